@@ -1,0 +1,1 @@
+target_sources(addgsi_core PRIVATE buf.c error.c json.c memory.c task.c)

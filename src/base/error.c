@@ -1,0 +1,124 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int exit_status;
+} codes[] = {
+    [GSI_OK] = {"ok", 0},
+    [GSI_E_USAGE] = {"usage", 2},
+    [GSI_E_FILE] = {"file", 2},
+    [GSI_E_CREDENTIALS] = {"credentials", 1},
+    [GSI_E_NETWORK] = {"network", 1},
+    [GSI_E_SERVICE] = {"service", 1},
+    [GSI_E_STATE] = {"state", 1},
+    [GSI_E_SYSTEM] = {"system", 1},
+    [GSI_E_DATA] = {"data", 3},
+    [GSI_E_REFUSED] = {"refused", 4},
+    [GSI_E_CONSENT] = {"needs_consent", 4},
+    [GSI_E_BUSY] = {"busy", 4},
+    [GSI_E_PENDING] = {"changes_pending", 5},
+    [GSI_E_TIME_LIMIT] = {"time_limit", 75},
+    [GSI_E_CANCELLED] = {"cancelled", 130},
+};
+
+const char *gsi_code_name(enum gsi_code code)
+{
+    return codes[code].name;
+}
+
+int gsi_code_exit_status(enum gsi_code code)
+{
+    return codes[code].exit_status;
+}
+
+/* The length of the valid UTF-8 sequence at `at`, or 0 (RFC 3629, section 4). */
+static size_t sequence_length(const unsigned char *at)
+{
+    if (at[0] < 0x80)
+        return 1;
+    if (at[0] < 0xC2 || at[0] > 0xF4)
+        return 0;
+    size_t length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
+    unsigned low = at[0] == 0xE0 ? 0xA0 : at[0] == 0xF0 ? 0x90 : 0x80;
+    unsigned high = at[0] == 0xED ? 0x9F : at[0] == 0xF4 ? 0x8F : 0xBF;
+    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xBF)
+        if (at[i] < low || at[i] > high)
+            return 0;
+    return length;
+}
+
+void gsi_text_make_valid(char *text)
+{
+    while (*text) {
+        size_t length = sequence_length((const unsigned char *)text);
+        if (!length)
+            *text++ = '?';
+        text += length;
+    }
+}
+
+GSI_PRINTF(2, 0) static void append_list(struct gsi_error *error, const char *format, va_list args)
+{
+    size_t used = strlen(error->message);
+    (void)vsnprintf(error->message + used, sizeof error->message - used, format, args);
+    gsi_text_make_valid(error->message + used);
+}
+
+GSI_PRINTF(2, 3) static void append(struct gsi_error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    append_list(error, format, args);
+    va_end(args);
+}
+
+bool gsi_fail(struct gsi_error *error, enum gsi_code code, const char *format, ...)
+{
+    if (error->code)
+        return false;
+    *error = (struct gsi_error){.code = code};
+    va_list args;
+    va_start(args, format);
+    append_list(error, format, args);
+    va_end(args);
+    return false;
+}
+
+bool gsi_fail_with(struct gsi_error *error, const struct gsi_error *cause)
+{
+    if (!error->code)
+        *error = *cause;
+    return false;
+}
+
+bool gsi_error_wrap(struct gsi_error *error, const char *format, ...)
+{
+    struct gsi_error inner = *error;
+    error->message[0] = '\0';
+    va_list args;
+    va_start(args, format);
+    append_list(error, format, args);
+    va_end(args);
+    append(error, ": %s", inner.message);
+    return false;
+}
+
+bool gsi_error_advise(struct gsi_error *error, const char *format, ...)
+{
+    size_t used = strlen(error->message);
+    append(error, "%s ", used && error->message[used - 1] == '.' ? "" : ".");
+    va_list args;
+    va_start(args, format);
+    append_list(error, format, args);
+    va_end(args);
+    return false;
+}
+
+bool gsi_error_is(const struct gsi_error *error, const char *aws_type)
+{
+    return error->code && strcmp(error->aws_type, aws_type) == 0;
+}

@@ -1,0 +1,70 @@
+/* The one place from which a run's work is driven.
+ *
+ * Callbacks only record a result and wake the task. The task then calls its step function, which polls
+ * whatever is under way. Every asynchronous thing in the library therefore has the same shape:
+ *
+ *   bool gsi_thing_step(thing)   true once complete. False while waiting, having arranged a wake-up, and
+ *                                after a failure, which it stores in task->error. Extra calls are harmless.
+ *   void gsi_thing_free(thing)   cancels what is under way, at any moment. Accepts NULL.
+ *
+ * Whatever is under way must be stepped on every wake-up, or its retries stall. */
+#ifndef GSI_BASE_TASK_H
+#define GSI_BASE_TASK_H
+
+#include <addgsi/run.h>
+
+#include "base/error.h"
+
+struct gsi_task {
+    uv_loop_t *loop;
+    struct gsi_error error; /* the first failure */
+
+    /* Requests that change a table are held back once the clock passes the fence, which the lease moves on,
+     * and for good once the run is halted. */
+    uint64_t fence_ms;
+    bool halted;
+    unsigned writes_in_flight;
+
+    void *owner;
+    void (*step)(void *owner);
+    void (*note)(void *owner, enum gsi_level level, const char *text); /* may be NULL */
+    bool verbose; /* whether GSI_DEBUG notes are wanted */
+
+    uv_idle_t idle;
+    uv_timer_t timer;
+    uint64_t alarm_ms;
+    unsigned open_handles;
+    void (*closed)(void *owner);
+};
+
+void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner);
+
+/* Calls `closed` from the loop once the task's memory may go. No step runs after this call. */
+void gsi_task_close(struct gsi_task *task, void (*closed)(void *owner));
+
+/* Has the step function run soon, from the loop. */
+void gsi_task_wake(struct gsi_task *task);
+
+/* Whether the clock has reached `at_ms`. If not, the task wakes no later than then; ask again on each step.
+ */
+bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms);
+
+/* A monotonic clock. */
+static inline uint64_t gsi_task_now_ms(const struct gsi_task *task)
+{
+    return uv_now(task->loop);
+}
+
+static inline bool gsi_task_failed(const struct gsi_task *task)
+{
+    return task->error.code != GSI_OK;
+}
+
+static inline bool gsi_task_may_write(const struct gsi_task *task)
+{
+    return !task->halted && gsi_task_now_ms(task) < task->fence_ms;
+}
+
+void gsi_task_note(struct gsi_task *task, enum gsi_level level, const char *format, ...) GSI_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,83 @@
+/* One item on the wire, read in a single pass: its span, its size, chosen attributes and its digest. */
+#ifndef GSI_ITEM_ITEM_H
+#define GSI_ITEM_ITEM_H
+
+#include <stdint.h>
+
+#include "item/reader.h"
+
+enum { GSI_ITEM_MAX_BYTES = 409600 };
+
+/* Equal for values that DynamoDB holds equal, whatever their order and spelling. */
+struct gsi_digest {
+    uint64_t low;
+    uint64_t high;
+};
+
+static inline bool gsi_digest_equal(struct gsi_digest a, struct gsi_digest b)
+{
+    return a.low == b.low && a.high == b.high;
+}
+
+enum gsi_type {
+    GSI_TYPE_NONE, /* an absent attribute, or a key type that is not known yet */
+    GSI_TYPE_S,
+    GSI_TYPE_N,
+    GSI_TYPE_B,
+    GSI_TYPE_BOOL,
+    GSI_TYPE_NULL,
+    GSI_TYPE_M,
+    GSI_TYPE_L,
+    GSI_TYPE_SS,
+    GSI_TYPE_NS,
+    GSI_TYPE_BS,
+};
+
+/* Such as "S"; "" for GSI_TYPE_NONE. */
+const char *gsi_type_name(enum gsi_type type);
+
+/* A top-level attribute. Only `type` is set if it is absent. */
+struct gsi_value {
+    enum gsi_type type;
+    uint32_t size;          /* as DynamoDB counts the value, without its name */
+    struct gsi_span member; /* "name":{"S":"text"} */
+    struct gsi_span json;   /* {"S":"text"} */
+    struct gsi_span text;   /* for S, N and B: between the quotes, still escaped */
+};
+
+struct gsi_item {
+    struct gsi_span json;
+    uint32_t size;                  /* as DynamoDB counts it */
+    struct gsi_digest digest;       /* if the skimmer makes digests */
+    const struct gsi_value *values; /* by slot; lent until the skimmer's next item */
+};
+
+struct gsi_skimmer;
+
+struct gsi_skimmer *gsi_skimmer_new(bool digests);
+void gsi_skimmer_free(struct gsi_skimmer *skimmer);
+
+/* Has each item's top-level attribute of this name found. Returns its slot, the same for the same name. */
+size_t gsi_skimmer_watch(struct gsi_skimmer *skimmer, const char *name);
+
+/* Reads the item, or the key, at the reader. Malformed text fails the reader. */
+bool gsi_skim(struct gsi_skimmer *skimmer, struct gsi_reader *reader, struct gsi_item *item);
+
+/* The same, for text that holds one item and nothing else. */
+bool gsi_skim_text(struct gsi_skimmer *skimmer, struct gsi_span text, struct gsi_item *item);
+
+/* Whether a time-to-live attribute says that the service may delete its item at `now_s`. */
+bool gsi_value_expired(const struct gsi_value *ttl, double now_s);
+
+static inline uint32_t gsi_write_units(uint32_t size)
+{
+    return size ? (size + 1023) / 1024 : 1;
+}
+
+/* For a consistent read. */
+static inline uint64_t gsi_read_units(uint64_t size)
+{
+    return size ? (size + 4095) / 4096 : 1;
+}
+
+#endif

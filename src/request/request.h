@@ -1,0 +1,86 @@
+/* A request as the library reads it. Callers build one through addgsi/request.h. */
+#ifndef GSI_REQUEST_REQUEST_H
+#define GSI_REQUEST_REQUEST_H
+
+#include "aws/client.h"
+#include "schema/wanted.h"
+#include "transfer/scan.h"
+
+enum gsi_command {
+    GSI_COMMAND_PLAN,
+    GSI_COMMAND_APPLY,
+    GSI_COMMAND_SYNC,
+    GSI_COMMAND_CUTOVER,
+    GSI_COMMAND_STATUS,
+    GSI_COMMAND_ABORT,
+    GSI_COMMAND_COPY,
+    GSI_COMMAND_VERIFY,
+    GSI_COMMAND_SCHEMA,
+};
+
+enum gsi_check_items { GSI_CHECK_SAMPLE, GSI_CHECK_ALL, GSI_CHECK_NONE };
+enum gsi_verify { GSI_VERIFY_CONTENT, GSI_VERIFY_COUNT, GSI_VERIFY_NONE };
+enum gsi_schema_format { GSI_FORMAT_JSON, GSI_FORMAT_CLOUDFORMATION, GSI_FORMAT_TERRAFORM };
+
+/* Dollars; 0 leaves a price at its dated default. */
+struct gsi_prices {
+    double million_reads;
+    double million_writes;
+    double rcu_hour;
+    double wcu_hour;
+};
+
+/* Text that was not given is NULL. */
+struct gsi_request {
+    enum gsi_command command; /* apply --dry-run is GSI_COMMAND_PLAN */
+    char *table;              /* a name or an ARN */
+    char *target;             /* the second table of copy and verify */
+
+    struct gsi_wanted wanted;
+    struct gsi_table *file_table; /* for schema -f */
+    enum gsi_schema_format schema_format;
+    bool offline;
+
+    enum gsi_check_items check_items;
+    bool allow_invalid;
+    bool allow_empty_index;
+    enum gsi_verify verify;
+    bool repair;
+    bool check;
+    bool iam_policy;
+    struct gsi_prices prices;
+    json_t *saved_plan; /* apply --plan: the "basis" of the plan that was approved */
+
+    bool yes;
+    bool overwrite;
+    bool keep_target;
+    bool follow;
+    char *index; /* abort --index */
+
+    struct gsi_pace pace;
+    int64_t load_wcu;
+
+    uint64_t time_limit_ms;
+    bool no_wait;
+    char *state;
+    struct gsi_shard shard;
+    bool verbose;
+
+    struct gsi_aws_options aws;
+    struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */
+    bool separate_target;              /* some --target-... option was given */
+
+    json_t *given; /* the options as they were set */
+};
+
+/* Checks the options together, reads the files that they name, and fills in the members above. */
+bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error);
+
+const char *gsi_command_name(enum gsi_command command);
+
+/* A new string that a shell reads as `command` on `table`, with those of this request's options that the
+ * command takes, less --dry-run and --shard, and then `extra` if given. */
+char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,
+                               const char *extra);
+
+#endif

@@ -1,0 +1,76 @@
+/* A table as DynamoDB describes it, or as it is meant to be. */
+#ifndef GSI_SCHEMA_TABLE_H
+#define GSI_SCHEMA_TABLE_H
+
+#include "base/error.h"
+#include "base/json.h"
+#include "item/key.h"
+
+/* Units a second; 0 where there is none. */
+struct gsi_units {
+    int64_t read;
+    int64_t write;
+};
+
+struct gsi_throughput {
+    struct gsi_units provisioned;
+    struct gsi_units cap; /* OnDemandThroughput */
+    struct gsi_units warm;
+};
+
+enum gsi_projection { GSI_PROJECT_ALL, GSI_PROJECT_KEYS_ONLY, GSI_PROJECT_INCLUDE };
+
+struct gsi_index {
+    char name[GSI_NAME_BYTES];
+    bool local;
+    struct gsi_key_schema key;
+    enum gsi_projection projection;
+    json_t *included; /* an array of attribute names, for GSI_PROJECT_INCLUDE */
+    struct gsi_throughput throughput;
+
+    char status[32]; /* empty unless described */
+    bool backfilling;
+};
+
+struct gsi_index_list {
+    struct gsi_index *at;
+    size_t count;
+};
+
+struct gsi_table {
+    char name[GSI_NAME_BYTES];
+    struct gsi_key_schema key;
+    struct gsi_index_list indexes; /* global and local */
+    bool on_demand;
+    struct gsi_throughput throughput;
+    int64_t item_count; /* up to six hours old, like size_bytes: for estimates only */
+    int64_t size_bytes;
+    json_t *description; /* DescribeTable's Table, for all the rest; NULL for a table from a file */
+};
+
+/* Takes a new reference to `description`. NULL with `error` set if it does not describe a table. */
+struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_error *error);
+struct gsi_table *gsi_table_copy(const struct gsi_table *table);
+void gsi_table_free(struct gsi_table *table);
+
+/* NULL if there is none. */
+struct gsi_index *gsi_index_find(const struct gsi_index_list *list, const char *name);
+/* Appends a copy and returns it. */
+struct gsi_index *gsi_index_add(struct gsi_index_list *list, const struct gsi_index *index);
+void gsi_index_list_free(struct gsi_index_list *list);
+
+/* The same kind, key and projection. Capacity and the order of included attributes do not count. */
+bool gsi_index_equal(const struct gsi_index *a, const struct gsi_index *b);
+
+/* The same key and the same indexes, by that rule. If not, appends the first difference to `why`, if given.
+ */
+bool gsi_table_same_shape(const struct gsi_table *a, const struct gsi_table *b, struct gsi_buf *why);
+
+/* Appends what tells this table from any other, and from a later one of the same name. */
+void gsi_table_identity(const struct gsi_table *table, struct gsi_buf *out);
+
+/* The ARN and the view type of the stream that is on now, or NULL. */
+const char *gsi_table_stream_arn(const struct gsi_table *table);
+const char *gsi_table_stream_view(const struct gsi_table *table);
+
+#endif

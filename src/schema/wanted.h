@@ -1,0 +1,34 @@
+/* The change that the user asks for, from flags and from a file. It starts zeroed. */
+#ifndef GSI_SCHEMA_WANTED_H
+#define GSI_SCHEMA_WANTED_H
+
+#include "item/derive.h"
+#include "schema/table.h"
+
+enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE, GSI_STRATEGY_REBUILD };
+
+/* Key types may be GSI_TYPE_NONE. An LSI from a flag has an empty name for its partition key. */
+struct gsi_wanted {
+    char *table;               /* the name that a file settles, or NULL */
+    struct gsi_key_schema key; /* no parts: as it is */
+    struct gsi_index_list indexes;
+    json_t *drops;                     /* an array of GSI names, or NULL */
+    struct gsi_derivation *derivation; /* or NULL */
+    enum gsi_strategy strategy;
+    char *target; /* or NULL */
+};
+
+void gsi_wanted_free(struct gsi_wanted *wanted);
+
+/* Each takes one flag's value, and fails with GSI_E_USAGE. Projections and capacities come after indexes. */
+bool gsi_wanted_add_gsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_add_lsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_set_key(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error);
+
+/* Whether a table or an index may be called this. `what` names the thing in the message. */
+bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
+
+#endif

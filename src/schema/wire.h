@@ -1,0 +1,14 @@
+/* The model in the service's own JSON. Each function returns a new reference. */
+#ifndef GSI_SCHEMA_WIRE_H
+#define GSI_SCHEMA_WIRE_H
+
+#include "schema/table.h"
+
+/* CreateTable's input: name, keys, indexes, billing mode, capacity and caps; from a described table also
+ * vector indexes, encryption key and class. Nothing that would disturb a copy. */
+json_t *gsi_wire_create_table(const struct gsi_table *table);
+
+/* UpdateTable's input that adds `index`, with the definitions of every key attribute, old and new. */
+json_t *gsi_wire_create_index(const struct gsi_table *table, const struct gsi_index *index);
+
+#endif

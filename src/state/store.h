@@ -1,0 +1,64 @@
+/* Saved state: JSON documents by id, in a file or in a DynamoDB table, each written under a lease. */
+#ifndef GSI_STATE_STORE_H
+#define GSI_STATE_STORE_H
+
+#include "aws/client.h"
+
+/* A document's compact text must stay below this, or saving fails. */
+enum { GSI_STATE_MAX_BYTES = 380 * 1024 };
+
+struct gsi_store;
+
+/* `location` is "dynamodb:TABLE", a file's path, or NULL for files under $XDG_STATE_HOME/add-gsi.
+ * Touches nothing yet. NULL with the task failed if the location is not valid. */
+struct gsi_store *gsi_store_new(struct gsi_client *client, const char *location);
+/* Free its records first. */
+void gsi_store_free(struct gsi_store *store);
+/* Whether other machines see it. */
+bool gsi_store_is_shared(const struct gsi_store *store);
+/* For messages. */
+const char *gsi_store_name(const struct gsi_store *store);
+
+/* One document. The functions that return bool are steps (base/task.h) that stay true once complete. */
+struct gsi_record;
+
+struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id);
+void gsi_record_free(struct gsi_record *record);
+
+/* Reads without the lease, and creates nothing. With `optional`, a denied permission reads as no document. */
+bool gsi_record_read(struct gsi_record *record, bool optional);
+
+/* Whether that read found a lease that had not run out by this machine's clock. For display only. */
+bool gsi_record_seems_held(const struct gsi_record *record);
+
+enum gsi_contest {
+    GSI_CONTEST_REFUSE,   /* a holder that renews its lease fails us with GSI_E_BUSY */
+    GSI_CONTEST_HANDOVER, /* the same, but a holder that has offered to yield is asked to, and waited for */
+    GSI_CONTEST_WAIT,     /* wait for any holder */
+};
+
+/* Makes the store if need be, takes the lease, and reads the document afresh. A lease that is not renewed is
+ * taken over once it has run out. While held, the lease sets the task's fence. */
+bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest);
+
+/* An object, borrowed, and empty if nothing was saved. The holder changes it in place. */
+json_t *gsi_record_document(const struct gsi_record *record);
+
+/* Renews the lease and moves saves along; call it on every wake-up. Fails the task with GSI_E_BUSY if the
+ * lease was lost. Does nothing for NULL or without the lease. */
+void gsi_record_tend(struct gsi_record *record);
+
+/* Starts saving the document as it is now. Saves that pile up collapse into the newest. */
+void gsi_record_save(struct gsi_record *record);
+
+/* Whether the last gsi_record_save is durable. */
+bool gsi_record_saved(struct gsi_record *record);
+
+/* Tells contenders that the holder would yield, and returns whether one has asked. */
+bool gsi_record_offer_handover(struct gsi_record *record);
+
+/* Finishes any save and gives up the lease; an empty document is deleted. True at once if nothing is held or
+ * being taken. The record may be acquired again. */
+bool gsi_record_release(struct gsi_record *record);
+
+#endif

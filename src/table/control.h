@@ -1,0 +1,45 @@
+/* Describing, creating, changing and deleting one table, and waiting for it.
+ *
+ * Each function is a step (base/task.h) that starts on its first call and returns true once; the control is
+ * then free for the next. `*table` is replaced by each fresh description, and the old one freed. */
+#ifndef GSI_TABLE_CONTROL_H
+#define GSI_TABLE_CONTROL_H
+
+#include "aws/client.h"
+#include "schema/table.h"
+
+struct gsi_control;
+
+/* Copies `name`, which may be an ARN. */
+struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name);
+void gsi_control_free(struct gsi_control *control);
+
+/* Leaves `*table` NULL if there is no such table. */
+bool gsi_control_find(struct gsi_control *control, struct gsi_table **table);
+
+/* Fails, naming the Region and the endpoint, if there is no such table. */
+bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table);
+
+/* Waits until the table and all of its indexes are ACTIVE. */
+bool gsi_control_await_active(struct gsi_control *control, struct gsi_table **table);
+
+/* Sends CreateTable (borrowed), then waits as above. A table that already exists is no failure, since a lost
+ * reply looks the same: the caller compares it. */
+bool gsi_control_create(struct gsi_control *control, const json_t *request, struct gsi_table **table);
+
+/* Waits until the table is gone. */
+bool gsi_control_delete(struct gsi_control *control);
+
+/* Turns the stream on with this view type and waits until it records, or off for NULL. Waits out other
+ * changes to the table. A stream that is already as asked, or on with any view type, is left alone. */
+bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table);
+
+/* Sets `*available` to whether the service has DynamoDB Streams at all. A denied permission means it has. */
+bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
+
+/* Gives the table and its GSIs the provisioned, or else the warm, write throughput that `wanted` has for
+ * them, where that differs, and waits until it is in force. Read capacity stays as it is. */
+bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
+                                    struct gsi_table **table);
+
+#endif

@@ -1,0 +1,24 @@
+/* Counts the items that have one problem, and names the first few. It starts zeroed. */
+#ifndef GSI_TRANSFER_TALLY_H
+#define GSI_TRANSFER_TALLY_H
+
+#include "base/json.h"
+
+enum { GSI_TALLY_NAMED = 20 };
+
+struct gsi_tally {
+    uint64_t count;
+    json_t *named; /* an array of {"key", "reason"} for reports, or NULL */
+};
+
+/* Whether the next item would be named: if not, its key and reason need not be worked out. */
+static inline bool gsi_tally_names_next(const struct gsi_tally *tally)
+{
+    return json_array_size(tally->named) < GSI_TALLY_NAMED;
+}
+
+/* `key` is as requests spell it; `reason` may be NULL. */
+void gsi_tally_add(struct gsi_tally *tally, struct gsi_span key, const char *reason);
+void gsi_tally_free(struct gsi_tally *tally);
+
+#endif
