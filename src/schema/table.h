@@ -48,10 +48,17 @@ struct gsi_table {
     json_t *description; /* DescribeTable's Table, for all the rest; NULL for a table from a file */
 };
 
-/* Takes a new reference to `description`. NULL with `error` set if it does not describe a table. */
+/* Takes a new reference to `description`. NULL with `error` set if it does not describe a table. A key
+ * attribute that it does not define, as moto's may not after an UpdateTable, has GSI_TYPE_NONE. */
 struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_error *error);
 struct gsi_table *gsi_table_copy(const struct gsi_table *table);
 void gsi_table_free(struct gsi_table *table);
+
+/* The type in a description's AttributeDefinitions, or GSI_TYPE_NONE. */
+enum gsi_type gsi_description_type(const json_t *description, const char *attribute);
+
+/* Whether an array of strings, which may be NULL, holds this one. */
+bool gsi_names_have(const json_t *names, const char *name);
 
 /* NULL if there is none. */
 struct gsi_index *gsi_index_find(const struct gsi_index_list *list, const char *name);
@@ -59,7 +66,19 @@ struct gsi_index *gsi_index_find(const struct gsi_index_list *list, const char *
 struct gsi_index *gsi_index_add(struct gsi_index_list *list, const struct gsi_index *index);
 void gsi_index_list_free(struct gsi_index_list *list);
 
-/* The same kind, key and projection. Capacity and the order of included attributes do not count. */
+/* The same attributes in the same roles and order. A type or a name that either leaves open matches any. */
+bool gsi_key_schema_match(const struct gsi_key_schema *a, const struct gsi_key_schema *b);
+
+/* The type that a part of `key`, or of any key in `indexes`, gives the attribute; else GSI_TYPE_NONE. */
+enum gsi_type gsi_attribute_type(const struct gsi_key_schema *key, const struct gsi_index_list *indexes,
+                                 const char *attribute);
+
+/* Append "customer:S,created:N" and "GSI customer:S,created:N, projecting all", spelt as in flags. */
+void gsi_key_schema_text(const struct gsi_key_schema *key, struct gsi_buf *out);
+void gsi_index_text(const struct gsi_index *index, struct gsi_buf *out);
+
+/* The same kind and projection, and keys that match. Capacity and the order of included attributes do not
+ * count. */
 bool gsi_index_equal(const struct gsi_index *a, const struct gsi_index *b);
 
 /* The same key and the same indexes, by that rule. If not, appends the first difference to `why`, if given.

@@ -7,7 +7,8 @@
 
 enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE, GSI_STRATEGY_REBUILD };
 
-/* Key types may be GSI_TYPE_NONE. An LSI from a flag has an empty name for its partition key. */
+/* Key types may be GSI_TYPE_NONE. An LSI from a flag has an empty name for its partition key. A file that
+ * holds a whole table sets `key` even if it is the table's own, and lists indexes that exist already. */
 struct gsi_wanted {
     char *table;               /* the name that a file settles, or NULL */
     struct gsi_key_schema key; /* no parts: as it is */
@@ -20,7 +21,8 @@ struct gsi_wanted {
 
 void gsi_wanted_free(struct gsi_wanted *wanted);
 
-/* Each takes one flag's value, and fails with GSI_E_USAGE. Projections and capacities come after indexes. */
+/* Each takes one flag's value, and fails with GSI_E_USAGE. Projections and capacities come after indexes.
+ * In an attribute's name, a backslash makes the next character plain: aws\:rep, a\,b, a\+b, a\\b. */
 bool gsi_wanted_add_gsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_add_lsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_set_key(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);

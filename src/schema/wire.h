@@ -8,7 +8,9 @@
  * vector indexes, encryption key and class. Nothing that would disturb a copy. */
 json_t *gsi_wire_create_table(const struct gsi_table *table);
 
-/* UpdateTable's input that adds `index`, with the definitions of every key attribute, old and new. */
+/* UpdateTable's input that adds `index`, with the definitions of every key attribute, old and new.
+ * On a provisioned table an index without capacity gets the table's; on demand, capacity is left out. The
+ * index's own caps and warm throughput are sent as they are. */
 json_t *gsi_wire_create_index(const struct gsi_table *table, const struct gsi_index *index);
 
 #endif
