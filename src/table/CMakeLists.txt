@@ -1,0 +1,1 @@
+target_sources(addgsi_core PRIVATE control.c control_capacity.c control_stream.c goal.c refusal.c)

@@ -1,0 +1,85 @@
+/* Turning a table's stream on and off. */
+#include "table/goal.h"
+#include "table/refusal.h"
+
+/* A new stream may not be found at first. */
+enum { NEW_STREAM_GRACE_MS = 60000 };
+
+static enum gsi_verdict judge_stream(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    (void)control;
+    bool wanted = *(const char **)user != NULL;
+    if (wanted == (gsi_table_stream_arn(table) != NULL))
+        return GSI_VERDICT_DONE;
+    return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_VERDICT_SEND : GSI_VERDICT_WAIT;
+}
+
+static json_t *stream_request(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    (void)table;
+    const char *view = *(const char **)user;
+    return json_pack("{s:s, s:{s:b, s:s*}}", "TableName", control->name, "StreamSpecification",
+                     "StreamEnabled", view != NULL, "StreamViewType", view);
+}
+
+enum stream_state { STREAM_PENDING, STREAM_RECORDING, STREAM_LEFTOVER };
+
+static enum stream_state poll_stream(struct gsi_control *control, const char *arn)
+{
+    struct gsi_call *call = &control->look;
+    struct gsi_task *task = control->task;
+    if (!call->busy && gsi_task_reached(task, control->stream_look_ms))
+        gsi_call_start_json(call, control->client, GSI_OP_DESCRIBE_STREAM, 0,
+                            json_pack("{s:s, s:i}", "StreamArn", arn, "Limit", 1));
+    if (!gsi_call_poll(call))
+        return STREAM_PENDING;
+
+    bool too_new = gsi_error_is(&call->error, "ResourceNotFoundException") &&
+                   gsi_task_now_ms(task) - control->stream_since_ms < NEW_STREAM_GRACE_MS;
+    if (!too_new && !gsi_call_ok(call))
+        return STREAM_PENDING;
+    const char *status = too_new ? "ENABLING" : gsi_json_text(call->json, "StreamDescription.StreamStatus");
+    if (strcmp(status, "ENABLED") == 0)
+        return STREAM_RECORDING;
+    control->stream_look_ms = gsi_goal_next_poll_ms(task, control->stream_since_ms);
+    (void)gsi_task_reached(task, control->stream_look_ms);
+    return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_LEFTOVER;
+}
+
+bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table)
+{
+    static const struct gsi_goal goal = {
+        .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
+    if (!control->stream_since_ms) {
+        if (!gsi_goal_pursue(control, &goal, (void *)&view, table))
+            return false;
+        if (!view)
+            return true;
+        control->stream_since_ms = gsi_task_now_ms(control->task);
+    }
+    if (gsi_task_failed(control->task))
+        return false;
+    enum stream_state state = poll_stream(control, gsi_table_stream_arn(*table));
+    if (state != STREAM_PENDING)
+        control->stream_since_ms = 0;
+    /* A stale description named a stream that has been turned off since: start over. */
+    if (state == STREAM_LEFTOVER)
+        control->pursuit.look_ms = control->stream_look_ms;
+    return state == STREAM_RECORDING;
+}
+
+bool gsi_control_probe_streams(struct gsi_control *control, bool *available)
+{
+    struct gsi_call *call = &control->look;
+    *available = true;
+    if (gsi_client_is_aws(control->client))
+        return true;
+    if (!call->busy)
+        gsi_call_start_json(call, control->client, GSI_OP_LIST_STREAMS, GSI_CALL_OPTIONAL,
+                            json_pack("{s:i}", "Limit", 1));
+    if (!gsi_call_poll(call))
+        return false;
+    /* Any other trouble must not turn a live rebuild into one that ignores writes. */
+    *available = !gsi_refusal_is_unknown_operation(&call->error);
+    return true;
+}
