@@ -1,0 +1,111 @@
+"""A request and its reply, as the proxy's layers see them.
+
+A layer, like a fault, is a function (call, forward) -> Reply, where forward(call) asks the layers behind it.
+"""
+
+import copy
+import functools
+import json
+import re
+import time
+import urllib.parse
+import zlib
+
+ITEM_WRITES = ("BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
+READ_PREFIXES = ("Describe", "List", "Get", "BatchGet", "Scan", "Query", "Assume")
+
+
+def table_name(name_or_arn):
+    return name_or_arn.split("/")[1] if "/" in name_or_arn else name_or_arn
+
+
+class Call:
+    def __init__(self, method, path, headers, body, witness=False):
+        self.method, self.path, self.body, self.witness = method, path, body, witness
+        self.headers = {name.lower(): value for name, value in headers.items()}
+        self.time = time.monotonic()
+        self.reply = None  # until it is answered
+        scope = re.search(r"Credential=([^/]*)/\d+/([^/]*)/([^/]*)/", self.headers.get("authorization", ""))
+        self.access_key, self.region, self.service = scope.groups() if scope else (None, None, None)
+        if "x-amz-target" in self.headers:
+            self.op = self.headers["x-amz-target"].rpartition(".")[2]
+        else:
+            self.op = urllib.parse.parse_qs(body.decode("latin-1")).get("Action", [path.rpartition("/")[2]])[
+                0
+            ]
+
+    def __repr__(self):
+        return f"{self.op}({self.table or ''})"
+
+    @functools.cached_property
+    def json(self):
+        return json.loads(self.body) if "json" in self.headers.get("content-type", "") else {}
+
+    @functools.cached_property
+    def table(self):
+        """The name of the table that the call is about, also for a stream's calls, or None."""
+        for member in ("TableName", "ResourceArn", "StreamArn", "ShardIterator", "ResourceId"):
+            if member in self.json:
+                return table_name(self.json[member])
+        return next(map(table_name, self.json.get("RequestItems", ())), None)
+
+    @property
+    def place(self):
+        return self.region, self.table
+
+    @property
+    def mutates(self):
+        return not self.op.startswith(READ_PREFIXES)
+
+    def but(self, request, op=None):
+        """The same caller asking something else."""
+        other = copy.copy(self)
+        other.__dict__.pop("table", None)
+        other.json, other.body = request, json.dumps(request).encode()
+        if op:
+            streams = op in ("DescribeStream", "GetShardIterator", "GetRecords")
+            target = f"DynamoDB{'Streams' if streams else ''}_20120810.{op}"
+            other.op, other.headers = op, {**self.headers, "x-amz-target": target}
+        return other
+
+
+class Reply:
+    """`body` is bytes, or an iterator of them for a reply with no stated length."""
+
+    def __init__(self, status, body, headers):
+        self.status, self.body, self.headers = status, body, headers
+
+    @classmethod
+    def of(cls, document, status=200):
+        body = json.dumps(document).encode()
+        headers = {"content-type": "application/x-amz-json-1.0", "x-amz-crc32": str(zlib.crc32(body))}
+        return cls(status, body, headers)
+
+    @classmethod
+    def error(cls, type_, message, status=400, **members):
+        document = {"__type": f"com.amazonaws.dynamodb.v20120810#{type_}", "message": message, **members}
+        return cls.of(document, status)
+
+    @property
+    def ok(self):
+        return self.status == 200
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    def edited(self, change):
+        """A successful reply after change(document), which works in place."""
+        if not self.ok:
+            return self
+        document = self.json
+        change(document)
+        return Reply.of(document)
+
+    def with_table(self, change):
+        """The same for the table's description, under either of its names."""
+        return self.edited(lambda document: change(document.get("Table") or document["TableDescription"]))
+
+
+class Hangup(Exception):
+    """Closes the connection without an answer."""
