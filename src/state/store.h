@@ -19,6 +19,16 @@ bool gsi_store_is_shared(const struct gsi_store *store);
 /* For messages. */
 const char *gsi_store_name(const struct gsi_store *store);
 
+/* What a location asks of IAM: `ops` on `table`, in the client's account and Region. Reading needs only the
+ * first of them. All zero for files. */
+struct gsi_store_needs {
+    const char *table; /* points into the location */
+    const enum gsi_op *ops;
+    size_t op_count;
+};
+
+struct gsi_store_needs gsi_store_needs(const char *location);
+
 /* One document. The functions that return bool are steps (base/task.h) that stay true once complete. */
 struct gsi_record;
 
@@ -41,14 +51,16 @@ enum gsi_contest {
  * taken over once it has run out. While held, the lease sets the task's fence. */
 bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest);
 
-/* An object, borrowed, and empty if nothing was saved. The holder changes it in place. */
+/* An object, borrowed, and empty if nothing was saved. The holder changes it in place. It stays the same
+ * object for the record's life, but acquiring replaces its members. Strings may hold NUL; names may not. */
 json_t *gsi_record_document(const struct gsi_record *record);
 
 /* Renews the lease and moves saves along; call it on every wake-up. Fails the task with GSI_E_BUSY if the
  * lease was lost. Does nothing for NULL or without the lease. */
 void gsi_record_tend(struct gsi_record *record);
 
-/* Starts saving the document as it is now. Saves that pile up collapse into the newest. */
+/* Starts saving the document as it is now. Saves that pile up collapse into the newest, and saving an
+ * unchanged document costs no write. */
 void gsi_record_save(struct gsi_record *record);
 
 /* Whether the last gsi_record_save is durable. */
@@ -58,7 +70,8 @@ bool gsi_record_saved(struct gsi_record *record);
 bool gsi_record_offer_handover(struct gsi_record *record);
 
 /* Finishes any save and gives up the lease; an empty document is deleted. True at once if nothing is held or
- * being taken. The record may be acquired again. */
+ * being taken, and so also on the call after a failure. Works on a failed or halted task. The record may be
+ * acquired again. */
 bool gsi_record_release(struct gsi_record *record);
 
 #endif

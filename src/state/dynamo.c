@@ -1,0 +1,438 @@
+/* The DynamoDB store: a lease on one item (row.h), with one call under way at a time.
+ *
+ *   claim -> HELD: save or renew ... -> release
+ *     | no table -> create it, claim again until it answers
+ *     | held     -> watch the beat: it moves -> busy, ask, or wait;  still for a whole lease -> claim it
+ *
+ * No two clocks are ever compared. A contender times the lease from when it first saw a beat, and the holder
+ * from when it sent that beat, which is earlier. */
+#include <stdio.h>
+#include <time.h>
+
+#include "state/row.h"
+
+enum {
+    LEASE_MS = 10000,
+    FENCE_MS = 7000, /* the rest of the lease is for writes already on their way to land */
+    RENEW_MS = 2000,
+    YIELDING_RENEW_MS = 1000,
+    FIRST_POLL_MS = 50,
+    LONGEST_POLL_MS = 400,
+    RECREATE_MS = 15000, /* the table that was in the way may have been on its way out */
+    CREATE_PATIENCE_MS = 5 * 60 * 1000,
+    OUTAGE_PATIENCE_MS = 15 * 60 * 1000,
+    CLAIM_PATIENCE_MS = 2000, /* on the way out */
+};
+
+enum action { IDLE, READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE };
+
+struct moment {
+    uint64_t ms;
+    time_t wall_s;
+};
+
+struct tenure {
+    struct gsi_lease ours;
+    bool owned; /* the item names us, even if its document could not be read */
+    bool damaged;
+    bool stray_claim; /* one went unanswered, and may have landed or may yet */
+    bool stalled;     /* a write failed for good; only the release is still tried */
+    bool asked;
+    struct moment sent;      /* of the write under way, or of a stray claim */
+    struct moment confirmed; /* when the last acknowledged write was sent */
+    uint64_t sent_revision;
+
+    struct gsi_lease seen;
+    uint64_t seen_at_ms;
+    bool lapsed;
+    uint64_t poll_ms;
+    uint64_t missing_since_ms;
+    uint64_t create_at_ms;
+    uint64_t abandon_at_ms;
+};
+
+struct dynamo_record {
+    struct gsi_call call;
+    enum action action; /* under way if the call is busy, else due at `due_ms` */
+    uint64_t due_ms;
+    struct tenure *tenure; /* from the start of an acquire to the end of the release */
+};
+
+static struct moment now(const struct gsi_record *record)
+{
+    return (struct moment){gsi_task_now_ms(record->task), time(NULL)};
+}
+
+static void send_request(struct gsi_record *record, enum action action, enum gsi_op op, json_t *request)
+{
+    struct dynamo_record *row = record->data;
+    row->action = action;
+    gsi_call_start_json(&row->call, record->store->client, op, GSI_CALL_VITAL, request);
+}
+
+static void schedule(struct gsi_record *record, enum action action, uint64_t delay_ms)
+{
+    struct dynamo_record *row = record->data;
+    row->action = action;
+    row->due_ms = gsi_task_now_ms(record->task) + delay_ms;
+}
+
+/* Backs off, with jitter, since many shards may be waiting for the same thing. */
+static void schedule_poll(struct gsi_record *record, struct tenure *tenure, enum action action)
+{
+    tenure->poll_ms = GSI_CLAMP(tenure->poll_ms * 2, FIRST_POLL_MS, LONGEST_POLL_MS);
+    schedule(record, action, tenure->poll_ms / 2 + uv_hrtime() % tenure->poll_ms);
+}
+
+static bool was_refused(const struct gsi_call *call)
+{
+    return gsi_error_is(&call->error, "ConditionalCheckFailedException");
+}
+
+static bool found_no_table(const struct gsi_call *call)
+{
+    return gsi_error_is(&call->error, "ResourceNotFoundException");
+}
+
+static bool fail_call(struct gsi_record *record)
+{
+    struct dynamo_record *row = record->data;
+    struct gsi_error *error = &row->call.error;
+    gsi_error_wrap(error, "state table %s", record->store->table);
+    if (gsi_error_is(error, "ValidationException")) {
+        error->code = GSI_E_STATE;
+        gsi_error_advise(error,
+                         "A state table's only key is the string add_gsi_id; give --state dynamodb:NAME "
+                         "with a new name, and add-gsi makes one");
+    }
+    return gsi_fail_with(&record->task->error, error);
+}
+
+static void cancel(struct gsi_record *record)
+{
+    struct dynamo_record *row = record->data;
+    gsi_call_free(&row->call);
+    free(row->tenure);
+    *row = (struct dynamo_record){0};
+}
+
+static bool load(struct gsi_record *record, const json_t *item, bool held)
+{
+    json_t *records = gsi_row_records(record, item);
+    if (!records)
+        return false;
+    record->held = held;
+    gsi_record_load(record, records);
+    json_decref(records);
+    return true;
+}
+
+static bool read_record(struct gsi_record *record, bool optional)
+{
+    struct dynamo_record *row = record->data;
+    struct gsi_call *call = &row->call;
+    if (row->action == IDLE && !row->tenure)
+        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
+    if (row->action != READ || !gsi_call_poll(call))
+        return false;
+    bool absent = found_no_table(call) || (optional && gsi_error_is(&call->error, "AccessDeniedException"));
+    if (call->error.code && !absent)
+        return fail_call(record);
+    const json_t *item = json_object_get(call->json, "Item");
+    record->seems_held = (double)gsi_row_lease(item).held_until_s > gsi_client_time(record->store->client);
+    if (!load(record, item, false))
+        return false;
+    cancel(record);
+    return true;
+}
+
+static struct tenure *new_tenure(const struct gsi_record *record)
+{
+    struct tenure *tenure = gsi_alloc(1, sizeof *tenure);
+    unsigned long long token[2];
+    if (uv_random(NULL, NULL, token, sizeof token, 0, NULL) != 0)
+        abort();
+    (void)snprintf(tenure->ours.holder, sizeof tenure->ours.holder, "%016llx%016llx", token[0], token[1]);
+    char host[UV_MAXHOSTNAMESIZE] = "an unknown host";
+    size_t size = sizeof host;
+    uv_os_gethostname(host, &size);
+    (void)snprintf(tenure->ours.runner, sizeof tenure->ours.runner, "pid %d on %s", (int)uv_os_getpid(),
+                   host);
+    return tenure;
+}
+
+static const struct gsi_lease *stamped(const struct gsi_record *record, struct tenure *tenure)
+{
+    tenure->ours.held_until_s = (int64_t)gsi_client_time(record->store->client) + LEASE_MS / 1000;
+    return &tenure->ours;
+}
+
+static void confirm(struct gsi_record *record, struct tenure *tenure)
+{
+    tenure->confirmed = tenure->sent;
+    gsi_record_set_fence(record, tenure->confirmed.ms + FENCE_MS);
+}
+
+/* A table that is still being created answers as one that does not exist, so claims double as the wait. */
+static void on_no_table(struct gsi_record *record, struct tenure *tenure)
+{
+    uint64_t now_ms = gsi_task_now_ms(record->task);
+    if (!tenure->missing_since_ms) {
+        tenure->missing_since_ms = now_ms;
+        gsi_task_note(record->task, GSI_INFO, "creating the state table %s", record->store->table);
+    }
+    if (now_ms - tenure->missing_since_ms > CREATE_PATIENCE_MS)
+        gsi_fail(&record->task->error, GSI_E_STATE,
+                 "the state table %s has not become ACTIVE. Run the same command again",
+                 record->store->table);
+    else if (now_ms >= tenure->create_at_ms)
+        schedule(record, CREATE, 0);
+    else
+        schedule_poll(record, tenure, CLAIM);
+}
+
+static void on_claim(struct gsi_record *record, struct tenure *tenure, const struct gsi_call *call)
+{
+    tenure->stray_claim |= call->unanswered;
+    if (was_refused(call)) {
+        schedule(record, WATCH, 0);
+    } else if (found_no_table(call)) {
+        on_no_table(record, tenure);
+    } else if (call->error.code) {
+        fail_call(record);
+    } else {
+        const json_t *item = json_object_get(call->json, "Attributes");
+        tenure->owned = true;
+        tenure->ours.beat = gsi_row_lease(item).beat;
+        tenure->damaged = !load(record, item, true);
+        confirm(record, tenure);
+        schedule(record, RENEW, 0);
+    }
+}
+
+static void on_watch(struct gsi_record *record, struct tenure *tenure, const json_t *item,
+                     enum gsi_contest contest)
+{
+    struct gsi_lease lease = gsi_row_lease(item);
+    if (!*lease.holder || strcmp(lease.holder, tenure->ours.holder) == 0) {
+        schedule_poll(record, tenure, CLAIM);
+        return;
+    }
+    uint64_t now_ms = gsi_task_now_ms(record->task);
+    bool first = !*tenure->seen.holder;
+    bool moved = strcmp(lease.holder, tenure->seen.holder) != 0 || lease.beat != tenure->seen.beat;
+    bool may_ask = contest == GSI_CONTEST_HANDOVER && lease.yields;
+    if (moved)
+        tenure->seen_at_ms = now_ms;
+    tenure->seen = lease;
+    tenure->lapsed = now_ms - tenure->seen_at_ms >= LEASE_MS;
+    if (first)
+        gsi_task_note(record->task, GSI_INFO, "%s holds the lease; %s", lease.runner,
+                      may_ask ? "asking it to hand over"
+                      : contest == GSI_CONTEST_WAIT
+                          ? "waiting for it"
+                          : "waiting up to 10 s to see whether it is still running");
+
+    if (moved && !first && !may_ask && contest != GSI_CONTEST_WAIT)
+        gsi_fail(
+            &record->task->error, GSI_E_BUSY,
+            "another run (%s) is working on this migration. Wait for it to end, or stop it, then run the "
+            "same command",
+            lease.runner);
+    else if (tenure->lapsed)
+        schedule(record, CLAIM, 0);
+    else if (may_ask && !lease.asked)
+        schedule(record, ASK, 0);
+    else
+        schedule_poll(record, tenure, WATCH);
+}
+
+static void on_contest_reply(struct gsi_record *record, enum gsi_contest contest)
+{
+    struct dynamo_record *row = record->data;
+    const struct gsi_call *call = &row->call;
+    if (row->action == CLAIM) {
+        on_claim(record, row->tenure, call);
+    } else if (call->error.code && !was_refused(call) && !found_no_table(call) &&
+               !gsi_error_is(&call->error, "ResourceInUseException")) {
+        fail_call(record);
+    } else if (row->action == WATCH) {
+        on_watch(record, row->tenure, json_object_get(call->json, "Item"), contest);
+    } else if (row->action == CREATE) {
+        row->tenure->create_at_ms = gsi_task_now_ms(record->task) + RECREATE_MS;
+        schedule(record, CLAIM, 0);
+    } else {
+        schedule_poll(record, row->tenure, WATCH);
+    }
+}
+
+static void send_contest_request(struct gsi_record *record, struct tenure *tenure, enum action action)
+{
+    if (!tenure->stray_claim)
+        tenure->sent = now(record);
+    if (action == CLAIM)
+        send_request(record, CLAIM, GSI_OP_UPDATE_ITEM,
+                     gsi_row_claim(record, stamped(record, tenure), tenure->lapsed ? &tenure->seen : NULL));
+    else if (action == CREATE)
+        send_request(record, CREATE, GSI_OP_CREATE_TABLE, gsi_row_create_table(record->store));
+    else if (action == WATCH)
+        send_request(record, WATCH, GSI_OP_GET_ITEM, gsi_row_get_lease(record));
+    else
+        send_request(record, ASK, GSI_OP_UPDATE_ITEM, gsi_row_ask(record, &tenure->seen));
+}
+
+static bool acquire(struct gsi_record *record, enum gsi_contest contest)
+{
+    struct dynamo_record *row = record->data;
+    if (!row->tenure) {
+        cancel(record);
+        row->tenure = new_tenure(record);
+        row->action = CLAIM;
+    }
+    if (gsi_call_poll(&row->call))
+        on_contest_reply(record, contest);
+    if (!row->tenure->owned && !row->call.busy && !gsi_task_failed(record->task) &&
+        gsi_task_reached(record->task, row->due_ms))
+        send_contest_request(record, row->tenure, row->action);
+    return record->held;
+}
+
+static void lose(struct gsi_record *record, struct tenure *tenure)
+{
+    record->held = tenure->owned = false;
+    record->task->halted = true;
+    gsi_fail(&record->task->error, GSI_E_BUSY,
+             "this run lost its lease in the state table %s: another took over while it was paused or cut "
+             "off. Let that run finish, or run the same command again",
+             record->store->table);
+}
+
+/* The wall clock can only shorten the lease. It notices a suspended machine, whose other clock stands still.
+ */
+static bool surely_ours(const struct gsi_record *record, const struct tenure *tenure)
+{
+    struct moment moment = now(record);
+    return moment.ms < tenure->confirmed.ms + FENCE_MS &&
+           moment.wall_s - tenure->confirmed.wall_s <= FENCE_MS / 1000;
+}
+
+static bool may_pass(const struct gsi_record *record, const struct tenure *tenure,
+                     const struct gsi_call *call)
+{
+    if (found_no_table(call)) /* not every server knows of a new table at once */
+        return tenure->missing_since_ms && surely_ours(record, tenure);
+    return (call->error.code == GSI_E_NETWORK || call->error.http_status >= 500) &&
+           gsi_task_now_ms(record->task) - tenure->confirmed.ms < OUTAGE_PATIENCE_MS;
+}
+
+static void on_renewal(struct gsi_record *record, struct tenure *tenure, const struct gsi_call *call)
+{
+    if (!call->error.code) {
+        record->durable_revision = tenure->sent_revision;
+        tenure->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
+        confirm(record, tenure);
+    } else if (was_refused(call)) {
+        lose(record, tenure);
+    } else if (may_pass(record, tenure, call)) {
+        schedule_poll(record, tenure, RENEW);
+    } else {
+        tenure->stalled = true;
+        fail_call(record);
+    }
+}
+
+/* A save renews the lease too, so a run that saves often sends nothing else. */
+static void tend(struct gsi_record *record)
+{
+    struct dynamo_record *row = record->data;
+    struct tenure *tenure = row->tenure;
+    if (gsi_call_poll(&row->call))
+        on_renewal(record, tenure, &row->call);
+    bool in_doubt = !surely_ours(record, tenure);
+    if (in_doubt)
+        gsi_record_set_fence(record, 0);
+    if (!record->held || tenure->stalled || row->call.busy || !gsi_task_reached(record->task, row->due_ms))
+        return;
+    uint64_t renew_at_ms = tenure->confirmed.ms + (tenure->ours.yields ? YIELDING_RENEW_MS : RENEW_MS);
+    if (!in_doubt && !gsi_record_is_dirty(record) && !gsi_task_reached(record->task, renew_at_ms))
+        return;
+    tenure->ours.beat++;
+    tenure->sent = now(record);
+    tenure->sent_revision = record->revision;
+    send_request(record, RENEW, GSI_OP_UPDATE_ITEM, gsi_row_renew(record, stamped(record, tenure)));
+}
+
+static bool offer(struct gsi_record *record)
+{
+    struct dynamo_record *row = record->data;
+    if (!row->tenure->ours.yields)
+        gsi_task_wake(record->task);
+    row->tenure->ours.yields = true;
+    return row->tenure->asked;
+}
+
+/* A claim that has been sent may succeed, and would then make the next run wait out the lease. */
+static bool claim_has_settled(struct gsi_record *record, struct tenure *tenure)
+{
+    struct dynamo_record *row = record->data;
+    if (row->action != CLAIM || !row->call.busy)
+        return true;
+    if (!tenure->abandon_at_ms)
+        tenure->abandon_at_ms = gsi_task_now_ms(record->task) + CLAIM_PATIENCE_MS;
+    if (!gsi_call_poll(&row->call))
+        return gsi_task_reached(record->task, tenure->abandon_at_ms);
+    if (!row->call.error.code)
+        on_claim(record, tenure, &row->call);
+    record->held = false;
+    return true;
+}
+
+/* It need not wait for a write under way: it carries the same save or a newer one, under a higher beat. */
+static void send_release(struct gsi_record *record, struct tenure *tenure)
+{
+    struct dynamo_record *row = record->data;
+    gsi_call_free(&row->call);
+    tenure->ours.beat++;
+    /* A stray claim must find the beat, or it would let a stray save in after it. */
+    if (record->sealed.size || tenure->damaged || tenure->stray_claim)
+        send_request(record, RELEASE, GSI_OP_UPDATE_ITEM, gsi_row_release(record, &tenure->ours));
+    else
+        send_request(record, RELEASE, GSI_OP_DELETE_ITEM, gsi_row_delete(record, &tenure->ours));
+}
+
+static bool on_release(struct gsi_record *record, struct tenure *tenure, const struct gsi_call *call)
+{
+    /* Nobody can have taken a lease that has not run out, so what refused this attempt was an earlier one. */
+    if (!call->error.code || (was_refused(call) && surely_ours(record, tenure)))
+        record->durable_revision = record->revision;
+    if (!gsi_record_is_dirty(record))
+        return true; /* a lease that could not be given up runs out by itself */
+    if (was_refused(call))
+        lose(record, tenure);
+    else
+        fail_call(record);
+    return false;
+}
+
+static bool release(struct gsi_record *record)
+{
+    struct dynamo_record *row = record->data;
+    struct tenure *tenure = row->tenure;
+    if (tenure && !claim_has_settled(record, tenure))
+        return false;
+    bool ok = true;
+    if (tenure && tenure->owned) {
+        if (row->action != RELEASE)
+            send_release(record, tenure);
+        if (!gsi_call_poll(&row->call))
+            return false;
+        ok = on_release(record, tenure, &row->call);
+    }
+    cancel(record);
+    gsi_record_set_fence(record, UINT64_MAX); /* which wakes the task */
+    return ok;
+}
+
+const struct gsi_backend gsi_dynamo_backend = {
+    sizeof(struct dynamo_record), read_record, acquire, tend, offer, release, cancel,
+};

@@ -1,0 +1,209 @@
+#include "state/row.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+
+#include "state/envelope.h"
+
+#define KEY "add_gsi_id"
+#define IS_OURS "holder = :holder AND beat <= :beat"
+
+enum { COMPRESS_FROM_BYTES = 2048, COMPRESSION_LEVEL = 1, MAX_ENVELOPE_BYTES = 2 * GSI_STATE_MAX_BYTES };
+
+static json_t *string(const char *text)
+{
+    return json_pack("{so}", "S", gsi_json_format("%s", text));
+}
+
+static json_t *number(int64_t value)
+{
+    return json_pack("{so}", "N", gsi_json_format("%" PRId64, value));
+}
+
+static json_t *compressed(struct gsi_span text)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    if (!compressor)
+        abort();
+    size_t room = libdeflate_gzip_compress_bound(compressor, text.size);
+    unsigned char *packed = gsi_alloc(room, 1);
+    size_t size = libdeflate_gzip_compress(compressor, text.data, text.size, packed, room);
+    unsigned char *encoded = gsi_alloc(size / 3 + 2, 4);
+    EVP_EncodeBlock(encoded, packed, (int)size);
+    json_t *value = json_pack("{ss}", "B", encoded);
+    free(encoded);
+    free(packed);
+    libdeflate_free_compressor(compressor);
+    return value;
+}
+
+/* Leaves `text` empty if `encoded` is not gzip. Base64's padding decodes to zeros after the end of it. */
+static void decompress(const char *encoded, struct gsi_buf *text)
+{
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    if (!decompressor)
+        abort();
+    size_t length = strlen(encoded);
+    unsigned char *packed = gsi_alloc(length + 1, 1);
+    int size = EVP_DecodeBlock(packed, (const unsigned char *)encoded, (int)length);
+    char *room = gsi_buf_reserve(text, MAX_ENVELOPE_BYTES);
+    if (size < 0 || libdeflate_gzip_decompress(decompressor, packed, (size_t)size, room, MAX_ENVELOPE_BYTES,
+                                               &text->size) != LIBDEFLATE_SUCCESS)
+        text->size = 0;
+    free(packed);
+    libdeflate_free_decompressor(decompressor);
+}
+
+static void put_text(json_t *request, const char *name, const char *text)
+{
+    json_object_set_new(request, name, json_string(text));
+}
+
+static void put_value(json_t *request, const char *name, json_t *value)
+{
+    json_object_set_new(gsi_json_object_in(request, "ExpressionAttributeValues"), name, value);
+}
+
+static json_t *keyed(const struct gsi_record *record)
+{
+    return json_pack("{ss s{so}}", "TableName", record->store->table, "Key", KEY, string(record->id));
+}
+
+static json_t *conditional(const struct gsi_record *record, const char *condition,
+                           const struct gsi_lease *lease)
+{
+    json_t *request = keyed(record);
+    put_text(request, "ConditionExpression", condition);
+    put_value(request, ":holder", string(lease->holder));
+    put_value(request, ":beat", number(lease->beat));
+    return request;
+}
+
+json_t *gsi_row_create_table(const struct gsi_store *store)
+{
+    return json_pack("{ss ss s[{ss ss}] s[{ss ss}]}", "TableName", store->table, "BillingMode",
+                     "PAY_PER_REQUEST", "AttributeDefinitions", "AttributeName", KEY, "AttributeType", "S",
+                     "KeySchema", "AttributeName", KEY, "KeyType", "HASH");
+}
+
+json_t *gsi_row_get(const struct gsi_record *record)
+{
+    json_t *request = keyed(record);
+    json_object_set_new(request, "ConsistentRead", json_true());
+    return request;
+}
+
+json_t *gsi_row_get_lease(const struct gsi_record *record)
+{
+    json_t *request = gsi_row_get(record);
+    put_text(request, "ProjectionExpression", "holder, runner, beat, yields, asked");
+    return request;
+}
+
+json_t *gsi_row_claim(const struct gsi_record *record, const struct gsi_lease *ours,
+                      const struct gsi_lease *lapsed)
+{
+    json_t *request = conditional(
+        record, "attribute_not_exists(holder) OR holder = :us OR (holder = :holder AND beat = :beat)",
+        lapsed ? lapsed : ours);
+    put_text(request, "UpdateExpression",
+             "SET holder = :us, runner = :runner, held_until = :until, beat = if_not_exists(beat, :zero) "
+             "REMOVE yields, asked");
+    put_text(request, "ReturnValues", "ALL_NEW");
+    put_value(request, ":us", string(ours->holder));
+    put_value(request, ":runner", string(ours->runner));
+    put_value(request, ":until", number(ours->held_until_s));
+    put_value(request, ":zero", number(0));
+    return request;
+}
+
+json_t *gsi_row_ask(const struct gsi_record *record, const struct gsi_lease *theirs)
+{
+    json_t *request = conditional(record, "holder = :holder AND beat >= :beat", theirs);
+    put_text(request, "UpdateExpression", "SET asked = :one");
+    put_value(request, ":one", number(1));
+    return request;
+}
+
+/* `set` and `removed` are the rest of those two clauses. */
+static json_t *holder_update(const struct gsi_record *record, const struct gsi_lease *ours, const char *set,
+                             const char *removed)
+{
+    json_t *request = conditional(record, IS_OURS, ours);
+    struct gsi_span sealed = gsi_buf_span(&record->sealed);
+    bool dirty = gsi_record_is_dirty(record);
+    struct gsi_buf expression = {0};
+    gsi_buf_printf(&expression, "SET beat = :beat%s", set);
+    if (dirty && sealed.size) {
+        gsi_buf_add_text(&expression, ", envelope = :envelope");
+        put_value(request, ":envelope",
+                  sealed.size < COMPRESS_FROM_BYTES ? json_pack("{ss%}", "S", sealed.data, sealed.size)
+                                                    : compressed(sealed));
+    }
+    if (dirty && !sealed.size)
+        gsi_buf_printf(&expression, " REMOVE envelope%s%s", *removed ? ", " : "", removed);
+    else if (*removed)
+        gsi_buf_printf(&expression, " REMOVE %s", removed);
+    put_text(request, "UpdateExpression", gsi_buf_text(&expression));
+    gsi_buf_free(&expression);
+    return request;
+}
+
+json_t *gsi_row_renew(const struct gsi_record *record, const struct gsi_lease *ours)
+{
+    json_t *request = holder_update(record, ours, ", held_until = :until, yields = :yields", "");
+    put_value(request, ":until", number(ours->held_until_s));
+    put_value(request, ":yields", number(ours->yields));
+    if (ours->yields) /* the reply then tells whether anyone has asked, at no charge */
+        put_text(request, "ReturnValues", "ALL_NEW");
+    return request;
+}
+
+json_t *gsi_row_release(const struct gsi_record *record, const struct gsi_lease *ours)
+{
+    return holder_update(record, ours, "", "holder, runner, held_until, yields, asked");
+}
+
+json_t *gsi_row_delete(const struct gsi_record *record, const struct gsi_lease *ours)
+{
+    return conditional(record, IS_OURS, ours);
+}
+
+static int64_t number_at(const json_t *item, const char *path)
+{
+    return strtoll(gsi_json_text(item, path), NULL, 10);
+}
+
+struct gsi_lease gsi_row_lease(const json_t *item)
+{
+    struct gsi_lease lease = {.beat = number_at(item, "beat.N"),
+                              .held_until_s = number_at(item, "held_until.N"),
+                              .yields = number_at(item, "yields.N") != 0,
+                              .asked = number_at(item, "asked.N") != 0};
+    (void)snprintf(lease.holder, sizeof lease.holder, "%s", gsi_json_text(item, "holder.S"));
+    (void)snprintf(lease.runner, sizeof lease.runner, "%s", gsi_json_text(item, "runner.S"));
+    return lease;
+}
+
+json_t *gsi_row_records(const struct gsi_record *record, const json_t *item)
+{
+    if (!json_object_get(item, "envelope"))
+        return json_object();
+    struct gsi_buf text = {0};
+    if (gsi_json_at(item, "envelope.B"))
+        decompress(gsi_json_text(item, "envelope.B"), &text);
+    else
+        gsi_buf_add_text(&text, gsi_json_text(item, "envelope.S"));
+    char *what = gsi_format("the item '%s' in the state table %s", record->id, record->store->table);
+    json_t *records = gsi_envelope_open(gsi_buf_span(&text), what, &record->task->error);
+    if (records && !json_object_get(records, record->id)) {
+        gsi_envelope_fail_damaged(&record->task->error, what, "it holds the state of another migration");
+        json_decref(records);
+        records = NULL;
+    }
+    free(what);
+    gsi_buf_free(&text);
+    return records;
+}

@@ -1,0 +1,45 @@
+/* A record as one item of the state table: the requests that change it, and how to read it. No I/O.
+ *
+ *   add_gsi_id   the key
+ *   envelope     the document: a string, or gzip once it is large, since each write is billed on the whole
+ * item beat         rises with every write of a holder, and carries on from one holder to the next holder a
+ * random token, present while the lease is held runner, held_until   who holds it and until when, for people
+ *   yields, asked        the holder would hand over; a contender has asked it to
+ *
+ * Every request is safe to repeat, and to land late: a holder's write needs its token, and a beat no higher
+ * than its own. Each builder returns a new request. */
+#ifndef GSI_STATE_ROW_H
+#define GSI_STATE_ROW_H
+
+#include "state/backend.h"
+
+struct gsi_lease {
+    char holder[64]; /* empty for none */
+    char runner[320];
+    int64_t beat;
+    int64_t held_until_s;
+    bool yields;
+    bool asked;
+};
+
+json_t *gsi_row_create_table(const struct gsi_store *store);
+json_t *gsi_row_get(const struct gsi_record *record);
+json_t *gsi_row_get_lease(const struct gsi_record *record);
+
+/* Takes a lease that is free, ours already, or still exactly `lapsed` (which may be NULL). */
+json_t *gsi_row_claim(const struct gsi_record *record, const struct gsi_lease *ours,
+                      const struct gsi_lease *lapsed);
+json_t *gsi_row_ask(const struct gsi_record *record, const struct gsi_lease *theirs);
+
+/* These two carry the record's newest save, unless it is durable already. */
+json_t *gsi_row_renew(const struct gsi_record *record, const struct gsi_lease *ours);
+json_t *gsi_row_release(const struct gsi_record *record, const struct gsi_lease *ours);
+json_t *gsi_row_delete(const struct gsi_record *record, const struct gsi_lease *ours);
+
+/* `item` may be NULL. */
+struct gsi_lease gsi_row_lease(const json_t *item);
+
+/* A new reference to the records in the item's envelope. NULL with the task failed if it is damaged. */
+json_t *gsi_row_records(const struct gsi_record *record, const json_t *item);
+
+#endif

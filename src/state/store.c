@@ -1,0 +1,236 @@
+/* Locations, and the part of a record that is the same in both stores. */
+#include "state/store.h"
+
+#include <strings.h>
+
+#include "state/backend.h"
+#include "state/envelope.h"
+
+enum { SHORTEST_TABLE_NAME = 3, LONGEST_TABLE_NAME = 255 };
+
+static const char table_prefix[] = "dynamodb:";
+
+static const char *table_in(const char *location)
+{
+    size_t length = sizeof table_prefix - 1;
+    return location && strncasecmp(location, table_prefix, length) == 0 ? location + length : NULL;
+}
+
+static bool is_table_name(const char *name)
+{
+    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-");
+    return !name[length] && length >= SHORTEST_TABLE_NAME && length <= LONGEST_TABLE_NAME;
+}
+
+static bool check_location(const char *location, struct gsi_error *error)
+{
+    const char *table = table_in(location);
+    if (table && !is_table_name(table))
+        return gsi_fail(
+            error, GSI_E_USAGE,
+            "--state %s: give dynamodb:TABLE, with a name of 3 to 255 letters, digits, '_', '-' or '.'",
+            location);
+    if (!*location || location[strlen(location) - 1] == '/' || strstr(location, "://"))
+        return gsi_fail(error, GSI_E_USAGE, "--state '%s': give a file's path or dynamodb:TABLE", location);
+    return true;
+}
+
+/* The XDG Base Directory Specification says to ignore a relative path. */
+static char *default_folder(struct gsi_error *error)
+{
+    const char *base = getenv("XDG_STATE_HOME");
+    if (base && base[0] == '/')
+        return gsi_format("%s/add-gsi", base);
+    char home[PATH_MAX];
+    size_t size = sizeof home;
+    if (uv_os_homedir(home, &size) == 0 && size)
+        return gsi_format("%s/.local/state/add-gsi", home);
+    gsi_fail(error, GSI_E_STATE,
+             "there is no home folder to keep state in. Set XDG_STATE_HOME, or give --state");
+    return NULL;
+}
+
+struct gsi_store *gsi_store_new(struct gsi_client *client, const char *location)
+{
+    struct gsi_task *task = gsi_client_task(client);
+    if (location && !check_location(location, &task->error))
+        return NULL;
+    char *name = location ? gsi_strdup(location) : default_folder(&task->error);
+    if (!name)
+        return NULL;
+    struct gsi_store *store = gsi_alloc(1, sizeof *store);
+    *store = (struct gsi_store){
+        .client = client, .task = task, .name = name, .table = table_in(name), .is_folder = !location};
+    store->backend = store->table ? &gsi_dynamo_backend : &gsi_file_backend;
+    return store;
+}
+
+void gsi_store_free(struct gsi_store *store)
+{
+    if (store)
+        free(store->name);
+    free(store);
+}
+
+bool gsi_store_is_shared(const struct gsi_store *store)
+{
+    return store->table != NULL;
+}
+
+const char *gsi_store_name(const struct gsi_store *store)
+{
+    return store->name;
+}
+
+struct gsi_store_needs gsi_store_needs(const char *location)
+{
+    static const enum gsi_op ops[] = {GSI_OP_GET_ITEM, GSI_OP_UPDATE_ITEM, GSI_OP_DELETE_ITEM,
+                                      GSI_OP_CREATE_TABLE};
+    const char *table = table_in(location);
+    return table ? (struct gsi_store_needs){table, ops, GSI_COUNT(ops)} : (struct gsi_store_needs){0};
+}
+
+struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id)
+{
+    struct gsi_record *record = gsi_alloc(1, sizeof *record);
+    *record = (struct gsi_record){.store = store,
+                                  .task = store->task,
+                                  .id = gsi_strdup(id),
+                                  .document = json_object(),
+                                  .fence_ms = UINT64_MAX,
+                                  .data = gsi_alloc(1, store->backend->data_size)};
+    gsi_text_make_valid(record->id);
+    return record;
+}
+
+void gsi_record_free(struct gsi_record *record)
+{
+    if (!record)
+        return;
+    record->store->backend->cancel(record);
+    gsi_record_set_fence(record, UINT64_MAX);
+    json_decref(record->document);
+    gsi_buf_free(&record->sealed);
+    free(record->data);
+    free(record->id);
+    free(record);
+}
+
+void gsi_record_set_fence(struct gsi_record *record, uint64_t fence_ms)
+{
+    if (fence_ms == record->fence_ms)
+        return;
+    struct gsi_store *store = record->store;
+    if (record->fence_ms == UINT64_MAX) {
+        record->next_fenced = store->fenced;
+        store->fenced = record;
+    }
+    record->fence_ms = fence_ms;
+    record->task->fence_ms = UINT64_MAX;
+    for (struct gsi_record **link = &store->fenced; *link;) {
+        record->task->fence_ms = GSI_MIN(record->task->fence_ms, (*link)->fence_ms);
+        if ((*link)->fence_ms == UINT64_MAX)
+            *link = (*link)->next_fenced;
+        else
+            link = &(*link)->next_fenced;
+    }
+    gsi_task_wake(record->task);
+}
+
+/* Brings `sealed` up to date with the document, and returns whether that changed it. */
+static bool seal(struct gsi_record *record)
+{
+    struct gsi_buf text = {0};
+    if (json_object_size(record->document)) {
+        json_t *records = json_pack("{sO}", record->id, record->document);
+        gsi_envelope_seal(&text, records);
+        json_decref(records);
+    }
+    bool changed = !gsi_span_equal(gsi_buf_span(&text), gsi_buf_span(&record->sealed));
+    gsi_buf_free(&record->sealed);
+    record->sealed = text;
+    return changed;
+}
+
+void gsi_record_load(struct gsi_record *record, const json_t *records)
+{
+    json_object_clear(record->document);
+    json_object_update(record->document, json_object_get(records, record->id));
+    record->loaded = true;
+    record->rejected = false;
+    record->durable_revision = record->revision;
+    if (record->held)
+        seal(record);
+}
+
+bool gsi_record_read(struct gsi_record *record, bool optional)
+{
+    return record->loaded || record->store->backend->read(record, optional);
+}
+
+bool gsi_record_seems_held(const struct gsi_record *record)
+{
+    return record->seems_held;
+}
+
+bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest)
+{
+    return record->held ||
+           (!gsi_task_failed(record->task) && record->store->backend->acquire(record, contest));
+}
+
+json_t *gsi_record_document(const struct gsi_record *record)
+{
+    return record->document;
+}
+
+void gsi_record_tend(struct gsi_record *record)
+{
+    if (record && record->held)
+        record->store->backend->tend(record);
+}
+
+static bool check_size(struct gsi_record *record)
+{
+    size_t size = json_dumpb(record->document, NULL, 0, JSON_COMPACT);
+    if (!size)
+        return gsi_fail(&record->task->error, GSI_E_STATE, "the state of %s cannot be written as JSON",
+                        record->id);
+    return size <= GSI_STATE_MAX_BYTES ||
+           gsi_fail(
+               &record->task->error, GSI_E_STATE,
+               "the state of %s has grown to %zu bytes, past the limit of %d. The last checkpoint stands; "
+               "split the work with --shard",
+               record->id, size, GSI_STATE_MAX_BYTES);
+}
+
+/* The write starts on the next wake-up, so that a release in this one can carry it. */
+void gsi_record_save(struct gsi_record *record)
+{
+    record->rejected = !record->held || !check_size(record);
+    if (!record->rejected && seal(record)) {
+        record->revision++;
+        gsi_task_wake(record->task);
+    }
+}
+
+bool gsi_record_saved(struct gsi_record *record)
+{
+    gsi_record_tend(record);
+    return !record->rejected && !gsi_record_is_dirty(record);
+}
+
+bool gsi_record_offer_handover(struct gsi_record *record)
+{
+    return record->held && record->store->backend->offer(record);
+}
+
+bool gsi_record_release(struct gsi_record *record)
+{
+    if (!record)
+        return true;
+    if (record->held && !json_object_size(record->document))
+        gsi_record_save(record);
+    record->held = false;
+    return record->store->backend->release(record);
+}
