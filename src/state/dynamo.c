@@ -146,7 +146,7 @@ static bool read_record(struct gsi_record *record, bool optional)
     return true;
 }
 
-static struct tenure *new_tenure(const struct gsi_record *record)
+static struct tenure *new_tenure(void)
 {
     struct tenure *tenure = gsi_alloc(1, sizeof *tenure);
     unsigned long long token[2];
@@ -286,7 +286,7 @@ static bool acquire(struct gsi_record *record, enum gsi_contest contest)
     struct dynamo_record *row = record->data;
     if (!row->tenure) {
         cancel(record);
-        row->tenure = new_tenure(record);
+        row->tenure = new_tenure();
         row->action = CLAIM;
     }
     if (gsi_call_poll(&row->call))

@@ -26,7 +26,6 @@ static uint64_t digest_real(double real)
     return mix(JSON_REAL, bits);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): Jansson bounds the depth */
 static uint64_t digest(json_t *value)
 {
     uint64_t sum = 0;
