@@ -1,4 +1,6 @@
-/* One item on the wire, read in a single pass: its span, its size, chosen attributes and its digest. */
+/* One item on the wire, read in a single pass: its span, its size, chosen attributes and its digest.
+ * The pass checks the JSON, the types and the numbers. Whether text is UTF-8 or base64 is left to the
+ * service. */
 #ifndef GSI_ITEM_ITEM_H
 #define GSI_ITEM_ITEM_H
 
@@ -6,9 +8,13 @@
 
 #include "item/reader.h"
 
-enum { GSI_ITEM_MAX_BYTES = 409600 };
+enum {
+    GSI_ITEM_MAX_BYTES = 409600,
+    GSI_ITEM_MAX_DEPTH = 100, /* maps and lists inside each other; DynamoDB allows 32 */
+};
 
-/* Equal for values that DynamoDB holds equal, whatever their order and spelling. */
+/* Equal for values that DynamoDB holds equal, whatever their order and spelling. The same on every machine.
+ */
 struct gsi_digest {
     uint64_t low;
     uint64_t high;
@@ -35,8 +41,16 @@ enum gsi_type {
 
 /* Such as "S"; "" for GSI_TYPE_NONE. */
 const char *gsi_type_name(enum gsi_type type);
+/* GSI_TYPE_NONE for any other name. */
+enum gsi_type gsi_type_named(struct gsi_span name);
 
-/* A top-level attribute. Only `type` is set if it is absent. */
+/* Whether a key may have this type. */
+static inline bool gsi_type_is_scalar(enum gsi_type type)
+{
+    return type == GSI_TYPE_S || type == GSI_TYPE_N || type == GSI_TYPE_B;
+}
+
+/* A top-level attribute. Zeroed if it is absent. */
 struct gsi_value {
     enum gsi_type type;
     uint32_t size;          /* as DynamoDB counts the value, without its name */
@@ -49,7 +63,7 @@ struct gsi_item {
     struct gsi_span json;
     uint32_t size;                  /* as DynamoDB counts it */
     struct gsi_digest digest;       /* if the skimmer makes digests */
-    const struct gsi_value *values; /* by slot; lent until the skimmer's next item */
+    const struct gsi_value *values; /* by slot; lent until the skimmer's next item or watch */
 };
 
 struct gsi_skimmer;
@@ -65,6 +79,12 @@ bool gsi_skim(struct gsi_skimmer *skimmer, struct gsi_reader *reader, struct gsi
 
 /* The same, for text that holds one item and nothing else. */
 bool gsi_skim_text(struct gsi_skimmer *skimmer, struct gsi_span text, struct gsi_item *item);
+
+/* Calls `visit` with each top-level attribute's name, unescaped and lent for the call. */
+void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struct gsi_span name), void *user);
+
+/* Of the value without its name, whether or not the skimmer makes digests. Zero if it is absent. */
+struct gsi_digest gsi_value_digest(const struct gsi_value *value);
 
 /* Whether a time-to-live attribute says that the service may delete its item at `now_s`. */
 bool gsi_value_expired(const struct gsi_value *ttl, double now_s);

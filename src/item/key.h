@@ -6,6 +6,9 @@
 
 enum { GSI_KEY_MAX_PARTS = 8, GSI_NAME_BYTES = 256 };
 
+/* Each is for the sum of that key's parts. */
+enum { GSI_PARTITION_KEY_MAX_BYTES = 2048, GSI_SORT_KEY_MAX_BYTES = 1024 };
+
 struct gsi_key_part {
     char name[GSI_NAME_BYTES];
     enum gsi_type type;
@@ -38,7 +41,7 @@ enum gsi_key_verdict {
     GSI_KEY_TOO_LONG,
 };
 
-/* Sets `part`, if given, to the part at fault. */
+/* Sets `part`, if given, to the part at fault. A part whose type is not known yet may be S, N or B. */
 enum gsi_key_verdict gsi_key_check(const struct gsi_key *key, const struct gsi_item *item, size_t *part);
 
 /* Appends why the key is not valid, such as "customer is N, not S". */
@@ -47,7 +50,7 @@ void gsi_key_explain(const struct gsi_key *key, const struct gsi_item *item, str
 /* Appends the key as requests spell it, {"pk":{"S":"a"}}, leaving out absent parts. */
 void gsi_key_json(const struct gsi_key *key, const struct gsi_item *item, struct gsi_buf *out);
 
-/* Identifies the key's value, whatever its spelling. */
+/* Identifies the key's value, whatever its spelling and names. Any of its bits may choose a bucket. */
 struct gsi_digest gsi_key_id(const struct gsi_key *key, const struct gsi_item *item);
 
 /* The same for the partition key alone. */

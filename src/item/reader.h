@@ -5,6 +5,9 @@
 
 #include "base/buf.h"
 
+/* Of the objects and arrays in a value that is skipped. Each level of an item takes two. */
+enum { GSI_READER_MAX_DEPTH = 256 };
+
 struct gsi_reader {
     const char *at;
     const char *end;
@@ -30,6 +33,9 @@ struct gsi_span gsi_reader_string(struct gsi_reader *reader);
 double gsi_reader_number(struct gsi_reader *reader);
 /* Passes any value and returns its text. */
 struct gsi_span gsi_reader_skip(struct gsi_reader *reader);
+
+/* For text that is JSON but not what was expected. Returns false. */
+bool gsi_reader_fail(struct gsi_reader *reader);
 
 /* Whether the text was one well-formed value, read to its end. */
 bool gsi_reader_finish(struct gsi_reader *reader);

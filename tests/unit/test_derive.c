@@ -1,0 +1,256 @@
+#include "unit.h"
+
+#include "base/json.h"
+#include "item/derive.h"
+
+/* Items are written with ' for ", to stay readable. */
+static char *quoted(const char *text)
+{
+    char *copy = gsi_strdup(text);
+    for (char *at = copy; (at = strchr(at, '\''));)
+        *at = '"';
+    return copy;
+}
+
+/* Rules, and after "where" conditions. */
+#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static struct gsi_derivation *parse(const char *const *flags, struct gsi_error *error)
+{
+    struct gsi_derivation *derivation = gsi_derivation_new();
+    for (bool conditions = false; *flags; flags++) {
+        if (strcmp(*flags, "where") == 0)
+            conditions = true;
+        else if (conditions)
+            gsi_derivation_add_condition(derivation, *flags, error);
+        else
+            gsi_derivation_add_rule(derivation, *flags, error);
+    }
+    return derivation;
+}
+
+enum mode { FILL = 0, OVERWRITE = 1, UPDATE = 2 };
+
+/* Checks the verdict, and the rewritten item or the update; "" where nothing changes. */
+static void check(const char *const *flags, unsigned mode, const char *before, unsigned needs,
+                  const char *after)
+{
+    static const struct gsi_key_schema schema = {2, 1, {{"pk", GSI_TYPE_S}, {"sk", GSI_TYPE_N}}};
+    struct gsi_error error = {0};
+    struct gsi_derivation *derivation = parse(flags, &error);
+    assert_string_equal(error.message, "");
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
+    struct gsi_key key = gsi_key_watch(skimmer, &schema);
+    struct gsi_deriver *deriver = gsi_deriver_new(derivation, skimmer, mode & OVERWRITE);
+    char *text = quoted(before);
+    char *expected = quoted(after);
+    struct gsi_item item;
+    struct gsi_buf out = {0};
+
+    assert_true(gsi_skim_text(skimmer, gsi_span_of(text), &item));
+    assert_int_equal(gsi_deriver_judge(deriver, &item), needs);
+    bool changed = mode & UPDATE ? gsi_deriver_update(deriver, &key, &item, &out)
+                                 : gsi_deriver_rewrite(deriver, &item, &out);
+    assert_string_equal(gsi_buf_text(&out), expected);
+    assert_int_equal(changed, *after != '\0');
+
+    gsi_buf_free(&out);
+    free(expected);
+    free(text);
+    gsi_deriver_free(deriver);
+    gsi_skimmer_free(skimmer);
+    gsi_derivation_free(derivation);
+}
+
+/* `value` is what the rule makes of attribute a, or NULL. */
+static void check_value(const char *rule, const char *input, const char *value)
+{
+    char *before = gsi_format("{'a':%s}", input);
+    char *after = value ? gsi_format("{'a':%s,'g':%s}", input, value) : gsi_strdup("");
+    check(FLAGS(rule), FILL, before, value ? GSI_DERIVE_MISSING : 0, after);
+    if (value)
+        check(FLAGS(rule), OVERWRITE, after, 0, "");
+    free(before);
+    free(after);
+}
+
+static void templates_join_text_and_attributes(void **state)
+{
+    (void)state;
+    check_value("g=C#{a}#{a}", "{'S':'x\\u00e9\\''}", "{'S':'C#x\\u00e9\\'#x\\u00e9\\''}");
+    check_value("g=ALL", "{'NULL':true}", "{'S':'ALL'}");
+    check_value("g={{{a}}}=\"\\\n", "{'S':'x'}", "{'S':'{x}=\\'\\\\\\n'}");
+    check_value("g=#{a}", "{'S':''}", "{'S':'#'}");
+    check_value("g=#{a}", "{'N':'+01.50E3'}", "{'S':'#1500'}");
+    check_value("g=#{a}", "{'N':'-15e-3'}", "{'S':'#-0.015'}");
+    check_value("g=#{a}", "{'N':'-0.0'}", "{'S':'#0'}");
+    check_value("g=#{a}", "{'N':'1234567890123456789012345678901234567.8'}",
+                "{'S':'#1234567890123456789012345678901234567.8'}");
+}
+
+static void one_attribute_keeps_its_type(void **state)
+{
+    (void)state;
+    check_value("g={a}", "{'S':'7'}", "{'S':'7'}");
+    check_value("g={a}", "{'N':'7.0'}", "{'N':'7'}");
+    check_value("g={a}", "{'B':'AP8='}", "{'B':'AP8='}");
+    check_value("g={a}{a}", "{'N':'7'}", "{'S':'77'}");
+}
+
+static void no_value_is_due_without_usable_inputs(void **state)
+{
+    (void)state;
+    check_value("g={a}#{absent}", "{'S':'x'}", NULL);
+    check_value("g=#{a}", "{'B':'AP8='}", NULL);
+    check_value("g={a}", "{'BOOL':true}", NULL);
+    check_value("g={a}", "{'SS':['x']}", NULL);
+    check_value("g={a}", "{'S':''}", NULL);
+    check_value("g={a}", "{'B':''}", NULL);
+}
+
+static void only_overwrite_replaces_or_removes(void **state)
+{
+    (void)state;
+    const char *wrong = "{'g':{'N':'1'},'a':{'S':'1'}}";
+    check(FLAGS("g={a}"), FILL, wrong, GSI_DERIVE_DIFFERENT, "");
+    check(FLAGS("g={a}"), OVERWRITE, wrong, GSI_DERIVE_DIFFERENT, "{'a':{'S':'1'},'g':{'S':'1'}}");
+    check(FLAGS("g={a}", "h={a}"), FILL, wrong, GSI_DERIVE_DIFFERENT | GSI_DERIVE_MISSING,
+          "{'g':{'N':'1'},'a':{'S':'1'},'h':{'S':'1'}}");
+    check(FLAGS("g={a}"), OVERWRITE, "{ 'g': {'S':'x'} }", GSI_DERIVE_DIFFERENT, "{}");
+    check(FLAGS("h={a}", "g={a}"), OVERWRITE,
+          "{'x': {'N': '1'}, 'g': {'S': 'x'}, 'y': {'M': {}}, 'z': {'N': '2'}, 'h': {'L': []} }",
+          GSI_DERIVE_DIFFERENT, "{'x': {'N': '1'},'y': {'M': {}}, 'z': {'N': '2'}}");
+}
+
+static void another_spelling_is_no_difference(void **state)
+{
+    (void)state;
+    check(FLAGS("g={a}"), OVERWRITE, "{'a':{'N':'1.50'},'\\u0067':{'N':'15e-1'}}", 0, "");
+    check(FLAGS("g=é/{a}"), OVERWRITE, "{'a':{'S':'\\n'},'g':{'S':'\\u00E9\\/\\u000a'}}", 0, "");
+}
+
+static void conditions_choose_the_items(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *condition, *value;
+        bool met;
+    } cases[] = {
+        {"t=ORDER", "{'S':'ORDER'}", true},  {"t=ORDER", "{'S':'ORDERS'}", false},
+        {"t=ORDER", "{'S':'order'}", false}, {"t=é#*", "{'S':'\\u00e9#1'}", true},
+        {"t=OR*", "{'S':'OR'}", true},       {"t=OR*", "{'S':'O'}", false},
+        {"t=*", "{'S':''}", true},           {"t=", "{'S':''}", true},
+        {"t=a**", "{'S':'a*'}", true},       {"t=a**", "{'S':'a*b'}", false},
+        {"t=a***", "{'S':'a*b'}", true},     {"t=a*b", "{'S':'axb'}", false},
+        {"t=a=b", "{'S':'a=b'}", true},      {"t=1.50", "{'N':'15e-1'}", true},
+        {"t=1.50", "{'S':'1.5'}", false},    {"t=1*", "{'N':'1'}", false},
+        {"t=x", "{'N':'0'}", false},         {"t=True", "{'BOOL': true}", true},
+        {"t=true", "{'BOOL':false}", false}, {"t=false", "{'BOOL':false}", true},
+        {"t=true", "{'NULL':true}", false},  {"u=*", "{'S':'x'}", false},
+    };
+    for (size_t i = 0; i < GSI_COUNT(cases); i++) {
+        char *item = gsi_format("{'t':%s,'k':{'N':'1'},'g':{'S':'other'}}", cases[i].value);
+        check(FLAGS("g=x", "where", "k=1", cases[i].condition), cases[i].met ? FILL : OVERWRITE, item,
+              cases[i].met ? GSI_DERIVE_DIFFERENT : 0, "");
+        free(item);
+    }
+}
+
+static void an_update_guards_all_that_it_read(void **state)
+{
+    (void)state;
+    check(FLAGS("g\"=#{a b}", "done={sk}", "where", "pk=p*"), UPDATE,
+          "{'pk':{'S':'p'},'sk':{'N':'1'},'a b':{'S':':x'},'done':{'N':'1'}}", GSI_DERIVE_MISSING,
+          "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a0 = :d0',"
+          "'ConditionExpression':'attribute_exists(#k) AND attribute_not_exists(#a0) AND #a1 = :a1 AND #a4 = "
+          ":a4',"
+          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g\\'','#a1':'a b','#a4':'pk'},"
+          "'ExpressionAttributeValues':{':a1':{'S':':x'},':a4':{'S':'p'},':d0':{'S':'#:x'}}");
+    const char *stale = "{'pk':{'S':'p'},'sk':{'N':'1'},'g':{'S':'old'},'h':{'NULL':true}}";
+    check(FLAGS("g={a}", "h=new"), UPDATE, stale, GSI_DERIVE_DIFFERENT, "");
+    check(FLAGS("g={a}", "h=new"), UPDATE | OVERWRITE, stale, GSI_DERIVE_DIFFERENT,
+          "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a2 = :d1 REMOVE #a0',"
+          "'ConditionExpression':'attribute_exists(#k) AND #a0 = :a0 AND attribute_not_exists(#a1) AND #a2 = "
+          ":a2',"
+          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g','#a1':'a','#a2':'h'},"
+          "'ExpressionAttributeValues':{':a0':{'S':'old'},':a2':{'NULL':true},':d1':{'S':'new'}}");
+}
+
+static void check_refused(const char *const *flags, const char *cause)
+{
+    struct gsi_error error = {0};
+    gsi_derivation_free(parse(flags, &error));
+    assert_int_equal(error.code, GSI_E_USAGE);
+    if (!strstr(error.message, cause))
+        fail_msg("\"%s\" does not say \"%s\"", error.message, cause);
+}
+
+static void bad_rules_are_refused_with_the_cause(void **state)
+{
+    (void)state;
+    check_refused(FLAGS("g"), "--derive 'g': write it as ATTR=text{attr}");
+    check_refused(FLAGS("={a}"), "write it as");
+    check_refused(FLAGS("g="), "nothing follows");
+    check_refused(FLAGS("g={a"), "a { has no }");
+    check_refused(FLAGS("g={a{b}"), "a { has no }");
+    check_refused(FLAGS("g=a}"), "a } has no {");
+    check_refused(FLAGS("g={}"), "names no attribute");
+    check_refused(FLAGS("g=\xff"), "not UTF-8");
+    check_refused(FLAGS("g=x{g}"), "g is both derived and read");
+    check_refused(FLAGS("g={a}", "h={g}"), "g is both derived and read");
+    check_refused(FLAGS("h={g}", "g={a}"), "g is both derived and read");
+    check_refused(FLAGS("g={a}", "g={b}"), "g is derived twice");
+    check_refused(FLAGS("where", "t"), "--where 't': write it as ATTR=VALUE");
+    check_refused(FLAGS("where", "t=a", "t=b"), "t has a condition already");
+}
+
+static void limits_are_stated(void **state)
+{
+    (void)state;
+    struct gsi_buf rule = {0};
+    gsi_buf_add_text(&rule, "g=");
+    for (int i = 0; i < GSI_DERIVE_MAX_ATTRIBUTES; i++)
+        gsi_buf_printf(&rule, "{a%d}", i);
+    check_refused(FLAGS(gsi_buf_text(&rule)), "at most 100 attributes");
+    gsi_buf_printf(&rule, "%*s", GSI_DERIVE_MAX_TEXT_BYTES, "");
+    check_refused(FLAGS(gsi_buf_text(&rule)), "longer than 8192 bytes");
+    gsi_buf_free(&rule);
+}
+
+static void a_derivation_describes_itself(void **state)
+{
+    (void)state;
+    struct gsi_error error = {0};
+    struct gsi_derivation *derivation = parse(FLAGS("h={n}", "g=#{a}{b}!", "where", "u=1", "t=x*"), &error);
+    struct gsi_buf out = {0};
+    gsi_derivation_describe(derivation, &out);
+    assert_string_equal(gsi_buf_text(&out), "\"g=#{a}{b}!\", \"h={n}\" where \"t=x*\" and \"u=1\"");
+    assert_int_equal(gsi_derivation_count(derivation), 2);
+    assert_string_equal(gsi_derivation_attribute(derivation, 1), "g");
+    assert_string_equal(gsi_derivation_input(derivation, 1, 1), "b");
+    assert_null(gsi_derivation_input(derivation, 1, 2));
+    assert_null(gsi_derivation_input(derivation, 0, 1));
+    assert_true(gsi_derivation_keeps_type(derivation, 0));
+    assert_false(gsi_derivation_keeps_type(derivation, 1));
+    assert_string_equal(gsi_derivation_condition_attribute(derivation, 1), "t");
+    assert_null(gsi_derivation_condition_attribute(derivation, 2));
+    gsi_buf_free(&out);
+    gsi_derivation_free(derivation);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(templates_join_text_and_attributes),
+        cmocka_unit_test(one_attribute_keeps_its_type),
+        cmocka_unit_test(no_value_is_due_without_usable_inputs),
+        cmocka_unit_test(only_overwrite_replaces_or_removes),
+        cmocka_unit_test(another_spelling_is_no_difference),
+        cmocka_unit_test(conditions_choose_the_items),
+        cmocka_unit_test(an_update_guards_all_that_it_read),
+        cmocka_unit_test(bad_rules_are_refused_with_the_cause),
+        cmocka_unit_test(limits_are_stated),
+        cmocka_unit_test(a_derivation_describes_itself),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
