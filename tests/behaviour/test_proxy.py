@@ -7,6 +7,12 @@ import pytest
 from support import faults, index, key, order
 from support.witness import Witness
 
+BINARY = {
+    "b": {"B": b"\0\xff"},
+    "bs": {"BS": [b"a"]},
+    "l": {"L": [{"B": b"b"}, {"M": {"bs": {"BS": [b"c"]}, "b": {"B": b"d"}}}]},
+}
+
 
 @pytest.fixture
 def client(proxy):
@@ -100,8 +106,8 @@ def test_an_index_goes_through_its_phases(db, proxy):
 def test_a_disabled_stream_gives_each_change_once_and_ends(db, proxy):
     db.create("orders", stream="NEW_IMAGE")
     proxy.streams.records_per_shard, proxy.streams.empty_pages = 10, 0.3
-    db.put("orders", *(order(n, data={"B": b"\0\xff"}) for n in range(50)))
-    db.put("orders", order(0, data={"B": b"\0\xff"}))
+    db.put("orders", *(order(n, **BINARY) for n in range(50)))
+    db.put("orders", order(0, **BINARY))
     db.client.update_item(TableName="orders", Key=key(50), AttributeUpdates={"a": {"Value": {"N": "1"}}})
     proxy.streams.as_ttl("orders", lambda: db.delete("orders", key(1)))
     db.client.update_table(TableName="orders", StreamSpecification={"StreamEnabled": False})
@@ -112,7 +118,7 @@ def test_a_disabled_stream_gives_each_change_once_and_ends(db, proxy):
     records = [record for shard in shards for record in read_shard(streams, arn, shard)]
     assert db.stream("orders") is None and len(shards) > 3 and len(records) == 52
     assert [record["eventName"] for record in records if "userIdentity" in record] == ["REMOVE"]
-    assert records[0]["dynamodb"]["NewImage"] == order(0, data={"B": b"\0\xff"})
+    assert records[0]["dynamodb"]["NewImage"] == order(0, **BINARY)
 
 
 def test_trimming_is_reported_to_a_reader_that_names_its_place(db, proxy):

@@ -4,6 +4,7 @@ moto keeps one endless shard, and cannot read a stream that was turned off or tu
 stream stays on from first use, with both images, and its records are dealt out to the streams modelled here.
 """
 
+import base64
 import itertools
 import random
 
@@ -16,6 +17,16 @@ BY_TTL = {"Type": "Service", "PrincipalId": "dynamodb.amazonaws.com"}
 NOT_FOUND = Reply.error("ResourceNotFoundException", "Requested resource not found")
 TRIMMED = Reply.error("TrimmedDataAccessException", "The requested data is beyond the trim horizon")
 EXPIRED = Reply.error("ExpiredIteratorException", "Iterator expired")
+
+
+def mend_binary(values, nested=False):
+    """moto's stream encodes binary sets twice, and binary values too unless they are in a list or a map."""
+    for value in values:
+        if "B" in value and not nested:
+            value["B"] = base64.b64decode(value["B"]).decode()
+        if "BS" in value:
+            value["BS"] = [base64.b64decode(member).decode() for member in value["BS"]]
+        mend_binary([*value.get("L", ()), *value.get("M", {}).values()], nested=True)
 
 
 class Feed:
@@ -43,6 +54,8 @@ class Feed:
             ):
                 continue
             change["ApproximateCreationDateTime"] = int(change["ApproximateCreationDateTime"])
+            for part in ("Keys", "NewImage", "OldImage"):
+                mend_binary(change[part].values())
             yield record
 
 
