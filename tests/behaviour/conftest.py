@@ -29,6 +29,8 @@ hold one of its requests (faults.Hold) instead of sleeping, and shorten pages wi
 import contextlib
 import os
 import socket
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -63,10 +65,11 @@ def new_world(request, tmp_path_factory):
     bare-moto  a moto of its own, started with `env`; requests and replies pass unchanged but for faults
     dynalite   a dynalite of its own, with proxy.capacity only
     """
+    parent = tmp_path_factory.mktemp("worlds")
     with contextlib.ExitStack() as stack:
 
         def make(kind="moto", **env):
-            folder = tmp_path_factory.mktemp("world")
+            folder = Path(tempfile.mkdtemp(dir=parent))
             if kind == "moto":
                 url = request.getfixturevalue("shared_moto")
             else:

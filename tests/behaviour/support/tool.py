@@ -95,8 +95,8 @@ class Run:
 
 
 class Tool:
-    def __init__(self, endpoint, folder, calls=()):
-        self.folder, self.calls = folder, calls
+    def __init__(self, endpoint, folder):
+        self.folder = folder
         self.numbers = itertools.count()
         self.runs = []
         self.env = {

@@ -1,0 +1,69 @@
+"""Commands and situations that many tests of copies and rebuilds start from."""
+
+import concurrent.futures
+import math
+import traceback
+
+from .proxy import faults
+from .witness import order
+
+LIVE = ("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--json")
+OFFLINE = (*LIVE, "--offline")
+SYNC = ("sync", "orders", "--yes", "--json")
+CUTOVER = ("cutover", "orders", "--yes", "--json")
+ABORT = ("abort", "orders", "--yes", "--json")
+STATUS = ("status", "orders", "--json")
+REPAIR = ("verify", "orders", "orders_v2", "--repair", "--yes", "--json")
+COPY = ("copy", "orders", "copy", "--json")
+
+
+def edited(number, note="edited"):
+    return order(number, note={"S": note})
+
+
+def differences(report):
+    found = report["verification"]
+    return found["missing"], found["extra"], found["different"]
+
+
+def rebuild_until_in_sync(world, items=40, command=LIVE, **table):
+    world.db.create("orders", items, **table)
+    assert world.tool.run(*command).json["state"] == "in_sync"
+
+
+def start_and_hold(world, command, ops="BatchWriteItem", nth=2, applied=False, **narrowing):
+    """Starts the command and holds its calls of this kind from the nth on. Returns the run and the Hold."""
+    hold = faults.Hold(applied)
+    world.proxy.on(ops, hold, nth=nth, times=math.inf, **narrowing)
+    run = world.tool.start(*command)
+    hold.wait(run)
+    return run, hold
+
+
+def kill_held(world, run, hold):
+    """kill -9, and the calls that were held are lost with it."""
+    run.kill()
+    world.proxy.clear()
+    hold.discard()
+
+
+def side_by_side(new_world, cases, check, width=12):
+    """Calls check(world, case) for each case in a world of its own, many at a time, as they mostly wait."""
+
+    def attempt(case):
+        try:
+            with new_world() as world:
+                check(world, case)
+        except Exception as error:
+            return f"{case}: {error!r:.200}\n{traceback.format_exc(limit=4)}"
+        return None
+
+    assert cases
+    new_world()  # pytest must start the shared emulator from the test's own thread
+    with concurrent.futures.ThreadPoolExecutor(width) as pool:
+        failures = list(filter(None, pool.map(attempt, cases)))
+    names = [failure.splitlines()[0] for failure in failures]
+    if failures:
+        raise AssertionError(
+            "\n".join([f"{len(failures)} of {len(cases)} failed:", *names, "", *failures[:3]])
+        )

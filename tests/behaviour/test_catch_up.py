@@ -1,0 +1,196 @@
+"""Live writes reach the target, whatever the stream does."""
+
+import signal
+import time
+
+import pytest
+from support import faults, key, order, wait_until
+from support.scenes import (
+    CUTOVER,
+    LIVE,
+    STATUS,
+    SYNC,
+    edited,
+    kill_held,
+    rebuild_until_in_sync,
+    start_and_hold,
+)
+from support.writer import Writer
+
+VIEWS = [None, "KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE", "NEW_AND_OLD_IMAGES"]
+
+
+def change_some(db, note="edited"):
+    db.put("orders", edited(1, note), edited(500, note))
+    db.delete("orders", key(2))
+
+
+def toggle_stream(db, **specification):
+    db.client.update_table(TableName="orders", StreamSpecification=specification)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_rebuild_under_writes_loses_none(db, tool, proxy, view):
+    db.create("orders", 100, stream=view)
+    arn = db.describe("orders").get("LatestStreamArn")
+    proxy.streams.turbulent(seed=VIEWS.index(view))
+    proxy.capacity.page_items = 10
+    with Writer(db, 100) as writer:
+        report = tool.run(*LIVE).json
+    assert report["state"] == "in_sync" and "cutover orders" in report["next"] and report["deadline"]
+    tool.new_machine()
+    assert tool.run(*CUTOVER).json["state"] == "done"
+    db.assert_holds("orders_v2", writer.items)
+    assert db.stream("orders") == db.stream("orders_v2") == view and not proxy.item_writes("orders")
+    if view:
+        assert db.describe("orders")["LatestStreamArn"] == arn and not proxy.mutations("orders")
+
+
+def test_a_scanned_item_does_not_overwrite_a_newer_change_or_revive_a_deleted_one(aws):
+    aws.db.create("orders", 20)
+    run, hold = start_and_hold(aws, (*LIVE, "--verify", "none"), nth=1, table="orders_v2")
+    aws.db.put("orders", *map(edited, range(10)))
+    for number in range(10, 20):
+        aws.db.delete("orders", key(number))
+    polls = aws.proxy.count("GetRecords", "orders")
+    deadline = time.monotonic() + 3  # time for the stream's changes to overtake the held batch, if they can
+    wait_until(lambda: aws.proxy.count("GetRecords", "orders") > polls + 2 or time.monotonic() > deadline)
+    aws.proxy.clear()
+    hold.release()
+    run.wait()
+    aws.tool.run(*SYNC)
+    aws.db.assert_holds("orders_v2", map(edited, range(10)))
+
+
+def test_an_unanswered_write_that_lands_late_is_put_right(aws):
+    def land_later(call, forward):
+        late.append(lambda: forward(call))
+        return faults.drop_before(call, forward)
+
+    late = []
+    rebuild_until_in_sync(aws)
+    follower = aws.tool.start(*SYNC, "--follow")
+    aws.proxy.on(("BatchWriteItem", "PutItem"), land_later, table="orders_v2", times=2)
+    for note in ("first", "second"):
+        aws.db.put("orders", edited(1, note))
+        wait_until(lambda note=note: aws.db.get("orders_v2", key(1)) == edited(1, note))
+    late[0]()
+    aws.tool.run(*CUTOVER)
+    follower.wait()
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_sync_reads_through_generations_of_shards_without_scanning(aws):
+    rebuild_until_in_sync(aws)
+    aws.proxy.streams.turbulent(seed=1)
+    writer = Writer(aws.db, 40)
+    for _ in range(6):
+        for _ in range(15):
+            writer.write()
+        aws.proxy.streams.split("orders")
+    aws.proxy.calls.clear()
+    assert aws.tool.run(*SYNC).json["sync"]["changes"] > 0
+    aws.db.assert_holds("orders_v2", writer.items)
+    assert not aws.proxy.count("Scan")
+
+
+def test_sync_starts_where_the_last_one_ended(aws):
+    rebuild_until_in_sync(aws)
+    change_some(aws.db)
+    aws.tool.run(*SYNC)
+    aws.proxy.calls.clear()
+    aws.tool.run(*SYNC)
+    assert not aws.proxy.item_writes("orders_v2") and aws.tool.run(*STATUS).json["state"] == "in_sync"
+
+
+def test_a_follower_outlives_splits_and_expired_iterators(aws):
+    rebuild_until_in_sync(aws)
+    follower = aws.tool.start(*SYNC, "--follow")
+    for upset in (aws.proxy.streams.expire_iterators, lambda: aws.proxy.streams.split("orders")) * 2:
+        upset()
+        change_some(aws.db, note := str(aws.proxy.count()))
+        wait_until(
+            lambda note=note: aws.db.get("orders_v2", key(500)) == edited(500, note) or not follower.running
+        )
+    follower.signal(signal.SIGINT)
+    follower.wait(130)
+    aws.tool.run(*SYNC)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_an_idle_follower_is_frugal_with_someone_elses_stream(aws):
+    rebuild_until_in_sync(aws, stream="KEYS_ONLY")
+    aws.proxy.calls.clear()
+    run = aws.tool.run(*SYNC, "--follow", "--time-limit", "6s", code=(0, 75))
+    assert aws.proxy.count("GetRecords", "orders") <= 10 + 2 * run.seconds
+
+
+def test_a_change_that_was_read_but_not_written_survives_a_kill(aws):
+    rebuild_until_in_sync(aws)
+    change_some(aws.db)
+    run, hold = start_and_hold(
+        aws, SYNC, ("BatchWriteItem", "PutItem", "DeleteItem"), nth=1, table="orders_v2"
+    )
+    time.sleep(2)  # a checkpoint is due every second
+    kill_held(aws, run, hold)
+    aws.tool.run(*SYNC)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def trim(world):
+    change_some(world.db)
+    world.proxy.streams.trim("orders")
+
+
+def trim_whole_shards(world):
+    world.proxy.streams.split("orders")
+    change_some(world.db)
+    world.proxy.streams.split("orders")
+    world.proxy.streams.trim("orders")
+
+
+def replace_stream(world):
+    toggle_stream(world.db, StreamEnabled=False)
+    change_some(world.db)
+    toggle_stream(world.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
+
+
+def turn_stream_off(world):
+    toggle_stream(world.db, StreamEnabled=False)
+    change_some(world.db)
+
+
+@pytest.mark.parametrize("gap", [trim, trim_whole_shards, replace_stream, turn_stream_off])
+@pytest.mark.parametrize("command", [SYNC, CUTOVER], ids=["sync", "cutover"])
+def test_a_gap_is_closed_by_comparison(aws, gap, command):
+    rebuild_until_in_sync(aws)
+    gap(aws)
+    aws.tool.run(*command)
+    aws.db.assert_same("orders", "orders_v2")
+    if gap is replace_stream:
+        assert aws.db.stream("orders") == "NEW_IMAGE", "that stream is someone else's"
+
+
+def test_a_gap_while_the_copy_was_stopped(aws):
+    aws.db.create("orders", 100)
+    run, hold = start_and_hold(aws, LIVE, table="orders_v2")
+    run.signal(signal.SIGTERM)
+    hold.release()
+    run.wait(143)
+    aws.db.put("orders", *map(edited, range(50)))
+    for number in range(50, 100):
+        aws.db.delete("orders", key(number))
+    aws.proxy.streams.trim("orders")
+    aws.tool.run(*LIVE)
+    aws.db.assert_holds("orders_v2", map(edited, range(50)))
+
+
+def test_a_live_item_that_the_target_refuses_is_named_until_it_is_mended(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", order(700, created={"S": "yesterday"}), edited(1))
+    assert "order#00700" in aws.tool.run(*SYNC, code=3).out
+    assert aws.db.get("orders_v2", key(1)) == edited(1)
+    assert "order#00700" in aws.tool.run(*CUTOVER, code=(3, 4)).out
+    aws.db.put("orders", order(700))
+    aws.tool.run(*CUTOVER)
+    aws.db.assert_same("orders", "orders_v2")

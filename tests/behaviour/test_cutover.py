@@ -1,0 +1,124 @@
+"""The two ends of a live rebuild: `cutover` and `abort`."""
+
+import signal
+
+import pytest
+from support import faults, order, wait_until
+from support.scenes import (
+    ABORT,
+    CUTOVER,
+    LIVE,
+    OFFLINE,
+    STATUS,
+    SYNC,
+    edited,
+    rebuild_until_in_sync,
+    start_and_hold,
+)
+from support.writer import Writer
+
+OTHER_CHANGE = ("--gsi", "by-status=status:S", "--yes")
+
+
+def test_with_its_own_stream_cutover_scans_nothing_and_lists_what_is_left(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(1))
+    aws.proxy.calls.clear()
+    report = aws.tool.run(*CUTOVER).json
+    aws.db.assert_same("orders", "orders_v2")
+    assert report["state"] == "done" and any("orders_v2" in entry for entry in report["todo"])
+    assert not aws.proxy.count("Scan") and aws.db.stream("orders") is aws.db.stream("orders_v2") is None
+    assert aws.tool.run(*CUTOVER).json["state"] == aws.tool.run(*STATUS).json["state"] == "done"
+
+
+def test_with_someone_elses_stream_cutover_does_not_trust_an_empty_page(aws):
+    rebuild_until_in_sync(aws, stream="NEW_IMAGE")
+    aws.db.put("orders", edited(1))
+    aws.proxy.on("GetRecords", faults.edit(lambda page: page.update(Records=[])), table="orders")
+    if aws.tool.run(*CUTOVER, code=(0, 3, 4)).code:
+        aws.proxy.clear()
+        aws.tool.run(*CUTOVER)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("view", [None, "KEYS_ONLY"])
+def test_cutover_is_refused_while_the_source_is_written_to(aws, view):
+    rebuild_until_in_sync(aws, stream=view)
+    with Writer(aws.db, 40) as writer:
+        assert aws.tool.run(*CUTOVER, code=4).json["state"] == "in_sync"
+    aws.tool.run(*CUTOVER)
+    aws.db.assert_holds("orders_v2", writer.items)
+
+
+def test_a_write_just_before_the_stream_goes_off_is_not_lost(aws):
+    rebuild_until_in_sync(aws)
+    late = faults.before(lambda call: aws.db.put("orders", edited(1)))
+    aws.proxy.on("UpdateTable", late, table="orders", nth=1)
+    if aws.tool.run(*CUTOVER, code=(0, 4)).code:
+        aws.db.put("orders", edited(2))
+        aws.tool.run(*CUTOVER)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("command", [CUTOVER, ABORT], ids=["cutover", "abort"])
+def test_a_follower_hands_over(aws, command):
+    rebuild_until_in_sync(aws)
+    follower = aws.tool.start(*SYNC, "--follow")
+    aws.db.put("orders", edited(1))
+    wait_until(lambda: edited(1) in aws.db.items("orders_v2") or not follower.running)
+    aws.tool.new_machine()
+    aws.tool.run(*command)
+    follower.wait()
+
+
+@pytest.mark.parametrize("command", ["cutover", "abort"])
+def test_consent_is_needed(aws, command):
+    rebuild_until_in_sync(aws)
+    aws.proxy.calls.clear()
+    assert "--yes" in aws.tool.run(command, "orders", code=4).text
+    assert not aws.proxy.mutations("orders") and not aws.proxy.mutations("orders_v2")
+
+
+def test_without_a_rebuild_nothing_happens(db, tool, proxy):
+    db.create("orders", 5)
+    db.create("orders_v2", 5)
+    for command in (SYNC, CUTOVER):
+        assert tool.run(*command, code=(1, 2, 4)).json["error"]
+    tool.run(*ABORT, code=(0, 4))
+    assert not proxy.mutations()
+
+
+def test_an_unfinished_copy_cannot_be_cut_over_but_can_be_aborted(aws):
+    aws.db.create("orders", 100)
+    run, hold = start_and_hold(aws, LIVE, table="orders_v2")
+    run.signal(signal.SIGTERM)
+    hold.release()
+    run.wait(143)
+    for options in ((), ("--keep-target",)):
+        assert "apply" in aws.tool.run(*CUTOVER, *options, code=4).out
+    aws.tool.run(*ABORT)
+    assert "orders_v2" not in aws.db.tables() and aws.db.stream("orders") is None
+
+
+@pytest.mark.parametrize("view", [None, "OLD_IMAGE"])
+def test_abort_puts_things_back_and_the_rebuild_can_start_again(aws, view):
+    rebuild_until_in_sync(aws, stream=view, DeletionProtectionEnabled=True)
+    aws.db.put("orders", edited(1))
+    aws.tool.run(*SYNC)
+    aws.tool.new_machine()
+    assert aws.tool.run(*ABORT).json["state"] == "aborted"
+    assert "orders_v2" not in aws.db.tables() and aws.db.stream("orders") == view
+    aws.db.assert_holds("orders", [order(0), edited(1), *map(order, range(2, 40))])
+    aws.tool.run(*OFFLINE)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_other_changes_are_refused_during_a_rebuild_and_on_the_retired_table(aws):
+    rebuild_until_in_sync(aws)
+    for table in ("orders", "orders_v2"):
+        aws.tool.run("apply", table, *OTHER_CHANGE, code=4)
+    aws.tool.run("apply", "orders", "--lsi", "by-status=status:S", "--yes", code=4)
+    aws.tool.run(*CUTOVER)
+    assert "orders_v2" in aws.tool.run("apply", "orders", *OTHER_CHANGE, code=4).text
+    aws.tool.run("apply", "orders_v2", *OTHER_CHANGE)
+    assert not aws.db.indexes("orders") and sorted(aws.db.indexes("orders_v2")) == ["by-status", "by-time"]

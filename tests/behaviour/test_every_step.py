@@ -1,0 +1,124 @@
+"""Failure, cancellation and a kill at every step of each command, after which the same command finishes.
+
+An undisturbed run shows which requests a command makes. Each of them is then disturbed in a world of its own.
+"""
+
+import collections
+import dataclasses
+import signal
+from collections.abc import Callable
+
+import pytest
+from support import faults, key, order, wait_until
+from support.scenes import ABORT, COPY, CUTOVER, LIVE, OFFLINE, edited, rebuild_until_in_sync, side_by_side
+
+ITEMS = 4
+
+
+def fresh(world):
+    world.db.create("orders", ITEMS, DeletionProtectionEnabled=True)
+
+
+def with_empty_target(world):
+    fresh(world)
+    world.db.create("copy")
+
+
+def slightly_behind(world):
+    rebuild_until_in_sync(world, ITEMS, DeletionProtectionEnabled=True)
+    world.db.put("orders", edited(1))
+    world.db.delete("orders", key(2))
+
+
+def copied(world):
+    world.db.assert_holds("copy", map(order, range(ITEMS)))
+
+
+def done(world):
+    world.db.assert_same("orders", "orders_v2")
+    assert world.db.stream("orders") is world.db.stream("orders_v2") is None
+    assert world.db.describe("orders_v2")["DeletionProtectionEnabled"]
+
+
+def aborted(world):
+    assert "orders_v2" not in world.db.tables() and world.db.stream("orders") is None
+
+
+def in_sync_and_its_own(world):
+    """Only a rebuild that still knows the stream and the table for its own can undo them."""
+    world.db.assert_same("orders", "orders_v2")
+    world.tool.run(*ABORT)
+    aborted(world)
+
+
+@dataclasses.dataclass
+class Job:
+    prepare: Callable
+    command: tuple
+    check: Callable
+
+
+JOBS = {
+    "copy": Job(with_empty_target, COPY, copied),
+    "offline": Job(fresh, OFFLINE, done),
+    "live": Job(fresh, LIVE, in_sync_and_its_own),
+    "cutover": Job(slightly_behind, CUTOVER, done),
+    "abort": Job(slightly_behind, ABORT, aborted),
+}
+
+
+def steps_of(calls):
+    """(operation, table, nth) for each call, less reads that repeat while nothing has changed."""
+    counts, seen = collections.Counter(), set()
+    for call in calls:
+        kind = (call.op, call.table)
+        counts[kind] += 1
+        if call.mutates or kind not in seen:
+            yield call, (*kind, counts[kind])
+        seen = set() if call.mutates else seen | {kind}
+
+
+def fail(world, command, step):
+    op, table, nth = step
+    world.proxy.on(op, faults.error("ValidationException"), table=table, nth=nth)
+    run = world.tool.run(*command, code=(0, 1, 3))
+    assert run.code == 0 or run.json["error"]["message"]
+
+
+def interrupt(world, command, step, stop):
+    op, table, nth = step
+    hold = faults.Hold(applied=True)
+    world.proxy.on(op, hold, table=table, nth=nth)
+    run = world.tool.start(*command)
+    wait_until(lambda: hold.calls or not run.running)
+    run.signal(stop)
+    hold.release()
+    run.wait((0, 128 + stop, -signal.SIGKILL))
+
+
+def cancel(world, command, step):
+    interrupt(world, command, step, signal.SIGTERM)
+
+
+def kill(world, command, step):
+    interrupt(world, command, step, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("disturb", [fail, cancel, kill])
+@pytest.mark.parametrize("name", JOBS)
+def test_the_same_command_finishes(aws, new_world, name, disturb):
+    def attempt(world, step):
+        job.prepare(world)
+        disturb(world, job.command, step)
+        world.proxy.clear()
+        world.tool.run(*job.command)
+        job.check(world)
+        assert not world.proxy.item_writes("orders")
+
+    job = JOBS[name]
+    job.prepare(aws)
+    aws.proxy.calls.clear()
+    aws.tool.run(*job.command)
+    # A kill after a read leaves the same behind as one after the write before it.
+    steps = [step for call, step in steps_of(aws.proxy.select()) if call.mutates or disturb is not kill]
+    side_by_side(new_world, steps, attempt)

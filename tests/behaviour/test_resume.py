@@ -1,0 +1,112 @@
+"""A stopped run continues where it was, once, and only on the tables that it began with."""
+
+import shlex
+import signal
+import time
+
+import pytest
+from support import faults, order
+from support.scenes import (
+    COPY,
+    LIVE,
+    OFFLINE,
+    STATUS,
+    edited,
+    kill_held,
+    start_and_hold,
+)
+
+ITEMS = 6000
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
+@pytest.mark.parametrize("state", ["state.json", "dynamodb:jobs"])
+@pytest.mark.parametrize(
+    ("command", "target"), [(COPY, "copy"), (OFFLINE, "orders_v2")], ids=["copy", "rebuild"]
+)
+def test_the_same_command_continues_and_repeats_little(dynalite, command, target, state, stop):
+    db, tool, proxy = dynalite.db, dynalite.tool, dynalite.proxy
+    db.create("orders", ITEMS)
+    db.create("copy")
+    proxy.capacity.page_items = 25
+    command = (*command, "--state", state, "--verify", "none")  # a repair could hide a faulty checkpoint
+    run, hold = start_and_hold(
+        dynalite, command, nth=1, when=lambda call: proxy.capacity.items_written[target] > ITEMS * 0.75
+    )
+    if stop == signal.SIGKILL:
+        time.sleep(3)  # a checkpoint is due every second
+        kill_held(dynalite, run, hold)
+    else:
+        run.signal(stop)
+        hold.release()
+        assert run.wait(128 + stop).json["next"]
+    if state.startswith("dynamodb:"):
+        tool.new_machine()
+    tool.run(*command)
+    db.assert_holds(target, map(order, range(ITEMS)))
+    assert proxy.capacity.items_written[target] < ITEMS * 1.5
+
+
+def test_a_checkpoint_does_not_cover_a_write_that_was_never_answered(dynalite):
+    dynalite.db.create("orders", 1000)
+    dynalite.db.create("copy")
+    dynalite.proxy.capacity.page_items = 10
+    hold = faults.Hold()
+    dynalite.proxy.on("BatchWriteItem", hold, nth=2)
+    run = dynalite.tool.start(*COPY, "--verify", "none")
+    hold.wait(run)
+    time.sleep(2)
+    kill_held(dynalite, run, hold)
+    dynalite.tool.run(*COPY, "--verify", "none")
+    dynalite.db.assert_same("orders", "copy")
+
+
+@pytest.mark.parametrize(
+    ("command", "target"), [(COPY, "copy"), (OFFLINE, "orders_v2")], ids=["copy", "rebuild"]
+)
+def test_a_second_run_is_turned_away(aws, command, target):
+    aws.db.create("orders", 60)
+    aws.db.create("copy")
+    first, hold = start_and_hold(aws, command, table=target)
+    aws.tool.run(*command, code=4, env={"AWS_ACCESS_KEY_ID": "second"})
+    hold.release()
+    first.wait()
+    assert all(call.access_key != "second" for call in aws.proxy.mutations(target))
+
+
+def test_a_run_that_slept_through_its_lease_writes_no_more(aws):
+    aws.db.create("orders", 200)
+    aws.proxy.capacity.page_items = 5
+    sleeper, hold = start_and_hold(aws, OFFLINE, table="orders_v2")
+    sleeper.signal(signal.SIGSTOP)
+    aws.proxy.clear()
+    hold.discard()
+    aws.tool.run(*OFFLINE)
+    theirs = [edited(number) for number in range(200)]
+    aws.db.put("orders_v2", *theirs)
+    sleeper.signal(signal.SIGCONT)
+    sleeper.wait(4)
+    aws.db.assert_holds("orders_v2", theirs)
+
+
+def test_status_tells_a_running_rebuild_from_a_stopped_one(aws):
+    aws.db.create("orders", 60)
+    assert aws.tool.run(*STATUS).json["state"] == "none" and not aws.proxy.mutations()
+    run, hold = start_and_hold(aws, LIVE, table="orders_v2")
+    aws.tool.new_machine()
+    report = aws.tool.run(*STATUS).json
+    assert (report["state"], report["target"], report["running"]) == ("copying", "orders_v2", True)
+    run.signal(signal.SIGTERM)
+    hold.release()
+    run.wait(143)
+    report = aws.tool.run(*STATUS).json
+    assert not report["running"] and "apply orders" in report["next"] and report["deadline"]
+
+
+def test_the_suggested_command_finishes_the_job(aws):
+    aws.db.create("orders", 60)
+    run, hold = start_and_hold(aws, (*OFFLINE, "--target", "next"), table="next")
+    run.signal(signal.SIGTERM)
+    hold.release()
+    aws.tool.run(*shlex.split(run.wait(143).json["next"])[1:], "--yes")
+    aws.db.assert_same("orders", "next")

@@ -1,0 +1,173 @@
+"""People switch their application to the new table before they run cutover. Its writes must survive."""
+
+import itertools
+
+import pytest
+from support import faults, key, order, wait_until
+from support.scenes import (
+    ABORT,
+    CUTOVER,
+    LIVE,
+    REPAIR,
+    SYNC,
+    edited,
+    kill_held,
+    rebuild_until_in_sync,
+    side_by_side,
+    start_and_hold,
+)
+
+WRITES = ("BatchWriteItem", "PutItem", "DeleteItem")
+COMMANDS = {"apply": LIVE, "repair": REPAIR, "cutover": CUTOVER, "abort": ABORT}
+
+
+def switch(db):
+    """A last write to the old table, then newer ones to the new. Returns what the new one must keep."""
+    db.put("orders", edited(1, "old"), edited(2, "old"))
+    db.put("orders_v2", edited(1, "new"), order(900))
+    db.delete("orders_v2", key(2))
+    return db.items("orders_v2")
+
+
+def play(world, steps):
+    rebuild_until_in_sync(world, 5)
+    kept, done = None, False
+    for step in steps:
+        if step == "switch":
+            kept = switch(world.db)
+        elif step == "abort" and done:
+            world.tool.run(*ABORT, code=(0, 4))
+        else:
+            harmless = step == "apply" or not kept
+            world.tool.run(*COMMANDS[step], code=0 if harmless else 4)
+            done |= step == "cutover" and harmless
+        world.db.assert_holds("orders_v2", kept or map(order, range(5)))
+
+
+@pytest.mark.parametrize("first", ["switch", "apply", "repair", "cutover"])
+def test_in_every_order(new_world, first):
+    """Left out are the orders in which abort deletes the table before there is any switch to it."""
+    orders = [
+        steps
+        for steps in itertools.permutations(["switch", *COMMANDS])
+        if steps[0] == first and steps.index("abort") > min(steps.index("switch"), steps.index("cutover"))
+    ]
+    side_by_side(new_world, orders, play)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda db: db.put("orders_v2", order(900)),
+        lambda db: db.put("orders_v2", edited(9)),
+        lambda db: db.delete("orders_v2", key(9)),
+        lambda db: db.put("orders_v2", order(1)),
+    ],
+    ids=["insert", "update", "delete", "undoing the tool's write"],
+)
+def test_any_one_write_is_told_from_the_tools_own(aws, write):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(1))
+    aws.tool.run(*SYNC)
+    write(aws.db)
+    kept = aws.db.items("orders_v2")
+    aws.tool.new_machine()
+    for command in (SYNC, SYNC, CUTOVER, ABORT):
+        assert "order#00" in aws.tool.run(*command, code=4).out
+    aws.db.assert_holds("orders_v2", kept)
+
+
+def test_keep_target_finishes_without_a_write_and_names_what_it_left(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(30))
+    kept = switch(aws.db)
+    assert "--keep-target" in aws.tool.run(*CUTOVER, code=4).out
+    run = aws.tool.run(*CUTOVER, "--keep-target")
+    assert run.json["state"] == "done" and "order#00030" in run.out
+    aws.db.assert_holds("orders_v2", kept)
+    assert aws.db.stream("orders") is aws.db.stream("orders_v2") is None
+
+
+def test_overwrite_makes_the_target_equal_to_the_source_again(aws):
+    rebuild_until_in_sync(aws)
+    switch(aws.db)
+    aws.tool.run(*CUTOVER, "--overwrite")
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_a_follower_stops(aws):
+    rebuild_until_in_sync(aws)
+    follower = aws.tool.start(*SYNC, "--follow")
+    aws.db.put("orders", edited(7))
+    wait_until(lambda: aws.db.get("orders_v2", key(7)) == edited(7) or not follower.running)
+    aws.db.put("orders_v2", edited(7, "new"))
+    aws.db.put("orders", edited(7, "old"))
+    assert "order#00007" in follower.wait(4).out
+    assert aws.db.get("orders_v2", key(7)) == edited(7, "new")
+
+
+def test_a_write_that_gets_in_just_before_the_tools_is_named(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(7, "old"))
+    aws.proxy.on(
+        WRITES,
+        faults.before(lambda call: aws.db.put("orders_v2", edited(7, "new"))),
+        table="orders_v2",
+        nth=1,
+    )
+    assert "order#00007" in aws.tool.run(*SYNC, code=4).out
+
+
+@pytest.mark.parametrize("switched", [False, True])
+def test_across_a_kill_the_tools_own_writes_are_still_known(aws, switched):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(20))
+    run, hold = start_and_hold(aws, SYNC, WRITES, nth=1, applied=True, table="orders_v2")
+    kill_held(aws, run, hold)
+    aws.db.put("orders", edited(20, "again"))
+    expected = switch(aws.db) if switched else aws.db.items("orders")
+    aws.tool.new_machine()
+    aws.tool.run(*CUTOVER, code=4 if switched else 0)
+    aws.db.assert_holds("orders_v2", expected)
+
+
+def trim_watch(world):
+    world.proxy.streams.trim("orders_v2")
+
+
+def replace_watch(world):
+    for specification in ({"StreamEnabled": False}, {"StreamEnabled": True, "StreamViewType": "NEW_IMAGE"}):
+        world.db.client.update_table(TableName="orders_v2", StreamSpecification=specification)
+
+
+def deny_watch(world):
+    world.proxy.on("GetRecords", faults.denied, table="orders_v2")
+
+
+@pytest.mark.parametrize("blind", [trim_watch, replace_watch, deny_watch])
+def test_when_it_cannot_tell_it_destroys_nothing(aws, blind):
+    rebuild_until_in_sync(aws)
+    kept = switch(aws.db)
+    blind(aws)
+    for command in (SYNC, REPAIR, CUTOVER, ABORT):
+        aws.tool.run(*command, code=(1, 4) if blind is deny_watch else 4)
+    aws.db.assert_holds("orders_v2", kept)
+
+
+def test_a_switch_during_cutover_is_not_overwritten(aws):
+    kept = []
+    rebuild_until_in_sync(aws)
+    aws.proxy.on(
+        "UpdateTable", faults.before(lambda call: kept.extend(switch(aws.db))), table="orders", nth=1
+    )
+    aws.tool.run(*CUTOVER, code=4)
+    aws.tool.run(*CUTOVER, "--keep-target")
+    aws.db.assert_holds("orders_v2", kept)
+
+
+def test_a_copy_from_the_retired_table_replaces_nothing(aws):
+    rebuild_until_in_sync(aws)
+    aws.tool.run(*CUTOVER)
+    kept = switch(aws.db)
+    aws.tool.run("copy", "orders", "orders_v2", code=4)
+    aws.db.assert_holds("orders_v2", kept)
