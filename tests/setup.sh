@@ -6,7 +6,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$ROOT/build
-TOOLS=${ADD_GSI_TOOLS:-$BUILD/tools}
+TOOLS=$BUILD/tools
 JOBS=$(nproc)
 PATH=$TOOLS/python/bin:$TOOLS/node_modules/.bin:$PATH
 

@@ -1,5 +1,6 @@
 """Runs the binary as a user would, on a machine that knows only dummy keys and a loopback endpoint."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -92,6 +93,10 @@ class Run:
             self.json = validate("report", json.loads(self.out))
         if self.option("--log") and (log := self.home / self.option("--log")).is_file():
             self.log = [validate("log", json.loads(line)) for line in log.read_bytes().splitlines()]
+        saved = [*self.home.glob(".local/state/add-gsi/*.json"), self.home / (self.option("--state") or "")]
+        for path in saved if self.code not in (1, 2) else ():  # state that it refused may be a test's damage
+            with contextlib.suppress(OSError, ValueError):  # not a file, or not one that this run read
+                validate("state", json.loads(path.read_bytes()))
 
 
 class Tool:

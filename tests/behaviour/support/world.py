@@ -1,8 +1,12 @@
 """An empty account behind a proxy, with a witness and a machine to run the tool on."""
 
+import base64
 import contextlib
+import gzip
+import json
 
 from .proxy import Proxy
+from .schemas import validate
 from .tool import Tool
 from .witness import Witness
 
@@ -12,8 +16,14 @@ class World:
         self.emulator_url = emulator_url
         self.parts = contextlib.ExitStack()
         self.proxy = self.parts.enter_context(Proxy(kind, emulator_url))
+        self.parts.callback(self.check_saved_state)
         self.db = Witness(self.proxy.witness_url)
         self.tool = self.parts.enter_context(Tool(self.proxy.url, folder))
+
+    def check_saved_state(self):
+        values = [call.json.get("ExpressionAttributeValues", {}) for call in self.proxy.select("UpdateItem")]
+        for saved in (each[":envelope"] for each in values if ":envelope" in each):
+            validate("state", json.loads(saved.get("S") or gzip.decompress(base64.b64decode(saved["B"]))))
 
     def __enter__(self):
         return self

@@ -1,0 +1,24 @@
+"""Serves moto, behind the proxy's models, and dynalite: for the demo, and for trying things by hand.
+
+Prints the two URLs on one line, and runs until standard input ends.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+from support import emulators
+from support.proxy import Proxy
+
+with (
+    contextlib.suppress(KeyboardInterrupt),
+    tempfile.TemporaryDirectory() as folder,
+    emulators.moto(Path(folder)) as moto,
+    emulators.dynalite(Path(folder)) as dynalite,
+    Proxy("moto", moto) as proxy,
+):
+    proxy.indexes.allocate_seconds, proxy.indexes.backfill_seconds = 1, 2
+    proxy.streams.records_per_shard = 50
+    print(proxy.url, dynalite, flush=True)
+    sys.stdin.read()
