@@ -23,7 +23,8 @@ struct gsi_budget {
     double units_per_s; /* may be INFINITY */
     double capacity;    /* all that the table is known to take; INFINITY if it grows on demand */
     bool shared;        /* others use the table, so a throttle means back off */
-    char limit[320];    /* what sets it, such as "50% of the read capacity of orders" */
+    unsigned shards;    /* the figures above are for one of these */
+    char limit[600];    /* what sets it, such as "50% of the read capacity of orders" */
 };
 
 /* `used_by_others` is in units a second; 0 if unknown. */

@@ -3,12 +3,21 @@
 #define GSI_TRANSFER_SCAN_H
 
 #include "item/item.h"
+#include "transfer/segments.h"
 #include "transfer/side.h"
 
-/* Task `index` of `count`; zeroed for the whole table. */
-struct gsi_shard {
-    unsigned index;
-    unsigned count;
+/* For a consumer that keeps pages after their items were handed over. Each callback gets the spec's `user`.
+ */
+struct gsi_page_keeper {
+    unsigned lanes; /* how many it wants open at once */
+
+    /* Whether a lane's next page may be fetched, when the pages on their way come to `expected_bytes`. */
+    bool (*wants)(void *user, unsigned lane, size_t expected_bytes);
+    /* Comes before the page's items. Takes over `*reply`. `cursor` is the key that the page follows. */
+    void (*take)(void *user, unsigned lane, struct gsi_buf *reply, struct gsi_span cursor, uint64_t asked_ms);
+    /* Whether it holds unfinished items of the lane. If so, and `cursor` is given, appends the key that they
+     * follow. */
+    bool (*holds)(void *user, unsigned lane, struct gsi_buf *cursor);
 };
 
 /* All that it points to is borrowed until the scan is freed, except `resume`. */
@@ -23,6 +32,7 @@ struct gsi_scan_spec {
 
     struct gsi_skimmer *skimmer; /* NULL only counts */
     void (*on_item)(void *user, const struct gsi_item *item);
+    const struct gsi_page_keeper *keeper; /* or NULL */
     void *user;
 };
 
@@ -40,13 +50,18 @@ struct gsi_scan;
 struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec);
 void gsi_scan_free(struct gsi_scan *scan);
 
-/* Stays true once complete. */
+/* Stays true once complete, which includes that the keeper holds nothing. */
 bool gsi_scan_step(struct gsi_scan *scan);
 
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan);
 
-/* A new value that covers the items handed over so far, or NULL before the scan has chosen its segments. */
+/* A new value that covers the items handed over so far, less those that the keeper holds. NULL before the
+ * scan has chosen its segments. Where keys are too long to save, a keeper gets some items again after a
+ * resume; other consumers must see each item once, and get NULL. */
 json_t *gsi_scan_checkpoint(const struct gsi_scan *scan);
+
+/* When the oldest page that is still on its way was asked for; UINT64_MAX if none is. */
+uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan);
 
 /* What a full consistent scan of a table of this size costs, rounding of pages included. */
 double gsi_scan_read_units(double items, double bytes);

@@ -21,4 +21,8 @@ static inline bool gsi_tally_names_next(const struct gsi_tally *tally)
 void gsi_tally_add(struct gsi_tally *tally, struct gsi_span key, const char *reason);
 void gsi_tally_free(struct gsi_tally *tally);
 
+/* For checkpoints. Loading NULL gives an empty tally. */
+json_t *gsi_tally_save(const struct gsi_tally *tally);
+void gsi_tally_load(struct gsi_tally *tally, const json_t *saved);
+
 #endif
