@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "table/goal.h"
+#include "table/refusal.h"
 
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name)
 {
@@ -93,8 +94,23 @@ static enum gsi_verdict judge_created(struct gsi_control *control, const struct 
 
 static json_t *create_request(struct gsi_control *control, const struct gsi_table *table, void *user)
 {
-    (void)control, (void)table;
-    return json_deep_copy(*(const json_t **)user);
+    (void)table;
+    json_t *request = json_deep_copy(*(const json_t **)user);
+    if (control->pursuit.untagged)
+        json_object_del(request, "Tags");
+    return request;
+}
+
+/* Tags in CreateTable need the permission for TagResource, and a table can do without them. */
+static enum gsi_verdict retry_untagged(struct gsi_control *control, const struct gsi_table *table,
+                                       struct gsi_error *error, void *user)
+{
+    (void)table;
+    if (control->pursuit.untagged || !gsi_refusal_is_denial(error) ||
+        !json_object_get(*(const json_t **)user, "Tags"))
+        return GSI_VERDICT_WAIT;
+    control->pursuit.untagged = true;
+    return GSI_VERDICT_SEND;
 }
 
 bool gsi_control_create(struct gsi_control *control, const json_t *request, struct gsi_table **table)
@@ -102,7 +118,8 @@ bool gsi_control_create(struct gsi_control *control, const json_t *request, stru
     static const struct gsi_goal goal = {.op = GSI_OP_CREATE_TABLE,
                                          .table_may_be_gone = true,
                                          .judge = judge_created,
-                                         .request = create_request};
+                                         .request = create_request,
+                                         .excuse = retry_untagged};
     return gsi_goal_pursue(control, &goal, (void *)&request, table);
 }
 

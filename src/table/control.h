@@ -42,4 +42,22 @@ bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
                                     struct gsi_table **table);
 
+/* Has the GSI built, once no other change is under way, and ends when the description shows it. One that is
+ * there already must have the same definition. If the service cannot add an index at all, that is no failure:
+ * `*unsupported` then says so, in static text, and is otherwise NULL. */
+bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
+                           struct gsi_table **table, const char **unsupported);
+
+/* Waits, however long, until the index's own status is ACTIVE. */
+bool gsi_control_await_index(struct gsi_control *control, const char *name, struct gsi_table **table);
+
+/* Deletes the GSI, which cancels its build, and waits until it is gone; `unsupported` is as above. With
+ * `only_building`, one that is built fails the task with GSI_E_REFUSED. */
+bool gsi_control_drop_index(struct gsi_control *control, const char *name, bool only_building,
+                            struct gsi_table **table, const char **unsupported);
+
+/* Of a described index. A change of capacity shows as UPDATING, during a build and after it. */
+bool gsi_index_is_building(const struct gsi_index *index);
+bool gsi_index_is_deleting(const struct gsi_index *index);
+
 #endif

@@ -77,8 +77,8 @@ static enum gsi_verdict judge_capacity(struct gsi_control *control, const struct
     return GSI_VERDICT_DONE;
 }
 
-static bool explain_refused_decrease(struct gsi_control *control, const struct gsi_table *table,
-                                     struct gsi_error *error, void *user)
+static enum gsi_verdict explain_refused_decrease(struct gsi_control *control, const struct gsi_table *table,
+                                                 struct gsi_error *error, void *user)
 {
     (void)control;
     const struct gsi_table *wanted = *(const struct gsi_table **)user;
@@ -89,7 +89,7 @@ static bool explain_refused_decrease(struct gsi_control *control, const struct g
             "decrease within an hour: run this command again then, or lower the table to %" PRId64
             " write units, and its indexes likewise, with aws dynamodb update-table",
             table->name, wanted->throughput.provisioned.write);
-    return false;
+    return GSI_VERDICT_WAIT;
 }
 
 bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,

@@ -140,7 +140,8 @@ static bool settle_change(struct gsi_control *control, const struct gsi_goal *go
     if (!error->code || (not_found && goal->op == GSI_OP_DELETE_TABLE)) {
         pursuit->accepted_ms = pursuit->since_ms = now_ms;
         pursuit->missing_ms = 0;
-    } else if (not_found || gsi_refusal_passes(error) || gsi_refusal_is_repeat(error)) {
+    } else if (not_found || gsi_error_is(error, "ResourceInUseException") || gsi_refusal_passes(error) ||
+               gsi_refusal_is_repeat(error)) {
         if (!pursuit->refused_ms)
             pursuit->refused_ms = now_ms;
         if (!pursuit->told && has_lasted(control, pursuit->refused_ms, SLOW_CHANGE_MS)) {
@@ -148,13 +149,15 @@ static bool settle_change(struct gsi_control *control, const struct gsi_goal *go
             pursuit->told = true;
         }
         pursuit->resend_ms = gsi_goal_next_poll_ms(control->task, pursuit->since_ms);
-    } else if (goal->excuse && goal->excuse(control, table, error, user)) {
-        return true;
-    } else if (control->change.unanswered) {
+    } else {
+        enum gsi_verdict verdict =
+            goal->excuse ? goal->excuse(control, table, error, user) : GSI_VERDICT_WAIT;
+        if (verdict != GSI_VERDICT_WAIT)
+            return verdict == GSI_VERDICT_DONE;
+        if (!control->change.unanswered)
+            return gsi_fail_with(&control->task->error, error);
         pursuit->doubtful = true;
         pursuit->resend_ms = now_ms + DOUBT_MS;
-    } else {
-        gsi_fail_with(&control->task->error, error);
     }
     return false;
 }

@@ -9,14 +9,16 @@
 
 /* One step's progress. It is zeroed when the step ends. */
 struct gsi_pursuit {
-    uint64_t since_ms;    /* of the start, or of the acceptance: polls slow down from here */
-    uint64_t look_ms;     /* when to describe next */
-    uint64_t accepted_ms; /* 0 until the service has accepted the request */
-    uint64_t missing_ms;  /* since when the table has not been found, or 0 */
-    uint64_t refused_ms;  /* since when requests were refused with nothing to show for it, or 0 */
-    uint64_t resend_ms;   /* no request goes before this */
-    bool doubtful;        /* the request failed for good, but an attempt of it may have been applied */
-    bool told;            /* the user knows why the step waits */
+    uint64_t since_ms;      /* of the start, or of the acceptance: polls slow down from here */
+    uint64_t look_ms;       /* when to describe next */
+    uint64_t accepted_ms;   /* 0 until the service has accepted the request */
+    uint64_t missing_ms;    /* since when the table has not been found, or 0 */
+    uint64_t refused_ms;    /* since when requests were refused with nothing to show for it, or 0 */
+    uint64_t resend_ms;     /* no request goes before this */
+    uint64_t index_seen_ms; /* when an awaited index was last described, or 0 */
+    bool untagged;          /* CreateTable was denied with tags */
+    bool doubtful;          /* the request failed for good, but an attempt of it may have been applied */
+    bool told;              /* the user knows why the step waits */
 };
 
 struct gsi_control {
@@ -41,9 +43,10 @@ struct gsi_goal {
     bool table_may_be_gone; /* `judge` then gets NULL for a missing table, and one that is being deleted */
     enum gsi_verdict (*judge)(struct gsi_control *control, const struct gsi_table *table, void *user);
     json_t *(*request)(struct gsi_control *control, const struct gsi_table *table, void *user);
-    /* Sees a final refusal first, and may add advice. True ends the step without failing. May be NULL. */
-    bool (*excuse)(struct gsi_control *control, const struct gsi_table *table, struct gsi_error *error,
-                   void *user);
+    /* Sees a final refusal first, and may add advice. Unless it says to send again or to end, the step fails.
+     * May be NULL. */
+    enum gsi_verdict (*excuse)(struct gsi_control *control, const struct gsi_table *table,
+                               struct gsi_error *error, void *user);
 };
 
 /* A step that returns true once. */

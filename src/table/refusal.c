@@ -28,10 +28,13 @@ bool gsi_refusal_passes(const struct gsi_error *error)
         {"LimitExceededException", "simultaneously"},
         {"LimitExceededException", "too many operations"},
         {"LimitExceededException", "being updated"},
+        {"ValidationException", "must be ACTIVE"},
         {"ContinuousBackupsUnavailableException", ""},
         {"ConcurrentUpdateException", ""},
     };
-    return says_any(error, sayings, GSI_COUNT(sayings)) && !gsi_refusal_is_repeat(error);
+    /* moto gives a table one stream in its life, and says this of any other. */
+    bool never = gsi_refusal_says(error, "ResourceInUseException", "Cannot enable stream");
+    return says_any(error, sayings, GSI_COUNT(sayings)) && !never && !gsi_refusal_is_repeat(error);
 }
 
 bool gsi_refusal_is_repeat(const struct gsi_error *error)
@@ -44,6 +47,7 @@ bool gsi_refusal_is_repeat(const struct gsi_error *error)
         {"ValidationException", "does not have an enabled stream"},
         {"ValidationException", "no stream to disable"},
         {"ValidationException", "is already enabled"},
+        {"ValidationException", "must be DISABLED or ENABLE_FAILED"},
     };
     return says_any(error, sayings, GSI_COUNT(sayings));
 }

@@ -21,7 +21,13 @@ bool gsi_settings_read(struct gsi_settings *settings);
 /* NULL if time to live is off or unreadable. */
 const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings);
 
-/* The value of a tag, or NULL. */
+/* The period of point-in-time recovery; 0 if that is off or unreadable. */
+int gsi_settings_recovery_days(const struct gsi_settings *settings);
+
+/* An array of {"Key", "Value"} without AWS's own tags, or NULL for none. */
+const json_t *gsi_settings_tags(const struct gsi_settings *settings);
+
+/* The value of a tag, also of one of AWS's own, or NULL. */
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key);
 
 /* Adds to CreateTable's input what is safe during a copy. */
@@ -33,5 +39,15 @@ bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *t
 
 /* A new array for a report's "settings": what will be carried or, after gsi_settings_carry, what was. */
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted);
+
+/* For an IAM policy, once the settings are read. Each sets ops[op] for the operations that are called, and
+ * counts an unreadable setting as present. */
+
+/* By gsi_settings_read, on the table. GetResourcePolicy is also called on its stream. */
+void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);
+/* By gsi_settings_carry, on the target. */
+void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT]);
+/* When a GSI that is added in place gets the table's auto scaling. */
+void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);
 
 #endif

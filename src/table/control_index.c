@@ -1,0 +1,200 @@
+/* Adding, awaiting and deleting one GSI of a live table. */
+#include "schema/wire.h"
+#include "table/goal.h"
+#include "table/refusal.h"
+
+enum {
+    /* How long an accepted change may stay out of the description: on AWS; elsewhere, if the reply showed
+     * it; and if not even the reply did. */
+    AWS_SHOW_UP_MS = 5 * 60 * 1000,
+    ECHOED_SHOW_UP_MS = 20000,
+    SHOW_UP_MS = 3000,
+};
+
+struct index_change {
+    const char *name;
+    const struct gsi_index *definition; /* NULL for a deletion */
+    bool only_building;
+    const char **unsupported;
+};
+
+bool gsi_index_is_building(const struct gsi_index *index)
+{
+    return strcmp(index->status, "CREATING") == 0 || (index->backfilling && !gsi_index_is_deleting(index));
+}
+
+bool gsi_index_is_deleting(const struct gsi_index *index)
+{
+    return strcmp(index->status, "DELETING") == 0;
+}
+
+/* Whether the reply to the accepted request shows the change. */
+static bool was_echoed(const struct gsi_control *control, const struct index_change *change)
+{
+    size_t i = 0;
+    const json_t *index = NULL;
+    json_array_foreach (gsi_json_at(control->change.json, "TableDescription.GlobalSecondaryIndexes"), i,
+                        index)
+        if (gsi_json_is(index, "IndexName", change->name))
+            return change->definition || gsi_json_is(index, "IndexStatus", "DELETING");
+    return !change->definition;
+}
+
+/* The request was accepted, and the description does not show it. */
+static enum gsi_verdict judge_unseen(struct gsi_control *control, const struct gsi_table *table,
+                                     const struct index_change *change)
+{
+    if (!gsi_client_is_aws(control->client)) {
+        if (!gsi_goal_accepted_for(control, was_echoed(control, change) ? ECHOED_SHOW_UP_MS : SHOW_UP_MS))
+            return GSI_VERDICT_WAIT;
+        *change->unsupported = change->definition
+                                   ? "the service accepts UpdateTable, but does not add the index"
+                                   : "the service accepts UpdateTable, but does not delete the index";
+        return GSI_VERDICT_DONE;
+    }
+    if (gsi_goal_accepted_for(control, AWS_SHOW_UP_MS))
+        gsi_fail(
+            &control->task->error, GSI_E_SERVICE,
+            "UpdateTable for index %s was accepted, but %s does not show the change. Someone may have undone "
+            "it: check, then run this again",
+            change->name, table->name);
+    return GSI_VERDICT_WAIT;
+}
+
+static enum gsi_verdict send_when_idle(struct gsi_control *control, const struct gsi_table *table)
+{
+    if (gsi_goal_is_idle(table))
+        return GSI_VERDICT_SEND;
+    const struct gsi_index *other = gsi_goal_changing_index(table);
+    if (other && !control->pursuit.told) {
+        gsi_task_note(control->task, GSI_INFO,
+                      "waiting for index %s, which is %s: a table takes one change at a time", other->name,
+                      other->status);
+        control->pursuit.told = true;
+    }
+    return GSI_VERDICT_WAIT;
+}
+
+static enum gsi_verdict judge_definition(struct gsi_control *control, const struct gsi_index *found,
+                                         const struct gsi_index *wanted)
+{
+    if (gsi_index_equal(found, wanted))
+        return GSI_VERDICT_DONE;
+    struct gsi_buf both = {0};
+    gsi_index_text(found, &both);
+    gsi_buf_add_text(&both, "; wanted: ");
+    gsi_index_text(wanted, &both);
+    gsi_fail(&control->task->error, GSI_E_REFUSED,
+             "index %s has appeared with another definition: %s. Choose another name, or replace it with "
+             "--drop-gsi",
+             found->name, gsi_buf_text(&both));
+    gsi_buf_free(&both);
+    return GSI_VERDICT_WAIT;
+}
+
+static enum gsi_verdict judge_added(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    const struct index_change *change = user;
+    const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
+    if (found && !gsi_index_is_deleting(found))
+        return judge_definition(control, found, change->definition);
+    return control->pursuit.accepted_ms ? judge_unseen(control, table, change)
+                                        : send_when_idle(control, table);
+}
+
+static enum gsi_verdict judge_dropped(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    const struct index_change *change = user;
+    const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
+    if (!found)
+        return GSI_VERDICT_DONE;
+    if (gsi_index_is_deleting(found))
+        return GSI_VERDICT_WAIT;
+    if (control->pursuit.accepted_ms)
+        return judge_unseen(control, table, change);
+    /* A build can be cancelled only after its allocation phase. */
+    if (gsi_index_is_building(found))
+        return found->backfilling ? GSI_VERDICT_SEND : GSI_VERDICT_WAIT;
+    if (!change->only_building)
+        return send_when_idle(control, table);
+    gsi_fail(&control->task->error, GSI_E_REFUSED, "index %s is built, and may be in use", found->name);
+    return GSI_VERDICT_WAIT;
+}
+
+static json_t *index_request(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    const struct index_change *change = user;
+    json_t *request = change->definition ? gsi_wire_create_index(table, change->definition)
+                                         : json_pack("{s:[{s:{s:s}}]}", "GlobalSecondaryIndexUpdates",
+                                                     "Delete", "IndexName", change->name);
+    json_object_set_new(request, "TableName", json_string(control->name));
+    return request;
+}
+
+static enum gsi_verdict excuse_unsupported(struct gsi_control *control, const struct gsi_table *table,
+                                           struct gsi_error *error, void *user)
+{
+    const struct index_change *change = user;
+    if (gsi_refusal_rules_out_index_changes(error))
+        *change->unsupported = "the service says that it cannot change the indexes of a table";
+    else if (!gsi_client_is_aws(control->client) && table->on_demand &&
+             gsi_refusal_says(error, "ValidationException", "create.provisionedThroughput"))
+        *change->unsupported = "the service cannot add an index to an on-demand table";
+    else if (gsi_refusal_says(error, "LimitExceededException", "per-table limit"))
+        gsi_error_advise(error, "Drop an index with --drop-gsi, or have the quota raised");
+    return *change->unsupported ? GSI_VERDICT_DONE : GSI_VERDICT_WAIT;
+}
+
+bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
+                           struct gsi_table **table, const char **unsupported)
+{
+    static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
+                                         .judge = judge_added,
+                                         .request = index_request,
+                                         .excuse = excuse_unsupported};
+    struct index_change change = {.name = index->name, .definition = index, .unsupported = unsupported};
+    *unsupported = NULL;
+    return gsi_goal_pursue(control, &goal, &change, table);
+}
+
+bool gsi_control_drop_index(struct gsi_control *control, const char *name, bool only_building,
+                            struct gsi_table **table, const char **unsupported)
+{
+    static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
+                                         .judge = judge_dropped,
+                                         .request = index_request,
+                                         .excuse = excuse_unsupported};
+    struct index_change change = {.name = name, .only_building = only_building, .unsupported = unsupported};
+    *unsupported = NULL;
+    return gsi_goal_pursue(control, &goal, &change, table);
+}
+
+static enum gsi_verdict judge_built(struct gsi_control *control, const struct gsi_table *table, void *user)
+{
+    const struct index_change *change = user;
+    const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
+    struct gsi_pursuit *pursuit = &control->pursuit;
+    uint64_t now_ms = gsi_task_now_ms(control->task);
+    if (found && !gsi_index_is_deleting(found)) {
+        pursuit->index_seen_ms = now_ms;
+        return strcmp(found->status, "ACTIVE") == 0 && !found->backfilling ? GSI_VERDICT_DONE
+                                                                           : GSI_VERDICT_WAIT;
+    }
+    /* A description may lag, and so may a replica. */
+    uint64_t grace_ms = gsi_client_is_aws(control->client) ? AWS_SHOW_UP_MS : ECHOED_SHOW_UP_MS;
+    if (found || (pursuit->index_seen_ms ? now_ms - pursuit->index_seen_ms > SHOW_UP_MS
+                                         : now_ms - pursuit->since_ms > grace_ms))
+        gsi_fail(&control->task->error, GSI_E_SERVICE,
+                 "index %s of %s is %s in Region %s. Someone cancelled its build; the same command starts it "
+                 "again",
+                 change->name, table->name, found ? "being deleted" : "missing",
+                 gsi_client_region(control->client));
+    return GSI_VERDICT_WAIT;
+}
+
+bool gsi_control_await_index(struct gsi_control *control, const char *name, struct gsi_table **table)
+{
+    static const struct gsi_goal goal = {.judge = judge_built};
+    struct index_change change = {.name = name};
+    return gsi_goal_pursue(control, &goal, &change, table);
+}

@@ -1,0 +1,36 @@
+/* Auto scaling, which is another service's business and does not show in a table's description. */
+#ifndef GSI_TABLE_SCALING_H
+#define GSI_TABLE_SCALING_H
+
+#include "table/setting.h"
+
+/* Giving a new GSI the auto scaling of its table. An index that has some already keeps that. */
+struct gsi_scaling;
+
+/* Copies the names. */
+struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const char *table, const char *index);
+void gsi_scaling_free(struct gsi_scaling *scaling);
+
+/* A step that stays true. Never fails the task. */
+bool gsi_scaling_step(struct gsi_scaling *scaling);
+
+enum gsi_scaling_outcome {
+    GSI_SCALING_NONE, /* the table has none */
+    GSI_SCALING_GIVEN,
+    GSI_SCALING_UNREADABLE,
+    GSI_SCALING_REFUSED,
+};
+
+/* `*problem` is lent, and NULL unless something failed. */
+enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, const char **problem);
+
+/* The parts of the setting, as in table/setting.h. Each member of its value holds "read" or "write", or both.
+ */
+void gsi_scaling_ask(struct gsi_errands *errands, const struct gsi_table *table);
+json_t *gsi_scaling_value(const struct gsi_table *table, const json_t *replies);
+void gsi_scaling_words(const json_t *value, struct gsi_buf *out);
+void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
+void gsi_scaling_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+                      const json_t *present);
+
+#endif

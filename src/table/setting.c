@@ -1,0 +1,47 @@
+#include "table/setting.h"
+
+#include <stdio.h>
+
+#define INDEX_PREFIX "index/"
+
+bool gsi_setting_covers(const json_t *present, const json_t *wanted)
+{
+    if (!json_is_object(wanted))
+        return json_is_number(wanted) && json_is_number(present)
+                   ? json_number_value(wanted) == json_number_value(present)
+                   : json_equal(present, wanted);
+    const char *name = NULL;
+    const json_t *member = NULL;
+    json_object_foreach ((json_t *)wanted, name, member)
+        if (!gsi_setting_covers(json_object_get(present, name), member))
+            return false;
+    return json_is_object(present);
+}
+
+const char *gsi_setting_index_of(const char *member)
+{
+    return strncmp(member, INDEX_PREFIX, strlen(INDEX_PREFIX)) == 0 ? member + strlen(INDEX_PREFIX) : NULL;
+}
+
+struct gsi_setting_member gsi_setting_member(const char *index)
+{
+    struct gsi_setting_member member = {"table"};
+    if (index && *index)
+        (void)snprintf(member.text, sizeof member.text, INDEX_PREFIX "%s", index);
+    return member;
+}
+
+void gsi_setting_keep_shared(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
+{
+    for (size_t i = 0; i < source->indexes.count; i++) {
+        const char *name = source->indexes.at[i].name;
+        if (!gsi_index_find(&target->indexes, name))
+            json_object_del(value, gsi_setting_member(name).text);
+    }
+}
+
+void gsi_setting_name_member(const char *member, const char *separator, struct gsi_buf *out)
+{
+    const char *index = gsi_setting_index_of(member);
+    gsi_buf_printf(out, "%s%s%s", out->size ? separator : "", index ? "index " : "", index ? index : member);
+}

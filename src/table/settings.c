@@ -1,0 +1,265 @@
+/* Reads every setting of the source. To carry them: reads the target's, compares, and sets what differs. */
+#include "table/settings.h"
+
+#include "table/setting.h"
+
+/* One setting of one table. */
+struct reading {
+    struct gsi_errands errands;
+    json_t *value; /* NULL if the table lacks it, or errands.problem says why it is unknown */
+    bool done;
+};
+
+struct row {
+    struct reading source;
+    struct reading target;
+    json_t *wanted;
+    bool matched; /* the target had it without being given it */
+    struct gsi_errands writes;
+};
+
+struct gsi_settings {
+    struct gsi_client *client;
+    struct gsi_table *table;
+    struct row rows[GSI_SETTING_COUNT];
+    json_t *tags;
+
+    struct gsi_table *target;
+    bool compared;
+    enum gsi_setting_time time; /* of the settings that are being given */
+};
+
+struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gsi_table *table,
+                                      enum gsi_settings_scope scope)
+{
+    struct gsi_settings *settings = gsi_alloc(1, sizeof *settings);
+    settings->client = client;
+    settings->table = gsi_table_copy(table);
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        struct reading *reading = &settings->rows[i].source;
+        reading->done = scope == GSI_SETTINGS_TTL && i != GSI_SETTING_TTL;
+        if (!reading->done && gsi_setting_table[i].ask)
+            gsi_setting_table[i].ask(&reading->errands, table);
+    }
+    return settings;
+}
+
+void gsi_settings_free(struct gsi_settings *settings)
+{
+    if (!settings)
+        return;
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        struct row *row = &settings->rows[i];
+        gsi_errands_free(&row->source.errands);
+        gsi_errands_free(&row->target.errands);
+        gsi_errands_free(&row->writes);
+        json_decref(row->source.value);
+        json_decref(row->target.value);
+        json_decref(row->wanted);
+    }
+    json_decref(settings->tags);
+    gsi_table_free(settings->table);
+    gsi_table_free(settings->target);
+    free(settings);
+}
+
+static json_t *unless_empty(json_t *value)
+{
+    if (!json_is_object(value) || json_object_size(value))
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+static bool read_one(struct gsi_client *client, const struct gsi_setting *setting,
+                     const struct gsi_table *table, struct reading *reading)
+{
+    if (!reading->done && gsi_errands_step(&reading->errands, client)) {
+        reading->done = true;
+        if (!reading->errands.problem)
+            reading->value = unless_empty(setting->value(table, reading->errands.replies));
+    }
+    return reading->done;
+}
+
+bool gsi_settings_read(struct gsi_settings *settings)
+{
+    bool done = true;
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
+        done &= read_one(settings->client, &gsi_setting_table[i], settings->table, &settings->rows[i].source);
+    const json_t *tags = settings->rows[GSI_SETTING_TAGS].source.value;
+    if (tags && !settings->tags)
+        settings->tags = gsi_setting_tag_list(tags);
+    return done;
+}
+
+const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings)
+{
+    return json_string_value(settings->rows[GSI_SETTING_TTL].source.value);
+}
+
+int gsi_settings_recovery_days(const struct gsi_settings *settings)
+{
+    return (int)json_integer_value(settings->rows[GSI_SETTING_RECOVERY].source.value);
+}
+
+const json_t *gsi_settings_tags(const struct gsi_settings *settings)
+{
+    return settings->tags;
+}
+
+const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key)
+{
+    size_t page = 0, i = 0;
+    const json_t *reply = NULL, *tag = NULL;
+    json_array_foreach (settings->rows[GSI_SETTING_TAGS].source.errands.replies, page, reply)
+        json_array_foreach (json_object_get(reply, "Tags"), i, tag)
+            if (gsi_json_is(tag, "Key", key))
+                return gsi_json_text(tag, "Value");
+    return NULL;
+}
+
+void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *request)
+{
+    if (settings->tags)
+        json_object_set_new(request, "Tags", json_deep_copy(settings->tags));
+}
+
+static void begin_carrying(struct gsi_settings *settings, const struct gsi_table *target)
+{
+    settings->target = gsi_table_copy(target);
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        const struct gsi_setting *setting = &gsi_setting_table[i];
+        struct row *row = &settings->rows[i];
+        row->wanted = json_deep_copy(row->source.value);
+        if (row->wanted && setting->adapt)
+            setting->adapt(row->wanted, settings->table, target);
+        row->wanted = unless_empty(row->wanted);
+        row->target.done = !row->wanted;
+        if (row->wanted && setting->ask)
+            setting->ask(&row->target.errands, target);
+    }
+}
+
+static bool compare(struct gsi_settings *settings, bool adopted)
+{
+    bool done = true;
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
+        done &=
+            read_one(settings->client, &gsi_setting_table[i], settings->target, &settings->rows[i].target);
+    for (size_t i = 0; done && i < GSI_SETTING_COUNT; i++) {
+        const struct gsi_setting *setting = &gsi_setting_table[i];
+        struct row *row = &settings->rows[i];
+        if (!row->wanted)
+            continue;
+        row->matched =
+            (setting->suffices ? setting->suffices : gsi_setting_covers)(row->target.value, row->wanted);
+        if (!row->matched && !adopted && setting->give)
+            setting->give(&row->writes, settings->target, row->wanted, row->target.value);
+    }
+    return done;
+}
+
+bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
+{
+    if (!gsi_settings_read(settings))
+        return false;
+    if (!settings->target)
+        begin_carrying(settings, target);
+    if (!settings->compared)
+        settings->compared = compare(settings, adopted);
+    while (settings->compared && settings->time <= GSI_SETTING_LAST) {
+        bool done = true;
+        for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
+            if (gsi_setting_table[i].time == settings->time)
+                done &= gsi_errands_step(&settings->rows[i].writes, settings->client);
+        if (!done)
+            return false;
+        settings->time++;
+    }
+    return settings->compared;
+}
+
+/* Why the target will not have a setting, or has not; NULL if it does. */
+static const char *obstacle(const struct gsi_settings *settings, size_t id, bool adopted)
+{
+    static const char left_alone[] = "the target existed already, and its settings are left as they are";
+    const struct gsi_setting *setting = &gsi_setting_table[id];
+    const struct row *row = &settings->rows[id];
+    if (row->matched)
+        return NULL;
+    if (setting->time == GSI_SETTING_NEVER)
+        return setting->remark;
+    if (settings->time <= GSI_SETTING_LAST)
+        return adopted && id != GSI_SETTING_INDEXES ? left_alone : NULL;
+    if (!row->wanted)
+        return "it applied only to indexes that were dropped";
+    if (adopted)
+        return row->target.errands.problem ? row->target.errands.problem : left_alone;
+    return setting->give ? row->writes.problem : "the new table does not have it";
+}
+
+json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)
+{
+    json_t *report = json_array();
+    struct gsi_buf words = {0};
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        const struct gsi_setting *setting = &gsi_setting_table[i];
+        const struct row *row = &settings->rows[i];
+        const char *status = "unreadable";
+        words.size = 0;
+        if (row->source.value) {
+            const char *reason = obstacle(settings, i, adopted);
+            const char *remark = reason                               ? reason
+                                 : setting->time != GSI_SETTING_NEVER ? setting->remark
+                                                                      : NULL;
+            status = reason ? "not_carried" : "carried";
+            setting->words(row->wanted ? row->wanted : row->source.value, &words);
+            if (remark)
+                gsi_buf_printf(&words, "; %s", remark);
+        } else if (row->source.errands.problem) {
+            gsi_buf_add_text(&words, row->source.errands.problem);
+        } else {
+            continue;
+        }
+        json_array_append_new(report, json_pack("{s:s, s:s, s:o}", "name", setting->name, "status", status,
+                                                "detail", gsi_json_format("%s", gsi_buf_text(&words))));
+    }
+    gsi_buf_free(&words);
+    return report;
+}
+
+static void mark_ops(const struct gsi_errands *errands, bool ops[GSI_OP_COUNT])
+{
+    for (const struct gsi_errand *errand = errands->first; errand; errand = errand->next)
+        ops[errand->op] = true;
+}
+
+void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT])
+{
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
+        mark_ops(&settings->rows[i].source.errands, ops);
+}
+
+void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT])
+{
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        const struct reading *source = &settings->rows[i].source;
+        if (!source->value && !source->errands.problem)
+            continue;
+        mark_ops(&source->errands, ops);
+        for (unsigned op = 0; !adopted && op < GSI_OP_COUNT; op++)
+            if (gsi_setting_table[i].writes & GSI_OP_BIT(op))
+                ops[op] = true;
+    }
+}
+
+void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT])
+{
+    const struct reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
+    if (settings->table->on_demand)
+        return;
+    ops[GSI_OP_DESCRIBE_SCALABLE_TARGETS] = ops[GSI_OP_DESCRIBE_SCALING_POLICIES] = true;
+    if (json_object_get(scaling->value, "table") || !scaling->errands.replies || scaling->errands.problem)
+        ops[GSI_OP_REGISTER_SCALABLE_TARGET] = ops[GSI_OP_PUT_SCALING_POLICY] = true;
+}
