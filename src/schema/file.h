@@ -8,10 +8,11 @@
 /* Text that was not given is NULL. */
 struct gsi_file_options {
     const char *path;
-    const char *resource; /* --resource */
-    const json_t *params; /* --param: an array of "NAME=VALUE" strings, or NULL */
-    const char *table;    /* the name or the ARN on the command line, which also chooses among tables */
-    const char *region;   /* --region, for a template's AWS::Region */
+    const json_t *document; /* if given, it is read in place of the file at `path`, which it came from */
+    const char *resource;   /* --resource */
+    const json_t *params;   /* --param: an array of "NAME=VALUE" strings, or NULL */
+    const char *table;      /* the name or the ARN on the command line, which also chooses among tables */
+    const char *region;     /* --region, for a template's AWS::Region */
 };
 
 /* Adds what the file asks for to `wanted`. Call it after --gsi, --lsi, --key, --drop-gsi, --derive, --where,

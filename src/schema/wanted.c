@@ -12,6 +12,7 @@ void gsi_wanted_free(struct gsi_wanted *wanted)
     json_decref(wanted->drops);
     gsi_derivation_free(wanted->derivation);
     free(wanted->target);
+    json_decref(wanted->notes);
     *wanted = (struct gsi_wanted){0};
 }
 

@@ -16,7 +16,9 @@ struct gsi_wanted {
     json_t *drops;                     /* an array of GSI names, or NULL */
     struct gsi_derivation *derivation; /* or NULL */
     enum gsi_strategy strategy;
-    char *target; /* or NULL */
+    char *target;  /* or NULL */
+    bool offline;  /* a migration file says so */
+    json_t *notes; /* an array of sentences on what the file asks for in vain, or NULL: for the report */
 };
 
 void gsi_wanted_free(struct gsi_wanted *wanted);

@@ -1,5 +1,6 @@
 #include "schema/wire.h"
 
+#include "item/rules.h"
 #include "schema/rules.h"
 
 static void define(json_t *request, const char *attribute, enum gsi_type type)
@@ -28,7 +29,8 @@ static json_t *new_request(const struct gsi_table *table)
 
 static void add_key(json_t *owner, const struct gsi_key_schema *key)
 {
-    for (size_t i = 0; i < key->count; i++)
+    /* A file without the table's key leaves an LSI's partition key without a name. */
+    for (size_t i = *key->parts[0].name ? 0 : 1; i < key->count; i++)
         json_array_append_new(gsi_json_array_in(owner, "KeySchema"),
                               json_pack("{s:s, s:s}", "AttributeName", key->parts[i].name, "KeyType",
                                         i < key->hash_count ? "HASH" : "RANGE"));
@@ -68,6 +70,11 @@ static json_t *new_index(const struct gsi_table *table, const struct gsi_index *
     if (!index->local)
         add_throughput(entry, table, &index->throughput);
     return entry;
+}
+
+static json_t *list_for(json_t *request, const struct gsi_index *index)
+{
+    return gsi_json_array_in(request, index->local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes");
 }
 
 static void add_vector_indexes(json_t *request, const json_t *description)
@@ -117,9 +124,7 @@ json_t *gsi_wire_create_table(const struct gsi_table *table)
     add_throughput(request, table, &table->throughput);
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
-        json_t *list =
-            gsi_json_array_in(request, index->local ? "LocalSecondaryIndexes" : "GlobalSecondaryIndexes");
-        json_array_append_new(list, new_index(table, index));
+        json_array_append_new(list_for(request, index), new_index(table, index));
     }
     add_vector_indexes(request, table->description);
     add_storage(request, table->description);
@@ -134,4 +139,38 @@ json_t *gsi_wire_create_index(const struct gsi_table *table, const struct gsi_in
     add_units(entry, &gsi_warm_spelling, index->throughput.warm);
     json_object_set_new(request, "GlobalSecondaryIndexUpdates", json_pack("[{s:o}]", "Create", entry));
     return request;
+}
+
+/* `text` is NAME=VALUE. */
+static void add_assignment(json_t *file, const char *member, const char *text)
+{
+    size_t length = strcspn(text, "=");
+    json_object_setn_new(gsi_json_object_in(file, member), text, length, json_string(text + length + 1));
+}
+
+json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
+{
+    const struct gsi_table shape = {.key = wanted->key, .indexes = wanted->indexes};
+    json_t *file = json_pack("{s:s*}", "TableName", table);
+    json_object_update_new(file, new_request(&shape));
+    add_key(file, &wanted->key);
+    for (size_t i = 0; i < wanted->indexes.count; i++) {
+        const struct gsi_index *index = &wanted->indexes.at[i];
+        json_t *entry = new_index(&shape, index);
+        add_units(entry, &gsi_cap_spelling, index->throughput.cap);
+        add_units(entry, &gsi_warm_spelling, index->throughput.warm);
+        json_array_append_new(list_for(file, index), entry);
+    }
+    const struct gsi_derivation *derivation = wanted->derivation;
+    for (size_t i = 0; derivation && i < derivation->rule_count; i++)
+        add_assignment(file, "Derive", derivation->rules[i].text);
+    for (size_t i = 0; derivation && i < derivation->condition_count; i++)
+        add_assignment(file, "Where", derivation->conditions[i].text);
+    const char *strategy = wanted->strategy == GSI_STRATEGY_REBUILD    ? "rebuild"
+                           : wanted->strategy == GSI_STRATEGY_IN_PLACE ? "in-place"
+                                                                       : "auto";
+    json_object_update_new(file, json_pack("{s:o*, s:s, s:s*, s:o*}", "DropIndexes",
+                                           json_deep_copy(wanted->drops), "Strategy", strategy, "Target",
+                                           wanted->target, "Offline", wanted->offline ? json_true() : NULL));
+    return file;
 }

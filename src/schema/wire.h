@@ -2,7 +2,7 @@
 #ifndef GSI_SCHEMA_WIRE_H
 #define GSI_SCHEMA_WIRE_H
 
-#include "schema/table.h"
+#include "schema/wanted.h"
 
 /* CreateTable's input: name, keys, indexes, billing mode, capacity and caps; from a described table also
  * vector indexes, encryption key and class. Nothing that would disturb a copy. */
@@ -12,5 +12,8 @@ json_t *gsi_wire_create_table(const struct gsi_table *table);
  * On a provisioned table an index without capacity gets the table's; on demand, capacity is left out. The
  * index's own caps and warm throughput are sent as they are. */
 json_t *gsi_wire_create_index(const struct gsi_table *table, const struct gsi_index *index);
+
+/* The change as a migration file, which gsi_file_read reads back. `table` may be NULL. */
+json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table);
 
 #endif

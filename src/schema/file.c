@@ -1,0 +1,149 @@
+#include "schema/file.h"
+
+#include <stdio.h>
+
+#include "base/nearest.h"
+#include "schema/read/reading.h"
+#include "schema/syntax/parse.h"
+
+static void offer_tables(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    if (!gsi_offer_terraform(reading, top) && !gsi_offer_serverless(reading, top) &&
+        !gsi_offer_cloudformation(reading, top) && !gsi_offer_workbench(reading, top) &&
+        !gsi_offer_api(reading, top))
+        gsi_document_fail(
+            reading->document, top->place,
+            "this is not a format that add-gsi reads. It takes a migration file, CreateTable or "
+            "UpdateTable input, DescribeTable output, a list of indexes, CloudFormation, "
+            "serverless.yml, Terraform, or a NoSQL Workbench model");
+}
+
+static bool check_parameter_syntax(const json_t *params, struct gsi_error *error)
+{
+    for (size_t i = 0; i < json_array_size(params); i++) {
+        const char *given = json_string_value(json_array_get(params, i));
+        if (*given == '=' || !strchr(given, '='))
+            return gsi_fail(error, GSI_E_USAGE, "--param takes NAME=VALUE, such as Environment=prod");
+    }
+    return true;
+}
+
+/* A misspelt parameter would leave its default in force, which may name another environment's table. */
+static void check_parameters_used(struct gsi_reading *reading, struct gsi_place file)
+{
+    for (size_t i = 0; i < json_array_size(reading->options->params); i++) {
+        const char *given = json_string_value(json_array_get(reading->options->params, i));
+        const char *name =
+            gsi_document_keep(reading->document, (struct gsi_span){given, strcspn(given, "=")});
+        if (json_object_get(reading->parameters, name))
+            continue;
+        struct gsi_nearest nearest = {.typed = name};
+        for (void *at = json_object_iter(reading->parameters); at;
+             at = json_object_iter_next(reading->parameters, at))
+            gsi_nearest_offer(&nearest, json_object_iter_key(at));
+        if (nearest.name)
+            gsi_document_fail(reading->document, file, "it has no parameter %s; did you mean --param %s?",
+                              name, nearest.name);
+        else
+            gsi_document_fail(reading->document, file, "it has no use for --param %s; leave that out", name);
+    }
+}
+
+/* The name is `needed` if the command line has none and the command needs a table. */
+static void settle_name(struct gsi_reading *reading, const struct gsi_candidate *chosen, bool needed)
+{
+    const struct gsi_node *name = &chosen->name;
+    const char *given = reading->options->table;
+    struct gsi_error fault = {0};
+    const char *own = name->kind == GSI_NODE_TEXT ? gsi_bare_table_name(name->text) : NULL;
+    if (own && !gsi_name_check("the table name", own, &fault))
+        own = NULL;
+    if (given && own && strcmp(gsi_bare_table_name(given), own) != 0)
+        gsi_reading_note(reading, name->place, "the file describes the table %s, and is used here for %s",
+                         own, given);
+    const char *settled = given ? gsi_bare_table_name(given) : own;
+    (void)snprintf(reading->table->name, sizeof reading->table->name, "%s", settled ? settled : "");
+    if (own && !given)
+        reading->wanted->table = gsi_strdup(name->text);
+    if (own || !needed || !gsi_document_ok(reading->document))
+        return;
+
+    if (name->kind == GSI_NODE_NULL)
+        gsi_document_fail(reading->document, chosen->body.place, "the file does not name the table");
+    gsi_node_expect(reading->document, name, GSI_NODE_TEXT);
+    gsi_reading_blame(reading, name->place, &fault);
+    gsi_error_advise(reading->document->error,
+                     "The table's name can be given after the command: add-gsi plan TABLE -f FILE");
+}
+
+static void merge(struct gsi_reading *reading, struct gsi_place file)
+{
+    struct gsi_wanted *wanted = reading->wanted;
+    const struct gsi_table *table = reading->table;
+    if (!wanted->key.count)
+        wanted->key = table->key;
+    struct gsi_error fault = {0};
+    for (size_t i = 0; i < table->indexes.count; i++) {
+        const struct gsi_index *index = &table->indexes.at[i];
+        if (gsi_index_find(&wanted->indexes, index->name))
+            gsi_fail(&fault, GSI_E_USAGE, "it defines the index %s, and so does a flag; keep one of the two",
+                     index->name);
+        gsi_index_add(&wanted->indexes, index);
+    }
+    gsi_indexes_check(&wanted->key, &wanted->indexes, &fault);
+    gsi_reading_blame(reading, file, &fault);
+}
+
+static void read_file(struct gsi_reading *reading, bool name_needed)
+{
+    struct gsi_document *document = reading->document;
+    const struct gsi_file_options *options = reading->options;
+    struct gsi_place file = {.file = gsi_path_label(options->path)};
+    struct gsi_node tops = options->document ? gsi_load_value(document, options->path, options->document)
+                                             : gsi_load(document, options->path);
+    for (size_t i = 0; i < tops.count && gsi_document_ok(document); i++)
+        offer_tables(reading, &tops.children[i]);
+    if (!reading->candidate_count)
+        gsi_document_fail(document, file, tops.count ? "it holds no DynamoDB table or index" : "it is empty");
+    const struct gsi_candidate *chosen = gsi_document_ok(document) ? gsi_reading_choose(reading) : NULL;
+    if (!chosen)
+        return;
+    chosen->read(reading, chosen);
+    check_parameters_used(reading, file);
+    settle_name(reading, chosen, name_needed);
+    merge(reading, file);
+}
+
+bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wanted,
+                   struct gsi_table **table, struct gsi_error *error)
+{
+    if (!check_parameter_syntax(options->params, error))
+        return false;
+    struct gsi_document document = {.error = error};
+    struct gsi_reading reading = {
+        .document = &document,
+        .options = options,
+        .parameters = json_object(),
+        .table = gsi_alloc(1, sizeof(struct gsi_table)),
+        .wanted = wanted,
+    };
+    read_file(&reading, !table && !options->table);
+    if (table && gsi_document_ok(&document))
+        *table = gsi_table_copy(reading.table);
+    gsi_table_free(reading.table);
+    free(reading.candidates);
+    json_decref(reading.parameters);
+    gsi_document_free(&document);
+    return error->code == GSI_OK;
+}
+
+json_t *gsi_file_read_json(const char *path, struct gsi_error *error)
+{
+    struct gsi_document document = {.error = error};
+    struct gsi_buf buf = {0};
+    struct gsi_span text = gsi_load_text(&document, path, &buf);
+    json_t *value = gsi_parse_json_value(&document, gsi_cursor_start(gsi_path_label(path), text), 0);
+    gsi_buf_free(&buf);
+    gsi_document_free(&document);
+    return value;
+}

@@ -1,0 +1,223 @@
+/* What the readers of all formats do alike. */
+#include "schema/read/reading.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum { MAX_INDEXES = 200 };
+
+struct gsi_node gsi_reading_parameter(struct gsi_reading *reading, struct gsi_place place, const char *name)
+{
+    json_object_set_new_nocheck(reading->parameters, name, json_true());
+    size_t length = strlen(name);
+    for (size_t i = json_array_size(reading->options->params); i--;) {
+        const char *given = json_string_value(json_array_get(reading->options->params, i));
+        if (strncmp(given, name, length) == 0 && given[length] == '=')
+            return gsi_node_of_text(reading->document, place, gsi_span_of(given + length + 1));
+    }
+    return (struct gsi_node){.place = place};
+}
+
+struct gsi_node gsi_reading_require(struct gsi_reading *reading, struct gsi_place place, const char *name,
+                                    const char *why)
+{
+    struct gsi_node value = gsi_reading_parameter(reading, place, name);
+    if (value.kind)
+        return value;
+    return gsi_node_unknown(reading->document, place, "%.300s %s; supply it with --param %.300s=VALUE", name,
+                            why, name);
+}
+
+void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const char *format, ...)
+{
+    char text[2 * GSI_KB];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (!reading->wanted->notes)
+        reading->wanted->notes = json_array();
+    json_array_append_new(reading->wanted->notes,
+                          gsi_json_format("%s, line %u: %s", place.file, place.line, text));
+}
+
+void gsi_reading_blame(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault)
+{
+    if (fault->code)
+        gsi_document_fail(reading->document, place, "%s", fault->message);
+}
+
+/* Whether the node is the word `yes` rather than the word `no`. */
+static bool read_choice(struct gsi_reading *reading, const struct gsi_node *node, const char *yes,
+                        const char *no)
+{
+    const char *text = gsi_node_text(reading->document, node);
+    if (text && strcasecmp(text, yes) != 0 && strcasecmp(text, no) != 0)
+        gsi_document_fail(reading->document, node->place, "%s is \"%.300s\"; it must be %s or %s", node->name,
+                          text, yes, no);
+    return text && strcasecmp(text, yes) == 0;
+}
+
+void gsi_read_billing(struct gsi_reading *reading, const struct gsi_node *mode)
+{
+    /* The live table's mode decides, so one that is unknown is not needed. */
+    if (!gsi_node_has_kind(mode, GSI_NODE_UNKNOWN))
+        reading->table->on_demand = read_choice(reading, mode, "PAY_PER_REQUEST", "PROVISIONED");
+}
+
+bool gsi_read_boolean(struct gsi_reading *reading, const struct gsi_node *value)
+{
+    if (gsi_node_is(value, "", "yes") || gsi_node_is(value, "", "no"))
+        return gsi_node_is(value, "", "yes");
+    return read_choice(reading, value, "true", "false");
+}
+
+bool gsi_read_role(struct gsi_reading *reading, const struct gsi_node *role)
+{
+    return read_choice(reading, role, "HASH", "RANGE");
+}
+
+int64_t gsi_read_capacity(struct gsi_reading *reading, const struct gsi_node *units)
+{
+    if (gsi_node_has_kind(units, GSI_NODE_UNKNOWN)) {
+        gsi_reading_note(reading, units->place,
+                         "this capacity is left out, and a new index gets the table's: %s", units->text);
+        return 0;
+    }
+    const char *text = gsi_node_text(reading->document, units);
+    int64_t value = 0;
+    if (text && *text && strcmp(text, "-1") != 0 && !gsi_units_parse(text, &value)) /* -1 is "no cap" */
+        gsi_document_fail(reading->document, units->place,
+                          "%s is \"%.300s\"; it must be a whole number, such as 1000", units->name, text);
+    return value;
+}
+
+static enum gsi_type read_type(struct gsi_reading *reading, const struct gsi_node *node,
+                               const char *attribute)
+{
+    const char *text = gsi_node_text(reading->document, node);
+    enum gsi_type type = text ? gsi_key_type_parse(text) : GSI_TYPE_NONE;
+    if (text && !type)
+        gsi_document_fail(reading->document, node->place,
+                          "the key attribute \"%.300s\" has the type \"%.300s\"; it must be S, N or B",
+                          attribute, text);
+    return type;
+}
+
+static enum gsi_type defined_type(struct gsi_reading *reading, const char *attribute)
+{
+    const struct gsi_definitions *definitions = &reading->definitions;
+    struct gsi_node list = gsi_node_list(reading->document, definitions->list);
+    const struct gsi_node *unknown = NULL;
+    enum gsi_type found = GSI_TYPE_NONE;
+    for (size_t i = 0; i < list.count; i++) {
+        const struct gsi_node *entry = &list.children[i];
+        const struct gsi_node *name = gsi_node_get(entry, definitions->name);
+        if (gsi_node_has_kind(name, GSI_NODE_UNKNOWN)) {
+            unknown = name;
+            continue;
+        }
+        const char *text =
+            gsi_node_text(reading->document, gsi_node_need(reading->document, entry, definitions->name));
+        if (!text || strcmp(text, attribute) != 0)
+            continue;
+        enum gsi_type type =
+            read_type(reading, gsi_node_need(reading->document, entry, definitions->type), attribute);
+        if (found && type != found)
+            gsi_document_fail(reading->document, entry->place, "\"%s\" is defined as both %s and %s",
+                              attribute, gsi_type_name(found), gsi_type_name(type));
+        found = type;
+    }
+    if (!found)
+        gsi_node_expect(reading->document, unknown, GSI_NODE_TEXT);
+    return found;
+}
+
+void gsi_read_key_part(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *attribute,
+                       const struct gsi_node *type, bool hash)
+{
+    const char *name = gsi_node_text(reading->document, attribute);
+    if (!name)
+        return;
+    struct gsi_error fault = {0};
+    gsi_key_schema_add(index ? &index->key : &reading->table->key, name,
+                       type ? read_type(reading, type, name) : defined_type(reading, name), hash,
+                       index && !index->local, &fault);
+    gsi_reading_blame(reading, attribute->place, &fault);
+}
+
+struct gsi_index *gsi_read_index(struct gsi_reading *reading, const struct gsi_node *name, bool local)
+{
+    struct gsi_index_list *indexes = &reading->table->indexes;
+    const char *text = gsi_node_text(reading->document, name);
+    if (!text)
+        return NULL;
+    struct gsi_error fault = {0};
+    gsi_name_check("the index name", text, &fault);
+    if (gsi_index_find(indexes, text))
+        gsi_fail(&fault, GSI_E_FILE, "the index %s is defined twice", text);
+    if (indexes->count == MAX_INDEXES)
+        gsi_fail(&fault, GSI_E_FILE, "the table is past the limit of %d indexes", MAX_INDEXES);
+    gsi_reading_blame(reading, name->place, &fault);
+    if (fault.code)
+        return NULL;
+    struct gsi_index *index = gsi_index_add(indexes, &(struct gsi_index){.local = local});
+    (void)snprintf(index->name, sizeof index->name, "%s", text);
+    return index;
+}
+
+void gsi_read_projection(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *type,
+                         const struct gsi_node *attributes)
+{
+    struct gsi_document *document = reading->document;
+    const char *text = gsi_node_text(document, type);
+    if (text && !gsi_projection_parse(text, &index->projection))
+        gsi_document_fail(document, type->place, "%s is \"%.300s\"; it must be ALL, KEYS_ONLY or INCLUDE",
+                          type->name, text);
+    bool unneeded =
+        text && index->projection != GSI_PROJECT_INCLUDE && gsi_node_has_kind(attributes, GSI_NODE_UNKNOWN);
+    struct gsi_node list = gsi_node_list(document, unneeded ? NULL : attributes);
+    for (size_t i = 0; i < list.count && gsi_node_expect(document, &list.children[i], GSI_NODE_TEXT); i++) {
+        struct gsi_error fault = {0};
+        gsi_index_include(index, list.children[i].text, &fault);
+        gsi_reading_blame(reading, list.children[i].place, &fault);
+    }
+    if (!text)
+        index->projection = list.count ? GSI_PROJECT_INCLUDE : GSI_PROJECT_ALL;
+    else if (list.count && index->projection != GSI_PROJECT_INCLUDE)
+        gsi_document_fail(document, list.place, "the index %s lists attributes, which needs INCLUDE, not %s",
+                          index->name, text);
+    else if (!list.count && index->projection == GSI_PROJECT_INCLUDE)
+        gsi_document_fail(document, type->place,
+                          "the index %s is INCLUDE but lists no attributes; list some, or use KEYS_ONLY",
+                          index->name);
+}
+
+/* An LSI's partition key is the table's, so a file may leave it out. */
+static void complete_local_key(const struct gsi_table *table, struct gsi_index *index,
+                               struct gsi_error *fault)
+{
+    struct gsi_key_schema *key = &index->key;
+    const struct gsi_key_part *partition = &table->key.parts[0];
+    if (key->count == key->hash_count) {
+        gsi_fail(fault, GSI_E_FILE, "the LSI %s has no sort (RANGE) key", index->name);
+    } else if (!key->hash_count) {
+        *key = (struct gsi_key_schema){.count = 2, .hash_count = 1, .parts = {*partition, key->parts[0]}};
+    } else if (table->key.count && strcmp(key->parts[0].name, partition->name) != 0) {
+        gsi_fail(fault, GSI_E_FILE,
+                 "the LSI %s must have the table's partition key, \"%s\"; or make it a GSI", index->name,
+                 partition->name);
+    }
+}
+
+void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, struct gsi_place place)
+{
+    struct gsi_error fault = {0};
+    if (index->local)
+        complete_local_key(reading->table, index, &fault);
+    else if (!index->key.hash_count)
+        gsi_fail(&fault, GSI_E_FILE, "the index %s has no partition (HASH) key", index->name);
+    gsi_indexes_check(&reading->table->key, &reading->table->indexes, &fault);
+    gsi_reading_blame(reading, place, &fault);
+}

@@ -1,0 +1,103 @@
+/* One reading of a schema file, as the readers of its formats see it.
+ *
+ * A format's reader first offers the tables that it finds. One is then chosen, and only that one is read, so
+ * that what is wrong or unknown elsewhere in the file does not matter. Failures go to the document. */
+#ifndef GSI_SCHEMA_READ_READING_H
+#define GSI_SCHEMA_READ_READING_H
+
+#include "schema/file.h"
+#include "schema/rules.h"
+#include "schema/syntax/node.h"
+
+struct gsi_reading;
+
+struct gsi_candidate {
+    const char *id;       /* what --resource calls it, or NULL */
+    struct gsi_node name; /* text, unknown or null */
+    bool disabled;        /* by a condition: it is chosen only if nothing else is there */
+    struct gsi_node body;
+    const void *context;
+    void (*read)(struct gsi_reading *reading, const struct gsi_candidate *candidate);
+};
+
+/* The types of a table's attributes: a list of maps, and the names of their two members. */
+struct gsi_definitions {
+    const struct gsi_node *list;
+    const char *name;
+    const char *type;
+};
+
+struct gsi_reading {
+    struct gsi_document *document;
+    const struct gsi_file_options *options;
+    json_t *parameters; /* as names: those that the file declares or asks for */
+    struct gsi_candidate *candidates;
+    size_t candidate_count;
+
+    /* For the chosen table. */
+    struct gsi_definitions definitions;
+    bool strict; /* every member must be known */
+    struct gsi_table *table;
+    struct gsi_wanted *wanted; /* takes the route, drops, derives and notes */
+};
+
+/* Each offers the tables in `top` and returns true, or returns false if `top` is not in its format. */
+bool gsi_offer_cloudformation(struct gsi_reading *reading, const struct gsi_node *top);
+bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *top);
+bool gsi_offer_terraform(struct gsi_reading *reading, const struct gsi_node *top);
+bool gsi_offer_workbench(struct gsi_reading *reading, const struct gsi_node *top);
+bool gsi_offer_api(struct gsi_reading *reading, const struct gsi_node *top);
+
+void gsi_reading_offer(struct gsi_reading *reading, struct gsi_candidate candidate);
+
+/* The candidate that the options mean, or NULL. */
+const struct gsi_candidate *gsi_reading_choose(struct gsi_reading *reading);
+
+/* A table's name, whether it is given alone or in an ARN. */
+const char *gsi_bare_table_name(const char *name);
+
+/* The value that --param gives this name, or a null node. Either way the name counts as one of the file's. */
+struct gsi_node gsi_reading_parameter(struct gsi_reading *reading, struct gsi_place place, const char *name);
+
+/* The same, but without --param the value is unknown because "NAME `why`". */
+struct gsi_node gsi_reading_require(struct gsi_reading *reading, struct gsi_place place, const char *name,
+                                    const char *why);
+
+/* Tells the user of something in the file that has no effect. */
+void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const char *format, ...)
+    GSI_PRINTF(3, 4);
+
+/* Fails the document at `place` if `fault` is set. */
+void gsi_reading_blame(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault);
+
+/* The parts of a table, under whatever names a format has for them. Each takes NULL for an absent node. */
+
+void gsi_read_billing(struct gsi_reading *reading, const struct gsi_node *mode);
+
+/* Zero if the value is absent, or unknown: the table's capacity serves then. */
+int64_t gsi_read_capacity(struct gsi_reading *reading, const struct gsi_node *units);
+
+bool gsi_read_boolean(struct gsi_reading *reading, const struct gsi_node *value);
+
+/* Whether `role` is HASH, not RANGE. */
+bool gsi_read_role(struct gsi_reading *reading, const struct gsi_node *role);
+
+/* Adds to the key of `index`, or of the table for NULL. Without `type` the definitions give it, if they can.
+ */
+void gsi_read_key_part(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *attribute,
+                       const struct gsi_node *type, bool hash);
+
+/* Starts an index of the table, after the table's own key. NULL on failure. */
+struct gsi_index *gsi_read_index(struct gsi_reading *reading, const struct gsi_node *name, bool local);
+void gsi_read_projection(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *type,
+                         const struct gsi_node *attributes);
+void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, struct gsi_place place);
+
+/* The same parts under CreateTable's names, which several formats share. */
+void gsi_read_api_projection(struct gsi_reading *reading, struct gsi_index *index,
+                             const struct gsi_node *owner);
+void gsi_read_api_throughput(struct gsi_reading *reading, const struct gsi_node *owner,
+                             struct gsi_throughput *throughput);
+void gsi_read_api_table(struct gsi_reading *reading, const struct gsi_node *table);
+
+#endif

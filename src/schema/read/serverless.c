@@ -1,0 +1,255 @@
+/* serverless.yml: its `resources` are a CloudFormation template once the framework's variables are filled in.
+ */
+#include <unistd.h>
+
+#include "schema/read/reading.h"
+#include "schema/syntax/evaluate.h"
+#include "schema/syntax/parse.h"
+
+struct service {
+    struct gsi_reading *reading;
+    const struct gsi_node *top;
+    struct gsi_children files; /* those read so far, named by their paths */
+};
+
+static struct gsi_node evaluate_node(const struct gsi_evaluator *evaluator, const struct gsi_node *node)
+{
+    return node->kind == GSI_NODE_TEXT ? gsi_evaluate_text(evaluator, node->place, node->text)
+                                       : gsi_evaluate_children(evaluator, node);
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* The value at names joined by dots; null if there is none. Only what lies on the way is worked out. */
+static struct gsi_node follow(const struct gsi_evaluator *evaluator, const struct gsi_node *start,
+                              const char *path)
+{
+    struct gsi_node node = *start;
+    bool resolved = false;
+    while (*path) {
+        if (node.kind == GSI_NODE_TEXT && !resolved) {
+            node = gsi_evaluate(evaluator, &node);
+            resolved = true;
+        }
+        size_t length = strcspn(path, ".");
+        const char *name = gsi_document_keep(evaluator->document, (struct gsi_span){path, length});
+        const struct gsi_node *next = gsi_evaluate_lookup(evaluator->document, &node, name);
+        int64_t position = 0;
+        if (node.kind == GSI_NODE_LIST && gsi_units_parse(name, &position) && (size_t)position < node.count)
+            next = &node.children[position];
+        if (!next)
+            return (struct gsi_node){0};
+        node = *next;
+        path += length + (path[length] == '.');
+    }
+    return resolved ? node : gsi_evaluate(evaluator, &node);
+}
+
+static const struct gsi_node *load_once(struct service *service, const char *path)
+{
+    struct gsi_document *document = service->reading->document;
+    if (!json_object_get(service->files.names, path)) {
+        struct gsi_node tops = gsi_load(document, path);
+        struct gsi_node file = tops.count ? tops.children[0] : (struct gsi_node){.place = {.file = path}};
+        file.name = path;
+        gsi_children_add(document, &service->files, file);
+    }
+    struct gsi_node files = {
+        .kind = GSI_NODE_MAP, .children = service->files.at, .count = service->files.count};
+    return gsi_node_member(&files, path);
+}
+
+/* `text` is "PATH)" or "PATH):names". A relative path starts where serverless.yml is. */
+static struct gsi_node from_file(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                                 const char *text)
+{
+    struct service *service = evaluator->context;
+    const char *own = service->reading->options->path;
+    const char *slash = *text == '/' ? NULL : strrchr(own, '/');
+    size_t length = strcspn(text, ")");
+    char *joined = gsi_format("%.*s%.*s", slash ? (int)(slash - own) + 1 : 0, own, (int)length, text);
+    const char *path = gsi_document_keep(evaluator->document, gsi_span_of(joined));
+    free(joined);
+
+    if (!gsi_path_ends(path, ".yml") && !gsi_path_ends(path, ".yaml") && !gsi_path_ends(path, ".json"))
+        return gsi_node_unknown(evaluator->document, place,
+                                "%.300s is not YAML or JSON; pass the output of `serverless print`", path);
+    if (!gsi_document_spend(evaluator->document, place, 10 * GSI_KB) || access(path, F_OK) != 0)
+        return (struct gsi_node){0};
+    return follow(evaluator, load_once(service, path), text + length + strspn(text + length, "):"));
+}
+
+/* The stage or the Region: as given, or else as the provider says, or else the framework's default. */
+static struct gsi_node setting(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                               const char *name, const char *fallback)
+{
+    struct service *service = evaluator->context;
+    struct gsi_node value = gsi_reading_parameter(service->reading, place, name);
+    const struct gsi_node *provider = gsi_node_get(service->top, "provider");
+    if (!value.kind && provider)
+        value = follow(evaluator, provider, name);
+    return value.kind ? value : gsi_node_of_text(evaluator->document, place, gsi_span_of(fallback));
+}
+
+static struct gsi_node stage_parameter(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                                       const char *name)
+{
+    struct service *service = evaluator->context;
+    struct gsi_node stage = setting(evaluator, place, "stage", "dev");
+    if (stage.kind != GSI_NODE_TEXT)
+        return stage;
+    struct gsi_node value = {0};
+    for (unsigned i = 0; i < 4 && !value.kind; i++) {
+        const char *owner = i < 2 ? stage.text : "default";
+        char *path =
+            i % 2 ? gsi_format("params.%s.%s", owner, name) : gsi_format("stages.%s.params.%s", owner, name);
+        value = follow(evaluator, service->top, path);
+        free(path);
+    }
+    return value;
+}
+
+/* The name under which --param supplies a variable. */
+static const char *parameter_name(const char *source)
+{
+    static const char *const prefixes[] = {"opt:", "env:", "param:"};
+    for (size_t i = 0; i < GSI_COUNT(prefixes); i++)
+        if (after(source, prefixes[i]))
+            return after(source, prefixes[i]);
+    return source;
+}
+
+/* Null if the source has no such value, so that a fallback applies; unknown if only AWS can tell. */
+static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                                   const char *source)
+{
+    struct service *service = evaluator->context;
+    const char *name = parameter_name(source);
+    struct gsi_node value = gsi_reading_parameter(service->reading, place, name);
+    if (value.kind)
+        return value;
+    const char *region = service->reading->options->region;
+    if (region && (strcmp(source, "opt:region") == 0 || strcmp(source, "aws:region") == 0))
+        return gsi_node_of_text(evaluator->document, place, gsi_span_of(region));
+    if (after(source, "self:"))
+        value = follow(evaluator, service->top, after(source, "self:"));
+    if (strcmp(source, "sls:stage") == 0 || (!value.kind && strcmp(source, "self:provider.stage") == 0))
+        return setting(evaluator, place, "stage", "dev");
+    if (strcmp(source, "aws:region") == 0)
+        return setting(evaluator, place, "region", "us-east-1");
+    if (after(source, "file("))
+        return from_file(evaluator, place, after(source, "file("));
+    if (after(source, "param:"))
+        return stage_parameter(evaluator, place, name);
+    const char *variable = after(source, "env:") ? getenv(name) : NULL;
+    if (variable)
+        return gsi_node_of_text(evaluator->document, place, gsi_span_of(variable));
+    if (name != source || after(source, "self:"))
+        return value;
+    return gsi_reading_require(service->reading, place, source, "is looked up when the service is deployed");
+}
+
+/* The text up to the next comma outside quotes and braces, without spaces around it. */
+static const char *take_alternative(struct gsi_document *document, const char **at)
+{
+    const char *start = *at + strspn(*at, " ");
+    const char *end = start;
+    char quote = '\0';
+    for (int depth = 0; *end && (*end != ',' || depth > 0 || quote); end++) {
+        if (quote ? *end == quote : *end == '\'' || *end == '"')
+            quote = (char)(quote ? '\0' : *end);
+        depth += (*end == '{') - (*end == '}');
+    }
+    *at = end + (*end == ',');
+    while (end > start && end[-1] == ' ')
+        end--;
+    return gsi_document_keep(document, (struct gsi_span){start, (size_t)(end - start)});
+}
+
+static bool names_source(const char *text)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    return length && (text[length] == '(' || (text[length] == ':' && text[length + 1] != ':'));
+}
+
+/* `text` is a source, with fallbacks after commas. Anything else, such as AWS::Region, is left to Fn::Sub. */
+static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                                         const char *text)
+{
+    struct service *service = evaluator->context;
+    struct gsi_document *document = evaluator->document;
+    if (!names_source(text + strspn(text, " "))) {
+        struct gsi_splice kept = {0};
+        gsi_buf_printf(&kept.text, "${%s}", text);
+        return gsi_splice_finish(document, &kept, place);
+    }
+    const char *first = NULL;
+    for (const char *at = text; *at;) {
+        const char *alternative = take_alternative(document, &at);
+        size_t length = strlen(alternative);
+        if (length >= 2 && (*alternative == '\'' || *alternative == '"'))
+            return gsi_evaluate_text(
+                evaluator, place,
+                gsi_document_keep(document, (struct gsi_span){alternative + 1, length - 2}));
+        struct gsi_node value = gsi_evaluate_text(evaluator, place, alternative);
+        if (value.kind == GSI_NODE_TEXT && names_source(alternative)) {
+            first = first ? first : value.text;
+            value = from_source(evaluator, place, value.text);
+        }
+        if (value.kind)
+            return value;
+    }
+    if (!first || after(first, "file("))
+        return gsi_node_unknown(document, place, "${%.300s} names a file or a value that is not there", text);
+    return gsi_reading_require(service->reading, place, parameter_name(first), "has no value");
+}
+
+/* `resources` may be a list of templates, which the framework merges section by section. */
+static struct gsi_node merge_section(struct gsi_document *document, const struct gsi_node *parts,
+                                     const char *name)
+{
+    struct gsi_children members = {0};
+    for (size_t i = parts->count; i--;) {
+        const struct gsi_node *section = gsi_node_get(&parts->children[i], name);
+        if (gsi_node_has_kind(section, GSI_NODE_UNKNOWN) && strcmp(name, "Resources") == 0) {
+            struct gsi_node stand_in = *section;
+            char *id = gsi_format("resources[%zu]", i);
+            stand_in.name = gsi_document_keep(document, gsi_span_of(id));
+            free(id);
+            gsi_children_add(document, &members, stand_in);
+        }
+        for (size_t m = 0; gsi_node_has_kind(section, GSI_NODE_MAP) && m < section->count; m++)
+            if (!json_object_get(members.names, section->children[m].name))
+                gsi_children_add(document, &members, section->children[m]);
+    }
+    struct gsi_node merged = gsi_children_finish(document, &members, GSI_NODE_MAP, parts->place);
+    merged.name = name;
+    return merged;
+}
+
+bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    static const char *const sections[] = {"Resources", "Parameters", "Conditions", "Mappings"};
+    struct gsi_document *document = reading->document;
+    if (!gsi_node_get(top, "service") && !gsi_node_get(top, "resources.Resources"))
+        return false;
+    gsi_reading_parameter(reading, top->place, "stage");
+    gsi_reading_parameter(reading, top->place, "region");
+
+    struct service service = {.reading = reading, .top = top};
+    struct gsi_evaluator evaluator = {document, &service, evaluate_node, evaluate_variable, false};
+    struct gsi_node resources = gsi_evaluate(&evaluator, gsi_node_get(top, "resources"));
+    gsi_children_finish(document, &service.files, GSI_NODE_MAP, top->place);
+
+    struct gsi_node parts = gsi_node_list(document, resources.kind ? &resources : NULL);
+    parts.place = top->place;
+    struct gsi_children merged = {0};
+    for (size_t i = 0; i < GSI_COUNT(sections); i++)
+        gsi_children_add(document, &merged, merge_section(document, &parts, sections[i]));
+    struct gsi_node *template = gsi_document_alloc(document, sizeof *template);
+    *template = gsi_children_finish(document, &merged, GSI_NODE_MAP, top->place);
+    return gsi_offer_cloudformation(reading, template);
+}

@@ -1,0 +1,199 @@
+/* The arguments of the AWS provider's table and index resources. */
+#include "schema/read/terraform.h"
+
+struct gsi_children *gsi_terraform_shelf(struct gsi_terraform_resources *found, const char *type)
+{
+    if (strcmp(type, GSI_TERRAFORM_TABLE) == 0)
+        return &found->tables;
+    return strcmp(type, GSI_TERRAFORM_INDEX) == 0 ? &found->indexes : NULL;
+}
+
+/* Terraform writes "" for text that is not set. */
+static const struct gsi_node *argument(const struct gsi_node *owner, const char *name)
+{
+    return gsi_node_is(owner, name, "") ? NULL : gsi_node_get(owner, name);
+}
+
+/* The same, but a value that the provider fills in later counts as not set. */
+static const struct gsi_node *settled(const struct gsi_node *owner, const char *name)
+{
+    const struct gsi_node *node = argument(owner, name);
+    return gsi_node_has_kind(node, GSI_NODE_UNKNOWN) ? NULL : node;
+}
+
+static void refuse_dynamic(struct gsi_reading *reading, const struct gsi_node *owner, const char *type)
+{
+    struct gsi_node dynamic = gsi_node_list(reading->document, gsi_node_member(owner, "dynamic"));
+    for (size_t i = 0; i < dynamic.count; i++)
+        if (gsi_node_member(&dynamic.children[i], type))
+            gsi_document_fail(
+                reading->document, dynamic.children[i].place,
+                "only Terraform can work out a dynamic %s; pass the output of `terraform show -json`", type);
+}
+
+/* The only block of a type that has one at most, or NULL. */
+static const struct gsi_node *block(const struct gsi_node *owner, const char *type)
+{
+    const struct gsi_node *node = gsi_node_get(owner, type);
+    if (!gsi_node_has_kind(node, GSI_NODE_LIST))
+        return node;
+    return node->count ? node->children : NULL;
+}
+
+static struct gsi_units read_pair(struct gsi_reading *reading, const struct gsi_node *owner,
+                                  const char *reads, const char *writes)
+{
+    int64_t read = gsi_read_capacity(reading, gsi_node_get(owner, reads));
+    return (struct gsi_units){read, gsi_read_capacity(reading, gsi_node_get(owner, writes))};
+}
+
+static void read_throughput(struct gsi_reading *reading, const struct gsi_node *owner,
+                            struct gsi_throughput *throughput)
+{
+    const struct gsi_node *units = block(owner, "provisioned_throughput");
+    if (!reading->table->on_demand)
+        throughput->provisioned =
+            units ? read_pair(reading, units, "read_capacity_units", "write_capacity_units")
+                  : read_pair(reading, owner, "read_capacity", "write_capacity");
+    const struct gsi_node *cap = settled(block(owner, "on_demand_throughput"), "");
+    throughput->cap.read = gsi_read_capacity(reading, settled(cap, "max_read_request_units"));
+    throughput->cap.write = gsi_read_capacity(reading, settled(cap, "max_write_request_units"));
+}
+
+/* Newer providers have key_schema blocks, and compute them and hash_key from each other. */
+static void read_key(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *owner)
+{
+    struct gsi_document *document = reading->document;
+    refuse_dynamic(reading, owner, "key_schema");
+    struct gsi_node parts = gsi_node_list(document, settled(owner, "key_schema"));
+    for (size_t i = 0; i < parts.count; i++) {
+        const struct gsi_node *part = &parts.children[i];
+        bool hash = gsi_read_role(reading, gsi_node_need(document, part, "key_type"));
+        gsi_read_key_part(reading, index, gsi_node_need(document, part, "attribute_name"),
+                          argument(part, "attribute_type"), hash);
+    }
+    if (parts.count)
+        return;
+    gsi_read_key_part(reading, index,
+                      index ? argument(owner, "hash_key") : gsi_node_need(document, owner, "hash_key"), NULL,
+                      true);
+    gsi_read_key_part(reading, index, argument(owner, "range_key"), NULL, false);
+}
+
+static void read_index(struct gsi_reading *reading, const struct gsi_node *entry, const char *name,
+                       bool local)
+{
+    static const char *const members[] = {
+        "hash_key",           "range_key",     "key_schema",     "projection_type",
+        "non_key_attributes", "read_capacity", "write_capacity", NULL};
+    gsi_node_check(reading->document, entry, members, false);
+    refuse_dynamic(reading, entry, "projection");
+    struct gsi_index *index = gsi_read_index(reading, gsi_node_need(reading->document, entry, name), local);
+    if (!index)
+        return;
+    read_key(reading, index, entry);
+    const struct gsi_node *projection = block(entry, "projection") ? block(entry, "projection") : entry;
+    gsi_read_projection(reading, index, argument(projection, "projection_type"),
+                        argument(projection, "non_key_attributes"));
+    if (!local)
+        read_throughput(reading, entry, &index->throughput);
+    gsi_read_index_end(reading, index, entry->place);
+}
+
+/* The table's first `separate` indexes came from resources of their own. */
+static void read_blocks(struct gsi_reading *reading, const struct gsi_node *blocks, bool local,
+                        size_t separate)
+{
+    struct gsi_node list = gsi_node_list(reading->document, blocks);
+    for (size_t i = 0; i < list.count; i++) {
+        /* A plan that changes the set of indexes holds a blank one, and a state repeats the separate ones. */
+        const struct gsi_node *name = settled(&list.children[i], "name");
+        struct gsi_index_list earlier = {reading->table->indexes.at, separate};
+        bool repeated = name && name->text && gsi_index_find(&earlier, name->text);
+        if (!gsi_node_is(&list.children[i], "name", "") && !repeated)
+            read_index(reading, &list.children[i], "name", local);
+    }
+}
+
+/* Two names that are unknown for the same reason are the same name. */
+static bool belongs_to(const struct gsi_node *index, const struct gsi_node *table_name)
+{
+    const struct gsi_node *name = gsi_node_get(index, "table_name");
+    return name && name->text && name->kind == table_name->kind && strcmp(name->text, table_name->text) == 0;
+}
+
+/* Reads the indexes that are resources of their own. */
+static void read_separate(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+{
+    const struct gsi_node *indexes = candidate->context;
+    for (size_t i = 0; i < indexes->count; i++)
+        if (belongs_to(&indexes->children[i], &candidate->name))
+            read_index(reading, &indexes->children[i], "index_name", false);
+}
+
+static void read_table(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+{
+    static const char *const members[] = {"attribute",
+                                          "global_secondary_index",
+                                          "local_secondary_index",
+                                          "hash_key",
+                                          "range_key",
+                                          "billing_mode",
+                                          NULL};
+    const struct gsi_node *table = &candidate->body;
+    if (!gsi_node_check(reading->document, table, members, false))
+        return;
+    for (size_t i = 0; i < 3; i++)
+        refuse_dynamic(reading, table, members[i]);
+    reading->definitions = (struct gsi_definitions){gsi_node_get(table, "attribute"), "name", "type"};
+    gsi_read_billing(reading, argument(table, "billing_mode"));
+    read_throughput(reading, table, &reading->table->throughput);
+    read_key(reading, NULL, table);
+
+    read_separate(reading, candidate);
+    size_t separate = reading->table->indexes.count;
+    read_blocks(reading, (separate ? settled : argument)(table, "global_secondary_index"), false, separate);
+    read_blocks(reading, argument(table, "local_secondary_index"), true, separate);
+}
+
+static bool is_offered(const struct gsi_reading *reading, const struct gsi_node *index)
+{
+    for (size_t i = 0; i < reading->candidate_count; i++)
+        if (belongs_to(index, &reading->candidates[i].name))
+            return true;
+    return false;
+}
+
+static void offer(struct gsi_reading *reading, const struct gsi_node *resource,
+                  const struct gsi_node *indexes, bool table)
+{
+    const struct gsi_node *name =
+        table ? argument(resource, "name") : gsi_node_need(reading->document, resource, "table_name");
+    gsi_reading_offer(reading, (struct gsi_candidate){
+                                   .id = resource->name,
+                                   .name = name ? *name : (struct gsi_node){0},
+                                   .disabled = gsi_node_is(resource, "count", "0"),
+                                   .body = *resource,
+                                   .context = indexes,
+                                   .read = table ? read_table : read_separate,
+                               });
+}
+
+bool gsi_offer_terraform(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    struct gsi_document *document = reading->document;
+    struct gsi_terraform_resources found = {0};
+    if (!gsi_terraform_find_in_state(reading, top, &found) &&
+        !gsi_terraform_find_in_source(reading, top, &found))
+        return false;
+    struct gsi_node tables = gsi_children_finish(document, &found.tables, GSI_NODE_MAP, top->place);
+    struct gsi_node *indexes = gsi_document_alloc(document, sizeof *indexes);
+    *indexes = gsi_children_finish(document, &found.indexes, GSI_NODE_MAP, top->place);
+    for (size_t i = 0; i < tables.count; i++)
+        offer(reading, &tables.children[i], indexes, true);
+    for (size_t i = 0;
+         i < indexes->count && gsi_document_spend(document, top->place, reading->candidate_count); i++)
+        if (!is_offered(reading, &indexes->children[i]))
+            offer(reading, &indexes->children[i], indexes, false);
+    return true;
+}

@@ -1,0 +1,29 @@
+/* Finding the AWS provider's DynamoDB resources in Terraform's files. */
+#ifndef GSI_SCHEMA_READ_TERRAFORM_H
+#define GSI_SCHEMA_READ_TERRAFORM_H
+
+#include "schema/read/reading.h"
+
+#define GSI_TERRAFORM_TABLE "aws_dynamodb_table"
+#define GSI_TERRAFORM_INDEX "aws_dynamodb_global_secondary_index"
+
+/* Each resource is a map of its arguments, worked out as far as they can be, and named by its address. */
+struct gsi_terraform_resources {
+    struct gsi_children tables;
+    struct gsi_children indexes;
+};
+
+/* Where resources of this type go, or NULL. */
+struct gsi_children *gsi_terraform_shelf(struct gsi_terraform_resources *found, const char *type);
+
+/* Each returns false if `top` is not in its format. */
+
+/* A plan or a state from `terraform show -json`, or a state file. */
+bool gsi_terraform_find_in_state(struct gsi_reading *reading, const struct gsi_node *top,
+                                 struct gsi_terraform_resources *found);
+
+/* A .tf or .tf.json file. */
+bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_node *top,
+                                  struct gsi_terraform_resources *found);
+
+#endif
