@@ -1,0 +1,28 @@
+/* A table as text for other tools. gsi_file_read reads each format back. */
+#ifndef GSI_SCHEMA_WRITE_EXPORT_H
+#define GSI_SCHEMA_WRITE_EXPORT_H
+
+#include "schema/table.h"
+
+/* The table, and the settings that its description lacks. Each may be zero. All are borrowed. */
+struct gsi_export {
+    const struct gsi_table *table;
+    const json_t *tags; /* an array of {"Key", "Value"} */
+    const char *ttl_attribute;
+    int recovery_days;
+};
+
+/* Each appends text that ends in a newline, or fails with GSI_E_USAGE if the format cannot hold the table. */
+bool gsi_export_json(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error);
+bool gsi_export_cloudformation(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error);
+bool gsi_export_terraform(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error);
+
+/* What the writers share. */
+
+/* A new CreateTable input, with the stream, deletion protection and tags that a copy would wait with. */
+json_t *gsi_export_request(const struct gsi_export *export, bool vector_indexes);
+
+/* Infrastructure code needs the table's key and every key's type, which a file may lack. */
+bool gsi_export_check_whole(const struct gsi_table *table, struct gsi_error *error);
+
+#endif
