@@ -5,7 +5,6 @@
 
 enum {
     MAX_EXPONENT = 999999999,
-    MAX_PLAIN_EXPONENT = 200, /* DynamoDB's numbers lie between 1e-130 and 1e126 */
     APPROXIMATE_DIGITS = 40,
 };
 
@@ -26,9 +25,7 @@ static bool take_sign(struct gsi_span *rest)
 
 static struct gsi_span take_digits(struct gsi_span *rest)
 {
-    size_t count = 0;
-    while (count < rest->size && rest->data[count] >= '0' && rest->data[count] <= '9')
-        count++;
+    size_t count = (size_t)(gsi_skip_digits(rest->data, rest->data + rest->size) - rest->data);
     struct gsi_span digits = {rest->data, count};
     *rest = (struct gsi_span){rest->data + count, rest->size - count};
     return digits;
@@ -97,7 +94,7 @@ static char digit_at(const struct gsi_number *number, int64_t place)
 
 void gsi_number_spell(const struct gsi_number *number, struct gsi_buf *out)
 {
-    bool plain = number->exponent >= -MAX_PLAIN_EXPONENT && number->exponent <= MAX_PLAIN_EXPONENT;
+    bool plain = imaxabs(number->exponent) <= GSI_NUMBER_MAX_PLAIN_EXPONENT;
     int64_t exponent = plain ? number->exponent : 0;
     int64_t first = GSI_MAX(exponent, 0);
     int64_t last = GSI_MIN(exponent + 1 - (int64_t)digit_count(number), 0);

@@ -28,10 +28,7 @@ static char peek(struct gsi_reader *reader)
 /* Passes `word` if it comes next, with no space before it. */
 GSI_INLINE bool take_here(struct gsi_reader *reader, const char *word)
 {
-    if (!gsi_starts_with(reader->at, reader->end, word))
-        return false;
-    reader->at += strlen(word);
-    return true;
+    return gsi_take(&reader->at, reader->end, word);
 }
 
 GSI_INLINE bool take(struct gsi_reader *reader, const char *word)
@@ -100,8 +97,7 @@ struct gsi_span gsi_reader_string(struct gsi_reader *reader)
 static void skip_digits(struct gsi_reader *reader)
 {
     const char *start = reader->at;
-    while (reader->at < reader->end && *reader->at >= '0' && *reader->at <= '9')
-        reader->at++;
+    reader->at = gsi_skip_digits(start, reader->end);
     if (reader->at == start)
         gsi_reader_fail(reader);
 }
@@ -131,7 +127,6 @@ double gsi_reader_number(struct gsi_reader *reader)
     return gsi_number_approximate(&number);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
 static void skip_value(struct gsi_reader *reader, unsigned depth)
 {
     struct gsi_span name;

@@ -123,6 +123,12 @@ GSI_INLINE struct measure measure_scalar(struct pass *pass, enum gsi_type type, 
 GSI_INLINE const char *read_scalar(struct pass *pass, const char *at, enum gsi_type type, struct measure *out)
 {
     struct gsi_span content;
+    const char *close = type == GSI_TYPE_N ? gsi_number_skip_plain(at, pass->end, &out->size) : NULL;
+    if (GSI_LIKELY(close && close < pass->end && *close == '"')) {
+        if (pass->digests)
+            out->digest = gsi_hash((struct gsi_span){at, (size_t)(close - at)}, GSI_SEED_NUMBER);
+        return close + 1;
+    }
     at = read_string(pass, at, pass->digests || type != GSI_TYPE_S, &content);
     *out = measure_scalar(pass, type, content);
     return at;
@@ -131,13 +137,11 @@ GSI_INLINE const char *read_scalar(struct pass *pass, const char *at, enum gsi_t
 GSI_INLINE const char *read_flag(struct pass *pass, const char *at, enum gsi_type type, struct measure *out)
 {
     at = gsi_skip_space(at, pass->end);
-    bool flag = gsi_starts_with(at, pass->end, "true");
+    bool flag = gsi_take(&at, pass->end, "true");
     *out = (struct measure){FLAG_BYTES};
     if (pass->digests)
         out->digest = gsi_hash_seal((struct gsi_digest){flag}, type);
-    if (flag)
-        return at + strlen("true");
-    return gsi_starts_with(at, pass->end, "false") ? at + strlen("false") : fail(pass);
+    return flag || gsi_take(&at, pass->end, "false") ? at : fail(pass);
 }
 
 static const char *read_set(struct pass *pass, const char *at, enum gsi_type type, struct measure *out)
@@ -147,7 +151,7 @@ static const char *read_set(struct pass *pass, const char *at, enum gsi_type typ
     at = expect(pass, at, '[');
     if (!take(pass, &at, ']')) {
         do {
-            struct measure member;
+            struct measure member = {0};
             at = read_scalar(pass, expect(pass, at, '"'), scalar, &member);
             sum.size += member.size;
             sum.digest = gsi_hash_add(sum.digest, member.digest);
@@ -158,31 +162,33 @@ static const char *read_set(struct pass *pass, const char *at, enum gsi_type typ
     return at;
 }
 
-static const char *read_any_type(struct pass *pass, const char *at, enum gsi_type *type)
-{
-    struct gsi_span name;
-    at = read_string(pass, expect(pass, expect(pass, at, '{'), '"'), true, &name);
-    *type = gsi_type_named(name);
-    return expect(pass, at, ':');
-}
-
 static const char *read_map(struct pass *pass, const char *at, struct measure *out);
 static const char *read_list(struct pass *pass, const char *at, struct measure *out);
 
-/* NOLINTBEGIN(misc-no-recursion): GSI_ITEM_MAX_DEPTH bounds it */
-
-/* Reads what follows a value's type and colon. */
-GSI_INLINE const char *read_content(struct pass *pass, const char *at, struct gsi_value *value,
-                                    struct measure *out)
+/* Starts after the opening quote. */
+GSI_INLINE const char *read_text(struct pass *pass, const char *at, enum gsi_type type,
+                                 struct gsi_value *value, struct measure *out)
 {
+    const char *after = read_scalar(pass, at, type, out);
+    value->type = type;
+    value->text = (struct gsi_span){at, (size_t)(after - at) - 1};
+    return after;
+}
+
+/* Reads a value in any spelling, up to its closing brace. */
+static const char *read_any_value(struct pass *pass, const char *at, struct gsi_value *value,
+                                  struct measure *out)
+{
+    struct gsi_span name;
+    at = read_string(pass, expect(pass, expect(pass, at, '{'), '"'), true, &name);
+    at = expect(pass, at, ':');
+    *value = (struct gsi_value){gsi_type_named(name)};
+    *out = (struct measure){0};
     switch (value->type) {
     case GSI_TYPE_S:
     case GSI_TYPE_N:
     case GSI_TYPE_B:
-        value->text.data = expect(pass, at, '"');
-        at = read_scalar(pass, value->text.data, value->type, out);
-        value->text.size = (size_t)(at - value->text.data) - 1;
-        return at;
+        return read_text(pass, expect(pass, at, '"'), value->type, value, out);
     case GSI_TYPE_BOOL:
     case GSI_TYPE_NULL:
         return read_flag(pass, at, value->type, out);
@@ -195,22 +201,42 @@ GSI_INLINE const char *read_content(struct pass *pass, const char *at, struct gs
     case GSI_TYPE_BS:
         return read_set(pass, at, value->type, out);
     default:
-        *out = (struct measure){0};
         return fail(pass);
     }
 }
 
-/* Sets the value's type and text. */
+/* Sets the value's type and text. The common types, spelled compactly, take one comparison each. */
 GSI_INLINE const char *read_value(struct pass *pass, const char *at, struct gsi_value *value,
                                   struct measure *out)
 {
-    at = read_any_type(pass, at, &value->type);
-    return expect(pass, read_content(pass, at, value, out), '}');
+    if (gsi_take(&at, pass->end, "{\"S\":\"")) {
+        at = read_text(pass, at, GSI_TYPE_S, value, out);
+    } else if (gsi_take(&at, pass->end, "{\"N\":\"")) {
+        at = read_text(pass, at, GSI_TYPE_N, value, out);
+    } else if (gsi_take(&at, pass->end, "{\"M\":")) {
+        value->type = GSI_TYPE_M;
+        at = read_map(pass, at, out);
+    } else if (gsi_take(&at, pass->end, "{\"L\":")) {
+        value->type = GSI_TYPE_L;
+        at = read_list(pass, at, out);
+    } else if (gsi_take(&at, pass->end, "{\"BOOL\":")) {
+        value->type = GSI_TYPE_BOOL;
+        at = read_flag(pass, at, GSI_TYPE_BOOL, out);
+    } else if (gsi_take(&at, pass->end, "{\"NULL\":")) {
+        value->type = GSI_TYPE_NULL;
+        at = read_flag(pass, at, GSI_TYPE_NULL, out);
+    } else {
+        struct gsi_value other; /* a copy lets the caller's stay in registers */
+        at = read_any_value(pass, at, &other, out);
+        value->type = other.type;
+        value->text = other.text;
+    }
+    return expect(pass, at, '}');
 }
 
 GSI_INLINE void keep_value(struct gsi_skimmer *skimmer, size_t slot, const struct gsi_value *value)
 {
-    if (skimmer->values[slot].type == GSI_TYPE_NONE && value->type != GSI_TYPE_NONE)
+    if (skimmer->values[slot].type == GSI_TYPE_NONE)
         skimmer->found[skimmer->found_count++] = slot;
     skimmer->values[slot] = *value;
 }
@@ -281,8 +307,6 @@ static const char *read_list(struct pass *pass, const char *at, struct measure *
     return at;
 }
 
-/* NOLINTEND(misc-no-recursion) */
-
 bool gsi_skim(struct gsi_skimmer *skimmer, struct gsi_reader *reader, struct gsi_item *item)
 {
     while (skimmer->found_count)
@@ -317,6 +341,14 @@ static void free_pass(struct pass *pass)
 
 struct gsi_digest gsi_value_digest(const struct gsi_value *value)
 {
+    size_t size;
+    const char *text = value->text.data;
+    if (value->type == GSI_TYPE_S && value->size == value->text.size)
+        return gsi_hash(value->text, GSI_SEED_STRING);
+    if (value->type == GSI_TYPE_N &&
+        gsi_number_skip_plain(text, text + value->text.size, &size) == text + value->text.size)
+        return gsi_hash(value->text, GSI_SEED_NUMBER);
+
     struct pass pass = {.digests = true};
     struct measure measure = {0};
     if (gsi_type_is_scalar(value->type)) {
@@ -324,7 +356,7 @@ struct gsi_digest gsi_value_digest(const struct gsi_value *value)
     } else if (value->type != GSI_TYPE_NONE) {
         struct gsi_value again;
         pass.end = value->json.data + value->json.size;
-        read_value(&pass, value->json.data, &again, &measure);
+        read_any_value(&pass, value->json.data, &again, &measure);
     }
     free_pass(&pass);
     return measure.digest;

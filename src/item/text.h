@@ -18,9 +18,13 @@ GSI_INLINE const char *gsi_skip_space(const char *at, const char *end)
     return at;
 }
 
-GSI_INLINE bool gsi_starts_with(const char *at, const char *end, const char *word)
+/* Passes `word` if it stands at `at`. */
+GSI_INLINE bool gsi_take(const char **at, const char *end, const char *word)
 {
-    return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+    if ((size_t)(end - *at) < strlen(word) || memcmp(*at, word, strlen(word)) != 0)
+        return false;
+    *at += strlen(word);
+    return true;
 }
 
 /* Marks the bytes that do not stand for themselves in a string. */

@@ -1,16 +1,7 @@
 #include "unit.h"
 
-#include "base/json.h"
 #include "item/derive.h"
-
-/* Items are written with ' for ", to stay readable. */
-static char *quoted(const char *text)
-{
-    char *copy = gsi_strdup(text);
-    for (char *at = copy; (at = strchr(at, '\''));)
-        *at = '"';
-    return copy;
-}
+#include "quotes.h"
 
 /* Rules, and after "where" conditions. */
 #define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -42,8 +33,8 @@ static void check(const char *const *flags, unsigned mode, const char *before, u
     struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
     struct gsi_key key = gsi_key_watch(skimmer, &schema);
     struct gsi_deriver *deriver = gsi_deriver_new(derivation, skimmer, mode & OVERWRITE);
-    char *text = quoted(before);
-    char *expected = quoted(after);
+    char *text = with_quotes(before);
+    char *expected = with_quotes(after);
     struct gsi_item item;
     struct gsi_buf out = {0};
 
