@@ -42,8 +42,45 @@ enum gsi_op {
 
     GSI_OP_GET_METRIC_DATA,
 
+    GSI_OP_ASSUME_ROLE,
+    GSI_OP_ASSUME_ROLE_WITH_WEB_IDENTITY,
+
     GSI_OP_COUNT
 };
+
+enum gsi_service {
+    GSI_SERVICE_DYNAMODB,
+    GSI_SERVICE_STREAMS,
+    GSI_SERVICE_AUTO_SCALING,
+    GSI_SERVICE_CLOUDWATCH,
+    GSI_SERVICE_STS,
+    GSI_SERVICE_COUNT
+};
+
+struct gsi_service_info {
+    const char *title;
+    const char *setting; /* its name in a [services] section and, in capitals, after AWS_ENDPOINT_URL_ */
+    const char *host_prefix;
+    const char *signing_name;
+    const char *iam_prefix;
+    const char *content_type; /* the whole header */
+};
+
+enum gsi_op_trait {
+    GSI_OP_WRITES = 1,            /* changes a table or its settings */
+    GSI_OP_ON_ITEMS = 2,          /* the data plane */
+    GSI_OP_LIMIT_IS_THROTTLE = 4, /* its LimitExceededException is about a rate, not a quota */
+};
+
+struct gsi_op_info {
+    const char *name;
+    const char *target; /* the whole X-Amz-Target header; NULL where the body is a form and the reply XML */
+    enum gsi_service service;
+    unsigned traits;
+};
+
+const struct gsi_service_info *gsi_service_info(enum gsi_service service);
+const struct gsi_op_info *gsi_op_info(enum gsi_op op);
 
 /* Such as "DescribeTable". */
 const char *gsi_op_name(enum gsi_op op);

@@ -1,0 +1,1 @@
+target_sources(addgsi_core PRIVATE http.c multi.c process.c)

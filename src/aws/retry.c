@@ -1,0 +1,119 @@
+#include "aws/retry.h"
+
+#include "aws/client.h"
+
+enum {
+    SECOND = 1000,
+    MINUTE = 60 * SECOND,
+
+    STALL_MS = 10 * SECOND,
+    FIRST_CONTACT_STALL_MS = 3 * SECOND,
+    SHORT_STALL_MS = 2 * SECOND,
+    SHORT_WRITE_STALL_MS = 5 * SECOND, /* an abandoned write may still land, which costs more than waiting */
+    STALL_PER_PEAK = 10,
+    TRUSTED_SAMPLES = 16,
+    PEAK_DECAY = 64,
+
+    FIRST_DELAY_MS = 25,
+    FIRST_THROTTLE_DELAY_MS = 100,
+    LONGEST_CALL_MS = 20 * MINUTE,
+};
+
+/* A call gives up once one kind of fault has come `attempts` times in a row and has lasted `lasting_ms`. */
+struct patience {
+    unsigned attempts;
+    unsigned lasting_ms;
+    unsigned longest_delay_ms;
+};
+
+void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us)
+{
+    latency->peak_us = GSI_MAX(latency_us, latency->peak_us - latency->peak_us / PEAK_DECAY);
+    latency->samples += latency->samples < TRUSTED_SAMPLES;
+}
+
+static uint64_t first_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency)
+{
+    unsigned traits = gsi_op_info(retry->op)->traits;
+    if (!retry->reached)
+        return retry->flags & GSI_CALL_OPTIONAL ? SHORT_STALL_MS : FIRST_CONTACT_STALL_MS;
+    if (retry->flags & GSI_CALL_VITAL)
+        return SHORT_STALL_MS;
+    if (!(traits & GSI_OP_ON_ITEMS) || latency->samples < TRUSTED_SAMPLES)
+        return STALL_MS;
+    uint64_t shortest_ms = traits & GSI_OP_WRITES ? SHORT_WRITE_STALL_MS : SHORT_STALL_MS;
+    return GSI_CLAMP(latency->peak_us * STALL_PER_PEAK / 1000, shortest_ms, STALL_MS);
+}
+
+/* It doubles after each stall, so that a service that is merely slow gets its reply through. */
+uint64_t gsi_retry_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency)
+{
+    unsigned doublings = retry->flags & GSI_CALL_VITAL ? retry->stalls / 2 : retry->stalls;
+    return first_stall_ms(retry, latency) << GSI_MIN(doublings, 3);
+}
+
+/* An endpoint that has never answered is more likely wrong than unwell. */
+static struct patience first_contact_patience(const struct gsi_retry *retry)
+{
+    bool optional = retry->flags & GSI_CALL_OPTIONAL;
+    if (retry->fault == GSI_FAULT_UNTRUSTED)
+        return (struct patience){1, 0, 0};
+    if (retry->fault == GSI_FAULT_STALLED)
+        return (struct patience){optional ? 1 : 2, 0, SECOND / 2};
+    return (struct patience){3, optional ? 0 : 2 * SECOND, SECOND / 2};
+}
+
+static struct patience patience_for(const struct gsi_retry *retry)
+{
+    enum gsi_fault fault = retry->fault;
+    bool optional = retry->flags & GSI_CALL_OPTIONAL;
+    if (fault == GSI_FAULT_FINAL || (fault == GSI_FAULT_THROTTLE && retry->flags & GSI_CALL_PACED))
+        return (struct patience){1, 0, 0};
+    if (fault == GSI_FAULT_EXPIRED || fault == GSI_FAULT_SIGNATURE)
+        return (struct patience){2, 0, 0}; /* once more, with new credentials or a corrected clock */
+    if (!retry->reached)
+        return first_contact_patience(retry);
+    if (optional && fault == GSI_FAULT_GATEWAY)
+        return (struct patience){3, 0, SECOND / 2};
+    if (fault == GSI_FAULT_THROTTLE)
+        return (struct patience){10, optional ? MINUTE : 15 * MINUTE, 5 * SECOND};
+    if (optional && fault == GSI_FAULT_STALLED)
+        return (struct patience){2, 0, SECOND};
+    if (optional || fault == GSI_FAULT_GARBLED)
+        return (struct patience){10, 10 * SECOND, SECOND};
+    /* DynamoDB answers some table changes that it can never make with a 500. */
+    bool changes_table =
+        (gsi_op_info(retry->op)->traits & (GSI_OP_WRITES | GSI_OP_ON_ITEMS)) == GSI_OP_WRITES;
+    if (changes_table && (fault == GSI_FAULT_SERVER || fault == GSI_FAULT_GATEWAY))
+        return (struct patience){10, 20 * SECOND, 5 * SECOND};
+    return (struct patience){5, 5 * MINUTE, 5 * SECOND};
+}
+
+bool gsi_retry_again(struct gsi_retry *retry, enum gsi_fault fault, uint64_t now_ms, uint32_t random,
+                     uint64_t *delay_ms)
+{
+    if (retry->failures++ == 0)
+        retry->first_failure_ms = now_ms;
+    if (fault != retry->fault) {
+        retry->fault = fault;
+        retry->repeats = 0;
+        retry->fault_since_ms = now_ms;
+    }
+    retry->repeats++;
+    retry->stalls += fault == GSI_FAULT_STALLED;
+
+    struct patience patience = patience_for(retry);
+    /* Until the endpoint has answered, one fault is as telling as another. */
+    unsigned attempts = retry->reached ? retry->repeats : retry->failures;
+    uint64_t since_ms = retry->reached ? retry->fault_since_ms : retry->first_failure_ms;
+    if ((attempts >= patience.attempts && now_ms - since_ms >= patience.lasting_ms) ||
+        now_ms - retry->first_failure_ms >= LONGEST_CALL_MS)
+        return false;
+
+    uint64_t first_ms = fault == GSI_FAULT_THROTTLE ? FIRST_THROTTLE_DELAY_MS : FIRST_DELAY_MS;
+    uint64_t ceiling_ms = GSI_MIN(first_ms << GSI_MIN(retry->failures - 1, 16), patience.longest_delay_ms);
+    if (retry->flags & GSI_CALL_VITAL)
+        ceiling_ms = GSI_MIN(ceiling_ms, SECOND / 2);
+    *delay_ms = random % (ceiling_ms + 1);
+    return true;
+}

@@ -1,0 +1,55 @@
+/* How long to wait for a reply, and whether and when to try again. Time and chance are handed in. */
+#ifndef GSI_AWS_RETRY_H
+#define GSI_AWS_RETRY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "aws/operation.h"
+
+enum gsi_fault {
+    GSI_FAULT_NONE,
+    GSI_FAULT_FINAL,     /* a refusal that would only be repeated */
+    GSI_FAULT_THROTTLE,  /* not applied */
+    GSI_FAULT_CONFLICT,  /* not applied: something else had the item or the setting for a moment */
+    GSI_FAULT_EXPIRED,   /* not applied: the credentials have run out */
+    GSI_FAULT_SIGNATURE, /* not applied: perhaps because of our clock */
+    GSI_FAULT_UNTRUSTED, /* a certificate that does not verify */
+    /* From here on, a request that was sent may have been applied. */
+    GSI_FAULT_SERVER,  /* the service's own 5xx */
+    GSI_FAULT_GATEWAY, /* a 5xx in some other voice: a proxy, or an emulator that lacks the operation */
+    GSI_FAULT_GARBLED, /* a reply that is cut short, fails its checksum or is not JSON */
+    GSI_FAULT_NETWORK,
+    GSI_FAULT_STALLED,
+};
+
+/* The recent worst latency of one operation. It starts zeroed. */
+struct gsi_latency {
+    uint64_t peak_us;
+    unsigned samples;
+};
+
+/* One call's history. Set the first three members and zero the rest. */
+struct gsi_retry {
+    enum gsi_op op;
+    unsigned flags; /* gsi_call_flags */
+    bool reached;   /* the endpoint has at some time answered as the service does */
+
+    unsigned failures;
+    unsigned stalls;
+    uint64_t first_failure_ms;
+    enum gsi_fault fault; /* the last one */
+    unsigned repeats;     /* of it, in a row */
+    uint64_t fault_since_ms;
+};
+
+void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us);
+
+/* How long the next attempt may go without a byte moving. */
+uint64_t gsi_retry_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency);
+
+/* Records a failed attempt. False to give up; else `delay_ms` is the wait before the next. */
+bool gsi_retry_again(struct gsi_retry *retry, enum gsi_fault fault, uint64_t now_ms, uint32_t random,
+                     uint64_t *delay_ms);
+
+#endif

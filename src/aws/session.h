@@ -1,0 +1,56 @@
+/* What a client is made of. Only src/aws includes this. */
+#ifndef GSI_AWS_SESSION_H
+#define GSI_AWS_SESSION_H
+
+#include "aws/client.h"
+#include "aws/endpoint.h"
+#include "aws/retry.h"
+#include "aws/sigv4.h"
+
+/* Shared by a client, its replicas' clients and the clients that fetch its credentials. */
+struct gsi_session {
+    struct gsi_config config;
+    char *flag_url;
+    char *region;
+    struct gsi_multi *multi;
+    double skew_s; /* the service's clock less ours */
+};
+
+/* One service, as one client sees it. */
+struct gsi_route {
+    struct gsi_endpoint endpoint;
+    bool reached; /* it has answered as the service does */
+    struct gsi_signer *signer;
+    unsigned signer_generation; /* of the keys that the signer holds */
+};
+
+struct gsi_client {
+    struct gsi_task *task;
+    struct gsi_session *session;
+    struct gsi_credentials *credentials; /* NULL sends requests unsigned */
+    bool is_root;                        /* it owns the session and the credentials */
+    char *region;
+    struct gsi_route routes[GSI_SERVICE_COUNT];
+    struct gsi_latency latencies[GSI_OP_COUNT];
+    int64_t stamped_s;
+    char timestamp[sizeof "20150830T123600Z"];
+};
+
+/* Seconds since 1970 by the service's clock. */
+double gsi_session_time(const struct gsi_session *session);
+
+/* Learns the service's clock from a Date header. */
+void gsi_session_set_clock(struct gsi_session *session, const char *date);
+
+/* Borrows the session and the credentials, which must wake `task`. */
+struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,
+                                   struct gsi_credentials *credentials, const char *region);
+
+/* Resolved on first use. NULL with `error` set if the settings for that service are wrong. */
+struct gsi_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
+                                   struct gsi_error *error);
+
+/* The time now, as X-Amz-Date spells it. */
+const char *gsi_client_timestamp(struct gsi_client *client);
+
+#endif
