@@ -81,8 +81,8 @@ bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error);
 const char *gsi_command_name(enum gsi_command command);
 
 /* A new string that a shell reads as `command` on `table`, with those of this request's options that the
- * command takes, less --dry-run and --shard, and then `extra` if given. Consent to one command is never passed
- * on to another, and after plan --out the apply is `apply --plan FILE`. */
+ * command takes, less --dry-run and --shard, and then `extra` if given. Consent to one command is never
+ * passed on to another, and after plan --out the apply is `apply --plan FILE`. */
 char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,
                                const char *extra);
 

@@ -1,0 +1,169 @@
+#include "console.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "render.h"
+
+#define ERASE_LINE "\r\033[K"
+
+enum { PULSE_MIN_MS = 5000, PULSE_MAX_MS = 60000 };
+
+bool cli_pulse_due(struct cli_pulse *pulse, uint64_t now_ms)
+{
+    if (!pulse->began_ms)
+        pulse->began_ms = pulse->last_ms = now_ms;
+    uint64_t since_ms = now_ms - pulse->last_ms;
+    if (since_ms < PULSE_MIN_MS || (since_ms < PULSE_MAX_MS && since_ms < (now_ms - pulse->began_ms) / 10))
+        return false;
+    pulse->last_ms = now_ms;
+    return true;
+}
+
+void cli_console_clear(struct cli_console *console)
+{
+    if (console->drawn)
+        cli_write(STDERR_FILENO, ERASE_LINE);
+    console->drawn = false;
+}
+
+/* Takes over `safe`. */
+static void say(enum cli_tone tone, const char *label, char *safe)
+{
+    struct cli_text line;
+    cli_text_open(&line);
+    cli_put_toned(line.out, cli_look_of(STDERR_FILENO), tone, label, strlen(label));
+    fprintf(line.out, "%s\n", safe);
+    cli_write_text(STDERR_FILENO, &line);
+    free(safe);
+}
+
+void cli_console_error(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(CLI_BAD, "add-gsi: ", cli_safe_list(format, args));
+    va_end(args);
+}
+
+void cli_console_note(struct cli_console *console, enum gsi_level level, const char *format, ...)
+{
+    /* Waiting for a stalled reader would stall the loop, and with it the lease. */
+    if (level != GSI_WARNING && (console->quiet || !cli_is_writable(STDERR_FILENO)))
+        return;
+    cli_console_clear(console);
+    console->spoke = true;
+    va_list args;
+    va_start(args, format);
+    say(CLI_WARN, level == GSI_WARNING ? "warning: " : "", cli_safe_list(format, args));
+    va_end(args);
+}
+
+void cli_console_phase(struct cli_console *console, const char *phase)
+{
+    if (!cli_look_of(STDERR_FILENO).live)
+        cli_console_note(console, GSI_INFO, "%s ...", phase);
+}
+
+void cli_console_plan(struct cli_console *console, const json_t *report)
+{
+    cli_console_clear(console);
+    struct cli_text text;
+    cli_text_open(&text);
+    fputs(console->spoke ? "\n" : "", text.out);
+    cli_render_plan(&(struct cli_page){text.out, cli_look_of(STDERR_FILENO)}, report);
+    fputc('\n', text.out);
+    cli_write_text(STDERR_FILENO, &text);
+    console->spoke = false;
+}
+
+/* The parts of the progress line in the order shown, each with its rank in the fight for room. */
+enum { PHASE, DONE, RATE, READS, WRITES, LAG, TIME, LIMIT, PART_COUNT };
+static const int dropped_first[] = {LIMIT, READS, WRITES, RATE, TIME, LAG};
+
+static char *describe_done(const struct gsi_progress *progress)
+{
+    if (progress->percent >= 0)
+        return cli_safe("%.0f%%", progress->percent);
+    if (progress->items < 0)
+        return NULL;
+    if (progress->total_items <= 0 || progress->total_items < progress->items)
+        return cli_safe("%s items", cli_count(progress->items).text);
+    return cli_safe("%s of %s items (%.0f%%)", cli_rough(progress->items).text,
+                    cli_rough(progress->total_items).text,
+                    floor(100 * progress->items / progress->total_items));
+}
+
+static void describe(const struct gsi_event *event, char *parts[PART_COUNT])
+{
+    const struct gsi_progress *progress = &event->progress;
+    parts[PHASE] = cli_safe("%s", event->phase);
+    parts[DONE] = describe_done(progress);
+    if (progress->items_per_s >= 0.5)
+        parts[RATE] = cli_safe("%s/s", cli_rough(progress->items_per_s).text);
+    if (progress->read_units_per_s >= 0.5)
+        parts[READS] = cli_safe("%s RCU", cli_rough(progress->read_units_per_s).text);
+    if (progress->write_units_per_s >= 0.5)
+        parts[WRITES] = cli_safe("%s WCU", cli_rough(progress->write_units_per_s).text);
+    if (progress->lag_s >= 0)
+        parts[LAG] = cli_safe("lag %s", cli_duration(progress->lag_s).text);
+    if (progress->eta_s >= 0)
+        parts[TIME] = cli_safe("ETA %s", cli_duration(ceil(progress->eta_s)).text);
+    else if (progress->elapsed_s >= 1)
+        parts[TIME] = cli_safe("%s so far", cli_duration(progress->elapsed_s).text);
+    if (progress->limit)
+        parts[LIMIT] = cli_safe("limit: %s", progress->limit);
+}
+
+static char *join(char *const parts[PART_COUNT])
+{
+    struct cli_text line;
+    cli_text_open(&line);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (parts[i])
+            fprintf(line.out, "%s%s", i ? "  " : "", parts[i]);
+    return cli_text_close(&line);
+}
+
+/* The line must not wrap, or it could not be redrawn. */
+static void draw(char *parts[PART_COUNT], struct cli_look look)
+{
+    size_t room = look.columns - 1;
+    char *line = join(parts);
+    for (size_t i = 0; i < CLI_COUNT(dropped_first) && line[cli_fit(line, room)]; i++) {
+        free(line);
+        free(parts[dropped_first[i]]);
+        parts[dropped_first[i]] = NULL;
+        line = join(parts);
+    }
+    size_t size = cli_fit(line, room);
+    size_t phase_size = cli_fit(parts[PHASE], room);
+    struct cli_text text;
+    cli_text_open(&text);
+    fputs(ERASE_LINE, text.out);
+    cli_put_toned(text.out, look, CLI_STRONG, line, phase_size);
+    fwrite(line + phase_size, 1, size - phase_size, text.out);
+    cli_write_text(STDERR_FILENO, &text);
+    free(line);
+}
+
+void cli_console_progress(struct cli_console *console, const struct gsi_event *event, uint64_t now_ms)
+{
+    if (console->quiet || console->asking || !cli_is_writable(STDERR_FILENO))
+        return;
+    struct cli_look look = cli_look_of(STDERR_FILENO);
+    if (!look.live && !cli_pulse_due(&console->pulse, now_ms))
+        return;
+    char *parts[PART_COUNT] = {0};
+    describe(event, parts);
+    if (look.live) {
+        draw(parts, look);
+        console->drawn = true;
+    } else {
+        say(CLI_PLAIN, "", join(parts));
+    }
+    for (size_t i = 0; i < PART_COUNT; i++)
+        free(parts[i]);
+}

@@ -1,0 +1,347 @@
+#include "render.h"
+
+#include <stdlib.h>
+
+#include "report.h"
+
+enum { FIELD_COLUMNS = 9 };
+
+static struct cli_figure count_of(const json_t *object, const char *name)
+{
+    return json_object_get(object, name) ? cli_count(cli_member_number(object, name))
+                                         : (struct cli_figure){""};
+}
+
+static void text_field(struct cli_page *page, const char *label, const json_t *object, const char *name)
+{
+    if (cli_member_text(object, name)[0])
+        cli_page_entry(page, CLI_FAINT, label, "%s", cli_member_text(object, name));
+}
+
+static void render_route(struct cli_page *page, const json_t *report)
+{
+    const char *table = cli_member_text(report, "table");
+    if (cli_member_is(report, "strategy", "rebuild"))
+        cli_page_title(page, "Plan for %s: rebuild into %s, %s", table, cli_member_text(report, "target"),
+                       cli_member_flag(report, "offline") ? "with no writers" : "while it stays live");
+    else
+        cli_page_title(page, "Plan for %s: %s", table,
+                       cli_member_is(report, "strategy", "none") ? "nothing to do" : "change it in place");
+    const json_t *aws = json_object_get(report, "aws");
+    cli_page_list(page, FIELD_COLUMNS);
+    text_field(page, "Account", aws, "account");
+    text_field(page, "Region", aws, "region");
+    text_field(page, "Endpoint", aws, "endpoint");
+    text_field(page, "Why", report, "reason");
+}
+
+/* Returns the array, having begun a list under `heading` unless it is empty. */
+static const json_t *begin_list(struct cli_page *page, const json_t *report, const char *name,
+                                const char *heading, size_t label_columns)
+{
+    const json_t *array = json_object_get(report, name);
+    if (json_array_size(array)) {
+        cli_page_heading(page, "%s", heading);
+        cli_page_list(page, label_columns);
+    }
+    return array;
+}
+
+static void render_steps(struct cli_page *page, const json_t *report)
+{
+    bool many = json_array_size(json_object_get(report, "steps")) > 9;
+    const json_t *steps = begin_list(page, report, "steps", "Steps", many ? 3 : 2);
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        char number[24];
+        snprintf(number, sizeof number, "%zu.", i + 1);
+        text_field(page, number, json_array_get(steps, i), "description");
+    }
+}
+
+static void render_checks(struct cli_page *page, const json_t *checks)
+{
+    const json_t *indexes = json_object_get(checks, "indexes");
+    if (!json_array_size(indexes) || cli_member_is(checks, "mode", "none"))
+        return;
+    cli_page_heading(page, "Items checked: %s %s",
+                     cli_member_flag(checks, "complete") ? "all" : "a sample of",
+                     count_of(checks, "items").text);
+    json_t *rows = json_pack("[[ssss]]", "Index", "Eligible", "Sparse", "Invalid");
+    size_t i;
+    json_t *index;
+    json_array_foreach (indexes, i, index)
+        json_array_append_new(
+            rows, json_pack("[ssss]", cli_member_text(index, "name"), count_of(index, "eligible").text,
+                            count_of(index, "sparse").text, count_of(index, "invalid").text));
+    cli_page_table(page, "lrrr", rows);
+}
+
+static void render_cost(struct cli_page *page, const json_t *estimate)
+{
+    double dollars = cli_member_number(estimate, "dollars");
+    const char *dated = cli_member_text(estimate, "prices_dated");
+    const char *at = dated[0] ? " at the prices of " : "";
+    if (dollars >= 100)
+        cli_page_entry(page, CLI_FAINT, "Cost", "about $%s%s%s", cli_count(dollars).text, at, dated);
+    else if (dollars >= 0.01)
+        cli_page_entry(page, CLI_FAINT, "Cost", "about $%.2f%s%s", dollars, at, dated);
+    else if (json_object_get(estimate, "dollars"))
+        cli_page_entry(page, CLI_FAINT, "Cost", "under $0.01%s%s", at, dated);
+}
+
+static void render_estimate(struct cli_page *page, const json_t *estimate)
+{
+    if (!estimate)
+        return;
+    cli_page_heading(page, "Forecast");
+    cli_page_list(page, FIELD_COLUMNS);
+    if (json_object_get(estimate, "items"))
+        cli_page_entry(page, CLI_FAINT, "Table", "%s items, %s", count_of(estimate, "items").text,
+                       cli_bytes(cli_member_number(estimate, "bytes")).text);
+    cli_page_entry(page, CLI_FAINT, "Capacity", "%s read units, %s write units",
+                   count_of(estimate, "read_units").text, count_of(estimate, "write_units").text);
+    render_cost(page, estimate);
+    const char *limit = cli_member_text(estimate, "limit");
+    if (json_object_get(estimate, "seconds"))
+        cli_page_entry(page, CLI_FAINT, "Time", "about %s%s%s",
+                       cli_duration(cli_member_number(estimate, "seconds")).text, limit[0] ? ", set by " : "",
+                       limit);
+    double pause_s = cli_member_number(estimate, "writer_pause_seconds");
+    if (pause_s > 0)
+        cli_page_entry(page, CLI_FAINT, "Writers", "must stop for about %s, %s", cli_duration(pause_s).text,
+                       cli_member_is(estimate, "cutover", "stream")    ? "while cutover drains the stream"
+                       : cli_member_is(estimate, "cutover", "compare") ? "while cutover compares both tables"
+                                                                       : "the whole run");
+    else if (json_object_get(estimate, "writer_pause_seconds"))
+        cli_page_entry(page, CLI_FAINT, "Writers", "need not stop");
+}
+
+static void render_settings(struct cli_page *page, const json_t *report)
+{
+    static const struct {
+        const char *status;
+        const char *label;
+        enum cli_tone tone;
+    } kinds[] = {{"carried", "carried", CLI_GOOD},
+                 {"not_carried", "not carried", CLI_WARN},
+                 {"unreadable", "unreadable", CLI_WARN}};
+    const json_t *settings = begin_list(page, report, "settings", "Settings", strlen("not carried"));
+    for (size_t kind = 0; kind < CLI_COUNT(kinds); kind++) {
+        size_t i;
+        json_t *setting;
+        json_array_foreach (settings, i, setting) {
+            const char *detail = cli_member_text(setting, "detail");
+            if (cli_member_is(setting, "status", kinds[kind].status))
+                cli_page_entry(page, kinds[kind].tone, kinds[kind].label, "%s%s%s",
+                               cli_member_text(setting, "name"), detail[0] ? ": " : "", detail);
+        }
+    }
+}
+
+/* A new string such as: pk="order#1" sk=7 */
+static char *spell_key(json_t *key)
+{
+    struct cli_text text;
+    cli_text_open(&text);
+    const char *separator = "";
+    const char *name;
+    json_t *value;
+    json_object_foreach (key, name, value) {
+        const json_t *string = json_object_get(value, "S");
+        fprintf(text.out, "%s%s=", separator, name);
+        if (json_object_get(value, "N"))
+            fputs(cli_member_text(value, "N"), text.out);
+        else if (json_object_get(value, "B"))
+            fprintf(text.out, "base64:%s", cli_member_text(value, "B"));
+        else
+            json_dumpf(string ? string : value, text.out, JSON_COMPACT | JSON_ENCODE_ANY);
+        separator = " ";
+    }
+    return cli_text_close(&text);
+}
+
+static void render_finding(struct cli_page *page, const json_t *finding, enum cli_tone tone,
+                           const char *label)
+{
+    cli_page_entry(page, tone, label, "%s", cli_member_text(finding, "message"));
+    const json_t *items = json_object_get(finding, "items");
+    size_t i;
+    json_t *item;
+    json_array_foreach (items, i, item) {
+        char *key = spell_key(json_object_get(item, "key"));
+        cli_page_detail(page, key, cli_member_text(item, "reason"));
+        free(key);
+    }
+    double unnamed = cli_member_number(finding, "count") - (double)json_array_size(items);
+    if (json_array_size(items) && unnamed > 0) {
+        char *more = cli_safe("and %s more", cli_count(unnamed).text);
+        cli_page_detail(page, "", more);
+        free(more);
+    }
+}
+
+static void render_findings(struct cli_page *page, const json_t *report)
+{
+    static const struct {
+        const char *name;
+        enum cli_tone tone;
+    } severities[] = {{"error", CLI_BAD}, {"warning", CLI_WARN}, {"note", CLI_FAINT}};
+    const json_t *findings = begin_list(page, report, "findings", "Findings", strlen("warning"));
+    for (size_t severity = 0; severity < CLI_COUNT(severities); severity++) {
+        size_t i;
+        json_t *finding;
+        json_array_foreach (findings, i, finding)
+            if (cli_member_is(finding, "severity", severities[severity].name))
+                render_finding(page, finding, severities[severity].tone, severities[severity].name);
+    }
+}
+
+void cli_render_plan(struct cli_page *page, const json_t *report)
+{
+    if (json_object_get(report, "strategy"))
+        render_route(page, report);
+    render_steps(page, report);
+    render_checks(page, json_object_get(report, "checks"));
+    render_estimate(page, json_object_get(report, "estimate"));
+    render_settings(page, report);
+    render_findings(page, report);
+}
+
+static json_t *index_status(const json_t *index)
+{
+    const char *status = cli_member_text(index, "status");
+    const char *backfilling = cli_member_flag(index, "backfilling") ? ", backfilling" : "";
+    if (json_object_get(index, "percent"))
+        return json_sprintf("%s%s %.0f%%", status, backfilling, cli_member_number(index, "percent"));
+    return json_sprintf("%s%s", status, backfilling);
+}
+
+static void render_indexes(struct cli_page *page, const json_t *indexes)
+{
+    if (!json_array_size(indexes))
+        return;
+    json_t *rows = json_pack("[[ssssss]]", "Index", "Status", "Eligible", "Indexed", "Sparse", "Invalid");
+    bool counted = false;
+    size_t i;
+    json_t *index;
+    json_array_foreach (indexes, i, index) {
+        counted = counted || json_object_get(index, "eligible") || json_object_get(index, "indexed");
+        json_array_append_new(rows,
+                              json_pack("[sossss]", cli_member_text(index, "name"), index_status(index),
+                                        count_of(index, "eligible").text, count_of(index, "indexed").text,
+                                        count_of(index, "sparse").text, count_of(index, "invalid").text));
+    }
+    cli_page_heading(page, "Indexes");
+    cli_page_table(page, counted ? "llrrrr" : "ll", rows);
+}
+
+static void render_shards(struct cli_page *page, const json_t *shards)
+{
+    if (!json_array_size(shards))
+        return;
+    json_t *rows = json_pack("[[ssss]]", "Shard", "State", "Items", "Running");
+    size_t i;
+    json_t *shard;
+    json_array_foreach (shards, i, shard)
+        json_array_append_new(rows,
+                              json_pack("[osss]", json_sprintf("%.0f", cli_member_number(shard, "index")),
+                                        cli_member_text(shard, "state"), count_of(shard, "items").text,
+                                        cli_member_flag(shard, "running") ? "yes" : "no"));
+    cli_page_heading(page, "Shards");
+    cli_page_table(page, "rlrl", rows);
+}
+
+/* How one member is spelled in a line of counts. */
+struct tally {
+    const char *name;
+    const char *words;
+    bool even_zero;
+};
+
+static void tally_field(struct cli_page *page, const char *label, const json_t *counts,
+                        const struct tally *tallies)
+{
+    struct cli_text text;
+    cli_text_open(&text);
+    for (const char *separator = ""; tallies->name; tallies++) {
+        if (cli_member_number(counts, tallies->name) > 0 ||
+            (tallies->even_zero && json_object_get(counts, tallies->name))) {
+            fprintf(text.out, "%s%s %s", separator, count_of(counts, tallies->name).text, tallies->words);
+            separator = ", ";
+        }
+    }
+    if (cli_text_close(&text)[0])
+        cli_page_entry(page, CLI_FAINT, label, "%s", text.data);
+    free(text.data);
+}
+
+static void render_counts(struct cli_page *page, const json_t *report)
+{
+    static const struct tally derived[] = {{"scanned", "items read", true},
+                                           {"written", "written", true},
+                                           {"missing", "missing", true},
+                                           {"different", "different", true},
+                                           {NULL}};
+    static const struct tally copied[] = {
+        {"items", "items", true}, {"written", "written", true}, {"rejected", "rejected"}, {NULL}};
+    static const struct tally sizes[] = {
+        {"source_items", "items in the source", true}, {"target_items", "in the target", true}, {NULL}};
+    static const struct tally differences[] = {{"missing", "missing", true},     {"extra", "extra", true},
+                                               {"different", "different", true}, {"expired", "expired"},
+                                               {"repaired", "repaired"},         {NULL}};
+    static const struct tally used[] = {{"read_units", "read units"}, {"write_units", "write units"}, {NULL}};
+
+    const json_t *verification = json_object_get(report, "verification");
+    const json_t *sync = json_object_get(report, "sync");
+    bool by_count = cli_member_is(verification, "mode", "count");
+    cli_page_list(page, FIELD_COLUMNS);
+    tally_field(page, "Derived", json_object_get(report, "derive"), derived);
+    tally_field(page, "Copied", json_object_get(report, "copy"), copied);
+    tally_field(page, by_count ? "Counted" : "Compared", verification, sizes);
+    tally_field(page, "Found", by_count ? NULL : verification, differences);
+    tally_field(page, "Synced", sync, (const struct tally[]){{"changes", "changes", true}, {NULL}});
+    if (json_object_get(sync, "lag_seconds"))
+        cli_page_entry(page, CLI_FAINT, "Lag", "%s",
+                       cli_duration(cli_member_number(sync, "lag_seconds")).text);
+    text_field(page, "Caught up", sync, "caught_up_at");
+    if (json_object_get(report, "running"))
+        cli_page_entry(page, CLI_FAINT, "Running", "%s", cli_member_flag(report, "running") ? "yes" : "no");
+    tally_field(page, "Used", json_object_get(report, "usage"), used);
+}
+
+static void render_outlook(struct cli_page *page, const json_t *report)
+{
+    const json_t *todo = begin_list(page, report, "todo", "Left to you", 1);
+    for (size_t i = 0; i < json_array_size(todo); i++)
+        cli_page_entry(page, CLI_FAINT, "-", "%s", json_string_value(json_array_get(todo, i)));
+
+    const json_t *error = json_object_get(report, "error");
+    if (cli_member_text(report, "summary")[0])
+        cli_page_paragraph(page, error ? CLI_PLAIN : CLI_GOOD, "%s", cli_member_text(report, "summary"));
+    /* Markdown is read far from standard error, where the message goes too. */
+    if (error && page->markdown)
+        cli_page_paragraph(page, CLI_BAD, "add-gsi: %s", cli_member_text(error, "message"));
+
+    const char *deadline = cli_member_text(report, "deadline");
+    if (cli_member_text(report, "next")[0]) {
+        cli_page_heading(page, "Next%s%s", deadline[0] ? ", before " : "", deadline);
+        cli_page_command(page, cli_member_text(report, "next"));
+    } else if (deadline[0]) {
+        cli_page_paragraph(page, CLI_WARN, "Deadline: %s", deadline);
+    }
+}
+
+void cli_render_result(struct cli_page *page, const json_t *report)
+{
+    if (cli_member_is(report, "command", "plan")) {
+        cli_render_plan(page, report);
+    } else {
+        render_checks(page, json_object_get(report, "checks"));
+        render_settings(page, report);
+        render_indexes(page, json_object_get(report, "indexes"));
+        render_shards(page, json_object_get(report, "shards"));
+        render_counts(page, report);
+        render_findings(page, report);
+    }
+    render_outlook(page, report);
+}

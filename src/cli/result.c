@@ -1,0 +1,109 @@
+#include "result.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "console.h"
+#include "render.h"
+#include "report.h"
+
+int cli_result_save(const struct cli_format *format, json_t *report, int status)
+{
+    if (!format->out || (status != 0 && status != gsi_code_exit_status(GSI_E_PENDING)))
+        return status;
+    char *text = cli_json_text(report, JSON_INDENT(2));
+    int failure = cli_replace_file(format->out, text);
+    free(text);
+    if (!failure)
+        return status;
+    char *message = cli_safe("cannot save the plan to %s: %s", format->out, strerror(failure));
+    cli_report_fail(report, GSI_E_SYSTEM, message);
+    json_object_del(report, "next");
+    free(message);
+    return gsi_code_exit_status(GSI_E_SYSTEM);
+}
+
+int cli_result_deliver(char *text, int status)
+{
+    int failure = cli_write(STDOUT_FILENO, text);
+    free(text);
+    if (!failure)
+        return status;
+    cli_console_error("cannot write to standard output: %s. The command itself %s", strerror(failure),
+                      status ? "did not succeed either" : "succeeded");
+    return status ? status : gsi_code_exit_status(GSI_E_SYSTEM);
+}
+
+/* A file gets the schema's exact bytes; a terminal gets them made safe. */
+static void put_schema(FILE *out, const char *schema)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        fputs(schema, out);
+        return;
+    }
+    while (*schema) {
+        size_t size = strcspn(schema, "\n");
+        char *line = cli_safe("%.*s", (int)size, schema);
+        fprintf(out, "%s\n", line);
+        free(line);
+        schema += size + (schema[size] == '\n');
+    }
+}
+
+/* A new report, less what the plan said in the same words. */
+static json_t *without_repeats(json_t *report, const json_t *plan)
+{
+    static const char *const repeatable[] = {"checks", "settings", "findings"};
+    json_t *rest = json_copy(report);
+    for (size_t i = 0; i < CLI_COUNT(repeatable); i++)
+        if (json_equal(json_object_get(report, repeatable[i]), json_object_get(plan, repeatable[i])))
+            json_object_del(rest, repeatable[i]);
+    return rest;
+}
+
+static char *result_text(const struct cli_format *format, json_t *report, const json_t *plan_shown)
+{
+    bool failed = json_object_get(report, "error") != NULL;
+    if (format->json)
+        return cli_json_text(report, JSON_INDENT(2));
+    if (format->policy_only && !failed)
+        return cli_json_text(json_object_get(report, "iam_policy"), JSON_INDENT(2));
+
+    struct cli_text text;
+    cli_text_open(&text);
+    if (json_object_get(report, "schema")) {
+        put_schema(text.out, cli_member_text(report, "schema"));
+    } else if (!format->policy_only) {
+        bool one_screen = isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+        json_t *rest = without_repeats(report, one_screen ? plan_shown : NULL);
+        cli_render_result(&(struct cli_page){text.out, cli_look_of(STDOUT_FILENO), format->markdown}, rest);
+        json_decref(rest);
+    }
+    return cli_text_close(&text);
+}
+
+/* For when standard output is a document that has no place for them. */
+static void warn_of_findings(const json_t *report)
+{
+    size_t i;
+    json_t *finding;
+    json_array_foreach (json_object_get(report, "findings"), i, finding)
+        cli_console_note(&(struct cli_console){0},
+                         cli_member_is(finding, "severity", "note") ? GSI_INFO : GSI_WARNING, "%s",
+                         cli_member_text(finding, "message"));
+}
+
+int cli_result_print(const struct cli_format *format, json_t *report, const json_t *plan_shown, int status)
+{
+    char *text = result_text(format, report, plan_shown);
+    bool spaced = text[0] && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    status = cli_result_deliver(text, status);
+    if (!format->json && (format->policy_only || json_object_get(report, "schema")))
+        warn_of_findings(report);
+    const json_t *error = json_object_get(report, "error");
+    if (error) {
+        cli_write(STDERR_FILENO, spaced ? "\n" : "");
+        cli_console_error("%s", cli_member_text(error, "message"));
+    }
+    return status;
+}

@@ -1,0 +1,95 @@
+#include "request/options.h"
+
+#define EXAMPLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct gsi_command_row commands[] = {
+    [GSI_COMMAND_PLAN] =
+        {{"plan", "TABLE", "Show what apply would do, cost and take; changes nothing",
+          "Checks a sample of the items against the wanted indexes, chooses the route, and forecasts cost "
+          "and time. It only reads, and takes every option of apply.",
+          EXAMPLES("add-gsi plan orders --gsi by-customer=customer,created:N",
+                   "add-gsi plan -f template.yaml --resource Orders --format markdown",
+                   "add-gsi plan orders --lsi by-time=created:N --out plan.json",
+                   "add-gsi plan orders --lsi by-time=created:N --iam-policy")},
+         1},
+    [GSI_COMMAND_APPLY] =
+        {{"apply", "TABLE", "Change a table's indexes, in place or by a rebuild",
+          "Adds and drops GSIs in place. For an LSI or a new primary key it makes a new table, copies the "
+          "items, catches up with live writes and verifies; sync and cutover then finish the move. Stopped "
+          "anywhere, the same command continues.",
+          EXAMPLES("add-gsi apply orders --gsi by-customer=customer,created:N",
+                   "add-gsi apply orders --lsi by-time=created:N --yes",
+                   "add-gsi apply orders --gsi gsi1=gsi1pk:S --derive 'gsi1pk=CUSTOMER#{customer}'",
+                   "add-gsi apply --plan plan.json --yes --time-limit 14m")},
+         1},
+    [GSI_COMMAND_SYNC] = {{"sync", "TABLE", "Bring a rebuilt table up to date with its source",
+                           "Applies the source's recent writes to the new table. A stream keeps 24 hours, so "
+                           "run it at least daily until cutover, or leave it following.",
+                           EXAMPLES("add-gsi sync orders", "add-gsi sync orders --follow")},
+                          1},
+    [GSI_COMMAND_CUTOVER] =
+        {{"cutover", "TABLE", "Finish a rebuild, once writers have stopped",
+          "Applies the last writes, proves that the new table has them all, and gives it the source's "
+          "settings. It refuses while the source is being written to. The source is never deleted.",
+          EXAMPLES("add-gsi cutover orders", "add-gsi cutover orders --keep-target --yes")},
+         1},
+    [GSI_COMMAND_STATUS] = {{"status", "TABLE", "Show where a migration stands",
+                             "Shows the table's indexes, any rebuild and its shards, and the next command. "
+                             "It only reads, and works from any machine.",
+                             EXAMPLES("add-gsi status orders", "add-gsi status orders --json")},
+                            1},
+    [GSI_COMMAND_ABORT] = {{"abort", "TABLE", "Undo an open rebuild, or cancel an index build",
+                            "Puts the source back as it was. It deletes the new table only if add-gsi "
+                            "created it and nobody else has written to it.",
+                            EXAMPLES("add-gsi abort orders", "add-gsi abort orders --index by-customer")},
+                           1},
+    [GSI_COMMAND_COPY] =
+        {{"copy", "SOURCE TARGET", "Copy items into an existing table, in any Region or account",
+          "Copies every item, then verifies. It never deletes, and refuses to replace an item by a different "
+          "one unless told to. Stopped anywhere, the same command continues.",
+          EXAMPLES("add-gsi copy restored orders",
+                   "add-gsi copy orders orders --target-profile staging --target-region eu-west-1",
+                   "add-gsi copy orders archive --shard 0/8 --state dynamodb:jobs")},
+         2},
+    [GSI_COMMAND_VERIFY] = {{"verify", "SOURCE TARGET", "Compare two tables, item by item",
+                             "Reads both tables with consistent reads, and names the items that are missing "
+                             "from the target, extra in it, or different.",
+                             EXAMPLES("add-gsi verify orders orders_v2",
+                                      "add-gsi verify orders orders_v2 --repair --yes")},
+                            2},
+    [GSI_COMMAND_SCHEMA] = {{"schema", "TABLE", "Print a table's schema as infrastructure code",
+                             "Prints a live table, or with --file a file's without calling AWS, so that "
+                             "infrastructure code can follow a migration. The json format is CreateTable's "
+                             "input.",
+                             EXAMPLES("add-gsi schema orders_v2 --format terraform",
+                                      "add-gsi schema -f template.yaml --resource Orders")},
+                            1},
+};
+
+const struct gsi_command_row *gsi_command_row(size_t index)
+{
+    return index < GSI_COUNT(commands) ? &commands[index] : NULL;
+}
+
+const struct gsi_command_info *gsi_command_at(size_t index)
+{
+    return index < GSI_COUNT(commands) ? &commands[index].info : NULL;
+}
+
+const struct gsi_command_info *gsi_command_find(const char *name)
+{
+    for (size_t i = 0; i < GSI_COUNT(commands); i++)
+        if (strcmp(commands[i].info.name, name) == 0)
+            return &commands[i].info;
+    return NULL;
+}
+
+enum gsi_command gsi_command_of(const struct gsi_command_info *info)
+{
+    return (enum gsi_command)((const struct gsi_command_row *)info - commands);
+}
+
+const char *gsi_command_name(enum gsi_command command)
+{
+    return commands[command].info.name;
+}

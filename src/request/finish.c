@@ -1,0 +1,173 @@
+/* Holding a request's tables and options against each other. */
+#include "request/change.h"
+#include "request/options.h"
+#include "schema/read/reading.h"
+
+static bool has(const struct gsi_request *request, const char *name)
+{
+    return gsi_request_get(request, name) != NULL;
+}
+
+static bool check_each_option(const struct gsi_request *request, struct gsi_error *error)
+{
+    const char *name;
+    json_t *values;
+    json_object_foreach (request->given, name, values) {
+        const struct gsi_option_row *option = gsi_option_find(request->command, name);
+        if (!gsi_option_is_for(option, request->command))
+            return gsi_request_fail_misplaced(request, name, error) ||
+                   gsi_error_advise(error, "Use plan, or add --dry-run");
+        if (option->reach == GSI_REACH_CHANGE && has(request, "plan") && strcmp(name, "plan") != 0)
+            return gsi_fail(error, GSI_E_USAGE,
+                            "--%s cannot go with --plan, which holds the whole change. Plan again with it",
+                            name);
+    }
+    return true;
+}
+
+static bool check_pairs(const struct gsi_request *request, struct gsi_error *error)
+{
+    static const char *const conflicts[][2] = {
+        {"quiet", "verbose"},  {"overwrite", "keep-target"}, {"iam-policy", "format"},
+        {"iam-policy", "out"}, {"iam-policy", "check"},
+    };
+    static const char *const needs[][2] = {{"resource", "file"}, {"param", "file"}};
+    for (size_t i = 0; i < GSI_COUNT(conflicts); i++)
+        if (has(request, conflicts[i][0]) && has(request, conflicts[i][1]))
+            return gsi_fail(error, GSI_E_USAGE, "--%s and --%s contradict each other. Keep one",
+                            conflicts[i][0], conflicts[i][1]);
+    for (size_t i = 0; i < GSI_COUNT(needs); i++)
+        if (has(request, needs[i][0]) && !has(request, needs[i][1]))
+            return gsi_fail(error, GSI_E_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    if (request->command == GSI_COMMAND_PLAN && has(request, "json") && has(request, "format"))
+        return gsi_fail(error, GSI_E_USAGE,
+                        "--json and --format contradict each other. For both, save the JSON with --out FILE");
+    if (request->command == GSI_COMMAND_VERIFY && request->verify == GSI_VERIFY_NONE)
+        return gsi_fail(error, GSI_E_USAGE, "verify --verify none would prove nothing. Use content or count");
+    if (request->repair && request->verify == GSI_VERIFY_COUNT)
+        return gsi_fail(error, GSI_E_USAGE, "--repair needs --verify content: counts name no items");
+    return true;
+}
+
+static bool check_shard(const struct gsi_request *request, struct gsi_error *error)
+{
+    static const char shared[] = "dynamodb:";
+    bool is_shared = request->state ? strncmp(request->state, shared, strlen(shared)) == 0
+                                    : request->command != GSI_COMMAND_COPY;
+    return !request->shard.count || is_shared ||
+           gsi_fail(error, GSI_E_USAGE,
+                    "--shard needs state that every task sees: use --state dynamodb:TABLE");
+}
+
+static bool check_change(const struct gsi_request *request, struct gsi_error *error)
+{
+    if (request->command != GSI_COMMAND_PLAN && request->command != GSI_COMMAND_APPLY)
+        return true;
+    const struct gsi_wanted *wanted = &request->wanted;
+    bool derives = gsi_derivation_count(wanted->derivation) > 0;
+    if (has(request, "where") && !derives)
+        return gsi_fail(error, GSI_E_USAGE, "--where needs --derive");
+    return has(request, "file") || has(request, "plan") || wanted->indexes.count || wanted->key.count ||
+           wanted->drops || derives || wanted->strategy == GSI_STRATEGY_REBUILD ||
+           gsi_fail(error, GSI_E_USAGE,
+                    "no change was asked for. Give --gsi, --lsi, --key, --drop-gsi, --derive or -f FILE; see "
+                    "add-gsi %s --help",
+                    gsi_command_name(request->command));
+}
+
+static bool is_arn(const char *table)
+{
+    return strncmp(table, "arn:", 4) == 0;
+}
+
+/* Field `index` of arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE, from 0. */
+static struct gsi_span arn_field(const char *arn, unsigned index)
+{
+    for (; index; index--) {
+        arn += strcspn(arn, ":");
+        arn += *arn == ':';
+    }
+    return (struct gsi_span){arn, strcspn(arn, ":")};
+}
+
+/* Checks a name or an ARN, and takes an ARN's Region unless `option` has set one. */
+static bool place_table(const char *table, char **region, const char *option, struct gsi_error *error)
+{
+    if (is_arn(table)) {
+        struct gsi_span in = arn_field(table, 3);
+        const char *resource = arn_field(table, 5).data;
+        if (!gsi_span_is(arn_field(table, 2), "dynamodb") || !in.size || !arn_field(table, 4).size ||
+            strncmp(resource, "table/", 6) != 0 || strchr(resource + 6, '/'))
+            return gsi_fail(error, GSI_E_USAGE,
+                            "%s is not a table's ARN, which reads arn:aws:dynamodb:REGION:ACCOUNT:table/NAME",
+                            table);
+        if (*region && !gsi_span_is(in, *region))
+            return gsi_fail(error, GSI_E_USAGE, "%s is not in %s. Leave out %s", table, *region, option);
+        if (!*region)
+            *region = gsi_format("%.*s", (int)in.size, in.data);
+    }
+    return gsi_name_check("the table name", gsi_bare_table_name(table), error);
+}
+
+static void inherit(char **member, const char *from_source)
+{
+    if (!*member)
+        *member = gsi_strdup(from_source);
+}
+
+static bool place_target(struct gsi_request *request, struct gsi_error *error)
+{
+    const struct gsi_aws_options *source = &request->aws;
+    struct gsi_aws_options *target = &request->target_aws;
+    request->separate_target = target->profile || target->region || target->endpoint_url || target->ca_bundle;
+    if (request->target && !place_table(request->target, &target->region, "--target-region", error))
+        return false;
+    if (target->region && (!source->region || strcmp(target->region, source->region) != 0))
+        request->separate_target = true;
+    inherit(&target->profile, source->profile);
+    inherit(&target->region, source->region);
+    inherit(&target->endpoint_url, source->endpoint_url);
+    inherit(&target->ca_bundle, source->ca_bundle);
+    return true;
+}
+
+/* Only what is plain from the words: the run also compares the tables' identities. */
+static bool check_tables_differ(const struct gsi_request *request, struct gsi_error *error)
+{
+    const char *target = request->target ? request->target : request->wanted.target;
+    if (!target || request->separate_target || strcmp(request->table, target) != 0)
+        return true;
+    gsi_fail(error, GSI_E_USAGE, "the source and the target are both %s", target);
+    if (!request->target)
+        return gsi_error_advise(error, "A rebuild needs a new name; leave out --target for the default");
+    return gsi_error_advise(error, "For a table of that name elsewhere, add --target-region, "
+                                   "--target-profile or --target-endpoint-url");
+}
+
+static bool check_tables_given(const struct gsi_request *request, struct gsi_error *error)
+{
+    const struct gsi_command_row *command = gsi_command_row(request->command);
+    bool given = command->table_count == 2 ? request->target != NULL
+                                           : request->table || has(request, "file") || has(request, "plan");
+    return given || gsi_fail(error, GSI_E_USAGE, "a table is missing. The form is add-gsi %s %s [OPTIONS]",
+                             command->info.name, command->info.arguments);
+}
+
+bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error)
+{
+    request->pace.shards = request->shard.count;
+    if (!check_tables_given(request, error) || !check_each_option(request, error) ||
+        !check_pairs(request, error) || !check_shard(request, error) ||
+        (request->index && !gsi_name_check("the index name", request->index, error)))
+        return false;
+
+    /* A template may need the Region of a table that is named here; one that a file names is placed after. */
+    bool named = request->table != NULL;
+    if ((named && !place_table(request->table, &request->aws.region, "--region", error)) ||
+        !gsi_request_read_change(request, error) || !check_change(request, error))
+        return false;
+    if (request->file_table)
+        return true;
+    return (named || place_table(request->table, &request->aws.region, "--region", error)) &&
+           place_target(request, error) && check_tables_differ(request, error);
+}

@@ -1,0 +1,202 @@
+#include "request/options.h"
+
+#include "base/nearest.h"
+
+enum {
+    PLAN = 1 << GSI_COMMAND_PLAN,
+    APPLY = PLAN | 1 << GSI_COMMAND_APPLY, /* a plan takes all that apply takes */
+    SYNC = 1 << GSI_COMMAND_SYNC,
+    CUTOVER = 1 << GSI_COMMAND_CUTOVER,
+    STATUS = 1 << GSI_COMMAND_STATUS,
+    ABORT = 1 << GSI_COMMAND_ABORT,
+    COPY = 1 << GSI_COMMAND_COPY,
+    VERIFY = 1 << GSI_COMMAND_VERIFY,
+    SCHEMA = 1 << GSI_COMMAND_SCHEMA,
+    WITH_ITEMS = APPLY | SYNC | CUTOVER | ABORT | COPY | VERIFY,
+    EVERY = WITH_ITEMS | STATUS | SCHEMA,
+};
+
+#define INTO(how, member) .kind = GSI_VALUE_##how, .offset = offsetof(struct gsi_request, member)
+
+/* The formatter would spread each row over many lines. */
+/* clang-format off */
+#define OPTION(group_name, option_name, value_name, ...) \
+    {.name = (option_name), .value = (value_name), .group = (group_name), .help = __VA_ARGS__}
+#define WANTED(...) OPTION("Wanted schema", __VA_ARGS__)
+#define ROUTE(...) OPTION("Route", __VA_ARGS__)
+#define CHECKS(...) OPTION("Checks", __VA_ARGS__)
+#define CONSENT(...) OPTION("Consent", __VA_ARGS__)
+#define PACE(...) OPTION("Pace", __VA_ARGS__)
+#define RUNNING(...) OPTION("Running", __VA_ARGS__)
+#define OUTPUT(...) OPTION("Output", __VA_ARGS__)
+#define AWS(...) OPTION("AWS", __VA_ARGS__)
+
+static const struct gsi_option_row options[] = {
+    {WANTED("gsi", "NAME=HASH[:T][,RANGE[:T]]",
+            "Add a global secondary index. T is S, N or B; left out, it comes from the table or its items. "
+            "a+b joins the attributes of a multi-attribute key, and \\ escapes : , + in a name",
+            .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("lsi", "NAME=RANGE[:T]", "Add a local secondary index, which takes a rebuild", .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("key", "HASH[:T][,RANGE[:T]]", "Change the primary key, which takes a rebuild"),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("project", "NAME=all|keys-only|A,B", "What a new index holds (default: all)", .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("capacity", "NAME=READ,WRITE", "A new GSI's provisioned capacity (default: the table's)",
+            .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("drop-gsi", "NAME", "Delete a global secondary index", .repeatable = true), APPLY, GSI_REACH_CHANGE},
+    {WANTED("derive", "ATTR=TEMPLATE", "Fill an attribute from others, as in 'gsi1pk=CUSTOMER#{customer}'",
+            .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("where", "ATTR=VALUE", "Derive only for items that match; VALUE* matches a prefix",
+            .repeatable = true),
+     APPLY, GSI_REACH_CHANGE},
+    {WANTED("file", "FILE",
+            "Read the schema from a migration file, CloudFormation, Terraform or the like; "
+            "- is standard input", .letter = 'f', .is_path = true),
+     APPLY | SCHEMA, GSI_REACH_CHANGE},
+    {WANTED("resource", "ID", "Which of the file's tables to read"), APPLY | SCHEMA, GSI_REACH_CHANGE},
+    {WANTED("param", "NAME=VALUE", "Supply a value that the file leaves open", .repeatable = true),
+     APPLY | SCHEMA, GSI_REACH_CHANGE},
+    {WANTED("plan", "FILE",
+            "Take the table and the change from what plan --out saved; refused if the table has changed since",
+            .is_path = true),
+     APPLY, GSI_REACH_CHANGE},
+
+    {ROUTE("strategy", "auto|in-place|rebuild", "The route to take (default: auto, in place where it can be)",
+           .is_choice = true),
+     APPLY, GSI_REACH_CHANGE},
+    {ROUTE("target", "NAME", "The table that a rebuild fills (default: TABLE_v2, and after that TABLE_v3)"),
+     APPLY, GSI_REACH_CHANGE},
+    {ROUTE("offline", NULL, "Nobody writes to the source: use no stream, and end with the cutover"),
+     APPLY, GSI_REACH_CHANGE, INTO(SWITCH, offline)},
+
+    {CHECKS("check-items", "sample|all|none", "Which items to check against new keys first (default: sample)",
+            .is_choice = true),
+     APPLY, GSI_REACH_ALL, INTO(CHOICE, check_items)},
+    {CHECKS("allow-invalid", NULL, "Go on although some items hold values that an index cannot take"),
+     APPLY, GSI_REACH_ALL, INTO(SWITCH, allow_invalid)},
+    {CHECKS("allow-empty-index", NULL, "Go on although no item would be in a new index"),
+     APPLY, GSI_REACH_ALL, INTO(SWITCH, allow_empty_index)},
+    {CHECKS("verify", "content|count|none", "How to prove the result (default: content)", .is_choice = true),
+     WITH_ITEMS, GSI_REACH_SAME, INTO(CHOICE, verify)},
+    {CHECKS("repair", NULL, "Put and delete items in the target until it equals the source"),
+     VERIFY, GSI_REACH_SAME, INTO(SWITCH, repair)},
+    {CHECKS("check", NULL, "Exit with 5 if there are changes to make"), PLAN, GSI_REACH_ALL, INTO(SWITCH, check)},
+
+    {CONSENT("yes", NULL, "Consent without being asked; needed where there is no terminal", .letter = 'y'),
+     EVERY, GSI_REACH_SAME, INTO(SWITCH, yes)},
+    {CONSENT("overwrite", NULL, "Replace items or derived values that someone else wrote"),
+     WITH_ITEMS, GSI_REACH_SAME, INTO(SWITCH, overwrite)},
+    {CONSENT("keep-target", NULL,
+             "The application already uses the new table: write no item, and name the changes not applied"),
+     CUTOVER, GSI_REACH_SAME, INTO(SWITCH, keep_target)},
+
+    {PACE("read-percent", "PERCENT", "The share of a table's read capacity to use (default: 50 of the source's)"),
+     WITH_ITEMS, GSI_REACH_ALL, INTO(PERCENT, pace.read_percent)},
+    {PACE("write-percent", "PERCENT",
+          "The share of a table's write capacity to use (default: 50 of the source's, 90 of an existing "
+          "target's, all of a new one's)"),
+     WITH_ITEMS, GSI_REACH_ALL, INTO(PERCENT, pace.write_percent)},
+    {PACE("max-rcu", "N|unlimited", "Read units a second for each table, in place of the percentage"),
+     WITH_ITEMS, GSI_REACH_ALL, INTO(RATE, pace.max_rcu)},
+    {PACE("max-wcu", "N|unlimited", "Write units a second for each table, in place of the percentage"),
+     WITH_ITEMS, GSI_REACH_ALL, INTO(RATE, pace.max_wcu)},
+    {PACE("load-wcu", "N",
+          "Raise a provisioned target to N write units for the load and restore it, or pre-warm one on demand"),
+     APPLY | COPY, GSI_REACH_ALL, INTO(UNITS, load_wcu)},
+
+    {RUNNING("dry-run", NULL, "Change nothing: the same as plan"), APPLY, GSI_REACH_NONE},
+    {RUNNING("follow", NULL, "Keep the new table current until stopped, or until cutover takes over"),
+     SYNC, GSI_REACH_SAME, INTO(SWITCH, follow)},
+    {RUNNING("index", "NAME", "Cancel the build of this GSI"), ABORT, GSI_REACH_SAME, INTO(TEXT, index)},
+    {RUNNING("no-wait", NULL, "Exit once the last index has been requested"),
+     APPLY, GSI_REACH_SAME, INTO(SWITCH, no_wait)},
+    {RUNNING("time-limit", "DURATION", "Stop cleanly within this time, such as 90s, 14m or 1h30m, and exit with 75"),
+     EVERY, GSI_REACH_SAME, INTO(DURATION, time_limit_ms)},
+    {RUNNING("state", "FILE|dynamodb:TABLE",
+             "Where progress is kept (default: dynamodb:add-gsi-state for a rebuild, else a file under "
+             "$XDG_STATE_HOME)", .is_path = true),
+     EVERY, GSI_REACH_ALL, INTO(TEXT, state)},
+    {RUNNING("shard", "I/N",
+             "Copy or derive only share I of N, from 0; the same command without it then does the rest"),
+     APPLY | COPY, GSI_REACH_NONE, INTO(SHARD, shard)},
+
+    {OUTPUT("json", NULL, "Print the result as one JSON document, whatever the outcome"), EVERY, GSI_REACH_NONE},
+    {OUTPUT("format", "text|markdown", "How to print the plan (default: text)", .is_choice = true),
+     PLAN, GSI_REACH_NONE},
+    {OUTPUT("format", "json|cloudformation|terraform", "How to print the schema (default: json)",
+            .is_choice = true),
+     SCHEMA, GSI_REACH_NONE, INTO(CHOICE, schema_format)},
+    {OUTPUT("out", "FILE", "Also save the plan, for apply --plan", .is_path = true), PLAN, GSI_REACH_NONE},
+    {OUTPUT("iam-policy", NULL, "Print only the least IAM policy that the whole route needs"),
+     PLAN, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
+    {OUTPUT("price", "NAME=DOLLARS",
+            "Replace a price in the forecast: million-reads, million-writes, rcu-hour or wcu-hour",
+            .repeatable = true),
+     APPLY, GSI_REACH_ALL, INTO(PRICE, prices)},
+    {OUTPUT("log", "FILE", "Append events to this file as JSON lines, as they happen", .is_path = true),
+     EVERY, GSI_REACH_SAME},
+    {OUTPUT("quiet", NULL, "Print no progress: only warnings, questions and the result", .letter = 'q'),
+     EVERY, GSI_REACH_NONE},
+    {OUTPUT("verbose", NULL, "Also print details, such as retries", .letter = 'v'),
+     EVERY, GSI_REACH_NONE, INTO(SWITCH, verbose)},
+
+    {AWS("profile", "NAME", "The profile in the shared AWS files"), EVERY, GSI_REACH_ALL, INTO(TEXT, aws.profile)},
+    {AWS("region", "REGION", "The Region (default: that of a table's ARN, else the configured one)"),
+     EVERY, GSI_REACH_ALL, INTO(TEXT, aws.region)},
+    {AWS("endpoint-url", "URL", "Send requests here, such as to an emulator"),
+     EVERY, GSI_REACH_ALL, INTO(TEXT, aws.endpoint_url)},
+    {AWS("ca-bundle", "FILE", "The certificates to trust", .is_path = true),
+     EVERY, GSI_REACH_ALL, INTO(TEXT, aws.ca_bundle)},
+    {AWS("target-profile", "NAME", "The target's profile (default: the source's)"),
+     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.profile)},
+    {AWS("target-region", "REGION", "The target's Region (default: that of its ARN, else the source's)"),
+     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.region)},
+    {AWS("target-endpoint-url", "URL", "The target's endpoint (default: the source's)"),
+     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.endpoint_url)},
+    {AWS("target-ca-bundle", "FILE", "The certificates to trust for the target (default: the source's)",
+         .is_path = true),
+     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.ca_bundle)},
+};
+/* clang-format on */
+
+const struct gsi_option_row *gsi_option_row(size_t index)
+{
+    return index < GSI_COUNT(options) ? &options[index] : NULL;
+}
+
+const struct gsi_option_info *gsi_option_at(size_t index)
+{
+    return index < GSI_COUNT(options) ? &options[index].info : NULL;
+}
+
+const struct gsi_option_row *gsi_option_find(enum gsi_command command, const char *name)
+{
+    const struct gsi_option_row *found = NULL;
+    for (size_t i = 0; i < GSI_COUNT(options); i++)
+        if (strcmp(options[i].info.name, name) == 0 && (!found || gsi_option_is_for(&options[i], command)))
+            found = &options[i];
+    return found;
+}
+
+bool gsi_option_fail_unknown(const char *name, struct gsi_error *error)
+{
+    struct gsi_nearest nearest = {.typed = name};
+    for (size_t i = 0; i < GSI_COUNT(options); i++)
+        gsi_nearest_offer(&nearest, options[i].info.name);
+    /* Abbreviations are not accepted, since a later option could make one ambiguous. */
+    for (size_t i = 0; !nearest.name && i < GSI_COUNT(options); i++)
+        if (strncmp(options[i].info.name, name, strlen(name)) == 0)
+            nearest.name = options[i].info.name;
+    gsi_fail(error, GSI_E_USAGE, "unknown option --%s", name);
+    return nearest.name ? gsi_error_advise(error, "Did you mean --%s?", nearest.name)
+                        : gsi_error_advise(error, "See add-gsi COMMAND --help");
+}
+
+bool gsi_command_takes(const struct gsi_command_info *command, const struct gsi_option_info *option)
+{
+    return gsi_option_is_for((const struct gsi_option_row *)option, gsi_command_of(command));
+}

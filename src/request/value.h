@@ -1,0 +1,15 @@
+/* Reading an option's value: numbers, durations, choices. Independent of the locale. */
+#ifndef GSI_REQUEST_VALUE_H
+#define GSI_REQUEST_VALUE_H
+
+#include "request/options.h"
+
+/* Checks `text` and stores it in the option's member of `request`, if it has one. Fails with GSI_E_USAGE. */
+bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *option, const char *text,
+                     struct gsi_error *error);
+
+/* The place of `text`, in any letter case, among the option's choices. */
+bool gsi_value_choose(const struct gsi_option_info *option, const char *text, unsigned *choice,
+                      struct gsi_error *error);
+
+#endif
