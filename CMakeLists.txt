@@ -5,6 +5,7 @@ project(add-gsi VERSION 0.1.0 LANGUAGES C
 option(ADDGSI_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(ADDGSI_WERROR "Treat warnings as errors" OFF)
 option(ADDGSI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ADDGSI_LTO "Optimise a Release build at link time, where the compiler can" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,6 +15,7 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
@@ -21,13 +23,53 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 if(ADDGSI_WERROR)
   add_compile_options(-Werror)
 endif()
+
+# One set of objects serves the command and the shared library.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(CheckPIESupported)
+check_pie_supported()
+add_compile_options(-fno-semantic-interposition -fstack-protector-strong)
+add_link_options(LINKER:-z,relro,-z,now,--as-needed)
+
 if(ADDGSI_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+else()
+  # Some compilers and distributions choose a level of their own.
+  include(CheckCSourceCompiles)
+  set(CMAKE_REQUIRED_FLAGS -O2)
+  check_c_source_compiles("#ifdef _FORTIFY_SOURCE\n#error\n#endif\nint main(void) { return 0; }" FORTIFY_UNSET)
+  unset(CMAKE_REQUIRED_FLAGS)
+  if(FORTIFY_UNSET)
+    add_compile_definitions($<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:_FORTIFY_SOURCE=2>)
+  endif()
+  # Not with the unit tests, each of which would optimise the library anew.
+  if(ADDGSI_LTO AND NOT ADDGSI_TESTS)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+  endif()
 endif()
 
-find_package(PkgConfig REQUIRED)
-set(ADDGSI_LIBRARIES libuv libcurl libcrypto jansson libdeflate libxxhash yaml-0.1 inih expat)
+set(ADDGSI_LIBRARIES libuv libcurl libcrypto jansson>=2.14 libdeflate libxxhash>=0.8 yaml-0.1 inih expat)
+set(debian_packages libuv1-dev libcurl4-openssl-dev libssl-dev libjansson-dev libdeflate-dev libxxhash-dev
+  libyaml-dev libinih-dev libexpat1-dev)
+find_package(PkgConfig QUIET)
+if(NOT PKG_CONFIG_FOUND)
+  list(JOIN debian_packages " " all)
+  message(FATAL_ERROR "pkg-config is missing. On Debian or Ubuntu:\n  sudo apt-get install pkg-config ${all}")
+endif()
+foreach(library package IN ZIP_LISTS ADDGSI_LIBRARIES debian_packages)
+  string(MAKE_C_IDENTIFIER "probe_${package}" probe)
+  pkg_check_modules(${probe} QUIET ${library})
+  if(NOT ${probe}_FOUND)
+    string(APPEND missing_libraries " ${library}")
+    string(APPEND missing_packages " ${package}")
+  endif()
+endforeach()
+if(missing_libraries)
+  message(FATAL_ERROR "Missing development files:${missing_libraries}. On Debian or Ubuntu:\n"
+    "  sudo apt-get install${missing_packages}")
+endif()
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET ${ADDGSI_LIBRARIES})
 
 add_subdirectory(src)
