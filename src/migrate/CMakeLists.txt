@@ -1,1 +1,2 @@
 target_sources(addgsi_core PRIVATE schema.c)
+target_sources(addgsi_core PRIVATE derive.c inspect.c proposal.c)

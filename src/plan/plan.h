@@ -6,24 +6,58 @@
 
 struct gsi_plan {
     enum gsi_strategy strategy; /* never GSI_STRATEGY_AUTO */
+    const char *reason;         /* why this route; static */
 
-    /* The table as it will be, every key type and capacity settled. In a rebuild it has the target's name,
-     * and keeps the source's description. */
+    /* The table as it will be, every capacity settled, and every key type unless gsi_plan_open_attribute
+     * says otherwise. In a rebuild it has the target's name, and keeps the source's description. An index
+     * that the source does not have yet has no status. */
     struct gsi_table *result;
 
-    /* In place. `additions` includes wanted indexes that are still being built. */
+    /* In place, `additions` includes wanted indexes that are still being built. A name in both is replaced.
+     */
     struct gsi_index_list additions;
-    json_t *drops; /* an array of names */
+    json_t *drops;                           /* an array of the names of indexes that exist */
+    const struct gsi_derivation *derivation; /* borrowed; NULL if there is none */
 
     /* A rebuild. */
-    bool new_key;
+    bool new_key; /* also if the derivation writes to an attribute of the key */
     bool offline; /* by request, or because the service has no streams */
 
     /* Hex. Identifies the resulting key, indexes and derivation: not the route, names of tables or capacity.
      */
     char fingerprint[33];
+
+    struct gsi_census *census; /* what the item checks found, or NULL; the plan owns it */
 };
 
+/* NULL with GSI_E_USAGE for a change that DynamoDB does not allow, or GSI_E_REFUSED for one that could do
+ * harm. */
+struct gsi_plan *gsi_plan_make(const struct gsi_table *table, const struct gsi_wanted *wanted,
+                               struct gsi_error *error);
 void gsi_plan_free(struct gsi_plan *plan);
+
+/* An attribute of a key that has to be created, and whose type is not known; NULL if there is none. */
+const char *gsi_plan_open_attribute(const struct gsi_plan *plan);
+
+/* Gives such attributes the types that they have in the keys of `other`. */
+void gsi_plan_adopt_types(struct gsi_plan *plan, const struct gsi_table *other);
+
+/* Fails with GSI_E_USAGE if the items in the census hold such an attribute with several types. */
+bool gsi_plan_types_agree(const struct gsi_plan *plan, struct gsi_error *error);
+
+/* Fails with GSI_E_USAGE, asking for the type of such an attribute. */
+bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struct gsi_error *error);
+
+/* Whether only a derivation is left, and the census shows that every item already follows it. */
+bool gsi_plan_is_met(const struct gsi_plan *plan);
+
+bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute);
+bool gsi_plan_derives_key(const struct gsi_plan *plan, const struct gsi_key_schema *key);
+
+/* Whether a key, an index or a derived value is new, so that items may not fit it. */
+bool gsi_plan_needs_checks(const struct gsi_plan *plan);
+
+/* Whether two items of `source` could have the same key in the result. */
+bool gsi_plan_may_collide(const struct gsi_plan *plan, const struct gsi_table *source);
 
 #endif

@@ -1,0 +1,92 @@
+/* Findings that follow from the plan and the table, whatever the items hold. */
+#include "plan/finding.h"
+#include "plan/outlook.h"
+
+static void advise_on_capacity(const struct gsi_outlook *outlook, const struct gsi_index *index,
+                               json_t *findings)
+{
+    const struct gsi_table *source = outlook->source;
+    const struct gsi_index *wanted = gsi_index_find(&outlook->request->wanted.indexes, index->name);
+    if (index->local || *index->status)
+        return;
+    if (source->on_demand && wanted->throughput.provisioned.write)
+        gsi_finding_add(
+            findings, "note", "capacity_ignored", NULL,
+            gsi_json_format("%s is on demand, so the capacity given for the index %s does not apply",
+                            source->name, index->name));
+    if (!source->on_demand && index->throughput.provisioned.write < source->throughput.provisioned.write)
+        gsi_finding_add(findings, "warning", "starved_index", NULL,
+                        gsi_json_format("the index %s gets %lld write units and the table has %lld. An index "
+                                        "that runs short throttles the table's writes",
+                                        index->name, (long long)index->throughput.provisioned.write,
+                                        (long long)source->throughput.provisioned.write));
+}
+
+static bool has_lsi(const struct gsi_table *table)
+{
+    for (size_t i = 0; i < table->indexes.count; i++)
+        if (table->indexes.at[i].local)
+            return true;
+    return false;
+}
+
+/* A changed item may move to another new key, and only its old image tells where it was. */
+static void advise_on_stream(const struct gsi_outlook *outlook, json_t *findings)
+{
+    const char *source = outlook->source->name;
+    const char *view = gsi_table_stream_view(outlook->source);
+    if (outlook->plan->offline) {
+        gsi_finding_add(findings, outlook->request->offline ? "note" : "warning", "writers_stop", NULL,
+                        gsi_json_format("%snothing may write to %s from the start of apply to its end",
+                                        outlook->request->offline ? "" : "this service has no streams, so ",
+                                        source));
+    } else if (view && outlook->plan->new_key && !strstr(view, "OLD_IMAGE")) {
+        gsi_finding_add(
+            findings, "error", "stream_lacks_old_images", NULL,
+            gsi_json_format("a new key under live writes needs old images, and the stream of %s is "
+                            "%s. Stop the writers and add --offline",
+                            source, view));
+    } else if (view && !outlook->resuming) {
+        gsi_finding_add(
+            findings, "note", "shared_stream", NULL,
+            gsi_json_format("%s already has a stream, which stays on. The run is one more reader of "
+                            "it, where DynamoDB serves two, and cutover compares both tables in full "
+                            "while writers are stopped",
+                            source));
+    }
+}
+
+static void advise_on_stack(const struct gsi_outlook *outlook, json_t *findings)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    const char *consequence = NULL;
+    if (gsi_outlook_rebuilds(outlook))
+        consequence =
+            "Its next deploy leaves the new table alone and keeps every reference on the old one, and "
+            "a template with the new key or LSI would replace the old table by an empty one. After "
+            "cutover, import the new table into the stack";
+    else if (plan->additions.count || json_array_size(plan->drops))
+        consequence = "The stack will have drifted, and a deploy that makes the same index change can fail, "
+                      "since it is made already. Bring the template in line by retaining the table and "
+                      "importing it again";
+    if (consequence)
+        gsi_finding_add(findings, "warning", "cloudformation", NULL,
+                        gsi_json_format("the CloudFormation stack %s owns %s. %s; the schema command prints "
+                                        "the template",
+                                        outlook->stack, outlook->source->name, consequence));
+}
+
+void gsi_outlook_advise(const struct gsi_outlook *outlook, json_t *findings)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    if (gsi_outlook_rebuilds(outlook))
+        advise_on_stream(outlook, findings);
+    for (size_t i = 0; !outlook->adopted && i < plan->additions.count; i++)
+        advise_on_capacity(outlook, &plan->additions.at[i], findings);
+    if (has_lsi(plan->result) && !has_lsi(outlook->source))
+        gsi_finding_add(findings, "note", "lsi_limit", NULL,
+                        gsi_json_format("with an LSI, the items and LSI entries of one partition key are "
+                                        "limited to 10 GB, and DynamoDB cannot split a hot key"));
+    if (outlook->stack)
+        advise_on_stack(outlook, findings);
+}

@@ -1,0 +1,386 @@
+/* What a run will use, cost and take. docs/plan.md gives the method. */
+#include <math.h>
+#include <stdio.h>
+
+#include "plan/finding.h"
+#include "plan/outlook.h"
+
+/* US East (N. Virginia), Standard table class. */
+#define PRICES_DATED "2027-01"
+static const struct gsi_prices list_prices = {0.125, 0.625, 0.00013, 0.00065};
+#define INFREQUENT_ACCESS_FACTOR 1.25
+
+/* A new on-demand table takes this many write units a second, and double its peak half an hour later. */
+#define NEW_TABLE_WRITES_PER_S 4000.0
+#define DOUBLING_S 1800.0
+#define TABLE_QUOTA_PER_S 40000.0
+
+/* Allowances for what cannot be known beforehand. */
+#define MACHINE_BYTES_PER_S 50e6
+#define AWS_CREATE_TABLE_S 30.0
+#define AWS_INDEX_BUILD_S 600.0
+#define CUTOVER_S 10.0
+
+#define WORTH_SAVING_S 300.0
+#define HOURS_A_MONTH 730.0
+
+/* The whole of a table or of an index. */
+struct volume {
+    double items;
+    double bytes;
+    double write_units;
+    double rewritten_units; /* for the items that the derivation changes */
+};
+
+struct stage {
+    double seconds;
+    char limit[sizeof((struct gsi_budget *)NULL)->limit];
+};
+
+struct forecast {
+    const struct gsi_outlook *outlook;
+    json_t *findings;
+    struct gsi_pace pace;
+    struct gsi_prices prices;
+    struct volume source;
+    struct gsi_budget source_reads;
+    double burst_left;
+
+    double read_units;
+    double write_units;
+    double dollars;
+    double dollars_an_hour; /* for provisioned capacity that the run adds */
+    double seconds;
+    struct stage longest;
+};
+
+static struct gsi_prices choose_prices(const struct gsi_outlook *outlook)
+{
+    const struct gsi_prices *given = &outlook->request->prices;
+    bool infrequent = gsi_json_is(outlook->source->description, "TableClassSummary.TableClass",
+                                  "STANDARD_INFREQUENT_ACCESS");
+    double factor = infrequent ? INFREQUENT_ACCESS_FACTOR : 1;
+    return (struct gsi_prices){
+        given->million_reads > 0 ? given->million_reads : factor * list_prices.million_reads,
+        given->million_writes > 0 ? given->million_writes : factor * list_prices.million_writes,
+        given->rcu_hour > 0 ? given->rcu_hour : factor * list_prices.rcu_hour,
+        given->wcu_hour > 0 ? given->wcu_hour : factor * list_prices.wcu_hour,
+    };
+}
+
+/* How many items of the table each item of the census stands for. */
+static double census_scale(const struct gsi_census *census)
+{
+    return census->items ? census->table_items / (double)census->items : 0;
+}
+
+static struct volume source_volume(const struct gsi_outlook *outlook)
+{
+    const struct gsi_census *census = outlook->plan->census;
+    if (census)
+        return (struct volume){census->table_items, (double)census->bytes * census_scale(census)};
+    double items = (double)GSI_MAX(outlook->source->item_count, 0);
+    double bytes = (double)GSI_MAX(outlook->source->size_bytes, 0);
+    double units = items > 0 ? items * fmax(1, ceil(bytes / items / 1024)) : 0;
+    return (struct volume){items, bytes, units, outlook->plan->derivation ? units : 0};
+}
+
+/* Of an index of the result, or for NULL of its table. Without a census, each index holds every item whole.
+ */
+static struct volume result_volume(const struct forecast *forecast, const struct gsi_index *index)
+{
+    const struct gsi_census *census = forecast->outlook->plan->census;
+    if (!census)
+        return forecast->source;
+    const struct gsi_census_key *key = index ? gsi_census_index(census, index->name) : &census->primary;
+    if (!key)
+        return (struct volume){0};
+    double scale = census_scale(census);
+    return (struct volume){(double)key->eligible * scale, (double)key->bytes * scale,
+                           (double)key->write_units * scale, (double)key->rewritten_units * scale};
+}
+
+static struct stage stage_of(double seconds, const char *limit)
+{
+    struct stage stage = {.seconds = seconds};
+    snprintf(stage.limit, sizeof stage.limit, "%s", limit);
+    return stage;
+}
+
+static struct stage slower(struct stage a, struct stage b)
+{
+    return b.seconds > a.seconds ? b : a;
+}
+
+static void add_stage(struct forecast *forecast, struct stage stage)
+{
+    forecast->seconds += stage.seconds;
+    forecast->longest = slower(forecast->longest, stage);
+}
+
+static struct stage paced(double units, const struct gsi_budget *budget, double burst)
+{
+    return stage_of(fmax(0, units - burst) / fmin(budget->units_per_s, budget->capacity), budget->limit);
+}
+
+static void charge_reads(struct forecast *forecast, const struct gsi_table *table, double units)
+{
+    forecast->read_units += units;
+    if (table->on_demand)
+        forecast->dollars += units / 1e6 * forecast->prices.million_reads;
+}
+
+static void charge_writes(struct forecast *forecast, const struct gsi_table *table, double units)
+{
+    forecast->write_units += units;
+    if (table->on_demand)
+        forecast->dollars += units / 1e6 * forecast->prices.million_writes;
+}
+
+static void charge_capacity(struct forecast *forecast, struct gsi_units units)
+{
+    forecast->dollars_an_hour +=
+        (double)units.read * forecast->prices.rcu_hour + (double)units.write * forecast->prices.wcu_hour;
+}
+
+/* Charges a scan of that much of the source, and says how long it takes. */
+static struct stage scan_source(struct forecast *forecast, struct volume volume)
+{
+    double units = gsi_scan_read_units(volume.items, volume.bytes);
+    struct stage reading = paced(units, &forecast->source_reads, forecast->burst_left);
+    forecast->burst_left = fmax(0, forecast->burst_left - units);
+    charge_reads(forecast, forecast->outlook->source, units);
+    return slower(reading, stage_of(volume.bytes / MACHINE_BYTES_PER_S, "this machine and its network"));
+}
+
+static void forecast_checks(struct forecast *forecast)
+{
+    const struct gsi_census *census = forecast->outlook->plan->census;
+    if (forecast->outlook->checks == GSI_CHECK_ALL)
+        add_stage(forecast, scan_source(forecast, forecast->source));
+    else if (census)
+        add_stage(forecast,
+                  scan_source(forecast, (struct volume){(double)census->items, (double)census->bytes}));
+}
+
+static bool holds_derived(const struct gsi_plan *plan, const struct gsi_index *index)
+{
+    bool holds = index->projection == GSI_PROJECT_ALL || gsi_plan_derives_key(plan, &index->key);
+    for (size_t i = 0; i < json_array_size(index->included); i++)
+        holds |= gsi_plan_derives(plan, json_string_value(json_array_get(index->included, i)));
+    return holds;
+}
+
+/* Charges the writes to `table` and its indexes, of every item or else of those that the derivation changes,
+ * and returns their budget, in units of the table alone. */
+static struct gsi_budget write_items(struct forecast *forecast, const struct gsi_table *table,
+                                     enum gsi_role role, double units)
+{
+    double *shares = gsi_alloc(table->indexes.count + 1, sizeof *shares);
+    charge_writes(forecast, table, units);
+    for (size_t i = 0; i < table->indexes.count; i++) {
+        const struct gsi_index *index = &table->indexes.at[i];
+        struct volume volume = result_volume(forecast, index);
+        double index_units = volume.write_units;
+        if (role == GSI_ROLE_SOURCE)
+            index_units = holds_derived(forecast->outlook->plan, index) ? volume.rewritten_units : 0;
+        charge_writes(forecast, table, index_units);
+        shares[i] = index_units / fmax(units, 1);
+    }
+    struct gsi_budget budget = gsi_budget_writes(table, &forecast->pace, role, 0, shares);
+    free(shares);
+    return budget;
+}
+
+/* A pass that finds nothing to write is the final pass as well. */
+static void forecast_derive(struct forecast *forecast)
+{
+    double units = result_volume(forecast, NULL).rewritten_units;
+    struct gsi_budget budget = write_items(forecast, forecast->outlook->source, GSI_ROLE_SOURCE, units);
+    add_stage(forecast, slower(scan_source(forecast, forecast->source),
+                               paced(units, &budget, gsi_budget_first_burst(&budget))));
+    if (units > 0)
+        add_stage(forecast, scan_source(forecast, forecast->source));
+}
+
+static void forecast_in_place(struct forecast *forecast)
+{
+    const struct gsi_outlook *outlook = forecast->outlook;
+    const struct gsi_index_list *additions = &outlook->plan->additions;
+    bool counts =
+        additions->count && outlook->request->verify != GSI_VERIFY_NONE && !outlook->request->no_wait;
+    if (outlook->plan->derivation)
+        forecast_derive(forecast);
+    for (size_t i = 0; i < additions->count; i++) {
+        struct gsi_units capacity = additions->at[i].throughput.provisioned;
+        struct volume volume = result_volume(forecast, &additions->at[i]);
+        double backfill_s = volume.write_units / fmax((double)capacity.write, NEW_TABLE_WRITES_PER_S);
+        charge_writes(forecast, outlook->source, volume.write_units);
+        charge_capacity(forecast, capacity);
+        add_stage(forecast, stage_of(backfill_s + (outlook->on_aws ? AWS_INDEX_BUILD_S : 0),
+                                     "DynamoDB's backfill, whose pace it does not promise"));
+        if (counts) /* an index is read with eventual consistency, at half the cost */
+            charge_reads(forecast, outlook->source, gsi_scan_read_units(volume.items, volume.bytes) / 2);
+    }
+    if (counts)
+        add_stage(forecast, scan_source(forecast, forecast->source));
+}
+
+static struct stage on_demand_growth(double units, double units_per_s)
+{
+    double seconds = 0;
+    while (units > units_per_s * DOUBLING_S && units_per_s < TABLE_QUOTA_PER_S) {
+        units -= units_per_s * DOUBLING_S;
+        seconds += DOUBLING_S;
+        units_per_s = fmin(2 * units_per_s, TABLE_QUOTA_PER_S);
+    }
+    return stage_of(seconds + units / units_per_s, "the warm write throughput of the new on-demand table");
+}
+
+static void raise_writes(struct gsi_throughput *throughput, bool on_demand, int64_t units)
+{
+    int64_t *raised = on_demand ? &throughput->warm.write : &throughput->provisioned.write;
+    *raised = GSI_MAX(*raised, units);
+}
+
+/* A new copy of the target as it is during the load. The source's warm throughput is not carried. */
+static struct gsi_table *loaded_target(const struct gsi_outlook *outlook)
+{
+    struct gsi_table *target = gsi_table_copy(outlook->adopted ? outlook->adopted : outlook->plan->result);
+    if (!outlook->adopted)
+        target->throughput.warm = (struct gsi_units){0};
+    raise_writes(&target->throughput, target->on_demand, outlook->request->load_wcu);
+    for (size_t i = 0; i < target->indexes.count; i++)
+        if (!target->indexes.at[i].local)
+            raise_writes(&target->indexes.at[i].throughput, target->on_demand, outlook->request->load_wcu);
+    return target;
+}
+
+static void suggest_load(struct forecast *forecast, double units, struct stage reading, struct stage writing)
+{
+    const struct gsi_request *request = forecast->outlook->request;
+    double load = fmin(TABLE_QUOTA_PER_S, 1000 * ceil(units / fmax(reading.seconds, 60) / 1000));
+    double seconds = fmax(reading.seconds, units / fmax(load, 1));
+    bool held_by_user = request->load_wcu || request->pace.max_wcu > 0 || request->pace.write_percent > 0;
+    if (held_by_user || forecast->outlook->source->throughput.cap.write ||
+        writing.seconds < fmax(1.5 * seconds, seconds + WORTH_SAVING_S))
+        return;
+    gsi_finding_add(
+        forecast->findings, "note", "load_wcu", NULL,
+        gsi_json_format("with --load-wcu %.0f the copy would take about %.0f minutes instead of %.0f", load,
+                        ceil(seconds / 60), ceil(writing.seconds / 60)));
+}
+
+static void forecast_copy(struct forecast *forecast, const struct gsi_table *target, enum gsi_role role)
+{
+    double units = result_volume(forecast, NULL).write_units;
+    struct gsi_budget budget = write_items(forecast, target, role, units);
+    struct stage reading = scan_source(forecast, forecast->source);
+    struct stage writing = paced(units, &budget, gsi_budget_first_burst(&budget));
+    if (target->on_demand && forecast->outlook->on_aws)
+        writing = slower(writing, on_demand_growth(units, fmax((double)target->throughput.warm.write,
+                                                               NEW_TABLE_WRITES_PER_S)));
+    add_stage(forecast, slower(reading, writing));
+    suggest_load(forecast, units, reading, writing);
+}
+
+/* Both tables are read at once. */
+static struct stage compare_tables(struct forecast *forecast, const struct gsi_table *target,
+                                   enum gsi_role role)
+{
+    struct volume volume = result_volume(forecast, NULL);
+    double units = gsi_scan_read_units(volume.items, volume.bytes);
+    struct gsi_budget budget = gsi_budget_reads(target, &forecast->pace, role, 0);
+    charge_reads(forecast, target, units);
+    return slower(scan_source(forecast, forecast->source),
+                  paced(units, &budget, gsi_budget_first_burst(&budget)));
+}
+
+/* Returns how long a full comparison takes, even if apply makes none. */
+static double forecast_rebuild(struct forecast *forecast)
+{
+    const struct gsi_outlook *outlook = forecast->outlook;
+    enum gsi_role role = outlook->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
+    struct gsi_table *target = loaded_target(outlook);
+    if (!outlook->adopted) {
+        charge_capacity(forecast, target->throughput.provisioned);
+        for (size_t i = 0; i < target->indexes.count; i++)
+            charge_capacity(forecast, target->indexes.at[i].throughput.provisioned);
+        add_stage(forecast, stage_of(outlook->on_aws ? AWS_CREATE_TABLE_S : 0, "creating the table"));
+    }
+    forecast_copy(forecast, target, role);
+
+    struct forecast verified = *forecast;
+    struct stage comparing = compare_tables(&verified, target, role);
+    add_stage(&verified, comparing);
+    if (outlook->request->verify != GSI_VERIFY_NONE)
+        *forecast = verified;
+    gsi_table_free(target);
+    return comparing.seconds;
+}
+
+static json_t *whole(double figure)
+{
+    return json_integer((json_int_t)fmin(ceil(figure), 0x1p62));
+}
+
+static void add_pause(const struct forecast *forecast, double comparing_s, json_t *estimate)
+{
+    const struct gsi_outlook *outlook = forecast->outlook;
+    const char *cutover = "none";
+    double pause_s = 0;
+    if (gsi_outlook_rebuilds(outlook) && outlook->plan->offline) {
+        pause_s = forecast->seconds;
+    } else if (gsi_outlook_rebuilds(outlook)) {
+        if (outlook->resuming) /* whose stream it is by now, only the saved state knows */
+            return;
+        bool compares =
+            gsi_table_stream_arn(outlook->source) || outlook->request->verify != GSI_VERIFY_CONTENT;
+        cutover = compares ? "compare" : "stream";
+        pause_s = CUTOVER_S + (compares ? comparing_s : 0);
+    }
+    json_object_set_new(estimate, "writer_pause_seconds", whole(pause_s));
+    json_object_set_new(estimate, "cutover", json_string(cutover));
+}
+
+static void add_caveats(const struct forecast *forecast)
+{
+    const struct gsi_outlook *outlook = forecast->outlook;
+    if (!outlook->plan->census && gsi_plan_needs_checks(outlook->plan))
+        gsi_finding_add(forecast->findings, "note", "rough_estimate", NULL,
+                        gsi_json_format("no items were read, so the estimate rests on the table's ItemCount, "
+                                        "which may be six hours old"));
+    if (forecast->dollars_an_hour > 0 && !outlook->request->load_wcu)
+        gsi_finding_add(forecast->findings, "note", "running_cost", NULL,
+                        gsi_json_format("the provisioned capacity that this adds costs about $%.2f a month",
+                                        forecast->dollars_an_hour * HOURS_A_MONTH));
+}
+
+json_t *gsi_outlook_estimate(const struct gsi_outlook *outlook, json_t *findings)
+{
+    struct forecast forecast = {.outlook = outlook,
+                                .findings = findings,
+                                .pace = outlook->request->pace,
+                                .prices = choose_prices(outlook),
+                                .source = source_volume(outlook)};
+    forecast.pace.shards = 0; /* the estimate is for all shards together */
+    forecast.source_reads = gsi_budget_reads(outlook->source, &forecast.pace, GSI_ROLE_SOURCE, 0);
+    forecast.burst_left = gsi_budget_first_burst(&forecast.source_reads);
+
+    double comparing_s = 0;
+    forecast_checks(&forecast);
+    if (gsi_outlook_rebuilds(outlook))
+        comparing_s = forecast_rebuild(&forecast);
+    else
+        forecast_in_place(&forecast);
+    add_caveats(&forecast);
+
+    double dollars = forecast.dollars + forecast.dollars_an_hour * fmax(1, ceil(forecast.seconds / 3600));
+    json_t *estimate = json_pack(
+        "{s:o, s:o, s:o, s:o, s:f, s:s, s:o, s:s*}", "items", whole(round(forecast.source.items)), "bytes",
+        whole(forecast.source.bytes), "read_units", whole(forecast.read_units), "write_units",
+        whole(forecast.write_units), "dollars", round(dollars * 1e4) / 1e4, "prices_dated", PRICES_DATED,
+        "seconds", whole(forecast.seconds), "limit", *forecast.longest.limit ? forecast.longest.limit : NULL);
+    add_pause(&forecast, comparing_s, estimate);
+    return estimate;
+}

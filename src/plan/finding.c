@@ -1,0 +1,12 @@
+#include "plan/finding.h"
+
+void gsi_finding_add(json_t *findings, const char *severity, const char *code, const struct gsi_tally *items,
+                     json_t *message)
+{
+    json_t *finding = json_pack("{s:s, s:s, s:o}", "severity", severity, "code", code, "message", message);
+    if (items) {
+        json_object_set_new(finding, "count", json_integer((json_int_t)items->count));
+        json_object_set_new(finding, "items", json_deep_copy(items->named));
+    }
+    json_array_append_new(findings, finding);
+}

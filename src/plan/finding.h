@@ -1,0 +1,12 @@
+/* One entry of a report's "findings". */
+#ifndef GSI_PLAN_FINDING_H
+#define GSI_PLAN_FINDING_H
+
+#include "transfer/tally.h"
+
+/* Appends one, and takes the reference to `message`. `severity` is "error", "warning" or "note"; `items` may
+ * be NULL. */
+void gsi_finding_add(json_t *findings, const char *severity, const char *code, const struct gsi_tally *items,
+                     json_t *message);
+
+#endif

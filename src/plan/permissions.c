@@ -1,0 +1,195 @@
+/* The IAM policy for a plan's whole route: apply, status, sync, cutover and abort. */
+#include "plan/outlook.h"
+#include "state/store.h"
+
+struct grants {
+    bool source[GSI_OP_COUNT];
+    bool target[GSI_OP_COUNT];
+    bool state[GSI_OP_COUNT];
+    bool counts_indexes;
+    bool source_stream;
+    bool target_stream;
+};
+
+/* What AWS asks of the caller of an operation, besides the operation itself. */
+static const struct companion {
+    enum gsi_op op;
+    const char *linked_service; /* its role is made on first use */
+    const char *actions[3];
+} companions[] = {
+    {GSI_OP_PUT_SCALING_POLICY,
+     "dynamodb.application-autoscaling.amazonaws.com",
+     {"cloudwatch:DeleteAlarms", "cloudwatch:DescribeAlarms", "cloudwatch:PutMetricAlarm"}},
+    {GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION,
+     "kinesisreplication.dynamodb.amazonaws.com",
+     {"kinesis:DescribeStream", "kinesis:ListStreams", "kinesis:PutRecords"}},
+    {GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, "contributorinsights.dynamodb.amazonaws.com", {NULL}},
+};
+
+static void grant_in_place(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+                           struct grants *grants)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    grants->source[GSI_OP_UPDATE_TABLE] = plan->additions.count || json_array_size(plan->drops);
+    grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
+    if (!plan->additions.count)
+        return;
+    gsi_settings_scaling_ops(settings, grants->source);
+    grants->counts_indexes = grants->source[GSI_OP_GET_ITEM] = outlook->request->verify != GSI_VERIFY_NONE;
+}
+
+static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+                          struct grants *grants)
+{
+    bool live = !outlook->plan->offline;
+    bool *target = grants->target;
+    grants->source[GSI_OP_BATCH_GET_ITEM] = true;
+    grants->source[GSI_OP_UPDATE_TABLE] =
+        live && (outlook->resuming || !gsi_table_stream_arn(outlook->source));
+    grants->source_stream = grants->target_stream = live;
+
+    target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_SCAN] = true;
+    target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
+    target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !outlook->adopted;
+    target[GSI_OP_UPDATE_TABLE] = live || outlook->request->load_wcu;
+    gsi_settings_carry_ops(settings, outlook->adopted != NULL, target);
+}
+
+static struct grants list_grants(const struct gsi_outlook *outlook, const struct gsi_settings *settings)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true}, .state = {[GSI_OP_GET_ITEM] = true}};
+    if (!settings)
+        return grants;
+    gsi_settings_read_ops(settings, grants.source);
+    grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
+        gsi_plan_needs_checks(plan) || plan->additions.count;
+    if (gsi_outlook_rebuilds(outlook))
+        grant_rebuild(outlook, settings, &grants);
+    else
+        grant_in_place(outlook, settings, &grants);
+    struct gsi_store_needs needs = gsi_store_needs(outlook->state);
+    for (size_t i = 0; i < needs.op_count && (gsi_outlook_rebuilds(outlook) || plan->derivation); i++)
+        grants.state[needs.ops[i]] = true;
+    return grants;
+}
+
+static bool is_dynamodb(enum gsi_op op)
+{
+    return strcmp(gsi_op_iam_prefix(op), "dynamodb") == 0;
+}
+
+static void add_action(json_t *actions, enum gsi_op op)
+{
+    json_array_append_new(actions, gsi_json_format("%s:%s", gsi_op_iam_prefix(op), gsi_op_name(op)));
+}
+
+/* Takes both references, and returns the statement; NULL if there is no action to allow. */
+static json_t *allow(json_t *statements, json_t *actions, json_t *resource)
+{
+    json_t *statement =
+        json_pack("{s:s, s:o, s:o}", "Effect", "Allow", "Action", actions, "Resource", resource);
+    bool wanted = json_array_size(actions) && json_array_append(statements, statement) == 0;
+    json_decref(statement);
+    return wanted ? statement : NULL;
+}
+
+/* The ARN of a table in the source's account and Region, or with `suffix` of its indexes or streams. */
+static json_t *arn_of(const struct gsi_outlook *outlook, const char *table, const char *suffix)
+{
+    const char *source = gsi_json_text(outlook->source->description, "TableArn");
+    const char *tail = strstr(source, ":table/");
+    if (strncmp(table, "arn:", 4) == 0)
+        return gsi_json_format("%s%s", table, suffix);
+    if (!tail)
+        return gsi_json_format("arn:aws:dynamodb:*:*:table/%s%s", table, suffix);
+    return gsi_json_format("%.*s:table/%s%s", (int)(tail - source), source, table, suffix);
+}
+
+static void allow_table(const struct gsi_outlook *outlook, json_t *statements, const char *table,
+                        const bool ops[GSI_OP_COUNT])
+{
+    json_t *actions = json_array();
+    for (enum gsi_op op = 0; op < GSI_OP_COUNT; op++)
+        if (ops[op] && is_dynamodb(op))
+            add_action(actions, op);
+    allow(statements, actions, arn_of(outlook, table, ""));
+}
+
+/* Indexes and streams are resources of their own. */
+static void allow_parts(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
+                        const bool ops[GSI_OP_COUNT], bool scans_indexes, bool reads_stream)
+{
+    json_t *on_indexes = json_array();
+    if (scans_indexes)
+        add_action(on_indexes, GSI_OP_SCAN);
+    for (enum gsi_op op = GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS; op <= GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS;
+         op++)
+        if (ops[op] && table->indexes.count)
+            add_action(on_indexes, op);
+    allow(statements, on_indexes, arn_of(outlook, table->name, "/index/*"));
+
+    json_t *on_streams = json_array();
+    for (enum gsi_op op = GSI_OP_DESCRIBE_STREAM; reads_stream && op <= GSI_OP_GET_RECORDS; op++)
+        add_action(on_streams, op);
+    for (enum gsi_op op = GSI_OP_GET_RESOURCE_POLICY; op <= GSI_OP_PUT_RESOURCE_POLICY; op++)
+        if (ops[op] && (reads_stream || gsi_table_stream_arn(outlook->source)))
+            add_action(on_streams, op);
+    allow(statements, on_streams, arn_of(outlook, table->name, "/stream/*"));
+}
+
+/* These are not about a table, so its ARN cannot narrow them. */
+static void allow_other_services(json_t *statements, const struct grants *grants)
+{
+    json_t *actions = json_array();
+    json_t *services = json_array();
+    for (enum gsi_op op = 0; op < GSI_OP_COUNT; op++)
+        if ((grants->source[op] || grants->target[op]) && !is_dynamodb(op))
+            add_action(actions, op);
+    for (const struct companion *each = companions; each < companions + GSI_COUNT(companions); each++) {
+        if (!grants->source[each->op] && !grants->target[each->op])
+            continue;
+        json_array_append_new(services, json_string(each->linked_service));
+        for (size_t i = 0; i < GSI_COUNT(each->actions) && each->actions[i]; i++)
+            json_array_append_new(actions, json_string(each->actions[i]));
+    }
+    allow(statements, actions, json_string("*"));
+    if (json_array_size(services))
+        json_object_set_new(
+            allow(statements, json_pack("[s]", "iam:CreateServiceLinkedRole"), json_string("*")), "Condition",
+            json_pack("{s:{s:O}}", "StringEquals", "iam:AWSServiceName", services));
+    json_decref(services);
+}
+
+static void allow_key(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
+                      bool creates)
+{
+    const char *key = gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
+    if (*key && outlook->plan->strategy != GSI_STRATEGY_NONE)
+        allow(statements,
+              creates ? json_pack("[s, s, s]", "kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey")
+                      : json_pack("[s]", "kms:Decrypt"),
+              json_string(key));
+}
+
+json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+                           const char *ledger)
+{
+    const struct gsi_table *result = outlook->plan->result;
+    const char *state_table = gsi_store_needs(ledger).table;
+    struct grants grants = list_grants(outlook, settings);
+    json_t *statements = json_array();
+
+    allow_table(outlook, statements, outlook->source->name, grants.source);
+    allow_parts(outlook, statements, gsi_outlook_rebuilds(outlook) ? outlook->source : result, grants.source,
+                grants.counts_indexes, grants.source_stream);
+    allow_table(outlook, statements, result->name, grants.target);
+    allow_parts(outlook, statements, result, grants.target, false, grants.target_stream);
+    if (state_table)
+        allow_table(outlook, statements, state_table, grants.state);
+    allow_other_services(statements, &grants);
+    allow_key(outlook, statements, outlook->source, grants.target[GSI_OP_CREATE_TABLE]);
+    if (outlook->adopted)
+        allow_key(outlook, statements, outlook->adopted, false);
+    return json_pack("{s:s, s:o}", "Version", "2012-10-17", "Statement", statements);
+}

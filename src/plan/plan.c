@@ -1,0 +1,415 @@
+#include "plan/plan.h"
+
+#include "plan/identity.h"
+#include "schema/rules.h"
+#include "transfer/census.h"
+
+enum { DEFAULT_GSI_QUOTA = 20 };
+
+struct planner {
+    const struct gsi_table *table;
+    const struct gsi_wanted *wanted;
+    struct gsi_plan *plan;
+    struct gsi_error *error;
+};
+
+static bool is_deleting(const struct gsi_index *index)
+{
+    return strcmp(index->status, "DELETING") == 0;
+}
+
+/* A change of throughput during a backfill shows as UPDATING. */
+static bool is_building(const struct gsi_index *index)
+{
+    return !index->local && (strcmp(index->status, "CREATING") == 0 || index->backfilling);
+}
+
+static size_t count_globals(const struct gsi_index_list *indexes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < indexes->count; i++)
+        count += !indexes->at[i].local;
+    return count;
+}
+
+static bool has_attribute(const struct gsi_key_schema *key, const char *attribute)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (strcmp(key->parts[i].name, attribute) == 0)
+            return true;
+    return false;
+}
+
+static void adopt_types(struct gsi_key_schema *key, const struct gsi_key_schema *other_key,
+                        const struct gsi_index_list *other_indexes)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (!key->parts[i].type)
+            key->parts[i].type = gsi_attribute_type(other_key, other_indexes, key->parts[i].name);
+}
+
+/* UpdateTable ignores a type that contradicts a definition, and answers 200. */
+static bool check_type(const struct planner *planner, const struct gsi_key_part *part)
+{
+    const struct gsi_table *table = planner->table;
+    enum gsi_type defined = gsi_attribute_type(&table->key, &(struct gsi_index_list){0}, part->name);
+    for (size_t i = 0; !defined && i < table->indexes.count; i++) {
+        const struct gsi_index *index = &table->indexes.at[i];
+        if (!is_deleting(index) && !gsi_names_have(planner->wanted->drops, index->name))
+            defined = gsi_attribute_type(&index->key, &(struct gsi_index_list){0}, part->name);
+    }
+    if (!defined || !part->type || defined == part->type)
+        return true;
+    return gsi_fail(planner->error, GSI_E_USAGE,
+                    "%s defines \"%s\" as %s, so a key cannot take it as %s. Give that type, or leave it out",
+                    table->name, part->name, gsi_type_name(defined), gsi_type_name(part->type));
+}
+
+/* What the derivation makes this attribute, where that shows without reading items. */
+static enum gsi_type derived_type(const struct planner *planner, const char *attribute)
+{
+    const struct gsi_derivation *derivation = planner->plan->derivation;
+    for (size_t rule = 0; rule < gsi_derivation_count(derivation); rule++) {
+        if (strcmp(gsi_derivation_attribute(derivation, rule), attribute) != 0)
+            continue;
+        if (!gsi_derivation_keeps_type(derivation, rule))
+            return GSI_TYPE_S;
+        return gsi_attribute_type(&planner->table->key, &planner->table->indexes,
+                                  gsi_derivation_input(derivation, rule, 0));
+    }
+    return GSI_TYPE_NONE;
+}
+
+static bool settle_derived(const struct planner *planner, struct gsi_key_part *part)
+{
+    enum gsi_type derived = derived_type(planner, part->name);
+    if (!part->type)
+        part->type = derived;
+    if (!derived || derived == part->type)
+        return true;
+    return gsi_fail(
+        planner->error, GSI_E_USAGE,
+        "--derive makes \"%s\" %s, but a key takes it as %s. A template keeps a type only if it is "
+        "one attribute alone",
+        part->name, gsi_type_name(derived), gsi_type_name(part->type));
+}
+
+/* Fills in the types that the request or the table gives elsewhere, and checks them all. */
+static bool settle_key(const struct planner *planner, struct gsi_key_schema *key)
+{
+    adopt_types(key, &planner->wanted->key, &planner->wanted->indexes);
+    adopt_types(key, &planner->table->key, &planner->table->indexes);
+    for (size_t i = 0; i < key->count; i++)
+        if (!settle_derived(planner, &key->parts[i]) || !check_type(planner, &key->parts[i]))
+            return false;
+    return true;
+}
+
+static bool plan_key(const struct planner *planner)
+{
+    struct gsi_plan *plan = planner->plan;
+    struct gsi_key_schema key = planner->wanted->key;
+    if (!settle_key(planner, &key))
+        return false;
+    plan->new_key = key.count && !gsi_key_schema_match(&key, &planner->table->key);
+    if (plan->new_key)
+        plan->result->key = key;
+    return true;
+}
+
+/* The wanted index as it would be in the result. It borrows the original's projection. */
+static struct gsi_index place_index(const struct planner *planner, const struct gsi_index *wanted)
+{
+    struct gsi_index index = *wanted;
+    index.status[0] = '\0';
+    index.backfilling = false;
+    if (index.local && !*index.key.parts[0].name)
+        index.key.parts[0] = planner->plan->result->key.parts[0];
+    return index;
+}
+
+static bool refuse_redefinition(const struct planner *planner, const struct gsi_index *live,
+                                const struct gsi_index *wanted)
+{
+    struct gsi_buf both = {0};
+    gsi_index_text(live, &both);
+    gsi_buf_add_text(&both, "), not as wanted (");
+    gsi_index_text(wanted, &both);
+    gsi_fail(planner->error, GSI_E_REFUSED,
+             "%s already has an index %s (%s), and an index cannot be edited. Choose another name, or add "
+             "--drop-gsi %s to replace it",
+             planner->table->name, live->name, gsi_buf_text(&both), live->name);
+    gsi_buf_free(&both);
+    return false;
+}
+
+/* An index that is both dropped and wanted stays if it is as wanted, so that a rerun does not drop it again.
+ */
+static bool plan_live_index(const struct planner *planner, const struct gsi_index *live)
+{
+    struct gsi_plan *plan = planner->plan;
+    const struct gsi_index *named = gsi_index_find(&planner->wanted->indexes, live->name);
+    struct gsi_index wanted = named ? place_index(planner, named) : (struct gsi_index){0};
+    bool matches = named && !is_deleting(live) && gsi_index_equal(live, &wanted);
+    bool dropped = gsi_names_have(planner->wanted->drops, live->name);
+
+    if (!matches && (dropped || is_deleting(live))) {
+        if (dropped || named)
+            json_array_append_new(plan->drops, json_string(live->name));
+        return true;
+    }
+    if (named && !matches)
+        return refuse_redefinition(planner, live, &wanted);
+    struct gsi_index *kept = gsi_index_add(&plan->result->indexes, live);
+    adopt_types(&kept->key, &planner->wanted->key, &planner->wanted->indexes);
+    if (named && is_building(live))
+        gsi_index_add(&plan->additions, kept);
+    return true;
+}
+
+static struct gsi_units units_or(struct gsi_units given, struct gsi_units fallback)
+{
+    return (struct gsi_units){given.read ? given.read : fallback.read,
+                              given.write ? given.write : fallback.write};
+}
+
+/* A GSI with less capacity than its table throttles the table's writes. */
+static struct gsi_throughput index_throughput(const struct gsi_table *table, const struct gsi_index *index)
+{
+    struct gsi_throughput settled = {0};
+    if (index->local)
+        return settled;
+    settled.warm = index->throughput.warm;
+    if (table->on_demand)
+        settled.cap = units_or(index->throughput.cap, table->throughput.cap);
+    else
+        settled.provisioned = units_or(index->throughput.provisioned, table->throughput.provisioned);
+    return settled;
+}
+
+static bool plan_new_index(const struct planner *planner, const struct gsi_index *wanted)
+{
+    struct gsi_plan *plan = planner->plan;
+    if (gsi_index_find(&plan->result->indexes, wanted->name))
+        return true;
+    struct gsi_index index = place_index(planner, wanted);
+    index.throughput = index_throughput(planner->table, &index);
+    if (!settle_key(planner, &index.key))
+        return gsi_error_wrap(planner->error, "the index %s", index.name);
+    gsi_index_add(&plan->result->indexes, &index);
+    gsi_index_add(&plan->additions, &index);
+    return true;
+}
+
+static bool check_local_index(const struct planner *planner, const struct gsi_index *index)
+{
+    const struct gsi_key_schema *key = &planner->plan->result->key;
+    const char *partition = key->parts[0].name;
+    const char *advice =
+        *index->status ? "Leave it out of the new table by naming it in --drop-gsi" : "Make it a GSI instead";
+    if (strcmp(index->key.parts[0].name, partition) != 0)
+        return gsi_fail(
+            planner->error, GSI_E_USAGE,
+            "the LSI %s has the partition key \"%s\", but an LSI must have the table's, \"%s\". %s",
+            index->name, index->key.parts[0].name, partition, advice);
+    if (key->count < 2)
+        return gsi_fail(planner->error, GSI_E_USAGE,
+                        "the LSI %s needs a table with a sort key, and the key is \"%s\" alone. %s",
+                        index->name, partition, advice);
+    if (strcmp(index->key.parts[1].name, partition) == 0)
+        return gsi_fail(planner->error, GSI_E_USAGE,
+                        "the LSI %s cannot sort by \"%s\", which is the table's partition key", index->name,
+                        partition);
+    return true;
+}
+
+static bool check_result(const struct planner *planner)
+{
+    const struct gsi_table *result = planner->plan->result;
+    for (size_t i = 0; i < result->indexes.count; i++)
+        if (result->indexes.at[i].local && !check_local_index(planner, &result->indexes.at[i]))
+            return false;
+    /* A table that is past the default shows that the account's quota was raised. */
+    size_t globals = count_globals(&result->indexes);
+    if (globals > DEFAULT_GSI_QUOTA && count_globals(&planner->table->indexes) <= DEFAULT_GSI_QUOTA)
+        return gsi_fail(planner->error, GSI_E_USAGE,
+                        "%s would have %zu GSIs, and DynamoDB allows %d. Make room with --drop-gsi",
+                        planner->table->name, globals, DEFAULT_GSI_QUOTA);
+    return gsi_indexes_check(&result->key, &result->indexes, planner->error);
+}
+
+static bool plan_indexes(const struct planner *planner)
+{
+    for (size_t i = 0; i < planner->table->indexes.count; i++)
+        if (!plan_live_index(planner, &planner->table->indexes.at[i]))
+            return false;
+    for (size_t i = 0; i < planner->wanted->indexes.count; i++)
+        if (!plan_new_index(planner, &planner->wanted->indexes.at[i]))
+            return false;
+    return check_result(planner);
+}
+
+/* Why only a new table will do, or NULL. */
+static const char *need_for_new_table(const struct gsi_plan *plan)
+{
+    if (plan->new_key)
+        return "a table's primary key cannot be changed";
+    if (count_globals(&plan->additions) < plan->additions.count)
+        return "an LSI can only be made together with its table";
+    return NULL;
+}
+
+static bool check_in_place(const struct planner *planner)
+{
+    const struct gsi_plan *plan = planner->plan;
+    const struct gsi_table *table = planner->table;
+    for (size_t i = 0; i < table->indexes.count; i++)
+        if (table->indexes.at[i].local && gsi_names_have(plan->drops, table->indexes.at[i].name))
+            return gsi_fail(
+                planner->error, GSI_E_USAGE,
+                "%s is an LSI, which cannot be dropped in place. Add --strategy rebuild to make a "
+                "table without it",
+                table->indexes.at[i].name);
+    for (size_t i = 0; i < table->key.count; i++)
+        if (gsi_plan_derives(plan, table->key.parts[i].name))
+            return gsi_fail(planner->error, GSI_E_USAGE,
+                            "\"%s\" is in the primary key of %s, which cannot be changed in place. Derive "
+                            "another attribute, and make that the key with --key",
+                            table->key.parts[i].name, table->name);
+    return true;
+}
+
+static bool choose_route(const struct planner *planner)
+{
+    struct gsi_plan *plan = planner->plan;
+    const char *need = need_for_new_table(plan);
+    if (need && planner->wanted->strategy == GSI_STRATEGY_IN_PLACE)
+        return gsi_fail(planner->error, GSI_E_USAGE,
+                        "this change cannot be made in place: %s. Leave out --strategy in-place", need);
+    if (need || planner->wanted->strategy == GSI_STRATEGY_REBUILD) {
+        plan->strategy = GSI_STRATEGY_REBUILD;
+        plan->reason = need ? need : "a rebuild was asked for";
+        plan->new_key |= gsi_plan_derives_key(plan, &plan->result->key);
+        return gsi_target_name(planner->table->name, planner->wanted->target, plan->result->name,
+                               planner->error);
+    }
+    bool changes_indexes = plan->additions.count || json_array_size(plan->drops);
+    plan->strategy = changes_indexes || plan->derivation ? GSI_STRATEGY_IN_PLACE : GSI_STRATEGY_NONE;
+    if (changes_indexes)
+        plan->reason = "only GSIs change, which DynamoDB does while the table serves";
+    else
+        plan->reason = plan->derivation ? "only attributes are derived" : "the table is as wanted";
+    return check_in_place(planner);
+}
+
+static bool check_replicas(const struct planner *planner)
+{
+    const json_t *description = planner->table->description;
+    bool rebuilds = planner->plan->strategy == GSI_STRATEGY_REBUILD;
+    bool replicated = json_array_size(gsi_json_at(description, "Replicas")) ||
+                      gsi_json_is(description, "GlobalTableVersion", "2017.11.29");
+    if (!replicated || !(rebuilds || planner->plan->derivation))
+        return true;
+    return gsi_fail(
+        planner->error, GSI_E_REFUSED,
+        "%s has replicas, and a %s here could lose a write that is made in another Region. Remove "
+        "the replicas first, or change only GSIs",
+        planner->table->name, rebuilds ? "rebuild" : "derive");
+}
+
+struct gsi_plan *gsi_plan_make(const struct gsi_table *table, const struct gsi_wanted *wanted,
+                               struct gsi_error *error)
+{
+    struct gsi_plan *plan = gsi_alloc(1, sizeof *plan);
+    const struct planner planner = {table, wanted, plan, error};
+    plan->result = gsi_table_copy(table);
+    gsi_index_list_free(&plan->result->indexes);
+    plan->drops = json_array();
+    plan->derivation = gsi_derivation_count(wanted->derivation) ? wanted->derivation : NULL;
+    if (!plan_key(&planner) || !plan_indexes(&planner) || !choose_route(&planner) ||
+        !check_replicas(&planner)) {
+        gsi_plan_free(plan);
+        return NULL;
+    }
+    gsi_fingerprint(plan->result, plan->derivation, plan->fingerprint);
+    return plan;
+}
+
+void gsi_plan_free(struct gsi_plan *plan)
+{
+    if (!plan)
+        return;
+    gsi_census_free(plan->census);
+    gsi_table_free(plan->result);
+    gsi_index_list_free(&plan->additions);
+    json_decref(plan->drops);
+    free(plan);
+}
+
+static const char *open_attribute(const struct gsi_key_schema *key)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (!key->parts[i].type)
+            return key->parts[i].name;
+    return NULL;
+}
+
+const char *gsi_plan_open_attribute(const struct gsi_plan *plan)
+{
+    bool rebuilds = plan->strategy == GSI_STRATEGY_REBUILD;
+    const char *open = rebuilds ? open_attribute(&plan->result->key) : NULL;
+    for (size_t i = 0; !open && i < plan->result->indexes.count; i++)
+        if (rebuilds || !*plan->result->indexes.at[i].status)
+            open = open_attribute(&plan->result->indexes.at[i].key);
+    return open;
+}
+
+void gsi_plan_adopt_types(struct gsi_plan *plan, const struct gsi_table *other)
+{
+    adopt_types(&plan->result->key, &other->key, &other->indexes);
+    for (size_t i = 0; i < plan->result->indexes.count; i++)
+        adopt_types(&plan->result->indexes.at[i].key, &other->key, &other->indexes);
+    for (size_t i = 0; i < plan->additions.count; i++)
+        adopt_types(&plan->additions.at[i].key, &other->key, &other->indexes);
+    gsi_fingerprint(plan->result, plan->derivation, plan->fingerprint);
+}
+
+bool gsi_plan_is_met(const struct gsi_plan *plan)
+{
+    const struct gsi_census *census = plan->census;
+    return plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->additions.count &&
+           !json_array_size(plan->drops) && census && census->complete && !census->rewritten &&
+           !census->different.count;
+}
+
+bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute)
+{
+    for (size_t i = 0; i < gsi_derivation_count(plan->derivation); i++)
+        if (strcmp(gsi_derivation_attribute(plan->derivation, i), attribute) == 0)
+            return true;
+    return false;
+}
+
+bool gsi_plan_derives_key(const struct gsi_plan *plan, const struct gsi_key_schema *key)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (gsi_plan_derives(plan, key->parts[i].name))
+            return true;
+    return false;
+}
+
+bool gsi_plan_needs_checks(const struct gsi_plan *plan)
+{
+    bool needs = plan->strategy == GSI_STRATEGY_REBUILD || plan->derivation;
+    for (size_t i = 0; i < plan->additions.count; i++)
+        needs |= !*plan->additions.at[i].status;
+    return needs;
+}
+
+bool gsi_plan_may_collide(const struct gsi_plan *plan, const struct gsi_table *source)
+{
+    bool keeps_old_key = !gsi_plan_derives_key(plan, &source->key);
+    for (size_t i = 0; i < source->key.count; i++)
+        keeps_old_key &= has_attribute(&plan->result->key, source->key.parts[i].name);
+    return !keeps_old_key;
+}

@@ -1,0 +1,149 @@
+#include "plan/outlook.h"
+#include "state/store.h"
+
+/* Takes the reference to `description`. */
+static void add_step(json_t *steps, const char *action, json_t *description)
+{
+    json_array_append_new(steps, json_pack("{s:s, s:o}", "action", action, "description", description));
+}
+
+static void add_capacity(struct gsi_buf *out, const struct gsi_throughput *throughput)
+{
+    if (throughput->provisioned.write)
+        gsi_buf_printf(out, ", with %lld read and %lld write units", (long long)throughput->provisioned.read,
+                       (long long)throughput->provisioned.write);
+    if (throughput->cap.read)
+        gsi_buf_printf(out, ", reads capped at %lld", (long long)throughput->cap.read);
+    if (throughput->cap.write)
+        gsi_buf_printf(out, ", writes capped at %lld", (long long)throughput->cap.write);
+}
+
+static void add_preparations(const struct gsi_outlook *outlook, json_t *steps)
+{
+    if (outlook->checks == GSI_CHECK_ALL)
+        add_step(steps, "check_items",
+                 gsi_json_format("Check every item of %s%s", outlook->source->name,
+                                 outlook->plan->new_key ? ", and that each has a new key of its own" : ""));
+    const char *state_table = gsi_store_needs(outlook->state).table;
+    if (state_table && (gsi_outlook_rebuilds(outlook) || outlook->plan->derivation))
+        add_step(
+            steps, "keep_state",
+            gsi_json_format("Keep progress in the table %s, a small on-demand one that is made on first use",
+                            state_table));
+}
+
+static void add_derivation(const struct gsi_outlook *outlook, json_t *steps)
+{
+    if (!outlook->plan->derivation)
+        return;
+    struct gsi_buf rules = {0};
+    gsi_derivation_describe(outlook->plan->derivation, &rules);
+    add_step(steps, "derive",
+             gsi_json_format("Derive %s, %s%s", gsi_buf_text(&rules),
+                             gsi_outlook_rebuilds(outlook) ? "in the copies only"
+                                                           : "by conditional updates, then check every item",
+                             outlook->request->overwrite ? "; replace or remove values that differ" : ""));
+    gsi_buf_free(&rules);
+}
+
+static void add_index_changes(const struct gsi_outlook *outlook, json_t *steps)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    bool rebuilds = gsi_outlook_rebuilds(outlook);
+    for (size_t i = 0; i < json_array_size(plan->drops); i++)
+        add_step(steps, "drop_index",
+                 gsi_json_format(rebuilds ? "Leave the index %s out of %s" : "Drop the index %s from %s",
+                                 json_string_value(json_array_get(plan->drops, i)), plan->result->name));
+    for (size_t i = 0; i < plan->additions.count; i++) {
+        const struct gsi_index *index = &plan->additions.at[i];
+        bool attaches = *index->status && !rebuilds;
+        struct gsi_buf text = {0};
+        gsi_index_text(index, &text);
+        add_capacity(&text, &index->throughput);
+        add_step(steps, attaches ? "await_index" : "add_index",
+                 gsi_json_format(attaches ? "Wait for the index %s, which %s is building (%s)"
+                                          : "Add the index %s to %s (%s)",
+                                 index->name, plan->result->name, gsi_buf_text(&text)));
+        gsi_buf_free(&text);
+    }
+}
+
+static void add_in_place(const struct gsi_outlook *outlook, json_t *steps)
+{
+    add_derivation(outlook, steps);
+    add_index_changes(outlook, steps);
+    if (outlook->plan->additions.count && !outlook->request->no_wait &&
+        outlook->request->verify != GSI_VERIFY_NONE)
+        add_step(steps, "count",
+                 gsi_json_format("Once each new index is ACTIVE, count its items against those of %s",
+                                 outlook->source->name));
+}
+
+static void add_stream(const struct gsi_outlook *outlook, json_t *steps)
+{
+    const char *source = outlook->source->name;
+    if (gsi_table_stream_arn(outlook->source))
+        add_step(steps, "use_stream", gsi_json_format("Read the stream that %s has on", source));
+    else
+        add_step(steps, "enable_stream",
+                 gsi_json_format("Turn on a stream on %s, until cutover or abort", source));
+}
+
+static void add_target(const struct gsi_outlook *outlook, json_t *steps)
+{
+    const struct gsi_table *result = outlook->plan->result;
+    if (outlook->adopted) {
+        add_step(steps, "adopt_table",
+                 gsi_json_format(
+                     "Use the empty table %s, which has the wanted schema; its settings stay as they are",
+                     result->name));
+        return;
+    }
+    struct gsi_buf text = {0};
+    gsi_key_schema_text(&result->key, &text);
+    gsi_buf_add_text(&text, result->on_demand ? ", on demand" : "");
+    add_capacity(&text, &result->throughput);
+    add_step(steps, "create_table",
+             gsi_json_format("%s the table %s (key %s)", outlook->resuming ? "Go on with" : "Create",
+                             result->name, gsi_buf_text(&text)));
+    gsi_buf_free(&text);
+    add_index_changes(outlook, steps);
+}
+
+static void add_rebuild(const struct gsi_outlook *outlook, json_t *steps)
+{
+    const struct gsi_request *request = outlook->request;
+    const char *source = outlook->source->name;
+    const char *target = outlook->plan->result->name;
+    bool live = !outlook->plan->offline;
+    if (live)
+        add_stream(outlook, steps);
+    add_target(outlook, steps);
+    if (request->load_wcu)
+        add_step(steps, "raise_capacity",
+                 gsi_json_format("Prepare %s for %lld write units a second during the copy", target,
+                                 (long long)request->load_wcu));
+    add_step(steps, "copy", gsi_json_format("Copy every item from %s to %s", source, target));
+    add_derivation(outlook, steps);
+    if (live)
+        add_step(steps, "catch_up", gsi_json_format("Apply the writes that %s took meanwhile", source));
+    if (request->verify != GSI_VERIFY_NONE)
+        add_step(steps, "verify",
+                 gsi_json_format("Read both tables in full, and compare their %s",
+                                 request->verify == GSI_VERIFY_COUNT ? "counts" : "counts and content"));
+    add_step(steps, "cutover",
+             gsi_json_format("%s over to %s, with the remaining settings. %s is never deleted",
+                             live ? "Later, by the cutover command once writers have stopped: hand" : "Hand",
+                             target, source));
+}
+
+json_t *gsi_outlook_steps(const struct gsi_outlook *outlook)
+{
+    json_t *steps = json_array();
+    add_preparations(outlook, steps);
+    if (gsi_outlook_rebuilds(outlook))
+        add_rebuild(outlook, steps);
+    else
+        add_in_place(outlook, steps);
+    return steps;
+}
