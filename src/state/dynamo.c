@@ -20,7 +20,6 @@ enum {
     LONGEST_POLL_MS = 400,
     RECREATE_MS = 15000, /* the table that was in the way may have been on its way out */
     CREATE_PATIENCE_MS = 5 * 60 * 1000,
-    OUTAGE_PATIENCE_MS = 15 * 60 * 1000,
     CLAIM_PATIENCE_MS = 2000, /* on the way out */
 };
 
@@ -316,15 +315,7 @@ static bool surely_ours(const struct gsi_record *record, const struct tenure *te
            moment.wall_s - tenure->confirmed.wall_s <= FENCE_MS / 1000;
 }
 
-static bool may_pass(const struct gsi_record *record, const struct tenure *tenure,
-                     const struct gsi_call *call)
-{
-    if (found_no_table(call)) /* not every server knows of a new table at once */
-        return tenure->missing_since_ms && surely_ours(record, tenure);
-    return (call->error.code == GSI_E_NETWORK || call->error.http_status >= 500) &&
-           gsi_task_now_ms(record->task) - tenure->confirmed.ms < OUTAGE_PATIENCE_MS;
-}
-
+/* The client rides out an outage, and a write that gets through after it proves that nobody took over. */
 static void on_renewal(struct gsi_record *record, struct tenure *tenure, const struct gsi_call *call)
 {
     if (!call->error.code) {
@@ -333,8 +324,8 @@ static void on_renewal(struct gsi_record *record, struct tenure *tenure, const s
         confirm(record, tenure);
     } else if (was_refused(call)) {
         lose(record, tenure);
-    } else if (may_pass(record, tenure, call)) {
-        schedule_poll(record, tenure, RENEW);
+    } else if (found_no_table(call) && tenure->missing_since_ms && surely_ours(record, tenure)) {
+        schedule_poll(record, tenure, RENEW); /* not every server knows of a new table at once */
     } else {
         tenure->stalled = true;
         fail_call(record);
