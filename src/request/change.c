@@ -2,7 +2,6 @@
 
 #include "request/value.h"
 #include "schema/file.h"
-#include "schema/read/reading.h"
 
 typedef bool flag_fn(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 

@@ -1,7 +1,6 @@
 /* Holding a request's tables and options against each other. */
 #include "request/change.h"
 #include "request/options.h"
-#include "schema/read/reading.h"
 
 static bool has(const struct gsi_request *request, const char *name)
 {

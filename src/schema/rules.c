@@ -27,6 +27,12 @@ bool gsi_name_check(const char *what, const char *name, struct gsi_error *error)
         name);
 }
 
+const char *gsi_bare_table_name(const char *name)
+{
+    const char *resource = strncmp(name, "arn:", 4) == 0 ? strstr(name, ":table/") : NULL;
+    return resource ? resource + strlen(":table/") : name;
+}
+
 enum gsi_type gsi_key_type_parse(const char *text)
 {
     static const enum gsi_type types[] = {GSI_TYPE_S, GSI_TYPE_N, GSI_TYPE_B};

@@ -35,4 +35,7 @@ bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi
 /* Whether a table or an index may be called this. `what` names the thing in the message. */
 bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
 
+/* A table's name, whether it is given alone or in an ARN. */
+const char *gsi_bare_table_name(const char *name);
+
 #endif

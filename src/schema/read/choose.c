@@ -20,12 +20,6 @@ void gsi_reading_offer(struct gsi_reading *reading, struct gsi_candidate candida
     reading->candidates[reading->candidate_count++] = candidate;
 }
 
-const char *gsi_bare_table_name(const char *name)
-{
-    const char *resource = strncmp(name, "arn:", 4) == 0 ? strstr(name, ":table/") : NULL;
-    return resource ? resource + strlen(":table/") : name;
-}
-
 static bool has_id(const struct gsi_candidate *candidate, const char *text)
 {
     return candidate->id && strcmp(candidate->id, text) == 0;

@@ -53,9 +53,6 @@ void gsi_reading_offer(struct gsi_reading *reading, struct gsi_candidate candida
 /* The candidate that the options mean, or NULL. */
 const struct gsi_candidate *gsi_reading_choose(struct gsi_reading *reading);
 
-/* A table's name, whether it is given alone or in an ARN. */
-const char *gsi_bare_table_name(const char *name);
-
 /* The value that --param gives this name, or a null node. Either way the name counts as one of the file's. */
 struct gsi_node gsi_reading_parameter(struct gsi_reading *reading, struct gsi_place place, const char *name);
 
