@@ -49,31 +49,39 @@ static void check_parameters_used(struct gsi_reading *reading, struct gsi_place 
     }
 }
 
-/* The name is `needed` if the command line has none and the command needs a table. */
+/* The file's name for the table as valid text, or else unknown, or null if there is none. */
+static struct gsi_node checked_name(struct gsi_document *document, const struct gsi_node *name)
+{
+    struct gsi_error fault = {0};
+    if (name->kind == GSI_NODE_LIST || name->kind == GSI_NODE_MAP)
+        gsi_fail(&fault, GSI_E_FILE, "the table name must be a single value");
+    else if (name->kind == GSI_NODE_TEXT)
+        gsi_name_check("the table name", gsi_bare_table_name(name->text), &fault);
+    return fault.code ? gsi_node_unknown(document, name->place, "%s", fault.message) : *name;
+}
+
+/* The name is `needed` if the command works on a live table. */
 static void settle_name(struct gsi_reading *reading, const struct gsi_candidate *chosen, bool needed)
 {
-    const struct gsi_node *name = &chosen->name;
-    const char *given = reading->options->table;
-    struct gsi_error fault = {0};
-    const char *own = name->kind == GSI_NODE_TEXT ? gsi_bare_table_name(name->text) : NULL;
-    if (own && !gsi_name_check("the table name", own, &fault))
-        own = NULL;
-    if (given && own && strcmp(gsi_bare_table_name(given), own) != 0)
-        gsi_reading_note(reading, name->place, "the file describes the table %s, and is used here for %s",
-                         own, given);
-    const char *settled = given ? gsi_bare_table_name(given) : own;
+    struct gsi_node name = checked_name(reading->document, &chosen->name);
+    const char *own = name.kind == GSI_NODE_TEXT ? gsi_bare_table_name(name.text) : NULL;
+    const char *given = reading->options->table ? gsi_bare_table_name(reading->options->table) : NULL;
+    const char *settled = given ? given : own;
     (void)snprintf(reading->table->name, sizeof reading->table->name, "%s", settled ? settled : "");
-    if (own && !given)
-        reading->wanted->table = gsi_strdup(name->text);
-    if (own || !needed || !gsi_document_ok(reading->document))
-        return;
 
-    if (name->kind == GSI_NODE_NULL)
-        gsi_document_fail(reading->document, chosen->body.place, "the file does not name the table");
-    gsi_node_expect(reading->document, name, GSI_NODE_TEXT);
-    gsi_reading_blame(reading, name->place, &fault);
-    gsi_error_advise(reading->document->error,
-                     "The table's name can be given after the command: add-gsi plan TABLE -f FILE");
+    if (given) {
+        if (own && strcmp(given, own) != 0)
+            gsi_reading_note(reading, name.place, "the file describes the table %s, and is used here for %s",
+                             own, given);
+    } else if (own) {
+        reading->wanted->table = gsi_strdup(name.text);
+    } else if (needed) {
+        gsi_document_fail(reading->document, name.kind ? name.place : chosen->body.place,
+                          "%s. The table's name can follow the command, as in: add-gsi plan TABLE -f FILE",
+                          name.kind ? name.text : "the file does not name the table");
+    } else if (name.kind) {
+        gsi_reading_note(reading, name.place, "the table's name is left out: %s", name.text);
+    }
 }
 
 static void merge(struct gsi_reading *reading, struct gsi_place file)
@@ -109,6 +117,7 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
     if (!chosen)
         return;
     chosen->read(reading, chosen);
+    gsi_read_table_end(reading);
     check_parameters_used(reading, file);
     settle_name(reading, chosen, name_needed);
     merge(reading, file);
@@ -127,7 +136,7 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
         .table = gsi_alloc(1, sizeof(struct gsi_table)),
         .wanted = wanted,
     };
-    read_file(&reading, !table && !options->table);
+    read_file(&reading, !table);
     if (table && gsi_document_ok(&document))
         *table = gsi_table_copy(reading.table);
     gsi_table_free(reading.table);

@@ -128,6 +128,7 @@ def test_a_condition_on_the_region(offline):
 def test_an_unknown_name_matters_only_if_no_table_is_given(offline):
     path = edited(offline, "template.yaml", "orders${Suffix}", "orders${KeyArn}")
     assert "TableName" not in read(offline, path)
+    assert "name is left out" in offline.run("schema", "-f", path).err
     assert "--param KeyArn=VALUE" in refusal(offline, path, command="plan")
     assert read(offline, path, "orders") == ORDERS
 
@@ -193,7 +194,10 @@ def test_terraform_key_blocks_separate_indexes_and_state_files(offline):
     table = {"name": "carts", "hash_key": "id", "range_key": "", "global_secondary_index": [{"name": "wide"}]}
     resources = [
         {"type": kind, "name": "this", "instances": [{"index_key": 0, "attributes": attributes}]}
-        for kind, attributes in [("aws_dynamodb_table", table), ("aws_dynamodb_global_secondary_index", index)]
+        for kind, attributes in [
+            ("aws_dynamodb_table", table),
+            ("aws_dynamodb_global_secondary_index", index),
+        ]
     ]
     path = offline.write("a.tfstate", json.dumps({"terraform_version": "1.9.0", "resources": resources}))
     found = read(offline, path, "--resource", "aws_dynamodb_table.this[0]")
@@ -207,8 +211,26 @@ BAD_EDITS = [
     ("create-table.json", '"BillingMode"', '"TableName"', "duplicate"),
     ("create-table.json", '"BillingMode"', '"keyschema"', 'duplicate member "keyschema"'),
     ("create-table.json", '"Projection"', '"Projektion"', 'column 7: unknown member "Projektion"; did you'),
-    ("migration.yaml", "Strategy", "Stratgey", 'line 18, column 1: unknown member "Stratgey"; did you mean Str'),
-    ("migration.yaml", "Strategy: in-place", "TableName: x", 'line 18, column 1: duplicate member "TableName"'),
+    (
+        "migration.yaml",
+        "Strategy",
+        "Stratgey",
+        'line 18, column 1: unknown member "Stratgey"; did you mean Str',
+    ),
+    (
+        "migration.yaml",
+        "Strategy: in-place",
+        "TableName: x",
+        'line 18, column 1: duplicate member "TableName"',
+    ),
+    ("migration.yaml", "customer, KeyType", "client, KeyType", '"client" is in a key but not defined'),
+    (
+        "update-table.json",
+        '"customer", "KeyType"',
+        '"Customer", "KeyType"',
+        '"customer" is defined but in no key',
+    ),
+    ("migration.yaml", "TableName: ", "TableName:\u00a0", "no-break space (U+00A0) at line 1, column 11"),
     ("migration.yaml", "in-place", "quick", "auto, in-place or rebuild"),
     ("migration.yaml", "  - IndexName", "\t- IndexName", "line 12, column 1: not valid YAML"),
     ("migration.yaml", "by-customer", "by customer", "line 12, column 5: the index name"),
@@ -225,7 +247,12 @@ BAD_EDITS = [
     ("migration.yaml", "Strategy: in-place", "Where: {a: b}", "there is no Derive"),
     ("migration.yaml", "[status, no]", "*shown", "no complete anchor"),
     ("index-updates.json", '"5"', '"1.000"', "must be a whole number"),
-    ("template.yaml", "GlobalSecondaryIndexes", "GlobalSecondaryIndex", "did you mean GlobalSecondaryIndexes"),
+    (
+        "template.yaml",
+        "GlobalSecondaryIndexes",
+        "GlobalSecondaryIndex",
+        "did you mean GlobalSecondaryIndexes",
+    ),
     ("template.yaml", "!Ref Shown", "!Transform {Name: Macro}", "only CloudFormation can work out"),
     ("template.yaml", "!Equals [!Ref Stage, prod]", "!Condition IsTest", "refers to itself"),
     ("serverless.yml", "[status, no]", "${self:custom.shown}", "refers to itself"),

@@ -7,7 +7,20 @@ import yaml
 from support import index
 
 FORMATS = ["json", "cloudformation", "terraform"]
-AWKWARD = ["no", "007", "1e3", "a: b", "# x", '"\\', "${a}", "$${a}", "%{if}", "é\U0001f600", "a\nb\x1b", "!Ref x"]
+AWKWARD = [
+    "no",
+    "007",
+    "1e3",
+    "a: b",
+    "# x",
+    '"\\',
+    "${a}",
+    "$${a}",
+    "%{if}",
+    "é\U0001f600",
+    "a\nb\x1b",
+    "!Ref x",
+]
 
 
 @pytest.fixture

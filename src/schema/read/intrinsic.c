@@ -26,6 +26,15 @@ static struct gsi_node malformed(const struct call *call)
                             call->argument->name);
 }
 
+/* An entry of a section, such as one of the Parameters, or NULL. */
+static const struct gsi_node *entry_in(const struct scope *scope, const char *section, const char *name)
+{
+    struct gsi_document *document = scope->reading->document;
+    if (!gsi_document_spend(document, scope->template->place, scope->template->count))
+        return NULL;
+    return gsi_evaluate_lookup(document, gsi_node_get(scope->template, section), name);
+}
+
 static struct gsi_node truth(bool value)
 {
     return (struct gsi_node){.kind = GSI_NODE_TEXT, .text = value ? "true" : "false"};
@@ -85,8 +94,7 @@ static struct gsi_node reference(const struct scope *scope, struct gsi_place pla
     struct gsi_reading *reading = scope->reading;
     if (strcmp(name, "AWS::NoValue") == 0)
         return (struct gsi_node){.place = place};
-    const struct gsi_node *declared =
-        gsi_evaluate_lookup(reading->document, gsi_node_get(scope->template, "Parameters"), name);
+    const struct gsi_node *declared = entry_in(scope, "Parameters", name);
     if (declared)
         return parameter(scope, place, name, declared);
     struct gsi_node value = gsi_reading_require(reading, place, name, "is known only to a deployed stack");
@@ -112,8 +120,7 @@ static struct gsi_node condition(const struct gsi_evaluator *evaluator, const st
 {
     const struct scope *scope = evaluator->context;
     const char *text = name->kind == GSI_NODE_TEXT ? name->text : "";
-    const struct gsi_node *definition =
-        gsi_evaluate_lookup(evaluator->document, gsi_node_get(scope->template, "Conditions"), text);
+    const struct gsi_node *definition = entry_in(scope, "Conditions", text);
     struct gsi_node value = gsi_evaluate(evaluator, definition);
     if (value.kind == GSI_NODE_UNKNOWN || is_truth(&value, true) || is_truth(&value, false))
         return value;
@@ -196,8 +203,8 @@ static struct gsi_node call_select(const struct call *call)
 
 static struct gsi_node call_find(const struct call *call)
 {
-    const struct gsi_node *found = gsi_node_get(call->scope->template, "Mappings");
-    for (size_t i = 0; i < GSI_COUNT(call->values); i++)
+    const struct gsi_node *found = entry_in(call->scope, "Mappings", call->values[0].text);
+    for (size_t i = 1; i < GSI_COUNT(call->values); i++)
         found = gsi_evaluate_lookup(call->document, found, call->values[i].text);
     if (!found && call->argument->count > GSI_COUNT(call->values))
         found = gsi_node_get(&call->argument->children[GSI_COUNT(call->values)], "DefaultValue");

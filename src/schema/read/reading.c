@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/nearest.h"
+
 enum { MAX_INDEXES = 200 };
 
 struct gsi_node gsi_reading_parameter(struct gsi_reading *reading, struct gsi_place place, const char *name)
@@ -220,4 +222,36 @@ void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, st
         gsi_fail(&fault, GSI_E_FILE, "the index %s has no partition (HASH) key", index->name);
     gsi_indexes_check(&reading->table->key, &reading->table->indexes, &fault);
     gsi_reading_blame(reading, place, &fault);
+}
+
+static const char *first_untyped(const struct gsi_key_schema *key)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (!key->parts[i].type && *key->parts[i].name)
+            return key->parts[i].name;
+    return NULL;
+}
+
+void gsi_read_table_end(struct gsi_reading *reading)
+{
+    const struct gsi_table *table = reading->table;
+    const char *untyped = first_untyped(&table->key);
+    for (size_t i = 0; !untyped && i < table->indexes.count; i++)
+        untyped = first_untyped(&table->indexes.at[i].key);
+    struct gsi_node list = gsi_node_list(reading->document, untyped ? reading->definitions.list : NULL);
+    for (size_t i = 0; i < list.count && gsi_document_ok(reading->document); i++) {
+        const struct gsi_node *name = gsi_node_get(&list.children[i], reading->definitions.name);
+        if (!gsi_node_has_kind(name, GSI_NODE_TEXT) ||
+            gsi_attribute_type(&table->key, &table->indexes, name->text))
+            continue;
+        /* A file without the table's key may define that key's attributes, or another index's. */
+        struct gsi_nearest nearest = {.typed = untyped};
+        gsi_nearest_offer(&nearest, name->text);
+        if (table->key.count || nearest.name)
+            gsi_document_fail(
+                reading->document, name->place,
+                "\"%.300s\" is defined but in no key, and \"%s\" is in a key but not defined; correct "
+                "the one, or define the other",
+                name->text, untyped);
+    }
 }

@@ -90,6 +90,9 @@ void gsi_read_projection(struct gsi_reading *reading, struct gsi_index *index, c
                          const struct gsi_node *attributes);
 void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, struct gsi_place place);
 
+/* A key attribute may lack a definition. But beside a definition that no key uses, that is a misspelling. */
+void gsi_read_table_end(struct gsi_reading *reading);
+
 /* The same parts under CreateTable's names, which several formats share. */
 void gsi_read_api_projection(struct gsi_reading *reading, struct gsi_index *index,
                              const struct gsi_node *owner);

@@ -86,13 +86,28 @@ static struct gsi_node parse(struct gsi_document *document, const char *path, st
     return gsi_parse_yaml(document, cursor);
 }
 
+/* Text from a web page has them, and no editor shows them. */
+static void point_at_no_break_space(struct gsi_document *document, struct gsi_cursor cursor)
+{
+    const char *space = strstr(cursor.at, "\xC2\xA0");
+    if (!space)
+        return;
+    gsi_cursor_advance(&cursor, (size_t)(space - cursor.at));
+    gsi_error_advise(document->error, "The cause may be the no-break space (U+00A0) at line %u, column %u",
+                     cursor.place.line, cursor.place.column);
+}
+
 struct gsi_node gsi_load(struct gsi_document *document, const char *path)
 {
     struct gsi_buf buf = {0};
     struct gsi_span text = gsi_load_text(document, path, &buf);
     struct gsi_node tops = {0};
-    if (gsi_document_ok(document))
-        tops = parse(document, path, gsi_cursor_start(gsi_path_label(path), text));
+    if (gsi_document_ok(document)) {
+        struct gsi_cursor cursor = gsi_cursor_start(gsi_path_label(path), text);
+        tops = parse(document, path, cursor);
+        if (!gsi_document_ok(document))
+            point_at_no_break_space(document, cursor);
+    }
     gsi_buf_free(&buf);
     return gsi_document_ok(document) ? tops : (struct gsi_node){.kind = GSI_NODE_LIST};
 }
