@@ -86,7 +86,7 @@ static void put_zsh_option(FILE *out, const struct gsi_option_info *option, cons
         put_brief(out, option->value, ":");
         fputs(option->is_choice ? ":(" : option->is_path ? ":_files" : ": ", out);
     }
-    if (option->is_choice) {
+    if (option->value && option->is_choice) {
         put_choices(out, option);
         fputc(')', out);
     }
@@ -140,7 +140,7 @@ void cli_complete_fish(FILE *out)
         fprintf(out, "' -l %s%s", option->name, option->is_path ? " -r -F" : option->value ? " -x" : "");
         if (option->letter)
             fprintf(out, " -s %c", option->letter);
-        if (option->is_choice) {
+        if (option->value && option->is_choice) {
             fputs(" -a '", out);
             put_choices(out, option);
             fputc('\'', out);

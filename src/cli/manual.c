@@ -46,7 +46,7 @@ CLI_PRINTF(3, 4) static void roff(FILE *out, const char *request, const char *fo
 
 static void write_man_page(FILE *out)
 {
-    fputs(".TH ADD-GSI 1 \"\" \"add-gsi " GSI_VERSION "\"\n.nh\n.ad l\n", out);
+    fputs(".TH ADD-GSI 1 \"\" \"add-gsi " GSI_VERSION "\"\n", out);
     roff(out, ".SH NAME\n", "add-gsi - %s", cli_purpose);
     roff(out, ".SH SYNOPSIS\n.B add\\-gsi\n", "COMMAND [TABLE...] [OPTIONS]");
     roff(out, ".SH COMMANDS\n",

@@ -113,7 +113,7 @@ static const struct gsi_option_row options[] = {
      SYNC, GSI_REACH_SAME, INTO(SWITCH, follow)},
     {RUNNING("index", "NAME", "Cancel the build of this GSI"), ABORT, GSI_REACH_SAME, INTO(TEXT, index)},
     {RUNNING("no-wait", NULL, "Exit once the last index has been requested"),
-     APPLY, GSI_REACH_SAME, INTO(SWITCH, no_wait)},
+     APPLY, GSI_REACH_NONE, INTO(SWITCH, no_wait)},
     {RUNNING("time-limit", "DURATION", "Stop cleanly within this time, such as 90s, 14m or 1h30m, and exit with 75"),
      EVERY, GSI_REACH_SAME, INTO(DURATION, time_limit_ms)},
     {RUNNING("state", "FILE|dynamodb:TABLE",

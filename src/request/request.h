@@ -35,8 +35,10 @@ struct gsi_prices {
 /* Text that was not given is NULL. */
 struct gsi_request {
     enum gsi_command command; /* apply --dry-run is GSI_COMMAND_PLAN */
-    char *table;              /* a name or an ARN */
-    char *target;             /* the second table of copy and verify */
+    bool verbose;
+    bool separate_target; /* the target may need another client: a --target-... option, or its ARN's Region */
+    char *table;          /* a name or an ARN */
+    char *target;         /* the second table of copy and verify */
 
     struct gsi_wanted wanted;
     struct gsi_table *file_table; /* for schema -f */
@@ -57,20 +59,18 @@ struct gsi_request {
     bool overwrite;
     bool keep_target;
     bool follow;
+    bool no_wait;
     char *index; /* abort --index */
 
     struct gsi_pace pace;
     int64_t load_wcu;
 
     uint64_t time_limit_ms;
-    bool no_wait;
     char *state;
     struct gsi_shard shard;
-    bool verbose;
 
     struct gsi_aws_options aws;
     struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */
-    bool separate_target;              /* some --target-... option was given */
 
     json_t *given; /* the options as they were set */
 };
@@ -81,8 +81,9 @@ bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error);
 const char *gsi_command_name(enum gsi_command command);
 
 /* A new string that a shell reads as `command` on `table`, with those of this request's options that the
- * command takes, less --dry-run and --shard, and then `extra` if given. Consent to one command is never
- * passed on to another, and after plan --out the apply is `apply --plan FILE`. */
+ * command takes, less --dry-run, --shard, --no-wait and those that shape output, and then `extra` if given.
+ * Consent to one command is never passed on to another, and after plan --out the apply is `apply --plan
+ * FILE`. */
 char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,
                                const char *extra);
 

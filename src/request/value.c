@@ -7,6 +7,8 @@
 
 #define DIGITS "0123456789"
 
+_Static_assert(sizeof(enum gsi_verify) == sizeof(unsigned), "a choice is stored as an unsigned");
+
 enum { MAX_DIGITS = 15, MAX_SHARDS = 4096 };
 
 /* Reads digits with an optional fraction, and moves `*at` past them. */
@@ -174,7 +176,6 @@ bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *o
         *(char **)member = gsi_strdup(text);
         break;
     case GSI_VALUE_CHOICE:
-        _Static_assert(sizeof(enum gsi_verify) == sizeof choice, "enums are not packed");
         memcpy(member, &choice, sizeof choice);
         break;
     case GSI_VALUE_PERCENT:
