@@ -205,6 +205,14 @@ def test_terraform_key_blocks_separate_indexes_and_state_files(offline):
     assert [tuple(part.values()) for part in found["GlobalSecondaryIndexes"][0]["KeySchema"]] == parts
 
 
+def test_the_terraform_plan_of_a_table_that_declares_no_gsi(offline):
+    plan = json.loads((FILES / "terraform-plan.json").read_text())
+    plan["resource_changes"][0]["change"]["after_unknown"]["global_secondary_index"] = True
+    run = offline.run("schema", "-f", "-", input=json.dumps(plan))
+    assert index_names(json.loads(run.out)) == []
+    assert "states no GSI" in run.err
+
+
 BAD_EDITS = [
     ("create-table.json", '"orders",', '"orders"', "line 3, column 24: not valid JSON"),
     ("create-table.json", '"orders",', '"orders", // ours', "JSON has no comments"),

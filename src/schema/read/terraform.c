@@ -152,7 +152,12 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
 
     read_separate(reading, candidate);
     size_t separate = reading->table->indexes.count;
-    read_blocks(reading, (separate ? settled : argument)(table, "global_secondary_index"), false, separate);
+    /* Newer providers leave the whole list unknown in the plan of a table that declares no GSI. */
+    const struct gsi_node *globals = argument(table, "global_secondary_index");
+    if (!gsi_node_has_kind(globals, GSI_NODE_UNKNOWN))
+        read_blocks(reading, globals, false, separate);
+    else if (!separate)
+        gsi_reading_note(reading, table->place, "the plan states no GSI for this table");
     read_blocks(reading, argument(table, "local_secondary_index"), true, separate);
 }
 
