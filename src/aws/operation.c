@@ -25,6 +25,7 @@ static const struct gsi_service_info services[GSI_SERVICE_COUNT] = {
 
 static const struct gsi_op_info operations[GSI_OP_COUNT] = {
     [GSI_OP_SCAN] = {DYNAMODB("Scan"), GSI_OP_ON_ITEMS},
+    [GSI_OP_QUERY] = {DYNAMODB("Query"), GSI_OP_ON_ITEMS},
     [GSI_OP_BATCH_GET_ITEM] = {DYNAMODB("BatchGetItem"), GSI_OP_ON_ITEMS},
     [GSI_OP_BATCH_WRITE_ITEM] = {DYNAMODB("BatchWriteItem"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
     [GSI_OP_GET_ITEM] = {DYNAMODB("GetItem"), GSI_OP_ON_ITEMS},

@@ -4,6 +4,7 @@
 
 enum gsi_op {
     GSI_OP_SCAN,
+    GSI_OP_QUERY,
     GSI_OP_BATCH_GET_ITEM,
     GSI_OP_BATCH_WRITE_ITEM,
     GSI_OP_GET_ITEM,

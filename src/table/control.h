@@ -51,13 +51,20 @@ bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *
 /* Waits, however long, until the index's own status is ACTIVE. */
 bool gsi_control_await_index(struct gsi_control *control, const char *name, struct gsi_table **table);
 
-/* Deletes the GSI, which cancels its build, and waits until it is gone; `unsupported` is as above. With
- * `only_building`, one that is built fails the task with GSI_E_REFUSED. */
-bool gsi_control_drop_index(struct gsi_control *control, const char *name, bool only_building,
+enum gsi_drop_flags {
+    GSI_DROP_ONLY_BUILDING = 1, /* one that is built fails as in gsi_index_check_cancellable */
+    GSI_DROP_NO_WAIT = 2,       /* ends once it is being deleted */
+};
+
+/* Deletes the GSI, which cancels its build, and waits until it is gone; `unsupported` is as above. */
+bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
                             struct gsi_table **table, const char **unsupported);
 
 /* Of a described index. A change of capacity shows as UPDATING, during a build and after it. */
 bool gsi_index_is_building(const struct gsi_index *index);
 bool gsi_index_is_deleting(const struct gsi_index *index);
+
+/* Fails with GSI_E_REFUSED for an index that is built. */
+bool gsi_index_check_cancellable(const struct gsi_index *index, struct gsi_error *error);
 
 #endif

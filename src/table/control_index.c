@@ -14,7 +14,7 @@ enum {
 struct index_change {
     const char *name;
     const struct gsi_index *definition; /* NULL for a deletion */
-    bool only_building;
+    unsigned drop_flags;
     const char **unsupported;
 };
 
@@ -26,6 +26,15 @@ bool gsi_index_is_building(const struct gsi_index *index)
 bool gsi_index_is_deleting(const struct gsi_index *index)
 {
     return strcmp(index->status, "DELETING") == 0;
+}
+
+bool gsi_index_check_cancellable(const struct gsi_index *index, struct gsi_error *error)
+{
+    return gsi_index_is_building(index) || gsi_index_is_deleting(index) ||
+           gsi_fail(error, GSI_E_REFUSED,
+                    "index %s is built and may be in use, so there is no build to cancel. To delete it, use "
+                    "apply with --drop-gsi %s%s",
+                    index->name, index->name, index->local ? " and --strategy rebuild" : "");
 }
 
 /* Whether the reply to the accepted request shows the change. */
@@ -109,16 +118,16 @@ static enum gsi_verdict judge_dropped(struct gsi_control *control, const struct 
     if (!found)
         return GSI_VERDICT_DONE;
     if (gsi_index_is_deleting(found))
-        return GSI_VERDICT_WAIT;
+        return change->drop_flags & GSI_DROP_NO_WAIT ? GSI_VERDICT_DONE : GSI_VERDICT_WAIT;
     if (control->pursuit.accepted_ms)
         return judge_unseen(control, table, change);
     /* A build can be cancelled only after its allocation phase. */
     if (gsi_index_is_building(found))
         return found->backfilling ? GSI_VERDICT_SEND : GSI_VERDICT_WAIT;
-    if (!change->only_building)
-        return send_when_idle(control, table);
-    gsi_fail(&control->task->error, GSI_E_REFUSED, "index %s is built, and may be in use", found->name);
-    return GSI_VERDICT_WAIT;
+    if ((change->drop_flags & GSI_DROP_ONLY_BUILDING) &&
+        !gsi_index_check_cancellable(found, &control->task->error))
+        return GSI_VERDICT_WAIT;
+    return send_when_idle(control, table);
 }
 
 static json_t *index_request(struct gsi_control *control, const struct gsi_table *table, void *user)
@@ -157,14 +166,14 @@ bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *
     return gsi_goal_pursue(control, &goal, &change, table);
 }
 
-bool gsi_control_drop_index(struct gsi_control *control, const char *name, bool only_building,
+bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
                             struct gsi_table **table, const char **unsupported)
 {
     static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
                                          .judge = judge_dropped,
                                          .request = index_request,
                                          .excuse = excuse_unsupported};
-    struct index_change change = {.name = name, .only_building = only_building, .unsupported = unsupported};
+    struct index_change change = {.name = name, .drop_flags = flags, .unsupported = unsupported};
     *unsupported = NULL;
     return gsi_goal_pursue(control, &goal, &change, table);
 }

@@ -1,0 +1,371 @@
+/* The in-place route: derive, add each GSI and wait for it, count, and only then drop the old ones.
+ *
+ * The live table is the only state. A later run plans again, and finds a running build among its additions.
+ */
+#include "migrate/in_place.h"
+
+#include "migrate/report.h"
+
+/* The default quota. A table that has more has had it raised. */
+enum { GSI_QUOTA = 20 };
+
+static const struct gsi_index *addition(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    return data->added < run->plan->additions.count ? &run->plan->additions.at[data->added] : NULL;
+}
+
+/* The first drop that is still to be made and does not make way for an index of its name, or NULL. */
+static const char *next_plain_drop(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(run->plan->drops, i));
+        if (!gsi_names_have(data->dropped, name) && !gsi_index_find(&run->plan->additions, name))
+            return name;
+    }
+    return NULL;
+}
+
+/* UpdateTable keeps an attribute's type for as long as any index uses it, whatever the request says. */
+static bool retypes(const struct gsi_index *index, const struct gsi_index *old)
+{
+    for (size_t i = 0; i < index->key.count; i++) {
+        enum gsi_type type =
+            gsi_attribute_type(&old->key, &(struct gsi_index_list){0}, index->key.parts[i].name);
+        if (type && type != index->key.parts[i].type)
+            return true;
+    }
+    return false;
+}
+
+/* An index that must go before the next one can be added, or NULL. */
+static const char *drop_for_room(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    const struct gsi_index *index = addition(run);
+    const struct gsi_index_list *live = &run->source.table->indexes;
+    if (!index)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(run->plan->drops, i));
+        const struct gsi_index *old = gsi_index_find(live, name);
+        if (!gsi_names_have(data->dropped, name) &&
+            (strcmp(name, index->name) == 0 || (old && retypes(index, old))))
+            return name;
+    }
+    size_t global = 0;
+    for (size_t i = 0; i < live->count; i++)
+        global += !live->at[i].local && !gsi_index_is_deleting(&live->at[i]);
+    return global == GSI_QUOTA && !gsi_index_find(live, index->name) ? next_plain_drop(run) : NULL;
+}
+
+static bool derives(const struct gsi_run *run)
+{
+    return ((const struct gsi_in_place *)run->data)->derive != NULL;
+}
+
+static bool needs_room(const struct gsi_run *run)
+{
+    return drop_for_room(run) != NULL;
+}
+
+static bool adds(const struct gsi_run *run)
+{
+    return addition(run) != NULL;
+}
+
+static bool scales(const struct gsi_run *run)
+{
+    return adds(run) && !run->source.table->on_demand;
+}
+
+/* A table takes one index change at a time, so --no-wait spares only the wait for the last. */
+static bool waits(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    bool last = data->added + 1 == run->plan->additions.count && !next_plain_drop(run);
+    return adds(run) && !(run->request->no_wait && last);
+}
+
+static bool scales_again(const struct gsi_run *run)
+{
+    return waits(run) && ((const struct gsi_in_place *)run->data)->scaling_refused;
+}
+
+static bool counts(const struct gsi_run *run)
+{
+    return run->plan->additions.count && run->request->verify != GSI_VERIFY_NONE && !run->request->no_wait;
+}
+
+static bool drops(const struct gsi_run *run)
+{
+    return next_plain_drop(run) != NULL;
+}
+
+static bool prepare(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    struct gsi_index_list *additions = &run->plan->additions;
+    data->dropped = json_array();
+    data->derive = gsi_derive_new(run);
+    data->has_own_verdict = data->derive != NULL;
+
+    /* A build that is running holds up the others, so it comes first. */
+    for (size_t i = 1; i < additions->count; i++) {
+        const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, additions->at[i].name);
+        if (live && gsi_index_is_building(live)) {
+            struct gsi_index running = additions->at[i];
+            memmove(&additions->at[1], &additions->at[0], i * sizeof running);
+            additions->at[0] = running;
+        }
+    }
+    return true;
+}
+
+static bool fill_derived(struct gsi_run *run)
+{
+    return gsi_derive_fill(((struct gsi_in_place *)run->data)->derive);
+}
+
+static bool check_derived(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    data->has_own_verdict = !gsi_derive_check(data->derive);
+    return !data->has_own_verdict;
+}
+
+/* The service cannot make the change in place. */
+static bool fall_back(struct gsi_run *run, const char *reason)
+{
+
+    run->fallback = reason;
+    return gsi_run_switch(run, &gsi_inspect_machine);
+}
+
+static bool drop(struct gsi_run *run, const char *name, unsigned flags, const char **unsupported)
+{
+    struct gsi_in_place *data = run->data;
+    if (!gsi_control_drop_index(run->source.control, name, flags, &run->source.table, unsupported))
+        return false;
+    if (!*unsupported)
+        json_array_append_new(data->dropped, json_string(name));
+    return true;
+}
+
+static bool make_room(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    const char *unsupported = NULL;
+    if (!data->room)
+        data->room = drop_for_room(run);
+    if (!drop(run, data->room, 0, &unsupported))
+        return false;
+    data->room = NULL;
+    return unsupported ? fall_back(run, unsupported) : gsi_run_jump(run, make_room);
+}
+
+static bool request_index(struct gsi_run *run)
+{
+    const char *unsupported = NULL;
+    return gsi_control_add_index(run->source.control, addition(run), &run->source.table, &unsupported) &&
+           (!unsupported || fall_back(run, unsupported));
+}
+
+/* A step. A refusal is reported only if this is the `final` attempt. */
+static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, bool final)
+{
+    struct gsi_in_place *data = run->data;
+    const char *name = addition(run)->name;
+    if (!data->scaling)
+        data->scaling = gsi_scaling_new(client, run->source.table->name, name);
+    if (!gsi_scaling_step(data->scaling))
+        return false;
+
+    const char *problem = NULL;
+    enum gsi_scaling_outcome outcome = gsi_scaling_outcome(data->scaling, &problem);
+    data->scaling_refused = outcome == GSI_SCALING_REFUSED;
+    if (outcome == GSI_SCALING_GIVEN)
+        gsi_report_finding(run, "note", "auto_scaling", NULL,
+                           "Index %s has auto scaling in %s, like the table.", name,
+                           gsi_client_region(client));
+    else if (outcome == GSI_SCALING_UNREADABLE || (data->scaling_refused && final))
+        gsi_report_finding(
+            run, "warning", "auto_scaling", NULL,
+            "Index %s has fixed capacity in %s (%s). If the table scales, give the index auto scaling "
+            "too, or it will throttle the table's writes.",
+            name, gsi_client_region(client), problem);
+    gsi_scaling_free(data->scaling);
+    data->scaling = NULL;
+    return true;
+}
+
+/* At once, since the run may be stopped during the build, or not wait for it. */
+static bool give_scaling(struct gsi_run *run)
+{
+    return copy_scaling(run, run->source.client, !waits(run));
+}
+
+static bool give_scaling_again(struct gsi_run *run)
+{
+    return copy_scaling(run, run->source.client, true);
+}
+
+static bool await_index(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    const char *name = addition(run)->name;
+    const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, name);
+    if (live && live->backfilling && !data->metrics) {
+        gsi_task_note(&run->task, GSI_INFO, "index %s is backfilling; that goes on if this run is stopped",
+                      name);
+        data->metrics = gsi_metrics_new(run->source.client, run->source.table->name, name);
+    }
+    if (data->metrics)
+        gsi_metrics_step(data->metrics);
+    if (!gsi_control_await_index(run->source.control, name, &run->source.table))
+        return false;
+    gsi_metrics_free(data->metrics);
+    data->metrics = NULL;
+    data->replicas = json_deep_copy(gsi_json_at(run->source.table->description, "Replicas"));
+    return true;
+}
+
+static void leave_replica(struct gsi_replica *replica)
+{
+    gsi_control_free(replica->control);
+    gsi_table_free(replica->table);
+    gsi_client_free(replica->client);
+    *replica = (struct gsi_replica){0};
+}
+
+static bool await_replica(struct gsi_run *run, const json_t *description)
+{
+    struct gsi_replica *replica = &((struct gsi_in_place *)run->data)->replica;
+    const char *region = gsi_json_text(description, "RegionName");
+    const char *arn = gsi_json_text(description, "ReplicaArn");
+    if (strcmp(region, gsi_client_region(run->source.client)) == 0 ||
+        gsi_json_is(description, "ReplicaStatus", "DELETING") ||
+        gsi_json_is(description, "ReplicaStatus", "CREATION_FAILED"))
+        return true;
+    if (!replica->client) {
+        replica->client = gsi_client_in_region(run->source.client, region);
+        if (!replica->client)
+            return false;
+        replica->control = gsi_control_new(replica->client, *arn ? arn : run->source.table->name);
+        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name, region);
+    }
+    if (!replica->built)
+        replica->built = gsi_control_await_index(replica->control, addition(run)->name, &replica->table);
+    if (gsi_task_failed(&run->task))
+        return gsi_error_wrap(&run->task.error, "the replica in %s", region);
+    if (!replica->built || (scales(run) && !copy_scaling(run, replica->client, true)))
+        return false;
+    leave_replica(replica);
+    return true;
+}
+
+static bool await_replicas(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    for (; json_array_size(data->replicas); json_array_remove(data->replicas, 0))
+        if (!await_replica(run, json_array_get(data->replicas, 0)))
+            return false;
+    json_decref(data->replicas);
+    data->replicas = NULL;
+    gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", addition(run)->name);
+    data->added++;
+    return gsi_run_jump(run, make_room);
+}
+
+static bool count_items(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    if (!data->count) {
+        struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
+        if (!gsi_side_refresh(side, run->source.table))
+            return false;
+        data->count = gsi_index_count_new(side, &run->plan->additions);
+    }
+    data->counted = gsi_index_count_step(data->count);
+    return data->counted && gsi_in_place_judge_count(run);
+}
+
+static bool drop_the_rest(struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    for (const char *name = NULL; (name = next_plain_drop(run));) {
+        const char *unsupported = NULL;
+        bool last = json_array_size(data->dropped) + 1 == json_array_size(run->plan->drops);
+        if (!drop(run, name, last && run->request->no_wait ? GSI_DROP_NO_WAIT : 0, &unsupported))
+            return false;
+        /* Nobody expects a mere drop to fall back to a new table. */
+        if (unsupported)
+            return gsi_fail(
+                &run->task.error, GSI_E_SERVICE,
+                "cannot drop index %s at %s: %s. Add --strategy rebuild to make a table without it", name,
+                gsi_client_endpoint(run->source.client), unsupported);
+    }
+    return true;
+}
+
+static bool finish(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    data->finished = true;
+    data->has_own_verdict = !gsi_derive_verdict(data->derive);
+    return !data->has_own_verdict;
+}
+
+static void progress(struct gsi_run *run, struct gsi_progress *progress)
+{
+    const struct gsi_in_place *data = run->data;
+    gsi_derive_progress(data->derive, progress);
+    if (data->metrics)
+        progress->percent = gsi_metrics_usage(data->metrics).backfill_percent;
+    if (data->count && !data->counted)
+        gsi_index_count_progress(data->count, progress);
+}
+
+static void checkpoint(struct gsi_run *run)
+{
+    gsi_derive_checkpoint(((struct gsi_in_place *)run->data)->derive);
+}
+
+static void release(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    gsi_index_count_free(data->count);
+    gsi_scaling_free(data->scaling);
+    gsi_metrics_free(data->metrics);
+    leave_replica(&data->replica);
+    gsi_derive_free(data->derive);
+    json_decref(data->replicas);
+    json_decref(data->dropped);
+}
+
+/* From make_room to await_replicas, once for each addition. */
+static const struct gsi_phase phases[] = {
+    {"prepare", prepare},
+    {"derive", fill_derived, derives},
+    {"check derived values", check_derived, derives},
+    {"drop index", make_room, needs_room},
+    {"add index", request_index, adds},
+    {"add index", give_scaling, scales},
+    {"build index", await_index, waits},
+    {"build index", give_scaling_again, scales_again},
+    {"build index", await_replicas, waits},
+    {"count", count_items, counts},
+    {"drop index", drop_the_rest, drops},
+    {"finish", finish},
+};
+
+const struct gsi_machine gsi_in_place_machine = {
+    .phases = phases,
+    .phase_count = GSI_COUNT(phases),
+    .data_size = sizeof(struct gsi_in_place),
+    .progress = progress,
+    .checkpoint = checkpoint,
+    .conclude = gsi_in_place_report,
+    .release = release,
+};
