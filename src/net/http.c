@@ -26,6 +26,7 @@ struct gsi_http {
     uint64_t quiet_ms; /* counted in ticks, so that a pause of this process is not blamed on the peer */
     curl_off_t uploaded;
     uint64_t sent_ns;
+    bool has_whole_head;
     struct gsi_http_result result;
     char failure[CURL_ERROR_SIZE];
 };
@@ -74,6 +75,7 @@ static size_t on_header(char *data, size_t one, size_t size, void *user)
     struct gsi_http *http = user;
     struct gsi_span line = {data, size};
     char number[32];
+    http->has_whole_head = data[0] == '\r' || data[0] == '\n';
     http->quiet_ms = 0;
     if (read_header(line, "content-length:", number, sizeof number))
         return http->reply->size || expect_reply(http, strtoull(number, NULL, 10)) ? size : 0;
@@ -109,6 +111,9 @@ static void on_done(struct gsi_multi_transfer *transfer, CURLcode code)
     result->latency_us = result->sends ? (uv_hrtime() - http->sent_ns) / 1000 : 0;
     gsi_buf_text(http->reply);
 
+    /* libcurl takes a connection that closes among the headers for a reply with no body. */
+    if (code == CURLE_OK && !http->has_whole_head && !http->reply->size)
+        code = CURLE_PARTIAL_FILE;
     if (code != CURLE_OK && result->outcome == GSI_HTTP_ANSWERED) {
         bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
         result->outcome = untrusted ? GSI_HTTP_UNTRUSTED : GSI_HTTP_FAILED;
@@ -208,6 +213,7 @@ void gsi_http_start(struct gsi_http *http, const struct gsi_http_request *reques
     http->stall_ms = request->stall_ms;
     http->quiet_ms = 0;
     http->uploaded = 0;
+    http->has_whole_head = false;
     http->result = (struct gsi_http_result){0};
     http->failure[0] = '\0';
     gsi_multi_add(http->multi, &http->transfer);
