@@ -175,9 +175,9 @@ static char *standard_url(const char *region, enum gsi_service service, bool fip
     while (!starts_with(region, partition->region_prefix))
         partition++;
     const char *prefix = gsi_service_info(service)->host_prefix;
-    if (service == GSI_SERVICE_STREAMS && dual_stack)
+    if (service == GSI_SERVICE_STREAMS && dual_stack && !*partition->region_prefix)
         prefix = "streams-dynamodb";
-    if (starts_with(region, "us-gov-") && !dual_stack)
+    if (starts_with(region, "us-gov-") && (!dual_stack || service == GSI_SERVICE_CLOUDWATCH))
         fips = false; /* GovCloud's standard names are its FIPS ones */
     return gsi_format("https://%s%s.%s.%s", prefix, fips ? "-fips" : "", region,
                       dual_stack ? partition->dual_stack_suffix : partition->suffix);

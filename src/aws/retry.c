@@ -67,7 +67,7 @@ static struct patience patience_for(const struct gsi_retry *retry)
 {
     enum gsi_fault fault = retry->fault;
     bool optional = retry->flags & GSI_CALL_OPTIONAL;
-    if (fault == GSI_FAULT_FINAL || (fault == GSI_FAULT_THROTTLE && retry->flags & GSI_CALL_PACED))
+    if (fault == GSI_FAULT_FINAL)
         return (struct patience){1, 0, 0};
     if (fault == GSI_FAULT_EXPIRED || fault == GSI_FAULT_SIGNATURE)
         return (struct patience){2, 0, 0}; /* once more, with new credentials or a corrected clock */
