@@ -1,0 +1,209 @@
+/* A call's promises about the fence and about lost replies, against a scripted socket on 127.0.0.1. */
+#include "aws_home.h"
+
+#include <arpa/inet.h>
+
+#include "aws/client.h"
+
+#define OK "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
+#define THROTTLED "HTTP/1.1 429 Slow\r\nContent-Length: 0\r\n\r\n"
+
+struct scene {
+    uv_loop_t loop;
+    struct gsi_task task;
+    struct gsi_client *client;
+    struct gsi_call call;
+    int listener, connection;
+    unsigned accepted;
+    struct gsi_buf received;
+};
+
+static void step(void *owner)
+{
+    struct scene *scene = owner;
+    gsi_call_poll(&scene->call);
+}
+
+static void open_scene(struct scene *scene)
+{
+    *scene = (struct scene){.listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), .connection = -1};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    assert_false(bind(scene->listener, (struct sockaddr *)&address, size) || listen(scene->listener, 8) ||
+                 getsockname(scene->listener, (struct sockaddr *)&address, &size));
+    write_config("[default]\nregion = us-east-1\naws_access_key_id = dummy\naws_secret_access_key = dummy\n");
+    uv_loop_init(&scene->loop);
+    gsi_task_init(&scene->task, &scene->loop, step, scene);
+    struct gsi_aws_options options = {.endpoint_url =
+                                          gsi_format("http://127.0.0.1:%d", ntohs(address.sin_port))};
+    scene->client = gsi_client_new(&scene->task, &options);
+    free(options.endpoint_url);
+    assert_non_null(scene->client);
+}
+
+static void close_scene(struct scene *scene)
+{
+    gsi_call_free(&scene->call);
+    assert_int_equal(scene->task.writes_in_flight, 0);
+    gsi_client_free(scene->client);
+    gsi_task_close(&scene->task, NULL);
+    uv_run(&scene->loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&scene->loop), 0);
+    close(scene->listener);
+    close(scene->connection);
+    gsi_buf_free(&scene->received);
+}
+
+/* Turns the loop until a whole request has come or the call has ended. False if neither happens in time. */
+static bool turn(struct scene *scene, unsigned limit_ms)
+{
+    scene->received.size = 0;
+    for (unsigned waited_ms = 0; waited_ms < limit_ms; waited_ms++, uv_sleep(1)) {
+        uv_run(&scene->loop, UV_RUN_NOWAIT);
+        int connection = accept4(scene->listener, NULL, NULL, SOCK_NONBLOCK);
+        if (connection >= 0) {
+            close(scene->connection);
+            scene->connection = connection;
+            scene->accepted++;
+        }
+        ssize_t size = read(scene->connection, gsi_buf_reserve(&scene->received, BUFSIZ), BUFSIZ);
+        scene->received.size += size > 0 ? (size_t)size : 0;
+        if (!scene->call.busy || strstr(gsi_buf_text(&scene->received), "\r\n\r\n{}"))
+            return true;
+    }
+    return false;
+}
+
+static void start(struct scene *scene, enum gsi_op op, unsigned flags)
+{
+    gsi_call_start_json(&scene->call, scene->client, op, flags, json_object());
+}
+
+static void expect_request(struct scene *scene)
+{
+    assert_true(turn(scene, 10000) && scene->call.busy);
+}
+
+static void answer(struct scene *scene, const char *reply)
+{
+    assert_int_equal(write(scene->connection, reply, strlen(reply)), strlen(reply));
+}
+
+static void finish(struct scene *scene, const char *reply)
+{
+    expect_request(scene);
+    answer(scene, reply);
+    assert_true(turn(scene, 10000) && !scene->call.busy);
+}
+
+static void move_fence(struct scene *scene, uint64_t fence_ms)
+{
+    scene->task.fence_ms = fence_ms;
+    gsi_task_wake(&scene->task);
+}
+
+static void the_fence_holds_back_every_attempt_of_a_write(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    move_fence(&scene, 0);
+    start(&scene, GSI_OP_UPDATE_TABLE, 0);
+    assert_false(turn(&scene, 50));
+    move_fence(&scene, UINT64_MAX);
+    expect_request(&scene);
+    assert_int_equal(scene.task.writes_in_flight, 1);
+
+    move_fence(&scene, 0);
+    answer(&scene, THROTTLED);
+    assert_false(turn(&scene, 200));
+    assert_int_equal(scene.task.writes_in_flight, 0);
+    move_fence(&scene, UINT64_MAX);
+    finish(&scene, OK);
+    assert_false(scene.call.error.code || scene.call.unanswered);
+    assert_int_equal(scene.accepted, 1);
+    close_scene(&scene);
+}
+
+static void a_fence_that_falls_after_the_start_still_holds(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, OK);
+    start(&scene, GSI_OP_PUT_ITEM, 0);
+    move_fence(&scene, 0);
+    assert_false(turn(&scene, 50));
+    assert_int_equal(scene.task.writes_in_flight, 0);
+    move_fence(&scene, UINT64_MAX);
+    finish(&scene, OK);
+    assert_false(scene.call.error.code || scene.call.unanswered);
+    close_scene(&scene);
+}
+
+static void reads_and_vital_writes_pass_the_fence(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    scene.task.halted = true;
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, OK);
+    start(&scene, GSI_OP_UPDATE_ITEM, GSI_CALL_VITAL);
+    expect_request(&scene);
+    assert_int_equal(scene.task.writes_in_flight, 0);
+    close_scene(&scene);
+}
+
+static void a_reply_that_is_lost_anywhere_counts_as_unanswered(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, OK);
+    static const char refusal[] = "HTTP/1.1 400 Bad\r\nDate: x\r\nContent-Length: 2\r\n\r\n{}";
+    for (size_t cut = 0; cut < strlen(refusal); cut++) { /* at 0, libcurl sends again by itself */
+        start(&scene, GSI_OP_PUT_ITEM, 0);
+        expect_request(&scene);
+        assert_int_equal(write(scene.connection, refusal, cut), cut);
+        shutdown(scene.connection, SHUT_RDWR);
+        finish(&scene, OK);
+        assert_true(scene.call.unanswered && !scene.call.error.code);
+    }
+
+    start(&scene, GSI_OP_PUT_ITEM, 0);
+    expect_request(&scene); /* and cancelled on the wire */
+    close_scene(&scene);
+}
+
+static void a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    start(&scene, GSI_OP_SCAN, GSI_CALL_PACED);
+    finish(&scene, THROTTLED);
+    assert_int_equal(scene.call.throttle, GSI_THROTTLE_UNEXPLAINED);
+    scene.call.reply_limit = 4;
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n");
+    assert_true(scene.call.too_large && !scene.call.throttle);
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, "HTTP/1.1 200 OK\r\n\r\n{    ");
+    assert_true(scene.call.too_large);
+    close_scene(&scene);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HOME_TEST(the_fence_holds_back_every_attempt_of_a_write),
+        HOME_TEST(a_fence_that_falls_after_the_start_still_holds),
+        HOME_TEST(reads_and_vital_writes_pass_the_fence),
+        HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
+        HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
