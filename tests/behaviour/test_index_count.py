@@ -1,0 +1,116 @@
+"""The count after a build: an index lags and the application writes, and only what persists is reported."""
+
+import pytest
+from support import faults, index, key, order
+
+ADD = ("apply", "orders", "--gsi", "by-customer=customer:S", "--check-items", "none", "--json")
+
+
+def of_index(call):
+    return "IndexName" in call.json
+
+
+def index_shows(change):
+    """A fault for reads of the index: change(items) gives the items to show instead."""
+
+    def edit(page):
+        page["Items"] = change(page["Items"])
+        page["Count"] = len(page["Items"])
+
+    return faults.edit(edit)
+
+
+def without(*numbers):
+    hidden = [key(number)["pk"] for number in numbers]
+    return index_shows(lambda items: [item for item in items if item["pk"] not in hidden])
+
+
+def named(report, code):
+    (finding,) = (each for each in report["findings"] if each["code"] == code)
+    return [each["key"] for each in finding["items"]]
+
+
+def test_an_index_that_agrees_costs_one_scan_of_each(db, tool, proxy):
+    db.create("orders", 50)
+    tool.run(*ADD)
+    assert sum(call.reply.json["Count"] for call in proxy.select("Scan") if "Select" not in call.json) == 100
+    assert not proxy.count("GetItem") and not proxy.count("Query")
+
+
+def test_verify_none_reads_nothing(db, tool, proxy):
+    db.create("orders", 5)
+    assert "not counted" in tool.run(*ADD, "--verify", "none").json["summary"]
+    assert not proxy.count("Scan")
+
+
+def test_a_lagging_index_is_given_time(db, tool, proxy):
+    db.create("orders", 50)
+    proxy.capacity.page_items = 3
+    proxy.on("Scan", without(3, 48), when=of_index)
+    lag = proxy.on("Query", without(3, 48), times=8)
+    (counted,) = tool.run(*ADD).json["indexes"]
+    assert (counted["eligible"], counted["indexed"]) == (50, 48)
+    assert proxy.count("Query") > lag.fired == 8
+
+
+def test_writes_between_the_scans_are_no_difference(db, tool, proxy):
+    def write(call):
+        db.put("orders", order(100), order(1, customer=None), order(2, customer={"S": "other"}))
+        db.delete("orders", key(3))
+
+    db.create("orders", 20)
+    hold = faults.Hold()
+    proxy.on("Scan", hold, when=of_index)
+    proxy.on("Scan", without(2), when=of_index)  # it moved behind the scan's position
+    run = tool.start(*ADD)
+    write(hold.wait(run))
+    hold.release()
+    assert run.wait().json["state"] == "done"
+    assert proxy.count("GetItem") == 4 and not proxy.count("Query")
+
+
+def test_what_persists_is_named_even_if_the_counts_agree(db, tool, proxy):
+    odd = 'a "quoted" \u0000 #k0 :k0'
+    db.create(
+        "orders", [*map(order, range(20)), order(20, customer={"S": odd})], gsis=[index("old", "status:S")]
+    )
+    ghost = order(999)
+    swap = index_shows(lambda items: [ghost if item["pk"] == key(20)["pk"] else item for item in items])
+    proxy.on("Scan", swap, when=of_index)
+    proxy.on("Query", index_shows(lambda items: [ghost]))
+    report = tool.run(*ADD, "--drop-gsi", "old", "--yes", code=3).json
+    assert report["state"] == "different" and report["indexes"][0]["indexed"] == 21
+    assert named(report, "missing_from_index") == [key(20)]
+    assert named(report, "extra_in_index") == [key(999)]
+    assert "old" in db.indexes("orders")
+
+
+def test_a_table_too_large_for_memory_is_read_again(db, tool, proxy):
+    """The pages are made up: long keys fill the memory for entries with few items."""
+
+    def long_order(number):
+        return order(number, pk={"S": f"{number:02000}"}, customer={"S": f"{number:02000}"})
+
+    def page(call, forward):
+        numbers = range(call.json.get("Segment", 0), 3000, call.json.get("TotalSegments", 1))
+        start = int(call.json.get("ExclusiveStartKey", {"sk": {"N": -1}})["sk"]["N"])
+        numbers = [n for n in numbers if n > start and not (n == 7 and of_index(call))][: call.json["Limit"]]
+        items = [long_order(number) for number in numbers]
+        cursor = {"LastEvaluatedKey": {name: items[-1][name] for name in ("pk", "sk")}} if items else {}
+        return faults.answer({"Items": items, "Count": len(items), **cursor})(call, forward)
+
+    db.create("orders")
+    proxy.on("Scan", page)
+    run = tool.run(*ADD)
+    assert "reading again" in run.err
+    assert (run.json["indexes"][0]["eligible"], run.json["indexes"][0]["indexed"]) == (3000, 2999)
+    assert [call.json["Key"]["sk"] for call in proxy.select("GetItem", "orders")] == [{"N": "7"}]
+
+
+@pytest.mark.parametrize("value", [{"S": ""}, {"N": "7"}], ids=["empty", "wrong type"])
+@pytest.mark.parametrize(("flags", "code"), [((), 3), (("--allow-invalid",), 0)])
+def test_invalid_items_are_named(db, tool, value, flags, code):
+    db.create("orders", [*map(order, range(9)), order(9, customer=value)])
+    report = tool.run(*ADD, *flags, code=code).json
+    assert (report["indexes"][0]["eligible"], report["indexes"][0]["invalid"]) == (9, 1)
+    assert named(report, "left_out_of_index") == [key(9)]
