@@ -5,6 +5,7 @@
 #include "migrate/in_place.h"
 
 #include "migrate/report.h"
+#include "table/replicas.h"
 
 /* The default quota. A table that has more has had it raised. */
 enum { GSI_QUOTA = 20 };
@@ -227,7 +228,7 @@ static bool await_index(struct gsi_run *run)
         return false;
     gsi_metrics_free(data->metrics);
     data->metrics = NULL;
-    data->replicas = json_deep_copy(gsi_json_at(run->source.table->description, "Replicas"));
+    data->replicas = gsi_replicas_list(run->source.client, run->source.table);
     return true;
 }
 
@@ -239,20 +240,15 @@ static void leave_replica(struct gsi_replica *replica)
     *replica = (struct gsi_replica){0};
 }
 
-static bool await_replica(struct gsi_run *run, const json_t *description)
+static bool await_replica(struct gsi_run *run, const json_t *listed)
 {
     struct gsi_replica *replica = &((struct gsi_in_place *)run->data)->replica;
-    const char *region = gsi_json_text(description, "RegionName");
-    const char *arn = gsi_json_text(description, "ReplicaArn");
-    if (strcmp(region, gsi_client_region(run->source.client)) == 0 ||
-        gsi_json_is(description, "ReplicaStatus", "DELETING") ||
-        gsi_json_is(description, "ReplicaStatus", "CREATION_FAILED"))
-        return true;
+    const char *region = gsi_json_text(listed, "region");
     if (!replica->client) {
         replica->client = gsi_client_in_region(run->source.client, region);
         if (!replica->client)
             return false;
-        replica->control = gsi_control_new(replica->client, *arn ? arn : run->source.table->name);
+        replica->control = gsi_control_new(replica->client, gsi_json_text(listed, "address"));
         gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name, region);
     }
     if (!replica->built)

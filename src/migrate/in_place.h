@@ -26,7 +26,7 @@ struct gsi_in_place {
     struct gsi_metrics *metrics;
     struct gsi_scaling *scaling;
     bool scaling_refused;
-    json_t *replicas; /* the descriptions of those that are still to be awaited */
+    json_t *replicas; /* those that are still to be awaited */
     struct gsi_replica replica;
 
     struct gsi_index_count *count;

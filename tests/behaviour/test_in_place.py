@@ -288,6 +288,7 @@ def test_every_region_must_be_active(db, tool, proxy):
     regions, behind = ("us-east-1", "eu-west-1", "ap-south-1"), {"ap-south-1"}
     db.create("orders", 10)
     proxy.on("DescribeTable", in_region, table="orders")
+    tool.run(*ADD, "--no-wait")
     run = tool.start(*ADD)
     wait_until(lambda: "ap-south-1" in run.err or not run.running)
     describe_again(proxy, run)
