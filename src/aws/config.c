@@ -11,6 +11,7 @@
 
 #define FILE_LIMIT (8 * GSI_MB)
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 enum { LINE_LIMIT = 64 * 1024 };
 
@@ -150,6 +151,23 @@ static char *on_line_wanted(char *line, int room, void *user)
     return line;
 }
 
+/* Some SDKs allow quotes and a comment after the value, and a value pasted from a web page may come with a
+ * no-break space. No setting that is read here holds any of them, except a command. */
+static struct gsi_span bare_value(const char *key, const char *text)
+{
+    if (strcmp(key, "credential_process") == 0)
+        return gsi_span_of(text);
+    while (strncmp(text, NO_BREAK_SPACE, 2) == 0)
+        text += 2;
+    size_t end = 0;
+    while (text[end] && !(strchr("#;", text[end]) && (end == 0 || strchr(BLANKS, text[end - 1]))))
+        end++;
+    struct gsi_span value = strip((struct gsi_span){text, end}, BLANKS);
+    while (value.size >= 2 && memcmp(value.data + value.size - 2, NO_BREAK_SPACE, 2) == 0)
+        value.size -= 2;
+    return strip(value, BLANKS "\"'");
+}
+
 static int on_setting(void *user, const char *cut_section, const char *name, const char *text)
 {
     (void)cut_section;
@@ -162,10 +180,11 @@ static int on_setting(void *user, const char *cut_section, const char *name, con
     char *key = gsi_strdup(name);
     for (char *at = key; *at; at++)
         *at = (char)tolower((unsigned char)*at);
+    struct gsi_span bare = bare_value(key, text);
     const char *earlier = gsi_section_text(table, key);
-    if (earlier && strcmp(earlier, text) != 0)
+    if (earlier && !gsi_span_is(bare, earlier))
         parser->problem = "this setting already has another value in the same section";
-    json_t *value = *text ? json_string_nocheck(text) : json_object();
+    json_t *value = bare.size ? json_stringn_nocheck(bare.data, bare.size) : json_object();
     json_object_set_new_nocheck(table, key, value);
     if (!is_nested(parser)) {
         parser->value = value;

@@ -78,7 +78,7 @@ static void on_read(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room)
         output->size += (size_t)size;
         if (output->size <= OUTPUT_LIMIT)
             return;
-        fail(process, "printed more than %zu MB", OUTPUT_LIMIT / GSI_MB);
+        fail(process, "printed more than 1 MB");
         process->deadline_ms = 0;
     }
     uv_read_stop(pipe);

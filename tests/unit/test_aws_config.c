@@ -27,6 +27,9 @@ static void every_spelling_reads_alike(void **state)
     static const char *const files[] = {
         "[profile work]\nregion = eu-west-1\n",
         "\xEF\xBB\xBF[profile work]\r\nregion=eu-west-1\r\n",
+        "[profile work]\nregion = eu-west-1  # prod\n",
+        "[profile work]\nregion = \"eu-west-1\" ; prod\n",
+        "[profile work]\nregion =\302\240eu-west-1\302\240\n",
         "[profile work]\rregion : eu-west-1",
         "# mine\n\n[ profile   work ] ; too\n; region = no\nREGION\t=\teu-west-1  \n",
         "[profile \"work\"]\n  output = json\n  region = eu-west-1\n",
@@ -44,7 +47,8 @@ static void every_spelling_reads_alike(void **state)
 static void values_are_kept_whole(void **state)
 {
     (void)state;
-    write_config("[default]\ncredential_process = \"/a b\" --x=1 ;y #z\nempty =\n");
+    write_config("[default]\ncredential_process = \"/a b\" --x=1 ;y #z\nempty =\nid = a#b;c\n");
+    assert_setting(NULL, "id", "a#b;c");
     assert_setting(NULL, "credential_process", "\"/a b\" --x=1 ;y #z");
     assert_setting(NULL, "empty", "(unset)");
 }
