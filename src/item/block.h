@@ -39,4 +39,18 @@ GSI_INLINE size_t gsi_block_first(gsi_block hits)
 #endif
 }
 
+/* A bit for each byte for which a comparison held, the first byte's lowest. */
+GSI_INLINE uint64_t gsi_block_bits(gsi_block hits)
+{
+#ifdef __SSE2__
+    return (unsigned)_mm_movemask_epi8((__m128i)hits);
+#else
+    hits &= (gsi_block){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    const uint64_t sum_of_bytes = UINT64_C(0x0101010101010101);
+    return halves[0] * sum_of_bytes >> 56 | halves[1] * sum_of_bytes >> 56 << 8;
+#endif
+}
+
 #endif

@@ -20,7 +20,7 @@ const char *gsi_type_name(enum gsi_type type)
 enum gsi_type gsi_type_named(struct gsi_span name)
 {
     for (size_t type = 0; type < GSI_COUNT(type_names); type++) {
-        if (gsi_span_is(name, type_names[type]))
+        if (name.size && name.data[0] == type_names[type][0] && gsi_span_is(name, type_names[type]))
             return (enum gsi_type)type;
     }
     return GSI_TYPE_NONE;

@@ -123,15 +123,15 @@ GSI_INLINE struct measure measure_scalar(struct pass *pass, enum gsi_type type, 
 GSI_INLINE const char *read_scalar(struct pass *pass, const char *at, enum gsi_type type, struct measure *out)
 {
     struct gsi_span content;
-    const char *close = type == GSI_TYPE_N ? gsi_number_skip_plain(at, pass->end, &out->size) : NULL;
-    if (GSI_LIKELY(close && close < pass->end && *close == '"')) {
+    const char *after = read_string(pass, at, pass->digests || type != GSI_TYPE_S, &content);
+    /* Finding the quote first lets the processor go on to the next value while it checks the digits. */
+    if (type == GSI_TYPE_N && GSI_LIKELY(gsi_number_skip_plain(at, pass->end, &out->size) == after - 1)) {
         if (pass->digests)
-            out->digest = gsi_hash((struct gsi_span){at, (size_t)(close - at)}, GSI_SEED_NUMBER);
-        return close + 1;
+            out->digest = gsi_hash(content, GSI_SEED_NUMBER);
+    } else {
+        *out = measure_scalar(pass, type, content);
     }
-    at = read_string(pass, at, pass->digests || type != GSI_TYPE_S, &content);
-    *out = measure_scalar(pass, type, content);
-    return at;
+    return after;
 }
 
 GSI_INLINE const char *read_flag(struct pass *pass, const char *at, enum gsi_type type, struct measure *out)

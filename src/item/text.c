@@ -99,32 +99,52 @@ GSI_INLINE size_t put_utf8(char *to, uint32_t code)
     return 4;
 }
 
-/* Writes at `to`, if given, no more bytes than lie between `at` and `end`. */
+/* A bit for each stop in the next STRIDE_BYTES, and for `end` if it is among them. */
+GSI_INLINE uint64_t find_stops(const char *at, const char *end)
+{
+    char last[STRIDE_BYTES];
+    if (!GSI_LIKELY(end - at >= STRIDE_BYTES))
+        at = memcpy(memset(last, 0, sizeof last), at, (size_t)(end - at));
+    return gsi_block_bits(gsi_string_stops(at)) | gsi_block_bits(gsi_string_stops(at + 16)) << 16 |
+           gsi_block_bits(gsi_string_stops(at + 32)) << 32 | gsi_block_bits(gsi_string_stops(at + 48)) << 48;
+}
+
+/* Returns how many bytes lie between `at` and `stop`, having put them at `to`, if given. */
+GSI_INLINE size_t put_plain(char *to, const char *at, const char *stop, const char *end)
+{
+    size_t size = (size_t)(stop - at);
+    if (to && GSI_LIKELY(size <= GSI_BLOCK_BYTES && end - at >= GSI_BLOCK_BYTES))
+        memcpy(to, at, GSI_BLOCK_BYTES); /* one move, and no call */
+    else if (to)
+        memcpy(to, at, size);
+    return size;
+}
+
+/* Writes at `to`, if given, no more bytes than lie between `at` and `end`. Escapes come in crowds, so one
+ * look at the text serves all that are in a stride. */
 GSI_INLINE const char *decode(const char *at, const char *end, size_t *size, char *to)
 {
     size_t done = 0;
-    while (at < end) {
-        if (*at == '\\') {
+    for (const char *stride = at;;) {
+        uint64_t stops = find_stops(stride, end);
+        for (; stops; stops &= stops - 1) {
+            const char *stop = stride + __builtin_ctzll(stops);
+            if (stop < at) /* part of the last escape */
+                continue;
+            done += put_plain(to ? to + done : NULL, at, stop, end);
+            if (stop == end || *stop != '\\') {
+                *size = done;
+                return stop == end || *stop == '"' ? stop : NULL;
+            }
             uint32_t code;
-            size_t length = read_escape(at, end, &code);
+            size_t length = read_escape(stop, end, &code);
             if (!length)
                 return NULL;
-            at += length;
+            at = stop + length;
             done += to ? put_utf8(to + done, code) : utf8_size(code);
-            continue;
         }
-        size_t plain = (size_t)(gsi_skip_plain(at, end) - at);
-        if (!plain)
-            break;
-        if (to && plain <= GSI_BLOCK_BYTES && end - at >= GSI_BLOCK_BYTES)
-            memcpy(to + done, at, GSI_BLOCK_BYTES); /* one move, where a call would cost more than the scan */
-        else if (to)
-            memcpy(to + done, at, plain);
-        at += plain;
-        done += plain;
+        stride += STRIDE_BYTES;
     }
-    *size = done;
-    return at == end || *at == '"' ? at : NULL;
 }
 
 const char *gsi_unescape(const char *at, const char *end, size_t *size, struct gsi_buf *out)
