@@ -48,7 +48,7 @@ static void report(const char *shape)
         data_set_add_item(&set, 100000 + i, &page);
     }
     gsi_buf_add_text(&page, "]");
-    printf("| %s | %zu |", shape, page.size / set.body_count);
+    printf("| %s | %.0f |", shape, (double)page.size / (double)set.body_count);
     for (int digests = 0; digests <= 1; digests++) {
         double seconds = best_seconds(gsi_buf_span(&page), digests);
         printf(" %.0f | %.1f |", seconds * 1e9 / (double)set.body_count, (double)page.size / seconds / 1e9);

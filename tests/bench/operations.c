@@ -1,0 +1,249 @@
+#include "operations.h"
+
+#include "base/json.h"
+#include "tables.h"
+
+enum { PAGE_BYTES = 1024 * 1024, BATCH_ITEMS = 25, BATCH_BYTES = 16 * 1024 * 1024 };
+
+/* Each operation appends its reply and returns NULL, or returns the type of its error. */
+static const char INVALID[] = "ValidationException";
+static const char NOT_FOUND[] = "ResourceNotFoundException";
+static const char THROTTLED[] = "ProvisionedThroughputExceededException";
+
+static struct table *table_named(struct tables *tables, struct gsi_span name)
+{
+    if (gsi_span_is(name, tables->source.name))
+        return &tables->source;
+    return gsi_span_is(name, tables->target.name) ? &tables->target : NULL;
+}
+
+static uint32_t number_of(const struct tables *tables, const json_t *key)
+{
+    return (uint32_t)(strtoul(gsi_json_text(key, "sk.N"), NULL, 10) % tables->items);
+}
+
+static void add_capacity(const struct table *table, double units, struct gsi_buf *out)
+{
+    gsi_buf_printf(out, "{\"TableName\":\"%s\",\"CapacityUnits\":%.1f,\"Table\":{\"CapacityUnits\":%.1f}}",
+                   table->name, units, units);
+}
+
+static const char *describe(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out)
+{
+    (void)request;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < tables->set.body_count; i++)
+        bytes += tables->sizes[i];
+    bool provisioned = tables->write_units > 0;
+    gsi_buf_printf(
+        out,
+        "{\"Table\":{\"TableName\":\"%s\",\"TableId\":\"id-%s\",\"TableStatus\":\"ACTIVE\","
+        "\"TableArn\":\"arn:aws:dynamodb:us-east-1:123456789012:table/%s\",\"CreationDateTime\":1.7E9,"
+        "\"KeySchema\":[{\"AttributeName\":\"pk\",\"KeyType\":\"HASH\"},"
+        "{\"AttributeName\":\"sk\",\"KeyType\":\"RANGE\"}],"
+        "\"AttributeDefinitions\":[{\"AttributeName\":\"pk\",\"AttributeType\":\"S\"},"
+        "{\"AttributeName\":\"sk\",\"AttributeType\":\"N\"}],"
+        "\"ItemCount\":%u,\"TableSizeBytes\":%.0f,\"BillingModeSummary\":{\"BillingMode\":\"%s\"},"
+        "\"ProvisionedThroughput\":{\"ReadCapacityUnits\":%d,\"WriteCapacityUnits\":%.0f}}}",
+        table->name, table->name, table->name, table->count,
+        (double)bytes / (double)tables->set.body_count * table->count,
+        provisioned ? "PROVISIONED" : "PAY_PER_REQUEST", provisioned ? 40000 : 0, tables->write_units);
+    return NULL;
+}
+
+static const char *scan(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out)
+{
+    int64_t segment = gsi_json_integer(request, "Segment");
+    int64_t total = GSI_MAX(gsi_json_integer(request, "TotalSegments"), 1);
+    int64_t limit = gsi_json_integer(request, "Limit");
+    const json_t *cursor = json_object_get(request, "ExclusiveStartKey");
+    bool count_only = gsi_json_is(request, "Select", "COUNT");
+    if (segment < 0 || segment >= total || json_object_get(request, "IndexName"))
+        return INVALID;
+    uint32_t end = table->count ? tables_segment_start(tables, (uint64_t)segment + 1, (uint64_t)total) : 0;
+    uint32_t place = cursor ? tables_place_after(tables, number_of(tables, cursor))
+                            : tables_segment_start(tables, (uint64_t)segment, (uint64_t)total);
+
+    uint32_t count = 0;
+    uint64_t bytes = 0;
+    bool full = false;
+    gsi_buf_add_text(out, count_only ? "{" : "{\"Items\":[");
+    for (; place < end && !full; place++) {
+        uint32_t number = tables->order[place];
+        if (!table->holds[number])
+            continue;
+        if (!count_only) {
+            gsi_buf_add(out, ",", count > 0);
+            tables_add_item(tables, table, number, out);
+        }
+        bytes += tables_item_size(tables, number);
+        full = ++count == limit || bytes >= PAGE_BYTES;
+    }
+    gsi_buf_printf(out, "%s\"Count\":%u,\"ScannedCount\":%u,", count_only ? "" : "],", count, count);
+    if (full) {
+        gsi_buf_add_text(out, "\"LastEvaluatedKey\":");
+        data_set_add_key(&tables->set, tables->order[place - 1], out);
+        gsi_buf_add_text(out, "},");
+    }
+    gsi_buf_add_text(out, "\"ConsumedCapacity\":");
+    add_capacity(table, (double)gsi_read_units(bytes) / (gsi_json_flag(request, "ConsistentRead") ? 1 : 2),
+                 out);
+    gsi_buf_add_text(out, "}");
+    return NULL;
+}
+
+static const char *batch_get(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out)
+{
+    const json_t *keys =
+        gsi_json_at(json_object_get(gsi_json_at(request, "RequestItems"), table->name), "Keys");
+    uint64_t units = 0;
+    size_t found = 0;
+    gsi_buf_printf(out, "{\"Responses\":{\"%s\":[", table->name);
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        uint32_t number = number_of(tables, json_array_get(keys, i));
+        units += gsi_read_units(table->holds[number] ? tables_item_size(tables, number) : 0);
+        if (table->holds[number]) {
+            gsi_buf_add(out, ",", found++ > 0);
+            tables_add_item(tables, table, number, out);
+        }
+    }
+    gsi_buf_add_text(out, "]},\"UnprocessedKeys\":{},\"ConsumedCapacity\":[");
+    add_capacity(table, (double)units, out);
+    gsi_buf_add_text(out, "]}");
+    return NULL;
+}
+
+/* Takes "SET #name = :value" alone. */
+static const char *update(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out)
+{
+    const char *expression = gsi_json_text(request, "UpdateExpression");
+    const char *equals = strstr(expression, " = ");
+    if (!equals || strncmp(expression, "SET #", strlen("SET #")) != 0)
+        return INVALID;
+    const char *label = strchr(expression, '#');
+    const json_t *name = json_object_getn(json_object_get(request, "ExpressionAttributeNames"), label,
+                                          (size_t)(equals - label));
+    const json_t *value = json_object_get(json_object_get(request, "ExpressionAttributeValues"), equals + 3);
+    uint32_t number = number_of(tables, json_object_get(request, "Key"));
+    if (!name || !value || !table->holds[number])
+        return INVALID;
+    uint32_t units = tables_admit(tables, number);
+    if (!units)
+        return THROTTLED;
+
+    struct gsi_buf member = {0};
+    gsi_buf_add_text(&member, ",");
+    gsi_buf_add_json(&member, name);
+    gsi_buf_add_text(&member, ":");
+    gsi_buf_add_json(&member, value);
+    table->update_count += !table->updates[number];
+    free(table->updates[number]);
+    table->updates[number] = gsi_buf_text(&member);
+    gsi_buf_add_text(out, "{\"ConsumedCapacity\":");
+    add_capacity(table, units, out);
+    gsi_buf_add_text(out, "}");
+    return NULL;
+}
+
+/* Moves on to the value of this member, which must be in the object that comes next. */
+static void enter(struct gsi_reader *reader, const char *member)
+{
+    struct gsi_span name;
+    for (gsi_reader_object(reader); gsi_reader_member(reader, &name); gsi_reader_skip(reader)) {
+        if (gsi_span_is(name, member))
+            return;
+    }
+    gsi_reader_fail(reader);
+}
+
+static void leave(struct gsi_reader *reader)
+{
+    struct gsi_span name;
+    while (gsi_reader_member(reader, &name))
+        gsi_reader_skip(reader);
+}
+
+/* Takes puts into the target alone. Returns how many, or 0 if the request is anything else. */
+static size_t read_puts(struct tables *tables, struct gsi_span body, uint32_t *numbers)
+{
+    struct gsi_reader reader = gsi_reader_of(body);
+    size_t count = 0;
+    enter(&reader, "RequestItems");
+    enter(&reader, tables->target.name);
+    for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
+        enter(&reader, "PutRequest");
+        enter(&reader, "Item");
+        if (count == BATCH_ITEMS || !tables_recognise(tables, &reader, &numbers[count++]))
+            return 0;
+        leave(&reader);
+        leave(&reader);
+    }
+    leave(&reader);
+    leave(&reader);
+    return gsi_reader_finish(&reader) && body.size <= BATCH_BYTES ? count : 0;
+}
+
+static const char *batch_write(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
+{
+    struct table *table = &tables->target;
+    uint32_t numbers[BATCH_ITEMS];
+    size_t count = read_puts(tables, body, numbers);
+    size_t refused = 0;
+    uint32_t total = 0;
+    gsi_buf_add_text(out, "{\"UnprocessedItems\":{");
+    for (size_t i = 0; i < count; i++) {
+        uint32_t units = tables_admit(tables, numbers[i]);
+        total += units;
+        if (units) {
+            table->count += !table->holds[numbers[i]];
+            table->holds[numbers[i]] = true;
+        } else {
+            gsi_buf_add_text(out, refused++ ? "," : "\"target\":[");
+            gsi_buf_add_text(out, "{\"PutRequest\":{\"Item\":");
+            data_set_add_item(&tables->set, numbers[i], out);
+            gsi_buf_add_text(out, "}}");
+        }
+    }
+    gsi_buf_add_text(out, refused ? "]},\"ConsumedCapacity\":[" : "},\"ConsumedCapacity\":[");
+    add_capacity(table, total, out);
+    gsi_buf_add_text(out, "]}");
+    return !count ? INVALID : refused == count ? THROTTLED : NULL;
+}
+
+static const char *dispatch(struct tables *tables, struct gsi_span name, struct gsi_span body,
+                            struct gsi_buf *out)
+{
+    static const struct {
+        const char *name;
+        const char *(*run)(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out);
+    } operations[] = {
+        {"DescribeTable", describe}, {"Scan", scan}, {"BatchGetItem", batch_get}, {"UpdateItem", update}};
+
+    if (gsi_span_is(name, "BatchWriteItem"))
+        return batch_write(tables, body, out);
+    for (size_t i = 0; i < GSI_COUNT(operations); i++) {
+        if (!gsi_span_is(name, operations[i].name))
+            continue;
+        json_t *request = gsi_json_parse(body);
+        const char *batched =
+            json_object_iter_key(json_object_iter(json_object_get(request, "RequestItems")));
+        struct table *table =
+            table_named(tables, gsi_span_of(batched ? batched : gsi_json_text(request, "TableName")));
+        const char *error = table ? operations[i].run(tables, table, request, out) : NOT_FOUND;
+        json_decref(request);
+        return error;
+    }
+    return "UnknownOperationException";
+}
+
+int answer_operation(void *user, struct gsi_span operation, struct gsi_span body, struct gsi_buf *reply)
+{
+    size_t start = reply->size;
+    const char *error = dispatch(user, operation, body, reply);
+    if (!error)
+        return 200;
+    reply->size = start;
+    gsi_buf_printf(reply, "{\"__type\":\"com.amazonaws.dynamodb.v20120810#%s\",\"message\":\"%s\"}", error,
+                   error);
+    return 400;
+}
