@@ -7,10 +7,12 @@
 #include "migrate/proposal.h"
 #include "migrate/report.h"
 #include "plan/identity.h"
+#include "table/replicas.h"
 #include "transfer/survey.h"
 
 struct inspection {
     bool described;
+    struct gsi_replica_check *replicas;
     bool admitted;
     enum gsi_standing standing;
     bool probed;
@@ -47,6 +49,14 @@ static bool read_source(struct gsi_run *run)
         inspection->described =
             run->fallback || gsi_control_describe(run->source.control, &run->source.table);
     return gsi_ledger_read(run) && inspection->described;
+}
+
+static bool read_replicas(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (!inspection->replicas)
+        inspection->replicas = gsi_replica_check_new(run->source.client, run->source.table);
+    return gsi_replica_check_step(inspection->replicas, run->source.table);
 }
 
 static bool admit(struct gsi_run *run)
@@ -295,12 +305,14 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 
 static void release(struct gsi_run *run)
 {
+    gsi_replica_check_free(inspection_of(run)->replicas);
     gsi_survey_free(inspection_of(run)->survey);
     gsi_call_free(&inspection_of(run)->peek);
 }
 
 static const struct gsi_phase phases[] = {
     {"inspect", read_source},
+    {"inspect", read_replicas},
     {"inspect", draft},
     {"inspect", look_around, has_work},
     {"inspect", compare_target, would_adopt},

@@ -171,35 +171,49 @@ static bool holds_derived(const struct gsi_plan *plan, const struct gsi_index *i
     return holds;
 }
 
-/* Charges the writes to `table` and its indexes, of every item or else of those that the derivation changes,
- * and returns their budget, in units of the table alone. */
-static struct gsi_budget write_items(struct forecast *forecast, const struct gsi_table *table,
-                                     enum gsi_role role, double units)
+/* For an index, or for NULL the table. The source is written only where the derivation changes it. */
+static double units_to_write(const struct forecast *forecast, const struct gsi_index *index,
+                             enum gsi_role role)
 {
+    struct volume volume = result_volume(forecast, index);
+    if (role != GSI_ROLE_SOURCE)
+        return volume.write_units;
+    return !index || holds_derived(forecast->outlook->plan, index) ? volume.rewritten_units : 0;
+}
+
+/* An LSI draws on its table's capacity. */
+static double table_units(const struct forecast *forecast, const struct gsi_table *table, enum gsi_role role)
+{
+    double units = units_to_write(forecast, NULL, role);
+    for (size_t i = 0; i < table->indexes.count; i++)
+        if (table->indexes.at[i].local)
+            units += units_to_write(forecast, &table->indexes.at[i], role);
+    return units;
+}
+
+/* Charges the writes to the table and its indexes, and says how long they take. */
+static struct stage write_items(struct forecast *forecast, const struct gsi_table *table, enum gsi_role role)
+{
+    double units = table_units(forecast, table, role);
     double *shares = gsi_alloc(table->indexes.count + 1, sizeof *shares);
     charge_writes(forecast, table, units);
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
-        struct volume volume = result_volume(forecast, index);
-        double index_units = volume.write_units;
-        if (role == GSI_ROLE_SOURCE)
-            index_units = holds_derived(forecast->outlook->plan, index) ? volume.rewritten_units : 0;
+        double index_units = index->local ? 0 : units_to_write(forecast, index, role);
         charge_writes(forecast, table, index_units);
         shares[i] = index_units / fmax(units, 1);
     }
     struct gsi_budget budget = gsi_budget_writes(table, &forecast->pace, role, 0, shares);
     free(shares);
-    return budget;
+    return paced(units, &budget, gsi_budget_first_burst(&budget));
 }
 
 /* A pass that finds nothing to write is the final pass as well. */
 static void forecast_derive(struct forecast *forecast)
 {
-    double units = result_volume(forecast, NULL).rewritten_units;
-    struct gsi_budget budget = write_items(forecast, forecast->outlook->source, GSI_ROLE_SOURCE, units);
-    add_stage(forecast, slower(scan_source(forecast, forecast->source),
-                               paced(units, &budget, gsi_budget_first_burst(&budget))));
-    if (units > 0)
+    struct stage writing = write_items(forecast, forecast->outlook->source, GSI_ROLE_SOURCE);
+    add_stage(forecast, slower(scan_source(forecast, forecast->source), writing));
+    if (units_to_write(forecast, NULL, GSI_ROLE_SOURCE) > 0)
         add_stage(forecast, scan_source(forecast, forecast->source));
 }
 
@@ -207,8 +221,7 @@ static void forecast_in_place(struct forecast *forecast)
 {
     const struct gsi_outlook *outlook = forecast->outlook;
     const struct gsi_index_list *additions = &outlook->plan->additions;
-    bool counts =
-        additions->count && outlook->request->verify != GSI_VERIFY_NONE && !outlook->request->no_wait;
+    bool counts = gsi_outlook_counts(outlook);
     if (outlook->plan->derivation)
         forecast_derive(forecast);
     for (size_t i = 0; i < additions->count; i++) {
@@ -273,10 +286,9 @@ static void suggest_load(struct forecast *forecast, double units, struct stage r
 
 static void forecast_copy(struct forecast *forecast, const struct gsi_table *target, enum gsi_role role)
 {
-    double units = result_volume(forecast, NULL).write_units;
-    struct gsi_budget budget = write_items(forecast, target, role, units);
+    double units = table_units(forecast, target, role);
     struct stage reading = scan_source(forecast, forecast->source);
-    struct stage writing = paced(units, &budget, gsi_budget_first_burst(&budget));
+    struct stage writing = write_items(forecast, target, role);
     if (target->on_demand && forecast->outlook->on_aws)
         writing = slower(writing, on_demand_growth(units, fmax((double)target->throughput.warm.write,
                                                                NEW_TABLE_WRITES_PER_S)));

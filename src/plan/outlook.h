@@ -26,6 +26,13 @@ static inline bool gsi_outlook_rebuilds(const struct gsi_outlook *outlook)
     return outlook->plan->strategy == GSI_STRATEGY_REBUILD;
 }
 
+/* Whether a run in place ends by counting the items of its new indexes. */
+static inline bool gsi_outlook_counts(const struct gsi_outlook *outlook)
+{
+    const struct gsi_request *request = outlook->request;
+    return outlook->plan->additions.count && request->verify != GSI_VERIFY_NONE && !request->no_wait;
+}
+
 json_t *gsi_outlook_steps(const struct gsi_outlook *outlook);
 
 /* The report's "checks". */

@@ -35,7 +35,7 @@ static void grant_in_place(const struct gsi_outlook *outlook, const struct gsi_s
     if (!plan->additions.count)
         return;
     gsi_settings_scaling_ops(settings, grants->source);
-    grants->counts_indexes = grants->source[GSI_OP_GET_ITEM] = outlook->request->verify != GSI_VERIFY_NONE;
+    grants->counts_indexes = grants->source[GSI_OP_GET_ITEM] = gsi_outlook_counts(outlook);
 }
 
 static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
@@ -53,6 +53,7 @@ static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_se
     target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !outlook->adopted;
     target[GSI_OP_UPDATE_TABLE] = live || outlook->request->load_wcu;
     gsi_settings_carry_ops(settings, outlook->adopted != NULL, target);
+    target[GSI_OP_UPDATE_TABLE] |= target[GSI_OP_REGISTER_SCALABLE_TARGET]; /* which checks for it */
 }
 
 static struct grants list_grants(const struct gsi_outlook *outlook, const struct gsi_settings *settings)
@@ -118,11 +119,13 @@ static void allow_table(const struct gsi_outlook *outlook, json_t *statements, c
 
 /* Indexes and streams are resources of their own. */
 static void allow_parts(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
-                        const bool ops[GSI_OP_COUNT], bool scans_indexes, bool reads_stream)
+                        const bool ops[GSI_OP_COUNT], bool counts_indexes, bool reads_stream)
 {
     json_t *on_indexes = json_array();
-    if (scans_indexes)
+    if (counts_indexes) {
         add_action(on_indexes, GSI_OP_SCAN);
+        add_action(on_indexes, GSI_OP_QUERY);
+    }
     for (enum gsi_op op = GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS; op <= GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS;
          op++)
         if (ops[op] && table->indexes.count)
@@ -136,6 +139,19 @@ static void allow_parts(const struct gsi_outlook *outlook, json_t *statements, c
         if (ops[op] && (reads_stream || gsi_table_stream_arn(outlook->source)))
             add_action(on_streams, op);
     allow(statements, on_streams, arn_of(outlook, table->name, "/stream/*"));
+}
+
+/* An index change reaches every Region of a global table, and is awaited in each. */
+static void allow_replicas(const struct gsi_outlook *outlook, json_t *statements)
+{
+    const json_t *replicas = gsi_json_at(outlook->source->description, "Replicas");
+    const char *arn = gsi_json_text(outlook->source->description, "TableArn");
+    const char *region = strstr(arn, ":dynamodb:");
+    const char *account = region ? strchr(region += strlen(":dynamodb:"), ':') : NULL;
+    for (size_t i = 0; account && i < json_array_size(replicas); i++)
+        allow(statements, json_pack("[s, s]", "dynamodb:DescribeTable", "dynamodb:UpdateTable"),
+              gsi_json_format("%.*s%s%s", (int)(region - arn), arn,
+                              gsi_json_text(json_array_get(replicas, i), "RegionName"), account));
 }
 
 /* These are not about a table, so its ARN cannot narrow them. */
@@ -187,6 +203,8 @@ json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_s
     allow_parts(outlook, statements, result, grants.target, false, grants.target_stream);
     if (state_table)
         allow_table(outlook, statements, state_table, grants.state);
+    if (grants.source[GSI_OP_UPDATE_TABLE])
+        allow_replicas(outlook, statements);
     allow_other_services(statements, &grants);
     allow_key(outlook, statements, outlook->source, grants.target[GSI_OP_CREATE_TABLE]);
     if (outlook->adopted)

@@ -2,6 +2,7 @@
 
 #include "plan/identity.h"
 #include "schema/rules.h"
+#include "table/control.h"
 #include "transfer/census.h"
 
 enum { DEFAULT_GSI_QUOTA = 20 };
@@ -12,17 +13,6 @@ struct planner {
     struct gsi_plan *plan;
     struct gsi_error *error;
 };
-
-static bool is_deleting(const struct gsi_index *index)
-{
-    return strcmp(index->status, "DELETING") == 0;
-}
-
-/* A change of throughput during a backfill shows as UPDATING. */
-static bool is_building(const struct gsi_index *index)
-{
-    return !index->local && (strcmp(index->status, "CREATING") == 0 || index->backfilling);
-}
 
 static size_t count_globals(const struct gsi_index_list *indexes)
 {
@@ -55,7 +45,7 @@ static bool check_type(const struct planner *planner, const struct gsi_key_part 
     enum gsi_type defined = gsi_attribute_type(&table->key, &(struct gsi_index_list){0}, part->name);
     for (size_t i = 0; !defined && i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
-        if (!is_deleting(index) && !gsi_names_have(planner->wanted->drops, index->name))
+        if (!gsi_index_is_deleting(index) && !gsi_names_have(planner->wanted->drops, index->name))
             defined = gsi_attribute_type(&index->key, &(struct gsi_index_list){0}, part->name);
     }
     if (!defined || !part->type || defined == part->type)
@@ -150,10 +140,10 @@ static bool plan_live_index(const struct planner *planner, const struct gsi_inde
     struct gsi_plan *plan = planner->plan;
     const struct gsi_index *named = gsi_index_find(&planner->wanted->indexes, live->name);
     struct gsi_index wanted = named ? place_index(planner, named) : (struct gsi_index){0};
-    bool matches = named && !is_deleting(live) && gsi_index_equal(live, &wanted);
+    bool matches = named && !gsi_index_is_deleting(live) && gsi_index_equal(live, &wanted);
     bool dropped = gsi_names_have(planner->wanted->drops, live->name);
 
-    if (!matches && (dropped || is_deleting(live))) {
+    if (!matches && (dropped || gsi_index_is_deleting(live))) {
         if (dropped || named)
             json_array_append_new(plan->drops, json_string(live->name));
         return true;
@@ -162,7 +152,7 @@ static bool plan_live_index(const struct planner *planner, const struct gsi_inde
         return refuse_redefinition(planner, live, &wanted);
     struct gsi_index *kept = gsi_index_add(&plan->result->indexes, live);
     adopt_types(&kept->key, &planner->wanted->key, &planner->wanted->indexes);
-    if (named && is_building(live))
+    if (named && gsi_index_is_building(live))
         gsi_index_add(&plan->additions, kept);
     return true;
 }

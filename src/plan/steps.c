@@ -46,17 +46,27 @@ static void add_derivation(const struct gsi_outlook *outlook, json_t *steps)
     gsi_buf_free(&rules);
 }
 
-static void add_index_changes(const struct gsi_outlook *outlook, json_t *steps)
+/* Those that make way for an index of the same name, or else the others. */
+static void add_drops(const struct gsi_plan *plan, json_t *steps, bool replaced)
 {
-    const struct gsi_plan *plan = outlook->plan;
-    bool rebuilds = gsi_outlook_rebuilds(outlook);
-    for (size_t i = 0; i < json_array_size(plan->drops); i++)
-        add_step(steps, "drop_index",
-                 gsi_json_format(rebuilds ? "Leave the index %s out of %s" : "Drop the index %s from %s",
-                                 json_string_value(json_array_get(plan->drops, i)), plan->result->name));
+    const char *format = "Drop the index %s from %s";
+    if (plan->strategy == GSI_STRATEGY_REBUILD)
+        format = "Leave the index %s out of %s";
+    else if (plan->additions.count && !replaced)
+        format = "Drop the index %s from %s: last, unless a new index needs its place";
+    for (size_t i = 0; i < json_array_size(plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(plan->drops, i));
+        if ((gsi_index_find(&plan->additions, name) != NULL) == replaced)
+            add_step(steps, "drop_index", gsi_json_format(format, name, plan->result->name));
+    }
+}
+
+static void add_additions(const struct gsi_plan *plan, json_t *steps)
+{
+    add_drops(plan, steps, true);
     for (size_t i = 0; i < plan->additions.count; i++) {
         const struct gsi_index *index = &plan->additions.at[i];
-        bool attaches = *index->status && !rebuilds;
+        bool attaches = *index->status && plan->strategy != GSI_STRATEGY_REBUILD;
         struct gsi_buf text = {0};
         gsi_index_text(index, &text);
         add_capacity(&text, &index->throughput);
@@ -71,12 +81,12 @@ static void add_index_changes(const struct gsi_outlook *outlook, json_t *steps)
 static void add_in_place(const struct gsi_outlook *outlook, json_t *steps)
 {
     add_derivation(outlook, steps);
-    add_index_changes(outlook, steps);
-    if (outlook->plan->additions.count && !outlook->request->no_wait &&
-        outlook->request->verify != GSI_VERIFY_NONE)
+    add_additions(outlook->plan, steps);
+    if (gsi_outlook_counts(outlook))
         add_step(steps, "count",
                  gsi_json_format("Once each new index is ACTIVE, count its items against those of %s",
                                  outlook->source->name));
+    add_drops(outlook->plan, steps, false);
 }
 
 static void add_stream(const struct gsi_outlook *outlook, json_t *steps)
@@ -107,7 +117,8 @@ static void add_target(const struct gsi_outlook *outlook, json_t *steps)
              gsi_json_format("%s the table %s (key %s)", outlook->resuming ? "Go on with" : "Create",
                              result->name, gsi_buf_text(&text)));
     gsi_buf_free(&text);
-    add_index_changes(outlook, steps);
+    add_additions(outlook->plan, steps);
+    add_drops(outlook->plan, steps, false);
 }
 
 static void add_rebuild(const struct gsi_outlook *outlook, json_t *steps)

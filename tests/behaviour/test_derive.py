@@ -1,0 +1,145 @@
+"""--derive in place, beside an application. dynalite's conditional writes are atomic, so it hosts the races."""
+
+import signal
+
+import pytest
+from support import faults, key, order
+from support.scenes import kill_held, start_and_hold
+from support.writer import Writer
+
+DERIVE = ("apply", "orders", "--derive", "owner=C#{customer}", "--yes", "--json")
+
+
+def owned(item):
+    return {**item, "owner": {"S": "C#" + item["customer"]["S"]}}
+
+
+def named(report, code):
+    (finding,) = (each for each in report["findings"] if each["code"] == code)
+    return sorted(int(item["key"]["sk"]["N"]) for item in finding["items"])
+
+
+def updates(number):
+    return lambda call: call.json["Key"] == key(number)
+
+
+def test_it_fills_what_is_due_and_then_adds_the_index(db, tool, proxy):
+    db.create("orders", [*map(order, range(20)), order(20, customer=None)])
+    command = (*DERIVE, "--gsi", "by-owner=owner")
+    assert tool.run(*command).json["derive"] == {"scanned": 21, "written": 20, "missing": 0, "different": 0}
+    db.assert_holds("orders", [*(owned(order(n)) for n in range(20)), order(20, customer=None)])
+    assert [call.op for call in proxy.mutations()] == ["UpdateItem"] * 20 + ["UpdateTable"]
+    assert not list(tool.home.glob(".local/state/add-gsi/*.json"))
+
+    db.put("orders", order(21))
+    assert tool.run(*command).json["derive"]["written"] == 1
+
+
+def test_it_needs_consent(db, tool, proxy):
+    db.create("orders", 3)
+    tool.run("apply", "orders", "--derive", "owner=C#{customer}", code=4)
+    assert not proxy.mutations()
+
+
+def test_where_selects_and_one_number_keeps_its_type(db, tool):
+    db.create("orders", 9)
+    rules = ("--derive", "rank={created}", "--where", "status=OPEN", "--where", "pk=order#*")
+    tool.run("apply", "orders", "--gsi", "by-rank=rank", *rules, "--yes")
+    db.assert_holds("orders", [order(n, rank=None if n % 3 else order(n)["created"]) for n in range(9)])
+    assert {"AttributeName": "rank", "AttributeType": "N"} in db.describe("orders")["AttributeDefinitions"]
+
+
+def test_names_and_values_stay_out_of_expressions(dynalite):
+    odd = "a.b[0] #x :y"
+    dynalite.db.create("orders", [order(1, **{odd: {"S": "v, REMOVE pk"}})])
+    dynalite.tool.run("apply", "orders", "--derive", f"SET size={{{odd}}}!", "--yes")
+    assert dynalite.db.get("orders", key(1))["SET size"] == {"S": "v, REMOVE pk!"}
+
+
+def test_only_overwrite_replaces_or_removes_and_the_index_is_added_anyway(db, tool):
+    theirs = [order(1, owner={"S": "theirs"}), order(2, customer=None, owner={"S": "stale"})]
+    db.create("orders", [order(0), *theirs])
+    report = tool.run(*DERIVE, "--gsi", "by-owner=owner", code=3).json
+    assert named(report, "derive_different") == [1, 2] and "by-owner" in db.indexes("orders")
+    db.assert_holds("orders", [owned(order(0)), *theirs])
+    tool.run(*DERIVE, "--overwrite")
+    db.assert_holds("orders", [owned(order(0)), owned(order(1)), order(2, customer=None)])
+
+
+def test_races_lose_no_update_and_revive_no_item(dynalite):
+    db, proxy = dynalite.db, dynalite.proxy
+    db.create("orders", 5)
+    moved, noted = order(1, customer={"S": "moved"}), order(2, note={"S": "new"})
+    races = {
+        0: lambda call: db.delete("orders", key(0)),
+        1: lambda call: db.put("orders", moved),
+        2: lambda call: db.put("orders", noted),
+        3: lambda call: db.put("orders", order(3, customer=None)),
+    }
+    for number, race in races.items():
+        proxy.on("UpdateItem", faults.before(race), nth=1, when=updates(number))
+    dynalite.tool.run(*DERIVE)
+    db.assert_holds("orders", [owned(moved), owned(noted), order(3, customer=None), owned(order(4))])
+
+
+def test_an_application_that_does_not_write_the_value_yet(dynalite):
+    db = dynalite.db
+    db.create("orders", 5)
+    dynalite.proxy.on("UpdateItem", faults.after(lambda call: db.put("orders", order(2))), when=updates(2))
+    report = dynalite.tool.run(*DERIVE, code=3).json
+    assert named(report, "derive_missing") == [2] and report["state"] == "different"
+
+
+def test_beside_a_writer_and_through_faults(dynalite):
+    db, tool = dynalite.db, dynalite.tool
+    db.create("orders", 150)
+    dynalite.proxy.on(("Scan", "UpdateItem"), faults.at_random(seed=5, chance=0.05))
+    with Writer(db, 150, pause_seconds=0.002) as writer:
+        tool.run(*DERIVE, code=(0, 3))
+    tool.run(*DERIVE)
+    db.assert_holds("orders", map(owned, writer.items))
+
+
+def test_an_item_that_the_table_refuses_is_named_and_the_rest_go_on(dynalite):
+    dynalite.db.create("orders", 5)
+    refusal = faults.error("ValidationException", "Item size to update has exceeded the maximum allowed size")
+    dynalite.proxy.on("UpdateItem", refusal, when=updates(3))
+    report = dynalite.tool.run(*DERIVE, code=3).json
+    assert named(report, "derive_rejected") == named(report, "derive_missing") == [3]
+    assert report["derive"]["written"] == 4
+
+
+@pytest.mark.parametrize("stop", ["kill", "interrupt"])
+def test_a_stopped_derive_continues_and_runs_only_once_at_a_time(dynalite, stop):
+    db, tool = dynalite.db, dynalite.tool
+    db.create("orders", 200)
+    run, hold = start_and_hold(dynalite, DERIVE, "UpdateItem", nth=150)
+    tool.run(*DERIVE, code=4)
+    if stop == "kill":
+        kill_held(dynalite, run, hold)
+    else:
+        run.signal(signal.SIGINT)
+        hold.release()
+        run.wait(130)
+    tool.run(*DERIVE)
+    db.assert_holds("orders", [owned(order(n)) for n in range(200)])
+    assert dynalite.proxy.capacity.items_written["orders"] == 200
+
+
+def test_a_checkpoint_is_not_used_for_a_table_that_was_made_anew(dynalite):
+    db, tool = dynalite.db, dynalite.tool
+    db.create("orders", 100)
+    run, hold = start_and_hold(dynalite, DERIVE, "UpdateItem", nth=90)
+    run.signal(signal.SIGTERM)
+    hold.release()
+    run.wait((143, 0))
+    db.drop("orders")
+    db.create("orders", 100)
+    assert tool.run(*DERIVE).json["derive"]["written"] == 100
+
+
+def test_a_rebuild_derives_in_the_copies_only(db, tool, proxy):
+    db.create("orders", 10)
+    tool.run(*DERIVE, "--key", "owner,sk", "--offline")
+    db.assert_holds("orders_v2", [owned(order(n)) for n in range(10)])
+    assert not proxy.item_writes("orders")

@@ -1,0 +1,109 @@
+"""plan --iam-policy, held against the calls that the route really makes: none missing, none to spare."""
+
+import fnmatch
+import json
+
+from support import faults, index, order
+from support.scenes import ABORT, CUTOVER, STATUS, SYNC
+
+PREFIXES = {"monitoring": "cloudwatch"}
+STREAM_MEMBERS = ("StreamArn", "ShardIterator")
+LSI = ("orders", "--lsi", "by-time=created:N")
+
+
+def resource(call, account):
+    if call.service != "dynamodb":
+        return "*"
+    arn = f"arn:aws:dynamodb:{call.region}:{account}:table/{call.table}"
+    if "IndexName" in call.json:
+        return f"{arn}/index/{call.json['IndexName']}"
+    on_stream = any(member in call.json for member in STREAM_MEMBERS) or "/stream/" in call.json.get(
+        "ResourceArn", ""
+    )
+    return f"{arn}/stream/any" if on_stream else arn
+
+
+def grants_of(tool, *change):
+    policy = json.loads(tool.run("plan", *change, "--iam-policy").out)
+    return {(action, each["Resource"]) for each in policy["Statement"] for action in each["Action"]}
+
+
+def unused(grants, proxy):
+    """Fails for a call that no grant allows. Returns the grants that no call needed, as "Action table"."""
+    needed = set()
+    for call in proxy.calls:
+        if call.op != "ListStreams":  # asked only of endpoints that are not AWS's
+            action, arn = (
+                f"{PREFIXES.get(call.service, call.service)}:{call.op}",
+                resource(call, proxy.account),
+            )
+            allowing = {
+                grant for grant in grants if grant[0] == action and fnmatch.fnmatchcase(arn, grant[1])
+            }
+            assert allowing, f"the policy lacks {action} on {arn}"
+            needed |= allowing
+    return {f"{action.partition(':')[2]} {arn.rpartition(':table/')[2]}" for action, arn in grants - needed}
+
+
+def without_unreadable_settings(proxy):
+    """moto lacks these, and a setting that cannot be read is granted in case it is there."""
+    proxy.on("DescribeKinesisStreamingDestination", faults.answer({"KinesisDataStreamDestinations": []}))
+    proxy.on("DescribeContributorInsights", faults.answer({"ContributorInsightsStatus": "DISABLED"}))
+
+
+def test_in_place_with_a_derive_and_a_drop(db, tool, proxy):
+    db.create("orders", 10, gsis=[index("old", "status:S")], capacity=(100, 100))
+    without_unreadable_settings(proxy)
+    change = (
+        "orders",
+        "--gsi",
+        "new=owner",
+        "--derive",
+        "owner=C#{customer}",
+        "--drop-gsi",
+        "old",
+        "--state",
+        "dynamodb:jobs",
+    )
+    grants = grants_of(tool, *change)
+    assert not proxy.count("Scan")
+    tool.run("apply", *change, "--yes")
+    tool.run(*STATUS, "--state", "dynamodb:jobs")
+    assert unused(grants, proxy) <= {"GetItem orders", "Query orders/index/*"}  # for an index that lags
+
+
+def test_a_live_rebuild_with_sync_abort_and_cutover(db, tool, proxy):
+    db.create("orders", 10, Tags=[{"Key": "team", "Value": "shop"}], DeletionProtectionEnabled=True)
+    db.client.update_time_to_live(
+        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "ttl"}
+    )
+    without_unreadable_settings(proxy)
+    grants = grants_of(tool, *LSI)
+    tool.run("apply", *LSI, "--yes")
+    tool.run(*ABORT)
+    tool.run("apply", *LSI, "--yes")
+    db.put("orders", order(50))
+    for command in (SYNC, STATUS, CUTOVER):
+        tool.run(*command)
+    assert unused(grants, proxy) <= set()
+
+
+def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy):
+    db.create("orders", 10)
+    db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
+    without_unreadable_settings(proxy)
+    grants = grants_of(tool, *LSI, "--offline")
+    tool.run("apply", *LSI, "--offline", "--yes")
+    assert unused(grants, proxy) <= set()
+
+
+def test_a_customer_key_and_replicas(db, tool, proxy):
+    db.create("orders", 1)
+    key = "arn:aws:kms:us-east-1:111122223333:key/1"
+    encryption = {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": key}
+    proxy.on("DescribeTable", faults.describe_as(SSEDescription=encryption), table="orders")
+    assert ("kms:CreateGrant", key) in grants_of(tool, *LSI)
+    proxy.on("DescribeTable", faults.describe_as(Replicas=[{"RegionName": "eu-west-1"}]))
+    grants = grants_of(tool, "orders", "--gsi", "new=status")
+    assert ("dynamodb:DescribeTable", f"arn:aws:dynamodb:eu-west-1:{proxy.account}:table/orders") in grants
+    assert ("kms:Decrypt", key) in grants and ("kms:CreateGrant", key) not in grants

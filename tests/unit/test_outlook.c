@@ -1,0 +1,195 @@
+/* The census, and the findings and the estimate that come of it. */
+#include "plan/outlook.h"
+#include "plans.h"
+
+struct scene {
+    struct gsi_request request;
+    struct gsi_table *table;
+    struct gsi_plan *plan;
+    json_t *findings;
+    json_t *estimate;
+};
+
+static int set_up(void **state)
+{
+    struct scene *scene = *state = gsi_alloc(1, sizeof *scene);
+    scene->findings = json_array();
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct scene *scene = *state;
+    gsi_plan_free(scene->plan);
+    gsi_table_free(scene->table);
+    gsi_wanted_free(&scene->request.wanted);
+    json_decref(scene->findings);
+    json_decref(scene->estimate);
+    free(scene);
+    return 0;
+}
+
+static void begin(struct scene *scene, struct gsi_table *table, const char *const *flags)
+{
+    struct gsi_error error = {0};
+    scene->table = table;
+    scene->request.wanted = wanted_of(flags);
+    struct gsi_plan *plan = scene->plan = gsi_plan_make(table, &scene->request.wanted, &error);
+    assert_string_equal(error.message, "");
+    plan->census = gsi_census_new(table, plan->result, plan->derivation, false);
+    plan->census->complete = true;
+}
+
+/* `members` is JSON with ' for ", and may use %d for the item's number. `padding` is a string's length. */
+static void add_items(struct scene *scene, int count, const char *members, int padding)
+{
+    struct gsi_census *census = scene->plan->census;
+    for (int i = 0; i < count; i++) {
+        struct gsi_buf text = {0};
+        struct gsi_item item;
+        gsi_buf_printf(&text, "{'pk':{'S':'p'},'sk':{'N':'%d'},'pad':{'S':'%*s'},", (int)census->items,
+                       padding, "");
+        gsi_buf_printf(&text, members, (int)census->items);
+        gsi_buf_add_text(&text, "}");
+        for (char *quote = gsi_buf_text(&text); (quote = strchr(quote, '\''));)
+            *quote = '"';
+        assert_true(gsi_skim_text(census->skimmer, gsi_buf_span(&text), &item));
+        gsi_census_add(census, &item, NULL);
+        gsi_buf_free(&text);
+    }
+    census->table_items = (double)census->items;
+}
+
+static void conclude(struct scene *scene)
+{
+    const struct gsi_outlook outlook = {
+        .request = &scene->request, .plan = scene->plan, .source = scene->table, .on_aws = true};
+    json_array_clear(scene->findings);
+    json_decref(scene->estimate);
+    gsi_outlook_judge_items(&outlook, scene->findings);
+    scene->estimate = gsi_outlook_estimate(&outlook, scene->findings);
+}
+
+static const json_t *finding(const struct scene *scene, const char *code)
+{
+    for (size_t i = 0; i < json_array_size(scene->findings); i++)
+        if (gsi_json_is(json_array_get(scene->findings, i), "code", code))
+            return json_array_get(scene->findings, i);
+    return NULL;
+}
+
+static void a_heavy_key_is_found_among_many_light_ones(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene, table_of(NO_FLAGS), FLAGS("gsi", "new=a:S"));
+    add_items(scene, 3000, "'a':{'S':'light%d'}", 0);
+    conclude(scene);
+    assert_null(finding(scene, "skewed_key"));
+    for (int i = 0; i < 3000; i++) {
+        add_items(scene, 1, "'a':{'S':'heavy'}", 0);
+        add_items(scene, 1, "'a':{'S':'light%d'}", 0);
+    }
+    conclude(scene);
+    assert_mentions(gsi_json_text(finding(scene, "skewed_key"), "message"),
+                    "33% of its items have the partition key {\"a\":{\"S\":\"heavy\"}}");
+}
+
+static void an_lsi_entry_counts_toward_the_size_of_its_item(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene, table_of(NO_FLAGS),
+          FLAGS("lsi", "whole=a:N", "lsi", "slim=b:N", "project", "slim=keys-only"));
+    add_items(scene, 1, "'a':{'N':'1'}", 200000);
+    add_items(scene, 1, "'b':{'N':'1'}", 400000);
+    add_items(scene, 2, "'a':{'N':'1'}", 210000);
+    conclude(scene);
+    assert_int_equal(gsi_json_integer(finding(scene, "oversized_items"), "count"), 2);
+}
+
+static void an_empty_index_in_a_sample_says_that_it_is_one(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene, table_of(NO_FLAGS), FLAGS("gsi", "new=custmer:S"));
+    add_items(scene, 5, "'cust\\u006fmer':{'S':'c'}", 0);
+    scene->plan->census->complete = false;
+    conclude(scene);
+    const json_t *empty = finding(scene, "empty_index");
+    assert_string_equal(gsi_json_text(empty, "severity"), "error");
+    assert_mentions(gsi_json_text(empty, "message"), "did you mean \"customer\"");
+    assert_mentions(gsi_json_text(empty, "message"), "only a sample");
+}
+
+static void writes_follow_each_projection_and_scale_to_the_table(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene,
+          table_of(FLAGS("gsi", "slim=a:N", "project", "slim=keys-only", "gsi", "wide=a:N", "project",
+                         "wide=pad,a")),
+          FLAGS("lsi", "sparse=b:N"));
+    add_items(scene, 9, "'a':{'N':'%d'}", 2500);
+    add_items(scene, 1, "'b':{'N':'%d'}", 2500);
+    scene->plan->census->table_items = 1e6;
+    conclude(scene);
+    assert_int_equal(gsi_json_integer(scene->estimate, "write_units"), 3000000 + 900000 + 2700000 + 300000);
+    assert_in_range(gsi_json_integer(scene->estimate, "read_units"), 3 * 610000, 3 * 650000);
+    assert_float_equal(gsi_json_number(scene->estimate, "dollars"), 6.9 * 0.625 + 1.89 * 0.125, 0.01);
+
+    scene->request.prices.million_writes = 10;
+    scene->request.verify = GSI_VERIFY_NONE;
+    conclude(scene);
+    assert_float_equal(gsi_json_number(scene->estimate, "dollars"), 69 + 0.63 * 0.125, 0.01);
+}
+
+static void the_slowest_limit_sets_the_duration(void **state)
+{
+    struct scene *scene = *state;
+    struct gsi_table *table = table_of(NO_FLAGS);
+    table->on_demand = false;
+    table->throughput.provisioned = (struct gsi_units){2000, 100};
+    begin(scene, table, FLAGS("lsi", "new=a:N"));
+    add_items(scene, 10, "'a':{'N':'%d'}", 900);
+    scene->plan->census->table_items = 1e6;
+    conclude(scene);
+    assert_in_range(gsi_json_integer(scene->estimate, "seconds"), 20000,
+                    20500); /* an LSI shares its table's */
+    assert_string_equal(gsi_json_text(scene->estimate, "limit"), "the write capacity of orders_v2");
+    assert_non_null(finding(scene, "load_wcu"));
+    assert_int_equal(gsi_json_integer(scene->estimate, "writer_pause_seconds"), 10);
+
+    scene->request.load_wcu = 20000;
+    scene->plan->offline = true;
+    conclude(scene);
+    assert_in_range(gsi_json_integer(scene->estimate, "seconds"), 450, 550);
+    assert_string_equal(gsi_json_text(scene->estimate, "limit"), "50% of the read capacity of orders");
+    assert_null(finding(scene, "load_wcu"));
+    assert_int_equal(gsi_json_integer(scene->estimate, "writer_pause_seconds"),
+                     gsi_json_integer(scene->estimate, "seconds"));
+}
+
+static void a_derive_writes_only_what_is_due(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene, table_of(FLAGS("gsi", "whole=sk:N", "gsi", "slim=sk:N", "project", "slim=keys-only")),
+          FLAGS("gsi", "new=x", "derive", "x=X#{a}"));
+    add_items(scene, 60, "'a':{'N':'%d'}", 0);
+    add_items(scene, 30, "'a':{'N':'1'},'x':{'S':'X#1'}", 0);
+    add_items(scene, 10, "'b':{'N':'%d'}", 0);
+    conclude(scene);
+    assert_int_equal(gsi_json_integer(scene->estimate, "write_units"), 60 + 60 + 90);
+    assert_int_equal(gsi_census_index(scene->plan->census, "new")->sparse, 10);
+}
+
+#define SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE(a_heavy_key_is_found_among_many_light_ones),
+        SCENE(an_lsi_entry_counts_toward_the_size_of_its_item),
+        SCENE(an_empty_index_in_a_sample_says_that_it_is_one),
+        SCENE(writes_follow_each_projection_and_scale_to_the_table),
+        SCENE(the_slowest_limit_sets_the_duration),
+        SCENE(a_derive_writes_only_what_is_due),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
