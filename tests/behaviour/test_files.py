@@ -185,6 +185,8 @@ def test_serverless_resources_in_other_files(offline):
     path = offline.write("app/serverless.yml", text)
     assert read(offline, path, "orders") == ORDERS
     assert "serverless print" in refusal(offline, path, "carts")
+    assert read(offline, "app/tables/orders.yml", "orders") == ORDERS
+    assert "pass that file instead" in refusal(offline, "app/tables/orders.yml", command="plan")
 
 
 def test_terraform_key_blocks_separate_indexes_and_state_files(offline):

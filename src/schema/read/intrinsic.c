@@ -319,6 +319,17 @@ static struct gsi_node evaluate_map(const struct gsi_evaluator *evaluator, const
     return gsi_evaluate_children(evaluator, map);
 }
 
+/* A file that serverless.yml includes looks like a template, and may be passed on its own. */
+static bool has_serverless_variable(const struct scope *scope, const char *text)
+{
+    static const char *const openings[] = {"${self:", "${opt:", "${env:", "${sls:", "${param:", "${file("};
+    for (size_t i = 0; i < GSI_COUNT(openings); i++)
+        if (strstr(text, openings[i]))
+            return !gsi_evaluate_lookup(scope->reading->document, scope->template,
+                                        "AWSTemplateFormatVersion");
+    return false;
+}
+
 static struct gsi_node evaluate_node(const struct gsi_evaluator *evaluator, const struct gsi_node *node)
 {
     const struct scope *scope = evaluator->context;
@@ -327,6 +338,10 @@ static struct gsi_node evaluate_node(const struct gsi_evaluator *evaluator, cons
     if (value.kind == GSI_NODE_TEXT && strstr(value.text, "{{resolve:") && strstr(value.text, "}}"))
         return gsi_reading_require(scope->reading, node->place, value.text,
                                    "is looked up when the stack is deployed");
+    if (value.kind == GSI_NODE_TEXT && has_serverless_variable(scope, value.text))
+        return gsi_node_unknown(evaluator->document, node->place,
+                                "%.300s has a variable of serverless.yml; pass that file instead",
+                                value.text);
     return value;
 }
 

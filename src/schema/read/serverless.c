@@ -234,7 +234,7 @@ bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *to
 {
     static const char *const sections[] = {"Resources", "Parameters", "Conditions", "Mappings"};
     struct gsi_document *document = reading->document;
-    if (!gsi_node_get(top, "service") && !gsi_node_get(top, "resources.Resources"))
+    if (!gsi_node_get(top, "service") && !gsi_node_member(gsi_node_member(top, "resources"), "Resources"))
         return false;
     gsi_reading_parameter(reading, top->place, "stage");
     gsi_reading_parameter(reading, top->place, "region");
