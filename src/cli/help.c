@@ -5,7 +5,7 @@
 
 #include "page.h"
 
-enum { DEFAULT_COLUMNS = 100, COMMAND_COLUMNS = 20, OPTION_COLUMNS = 25 };
+enum { DEFAULT_COLUMNS = 100, COMMAND_COLUMNS = 20, OPTION_COLUMNS = 26 };
 
 const char cli_purpose[] =
     "Changes the indexes of a live DynamoDB table, loses no write, and proves the result";

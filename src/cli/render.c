@@ -21,11 +21,13 @@ static void text_field(struct cli_page *page, const char *label, const json_t *o
 static void render_route(struct cli_page *page, const json_t *report)
 {
     const char *table = cli_member_text(report, "table");
+    bool refused = cli_member_is(json_object_get(report, "error"), "code", gsi_code_name(GSI_E_REFUSED));
+    const char *plan = refused ? "Refused plan" : "Plan";
     if (cli_member_is(report, "strategy", "rebuild"))
-        cli_page_title(page, "Plan for %s: rebuild into %s, %s", table, cli_member_text(report, "target"),
+        cli_page_title(page, "%s for %s: rebuild into %s, %s", plan, table, cli_member_text(report, "target"),
                        cli_member_flag(report, "offline") ? "with no writers" : "while it stays live");
     else
-        cli_page_title(page, "Plan for %s: %s", table,
+        cli_page_title(page, "%s for %s: %s", plan, table,
                        cli_member_is(report, "strategy", "none") ? "nothing to do" : "change it in place");
     const json_t *aws = json_object_get(report, "aws");
     cli_page_list(page, FIELD_COLUMNS);
@@ -125,7 +127,8 @@ static void render_settings(struct cli_page *page, const json_t *report)
     } kinds[] = {{"carried", "carried", CLI_GOOD},
                  {"not_carried", "not carried", CLI_WARN},
                  {"unreadable", "unreadable", CLI_WARN}};
-    const json_t *settings = begin_list(page, report, "settings", "Settings", strlen("not carried"));
+    const json_t *settings =
+        begin_list(page, report, "settings", "Settings of the source", strlen("not carried"));
     for (size_t kind = 0; kind < CLI_COUNT(kinds); kind++) {
         size_t i;
         json_t *setting;

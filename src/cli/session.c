@@ -154,6 +154,22 @@ int cli_session_refuse(bool json, enum gsi_code code, const char *message)
     return status;
 }
 
+/* Returns a message to free if this option would write where it must not. */
+static char *check_output(const struct gsi_request *request, const char *name)
+{
+    const char *path = gsi_request_get(request, name);
+    if (path && strcmp(path, "-") == 0)
+        return cli_safe("--%s needs a file: standard output is for the result, which --json prints", name);
+    const struct gsi_option_info *other;
+    for (size_t i = 0; path && (other = gsi_option_at(i)); i++) {
+        const char *other_path = other->is_path ? gsi_request_get(request, other->name) : NULL;
+        if (other_path && other_path != path && cli_is_same_file(path, other_path))
+            return cli_safe("--%s would write to %s, which is the file of --%s. Name another", name, path,
+                            other->name);
+    }
+    return NULL;
+}
+
 /* Returns a message to free if the session cannot start. */
 static char *prepare(struct session *session, const struct gsi_request *request, enum gsi_code *code)
 {
@@ -170,6 +186,9 @@ static char *prepare(struct session *session, const struct gsi_request *request,
     session->prompt = (struct cli_prompt){.answered = answer, .user = session};
 
     *code = GSI_E_USAGE;
+    char *clash = check_output(request, "out");
+    if (clash || (clash = check_output(request, "log")))
+        return clash;
     int failure = log ? cli_log_open(&session->log, log, &session->console) : 0;
     if (failure)
         return cli_safe("--log %s: %s", log, strerror(failure));

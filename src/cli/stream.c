@@ -64,6 +64,15 @@ int cli_write_text(int fd, struct cli_text *text)
     return failure;
 }
 
+bool cli_is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 static int write_and_close(int fd, const char *text, bool durably)
 {
     if (fd < 0)

@@ -25,6 +25,9 @@ int cli_write_text(int fd, struct cli_text *text);
 /* Whether a short write would go through without waiting for a reader. */
 bool cli_is_writable(int fd);
 
+/* Whether the two name one regular file, or would. */
+bool cli_is_same_file(const char *a, const char *b);
+
 /* A regular file is replaced whole or not at all. */
 int cli_replace_file(const char *path, const char *text);
 
