@@ -1,0 +1,11 @@
+# find_package(addgsi) gives the target addgsi::addgsi, which brings libuv with it.
+include(CMakeFindDependencyMacro)
+find_dependency(PkgConfig)
+pkg_check_modules(addgsi_uv QUIET IMPORTED_TARGET libuv)
+if(NOT addgsi_uv_FOUND)
+  set(addgsi_FOUND FALSE)
+  set(addgsi_NOT_FOUND_MESSAGE "addgsi needs libuv's development files (libuv1-dev)")
+elseif(NOT TARGET addgsi::addgsi)
+  include(${CMAKE_CURRENT_LIST_DIR}/addgsiTargets.cmake)
+  target_link_libraries(addgsi::addgsi INTERFACE PkgConfig::addgsi_uv)
+endif()
