@@ -4,6 +4,10 @@
 
 #include "migrate/run.h"
 
+/* For the driver: what every report starts and ends with. */
+void gsi_report_begin(struct gsi_run *run);
+void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome);
+
 /* Sets "state", and "summary" to one or two sentences that say it in words. */
 void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...) GSI_PRINTF(3, 4);
 

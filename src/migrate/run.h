@@ -53,6 +53,8 @@ struct gsi_run {
     struct gsi_store *store;
     struct gsi_record *record; /* the driver tends, saves and releases it */
     struct gsi_ledger *ledger;
+    struct gsi_sharing *sharing;
+    bool overwrite_spent; /* --overwrite answers for what a run finds at its start, not for later writes */
 
     json_t *report;
     void *data;
@@ -63,12 +65,32 @@ extern const struct gsi_machine gsi_inspect_machine; /* plan, and the start of a
 extern const struct gsi_machine gsi_in_place_machine;
 extern const struct gsi_machine gsi_cancel_index_machine;
 extern const struct gsi_machine gsi_schema_machine;
+extern const struct gsi_machine gsi_rebuild_machine; /* carries out run->plan, in whichever standing */
+extern const struct gsi_machine gsi_sync_machine;
+extern const struct gsi_machine gsi_cutover_machine;
+extern const struct gsi_machine gsi_abort_machine;
+extern const struct gsi_machine gsi_status_machine;
+extern const struct gsi_machine gsi_copy_machine;
+extern const struct gsi_machine gsi_verify_machine;
 
 /* These three take effect when the current step returns. They return true, for use in its last line. */
 bool gsi_run_switch(struct gsi_run *run, const struct gsi_machine *machine);
 /* Goes on at the phase with this step, forwards or back, if it applies, or else at the next that does. */
 bool gsi_run_jump(struct gsi_run *run, bool (*step)(struct gsi_run *run));
 bool gsi_run_succeed(struct gsi_run *run);
+
+/* Starts the current machine again from its saved state, as a new run would, but keeping the lease. Fails the
+ * task, giving `why`, if that keeps happening. */
+void gsi_run_restart(struct gsi_run *run, const char *why);
+
+/* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
+bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);
+
+/* The document of run->record, or NULL. */
+static inline json_t *gsi_run_state(const struct gsi_run *run)
+{
+    return run->record ? gsi_record_document(run->record) : NULL;
+}
 
 /* A step: true with --yes, or once the caller consents. Fails the task with GSI_E_CONSENT if it declines. */
 bool gsi_run_consent(struct gsi_run *run, const char *format, ...) GSI_PRINTF(2, 3);
@@ -78,5 +100,8 @@ void gsi_run_show_plan(struct gsi_run *run);
 
 /* The party's side, made on first use. */
 struct gsi_side *gsi_run_side(struct gsi_run *run, struct gsi_party *party, enum gsi_role role);
+
+/* The run's table without any ARN around it. */
+const char *gsi_run_table_name(const struct gsi_run *run);
 
 #endif

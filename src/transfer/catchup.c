@@ -37,7 +37,7 @@ struct gsi_catchup {
 
     uint64_t drain; /* the last that was asked for */
     bool draining;
-    enum gsi_sweep drain_sweep;
+    bool ending;
 };
 
 struct gsi_catchup *gsi_catchup_new(const struct gsi_reconciler_spec *spec)
@@ -113,13 +113,15 @@ static void begin_sweep_if_due(struct gsi_catchup *catchup)
 {
     bool for_drain = catchup->draining && catchup->read.drain < catchup->drain;
     if (!for_drain && catchup->sweep.swept_ms &&
-        (catchup->drain_sweep == GSI_SWEEP_TO_THE_END ||
+        (catchup->ending ||
          !gsi_task_reached(catchup->task, catchup->sweep.swept_ms + catchup->sweep_every_ms)))
         return;
     catchup->sweeping = true;
     catchup->sweep =
         (struct milestone){for_drain ? catchup->drain : catchup->read.drain, gsi_task_now_ms(catchup->task)};
-    gsi_stream_sweep(catchup->stream, for_drain ? catchup->drain_sweep : GSI_SWEEP_GLANCE);
+    gsi_stream_sweep(catchup->stream, catchup->ending ? GSI_SWEEP_TO_THE_END
+                                      : for_drain     ? GSI_SWEEP_CAREFUL
+                                                      : GSI_SWEEP_GLANCE);
 }
 
 static void tend_stream(struct gsi_catchup *catchup)
@@ -182,15 +184,20 @@ bool gsi_catchup_between_rounds(const struct gsi_catchup *catchup)
     return !catchup->in_round;
 }
 
-bool gsi_catchup_drain(struct gsi_catchup *catchup, enum gsi_sweep sweep)
+bool gsi_catchup_drain(struct gsi_catchup *catchup)
 {
     if (!catchup->draining) {
         catchup->drain++;
-        catchup->drain_sweep = sweep;
         gsi_task_wake(catchup->task);
     }
     catchup->draining = catchup->applied.drain < catchup->drain;
     return !catchup->draining;
+}
+
+bool gsi_catchup_await_end(struct gsi_catchup *catchup)
+{
+    catchup->ending = true;
+    return !catchup->sweeping || gsi_catchup_gap(catchup);
 }
 
 const char *gsi_catchup_gap(const struct gsi_catchup *catchup)

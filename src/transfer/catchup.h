@@ -22,9 +22,12 @@ void gsi_catchup_tend(struct gsi_catchup *catchup, bool may_write);
 
 bool gsi_catchup_between_rounds(const struct gsi_catchup *catchup);
 
-/* A step that returns true once: when every change up to its first call, as far as such a sweep can tell, and
+/* A step that returns true once: when every change up to its first call, as far as the stream can tell, and
  * every key given before, has been reconciled. */
-bool gsi_catchup_drain(struct gsi_catchup *catchup, enum gsi_sweep sweep);
+bool gsi_catchup_drain(struct gsi_catchup *catchup);
+
+/* A step before the stream is turned off. From then on it is read only for a drain, and to its end. */
+bool gsi_catchup_await_end(struct gsi_catchup *catchup);
 
 /* Why changes may have been missed, or NULL. Only gsi_catchup_follow clears it. */
 const char *gsi_catchup_gap(const struct gsi_catchup *catchup);

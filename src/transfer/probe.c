@@ -51,6 +51,24 @@ bool gsi_probe_step(struct gsi_probe *probe, struct gsi_side *side, bool thoroug
     return true;
 }
 
+bool gsi_probe_emptiness(struct gsi_probe *probe, struct gsi_client *client, const char *table, bool *empty)
+{
+    struct gsi_call *call = &probe->call;
+    struct gsi_page_facts page = {0};
+    if (call->busy) {
+        if (!gsi_call_poll(call) || !gsi_call_ok(call) ||
+            !gsi_page_read(gsi_buf_span(&call->reply), NULL, &page, gsi_client_task(client)))
+            return false;
+        *empty = !page.items;
+        if (page.items || !page.cursor.size)
+            return true;
+    }
+    gsi_call_start_json(call, client, GSI_OP_SCAN, GSI_CALL_RAW,
+                        json_pack("{s:s,s:s,s:i,s:b,s:o*}", "TableName", table, "Select", "COUNT", "Limit", 1,
+                                  "ConsistentRead", true, "ExclusiveStartKey", gsi_json_parse(page.cursor)));
+    return false;
+}
+
 void gsi_probe_free(struct gsi_probe *probe)
 {
     gsi_call_free(&probe->call);

@@ -81,7 +81,7 @@ struct gsi_scan {
 static void pace_index(struct gsi_scan *scan)
 {
     const struct gsi_side *side = scan->spec.side;
-    const struct gsi_index *index = gsi_index_find(&side->table->indexes, scan->spec.index);
+    const struct gsi_index *index = gsi_index_find(&gsi_side_latest(side)->indexes, scan->spec.index);
     if (!index)
         return;
     struct gsi_table as_table = *side->table;
@@ -318,6 +318,8 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     double units = fmax(page.units, (double)gsi_read_units(page.bytes) * (spec->index ? 0.5 : 1));
     gsi_pacer_charge(scan->pacer, units - fetch->units);
     gsi_pacer_settle(scan->pacer, units, 0, gsi_task_now_ms(scan->task));
+    if (scan->pacer == &scan->index_pacer)
+        spec->side->reads.used += units;
     gsi_window_learn(&scan->window, fetch->call.latency_us);
     if (fetch->call.reply.capacity > (size_t)2 * PAGE_BYTES)
         gsi_buf_free(&fetch->call.reply);

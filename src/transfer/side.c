@@ -126,6 +126,11 @@ bool gsi_side_refresh(struct gsi_side *side, const struct gsi_table *table)
     return true;
 }
 
+const struct gsi_table *gsi_side_latest(const struct gsi_side *side)
+{
+    return side->upkeep->latest;
+}
+
 static void tend_description(struct gsi_side *side)
 {
     struct gsi_upkeep *upkeep = side->upkeep;

@@ -37,6 +37,9 @@ void gsi_side_tend(struct gsi_side *side);
 /* Takes the budgets from a newer description, and fails the task if that is of another table. */
 bool gsi_side_refresh(struct gsi_side *side, const struct gsi_table *table);
 
+/* The newest description. Lent until the next step. */
+const struct gsi_table *gsi_side_latest(const struct gsi_side *side);
+
 /* Learns from a write's ConsumedCapacity what each index takes for each unit of the table's. */
 void gsi_side_learn_shares(struct gsi_side *side, const json_t *consumed);
 

@@ -26,11 +26,20 @@ json_t *gsi_tally_save(const struct gsi_tally *tally)
     return json_pack("{s:I,s:o*}", "count", (json_int_t)tally->count, "named", json_copy(tally->named));
 }
 
+void gsi_tally_merge(struct gsi_tally *tally, const json_t *saved)
+{
+    const json_t *named = json_object_get(saved, "named");
+    tally->count += (uint64_t)gsi_json_integer(saved, "count");
+    if (named && !tally->named)
+        tally->named = json_array();
+    for (size_t i = 0; i < json_array_size(named) && gsi_tally_names_next(tally); i++)
+        json_array_append(tally->named, json_array_get(named, i));
+}
+
 void gsi_tally_load(struct gsi_tally *tally, const json_t *saved)
 {
     gsi_tally_free(tally);
-    tally->count = (uint64_t)gsi_json_integer(saved, "count");
-    tally->named = json_copy(json_object_get(saved, "named"));
+    gsi_tally_merge(tally, saved);
 }
 
 void gsi_tally_free(struct gsi_tally *tally)

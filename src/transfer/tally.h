@@ -24,5 +24,7 @@ void gsi_tally_free(struct gsi_tally *tally);
 /* For checkpoints. Loading NULL gives an empty tally. */
 json_t *gsi_tally_save(const struct gsi_tally *tally);
 void gsi_tally_load(struct gsi_tally *tally, const json_t *saved);
+/* Adds a saved tally of other items. */
+void gsi_tally_merge(struct gsi_tally *tally, const json_t *saved);
 
 #endif
