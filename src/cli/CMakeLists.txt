@@ -3,9 +3,9 @@ add_library(addgsi_layout STATIC help.c page.c stream.c text.c)
 target_include_directories(addgsi_layout PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(addgsi_layout PUBLIC PkgConfig::DEPS m $<LINK_ONLY:addgsi_core>)
 
-add_executable(add-gsi EXCLUDE_FROM_ALL console.c log.c main.c prompt.c render.c report.c result.c session.c)
+add_executable(add-gsi console.c log.c main.c prompt.c render.c report.c result.c session.c)
 target_link_libraries(add-gsi PRIVATE addgsi_layout)
 
-add_executable(addgsi_manual EXCLUDE_FROM_ALL completions.c manual.c)
+add_executable(addgsi_manual completions.c manual.c)
 target_compile_definitions(addgsi_manual PRIVATE GSI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(addgsi_manual PRIVATE addgsi_layout)
