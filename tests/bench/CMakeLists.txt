@@ -14,6 +14,3 @@ target_link_libraries(server PRIVATE addgsi_core OpenSSL::SSL)
 
 add_executable(skim shapes.c skim.c)
 target_link_libraries(skim PRIVATE addgsi_core)
-
-add_executable(embed ${root}/docs/examples/embed.c)
-target_link_libraries(embed PRIVATE addgsi)

@@ -144,7 +144,7 @@ class Bench:
             (
                 "bare copy through the library",
                 False,
-                [self.build / "embed", *copy, "--verify", "none"],
+                [self.build / "product/examples/embed", *copy, "--verify", "none"],
                 arrived,
             ),
         ]
