@@ -85,7 +85,6 @@ static bool read_saved_plan(struct gsi_request *request, const char *path, struc
     bool ok = check_saved_plan(request, report, error) || gsi_error_wrap(error, "%s", path);
     if (ok) {
         request->saved_plan = json_incref(json_object_get(report, "basis"));
-        request->offline = gsi_json_flag(report, "basis.offline");
         if (!request->table)
             request->table = gsi_strdup(gsi_json_text(report, "basis.table"));
         if (!request->aws.region && gsi_json_text(report, "aws.region")[0])
@@ -98,21 +97,24 @@ static bool read_saved_plan(struct gsi_request *request, const char *path, struc
     return ok;
 }
 
+static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *error)
+{
+    return read_flag(request, "key", gsi_wanted_set_key, error) &&
+           read_flag(request, "gsi", gsi_wanted_add_gsi, error) &&
+           read_flag(request, "lsi", gsi_wanted_add_lsi, error) &&
+           read_flag(request, "drop-gsi", gsi_wanted_add_drop, error) &&
+           read_flag(request, "derive", add_rule, error) &&
+           read_flag(request, "where", add_condition, error) &&
+           read_flag(request, "strategy", set_strategy, error) &&
+           read_flag(request, "target", set_target, error) && read_file(request, error) &&
+           read_flag(request, "project", gsi_wanted_set_projection, error) &&
+           read_flag(request, "capacity", gsi_wanted_set_capacity, error);
+}
+
 bool gsi_request_read_change(struct gsi_request *request, struct gsi_error *error)
 {
     const char *saved = gsi_request_get(request, "plan");
-    if (saved)
-        return read_saved_plan(request, saved, error);
-    bool ok = read_flag(request, "key", gsi_wanted_set_key, error) &&
-              read_flag(request, "gsi", gsi_wanted_add_gsi, error) &&
-              read_flag(request, "lsi", gsi_wanted_add_lsi, error) &&
-              read_flag(request, "drop-gsi", gsi_wanted_add_drop, error) &&
-              read_flag(request, "derive", add_rule, error) &&
-              read_flag(request, "where", add_condition, error) &&
-              read_flag(request, "strategy", set_strategy, error) &&
-              read_flag(request, "target", set_target, error) && read_file(request, error) &&
-              read_flag(request, "project", gsi_wanted_set_projection, error) &&
-              read_flag(request, "capacity", gsi_wanted_set_capacity, error);
+    bool ok = saved ? read_saved_plan(request, saved, error) : read_flags_and_file(request, error);
     request->offline = request->offline || request->wanted.offline;
     if (!request->table)
         request->table = gsi_strdup(request->wanted.table);
