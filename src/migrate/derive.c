@@ -119,8 +119,9 @@ static void report_counts(struct gsi_derive *derive)
 {
     struct gsi_pump_totals totals =
         derive->pump ? gsi_pump_totals(derive->pump) : (struct gsi_pump_totals){0};
+    uint64_t written = derive->written + totals.written;
     json_t *counts = json_pack("{s:I, s:I}", "scanned", (json_int_t)GSI_MAX(derive->scanned, totals.items),
-                               "written", (json_int_t)(derive->written + totals.written));
+                               "written", (json_int_t)written);
     if (derive->checked)
         json_object_update_new(counts,
                                json_pack("{s:I, s:I}", "missing", (json_int_t)derive->pass.missing.count,

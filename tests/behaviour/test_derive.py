@@ -1,4 +1,4 @@
-"""--derive in place, beside an application. dynalite's conditional writes are atomic, so it hosts the races."""
+"""--derive in place, beside an application. Races run on dynalite, whose conditional writes are atomic."""
 
 import signal
 
