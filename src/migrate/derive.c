@@ -4,10 +4,11 @@
 #include "migrate/derive.h"
 
 #include "migrate/report.h"
+#include "migrate/shards.h"
 #include "plan/identity.h"
 #include "transfer/pump.h"
 
-enum { MAX_FILLING_PASSES = 3 };
+enum { MAX_FILLING_PASSES = 3, CHECKPOINT_LIFE_S = 24 * 60 * 60 };
 
 struct pass {
     unsigned number; /* from 0 */
@@ -133,26 +134,32 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
 {
     if (!derive || !derive->pump)
         return;
+    struct gsi_run *run = derive->run;
     const struct pass *pass = &derive->pass;
-    json_t *position = gsi_pump_checkpoint(derive->pump);
+    json_t *saved = gsi_pump_checkpoint(derive->pump);
     report_counts(derive);
-    if (position)
-        json_object_set_new(gsi_record_document(derive->run->record), "derive",
-                            json_pack("{s:b, s:i, s:b, s:b, s:b, s:I, s:o, s:o, s:o, s:o}", "overwrite",
-                                      derive->run->request->overwrite, "pass", (int)pass->number, "final",
-                                      pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
-                                      "written", (json_int_t)derive->written, "missing",
-                                      gsi_tally_save(&pass->missing), "different",
-                                      gsi_tally_save(&pass->different), "rejected",
-                                      gsi_tally_save(&derive->rejected), "position", position));
+    if (!saved)
+        return;
+    gsi_shards_count(run, (uint64_t)gsi_json_integer(saved, "items"));
+    saved = json_pack("{s:o, s:I, s:b}", "position", saved, "saved_at",
+                      (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite);
+    json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
+                                            pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
+                                            "written", (json_int_t)derive->written));
+    json_object_set_new(saved, "missing", gsi_tally_save(&pass->missing));
+    json_object_set_new(saved, "different", gsi_tally_save(&pass->different));
+    json_object_set_new(saved, "rejected", gsi_tally_save(&derive->rejected));
+    json_object_set_new(gsi_run_state(run), "derive", saved);
 }
 
-/* What a run without --overwrite has passed over, one with it must see again. */
+/* What was passed over long ago, or by a run without --overwrite, has to be seen again. */
 static bool resume(struct gsi_derive *derive)
 {
-    const json_t *saved = json_object_get(gsi_record_document(derive->run->record), "derive");
+    const struct gsi_run *run = derive->run;
+    const json_t *saved = json_object_get(gsi_run_state(run), "derive");
+    double age_s = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at");
     struct pass *pass = &derive->pass;
-    if (!saved || gsi_json_flag(saved, "overwrite") != derive->run->request->overwrite)
+    if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite)
         return false;
     reset_pass(pass, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
     pass->wrote = gsi_json_flag(saved, "wrote");
@@ -171,27 +178,34 @@ static char *record_id(const struct gsi_run *run)
     char rules[33];
     struct gsi_buf id = {0};
     gsi_fingerprint(&(struct gsi_table){0}, run->plan->derivation, rules);
-    gsi_buf_printf(&id, "derive %s ", rules);
+    gsi_buf_printf(&id, "derive#%s#", rules);
     gsi_table_identity(run->source.table, &id);
     return gsi_buf_text(&id);
 }
 
+static bool take_lease(struct gsi_run *run)
+{
+    if (!gsi_shards_entered(run)) {
+        char *id = record_id(run);
+        bool opened = gsi_shards_open(run, NULL, id);
+        free(id);
+        if (!opened)
+            return false;
+    }
+    return run->request->shard.count ? gsi_shards_enter(run) : gsi_shards_gather(run, NULL);
+}
+
 static bool begin(struct gsi_derive *derive)
 {
-    struct gsi_run *run = derive->run;
     if (derive->begun)
         return true;
-    if (!run->store && !(run->store = gsi_store_new(run->source.client, run->request->state)))
-        return false;
-    if (!run->record) {
-        char *id = record_id(run);
-        run->record = gsi_record_new(run->store, id);
-        free(id);
-    }
-    if (!gsi_record_acquire(run->record, GSI_CONTEST_REFUSE))
+    if (!take_lease(derive->run))
         return false;
     derive->begun = true;
-    if (!resume(derive))
+    gsi_report_state(derive->run, "copying",
+                     "The derived attributes of %s are not yet all filled in and checked.",
+                     derive->run->source.table->name);
+    if (!gsi_shards_finished(derive->run) && !resume(derive))
         start_pass(derive, NULL);
     return true;
 }
@@ -210,11 +224,10 @@ static bool finish_pass(struct gsi_derive *derive)
     return true;
 }
 
-bool gsi_derive_fill(struct gsi_derive *derive)
+/* Leaves the final pass started, if one is needed and this is not a shard. */
+static bool fill(struct gsi_derive *derive)
 {
     struct pass *pass = &derive->pass;
-    if (!begin(derive))
-        return false;
     while (!pass->final) {
         if (!finish_pass(derive))
             return false;
@@ -224,9 +237,22 @@ bool gsi_derive_fill(struct gsi_derive *derive)
         reset_pass(pass, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
         if (!pass->final)
             gsi_tally_free(&derive->rejected);
-        start_pass(derive, NULL);
+        if (!pass->final || !derive->run->request->shard.count)
+            start_pass(derive, NULL);
     }
     return true;
+}
+
+bool gsi_derive_fill(struct gsi_derive *derive)
+{
+    struct gsi_run *run = derive->run;
+    if (!begin(derive) || !fill(derive))
+        return false;
+    if (!run->request->shard.count)
+        return true;
+    report_counts(derive);
+    gsi_shards_count(run, GSI_MAX(derive->scanned, (uint64_t)gsi_json_integer(gsi_run_state(run), "items")));
+    return gsi_shards_finish(run) && gsi_run_succeed(run);
 }
 
 static void report_findings(struct gsi_derive *derive)
@@ -253,12 +279,14 @@ bool gsi_derive_check(struct gsi_derive *derive)
         derive->checked = true;
         report_counts(derive);
         report_findings(derive);
-        json_object_clear(gsi_record_document(run->record));
+        json_object_clear(gsi_run_state(run));
         gsi_record_save(run->record);
     }
     if (!gsi_record_release(run->record))
         return false;
     /* A fallback to a rebuild brings its own. */
+    gsi_sharing_free(run->sharing);
+    run->sharing = NULL;
     gsi_record_free(run->record);
     gsi_store_free(run->store);
     run->record = NULL;

@@ -3,6 +3,7 @@
  * A run with nothing to do ends after one round of reads. Otherwise the settings, the target and the streams
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
  * open, the plan cannot be held against saved state until the target or the items have given that type. */
+#include "migrate/adoption.h"
 #include "migrate/ledger.h"
 #include "migrate/proposal.h"
 #include "migrate/report.h"
@@ -18,7 +19,7 @@ struct inspection {
     bool probed;
     bool has_streams;
     bool target_sought;
-    struct gsi_call peek; /* for any item of the target */
+    struct gsi_probe probe;
     struct gsi_survey *survey;
 };
 
@@ -163,21 +164,6 @@ static bool would_adopt(const struct gsi_run *run)
     return run->target.table && !run->request->iam_policy;
 }
 
-static bool compare_target(struct gsi_run *run)
-{
-    struct gsi_table *wanted = gsi_table_copy(run->plan->result);
-    struct gsi_buf why = {0};
-    memcpy(wanted->name, "the plan", sizeof "the plan");
-    bool same = gsi_table_same_shape(run->target.table, wanted, &why);
-    if (!same)
-        gsi_fail(&run->task.error, GSI_E_REFUSED,
-                 "%s exists, and does not have the wanted schema: %s. Name another table with --target",
-                 run->target.table->name, gsi_buf_text(&why));
-    gsi_buf_free(&why);
-    gsi_table_free(wanted);
-    return same;
-}
-
 /* Shards that start together would find each other's items, so theirs is checked under the lease. */
 static bool can_peek(const struct gsi_run *run)
 {
@@ -187,24 +173,7 @@ static bool can_peek(const struct gsi_run *run)
 
 static bool peek_at_target(struct gsi_run *run)
 {
-    struct gsi_call *call = &inspection_of(run)->peek;
-    const char *target = run->target.table->name;
-    json_t *cursor = NULL;
-    if (call->busy) {
-        if (!gsi_call_poll(call) || !gsi_call_ok(call))
-            return false;
-        if (gsi_json_integer(call->json, "Count"))
-            return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                            "%s already holds items that this rebuild did not put there. Name another table "
-                            "with --target, or fill this one with the copy command",
-                            target);
-        if (!(cursor = gsi_json_at(call->json, "LastEvaluatedKey")))
-            return true;
-    }
-    gsi_call_start_json(call, run->target.client, GSI_OP_SCAN, 0,
-                        json_pack("{s:s, s:s, s:i, s:b, s:O*}", "TableName", target, "Select", "COUNT",
-                                  "Limit", 1, "ConsistentRead", true, "ExclusiveStartKey", cursor));
-    return false;
+    return gsi_adoption_check_empty(run, &inspection_of(run)->probe);
 }
 
 static bool needs_survey(const struct gsi_run *run)
@@ -307,7 +276,7 @@ static void release(struct gsi_run *run)
 {
     gsi_replica_check_free(inspection_of(run)->replicas);
     gsi_survey_free(inspection_of(run)->survey);
-    gsi_call_free(&inspection_of(run)->peek);
+    gsi_probe_free(&inspection_of(run)->probe);
 }
 
 static const struct gsi_phase phases[] = {
@@ -315,7 +284,7 @@ static const struct gsi_phase phases[] = {
     {"inspect", read_replicas},
     {"inspect", draft},
     {"inspect", look_around, has_work},
-    {"inspect", compare_target, would_adopt},
+    {"inspect", gsi_adoption_check_schema, would_adopt},
     {"inspect", peek_at_target, can_peek},
     {"check items", check_items, needs_survey},
     {"plan", infer_types},

@@ -346,8 +346,7 @@ static void add_pause(const struct forecast *forecast, double comparing_s, json_
     } else if (gsi_outlook_rebuilds(outlook)) {
         if (outlook->resuming) /* whose stream it is by now, only the saved state knows */
             return;
-        bool compares =
-            gsi_table_stream_arn(outlook->source) || outlook->request->verify != GSI_VERIFY_CONTENT;
+        bool compares = gsi_table_stream_arn(outlook->source) != NULL;
         cutover = compares ? "compare" : "stream";
         pause_s = CUTOVER_S + (compares ? comparing_s : 0);
     }

@@ -48,7 +48,7 @@ static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_se
         live && (outlook->resuming || !gsi_table_stream_arn(outlook->source));
     grants->source_stream = grants->target_stream = live;
 
-    target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_SCAN] = true;
+    target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_DESCRIBE_TIME_TO_LIVE] = target[GSI_OP_SCAN] = true;
     target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
     target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !outlook->adopted;
     target[GSI_OP_UPDATE_TABLE] = live || outlook->request->load_wcu;

@@ -98,10 +98,17 @@ static bool settle_key(const struct planner *planner, struct gsi_key_schema *key
 static bool plan_key(const struct planner *planner)
 {
     struct gsi_plan *plan = planner->plan;
+    const struct gsi_table *table = planner->table;
+    for (size_t i = 0; i < table->key.count; i++)
+        if (gsi_plan_derives(plan, table->key.parts[i].name))
+            return gsi_fail(planner->error, GSI_E_USAGE,
+                            "\"%s\" is in the primary key of %s, so it cannot be derived. Derive another "
+                            "attribute, and make that the key with --key",
+                            table->key.parts[i].name, table->name);
     struct gsi_key_schema key = planner->wanted->key;
     if (!settle_key(planner, &key))
         return false;
-    plan->new_key = key.count && !gsi_key_schema_match(&key, &planner->table->key);
+    plan->new_key = key.count && !gsi_key_schema_match(&key, &table->key);
     if (plan->new_key)
         plan->result->key = key;
     return true;
@@ -260,12 +267,6 @@ static bool check_in_place(const struct planner *planner)
                 "%s is an LSI, which cannot be dropped in place. Add --strategy rebuild to make a "
                 "table without it",
                 table->indexes.at[i].name);
-    for (size_t i = 0; i < table->key.count; i++)
-        if (gsi_plan_derives(plan, table->key.parts[i].name))
-            return gsi_fail(planner->error, GSI_E_USAGE,
-                            "\"%s\" is in the primary key of %s, which cannot be changed in place. Derive "
-                            "another attribute, and make that the key with --key",
-                            table->key.parts[i].name, table->name);
     return true;
 }
 
@@ -279,7 +280,6 @@ static bool choose_route(const struct planner *planner)
     if (need || planner->wanted->strategy == GSI_STRATEGY_REBUILD) {
         plan->strategy = GSI_STRATEGY_REBUILD;
         plan->reason = need ? need : "a rebuild was asked for";
-        plan->new_key |= gsi_plan_derives_key(plan, &plan->result->key);
         return gsi_target_name(planner->table->name, planner->wanted->target, plan->result->name,
                                planner->error);
     }
@@ -398,8 +398,8 @@ bool gsi_plan_needs_checks(const struct gsi_plan *plan)
 
 bool gsi_plan_may_collide(const struct gsi_plan *plan, const struct gsi_table *source)
 {
-    bool keeps_old_key = !gsi_plan_derives_key(plan, &source->key);
     for (size_t i = 0; i < source->key.count; i++)
-        keeps_old_key &= has_attribute(&plan->result->key, source->key.parts[i].name);
-    return !keeps_old_key;
+        if (!has_attribute(&plan->result->key, source->key.parts[i].name))
+            return true;
+    return false;
 }

@@ -20,7 +20,7 @@ struct gsi_plan {
     const struct gsi_derivation *derivation; /* borrowed; NULL if there is none */
 
     /* A rebuild. */
-    bool new_key; /* also if the derivation writes to an attribute of the key */
+    bool new_key;
     bool offline; /* by request, or because the service has no streams */
 
     /* Hex. Identifies the resulting key, indexes and derivation: not the route, names of tables or capacity.

@@ -157,9 +157,8 @@ static struct gsi_item derive(struct gsi_census *census, const struct gsi_item *
     census->matched += work->deriver && (need || gsi_deriver_matches(work->deriver, item));
     if (!need)
         return result;
-    struct gsi_span identity = identify(work, item); /* now, since a rule may change the key */
     if (need & GSI_DERIVE_DIFFERENT)
-        gsi_tally_add(&census->different, identity, NULL);
+        gsi_tally_add(&census->different, identify(work, item), NULL);
     work->rewritten.size = 0;
     work->is_rewritten = gsi_deriver_rewrite(work->deriver, item, &work->rewritten) &&
                          gsi_skim_text(census->skimmer, gsi_buf_span(&work->rewritten), &result);

@@ -85,7 +85,8 @@ def test_a_live_rebuild_with_sync_abort_and_cutover(db, tool, proxy):
     db.put("orders", order(50))
     for command in (SYNC, STATUS, CUTOVER):
         tool.run(*command)
-    assert unused(grants, proxy) <= set()
+    # AWS checks the first for the tags in CreateTable; a resumed apply calls the second.
+    assert unused(grants, proxy) <= {"TagResource orders_v2", "GetResourcePolicy orders/stream/*"}
 
 
 def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy):
@@ -94,7 +95,7 @@ def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy):
     without_unreadable_settings(proxy)
     grants = grants_of(tool, *LSI, "--offline")
     tool.run("apply", *LSI, "--offline", "--yes")
-    assert unused(grants, proxy) <= set()
+    assert unused(grants, proxy) <= {"BatchGetItem orders", "BatchGetItem orders_v2"}  # for a difference
 
 
 def test_a_customer_key_and_replicas(db, tool, proxy):

@@ -211,7 +211,7 @@ static void collisions_are_possible_unless_the_old_key_is_kept(void **state)
     (void)state;
     assert_false(may_collide(FLAGS("key", "sk,pk")));
     assert_true(may_collide(FLAGS("key", "pk")));
-    assert_true(may_collide(FLAGS("strategy", "rebuild", "derive", "pk=x{a}")));
+    assert_true(may_collide(FLAGS("key", "x,sk", "derive", "x=x{pk}")));
 }
 
 static void target_names(void **state)
