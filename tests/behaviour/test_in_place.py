@@ -281,8 +281,8 @@ def test_every_region_must_be_active(db, tool, proxy):
         table = db.describe("orders")
         table["Replicas"] = [{"RegionName": name, "ReplicaStatus": "ACTIVE"} for name in regions]
         del table["CreationDateTime"]
-        if call.region in behind:
-            table["GlobalSecondaryIndexes"][0].update(IndexStatus="CREATING", Backfilling=True)
+        for each in table["GlobalSecondaryIndexes"] if call.region in behind else ():
+            each.update(IndexStatus="CREATING", Backfilling=True)
         return Reply.of({"Table": table})
 
     regions, behind = ("us-east-1", "eu-west-1", "ap-south-1"), {"ap-south-1"}

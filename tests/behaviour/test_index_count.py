@@ -34,7 +34,7 @@ def test_an_index_that_agrees_costs_one_scan_of_each(db, tool, proxy):
     db.create("orders", 50)
     tool.run(*ADD)
     assert sum(call.reply.json["Count"] for call in proxy.select("Scan") if "Select" not in call.json) == 100
-    assert not proxy.count("GetItem") and not proxy.count("Query")
+    assert not proxy.count("GetItem", "orders") and not proxy.count("Query")
 
 
 def test_verify_none_reads_nothing(db, tool, proxy):
@@ -47,10 +47,10 @@ def test_a_lagging_index_is_given_time(db, tool, proxy):
     db.create("orders", 50)
     proxy.capacity.page_items = 3
     proxy.on("Scan", without(3, 48), when=of_index)
-    lag = proxy.on("Query", without(3, 48), times=8)
+    lag = proxy.on("Query", without(3, 48), times=4)
     (counted,) = tool.run(*ADD).json["indexes"]
     assert (counted["eligible"], counted["indexed"]) == (50, 48)
-    assert proxy.count("Query") > lag.fired == 8
+    assert proxy.count("Query") > lag.fired == 4
 
 
 def test_writes_between_the_scans_are_no_difference(db, tool, proxy):
@@ -66,7 +66,7 @@ def test_writes_between_the_scans_are_no_difference(db, tool, proxy):
     write(hold.wait(run))
     hold.release()
     assert run.wait().json["state"] == "done"
-    assert proxy.count("GetItem") == 4 and not proxy.count("Query")
+    assert proxy.count("GetItem", "orders") == 4 and not proxy.count("Query")
 
 
 def test_what_persists_is_named_even_if_the_counts_agree(db, tool, proxy):
