@@ -135,8 +135,8 @@ static enum gsi_fault judge_success(struct gsi_call *call, const struct gsi_exch
         call->json = gsi_xml_flatten(gsi_buf_span(&call->reply));
     else if (exchange->flags & GSI_CALL_RAW && looks_like_object(&call->reply))
         return GSI_FAULT_NONE;
-    else if (exchange->op == GSI_OP_TAG_RESOURCE && !call->reply.size)
-        call->json = json_object(); /* it has no output */
+    else if (exchange->op == GSI_OP_TAG_RESOURCE)
+        call->json = json_object(); /* it has no output: AWS sends nothing, and dynalite "" */
     else
         call->json = gsi_json_parse(gsi_buf_span(&call->reply));
     if (json_is_object(call->json))

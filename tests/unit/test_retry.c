@@ -29,6 +29,7 @@ static void replies_are_classed(void **state)
     } cases[] = {
         {GSI_OP_SCAN, 200, "{}", "", GSI_FAULT_NONE},
         {GSI_OP_TAG_RESOURCE, 200, "", "", GSI_FAULT_NONE},
+        {GSI_OP_TAG_RESOURCE, 200, "\"\"", "", GSI_FAULT_NONE},
         {GSI_OP_DESCRIBE_TABLE, 200, "", "", GSI_FAULT_GARBLED},
         {GSI_OP_SCAN, 200, "<html></html>", "", GSI_FAULT_GARBLED},
         {GSI_OP_SCAN, 200, "{\"Items\":[", "", GSI_FAULT_GARBLED},
