@@ -96,7 +96,7 @@ def test_a_silent_endpoint_is_given_up(tool):
 )
 def test_a_reply_that_is_never_right_is_one_error(tool, proxy, fault, cause):
     proxy.on(None, fault)
-    (line,) = tool.run(*DESCRIBE, code=1).err.splitlines()
+    (line,) = tool.run(*DESCRIBE, "--quiet", code=1).err.splitlines()
     assert "DescribeTable" in line and cause in line and "<" not in line
 
 
@@ -122,7 +122,7 @@ def test_a_slow_reply_that_keeps_moving_is_not_cut_off(tool, proxy):
             yield body[start * len(body) // 10 : (start + 1) * len(body) // 10]
 
     proxy.on("DescribeTable", lambda call, forward: Reply(200, drip(forward(call).body), {}), nth=1)
-    assert "trying again" not in tool.run(*DESCRIBE, "--verbose").err
+    assert "DescribeTable: " not in tool.run(*DESCRIBE, "--verbose").err
 
 
 @pytest.mark.parametrize("offset", [-3600, 1500])
