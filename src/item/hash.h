@@ -6,7 +6,7 @@
 #ifndef GSI_ITEM_HASH_H
 #define GSI_ITEM_HASH_H
 
-#define XXH_INLINE_ALL
+#define XXH_INLINE_ALL /* which also lends its primes and its portable 128-bit product */
 #include <xxhash.h>
 
 #include "item/block.h"

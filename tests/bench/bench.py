@@ -35,8 +35,8 @@ SHAPES = {
 }
 
 # A slower copier starts with a share of the items, and gets more if its start-up would be much of its time.
-SHORTEST_CPU_S = 2
-SHARES = {"add-gsi": 1, "Go SDK": 1 / 8, "JavaScript SDK": 1 / 8, "boto3": 1 / 40}
+SHORTEST_CPU_S = 1.5
+SHARES = {"add-gsi": 1, "Go SDK": 1 / 10, "JavaScript SDK": 1 / 10, "boto3": 1 / 50}
 
 
 def arrived(seen, _output):
@@ -66,13 +66,22 @@ def print_row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-COSTS = ["Items", "Items per CPU second", "Items a second", "Wall s", "Peak MB", "Server CPU s", "Own CPU s"]
+COSTS = [
+    "Items",
+    "Items per CPU second",
+    "Items a second",
+    "Wall s",
+    "Peak MB",
+    "Own CPU s",
+    "Server CPU s",
+    "Connections",
+]
 
 
 def costs(result):
     counts = (result.items, result.per_cpu_s, result.per_s)
-    seconds = (f"{result.server['cpu_s']:.2f}", f"{result.cpu_s:.2f}")
-    return [*(f"{count:,.0f}" for count in counts), f"{result.wall_s:.2f}", f"{result.peak_mb:.0f}", *seconds]
+    effort = (f"{result.cpu_s:.2f}", f"{result.server['cpu_s']:.2f}", str(result.server["connections"]))
+    return [*(f"{count:,.0f}" for count in counts), f"{result.wall_s:.2f}", f"{result.peak_mb:.0f}", *effort]
 
 
 class Bench:
@@ -165,12 +174,12 @@ class Bench:
             "Against the service's limits", "Limit", "Program", *COSTS, "Of the limit", "Writes refused"
         )
         for scale in self.options.scale:
-            far = World("typical", 200_000 * scale, latency_ms=70)
+            far = World("typical", 120_000 * scale, latency_ms=70)
             copiers = self.copiers(segments=32, writers=128)
             for name in ("add-gsi", "Go SDK"):
                 self.limited("70 ms round trips", name, far, copiers[name], None)
 
-            table = World("small", 200_000 * scale, latency_ms=8, table_units=20_000, partition_units=1000)
+            table = World("small", 160_000 * scale, latency_ms=8, table_units=20_000, partition_units=1000)
             copiers = self.copiers(segments=64, writers=64)
             for name in ("add-gsi", "Go SDK"):
                 self.limited("20,000-unit table, 8 ms", name, table, copiers[name], table.table_units)

@@ -221,19 +221,18 @@ static const char *dispatch(struct tables *tables, struct gsi_span name, struct 
 
     if (gsi_span_is(name, "BatchWriteItem"))
         return batch_write(tables, body, out);
-    for (size_t i = 0; i < GSI_COUNT(operations); i++) {
-        if (!gsi_span_is(name, operations[i].name))
-            continue;
-        json_t *request = gsi_json_parse(body);
-        const char *batched =
-            json_object_iter_key(json_object_iter(json_object_get(request, "RequestItems")));
-        struct table *table =
-            table_named(tables, gsi_span_of(batched ? batched : gsi_json_text(request, "TableName")));
-        const char *error = table ? operations[i].run(tables, table, request, out) : NOT_FOUND;
-        json_decref(request);
-        return error;
+    json_t *request = gsi_json_parse(body);
+    const char *batched = json_object_iter_key(json_object_iter(json_object_get(request, "RequestItems")));
+    const char *wanted = batched ? batched : gsi_json_text(request, "TableName");
+    struct table *table = table_named(tables, gsi_span_of(wanted));
+    /* Whatever the operation, so that the state table is seen not to exist. */
+    const char *error = *wanted && !table ? NOT_FOUND : "UnknownOperationException";
+    for (size_t i = 0; table && i < GSI_COUNT(operations); i++) {
+        if (gsi_span_is(name, operations[i].name))
+            error = operations[i].run(tables, table, request, out);
     }
-    return "UnknownOperationException";
+    json_decref(request);
+    return error;
 }
 
 int answer_operation(void *user, struct gsi_span operation, struct gsi_span body, struct gsi_buf *reply)

@@ -52,9 +52,9 @@ int main(int argc, char **argv)
     uv_poll_start(&input, UV_READABLE, stop);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     printf("{\"arrived\":%u,\"updated\":%u,\"damaged\":%" PRIu64 ",\"accepted\":%" PRIu64
-           ",\"refused\":%" PRIu64 ",\"units\":%.0f,\"writing_s\":%.3f,\"cpu_s\":%.3f}\n",
+           ",\"refused\":%" PRIu64 ",\"units\":%.0f,\"writing_s\":%.3f,\"connections\":%ld,\"cpu_s\":%.3f}\n",
            tables.target.count, tables.source.update_count, tables.damaged, tables.accepted, tables.refused,
            tables.units_written, tables.last_write_s - tables.first_write_s,
-           (double)(clock() - started) / CLOCKS_PER_SEC);
+           SSL_CTX_sess_accept_good(server.tls), (double)(clock() - started) / CLOCKS_PER_SEC);
     return 0;
 }
