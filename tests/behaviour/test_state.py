@@ -1,0 +1,239 @@
+"""Saved state and its lease, seen through `copy`."""
+
+import ctypes
+import gzip
+import json
+import signal
+import socket
+import time
+
+import pytest
+from support import BINARY, faults, order, wait_until
+
+COPY = ("copy", "orders", "archive", "--json")
+IN_FILE = (*COPY, "--state", "state.json")
+IN_TABLE = (*COPY, "--state", "dynamodb:jobs")
+STATE_WRITES = ("UpdateItem", "DeleteItem")
+LEASE_SECONDS = 10
+
+DAMAGE = {
+    "truncated": (lambda text: text[: len(text) // 2], "remove it to start over"),
+    "edited": (lambda text: text.replace('"records":{', '"records":{"x":{},'), "checksum"),
+    "foreign": (lambda text: '{"version": 4, "resources": []}', "is not add-gsi's"),
+    "newer": (lambda text: text.replace('"version":1', '"version":2', 1), "Upgrade add-gsi"),
+}
+
+
+def make_tables(world, items=60):
+    world.db.create("orders", items=items)
+    world.db.create("archive")
+    world.proxy.capacity.page_items = 10
+    return world
+
+
+@pytest.fixture
+def tables(aws):
+    return make_tables(aws)
+
+
+def hold_reads(world):
+    """Stalls the copy once it has begun to read on from a cursor."""
+    hold = faults.Hold()
+    world.proxy.on("Scan", hold, table="orders", when=lambda call: "ExclusiveStartKey" in call.json)
+    return hold
+
+
+def start_stalled(world, command):
+    hold = hold_reads(world)
+    run = world.tool.start(*command)
+    hold.wait(run)
+    return run, hold
+
+
+def leave_unfinished(world, command):
+    run, hold = start_stalled(world, command)
+    run.signal(signal.SIGTERM)
+    run.wait(143)
+    world.proxy.clear()
+    hold.discard()
+
+
+def state_item(db):
+    (item,) = db.items("jobs")
+    return item
+
+
+def assert_state_error(run, words):
+    assert run.json["error"]["code"] == "state"
+    assert words in run.json["error"]["message"]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_refused_and_kept(tables, db, tool, proxy, damage):
+    leave_unfinished(tables, IN_FILE)
+    change, advice = DAMAGE[damage]
+    text = change((tool.home / "state.json").read_text())
+    path = tool.write("state.json", text)
+    changes = len(proxy.mutations())
+
+    assert_state_error(tool.run(*IN_FILE, code=1), advice)
+    assert path.read_text() == text
+    assert len(proxy.mutations()) == changes
+
+    path.unlink()
+    tool.run(*IN_FILE)
+    db.assert_same("orders", "archive")
+
+
+@pytest.mark.parametrize("damage", ["truncated", "newer"])
+def test_a_damaged_item_is_refused_and_kept(tables, db, tool, proxy, damage):
+    leave_unfinished(tables, IN_TABLE)
+    change, advice = DAMAGE[damage]
+    item = state_item(db)
+    text = item["envelope"].get("S") or gzip.decompress(item["envelope"]["B"]).decode()
+    envelope = {"S": change(text)}
+    db.put("jobs", {**item, "envelope": envelope})
+    writes = len(proxy.item_writes("archive"))
+
+    assert_state_error(tool.run(*IN_TABLE, code=1), advice)
+    assert state_item(db)["envelope"] == envelope
+    assert "holder" not in state_item(db)
+    assert len(proxy.item_writes("archive")) == writes
+
+
+def test_a_file_saved_again_by_an_editor_still_resumes(tables, db, tool):
+    leave_unfinished(tables, IN_FILE)
+    pretty = json.dumps(json.loads((tool.home / "state.json").read_text()), indent=2, sort_keys=True)
+    tool.write("state.json", "\ufeff" + pretty.replace("\n", "\r\n"))
+    tool.run(*IN_FILE)
+    db.assert_same("orders", "archive")
+
+
+def obey_permissions():
+    """Takes from root the right to write anywhere. For anyone else the call fails, and is not needed."""
+    pr_capbset_drop, cap_dac_override = 24, 1
+    ctypes.CDLL(None).prctl(pr_capbset_drop, cap_dac_override)
+
+
+def test_an_unwritable_folder_stops_the_run_before_any_write(tables, tool, proxy):
+    (tool.home / "locked").mkdir(mode=0o500)
+    run = tool.run(*COPY, env={"XDG_STATE_HOME": tool.home / "locked"}, code=1, preexec_fn=obey_permissions)
+    assert_state_error(run, "locked/add-gsi: permission denied")
+    assert not proxy.mutations()
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(tables, db, tool):
+    leave_unfinished(tables, IN_FILE)
+    saved = (tool.home / "state.json").read_bytes()
+    without_room = 'set -o pipefail; (ulimit -f 0; exec "$@") 2>&1 | cat'
+    hold = hold_reads(tables)  # until a checkpoint is due
+    assert "Make room" in tool.run("-c", without_room, "bash", BINARY, *IN_FILE, program="bash", code=1).out
+    assert (tool.home / "state.json").read_bytes() == saved
+    hold.release()
+    tool.run(*IN_FILE)
+    db.assert_same("orders", "archive")
+
+
+def test_the_file_lock_turns_a_second_run_away_and_dies_with_the_first(tables, db, tool, proxy):
+    first, hold = start_stalled(tables, COPY)
+    assert tool.run(*COPY, code=4).json["error"]["code"] == "busy"
+    first.kill()
+    proxy.clear()
+    hold.discard()
+    tool.run(*COPY)
+    db.assert_same("orders", "archive")
+
+
+def test_an_existing_state_table_costs_one_call_to_acquire(tables, db, tool, proxy):
+    db.create("jobs", keys="add_gsi_id:S")
+    tool.run(*IN_TABLE)
+    calls = proxy.select(table="jobs")
+    assert {call.op for call in calls} <= {"GetItem", *STATE_WRITES}
+    assert len({call.body for call in calls if b"attribute_not_exists" in call.body}) == 1
+    assert not any("holder" in item for item in db.items("jobs"))
+
+
+@pytest.mark.parametrize("keys", ["id:S", "add_gsi_id:S,sk:N"])
+def test_a_table_with_other_keys_is_no_state_table(dynalite, keys):
+    make_tables(dynalite, items=3).db.create("jobs", keys=keys)
+    assert_state_error(dynalite.tool.run(*IN_TABLE, code=1), "add_gsi_id")
+    assert not dynalite.db.items("jobs") + dynalite.db.items("archive")
+
+
+def test_of_runs_that_race_to_make_the_table_one_goes_on(dynalite):
+    hold = hold_reads(make_tables(dynalite))
+    runs = [dynalite.tool.start(*IN_TABLE) for _ in range(4)]
+    wait_until(lambda: sum(run.running for run in runs) <= 1, "the losers to leave")
+    (winner,) = [run for run in runs if run.running]
+    for loser in set(runs) - {winner}:
+        message = loser.wait(4).json["error"]["message"]
+        assert f"pid {winner.process.pid} on {socket.gethostname()}" in message
+    hold.release()
+    winner.wait()
+    dynalite.db.assert_same("orders", "archive")
+
+
+def test_a_paused_run_writes_nothing_once_another_has_taken_over(tables, db, tool, proxy):
+    paused, hold = start_stalled(tables, IN_TABLE)
+    paused.signal(signal.SIGSTOP)
+    proxy.clear()
+    hold.release()  # so that it wakes with pages to write
+    db.put("jobs", {**state_item(db), "held_until": {"N": "1"}})  # a wall clock counts for nothing
+
+    assert tool.run(*IN_TABLE).seconds >= LEASE_SECONDS
+    writes, state = len(proxy.item_writes("archive")), db.items("jobs")
+    paused.signal(signal.SIGCONT)
+
+    assert "lost its lease" in paused.wait(4).json["error"]["message"]
+    assert len(proxy.item_writes("archive")) == writes
+    assert db.items("jobs") == state
+    db.assert_same("orders", "archive")
+
+
+def test_the_holder_sits_out_an_outage_of_the_state_table(tables, db, proxy):
+    run, hold = start_stalled(tables, IN_TABLE)
+    proxy.on(None, faults.server_error, table="jobs")
+    time.sleep(LEASE_SECONDS)
+    writes = len(proxy.item_writes("archive"))
+    hold.release()
+    time.sleep(1)
+    assert len(proxy.item_writes("archive")) == writes
+    proxy.clear()
+    run.wait()
+    assert len(proxy.item_writes("archive")) > writes
+    db.assert_same("orders", "archive")
+
+
+def test_every_state_write_survives_losing_its_reply(dynalite):
+    make_tables(dynalite)
+    seen = set()
+
+    def is_new(call):
+        return call.body not in seen and not seen.add(call.body)
+
+    dynalite.proxy.on(("CreateTable", *STATE_WRITES), faults.drop_after, table="jobs", when=is_new)
+    dynalite.tool.run(*IN_TABLE)
+    assert not any("holder" in item for item in dynalite.db.items("jobs"))
+    dynalite.db.assert_same("orders", "archive")
+
+
+def test_writes_that_land_late_never_bring_back_an_older_save(tables, db, proxy):
+    leave_unfinished(tables, IN_TABLE)
+    newest = state_item(db)["envelope"]
+    writes = proxy.item_writes("jobs")
+    assert len({call.body for call in writes if b":envelope" in call.body}) > 1
+    for call in writes:  # the claim among them, which takes the lease again
+        proxy.answer(call)
+        assert state_item(db)["envelope"] == newest
+
+
+def test_large_state_is_compressed_and_resumes(aws, db, tool):
+    make_tables(aws, [order(n, pk={"S": f"{n:x>2000}"}) for n in range(60)])
+    run, hold = start_stalled(aws, IN_TABLE)
+    packed = wait_until(lambda: state_item(db).get("envelope", {}).get("B"), "a checkpoint with a cursor")
+    assert json.loads(gzip.decompress(packed))["format"] == "add-gsi-state"
+    run.signal(signal.SIGTERM)
+    run.wait(143)
+    hold.release()
+    tool.run(*IN_TABLE)
+    db.assert_same("orders", "archive")
