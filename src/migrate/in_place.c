@@ -342,7 +342,7 @@ static void release(struct gsi_run *run)
 
 /* From make_room to await_replicas, once for each addition. */
 static const struct gsi_phase phases[] = {
-    {"prepare", prepare},
+    {"plan", prepare},
     {"derive", fill_derived, derives},
     {"check derived values", check_derived, derives},
     {"drop index", make_room, needs_room},
