@@ -5,7 +5,7 @@ project(add-gsi VERSION 0.1.0 LANGUAGES C
 option(ADDGSI_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(ADDGSI_WERROR "Treat warnings as errors" OFF)
 option(ADDGSI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(ADDGSI_LTO "Optimise a Release build at link time, where the compiler can" OFF)
+option(ADDGSI_LTO "Optimise a Release build at link time, where the compiler can" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -257,7 +257,7 @@ static void render_shards(struct cli_page *page, const json_t *shards)
 /* How one member is spelled in a line of counts. */
 struct tally {
     const char *name;
-    const char *words;
+    const char *words; /* %s stands for a plural's s */
     bool even_zero;
 };
 
@@ -269,7 +269,9 @@ static void tally_field(struct cli_page *page, const char *label, const json_t *
     for (const char *separator = ""; tallies->name; tallies++) {
         if (cli_member_number(counts, tallies->name) > 0 ||
             (tallies->even_zero && json_object_get(counts, tallies->name))) {
-            fprintf(text.out, "%s%s %s", separator, count_of(counts, tallies->name).text, tallies->words);
+            struct cli_figure count = count_of(counts, tallies->name);
+            fprintf(text.out, "%s%s ", separator, count.text);
+            fprintf(text.out, tallies->words, strcmp(count.text, "1") == 0 ? "" : "s");
             separator = ", ";
         }
     }
@@ -278,37 +280,46 @@ static void tally_field(struct cli_page *page, const char *label, const json_t *
     free(text.data);
 }
 
+static bool has_counts(const json_t *report)
+{
+    static const char *const members[] = {"derive", "copy", "verification", "sync"};
+    for (size_t i = 0; i < CLI_COUNT(members); i++)
+        if (json_object_size(json_object_get(report, members[i])))
+            return true;
+    return cli_member_number(json_object_get(report, "usage"), "read_units") > 0;
+}
+
 static void render_counts(struct cli_page *page, const json_t *report)
 {
-    static const struct tally derived[] = {{"scanned", "items read", true},
+    static const struct tally derived[] = {{"scanned", "item%s read", true},
                                            {"written", "written", true},
                                            {"missing", "missing", true},
                                            {"different", "different", true},
                                            {NULL}};
     static const struct tally copied[] = {
-        {"items", "items", true}, {"written", "written", true}, {"rejected", "rejected"}, {NULL}};
+        {"items", "item%s", true}, {"written", "written", true}, {"rejected", "rejected"}, {NULL}};
     static const struct tally sizes[] = {
-        {"source_items", "items in the source", true}, {"target_items", "in the target", true}, {NULL}};
+        {"source_items", "item%s in the source", true}, {"target_items", "in the target", true}, {NULL}};
     static const struct tally differences[] = {{"missing", "missing", true},     {"extra", "extra", true},
                                                {"different", "different", true}, {"expired", "expired"},
                                                {"repaired", "repaired"},         {NULL}};
-    static const struct tally used[] = {{"read_units", "read units"}, {"write_units", "write units"}, {NULL}};
+    static const struct tally used[] = {
+        {"read_units", "read unit%s"}, {"write_units", "write unit%s"}, {NULL}};
 
     const json_t *verification = json_object_get(report, "verification");
     const json_t *sync = json_object_get(report, "sync");
     bool by_count = cli_member_is(verification, "mode", "count");
+    cli_page_heading(page, "Counts");
     cli_page_list(page, FIELD_COLUMNS);
     tally_field(page, "Derived", json_object_get(report, "derive"), derived);
     tally_field(page, "Copied", json_object_get(report, "copy"), copied);
     tally_field(page, by_count ? "Counted" : "Compared", verification, sizes);
     tally_field(page, "Found", by_count ? NULL : verification, differences);
-    tally_field(page, "Synced", sync, (const struct tally[]){{"changes", "changes", true}, {NULL}});
+    tally_field(page, "Synced", sync, (const struct tally[]){{"changes", "change%s", true}, {NULL}});
     if (json_object_get(sync, "lag_seconds"))
         cli_page_entry(page, CLI_FAINT, "Lag", "%s",
                        cli_duration(cli_member_number(sync, "lag_seconds")).text);
     text_field(page, "Caught up", sync, "caught_up_at");
-    if (json_object_get(report, "running"))
-        cli_page_entry(page, CLI_FAINT, "Running", "%s", cli_member_flag(report, "running") ? "yes" : "no");
     tally_field(page, "Used", json_object_get(report, "usage"), used);
 }
 
@@ -321,6 +332,9 @@ static void render_outlook(struct cli_page *page, const json_t *report)
     const json_t *error = json_object_get(report, "error");
     if (cli_member_text(report, "summary")[0])
         cli_page_paragraph(page, error ? CLI_PLAIN : CLI_GOOD, "%s", cli_member_text(report, "summary"));
+    if (json_object_get(report, "running"))
+        cli_page_paragraph(page, CLI_PLAIN, "%s run is working on it now.",
+                           cli_member_flag(report, "running") ? "A" : "No");
     /* Markdown is read far from standard error, where the message goes too. */
     if (error && page->markdown)
         cli_page_paragraph(page, CLI_BAD, "add-gsi: %s", cli_member_text(error, "message"));
@@ -343,7 +357,8 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_settings(page, report);
         render_indexes(page, json_object_get(report, "indexes"));
         render_shards(page, json_object_get(report, "shards"));
-        render_counts(page, report);
+        if (has_counts(report))
+            render_counts(page, report);
         render_findings(page, report);
     }
     render_outlook(page, report);

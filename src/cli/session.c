@@ -98,8 +98,9 @@ static void ask(struct session *session, const char *question)
     if (isatty(STDIN_FILENO))
         show_plan(session); /* even with --quiet: nobody consents unseen */
     cli_console_clear(&session->console);
-    session->console.asking = session->console.spoke = true;
-    if (!cli_prompt_ask(&session->prompt, &session->loop, question))
+    if (cli_prompt_ask(&session->prompt, &session->loop, question))
+        session->console.asking = session->console.spoke = true;
+    else
         answer(session, false);
 }
 
