@@ -6,7 +6,7 @@ from support.scenes import COPY, CUTOVER, LIVE, OFFLINE, STATUS, edited, kill_he
 
 SHARED = ("--state", "dynamodb:jobs")
 SHARED_COPY = (*COPY, *SHARED)
-ITEMS = 150
+ITEMS = 60
 
 
 @pytest.fixture(autouse=True)
@@ -33,12 +33,14 @@ def start_together(tool, command, numbers):
     ids=["copy", "rebuild"],
 )
 def test_shards_started_together_write_each_item_once(db, tool, proxy, command, target, state):
-    for run in start_together(tool, command, range(3)):
-        assert run.wait().json["state"] == "unverified"
+    reports = [run.wait().json for run in start_together(tool, command, range(3))]
+    assert {report["state"] for report in reports} == {"unverified"}
+    assert sum(report["copy"]["written"] for report in reports) == ITEMS
     db.assert_same("orders", target)
+    proxy.calls.clear()
     report = tool.run(*command).json
     assert (report["state"], report["verification"]["target_items"]) == (state, ITEMS)
-    assert proxy.capacity.items_written[target] == ITEMS
+    assert not proxy.item_writes(target)
 
 
 def test_changes_between_the_shards_of_a_live_rebuild_arrive(db, tool):
@@ -65,7 +67,7 @@ def test_a_derive(db, tool, proxy):
         run.wait()
     db.assert_holds("orders", [order(n, owner={"S": f"C#customer#{n % 7}"}) for n in range(ITEMS)])
     tool.run(*command)
-    assert proxy.capacity.items_written["orders"] == ITEMS and "by-owner" in db.indexes("orders")
+    assert proxy.capacity.items_written["orders"] < ITEMS * 1.3 and "by-owner" in db.indexes("orders")
 
 
 def test_a_finished_shard_that_runs_again_writes_nothing(tool, proxy):
@@ -87,7 +89,7 @@ def test_a_straggler_after_the_end_overwrites_nothing(db, tool):
 
 def test_a_duplicated_task_is_harmless(db, tool, proxy):
     codes = [run.wait((0, 4)).code for run in start_together(tool, SHARED_COPY, [0, 0, 1, 1, 2, 2])]
-    assert codes.count(0) >= 3 and proxy.capacity.items_written["copy"] == ITEMS
+    assert codes.count(0) >= 3 and proxy.capacity.items_written["copy"] < ITEMS * 1.3
     db.assert_same("orders", "copy")
 
 

@@ -66,6 +66,16 @@ def corrupt(call, forward):
     return Reply(reply.status, bytes(body), reply.headers)
 
 
+def stale(call, forward):
+    """A Scan that does not ask for a consistent read finds nothing yet."""
+    reply = forward(call)
+    return (
+        reply
+        if call.json.get("ConsistentRead")
+        else reply.edited(lambda page: page.update(Items=[], Count=0))
+    )
+
+
 def endless(call, forward):
     return Reply(200, itertools.chain([b'{"Items":['], itertools.repeat(b" " * 65536)), {})
 
