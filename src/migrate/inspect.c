@@ -219,7 +219,8 @@ static bool infer_types(struct gsi_run *run)
 
 static bool propose(struct gsi_run *run)
 {
-    if (has_work(run) && !read_settings(run))
+    bool needs_settings = has_work(run) || (run->request->iam_policy && rebuilds(run));
+    if (needs_settings && !read_settings(run))
         return false;
     return gsi_proposal_make(run, inspection_of(run)->standing);
 }

@@ -82,6 +82,7 @@ def test_a_live_rebuild_with_sync_abort_and_cutover(db, tool, proxy):
     tool.run("apply", *LSI, "--yes")
     tool.run(*ABORT)
     tool.run("apply", *LSI, "--yes")
+    assert grants_of(tool, *LSI) >= grants
     db.put("orders", order(50))
     for command in (SYNC, STATUS, CUTOVER):
         tool.run(*command)
