@@ -15,6 +15,7 @@ enum {
     PLAIN_LANES = 64,
     SHARD_SEGMENTS = 128,
     SAMPLE_LANES = 32,
+    SAMPLE_LANE_SECONDS = 3, /* the budget must finish every lane's segment in about this time */
     SAMPLE_SEGMENT_ITEMS = 128,
     SAMPLE_SEGMENTS_MAX = 524288,
 
@@ -49,6 +50,7 @@ struct lane_state {
     bool fetching;
     bool ended; /* read to its end, though the keeper may still hold its items */
     uint64_t rest_until_ms;
+    uint64_t items; /* of its segment so far */
 };
 
 struct gsi_scan {
@@ -169,6 +171,11 @@ static void open_lanes(struct gsi_scan *scan)
     bool known = side->items > 0 && side->bytes > 0;
     scan->item_bytes = known ? side->bytes / side->items : UNKNOWN_ITEM_BYTES;
     scan->item_wire_bytes = scan->item_bytes * 2;
+    if (scan->spec.sample_items) {
+        double segment_units = SAMPLE_SEGMENT_ITEMS * scan->item_bytes / UNIT_BYTES;
+        double lanes = SAMPLE_LANE_SECONDS * scan->pacer->budget.units_per_s / segment_units;
+        scan->lane_count = (unsigned)GSI_CLAMP(lanes, 1, scan->lane_count);
+    }
 }
 
 static uint64_t sample_left(const struct gsi_scan *scan)
@@ -229,13 +236,14 @@ static void close_if_finished(struct gsi_scan *scan, unsigned lane)
 {
     if (scan->lanes[lane].ended && !keeper_holds(scan, lane, NULL)) {
         scan->lanes[lane].ended = scan->segments.lanes[lane].open = false;
+        scan->lanes[lane].items = 0;
         scan->unfinished--;
     }
 }
 
-static bool any_lane_open(const struct gsi_scan *scan)
+static unsigned count_open(const struct gsi_scan *scan)
 {
-    return scan->unfinished > scan->segments.count - scan->segments.opened;
+    return scan->unfinished - (scan->segments.count - scan->segments.opened);
 }
 
 static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
@@ -246,8 +254,8 @@ static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
     if (scan->segments.lanes[lane].open)
         return gsi_task_reached(scan->task, state->rest_until_ms);
     /* A sample measures the table by whole segments, so near its end it finishes those that are open. */
-    if (scan->spec.sample_items && sample_left(scan) < (uint64_t)4 * SAMPLE_SEGMENT_ITEMS &&
-        any_lane_open(scan))
+    if (scan->spec.sample_items && count_open(scan) &&
+        sample_left(scan) < (uint64_t)(count_open(scan) + 3) * SAMPLE_SEGMENT_ITEMS)
         return false;
     return scan->segments.opened < scan->segments.count;
 }
@@ -312,6 +320,7 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     gsi_buf_add_span(&lane->cursor, page.cursor);
     scan->lanes[fetch->lane].ended = !page.cursor.size;
     learn_sizes(scan, &page, reply.size);
+    scan->lanes[fetch->lane].items += page.items;
     scan->items += page.items;
     scan->bytes += page.bytes;
 
@@ -373,6 +382,20 @@ bool gsi_scan_step(struct gsi_scan *scan)
     return true;
 }
 
+/* Scales up a sample's segments. One that is partly read counts as no smaller than the finished ones. */
+static double measure_table(const struct gsi_scan *scan, double at_least)
+{
+    unsigned finished = scan->segments.opened - count_open(scan);
+    double finished_items = (double)scan->items;
+    for (unsigned i = 0; i < scan->lane_count; i++)
+        finished_items -= (double)scan->lanes[i].items;
+    double items = finished_items;
+    for (unsigned i = 0; i < scan->lane_count; i++)
+        if (scan->segments.lanes[i].open)
+            items += fmax((double)scan->lanes[i].items, finished_items / GSI_MAX(finished, 1));
+    return fmax(items * scan->segments.count / scan->segments.opened, finished ? 0 : at_least);
+}
+
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
 {
     const struct gsi_segments *segments = &scan->segments;
@@ -382,9 +405,7 @@ struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
     if (complete && !scan->spec.resume) {
         estimate = items;
     } else if (scan->spec.sample_items && scan->lane_count && segments->opened) {
-        unsigned partly_read = scan->unfinished - (segments->count - segments->opened);
-        double scaled = items * segments->count / segments->opened;
-        estimate = partly_read > segments->opened / 8 ? fmax(scaled, estimate) : scaled;
+        estimate = measure_table(scan, estimate);
     }
     return (struct gsi_scan_totals){scan->items, scan->bytes, complete, estimate};
 }
