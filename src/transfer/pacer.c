@@ -6,20 +6,26 @@ enum {
     INTERVAL_MS = 250,
     TOLERANT_MS = 30000,
     RECENT_MS = 2000,
+    EVIDENCE_INTERVALS = 3,
+    EVIDENCE_UNITS = 100,
 };
 
 static const double BUCKET_SECONDS = 0.25;
 static const double PORTION_SECONDS = 0.05;
 static const double SLOWEST_RATE = 0.5;
+static const double NO_LIMIT = 1e7;
 
-/* Up to this share, refusals may come from a few hot partitions, which the writers slow by themselves. */
-static const double TOLERATED_SHARE = 0.25;
+/* Up to the larger share, refusals may come from a few hot partitions, which the writers slow by themselves.
+ */
+static const double LEAST_TOLERATED = 0.04;
+static const double MOST_TOLERATED = 0.25;
 
 /* A shared table gets room to spare after a throttle. One that is ours alone is kept just over full. */
-static const double SHARED_CUT = 0.7;
-static const double SHARED_GROWTH = 0.03;
-static const double SOLE_CUT = 1.1;
-static const double SOLE_GROWTH = 0.1;
+static const double ROOM_TO_SPARE = 0.7;
+static const double GRADUAL_GROWTH = 0.03;
+static const double JUST_OVER_FULL = 1.1;
+static const double QUICK_GROWTH = 0.1;
+static const double DEEPEST_CUT = 0.6;
 
 void gsi_pacer_init(struct gsi_pacer *pacer, const struct gsi_budget *budget, uint64_t now_ms)
 {
@@ -65,50 +71,57 @@ void gsi_pacer_charge(struct gsi_pacer *pacer, double units)
     pacer->tokens -= units;
 }
 
-static bool is_tolerant(const struct gsi_pacer *pacer, uint64_t now_ms)
+/* The share of refusals that is no reason to slow down. */
+static double tolerance(const struct gsi_pacer *pacer, uint64_t now_ms)
 {
-    return !pacer->budget.shared || now_ms < pacer->tolerant_until_ms;
+    if (!pacer->budget.shared)
+        return MOST_TOLERATED;
+    return now_ms < pacer->tolerant_until_ms ? pacer->tolerated_share : 0;
 }
 
-/* If we caused the refusals, a quarter of the rate more than halves their share. */
-static bool cuts_are_futile(const struct gsi_pacer *pacer, double share)
+static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
 {
-    return gsi_pacer_rate(pacer) <= pacer->rate_before_cuts / 4 && share >= pacer->share_before_cuts / 2 &&
-           share <= TOLERATED_SHARE;
+    if (gsi_pacer_rate(pacer) > pacer->rate_before_cuts / 4)
+        return;
+    pacer->accepted_when_slow += pacer->accepted;
+    pacer->refused_when_slow += pacer->refused;
+    double units = pacer->accepted_when_slow + pacer->refused_when_slow;
+    if (++pacer->slow_intervals < EVIDENCE_INTERVALS || units < EVIDENCE_UNITS)
+        return;
+    double share = pacer->refused_when_slow / units;
+    if (share >= LEAST_TOLERATED && share <= MOST_TOLERATED) {
+        pacer->tolerated_share = fmin(share * 2, MOST_TOLERATED);
+        pacer->tolerant_until_ms = now_ms + TOLERANT_MS;
+    }
+    pacer->accepted_when_slow = pacer->refused_when_slow = pacer->slow_intervals = 0;
 }
 
 static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
 {
-    if (cuts_are_futile(pacer, share)) {
-        pacer->tolerant_until_ms = now_ms + TOLERANT_MS;
-        pacer->backed_off = pacer->rate_before_cuts;
-        pacer->rate_before_cuts = 0;
-        return;
-    }
     double rate = gsi_pacer_rate(pacer);
     if (isinf(rate))
         rate = fmax(pacer->accepted_per_s, (pacer->accepted + pacer->refused) * 1000 / INTERVAL_MS);
-    if (pacer->rate_before_cuts == 0)
-        pacer->rate_before_cuts = rate;
-    /* The first verdict is hasty, so the share to beat is the one of the first whole interval. */
-    if (rate >= pacer->rate_before_cuts * SHARED_CUT / 3 && pacer->share_before_cuts == 0 &&
-        now_ms - pacer->interval_began_ms >= INTERVAL_MS)
-        pacer->share_before_cuts = share;
-    double taken = pacer->accepted_per_s > 0 ? GSI_CLAMP(pacer->accepted_per_s, rate / 3, rate) : rate / 2;
-    pacer->backed_off = fmax(taken * (pacer->budget.shared ? SHARED_CUT : SOLE_CUT), SLOWEST_RATE);
+    pacer->rate_before_cuts = fmax(pacer->rate_before_cuts, rate);
+    if (tolerance(pacer, now_ms) > 0)
+        rate *= fmax((1 - share) * JUST_OVER_FULL, DEEPEST_CUT);
+    else
+        rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) * ROOM_TO_SPARE;
+    pacer->backed_off = fmax(rate, SLOWEST_RATE);
     pacer->tokens = fmin(pacer->tokens, 0);
+    pacer->cut_ms = now_ms;
 }
 
 static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
 {
-    double growth = is_tolerant(pacer, now_ms) ? SOLE_GROWTH : SHARED_GROWTH;
+    double growth = tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
     double budget = pacer->budget.units_per_s;
     /* The step follows the budget too, or a deep cut would take minutes to make good. */
     double base = fmax(pacer->backed_off, isfinite(budget) ? fmin(budget / 3, pacer->backed_off * 4) : 0);
     pacer->backed_off += base * growth * fmin(intervals, 4);
-    if (pacer->backed_off >= budget || pacer->backed_off > 1e7)
+    if (pacer->backed_off >= pacer->rate_before_cuts)
+        pacer->rate_before_cuts = 0;
+    if (pacer->backed_off >= fmin(budget, NO_LIMIT))
         pacer->backed_off = INFINITY;
-    pacer->rate_before_cuts = pacer->share_before_cuts = 0;
 }
 
 void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms)
@@ -122,14 +135,15 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
     }
 
     double elapsed_ms = (double)(now_ms - pacer->interval_began_ms);
-    bool urgent = refused > 0 && !is_tolerant(pacer, now_ms) && pacer->rate_before_cuts == 0;
+    bool just_cut = pacer->cut_ms && now_ms - pacer->cut_ms < INTERVAL_MS;
     if (elapsed_ms >= INTERVAL_MS)
         pacer->accepted_per_s = pacer->accepted * 1000 / elapsed_ms;
-    else if (!urgent)
+    else if (refused == 0 || just_cut || tolerance(pacer, now_ms) > 0)
         return;
 
+    learn_tolerance(pacer, now_ms);
     double share = pacer->refused > 0 ? pacer->refused / (pacer->accepted + pacer->refused) : 0;
-    if (share > (is_tolerant(pacer, now_ms) ? TOLERATED_SHARE : 0))
+    if (share > tolerance(pacer, now_ms))
         slow_down(pacer, share, now_ms);
     else
         speed_up(pacer, elapsed_ms / INTERVAL_MS, now_ms);

@@ -19,10 +19,14 @@ struct gsi_pacer {
     double accepted;
     double refused;
     double accepted_per_s; /* in the last interval */
+    uint64_t cut_ms;       /* of the last cut, or 0 */
 
-    /* The rate and the refused share when the present run of cuts began; 0 outside one. */
-    double rate_before_cuts;
-    double share_before_cuts;
+    /* Refusals that go on far below the rate at which they began are not our doing, and are put up with. */
+    double rate_before_cuts; /* 0 once that rate has been regained */
+    double accepted_when_slow;
+    double refused_when_slow;
+    unsigned slow_intervals;
+    double tolerated_share;
     uint64_t tolerant_until_ms;
 
     uint64_t waited_ms; /* when it last held a request back, or 0 */
