@@ -237,3 +237,15 @@ def test_large_state_is_compressed_and_resumes(aws, db, tool):
     hold.release()
     tool.run(*IN_TABLE)
     db.assert_same("orders", "archive")
+
+
+def test_a_follower_hands_its_lease_to_cutover_but_not_to_a_second_follower(db, tool):
+    db.create("orders", items=10)
+    state = ("--state", "dynamodb:jobs", "--json")
+    tool.run("apply", "orders", "--lsi", "by-time=created:N", "--yes", *state)
+    follower = tool.start("sync", "orders", "--follow", *state)
+    wait_until(lambda: any(item.get("yields") == {"N": "1"} for item in db.items("jobs")), "its offer")
+
+    assert tool.run("sync", "orders", "--follow", *state, code=4).json["error"]["code"] == "busy"
+    assert tool.run("cutover", "orders", "--yes", *state).json["state"] == "done"
+    follower.wait()
