@@ -6,13 +6,16 @@ enum {
     INTERVAL_MS = 250,
     TOLERANT_MS = 30000,
     RECENT_MS = 2000,
+    CALM_MS = 8000,
     EVIDENCE_INTERVALS = 3,
     EVIDENCE_UNITS = 100,
 };
 
 static const double BUCKET_SECONDS = 0.25;
 static const double PORTION_SECONDS = 0.05;
-static const double SLOWEST_RATE = 0.5;
+/* Below this share of the budget, the tool is not why a table throttles. */
+static const double SLOWEST_SHARE = 0.02;
+static const double TYPICAL_BUDGET = 4000;
 static const double NO_LIMIT = 1e7;
 
 /* Up to the larger share, refusals may come from a few hot partitions, which the writers slow by themselves.
@@ -89,11 +92,20 @@ static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
     if (++pacer->slow_intervals < EVIDENCE_INTERVALS || units < EVIDENCE_UNITS)
         return;
     double share = pacer->refused_when_slow / units;
-    if (share >= LEAST_TOLERATED && share <= MOST_TOLERATED) {
+    bool persists = share >= LEAST_TOLERATED && share <= MOST_TOLERATED;
+    /* Once is no evidence: the rate may still have been on its way down to what others leave. */
+    if (persists && pacer->persisted) {
         pacer->tolerated_share = fmin(share * 2, MOST_TOLERATED);
         pacer->tolerant_until_ms = now_ms + TOLERANT_MS;
     }
+    pacer->persisted = persists;
     pacer->accepted_when_slow = pacer->refused_when_slow = pacer->slow_intervals = 0;
+}
+
+static double slowest_rate(const struct gsi_pacer *pacer)
+{
+    double budget = fmin(pacer->budget.units_per_s, pacer->budget.capacity);
+    return fmax((isfinite(budget) ? budget : TYPICAL_BUDGET) * SLOWEST_SHARE, 0.5);
 }
 
 static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
@@ -106,21 +118,20 @@ static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
         rate *= fmax((1 - share) * JUST_OVER_FULL, DEEPEST_CUT);
     else
         rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) * ROOM_TO_SPARE;
-    pacer->backed_off = fmax(rate, SLOWEST_RATE);
+    pacer->backed_off = fmax(rate, slowest_rate(pacer));
     pacer->tokens = fmin(pacer->tokens, 0);
     pacer->cut_ms = now_ms;
 }
 
 static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
 {
-    double growth = tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
-    double budget = pacer->budget.units_per_s;
-    /* The step follows the budget too, or a deep cut would take minutes to make good. */
-    double base = fmax(pacer->backed_off, isfinite(budget) ? fmin(budget / 3, pacer->backed_off * 4) : 0);
-    pacer->backed_off += base * growth * fmin(intervals, 4);
+    /* After a long calm the others have eased off, and a deep cut should not take minutes to make good. */
+    bool calm = now_ms - pacer->refused_ms > CALM_MS;
+    double growth = calm || tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
+    pacer->backed_off *= 1 + growth * fmin(intervals, 4);
     if (pacer->backed_off >= pacer->rate_before_cuts)
         pacer->rate_before_cuts = 0;
-    if (pacer->backed_off >= fmin(budget, NO_LIMIT))
+    if (pacer->backed_off >= fmin(pacer->budget.units_per_s, NO_LIMIT))
         pacer->backed_off = INFINITY;
 }
 

@@ -26,6 +26,7 @@ struct gsi_pacer {
     double accepted_when_slow;
     double refused_when_slow;
     unsigned slow_intervals;
+    bool persisted; /* in the last stretch of evidence */
     double tolerated_share;
     uint64_t tolerant_until_ms;
 

@@ -1,0 +1,188 @@
+/* Budgets, the pacer against a model of a table, and the window, all on a simulated clock. */
+#include "unit.h"
+
+#include <math.h>
+
+#include "transfer/pacer.h"
+#include "transfer/window.h"
+
+static struct gsi_table provisioned(int64_t read, int64_t write)
+{
+    return (struct gsi_table){.name = "orders", .throughput.provisioned = {read, write}};
+}
+
+static void a_source_gets_half_and_a_target_most(void **state)
+{
+    (void)state;
+    struct gsi_table table = provisioned(2000, 1000);
+    struct gsi_pace pace = {0};
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 0).units_per_s, 1000);
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 1200).units_per_s, 400);
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 9000).units_per_s, 50);
+    assert_int_equal(gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, NULL).units_per_s, 900);
+    assert_true(isinf(gsi_budget_writes(&table, &pace, GSI_ROLE_OWN_TARGET, 0, NULL).units_per_s));
+
+    pace = (struct gsi_pace){.max_wcu = 8000, .write_percent = 10, .shards = 4};
+    assert_int_equal(gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, NULL).units_per_s, 2000);
+}
+
+static void on_demand_follows_the_lower_of_cap_and_warm_throughput(void **state)
+{
+    (void)state;
+    struct gsi_table table = {.on_demand = true};
+    struct gsi_pace pace = {0};
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 0).units_per_s, 6000);
+    table.throughput = (struct gsi_throughput){.cap.read = 9000, .warm.read = 50000};
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 0).units_per_s, 4500);
+    table.throughput = (struct gsi_throughput){.cap.read = 90000, .warm.read = 50000};
+    assert_int_equal(gsi_budget_reads(&table, &pace, GSI_ROLE_SOURCE, 0).units_per_s, 25000);
+}
+
+static void a_tight_index_sets_the_budget_and_is_named(void **state)
+{
+    (void)state;
+    struct gsi_index index = {.name = "by-status", .throughput.provisioned = {100, 200}};
+    struct gsi_table table = provisioned(1000, 1000);
+    table.indexes = (struct gsi_index_list){&index, 1};
+    struct gsi_pace pace = {0};
+    struct gsi_budget budget = gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, NULL);
+    assert_int_equal(budget.units_per_s, 180);
+    assert_string_equal(budget.limit, "90% of the write capacity of index by-status");
+
+    double sparse = 0.125;
+    assert_int_equal(gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, &sparse).units_per_s, 900);
+}
+
+/* A table with a second of burst, an application that uses some of it, and refusals that nobody causes. */
+struct model {
+    double capacity;
+    double application;
+    double random_share;
+    uint32_t seed;
+
+    double ours_per_s;
+    double application_refused_share;
+};
+
+static bool spend(double *tokens)
+{
+    bool open = *tokens > 0;
+    *tokens -= open;
+    return open;
+}
+
+static void simulate(struct model *model, struct gsi_budget budget, unsigned seconds)
+{
+    struct gsi_pacer pacer;
+    gsi_pacer_init(&pacer, &budget, 1);
+    double tokens = 0;
+    double due = 0;
+    double tried = 0;
+    double refused = 0;
+    for (uint64_t now_ms = 1; now_ms <= seconds * 1000; now_ms++) {
+        tokens = fmin(tokens + model->capacity / 1000, model->capacity);
+        for (unsigned batches = 0; batches < 2 && gsi_pacer_ready_at(&pacer, now_ms) == now_ms; batches++) {
+            unsigned units = (unsigned)GSI_CLAMP(gsi_pacer_portion(&pacer), 1, 25);
+            unsigned accepted = 0;
+            for (unsigned i = 0; i < units; i++) {
+                model->seed = model->seed * 1664525 + 1013904223;
+                accepted += model->seed / 0x1p32 >= model->random_share && spend(&tokens);
+            }
+            gsi_pacer_charge(&pacer, units);
+            gsi_pacer_settle(&pacer, accepted, units - accepted, now_ms);
+        }
+        due += model->application / 1000;
+        while (due >= 1) {
+            due--;
+            tried++;
+            refused += !spend(&tokens);
+        }
+    }
+    model->ours_per_s = pacer.used / seconds;
+    model->application_refused_share = refused / fmax(tried, 1);
+}
+
+static struct gsi_budget shared(double units_per_s, double capacity)
+{
+    return (struct gsi_budget){.units_per_s = units_per_s, .capacity = capacity, .shared = true, .shards = 1};
+}
+
+static void it_keeps_to_its_budget(void **state)
+{
+    (void)state;
+    static const double budgets[] = {2, 90, 4500};
+    for (size_t i = 0; i < GSI_COUNT(budgets); i++) {
+        struct model model = {.capacity = 1e6};
+        struct gsi_budget budget = shared(budgets[i], 1e6);
+        simulate(&model, budget, 100);
+        double share = (model.ours_per_s - gsi_budget_first_burst(&budget) / 100) / budgets[i];
+        assert_in_range(share * 100, 98, 101);
+    }
+}
+
+static void it_leaves_an_application_its_share_and_uses_the_rest(void **state)
+{
+    (void)state;
+    static const double used[] = {2000, 3500, 4500};
+    for (size_t i = 0; i < GSI_COUNT(used); i++) {
+        struct model model = {.capacity = 5000, .application = used[i]};
+        simulate(&model, shared(4500, 5000), 120);
+        assert_true(model.application_refused_share < 0.01);
+        assert_true(model.ours_per_s > (5000 - used[i]) * 0.75);
+    }
+}
+
+static void refusals_that_slowing_down_does_not_cure_do_not_stop_it(void **state)
+{
+    (void)state;
+    for (uint32_t seed = 1; seed <= 10; seed++) {
+        struct model model = {.capacity = 1e6, .random_share = seed % 2 ? 0.06 : 0.15, .seed = seed};
+        simulate(&model, shared(3600, 4000), 100);
+        assert_true(model.ours_per_s > 3600 * 0.5);
+    }
+}
+
+static void a_table_of_its_own_is_kept_full(void **state)
+{
+    (void)state;
+    static const double known[] = {4000, INFINITY};
+    for (size_t i = 0; i < GSI_COUNT(known); i++) {
+        struct model model = {.capacity = 4000};
+        simulate(&model, (struct gsi_budget){.units_per_s = INFINITY, .capacity = known[i], .shards = 1}, 60);
+        assert_true(model.ours_per_s > 4000 * 0.95);
+    }
+}
+
+/* Requests queue at a server that takes `service_us` for each. */
+static unsigned settled_window(double route_us, double service_us)
+{
+    struct gsi_window window = gsi_window_of(8, 256);
+    for (unsigned i = 0; i < 20000; i++) {
+        window.filled = true;
+        gsi_window_learn(&window, (uint64_t)fmax(route_us + service_us, window.size * service_us));
+    }
+    return window.size;
+}
+
+static void the_window_follows_the_distance(void **state)
+{
+    (void)state;
+    assert_in_range(settled_window(50, 100), 8, 16);
+    assert_in_range(settled_window(8000, 200), 40, 128);
+    assert_int_equal(settled_window(70000, 100), 256);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_source_gets_half_and_a_target_most),
+        cmocka_unit_test(on_demand_follows_the_lower_of_cap_and_warm_throughput),
+        cmocka_unit_test(a_tight_index_sets_the_budget_and_is_named),
+        cmocka_unit_test(it_keeps_to_its_budget),
+        cmocka_unit_test(it_leaves_an_application_its_share_and_uses_the_rest),
+        cmocka_unit_test(refusals_that_slowing_down_does_not_cure_do_not_stop_it),
+        cmocka_unit_test(a_table_of_its_own_is_kept_full),
+        cmocka_unit_test(the_window_follows_the_distance),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
