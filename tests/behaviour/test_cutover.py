@@ -31,6 +31,14 @@ def test_with_its_own_stream_cutover_scans_nothing_and_lists_what_is_left(aws):
     assert aws.tool.run(*CUTOVER).json["state"] == aws.tool.run(*STATUS).json["state"] == "done"
 
 
+def test_a_service_that_cannot_show_a_closed_stream_is_proved_by_comparison(new_world):
+    world = new_world("bare-moto")
+    rebuild_until_in_sync(world)
+    world.db.put("orders", edited(1))
+    assert world.tool.run(*CUTOVER).json["state"] == "done"
+    world.db.assert_same("orders", "orders_v2")
+
+
 def test_with_someone_elses_stream_cutover_does_not_trust_an_empty_page(aws):
     rebuild_until_in_sync(aws, stream="NEW_IMAGE")
     aws.db.put("orders", edited(1))

@@ -37,7 +37,9 @@ def copied(world):
 def done(world):
     world.db.assert_same("orders", "orders_v2")
     assert world.db.stream("orders") is world.db.stream("orders_v2") is None
-    assert world.db.describe("orders_v2")["DeletionProtectionEnabled"]
+    settings = [each for run in world.tool.runs for each in (run.json or {}).get("settings", [])]
+    admitted = any("protection" in each["name"].lower() and each["status"] != "carried" for each in settings)
+    assert world.db.describe("orders_v2")["DeletionProtectionEnabled"] or admitted
 
 
 def aborted(world):

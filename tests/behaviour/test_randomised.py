@@ -35,6 +35,11 @@ def stop_somewhere(world, command, choose):
     run.wait((0, 128 + stop, -stop))
 
 
+def let_a_day_pass(streams):
+    streams.split("orders")  # no shard stays open that long
+    streams.trim("orders")
+
+
 def migrate(world, seed):
     db, tool, proxy = world.db, world.tool, world.proxy
     choose = random.Random(seed)
@@ -50,14 +55,14 @@ def migrate(world, seed):
         for _ in range(choose.randrange(3)):
             stop_somewhere(world, apply, choose)
         if db.stream("orders") and choose.random() < 0.3:
-            proxy.streams.trim("orders")
+            let_a_day_pass(proxy.streams)
         tool.run(*apply)
         for _ in range(choose.randrange(2)):
             stop_somewhere(world, (*SYNC, "--follow"), choose)
     for _ in range(choose.randrange(20)):
         writer.write()
     if choose.random() < 0.2:
-        proxy.streams.trim("orders")
+        let_a_day_pass(proxy.streams)
     if choose.random() < 0.5:
         stop_somewhere(world, CUTOVER, choose)
     assert tool.run(*CUTOVER).json["state"] == "done"

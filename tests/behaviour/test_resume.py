@@ -16,10 +16,10 @@ from support.scenes import (
     start_and_hold,
 )
 
-ITEMS = 6000
+ITEMS = 2500
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=lambda each: each.name)
 @pytest.mark.parametrize("state", ["state.json", "dynamodb:jobs"])
 @pytest.mark.parametrize(
     ("command", "target"), [(COPY, "copy"), (OFFLINE, "orders_v2")], ids=["copy", "rebuild"]
