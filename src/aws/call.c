@@ -177,8 +177,11 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
         !attempt->route->reached)
         gsi_session_set_clock(client->session, result->date);
     attempt->route->reached = true;
-    if (fault == GSI_FAULT_NONE)
-        gsi_latency_add(&client->latencies[op], result->latency_us);
+    if (fault != GSI_FAULT_NONE)
+        return;
+    gsi_latency_add(&client->latencies[op], result->latency_us);
+    if (!client->fastest_us || result->latency_us < client->fastest_us)
+        client->fastest_us = result->latency_us;
 }
 
 /* Whether there is any point in another attempt, having done what would make it differ. */

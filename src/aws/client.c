@@ -161,6 +161,11 @@ bool gsi_client_is_aws(const struct gsi_client *client)
     return client->routes[GSI_SERVICE_DYNAMODB].endpoint.is_aws;
 }
 
+uint64_t gsi_client_round_trip_us(const struct gsi_client *client)
+{
+    return client->fastest_us;
+}
+
 double gsi_client_time(const struct gsi_client *client)
 {
     return gsi_session_time(client->session);

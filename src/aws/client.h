@@ -35,6 +35,10 @@ bool gsi_client_is_aws(const struct gsi_client *client);
 /* Seconds since 1970, corrected by what the service has said of our clock. */
 double gsi_client_time(const struct gsi_client *client);
 
+/* The shortest time that any answer has taken, which tells how far away the service is. 0 before the first.
+ */
+uint64_t gsi_client_round_trip_us(const struct gsi_client *client);
+
 enum gsi_call_flags {
     /* Leave the reply unparsed: it holds items. */
     GSI_CALL_RAW = 1,

@@ -329,7 +329,7 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     gsi_pacer_settle(scan->pacer, units, 0, gsi_task_now_ms(scan->task));
     if (scan->pacer == &scan->index_pacer)
         spec->side->reads.used += units;
-    gsi_window_learn(&scan->window, fetch->call.latency_us);
+    gsi_window_learn(&scan->window, fetch->call.latency_us, gsi_client_round_trip_us(spec->side->client));
     if (fetch->call.reply.capacity > (size_t)2 * PAGE_BYTES)
         gsi_buf_free(&fetch->call.reply);
 }

@@ -19,7 +19,7 @@ struct gsi_window {
 
 struct gsi_window gsi_window_of(unsigned smallest, unsigned largest);
 
-/* Takes the latency of one successful request. */
-void gsi_window_learn(struct gsi_window *window, uint64_t latency_us);
+/* Takes the latency of one successful request, and the shortest round trip that the route has shown. */
+void gsi_window_learn(struct gsi_window *window, uint64_t latency_us, uint64_t round_trip_us);
 
 #endif

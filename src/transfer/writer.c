@@ -321,7 +321,8 @@ static void end_batch(struct gsi_writer *writer, struct batch *batch)
     struct gsi_call *call = &batch->call;
     uint32_t undone = 0;
     if (!call->error.code) {
-        gsi_window_learn(&writer->window, call->latency_us);
+        gsi_window_learn(&writer->window, call->latency_us,
+                         gsi_client_round_trip_us(writer->spec.side->client));
         if (read_reply(writer, batch, &undone))
             settle_jobs(writer, batch, GSI_WRITTEN, undone);
     } else if (call->throttle || gsi_error_is(&call->error, "TransactionConflictException")) {

@@ -159,7 +159,8 @@ static unsigned settled_window(double route_us, double service_us)
     struct gsi_window window = gsi_window_of(8, 256);
     for (unsigned i = 0; i < 20000; i++) {
         window.filled = true;
-        gsi_window_learn(&window, (uint64_t)fmax(route_us + service_us, window.size * service_us));
+        gsi_window_learn(&window, (uint64_t)fmax(route_us + service_us, window.size * service_us),
+                         (uint64_t)route_us);
     }
     return window.size;
 }
@@ -167,7 +168,7 @@ static unsigned settled_window(double route_us, double service_us)
 static void the_window_follows_the_distance(void **state)
 {
     (void)state;
-    assert_in_range(settled_window(50, 100), 8, 16);
+    assert_int_equal(settled_window(50, 100), 8);
     assert_in_range(settled_window(8000, 200), 40, 128);
     assert_int_equal(settled_window(70000, 100), 256);
 }
