@@ -169,7 +169,6 @@ static bool finish(struct gsi_run *run)
                      gsi_json_text(run->report, "target"), fate);
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
-    gsi_report_set(run, "verification", NULL);
     return true;
 }
 

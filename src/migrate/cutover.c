@@ -214,7 +214,6 @@ static bool list_withheld(struct gsi_run *run)
                            target, source, target);
     json_object_set_new(state, "unproved", json_true());
     json_object_del(state, "verification");
-    gsi_report_set(run, "verification", NULL);
     return true;
 }
 

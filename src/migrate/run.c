@@ -241,12 +241,17 @@ static void conclude(struct gsi_run *run)
 
 static bool release_record(struct gsi_run *run)
 {
-    if (!gsi_record_release(run->record) && !gsi_task_failed(&run->task) &&
-        !gsi_task_reached(&run->task, run->driver->give_up_ms))
-        return false;
-    if (gsi_task_failed(&run->task) && !run->driver->outcome.code)
-        gsi_task_note(&run->task, GSI_WARNING, "the last checkpoint was not saved: %s",
-                      run->task.error.message);
+    struct gsi_task *task = &run->task;
+    if (!gsi_record_release(run->record) && !gsi_task_failed(task)) {
+        if (!gsi_task_reached(task, run->driver->give_up_ms))
+            return false;
+        gsi_fail(&task->error, GSI_E_STATE, "%s did not answer in time", gsi_store_name(run->store));
+    }
+    /* After a failure this would only say the same again. */
+    enum gsi_code outcome = run->driver->outcome.code;
+    if (gsi_task_failed(task) && (!outcome || outcome == GSI_E_TIME_LIMIT || outcome == GSI_E_CANCELLED))
+        gsi_task_note(task, GSI_WARNING, "the last checkpoint may not have been saved: %s",
+                      task->error.message);
     return true;
 }
 

@@ -110,7 +110,9 @@ void gsi_stage_report(struct gsi_run *run, const json_t *state)
     gsi_report_set(run, "offline", json_boolean(!gsi_state_is_live(state)));
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
-    if (!json_object_get(run->report, "verification"))
+    /* A repeated apply says what the first one did. Elsewhere old figures would pass for new ones. */
+    if (run->request->command == GSI_COMMAND_APPLY && !json_object_get(run->report, "verification") &&
+        !json_object_get(state, "foreign"))
         gsi_report_set(run, "verification", json_incref(json_object_get(state, "verification")));
 
     if (stage <= GSI_STAGE_IN_SYNC)

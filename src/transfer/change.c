@@ -1,10 +1,20 @@
 #include "transfer/change.h"
 
+#include <math.h>
 #include <strings.h>
 
 #include "transfer/reply.h"
 
-static void read_details(struct gsi_reader *reader, struct gsi_change *change, struct gsi_span *sequence)
+/* The time is only a hint, so where an emulator sends it as text, the record counts as new. */
+static double read_time(struct gsi_reader *reader)
+{
+    struct gsi_reader value = gsi_reader_of(gsi_reader_skip(reader));
+    double time_s = gsi_reader_number(&value);
+    return value.failed ? INFINITY : time_s;
+}
+
+static void read_details(struct gsi_reader *reader, struct gsi_change *change,
+                         struct gsi_changes_facts *facts)
 {
     struct gsi_span name;
     for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
@@ -17,7 +27,9 @@ static void read_details(struct gsi_reader *reader, struct gsi_change *change, s
         else if (gsi_span_is(name, "NewImage"))
             change->new_image = gsi_reader_skip(reader);
         else if (gsi_span_is(name, "SequenceNumber"))
-            *sequence = gsi_reader_string(reader);
+            facts->last_sequence = gsi_reader_string(reader);
+        else if (gsi_span_is(name, "ApproximateCreationDateTime"))
+            facts->last_written_s = read_time(reader);
         else
             gsi_reader_skip(reader);
     }
@@ -37,16 +49,16 @@ static bool is_the_service(struct gsi_reader *reader)
     return service;
 }
 
-static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_span *sequence)
+static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_changes_facts *facts)
 {
     *change = (struct gsi_change){0};
-    *sequence = (struct gsi_span){0};
+    facts->last_sequence = (struct gsi_span){0};
     struct gsi_span name;
     for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
         if (gsi_reader_null(reader))
             continue;
         if (gsi_span_is(name, "dynamodb"))
-            read_details(reader, change, sequence);
+            read_details(reader, change, facts);
         else if (gsi_span_is(name, "eventName"))
             change->removed = gsi_span_is(gsi_reader_string(reader), "REMOVE");
         else if (gsi_span_is(name, "userIdentity"))
@@ -55,7 +67,7 @@ static bool read_record(struct gsi_reader *reader, struct gsi_change *change, st
             gsi_reader_skip(reader);
     }
     change->expired = change->expired && change->removed;
-    return (!reader->failed && change->keys.size && sequence->size) || gsi_reader_fail(reader);
+    return (!reader->failed && change->keys.size && facts->last_sequence.size) || gsi_reader_fail(reader);
 }
 
 bool gsi_changes_read(struct gsi_span reply, gsi_change_fn *on_change, void *user,
@@ -72,8 +84,7 @@ bool gsi_changes_read(struct gsi_span reply, gsi_change_fn *on_change, void *use
         if (gsi_span_is(name, "Records")) {
             has_records = true;
             for (gsi_reader_array(&reader);
-                 gsi_reader_element(&reader) && read_record(&reader, &change, &facts->last_sequence);
-                 facts->count++)
+                 gsi_reader_element(&reader) && read_record(&reader, &change, facts); facts->count++)
                 on_change(user, &change);
         } else if (gsi_span_is(name, "NextShardIterator")) {
             facts->next_iterator = gsi_reader_skip(&reader);

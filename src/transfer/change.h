@@ -17,6 +17,7 @@ struct gsi_change {
 struct gsi_changes_facts {
     size_t count;
     struct gsi_span last_sequence; /* of the last record */
+    double last_written_s;
     struct gsi_span next_iterator; /* a JSON string with its quotes; empty at the end of the shard */
 };
 

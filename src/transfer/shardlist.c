@@ -6,7 +6,7 @@ enum {
     CALL_EVERY_MS = 100, /* the service allows ten calls a second */
     /* Listings are not consistent, so a child may turn up behind the anchor. It is then asked for by name. */
     BARREN_LISTINGS = 3,
-    SAVED_BYTES = 90 * 1024,
+    SAVED_BYTES = 100 * 1024,
 };
 
 #define COPY_TEXT(field, text) (void)snprintf(field, sizeof(field), "%s", text)
@@ -43,6 +43,7 @@ static void note_shard(struct gsi_shard_list *list, const json_t *listed)
     if (!shard) {
         shard = add(list, gsi_json_text(listed, "ShardId"));
         COPY_TEXT(shard->first, gsi_json_text(listed, "SequenceNumberRange.StartingSequenceNumber"));
+        shard->active_s = list->listed_s;
         shard->closed = *gsi_json_text(listed, "SequenceNumberRange.EndingSequenceNumber") != '\0';
     }
     if (!list->parent)
@@ -55,6 +56,8 @@ static void note_shard(struct gsi_shard_list *list, const json_t *listed)
 static void ask(struct gsi_shard_list *list, struct gsi_client *client, const char *arn, unsigned flags)
 {
     json_t *request = json_pack("{s:s}", "StreamArn", arn);
+    if (!list->listing)
+        list->listing_s = (int64_t)gsi_client_time(client);
     if (list->parent)
         json_object_set_new(request, "ShardFilter",
                             json_pack("{s:s,s:s}", "Type", "CHILD_SHARDS", "ShardId", list->parent->id));
@@ -128,6 +131,7 @@ bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_client *client,
         list->parent = next_barren(list);
         if (!list->parent) {
             forget_finished(list);
+            list->listed_s = list->listing_s;
             break;
         }
     }
@@ -136,15 +140,15 @@ bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_client *client,
     return true;
 }
 
-/* A shard is saved as one short string, since a large table has hundreds: "=N" is to be read from record N,
- * ">N" after it, and a "+" first says that it has a child. "ended" has been read; "spent" also has a child.
- */
+/* A shard is saved as one short string, since a large table has hundreds: "=N@T" is to be read from record N
+ * and ">N@T" after it, T being active_s, and a "+" first says that it has a child. "ended" has been read;
+ * "spent" also has a child. */
 static json_t *save_shard(const struct gsi_stream_shard *shard)
 {
     if (shard->finished)
         return json_string(shard->has_child ? "spent" : "ended");
-    return gsi_json_format("%s%c%s", shard->has_child ? "+" : "", *shard->last ? '>' : '=',
-                           *shard->last ? shard->last : shard->first);
+    return gsi_json_format("%s%c%s@%lld", shard->has_child ? "+" : "", *shard->last ? '>' : '=',
+                           *shard->last ? shard->last : shard->first, (long long)shard->active_s);
 }
 
 json_t *gsi_shard_list_save(const struct gsi_shard_list *list)
@@ -163,12 +167,12 @@ static bool load_shard(struct gsi_stream_shard *shard, const char *saved)
     shard->finished = strcmp(saved, "spent") == 0 || strcmp(saved, "ended") == 0;
     shard->has_child = strcmp(saved, "spent") == 0 || *saved == '+';
     saved += *saved == '+';
-    if (*saved == '=')
-        COPY_TEXT(shard->first, saved + 1);
-    else if (*saved == '>')
-        COPY_TEXT(shard->last, saved + 1);
-    else
+    const char *time = strchr(saved, '@');
+    if (!time || (*saved != '=' && *saved != '>'))
         return shard->finished;
+    (void)snprintf(*saved == '=' ? shard->first : shard->last, GSI_SEQUENCE_BYTES, "%.*s",
+                   (int)(time - saved - 1), saved + 1);
+    shard->active_s = strtoll(time + 1, NULL, 10);
     return true;
 }
 

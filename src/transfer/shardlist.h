@@ -13,6 +13,7 @@ struct gsi_stream_shard {
     char id[GSI_SHARD_ID_BYTES];
     char first[GSI_SEQUENCE_BYTES]; /* its StartingSequenceNumber */
     char last[GSI_SEQUENCE_BYTES];  /* of the last record read; empty before the first */
+    int64_t active_s;               /* about when that record was written, or the shard opened */
     bool finished;
     bool has_child;
 
@@ -33,6 +34,9 @@ struct gsi_shard_list {
     struct gsi_stream_shard **shards;
     size_t count;
     char status[32]; /* the stream's, at the start of the last listing */
+
+    int64_t listed_s; /* when the last whole listing began: a new shard is younger */
+    int64_t listing_s;
 
     struct gsi_call call;
     char anchor[GSI_SHARD_ID_BYTES]; /* listing goes on after this shard */

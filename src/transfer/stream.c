@@ -3,7 +3,6 @@
  * are known. */
 #include "transfer/stream.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #include "transfer/shardlist.h"
@@ -13,10 +12,10 @@ enum {
     RECORDS_PER_PAGE = 1000,
     SHORT_PAGE_BYTES = 512 * 1024,
     CAREFUL_PAGES = 3,
-    /* The service moves through an idle shard a little with each call, so a fresh iterator owes more pages.
-     */
+    /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
+     * more pages, and more still the longer ago the last record was written. */
     COLD_PAGES = 8,
-    COLD_SECONDS_PER_PAGE = 30,
+    IDLE_SECONDS_PER_PAGE = 30,
     SHARD_LIFE_S = 4 * 3600,
     LIST_EVERY_MS = 10000,
     CLOSING_PATIENCE_MS = 20000,
@@ -43,8 +42,8 @@ struct gsi_stream {
     bool listed;      /* ever, in an earlier run too */
     bool listing_due;
     uint64_t listed_ms;
-    int64_t opened_s; /* when the migration first read it */
-    int64_t read_s;   /* when the last finished sweep began */
+
+    int64_t read_s; /* when the last finished sweep began */
 
     bool sweeping;
     enum gsi_sweep sweep;
@@ -67,8 +66,7 @@ int64_t gsi_stream_deadline(const json_t *position)
 static void resume(struct gsi_stream *stream, const json_t *position)
 {
     stream->established = stream->listed = true;
-    stream->opened_s = gsi_json_integer(position, "opened_at");
-    stream->read_s = gsi_json_integer(position, "read_at");
+    stream->list.listed_s = stream->read_s = gsi_json_integer(position, "read_at");
     if (!gsi_shard_list_load(&stream->list, position))
         set_gap(stream, "it has too many shards for its position to be saved");
     if (gsi_client_time(stream->spec.client) > (double)gsi_stream_deadline(position))
@@ -82,7 +80,7 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->task = gsi_client_task(spec->client);
     stream->arn = gsi_strdup(spec->arn);
     stream->listing_due = true;
-    stream->opened_s = stream->read_s = (int64_t)gsi_client_time(spec->client);
+    stream->list.listed_s = stream->read_s = (int64_t)gsi_client_time(spec->client);
     if (spec->resume)
         resume(stream, spec->resume);
     return stream;
@@ -203,6 +201,12 @@ static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
     shard->iterator = quoted.size ? gsi_format("%.*s", (int)quoted.size, quoted.data) : NULL;
 }
 
+static unsigned pages_owed(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
+{
+    double idle_s = gsi_client_time(stream->spec.client) - (double)shard->active_s;
+    return (unsigned)GSI_CLAMP(idle_s, 0, SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
+}
+
 static void take_iterator(struct gsi_stream *stream, struct reader *reader)
 {
     struct gsi_stream_shard *shard = reader->shard;
@@ -215,10 +219,7 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_add_json(&quoted, iterator);
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
-    double idle_s = shard->from_history && stream->spec.start == GSI_START_PAST_HISTORY
-                        ? 0
-                        : fmax(gsi_client_time(stream->spec.client) - (double)stream->opened_s, 0);
-    shard->calm_owed = COLD_PAGES + (unsigned)(fmin(idle_s, SHARD_LIFE_S) / COLD_SECONDS_PER_PAGE);
+    shard->calm_owed = COLD_PAGES + pages_owed(stream, shard);
     shard->from_history = false;
 }
 
@@ -237,9 +238,12 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     if (!gsi_changes_read(gsi_buf_span(reply), hand_over, stream, &page, stream->task))
         return;
     uint64_t now_ms = gsi_task_now_ms(stream->task);
-    if (page.count)
+    if (page.count) {
         (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page.last_sequence.size,
                        page.last_sequence.data);
+        shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
+        shard->calm_owed = GSI_MIN(shard->calm_owed, COLD_PAGES + pages_owed(stream, shard));
+    }
     set_iterator(shard, page.next_iterator);
     shard->finished = !shard->iterator;
     if (page.count || shard->finished)
@@ -334,7 +338,7 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
     json_t *position = gsi_shard_list_save(&stream->list);
     if (!position)
         position = json_object();
-    json_object_set_new(position, "opened_at", json_integer(stream->opened_s));
+
     json_object_set_new(position, "read_at", json_integer(stream->read_s));
     return position;
 }
