@@ -14,6 +14,7 @@ from support.scenes import (
     kill_held,
     rebuild_until_in_sync,
     start_and_hold,
+    terminate_held,
 )
 from support.writer import Writer
 
@@ -174,9 +175,7 @@ def test_a_gap_is_closed_by_comparison(aws, gap, command):
 def test_a_gap_while_the_copy_was_stopped(aws):
     aws.db.create("orders", 100)
     run, hold = start_and_hold(aws, LIVE, table="orders_v2")
-    run.signal(signal.SIGTERM)
-    hold.release()
-    run.wait(143)
+    terminate_held(run, hold)
     aws.db.put("orders", *map(edited, range(50)))
     for number in range(50, 100):
         aws.db.delete("orders", key(number))

@@ -1,7 +1,5 @@
 """The two ends of a live rebuild: `cutover` and `abort`."""
 
-import signal
-
 import pytest
 from support import faults, order, wait_until
 from support.scenes import (
@@ -14,6 +12,7 @@ from support.scenes import (
     edited,
     rebuild_until_in_sync,
     start_and_hold,
+    terminate_held,
 )
 from support.writer import Writer
 
@@ -99,9 +98,7 @@ def test_without_a_rebuild_nothing_happens(db, tool, proxy):
 def test_an_unfinished_copy_cannot_be_cut_over_but_can_be_aborted(aws):
     aws.db.create("orders", 100)
     run, hold = start_and_hold(aws, LIVE, table="orders_v2")
-    run.signal(signal.SIGTERM)
-    hold.release()
-    run.wait(143)
+    terminate_held(run, hold)
     for options in ((), ("--keep-target",)):
         assert "apply" in aws.tool.run(*CUTOVER, *options, code=4).out
     aws.tool.run(*ABORT)

@@ -5,14 +5,18 @@ An undisturbed run shows which requests a command makes. Each of them is then di
 
 import collections
 import dataclasses
+import math
 import signal
 from collections.abc import Callable
 
 import pytest
-from support import faults, key, order, wait_until
+from support import faults, index, key, order, wait_until
+from support.scaling import scale
 from support.scenes import ABORT, COPY, CUTOVER, LIVE, OFFLINE, edited, rebuild_until_in_sync, side_by_side
 
 ITEMS = 4
+ADD = ("apply", "orders", "--gsi", "new=customer:S", "--drop-gsi", "old", "--yes", "--json")
+CANCEL = ("abort", "orders", "--index", "new", "--yes", "--json")
 
 
 def fresh(world):
@@ -28,6 +32,25 @@ def slightly_behind(world):
     rebuild_until_in_sync(world, ITEMS, DeletionProtectionEnabled=True)
     world.db.put("orders", edited(1))
     world.db.delete("orders", key(2))
+
+
+def with_old_index(world):
+    world.db.create("orders", ITEMS, gsis=[index("old", "status:S")], capacity=(99, 99))
+    scale(world.db, "orders", {"Write": (1, 99, 70.0)})
+
+
+def building(world):
+    world.proxy.indexes.backfill_seconds = math.inf
+    fresh(world)
+    world.tool.run(*ADD[:4], "--no-wait")
+
+
+def replaced(world):
+    assert list(world.db.indexes("orders")) == ["new"] and world.db.tables() == ["orders"]
+
+
+def cancelled(world):
+    assert not world.db.indexes("orders")
 
 
 def copied(world):
@@ -61,6 +84,8 @@ class Job:
 
 
 JOBS = {
+    "in place": Job(with_old_index, ADD, replaced),
+    "cancel index": Job(building, CANCEL, cancelled),
     "copy": Job(with_empty_target, COPY, copied),
     "offline": Job(fresh, OFFLINE, done),
     "live": Job(fresh, LIVE, in_sync_and_its_own),

@@ -1,7 +1,5 @@
 """Tables that are deleted, or deleted and made again under the same name, in the middle of a migration."""
 
-import signal
-
 import pytest
 from support import index, order
 from support.scenes import (
@@ -14,6 +12,7 @@ from support.scenes import (
     edited,
     rebuild_until_in_sync,
     start_and_hold,
+    terminate_held,
 )
 
 SCHEMAS = {"orders": {}, "copy": {}, "orders_v2": {"lsis": [index("by-time", "pk:S,created:N")]}}
@@ -38,9 +37,7 @@ def start_copying(world, command, target):
 
 def stop_halfway(world, command, target):
     run, hold = start_copying(world, command, target)
-    run.signal(signal.SIGTERM)
-    hold.release()
-    run.wait(143)
+    terminate_held(run, hold)
 
 
 @JOBS

@@ -14,6 +14,7 @@ from support.scenes import (
     edited,
     kill_held,
     start_and_hold,
+    terminate_held,
 )
 
 ITEMS = 2500
@@ -96,9 +97,7 @@ def test_status_tells_a_running_rebuild_from_a_stopped_one(aws):
     aws.tool.new_machine()
     report = aws.tool.run(*STATUS).json
     assert (report["state"], report["target"], report["running"]) == ("copying", "orders_v2", True)
-    run.signal(signal.SIGTERM)
-    hold.release()
-    run.wait(143)
+    terminate_held(run, hold)
     report = aws.tool.run(*STATUS).json
     assert not report["running"] and "apply orders" in report["next"] and report["deadline"]
 
@@ -106,7 +105,5 @@ def test_status_tells_a_running_rebuild_from_a_stopped_one(aws):
 def test_the_suggested_command_finishes_the_job(aws):
     aws.db.create("orders", 60)
     run, hold = start_and_hold(aws, (*OFFLINE, "--target", "next"), table="next")
-    run.signal(signal.SIGTERM)
-    hold.release()
-    aws.tool.run(*shlex.split(run.wait(143).json["next"])[1:], "--yes")
+    aws.tool.run(*shlex.split(terminate_held(run, hold)["next"])[1:], "--yes")
     aws.db.assert_same("orders", "next")

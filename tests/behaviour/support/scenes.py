@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import math
+import signal
 import traceback
 
 from .proxy import faults
@@ -45,6 +46,13 @@ def kill_held(world, run, hold):
     run.kill()
     world.proxy.clear()
     hold.discard()
+
+
+def terminate_held(run, hold):
+    """SIGTERM, and the calls that were held go through. Returns the report."""
+    run.signal(signal.SIGTERM)
+    hold.release()
+    return run.wait(143).json
 
 
 def side_by_side(new_world, cases, check, width=12):
