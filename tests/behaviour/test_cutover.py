@@ -38,6 +38,18 @@ def test_a_service_that_cannot_show_a_closed_stream_is_proved_by_comparison(new_
     world.db.assert_same("orders", "orders_v2")
 
 
+@pytest.mark.parametrize("nth", [1, 2])
+def test_a_stream_that_fails_while_it_is_read_to_its_end(aws, nth):
+    def is_off(call):
+        return aws.proxy.count("UpdateTable", "orders") == 2
+
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(1))
+    aws.proxy.on("DescribeStream", faults.denied, table="orders", when=is_off, nth=nth)
+    aws.tool.run(*CUTOVER)
+    aws.db.assert_same("orders", "orders_v2")
+
+
 def test_with_someone_elses_stream_cutover_does_not_trust_an_empty_page(aws):
     rebuild_until_in_sync(aws, stream="NEW_IMAGE")
     aws.db.put("orders", edited(1))
