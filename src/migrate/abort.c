@@ -2,6 +2,7 @@
  * to it, and the source is still there. */
 #include "migrate/copying.h"
 #include "migrate/handover.h"
+#include "migrate/ledger.h"
 #include "migrate/live.h"
 #include "migrate/lookout.h"
 #include "migrate/reopen.h"
@@ -31,7 +32,8 @@ static bool admit(struct gsi_run *run, const json_t *state)
                          gsi_run_table_name(run));
         return gsi_run_succeed(run);
     }
-    if (stage != GSI_STAGE_CUTTING_OVER && stage != GSI_STAGE_DONE)
+    if ((stage != GSI_STAGE_CUTTING_OVER && stage != GSI_STAGE_DONE) ||
+        gsi_ledger_lost_target(run->ledger, state))
         return true;
     const char *target = gsi_json_text(state, "target.name");
     return gsi_fail(
@@ -71,7 +73,7 @@ static bool find_tables(struct gsi_run *run)
         return true;
     if (gsi_state_is_live(state)
             ? gsi_json_at(state, "watch.arn") && !gsi_live_has_stream(run, &run->target, "watch")
-            : gsi_run_stage(run) == GSI_STAGE_VERIFYING)
+            : gsi_run_stage(run) == GSI_STAGE_COPYING || gsi_run_stage(run) == GSI_STAGE_VERIFYING)
         json_object_set_new(state, "unsure", json_true());
     return gsi_work_route(run, state);
 }
@@ -120,6 +122,27 @@ static bool await_records(struct gsi_run *run)
 static bool is_unsure(const struct gsi_run *run)
 {
     return checks(run) && undoing_of(run)->deletes && gsi_lookout_is_unsure(run);
+}
+
+static bool is_unwatched(const struct gsi_run *run)
+{
+    const json_t *state = gsi_run_state(run);
+    enum gsi_stage stage = gsi_run_stage(run);
+    return checks(run) && undoing_of(run)->deletes && gsi_state_is_live(state) && !is_unsure(run) &&
+           (stage == GSI_STAGE_COPYING || stage == GSI_STAGE_VERIFYING);
+}
+
+static bool compares(const struct gsi_run *run)
+{
+    return is_unsure(run) || is_unwatched(run);
+}
+
+static bool announce_comparison(struct gsi_run *run)
+{
+    gsi_task_note(&run->task, GSI_INFO,
+                  "comparing the tables, to see that %s holds nobody else's items; --overwrite skips this",
+                  run->target.table->name);
+    return true;
 }
 
 static bool begin(struct gsi_run *run)
@@ -180,7 +203,10 @@ static const struct gsi_phase phases[] = {
     {"check target", gsi_lookout_heed_others, saw_others},
     {"check target", await_records, has_watch},
     {"check target", gsi_lookout_check, has_watch},
-    {"check target", gsi_work_read_ttl, is_unsure},
+    {"check target", announce_comparison, compares},
+    {"check target", gsi_work_read_ttl, compares},
+    {"check target", gsi_lookout_find_strays, is_unwatched},
+    {"check target", gsi_lookout_judge_strays, is_unwatched},
     {"check target", gsi_lookout_prove_untouched, is_unsure},
     {"undo", begin},
     {"undo", delete_target, deletes},

@@ -16,9 +16,24 @@ enum gsi_compare_mode gsi_checking_mode(const struct gsi_run *run, bool counts_a
     return counts_agree ? GSI_COMPARE_COUNT : GSI_COMPARE_KEYS;
 }
 
-static void pass_on(void *user, const struct gsi_subject *subject)
+static void pass_on(void *user, const struct gsi_verdict *verdict)
 {
-    gsi_reconciler_add(gsi_catchup_reconciler(gsi_work_of(user)->catchup), subject);
+    struct gsi_work *work = gsi_work_of(user);
+    if (work->strays && verdict->difference == GSI_EXTRA)
+        gsi_strays_add(work->strays, verdict->subject);
+    else
+        gsi_reconciler_add(gsi_catchup_reconciler(work->catchup), verdict->subject);
+}
+
+static void hold(void *user, const struct gsi_verdict *verdict)
+{
+    gsi_strays_add(gsi_work_of(user)->strays, verdict->subject);
+}
+
+/* The catch-up has passed over these for good. Only a whole comparison of content finds them again. */
+static bool has_passed_over_items(const struct gsi_work *work)
+{
+    return work->catchup && (work->rejected.count || work->collisions.count);
 }
 
 static bool has_room(void *user)
@@ -30,24 +45,31 @@ static void start(struct gsi_run *run, const struct gsi_check *check)
 {
     struct gsi_work *work = gsi_work_of(run);
     const json_t *saved = check->resumable ? json_object_get(gsi_run_state(run), "compare") : NULL;
-    if (gsi_client_time(run->source.client) - gsi_json_number(saved, "began_at") > SAVED_LIFE_S)
+    if (gsi_client_time(run->source.client) - gsi_json_number(saved, "began_at") > SAVED_LIFE_S ||
+        has_passed_over_items(work))
         saved = NULL;
-    work->compared = false;
+    enum gsi_compare_mode mode = has_passed_over_items(work) ? GSI_COMPARE_CONTENT : check->mode;
+    work->compared = work->drained = false;
+    work->comparison_resumed = saved != NULL;
+    work->comparison_began_ms = gsi_task_now_ms(&run->task);
     work->compare_save_ms = check->resumable ? gsi_task_now_ms(&run->task) + SAVE_EVERY_MS : 0;
     if (check->repair) {
-        /* It finds again those that still stand. */
         gsi_tally_free(&work->rejected);
         gsi_tally_free(&work->collisions);
     }
+    if (check->spare_strays || check->hold_strays)
+        work->strays = gsi_strays_new(&work->route, work->catchup);
     work->verifier =
         gsi_verifier_new(&(struct gsi_verifier_spec){.route = &work->route,
-                                                     .mode = check->mode,
+                                                     .mode = mode,
                                                      .resume = saved,
                                                      .result = &work->verification,
                                                      .count_missing = check->count_missing,
                                                      .count_extra = check->count_extra,
                                                      .on_counted_missing = check->on_counted_missing,
-                                                     .on_difference = check->repair ? pass_on : NULL,
+                                                     .on_difference = check->repair        ? pass_on
+                                                                      : check->hold_strays ? hold
+                                                                                           : NULL,
                                                      .has_room = check->repair ? has_room : NULL,
                                                      .user = run});
 }
@@ -76,6 +98,26 @@ static void report(struct gsi_run *run, bool repaired)
     gsi_report_set(run, "verification", figures);
 }
 
+/* Notes someone else's items in the state, as the watch would. */
+static bool judge_strays(struct gsi_run *run)
+{
+    struct gsi_work *work = gsi_work_of(run);
+    struct gsi_tally foreign = {0};
+    if (!gsi_strays_judge(work->strays, &foreign))
+        return false;
+    if (foreign.count)
+        json_object_set_new(gsi_run_state(run), "foreign", gsi_tally_save(&foreign));
+    else if (gsi_strays_overflowed(work->strays))
+        gsi_fail(
+            &run->task.error, GSI_E_DATA,
+            "%s was too far behind the deletes in %s to be verified. Run this again, with a higher --max-rcu",
+            run->target.table->name, run->source.table->name);
+    gsi_tally_free(&foreign);
+    gsi_strays_free(work->strays);
+    work->strays = NULL;
+    return !gsi_task_failed(&run->task);
+}
+
 bool gsi_checking_compare(struct gsi_run *run, struct gsi_check check)
 {
     struct gsi_work *work = gsi_work_of(run);
@@ -83,13 +125,15 @@ bool gsi_checking_compare(struct gsi_run *run, struct gsi_check check)
         start(run, &check);
     if (!work->compared)
         work->compared = gsi_verifier_step(work->verifier);
-    if (!work->compared || (check.repair && !gsi_catchup_drain(work->catchup)))
+    if (work->compared && !work->drained)
+        work->drained = !check.repair || gsi_catchup_drain(work->catchup);
+    if (!work->drained || (check.spare_strays && !judge_strays(run)))
         return false;
     gsi_verifier_free(work->verifier);
     work->verifier = NULL;
     if (check.resumable)
         json_object_del(gsi_run_state(run), "compare");
-    report(run, check.repair);
+    report(run, check.repair && !json_object_get(gsi_run_state(run), "foreign"));
     return true;
 }
 
@@ -120,15 +164,38 @@ bool gsi_checking_verdict(struct gsi_run *run, bool extra_is_wrong, const char *
         (unsigned long long)found->extra.count, (unsigned long long)found->different.count, advice);
 }
 
+/* Only the first scans are saved. If what follows them had most of a run to itself, the next would fare the
+ * same. */
+static void refuse_to_go_round(struct gsi_run *run, const json_t *position)
+{
+    const struct gsi_work *work = gsi_work_of(run);
+    uint64_t spent_ms = gsi_task_now_ms(&run->task) - work->comparison_began_ms;
+    if (!work->comparison_resumed || spent_ms < run->request->time_limit_ms / 2 ||
+        !json_equal(position, json_object_get(gsi_run_state(run), "compare")))
+        return;
+    run->task.error = (struct gsi_error){0};
+    gsi_fail(&run->task.error, GSI_E_SERVICE,
+             "the time limit is too short to list the keys at which %s and %s differ, which takes one scan "
+             "of each "
+             "in a single run. Run this again with a longer --time-limit, or a higher --max-rcu",
+             run->source.table->name, run->target.table->name);
+}
+
 void gsi_checking_checkpoint(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
     uint64_t now_ms = gsi_task_now_ms(&run->task);
     bool at_limit = run->task.error.code == GSI_E_TIME_LIMIT;
+    if (has_passed_over_items(work)) {
+        json_object_del(gsi_run_state(run), "compare");
+        return;
+    }
     if (!work->verifier || !work->compare_save_ms || (now_ms < work->compare_save_ms && !at_limit))
         return;
     work->compare_save_ms = now_ms + SAVE_EVERY_MS;
     json_t *position = gsi_compare_checkpoint(gsi_verifier_compare(work->verifier));
+    if (position && at_limit)
+        refuse_to_go_round(run, position);
     if (position)
         json_object_set_new(gsi_run_state(run), "compare", position);
 }

@@ -8,6 +8,8 @@ struct gsi_check {
     enum gsi_compare_mode mode;
     bool resumable;     /* its progress is saved in run->record */
     bool repair;        /* what differs goes to the catch-up, which must be running */
+    bool spare_strays;  /* but not an extra item that the stream does not explain: transfer/strays.h */
+    bool hold_strays;   /* what differs goes to the work's strays, which the caller judges */
     bool count_missing; /* see gsi_verifier_spec */
     bool count_extra;
     void (*on_counted_missing)(void *run, struct gsi_digest target_key_id);

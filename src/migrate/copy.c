@@ -40,9 +40,15 @@ static bool open_record(struct gsi_run *run)
         return false;
     json_t *state = gsi_run_state(run);
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(state, "saved_at") > CHECKPOINT_LIFE_S;
-    bool now_overwrites = run->request->overwrite && gsi_json_flag(state, "conditional");
-    if (!gsi_shards_prepared(run) && (stale || now_overwrites))
+    /* A run replaces items only by its own --overwrite, never by an earlier run's. */
+    bool replaced = !gsi_json_flag(state, "conditional") && !gsi_json_flag(state, "was_empty");
+    bool disagrees = run->request->overwrite ? gsi_json_flag(state, "conditional") : replaced;
+    if (!gsi_shards_prepared(run) && (stale || disagrees))
         forget_progress(state);
+    else if (disagrees && gsi_copying_is_shard(run))
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "this copy was begun %s --overwrite. Give every shard the same options",
+                        replaced ? "with" : "without");
     if (gsi_copying_is_shard(run) && gsi_run_stage(run) == GSI_STAGE_VERIFYING)
         return gsi_run_succeed(run);
     return true;

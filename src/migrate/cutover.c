@@ -15,9 +15,10 @@ enum { QUIET_MS = 3000 };
 
 struct cutover {
     struct gsi_work work;
-    uint64_t changes; /* by users, when the drain ended */
+
     bool paused;
     bool settling;
+    bool proved;        /* by a whole comparison, made after the source went quiet */
     bool stream_failed; /* it could not be read to its end */
 };
 
@@ -28,7 +29,7 @@ static struct cutover *cutover_of(const struct gsi_run *run)
 
 static bool is_open(const struct gsi_run *run)
 {
-    return gsi_run_stage(run) < GSI_STAGE_CUTTING_OVER;
+    return gsi_run_stage(run) != GSI_STAGE_CUTTING_OVER;
 }
 
 static bool proves(const struct gsi_run *run)
@@ -43,6 +44,9 @@ static bool keeps_target(const struct gsi_run *run)
 
 static bool admit(struct gsi_run *run, const json_t *state)
 {
+    /* An abort that stopped short may have left a target that the application has since moved to. */
+    if (run->request->keep_target && gsi_stage_of(state) == GSI_STAGE_ABORTING)
+        return true;
     if (!gsi_reopen_require(run, state, run->request->keep_target ? GSI_STAGE_VERIFYING : GSI_STAGE_IN_SYNC))
         return false;
     return gsi_stage_of(state) != GSI_STAGE_DONE || gsi_run_succeed(run);
@@ -69,6 +73,17 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run) && admit(run, gsi_run_state(run));
 }
 
+/* Once nothing is left to prove, the source may be gone. */
+static bool find_tables(struct gsi_run *run)
+{
+    return proves(run) ? gsi_reopen_tables(run) : gsi_reopen_target(run);
+}
+
+static bool has_source(const struct gsi_run *run)
+{
+    return run->source.table != NULL;
+}
+
 static bool saw_others(const struct gsi_run *run)
 {
     return proves(run) && gsi_lookout_saw_others(run);
@@ -77,14 +92,6 @@ static bool saw_others(const struct gsi_run *run)
 static bool is_unsure(const struct gsi_run *run)
 {
     return proves(run) && gsi_lookout_is_unsure(run);
-}
-
-static bool drain(struct gsi_run *run)
-{
-    if (!gsi_live_drain(run))
-        return false;
-    cutover_of(run)->changes = gsi_catchup_totals(gsi_work_of(run)->catchup).changes_by_users;
-    return true;
 }
 
 static bool refuse_busy_source(struct gsi_run *run)
@@ -98,8 +105,12 @@ static bool refuse_busy_source(struct gsi_run *run)
 
 static bool has_stayed_quiet(struct gsi_run *run)
 {
-    return gsi_catchup_totals(gsi_work_of(run)->catchup).changes_by_users == cutover_of(run)->changes ||
-           refuse_busy_source(run);
+    return !gsi_catchup_totals(gsi_work_of(run)->catchup).late_changes || refuse_busy_source(run);
+}
+
+static bool drain(struct gsi_run *run)
+{
+    return has_stayed_quiet(run) && gsi_live_drain(run);
 }
 
 /* Keys whose writes got no answer are reconciled again before anything is proved. */
@@ -133,7 +144,11 @@ static bool must_repair(const struct gsi_run *run)
 
 static bool repair(struct gsi_run *run)
 {
-    return has_stayed_quiet(run) && gsi_live_compare(run);
+    const struct gsi_work *work = gsi_work_of(run);
+    if (!has_stayed_quiet(run) || !gsi_live_compare(run))
+        return false;
+    cutover_of(run)->proved = !work->comparison_resumed && !gsi_verification_differences(&work->verification);
+    return true;
 }
 
 static bool closes_stream(const struct gsi_run *run)
@@ -160,12 +175,10 @@ static bool read_to_the_end(struct gsi_run *run)
     return gsi_catchup_drain(catchup);
 }
 
-/* A comparison that has just found nothing, with the source quiet, need not be made again. */
 static bool compares(const struct gsi_run *run)
 {
-    const struct gsi_work *work = gsi_work_of(run);
-    bool just_compared = work->compared && !gsi_verification_differences(&work->verification);
-    return proves(run) && (cutover_of(run)->stream_failed || (!owns_stream(run) && !just_compared));
+    const struct cutover *cutover = cutover_of(run);
+    return proves(run) && (cutover->stream_failed || (!owns_stream(run) && !cutover->proved));
 }
 
 static bool compare(struct gsi_run *run)
@@ -189,31 +202,36 @@ static bool compare(struct gsi_run *run)
     return true;
 }
 
-static bool list_withheld(struct gsi_run *run)
+static bool can_read_changes(const struct gsi_run *run)
+{
+    return keeps_target(run) && gsi_live_has_stream(run, &run->source, "stream");
+}
+
+static bool read_changes(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    json_t *state = gsi_run_state(run);
     if (!work->catchup) {
         gsi_live_start(run, true);
+        gsi_live_read_stream(run);
         work->closing = true;
-        if (gsi_live_has_stream(run, &run->source, "stream"))
-            gsi_live_read_stream(run);
-        else
-            work->needs_comparison = true;
     }
-    if (!gsi_catchup_gap(work->catchup) && !gsi_live_drain(run))
-        return false;
-    const char *source = run->source.table->name;
+    return gsi_catchup_gap(work->catchup) || gsi_live_drain(run);
+}
+
+static bool list_withheld(struct gsi_run *run)
+{
+    const struct gsi_work *work = gsi_work_of(run);
+    const char *source = gsi_run_table_name(run);
     const char *target = run->target.table->name;
     if (work->withheld.count)
         gsi_report_finding(run, "warning", "not_applied", &work->withheld,
                            "these changes to %s were not applied to %s", source, target);
-    if (work->needs_comparison || gsi_catchup_gap(work->catchup))
+    if (!work->catchup || work->needs_comparison || gsi_catchup_gap(work->catchup))
         gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
                            "no stream shows all that %s lacks; add-gsi verify %s %s lists the differences",
                            target, source, target);
-    json_object_set_new(state, "unproved", json_true());
-    json_object_del(state, "verification");
+    json_object_set_new(gsi_run_state(run), "unproved", json_true());
+    json_object_del(gsi_run_state(run), "verification");
     return true;
 }
 
@@ -221,7 +239,7 @@ static const struct gsi_phase phases[] = {
     {"prepare", peek},
     {"prepare", ask_consent},
     {"prepare", acquire},
-    {"prepare", gsi_reopen_tables},
+    {"prepare", find_tables},
     {"prepare", gsi_work_read_ttl, proves},
     {"check target", gsi_lookout_heed_others, saw_others},
     {"check target", gsi_lookout_stream_on, proves},
@@ -230,6 +248,7 @@ static const struct gsi_phase phases[] = {
     {"drain", gsi_live_stream_on, proves},
     {"drain", gsi_live_follow, proves},
     {"drain", drain, proves},
+    {"drain", read_changes, can_read_changes},
     {"drain", list_withheld, keeps_target},
     {"await quiet", await_quiet, proves},
     {"verify", repair, must_repair},
@@ -240,7 +259,7 @@ static const struct gsi_phase phases[] = {
     {"prove", settle, proves},
     {"prove", gsi_work_confirm_tables, proves},
     {"hand over", gsi_handover_begin},
-    {"hand over", gsi_handover_end_stream},
+    {"hand over", gsi_handover_end_stream, has_source},
     {"hand over", gsi_handover_end_watch},
     {"hand over", gsi_copying_restore_capacity, gsi_copying_has_raised},
     {"hand over", gsi_handover_carry_settings},

@@ -36,6 +36,12 @@ bool gsi_handover_carry_settings(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
     bool adopted = !gsi_json_flag(gsi_run_state(run), "target.created");
+    if (!run->source.table) {
+        gsi_report_set(run, "settings",
+                       json_pack("[{s:s,s:s,s:s}]", "name", "all settings", "status", "unreadable", "detail",
+                                 "the source is gone"));
+        return true;
+    }
     /* Read afresh: they may have changed since the plan, and the tool's own stream is not one of them. */
     if (!work->settings)
         work->settings = gsi_settings_new(run->source.client, run->source.table, GSI_SETTINGS_ALL);
@@ -53,14 +59,14 @@ bool gsi_handover_free_target(struct gsi_run *run)
 
 static void list_what_is_left(struct gsi_run *run)
 {
-    const char *source = run->source.table->name;
+    const char *source = gsi_run_table_name(run);
     const char *target = run->target.table->name;
     json_t *todo = json_array();
     json_array_append_new(todo,
                           gsi_json_format("Point the application at %s, and start its writers.", target));
     json_array_append_new(
         todo, gsi_json_format("Allow %s and its indexes in IAM policies that name %s.", target, source));
-    if (gsi_table_stream_arn(run->source.table))
+    if (run->source.table && gsi_table_stream_arn(run->source.table))
         json_array_append_new(
             todo, gsi_json_format("Move stream consumers and Lambda triggers to the stream of %s, "
                                   "once they have drained the old one.",

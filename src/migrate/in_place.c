@@ -96,7 +96,8 @@ static bool scales_again(const struct gsi_run *run)
 
 static bool counts(const struct gsi_run *run)
 {
-    return run->plan->additions.count && run->request->verify != GSI_VERIFY_NONE && !run->request->no_wait;
+    bool any = run->plan->additions.count || (next_plain_drop(run) && run->request->wanted.indexes.count);
+    return any && run->request->verify != GSI_VERIFY_NONE && !run->request->no_wait;
 }
 
 static bool drops(const struct gsi_run *run)
@@ -274,6 +275,21 @@ static bool await_replicas(struct gsi_run *run)
     return gsi_run_jump(run, make_room);
 }
 
+/* An index that an earlier run built may be what takes over from one that is now to be dropped. That run may
+ * have been stopped, or failed, by the count: so the drop waits for another. */
+static void count_built_indexes_too(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    struct gsi_plan *plan = run->plan;
+    const struct gsi_index_list *wanted = &run->request->wanted.indexes;
+    for (size_t i = 0; i < wanted->count; i++) {
+        const struct gsi_index *index = gsi_index_find(&plan->result->indexes, wanted->at[i].name);
+        if (index && !index->local && !gsi_index_find(&plan->additions, index->name))
+            gsi_index_add(&plan->additions, index);
+    }
+    data->added = plan->additions.count;
+}
+
 static bool count_items(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
@@ -281,6 +297,8 @@ static bool count_items(struct gsi_run *run)
         struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
         if (!gsi_side_refresh(side, run->source.table))
             return false;
+        if (next_plain_drop(run))
+            count_built_indexes_too(run);
         data->count = gsi_index_count_new(side, &run->plan->additions);
     }
     data->counted = gsi_index_count_step(data->count);

@@ -13,7 +13,7 @@ struct gsi_ledger {
     struct gsi_pointer pointer;
     struct gsi_record *other; /* where the pointer leads */
 
-    /* The table that replaced this one: if that is gone, the user has gone back. */
+    /* The target of its rebuild. If that is gone after the cutover, the user has gone back. */
     struct gsi_control *successor_control;
     struct gsi_table *successor;
     bool successor_sought;
@@ -62,7 +62,7 @@ static bool read_as_source(struct gsi_ledger *ledger)
     const json_t *state = gsi_record_document(ledger->own);
     if (!gsi_record_read(ledger->own, true))
         return false;
-    if (gsi_stage_of(state) != GSI_STAGE_DONE || ledger->successor_sought)
+    if (!gsi_json_at(state, "target.identity") || ledger->successor_sought)
         return true;
     if (!ledger->successor_control)
         ledger->successor_control = gsi_control_new(ledger->client, gsi_json_text(state, "target.name"));
@@ -95,10 +95,31 @@ bool gsi_ledger_read(struct gsi_run *run)
     return gsi_ledger_step(run->ledger);
 }
 
+bool gsi_ledger_lost_target(const struct gsi_ledger *ledger, const json_t *state)
+{
+    const json_t *as_read = json_object_get(gsi_record_document(ledger->own), "target");
+    return ledger->successor_sought && json_equal(as_read, json_object_get(state, "target")) &&
+           gsi_stage_of(state) != GSI_STAGE_ABORTING &&
+           !gsi_state_is_tied(state, "target", ledger->successor);
+}
+
+bool gsi_ledger_denied(const struct gsi_ledger *ledger)
+{
+    return gsi_record_denied(ledger->own);
+}
+
+bool gsi_ledger_require_readable(struct gsi_run *run)
+{
+    return !gsi_ledger_denied(run->ledger) ||
+           gsi_fail(&run->task.error, GSI_E_STATE,
+                    "GetItem on %s is denied, so there is no telling whether %s is being rebuilt. Allow "
+                    "dynamodb:GetItem there, or give the --state that is in use",
+                    gsi_store_name(run->ledger->store), gsi_run_table_name(run));
+}
+
 static const json_t *unless_void(const struct gsi_ledger *ledger, const json_t *state)
 {
-    bool gone_back = gsi_stage_of(state) == GSI_STAGE_DONE && ledger->successor_sought &&
-                     !gsi_state_is_tied(state, "target", ledger->successor);
+    bool gone_back = gsi_stage_of(state) == GSI_STAGE_DONE && gsi_ledger_lost_target(ledger, state);
     return gsi_stage_of(state) == GSI_STAGE_NONE || gone_back ? NULL : state;
 }
 
@@ -179,16 +200,16 @@ bool gsi_ledger_admit_again(struct gsi_run *run, const json_t *state, enum gsi_s
     state = unless_void(run->ledger, state);
     if (!state || run->plan->strategy == GSI_STRATEGY_NONE)
         return true;
-    if (gsi_state_is_tied(state, "source", run->source.table))
-        return is_same_change(run, state) && gsi_stage_of(state) != GSI_STAGE_ABORTING
-                   ? take_up(run, state, standing)
-                   : refuse_other_change(run, state);
-    if (gsi_stage_of(state) == GSI_STAGE_DONE || run->plan->strategy != GSI_STRATEGY_REBUILD)
+    bool tied = gsi_state_is_tied(state, "source", run->source.table);
+    if (!tied && (gsi_stage_of(state) == GSI_STAGE_DONE || run->plan->strategy != GSI_STRATEGY_REBUILD))
         return true;
-    return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s was deleted and created again since its rebuild as %s began. Close that rebuild with "
-                    "abort, then start again",
-                    run->source.table->name, gsi_json_text(state, "target.name"));
+    if (!tied || gsi_ledger_lost_target(run->ledger, state)) {
+        gsi_stage_report(run, state);
+        return gsi_state_refuse_lost(run, state, tied ? "target" : "source");
+    }
+    if (!is_same_change(run, state) || gsi_stage_of(state) == GSI_STAGE_ABORTING)
+        return refuse_other_change(run, state);
+    return take_up(run, state, standing);
 }
 
 bool gsi_ledger_admit(struct gsi_run *run, enum gsi_standing *standing)

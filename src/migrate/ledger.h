@@ -25,6 +25,15 @@ bool gsi_ledger_read(struct gsi_run *run);
 const json_t *gsi_ledger_as_source(const struct gsi_ledger *ledger);
 const json_t *gsi_ledger_as_target(const struct gsi_ledger *ledger);
 
+/* Whether the target of the table's own rebuild, as `state` has it, has been deleted or replaced. */
+bool gsi_ledger_lost_target(const struct gsi_ledger *ledger, const json_t *state);
+
+/* Whether the role may not read the state, which then reads as none. */
+bool gsi_ledger_denied(const struct gsi_ledger *ledger);
+
+/* Fails the task if so. */
+bool gsi_ledger_require_readable(struct gsi_run *run);
+
 /* Whether a run seems to be working on either. */
 bool gsi_ledger_running(const struct gsi_ledger *ledger);
 struct gsi_store *gsi_ledger_store(const struct gsi_ledger *ledger);

@@ -5,6 +5,8 @@
 #include "migrate/report.h"
 #include "migrate/shards.h"
 
+enum { ROUNDS_PER_TIME_LIMIT = 8 };
+
 bool gsi_live_has_stream(const struct gsi_run *run, const struct gsi_party *party, const char *member)
 {
     const char *arn = party->table ? gsi_table_stream_arn(party->table) : NULL;
@@ -37,8 +39,12 @@ bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_party *party, const 
             return false;
         work->opening_stream = true;
     }
-    if (!gsi_control_set_stream(party->control, role->view, &party->table))
+    if (!gsi_control_set_stream(party->control, role->view, &party->table)) {
+        /* Or a stream that its owner turns on afterwards would be taken for ours. */
+        if (gsi_task_failed(&run->task) && gsi_control_was_refused(party->control))
+            json_object_del(recorded, "intended_view");
         return false;
+    }
     work->opening_stream = false;
     json_object_set_new(state, role->member,
                         json_pack("{s:s*,s:b}", "arn", gsi_table_stream_arn(party->table), "own",
@@ -64,6 +70,13 @@ static bool copy_landed(void *user, uint64_t at_ms)
     return !work->copier || gsi_pump_landed(gsi_copier_pump(work->copier), at_ms);
 }
 
+static void on_key(void *user, const struct gsi_subject *subject)
+{
+    struct gsi_work *work = gsi_work_of(user);
+    if (work->strays)
+        gsi_strays_explain(work->strays, subject);
+}
+
 static bool save_journal(void *user)
 {
     struct gsi_run *run = user;
@@ -80,12 +93,16 @@ void gsi_live_start(struct gsi_run *run, bool withhold)
 {
     struct gsi_work *work = gsi_work_of(run);
     work->withholds = withhold;
+    /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
+    double round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT;
     work->catchup =
         gsi_catchup_new(&(struct gsi_reconciler_spec){.route = &work->route,
                                                       .rejected = &work->rejected,
                                                       .collisions = &work->collisions,
                                                       .withheld = withhold ? &work->withheld : NULL,
+                                                      .round_s = round_s,
                                                       .copy_landed = copy_landed,
+                                                      .on_key = on_key,
                                                       .save_journal = save_journal,
                                                       .user = run});
     if (work->watching)
@@ -153,8 +170,17 @@ bool gsi_live_compare(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     /* An update that the stream missed leaves the keys as they were. */
     enum gsi_compare_mode mode = work->needs_comparison ? GSI_COMPARE_CONTENT : gsi_checking_mode(run, false);
-    if (!gsi_checking_compare(run, (struct gsi_check){.mode = mode, .resumable = true, .repair = true}))
+    bool spare_strays = run->request->command == GSI_COMMAND_APPLY && !work->needs_comparison;
+    if (!gsi_checking_compare(
+            run, (struct gsi_check){
+                     .mode = mode, .resumable = true, .repair = true, .spare_strays = spare_strays}))
         return false;
+    if (json_object_get(gsi_run_state(run), "foreign")) {
+        gsi_work_checkpoint(run);
+        gsi_work_drop_jobs(run);
+        gsi_run_restart(run, "the target holds items that did not come from the source");
+        return false;
+    }
     work->needs_comparison = false;
     json_object_del(gsi_run_state(run), "unproved");
     json_object_set(gsi_run_state(run), "verification", json_object_get(run->report, "verification"));

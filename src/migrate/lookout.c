@@ -4,7 +4,8 @@
 #include "migrate/live.h"
 #include "migrate/report.h"
 
-/* A write that got no answer must have landed before the watch begins, or it would seem someone else's. */
+/* Before the watch begins, a write that got no answer must have landed, and a stream that was on during the
+ * copy must show its last records. Otherwise they would seem someone else's. */
 enum { LANDING_MS = 3000 };
 
 static bool aborts(const struct gsi_run *run)
@@ -17,13 +18,20 @@ static bool may_overwrite(const struct gsi_run *run)
     return run->request->overwrite && !run->overwrite_spent;
 }
 
+static void name_foreign_keys(struct gsi_run *run, const struct gsi_tally *keys)
+{
+    gsi_report_finding(run, "error", "foreign_writes", keys,
+                       "someone else wrote these keys of %s, and maybe more", run->target.table->name);
+}
+
 static bool refuse(struct gsi_run *run, const char *why)
 {
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "%s %s. If the application has moved there, run cutover --keep-target, which writes no item. To "
-        "discard what is there, add --overwrite",
-        why, run->target.table->name);
+    const char *to_keep =
+        gsi_run_stage(run) == GSI_STAGE_COPYING
+            ? "Save what they wrote"
+            : "If the application has moved there, run cutover --keep-target, which writes no item";
+    return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s %s. %s. To discard what is there, add --overwrite",
+                    why, run->target.table->name, to_keep);
 }
 
 bool gsi_lookout_saw_others(const struct gsi_run *run)
@@ -43,8 +51,7 @@ bool gsi_lookout_heed_others(struct gsi_run *run)
     }
     struct gsi_tally keys = {0};
     gsi_tally_load(&keys, json_object_get(state, "foreign"));
-    gsi_report_finding(run, "error", "foreign_writes", &keys,
-                       "someone else wrote these keys of %s, and maybe more", run->target.table->name);
+    name_foreign_keys(run, &keys);
     gsi_tally_free(&keys);
     return refuse(run, "someone else has written to");
 }
@@ -56,7 +63,10 @@ bool gsi_lookout_stream_on(struct gsi_run *run)
     if (work->catchup && !work->at_rest) {
         if (!gsi_catchup_between_rounds(work->catchup))
             return false;
-        if ((work->until_ms || gsi_reconciler_has_doubts(gsi_catchup_reconciler(work->catchup))) &&
+        bool holds_the_copy =
+            gsi_table_stream_arn(run->target.table) && !gsi_json_at(gsi_run_state(run), "watch.position");
+        if ((work->until_ms || holds_the_copy ||
+             gsi_reconciler_has_doubts(gsi_catchup_reconciler(work->catchup))) &&
             !gsi_work_pause(run, LANDING_MS))
             return false;
         work->at_rest = true;
@@ -119,6 +129,10 @@ static bool would_destroy(struct gsi_run *run)
     json_t *digest = target_digest(run);
     bool unchanged = json_equal(digest, json_object_get(gsi_run_state(run), "target_digest"));
     json_decref(digest);
+    /* An extra item may have been someone else's all along, and a retried apply has not asked to delete it.
+     */
+    if (run->request->command == GSI_COMMAND_APPLY && found->extra.count)
+        return true;
     return !unchanged &&
            (found->different.count || found->extra.count || (found->missing.count && !aborts(run)));
 }
@@ -142,4 +156,34 @@ bool gsi_lookout_prove_untouched(struct gsi_run *run)
     if (gsi_work_of(run)->guard)
         begin_watching(run);
     return true;
+}
+
+bool gsi_lookout_find_strays(struct gsi_run *run)
+{
+    struct gsi_work *work = gsi_work_of(run);
+    if (!work->catchup)
+        gsi_live_start(run, true);
+    if (!gsi_checking_compare(run, (struct gsi_check){.hold_strays = true, .count_missing = true}))
+        return false;
+    /* Only now, so that every key from the stream meets the strays. A gap leaves the rest unexplained. */
+    work->closing = true;
+    if (work->verification.different.count + work->verification.extra.count &&
+        gsi_live_has_stream(run, &run->source, "stream"))
+        gsi_live_read_stream(run);
+    return true;
+}
+
+bool gsi_lookout_judge_strays(struct gsi_run *run)
+{
+    struct gsi_work *work = gsi_work_of(run);
+    struct gsi_tally keys = {0};
+    if (gsi_catchup_gap(work->catchup))
+        gsi_catchup_follow(work->catchup, NULL, NULL, false);
+    if (!gsi_strays_judge(work->strays, &keys))
+        return false;
+    bool untouched = !keys.count && !gsi_strays_overflowed(work->strays);
+    if (keys.count)
+        name_foreign_keys(run, &keys);
+    gsi_tally_free(&keys);
+    return untouched || refuse(run, "someone else may have written to");
 }

@@ -19,6 +19,11 @@ bool gsi_lookout_check(struct gsi_run *run);
 bool gsi_lookout_is_unsure(const struct gsi_run *run);
 bool gsi_lookout_prove_untouched(struct gsi_run *run);
 
+/* For abort, of a live rebuild that has no watch yet: compares the tables, and refuses if the target has
+ * items that the source's stream does not explain. */
+bool gsi_lookout_find_strays(struct gsi_run *run);
+bool gsi_lookout_judge_strays(struct gsi_run *run);
+
 /* For a rebuild without streams, after a comparison that failed: saves what the target holds, so that a later
  * run can tell whether it has been written to since. */
 void gsi_lookout_remember_target(struct gsi_run *run);

@@ -69,17 +69,6 @@ static bool is_fresh(const struct gsi_run *run)
     return rebuild_of(run)->fresh;
 }
 
-/* Catch-up finds a target item's source by the old key, so that must stay in the item as it is. */
-static bool check_derivation(struct gsi_run *run)
-{
-    return !run->request->overwrite || !gsi_plan_derives_key(run->plan, &run->source.table->key) ||
-           gsi_fail(&run->task.error, GSI_E_USAGE,
-                    "--derive with --overwrite would change the primary key of %s in place. Derive a new "
-                    "attribute, "
-                    "and name that in --key",
-                    run->source.table->name);
-}
-
 static bool check_target_is_free(struct gsi_run *run)
 {
     struct rebuild *rebuild = rebuild_of(run);
@@ -133,9 +122,6 @@ static bool save_intent(struct gsi_run *run)
     if (!gsi_work_of(run)->saving) {
         if (is_fresh(run))
             record_plan(run);
-        if (is_fresh(run) || !run->target.table)
-            json_object_set_new(json_object_get(gsi_run_state(run), "target"), "created",
-                                json_boolean(!run->target.table));
         gsi_stage_set(run, GSI_STAGE_CREATING);
     }
     return gsi_work_save(run);
@@ -152,6 +138,18 @@ static bool lacks_target(const struct gsi_run *run)
     return is_setting_up(run) && !run->target.table;
 }
 
+static bool intend_to_create(struct gsi_run *run)
+{
+    json_object_set_new(json_object_get(gsi_run_state(run), "target"), "created", json_true());
+    return gsi_work_save(run);
+}
+
+/* A table of that name is then someone else's, which abort must not delete. */
+static void disown_target(struct gsi_run *run)
+{
+    json_object_set_new(json_object_get(gsi_run_state(run), "target"), "created", json_false());
+}
+
 static bool create_target(struct gsi_run *run)
 {
     struct rebuild *rebuild = rebuild_of(run);
@@ -159,7 +157,11 @@ static bool create_target(struct gsi_run *run)
         rebuild->create_request = gsi_wire_create_table(run->plan->result);
         gsi_settings_add_to_create(run->source.settings, rebuild->create_request);
     }
-    return gsi_control_create(run->target.control, rebuild->create_request, &run->target.table);
+    if (gsi_control_create(run->target.control, rebuild->create_request, &run->target.table))
+        return true;
+    if (gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
+        disown_target(run);
+    return false;
 }
 
 static bool has_created(const struct gsi_run *run)
@@ -172,7 +174,7 @@ static bool check_created(struct gsi_run *run)
     if (check_target(run))
         return true;
     if (run->task.error.code == GSI_E_REFUSED)
-        json_object_set_new(json_object_get(gsi_run_state(run), "target"), "created", json_false());
+        disown_target(run);
     return false;
 }
 
@@ -262,10 +264,12 @@ static bool judge_offline(struct gsi_run *run)
     json_t *state = gsi_run_state(run);
     struct gsi_work *work = gsi_work_of(run);
     if (!gsi_copying_verdict(run) ||
-        !gsi_checking_verdict(
-            run, true,
-            "One of them was written to, or the target cannot take some items. With all writers "
-            "stopped, the same command makes the target match")) {
+        !gsi_checking_verdict(run, true,
+                              work->verification.extra.count
+                                  ? "One of them was written to. With all writers stopped, add --overwrite "
+                                    "to make the target match, which deletes the extra items"
+                                  : "One of them was written to, or the target cannot take some items. With "
+                                    "all writers stopped, the same command makes the target match")) {
         json_object_set_new(state, "differed", json_true());
         if (work->compared)
             gsi_lookout_remember_target(run);
@@ -287,7 +291,6 @@ static void release(struct gsi_run *run)
 
 static const struct gsi_phase phases[] = {
     {"prepare", skip_if_finished},
-    {"prepare", check_derivation},
     {"prepare", open_record},
     {"prepare", check_target_is_free, is_fresh},
     {"prepare", find_tables, is_setting_up},
@@ -298,6 +301,7 @@ static const struct gsi_phase phases[] = {
     {"prepare", gsi_reopen_tables, is_resumed},
     {"prepare", gsi_lookout_heed_others, gsi_lookout_saw_others},
     {"stream on", gsi_live_stream_on, gsi_live_applies},
+    {"create target", intend_to_create, lacks_target},
     {"create target", create_target, lacks_target},
     {"create target", check_created, has_created},
     {"create target", tie_target, is_setting_up},

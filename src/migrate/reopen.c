@@ -4,7 +4,7 @@
 
 bool gsi_reopen_peek(struct gsi_run *run, bool optional, const json_t **state)
 {
-    if (!gsi_ledger_read(run))
+    if (!gsi_ledger_read(run) || !gsi_ledger_require_readable(run))
         return false;
     const json_t *other = gsi_ledger_as_target(run->ledger);
     *state = gsi_ledger_as_source(run->ledger);
@@ -14,7 +14,7 @@ bool gsi_reopen_peek(struct gsi_run *run, bool optional, const json_t **state)
                         gsi_run_table_name(run), gsi_json_text(other, "source.name"));
     return *state || optional ||
            gsi_fail(&run->task.error, GSI_E_STATE,
-                    "%s shows no rebuild of %s in %s, or may not be read. Start one with apply, or give the "
+                    "%s shows no rebuild of %s in %s. Start one with apply, or give the "
                     "--state "
                     "and Region that it was started with",
                     gsi_store_name(gsi_ledger_store(run->ledger)), gsi_run_table_name(run),
@@ -44,17 +44,22 @@ bool gsi_reopen_require(struct gsi_run *run, const json_t *state, enum gsi_stage
                                                     source);
 }
 
-bool gsi_reopen_tables(struct gsi_run *run)
+bool gsi_reopen_target(struct gsi_run *run)
 {
     const json_t *state = gsi_run_state(run);
     if (!gsi_work_describe(run, false))
         return false;
-    bool same_source = gsi_state_is_tied(state, "source", run->source.table);
-    if (same_source && gsi_state_is_tied(state, "target", run->target.table))
+    if (!gsi_state_is_tied(state, "target", run->target.table))
+        return gsi_state_refuse_lost(run, state, "target");
+    if (gsi_state_is_tied(state, "source", run->source.table))
         return gsi_work_route(run, state);
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "%s has been deleted%s since this rebuild began. Close the rebuild with abort, then start again",
-        gsi_json_text(state, same_source ? "target.name" : "source.name"),
-        (same_source ? run->target.table : run->source.table) ? " and created again" : "");
+    gsi_table_free(run->source.table);
+    run->source.table = NULL;
+    return true;
+}
+
+bool gsi_reopen_tables(struct gsi_run *run)
+{
+    return gsi_reopen_target(run) &&
+           (run->source.table || gsi_state_refuse_lost(run, gsi_run_state(run), "source"));
 }

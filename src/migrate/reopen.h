@@ -17,4 +17,7 @@ bool gsi_reopen_require(struct gsi_run *run, const json_t *state, enum gsi_stage
 /* Describes both tables, fails unless they are the rebuild's own, and sets the route. */
 bool gsi_reopen_tables(struct gsi_run *run);
 
+/* The same, but a source that is gone is left NULL, with no route. */
+bool gsi_reopen_target(struct gsi_run *run);
+
 #endif

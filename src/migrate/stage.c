@@ -1,5 +1,6 @@
 #include "migrate/stage.h"
 
+#include "migrate/ledger.h"
 #include "migrate/report.h"
 #include "transfer/stream.h"
 
@@ -58,6 +59,15 @@ bool gsi_state_is_tied(const json_t *state, const char *role, const struct gsi_t
     return tied;
 }
 
+bool gsi_state_refuse_lost(struct gsi_run *run, const json_t *state, const char *role)
+{
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "%s has been deleted, or replaced by another table, since the rebuild of %s began. Close the "
+        "rebuild with abort, then start again",
+        gsi_json_text(json_object_get(state, role), "name"), gsi_json_text(state, "source.name"));
+}
+
 static void report_deadline(struct gsi_run *run, const json_t *state)
 {
     int64_t stream_s = gsi_stream_deadline(gsi_json_at(state, "stream.position"));
@@ -110,6 +120,13 @@ void gsi_stage_report(struct gsi_run *run, const json_t *state)
     gsi_report_set(run, "offline", json_boolean(!gsi_state_is_live(state)));
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
+    if (run->ledger && gsi_ledger_lost_target(run->ledger, state)) {
+        gsi_report_state(run, "different",
+                         "%s has been deleted, or replaced by another table, since the rebuild of %s began.",
+                         target, source);
+        set_next(run, state, GSI_COMMAND_ABORT, NULL);
+        return;
+    }
     /* A repeated apply says what the first one did. Elsewhere old figures would pass for new ones. */
     if (run->request->command == GSI_COMMAND_APPLY && !json_object_get(run->report, "verification") &&
         !json_object_get(state, "foreign"))

@@ -36,6 +36,9 @@ void gsi_state_tie(json_t *state, const char *role, const struct gsi_table *tabl
 /* Whether `table`, which may be NULL, is the very one that the state was tied to. */
 bool gsi_state_is_tied(const json_t *state, const char *role, const struct gsi_table *table);
 
+/* Fails the task, since that table is not there any more. */
+bool gsi_state_refuse_lost(struct gsi_run *run, const json_t *state, const char *role);
+
 /* Says in the report what the rebuild's state is, with the next command and the deadline. */
 void gsi_stage_report(struct gsi_run *run, const json_t *state);
 

@@ -57,6 +57,8 @@ static bool report(struct gsi_run *run)
     const struct gsi_index *changing = list_indexes(run);
     const json_t *rebuild = rebuild_of(run);
     const char *table = gsi_run_table_name(run);
+    if (!changing && !gsi_ledger_require_readable(run))
+        return false;
     if (rebuild) {
         const json_t *copy = json_object_get(rebuild, "copy");
         int64_t read_s = gsi_json_integer(rebuild, "stream.position.read_at");

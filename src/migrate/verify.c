@@ -67,10 +67,14 @@ static bool admit_repair(struct gsi_run *run)
         return false;
     if (verify->rebuild && !is_cut_over(verify->rebuild))
         return gsi_run_switch(run, &gsi_sync_machine);
-    if (!run->request->overwrite && (verify->rebuild || as_source))
-        verify->protection = verify->rebuild
-                                 ? "has been cut over to, so the differences may be the application's writes"
-                                 : "is the retired source of a rebuild";
+    if (run->request->overwrite)
+        return true;
+    if (verify->rebuild)
+        verify->protection = "has been cut over to, so the differences may be the application's writes";
+    else if (as_source)
+        verify->protection = "is the retired source of a rebuild";
+    else if (gsi_ledger_denied(run->ledger) || gsi_ledger_denied(verify->target_ledger))
+        verify->protection = "may be part of a rebuild: dynamodb:GetItem on the state table is denied";
     return true;
 }
 

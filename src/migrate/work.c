@@ -143,10 +143,12 @@ void gsi_work_drop_jobs(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     gsi_copier_free(work->copier);
     gsi_verifier_free(work->verifier);
+    gsi_strays_free(work->strays);
     gsi_catchup_free(work->catchup);
     gsi_guard_free(work->guard);
     work->copier = NULL;
     work->verifier = NULL;
+    work->strays = NULL;
     work->catchup = NULL;
     work->guard = NULL;
 }

@@ -9,6 +9,7 @@
 #include "transfer/catchup.h"
 #include "transfer/copier.h"
 #include "transfer/probe.h"
+#include "transfer/strays.h"
 #include "transfer/verifier.h"
 
 struct gsi_work {
@@ -32,6 +33,10 @@ struct gsi_work {
 
     struct gsi_verifier *verifier;
     struct gsi_verification verification;
+    struct gsi_strays *strays;
+    bool comparison_resumed;
+    bool drained; /* of what the comparison found */
+    uint64_t comparison_began_ms;
     bool compared;            /* `verification` is complete */
     uint64_t compare_save_ms; /* when the comparison is next worth saving; 0 for never */
 

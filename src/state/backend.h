@@ -36,6 +36,7 @@ struct gsi_record {
     json_t *document;
     bool loaded;
     bool seems_held;
+    bool denied;
     bool held; /* from a successful acquire until the lease is lost or the release begins */
 
     struct gsi_buf sealed; /* the envelope of the newest save; empty for an empty document */

@@ -70,11 +70,11 @@ static bool read_text(struct gsi_disk *disk, int fd, const char *what, struct gs
     return true;
 }
 
-json_t *gsi_disk_read(struct gsi_disk *disk, bool optional)
+json_t *gsi_disk_read(struct gsi_disk *disk)
 {
     int fd = open(disk->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO would block */
     if (fd < 0) {
-        if (errno == ENOENT || errno == ENOTDIR || (optional && errno == EACCES))
+        if (errno == ENOENT || errno == ENOTDIR)
             return json_object();
         fail(disk, "read the state file", disk->path);
         return NULL;
@@ -172,7 +172,7 @@ bool gsi_disk_write(struct gsi_disk *disk, struct gsi_span sealed)
     if (!check_lock_file(disk) || !await_write_lock(disk))
         return false;
     json_t *ours = sealed.size ? gsi_envelope_open(sealed, "the new state", &disk->error) : json_object();
-    json_t *records = ours ? gsi_disk_read(disk, false) : NULL;
+    json_t *records = ours ? gsi_disk_read(disk) : NULL;
     if (records) {
         json_object_del(records, disk->id);
         json_object_update(records, ours);

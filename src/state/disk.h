@@ -29,7 +29,7 @@ void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, 
 void gsi_disk_free(struct gsi_disk *disk);
 
 /* A new reference to all of the file's records, which are none if it does not exist. NULL on failure. */
-json_t *gsi_disk_read(struct gsi_disk *disk, bool optional);
+json_t *gsi_disk_read(struct gsi_disk *disk);
 
 /* Atomically and durably replaces this id's record by the one in `sealed`, or removes it if that is empty. */
 bool gsi_disk_write(struct gsi_disk *disk, struct gsi_span sealed);

@@ -134,8 +134,8 @@ static bool read_record(struct gsi_record *record, bool optional)
         send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
     if (row->action != READ || !gsi_call_poll(call))
         return false;
-    bool absent = found_no_table(call) || (optional && gsi_error_is(&call->error, "AccessDeniedException"));
-    if (call->error.code && !absent)
+    record->denied = optional && gsi_error_is(&call->error, "AccessDeniedException");
+    if (call->error.code && !found_no_table(call) && !record->denied)
         return fail_call(record);
     const json_t *item = json_object_get(call->json, "Item");
     record->seems_held = (double)gsi_row_lease(item).held_until_s > gsi_client_time(record->store->client);

@@ -14,7 +14,6 @@ struct worker {
     bool running;
     struct gsi_disk disk;
 
-    bool optional;
     enum gsi_contest contest;
     struct gsi_buf sealed;
 
@@ -35,14 +34,14 @@ struct file_record {
 static void read_job(struct worker *worker)
 {
     worker->other_holds = gsi_disk_is_locked(&worker->disk, GSI_DISK_LEASE);
-    worker->records = gsi_disk_read(&worker->disk, worker->optional);
+    worker->records = gsi_disk_read(&worker->disk);
 }
 
 static void acquire_job(struct worker *worker)
 {
     struct gsi_disk *disk = &worker->disk;
     if (disk->lock_fd < 0) {
-        json_decref(gsi_disk_read(disk, false)); /* make nothing beside a file that is not ours */
+        json_decref(gsi_disk_read(disk)); /* make nothing beside a file that is not ours */
         if (disk->error.code || !gsi_disk_open_locks(disk))
             return;
     }
@@ -51,7 +50,7 @@ static void acquire_job(struct worker *worker)
     worker->other_holds = !gsi_disk_lock(disk, GSI_DISK_LEASE);
     if (!worker->other_holds) {
         gsi_disk_unlock(disk, GSI_DISK_REQUEST);
-        worker->records = gsi_disk_read(disk, false);
+        worker->records = gsi_disk_read(disk);
     } else if (worker->other_yields && worker->contest == GSI_CONTEST_HANDOVER) {
         gsi_disk_lock(disk, GSI_DISK_REQUEST);
     }
@@ -128,9 +127,9 @@ static void cancel(struct gsi_record *record)
 
 static bool read_record(struct gsi_record *record, bool optional)
 {
+    (void)optional; /* the user named this file, so not being able to read it is always an error */
     struct worker *worker = worker_of(record);
     if (!worker->job && !gsi_task_failed(record->task)) {
-        worker->optional = optional;
         start(worker, read_job);
     }
     if (worker->running || worker->job != read_job || !succeeded(worker))

@@ -168,6 +168,11 @@ bool gsi_record_read(struct gsi_record *record, bool optional)
     return record->loaded || record->store->backend->read(record, optional);
 }
 
+bool gsi_record_denied(const struct gsi_record *record)
+{
+    return record->denied;
+}
+
 bool gsi_record_seems_held(const struct gsi_record *record)
 {
     return record->seems_held;

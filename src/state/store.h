@@ -35,8 +35,12 @@ struct gsi_record;
 struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id);
 void gsi_record_free(struct gsi_record *record);
 
-/* Reads without the lease, and creates nothing. With `optional`, a denied permission reads as no document. */
+/* Reads without the lease, and creates nothing. With `optional`, a permission that IAM denies reads as no
+ * document. */
 bool gsi_record_read(struct gsi_record *record, bool optional);
+
+/* Whether that happened. */
+bool gsi_record_denied(const struct gsi_record *record);
 
 /* Whether that read found a lease that had not run out by this machine's clock. For display only. */
 bool gsi_record_seems_held(const struct gsi_record *record);

@@ -75,6 +75,13 @@ bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table)
     return true;
 }
 
+bool gsi_control_was_refused(const struct gsi_control *control)
+{
+    const struct gsi_call *change = &control->change;
+    return change->error.code && !change->busy && !control->pursuit.accepted_ms &&
+           !control->pursuit.unanswered;
+}
+
 static enum gsi_verdict judge_active(struct gsi_control *control, const struct gsi_table *table, void *user)
 {
     (void)control, (void)user;

@@ -27,6 +27,9 @@ bool gsi_control_await_active(struct gsi_control *control, struct gsi_table **ta
  * reply looks the same: the caller compares it. */
 bool gsi_control_create(struct gsi_control *control, const json_t *request, struct gsi_table **table);
 
+/* After a step has failed: whether the service turned its request down, so that it surely changed nothing. */
+bool gsi_control_was_refused(const struct gsi_control *control);
+
 /* Waits until the table is gone. */
 bool gsi_control_delete(struct gsi_control *control);
 

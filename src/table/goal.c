@@ -137,6 +137,7 @@ static bool settle_change(struct gsi_control *control, const struct gsi_goal *go
     uint64_t now_ms = gsi_task_now_ms(control->task);
     bool not_found = gsi_error_is(error, "ResourceNotFoundException");
     pursuit->look_ms = now_ms;
+    pursuit->unanswered |= control->change.unanswered;
     if (!error->code || (not_found && goal->op == GSI_OP_DELETE_TABLE)) {
         pursuit->accepted_ms = pursuit->since_ms = now_ms;
         pursuit->missing_ms = 0;

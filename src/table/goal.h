@@ -17,6 +17,7 @@ struct gsi_pursuit {
     uint64_t resend_ms;     /* no request goes before this */
     uint64_t index_seen_ms; /* when an awaited index was last described, or 0 */
     bool untagged;          /* CreateTable was denied with tags */
+    bool unanswered;        /* some attempt of some request may have been applied */
     bool doubtful;          /* the request failed for good, but an attempt of it may have been applied */
     bool told;              /* the user knows why the step waits */
 };

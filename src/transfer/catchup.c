@@ -82,7 +82,7 @@ static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_catchup *catchup = user;
     catchup->totals.changes++;
-    catchup->totals.changes_by_users += !change->expired;
+    catchup->totals.late_changes += catchup->read.drain && !change->expired;
     /* Under a new primary key, only the old image tells which target item the change leaves behind. */
     bool by_images = !catchup->mapping.same_key;
     if (by_images && change->old_image.size)
@@ -106,7 +106,13 @@ void gsi_catchup_follow(struct gsi_catchup *catchup, const char *arn, const json
     catchup->stream = NULL;
     if (arn)
         catchup->stream = gsi_stream_new(
-            &(struct gsi_stream_spec){catchup->client, arn, resume, GSI_START_NOW, on_change, catchup});
+            &(struct gsi_stream_spec){.client = catchup->client,
+                                      .arn = arn,
+                                      .resume = resume,
+                                      .start = GSI_START_NOW,
+                                      .most_records = gsi_reconciler_round_keys(catchup->reconciler),
+                                      .on_change = on_change,
+                                      .user = catchup});
 }
 
 static void begin_sweep_if_due(struct gsi_catchup *catchup)

@@ -36,9 +36,9 @@ const char *gsi_catchup_gap(const struct gsi_catchup *catchup);
 json_t *gsi_catchup_position(const struct gsi_catchup *catchup);
 
 struct gsi_catchup_totals {
-    uint64_t changes;          /* records read in this run */
-    uint64_t changes_by_users; /* not counting expiry */
-    double lag_s;              /* negative until the first sweep has been reconciled */
+    uint64_t changes;      /* records read in this run */
+    uint64_t late_changes; /* by users, read after the first drain had found the end of the stream */
+    double lag_s;          /* negative until the first sweep has been reconciled */
 };
 
 struct gsi_catchup_totals gsi_catchup_totals(const struct gsi_catchup *catchup);

@@ -1,5 +1,7 @@
 #include "transfer/reconciler.h"
 
+#include <math.h>
+
 #include "transfer/examiner.h"
 #include "transfer/writer.h"
 
@@ -184,6 +186,8 @@ void gsi_reconciler_set_guard(struct gsi_reconciler *reconciler, struct gsi_guar
 
 void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_subject *subject)
 {
+    if (reconciler->spec.on_key)
+        reconciler->spec.on_key(reconciler->spec.user, subject);
     gsi_subjects_add(&reconciler->waiting, subject);
     gsi_task_wake(reconciler->task);
 }
@@ -196,9 +200,17 @@ void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gs
     gsi_task_wake(reconciler->task);
 }
 
+double gsi_reconciler_round_keys(const struct gsi_reconciler *reconciler)
+{
+    const struct gsi_route *route = reconciler->spec.route;
+    double keys_per_s = fmin(gsi_pacer_rate(&route->source->reads), gsi_pacer_rate(&route->target->writes));
+    return reconciler->spec.round_s > 0 ? keys_per_s * reconciler->spec.round_s : INFINITY;
+}
+
 bool gsi_reconciler_has_room(const struct gsi_reconciler *reconciler)
 {
-    return reconciler->waiting.packed.size < WAITING_BYTES;
+    return reconciler->waiting.packed.size < WAITING_BYTES &&
+           (double)reconciler->waiting.seen.count < gsi_reconciler_round_keys(reconciler);
 }
 
 bool gsi_reconciler_has_doubts(const struct gsi_reconciler *reconciler)
@@ -212,7 +224,7 @@ bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler)
            gsi_task_reached(reconciler->task, reconciler->doubts_due_ms)) {
         struct gsi_subject subject;
         while (gsi_subjects_take(&reconciler->doubts[0], &subject))
-            gsi_subjects_add(&reconciler->waiting, &subject);
+            gsi_reconciler_add(reconciler, &subject);
         gsi_subjects_move(&reconciler->doubts[0], &reconciler->doubts[1]);
         reconciler->doubts_due_ms = gsi_task_now_ms(reconciler->task) + DOUBT_MS;
     }

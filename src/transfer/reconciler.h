@@ -12,10 +12,13 @@ struct gsi_reconciler_spec {
     const struct gsi_route *route;
     struct gsi_tally *rejected;   /* items that the target cannot take */
     struct gsi_tally *collisions; /* under a new primary key */
+    double round_s;               /* if not 0, a round takes only about this long's worth of reads */
     struct gsi_tally *withheld;   /* if given, nothing is written, and this takes what would have been */
 
     /* Whether the writes of a copy that read the source up to `at_ms` have landed. May be NULL. */
     bool (*copy_landed)(void *user, uint64_t at_ms);
+    /* Sees each key as it is added. May be NULL. */
+    void (*on_key)(void *user, const struct gsi_subject *subject);
     /* Needed with a guard. A step: saves gsi_guard_checkpoint, and returns true once, when that is durable.
      */
     bool (*save_journal)(void *user);
@@ -35,8 +38,9 @@ void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_subj
 /* Adds the key a few seconds from now, when a write to it that got no answer has landed if it ever will. */
 void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_subject *subject);
 
-/* Whether those who add keys may go on. */
+/* Whether those who add keys may go on; and how many a round should have at most, which may be INFINITY. */
 bool gsi_reconciler_has_room(const struct gsi_reconciler *reconciler);
+double gsi_reconciler_round_keys(const struct gsi_reconciler *reconciler);
 
 /* Whether keys wait for a round; and whether any are still to be added later. */
 bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler);

@@ -10,12 +10,13 @@
 enum {
     READERS = 16,
     RECORDS_PER_PAGE = 1000,
+    FEWEST_RECORDS_PER_PAGE = 10,
     SHORT_PAGE_BYTES = 512 * 1024,
     CAREFUL_PAGES = 3,
     /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
      * more pages, and more still the longer ago the last record was written. */
     COLD_PAGES = 8,
-    IDLE_SECONDS_PER_PAGE = 30,
+    IDLE_SECONDS_PER_PAGE = 120,
     SHARD_LIFE_S = 4 * 3600,
     LIST_EVERY_MS = 10000,
     CLOSING_PATIENCE_MS = 20000,
@@ -34,6 +35,7 @@ struct gsi_stream {
     struct gsi_task *task;
     char *arn;
     char *gap;
+    unsigned page_records;
     struct gsi_shard_list list;
     struct reader readers[READERS];
     unsigned reading;
@@ -80,6 +82,8 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->task = gsi_client_task(spec->client);
     stream->arn = gsi_strdup(spec->arn);
     stream->listing_due = true;
+    double share = spec->most_records > 0 ? spec->most_records / READERS : RECORDS_PER_PAGE;
+    stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
     stream->list.listed_s = stream->read_s = (int64_t)gsi_client_time(spec->client);
     if (spec->resume)
         resume(stream, spec->resume);
@@ -191,7 +195,8 @@ static void start_reading(struct gsi_stream *stream, struct gsi_stream_shard *sh
         return;
     }
     reader->call.body.size = 0;
-    gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s}", shard->iterator);
+    gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s,\"Limit\":%u}", shard->iterator,
+                   stream->page_records);
     gsi_call_start(&reader->call, stream->spec.client, GSI_OP_GET_RECORDS, GSI_CALL_RAW | call_flags(stream));
 }
 
@@ -223,10 +228,15 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     shard->from_history = false;
 }
 
+static bool drops_history(const struct gsi_stream *stream)
+{
+    return !stream->established && stream->spec.start == GSI_START_PAST_HISTORY;
+}
+
 static void hand_over(void *user, const struct gsi_change *change)
 {
     struct gsi_stream *stream = user;
-    if (stream->established || stream->spec.start != GSI_START_PAST_HISTORY)
+    if (!drops_history(stream))
         stream->spec.on_change(stream->spec.user, change);
 }
 
@@ -251,7 +261,9 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     else if (is_closing(stream) && shard->calm > shard->calm_owed + COLD_PAGES)
         stream->rest_until_ms = now_ms + CLOSING_POLL_MS;
 
-    bool is_short = page.count < RECORDS_PER_PAGE && reply->size < SHORT_PAGE_BYTES;
+    /* History that is left behind would later pass for someone else's writes, so only empty pages end it. */
+    bool is_short =
+        page.count < (drops_history(stream) ? 1 : stream->page_records) && reply->size < SHORT_PAGE_BYTES;
     shard->calm = is_short ? shard->calm + 1 : 0;
     shard->calm_owed -= is_short && shard->calm_owed;
     if (!is_short)

@@ -45,7 +45,7 @@ static void on_difference(void *user, const struct gsi_verdict *verdict)
                                    [GSI_COLLISION] = &spec->result->missing};
     gsi_tally_add(tallies[verdict->difference], gsi_subject_name(verdict->subject), verdict->objection);
     if (spec->on_difference)
-        spec->on_difference(spec->user, verdict->subject);
+        spec->on_difference(spec->user, verdict);
 }
 
 static void on_moved(void *user, const struct gsi_subject *subject)

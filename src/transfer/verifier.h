@@ -34,7 +34,7 @@ struct gsi_verifier_spec {
 
     /* Each may be NULL. */
     void (*on_counted_missing)(void *user, struct gsi_digest target_key_id);
-    void (*on_difference)(void *user, const struct gsi_subject *subject);
+    void (*on_difference)(void *user, const struct gsi_verdict *verdict);
     bool (*has_room)(void *user); /* for more differences */
     void *user;
 };
