@@ -38,6 +38,7 @@ struct gsi_catchup {
     uint64_t drain; /* the last that was asked for */
     bool draining;
     bool ending;
+    bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
 };
 
 struct gsi_catchup *gsi_catchup_new(const struct gsi_reconciler_spec *spec)
@@ -100,7 +101,7 @@ void gsi_catchup_follow(struct gsi_catchup *catchup, const char *arn, const json
     json_decref(catchup->round_position);
     catchup->round_position = NULL;
     catchup->position = json_deep_copy(resume);
-    catchup->sweeping = catchup->draining = false;
+    catchup->sweeping = catchup->draining = catchup->last_sweep_begun = false;
     catchup->sweep.swept_ms = 0;
     catchup->sweep_every_ms = sparingly ? SPARING_SWEEP_EVERY_MS : SWEEP_EVERY_MS;
     catchup->stream = NULL;
@@ -123,6 +124,7 @@ static void begin_sweep_if_due(struct gsi_catchup *catchup)
          !gsi_task_reached(catchup->task, catchup->sweep.swept_ms + catchup->sweep_every_ms)))
         return;
     catchup->sweeping = true;
+    catchup->last_sweep_begun = catchup->ending;
     catchup->sweep =
         (struct milestone){for_drain ? catchup->drain : catchup->read.drain, gsi_task_now_ms(catchup->task)};
     gsi_stream_sweep(catchup->stream, catchup->ending ? GSI_SWEEP_TO_THE_END
@@ -132,7 +134,7 @@ static void begin_sweep_if_due(struct gsi_catchup *catchup)
 
 static void tend_stream(struct gsi_catchup *catchup)
 {
-    if (!catchup->stream) {
+    if (!catchup->stream || (catchup->last_sweep_begun && !catchup->sweeping)) {
         catchup->read.drain = catchup->drain;
         return;
     }
