@@ -87,13 +87,13 @@ static void leave_machine(struct gsi_run *run)
 }
 
 /* Goes to the first phase from `phase` on that applies. Past the last, the run has succeeded. */
-static void enter_phase(struct gsi_run *run, size_t phase)
+static void enter_phase(struct gsi_run *run, const struct gsi_machine *machine, size_t phase)
 {
     struct gsi_driver *driver = run->driver;
-    const struct gsi_phase *phases = driver->machine->phases;
-    while (phase < driver->machine->phase_count && phases[phase].applies && !phases[phase].applies(run))
+    const struct gsi_phase *phases = machine->phases;
+    while (phase < machine->phase_count && phases[phase].applies && !phases[phase].applies(run))
         phase++;
-    driver->succeeded = phase == driver->machine->phase_count;
+    driver->succeeded = phase == machine->phase_count;
     driver->phase = phase;
     driver->next_phase = phase + 1;
     if (driver->succeeded || strcmp(driver->phase_name, phases[phase].name) == 0)
@@ -107,11 +107,12 @@ static void enter_phase(struct gsi_run *run, size_t phase)
 static void enter_next_machine(struct gsi_run *run)
 {
     struct gsi_driver *driver = run->driver;
+    const struct gsi_machine *machine = driver->next_machine;
     leave_machine(run);
-    driver->machine = driver->next_machine;
+    driver->machine = machine;
     driver->next_machine = NULL;
-    run->data = gsi_alloc(1, GSI_MAX(driver->machine->data_size, 1));
-    enter_phase(run, 0);
+    run->data = gsi_alloc(1, GSI_MAX(machine->data_size, 1));
+    enter_phase(run, machine, 0);
 }
 
 static const struct gsi_machine *first_machine(const struct gsi_request *request)
@@ -197,11 +198,12 @@ static bool work(struct gsi_run *run)
             enter_next_machine(run);
             continue;
         }
-        if (driver->machine->tend)
-            driver->machine->tend(run);
+        const struct gsi_machine *machine = driver->machine;
+        if (machine->tend)
+            machine->tend(run);
         if (driver->next_machine || driver->succeeded || gsi_task_failed(&run->task))
             continue;
-        bool complete = driver->machine->phases[driver->phase].step(run);
+        bool complete = machine->phases[driver->phase].step(run);
         if (driver->next_machine || driver->succeeded || gsi_task_failed(&run->task))
             continue;
         if (!complete) {
@@ -211,7 +213,7 @@ static bool work(struct gsi_run *run)
                 show_progress(run);
             return gsi_task_failed(&run->task);
         }
-        enter_phase(run, driver->next_phase);
+        enter_phase(run, machine, driver->next_phase);
     }
     return true;
 }

@@ -6,27 +6,21 @@
 #include <math.h>
 
 #include "item/key.h"
+#include "transfer/lane_rate.h"
 #include "transfer/writer.h"
 
 enum {
     HELD_BYTES = 40 * 1024 * 1024,
     LANES_MIN = 4,
     UNITS_PER_S_PER_LANE = 16, /* fewer lanes at a slow pace keep the held pages fresh */
-    PARTITION_UNITS_PER_S = 1000,
-    LANE_SLACK_MS = 50, /* a slowed lane may run this far ahead of its pace */
 };
-
-/* A refusal slows a lane by a step, and a success speeds it by a smaller one. They balance where about one
- * write in eight is refused: just enough to keep a hot partition full. */
-static const double LANE_SLOWING = 0.98;
-static const double LANE_SPEEDING = 1.003;
-static const double LANE_SLOWEST = 2;
 
 struct entry {
     struct gsi_job job;
     struct page *page;
     struct gsi_span item;
     uint32_t rewritten_at; /* in the page's `rewritten`, if the job's text is there */
+    uint16_t sent_at_rate;
     bool done;
     bool written;
 };
@@ -50,8 +44,7 @@ struct lane {
     struct page *newest;
     struct gsi_job_queue ready;
     size_t ready_count;
-    double units_per_s; /* 0 while it has no limit of its own */
-    double next_ms;
+    struct gsi_lane_rate rate;
 };
 
 struct gsi_pump {
@@ -199,44 +192,22 @@ static bool holds_lane(void *user, unsigned lane_number, struct gsi_buf *cursor)
     return true;
 }
 
-static bool lane_may_send(struct gsi_pump *pump, struct lane *lane)
-{
-    if (lane->units_per_s == 0)
-        return true;
-    if (!gsi_task_reached(pump->task, (uint64_t)lane->next_ms))
-        return false;
-    double earliest_ms = (double)gsi_task_now_ms(pump->task) - LANE_SLACK_MS;
-    lane->next_ms =
-        fmax(lane->next_ms, earliest_ms) + lane->ready.first->write.units * 1000.0 / lane->units_per_s;
-    return true;
-}
-
 static struct gsi_job *deal(void *user)
 {
     struct gsi_pump *pump = user;
     for (unsigned i = 0; pump->ready_count && i < pump->lane_count; i++) {
         struct lane *lane = &pump->lanes[pump->turn];
         pump->turn = pump->turn + 1 < pump->lane_count ? pump->turn + 1 : 0;
-        if (lane->ready_count && lane_may_send(pump, lane)) {
+        if (lane->ready_count && gsi_task_reached(pump->task, gsi_lane_rate_ready_at(&lane->rate))) {
             lane->ready_count--;
             pump->ready_count--;
-            return gsi_job_pop(&lane->ready);
+            struct entry *entry = (struct entry *)gsi_job_pop(&lane->ready);
+            entry->sent_at_rate =
+                gsi_lane_rate_send(&lane->rate, entry->job.write.units, gsi_task_now_ms(pump->task));
+            return &entry->job;
         }
     }
     return NULL;
-}
-
-static void adjust_lane(struct lane *lane, bool refused)
-{
-    if (refused) {
-        double rate = lane->units_per_s > 0 ? lane->units_per_s : PARTITION_UNITS_PER_S;
-        lane->units_per_s = fmax(rate * LANE_SLOWING, LANE_SLOWEST);
-    } else if (lane->units_per_s > 0) {
-        /* The added part lets a lane that was slowed to a crawl recover in seconds. */
-        lane->units_per_s = lane->units_per_s * LANE_SPEEDING + 0.05;
-        if (lane->units_per_s > 2 * PARTITION_UNITS_PER_S)
-            lane->units_per_s = 0;
-    }
 }
 
 static void settle(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome)
@@ -247,8 +218,8 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     bool refused = outcome->result == GSI_WRITE_REFUSED;
     if (outcome->doubtful || (outcome->result != GSI_WRITTEN && !refused))
         pump->spec.on_trouble(pump->spec.user, entry->item, outcome);
-    adjust_lane(lane, refused);
     if (refused) {
+        gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
         /* It goes first, since it holds up the lane's checkpoint. */
         job->next = lane->ready.first;
         lane->ready = (struct gsi_job_queue){job, job->next ? lane->ready.last : job};
@@ -256,6 +227,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
         pump->ready_count++;
         return;
     }
+    gsi_lane_rate_accepted(&lane->rate, job->write.units, gsi_task_now_ms(pump->task));
     entry->done = true;
     entry->written = outcome->result == GSI_WRITTEN;
     pump->items++;

@@ -93,14 +93,13 @@ static int compare_records(const void *left, const void *right)
 
 static void sort_records(struct gsi_spill *spill)
 {
-    const char *end = spill->records.size ? spill->records.data + spill->records.size : NULL;
+    const char *records = gsi_buf_reserve(&spill->records, 0) - spill->records.size;
     spill->count = spill->at = 0;
-    for (const char *record = end ? spill->records.data : NULL; record != end; record += record_size(record))
+    for (size_t at = 0; at < spill->records.size; at += record_size(records + at))
         spill->count++;
     spill->sorted = gsi_realloc(spill->sorted, spill->count, sizeof *spill->sorted);
-    const char *record = spill->records.data;
-    for (size_t i = 0; i < spill->count; i++, record += record_size(record))
-        spill->sorted[i] = record;
+    for (size_t i = 0, at = 0; i < spill->count; i++, at += record_size(records + at))
+        spill->sorted[i] = records + at;
     qsort(spill->sorted, spill->count, sizeof *spill->sorted, compare_records);
 }
 

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "transfer/lane_rate.h"
 #include "transfer/pacer.h"
 #include "transfer/window.h"
 
@@ -153,6 +154,40 @@ static void a_table_of_its_own_is_kept_full(void **state)
     }
 }
 
+/* Lanes on one partition, whose answers take 10 ms. Each starts by sending a whole page at once. */
+static void lanes_keep_a_hot_partition_full(void **state)
+{
+    (void)state;
+    enum { LANES = 8, ROUND_TRIP_MS = 10, SECONDS = 20, PAGE_ITEMS = 600 };
+    struct gsi_lane_rate rates[LANES] = {0};
+    double tokens = 0;
+    unsigned accepted[2] = {0};
+    unsigned refused = 0;
+    for (uint64_t now_ms = 1000; now_ms < (SECONDS + 1) * 1000; now_ms += ROUND_TRIP_MS) {
+        tokens = fmin(tokens + ROUND_TRIP_MS, 1000);
+        bool alone = now_ms > (SECONDS / 2 + 1) * 1000;
+        for (unsigned turn = 0; turn < (alone ? 1 : LANES); turn++) {
+            struct gsi_lane_rate *rate = &rates[alone ? 0 : (turn + now_ms / ROUND_TRIP_MS) % LANES];
+            unsigned sent = 0;
+            uint16_t sent_at_rate = 0;
+            for (; sent < PAGE_ITEMS && gsi_lane_rate_ready_at(rate) <= now_ms; sent++)
+                sent_at_rate = gsi_lane_rate_send(rate, 1, now_ms);
+            while (sent--) {
+                bool taken = spend(&tokens);
+                accepted[alone] += taken;
+                refused += !taken && now_ms > 3000;
+                if (taken)
+                    gsi_lane_rate_accepted(rate, 1, now_ms);
+                else
+                    gsi_lane_rate_refused(rate, sent_at_rate, now_ms);
+            }
+        }
+    }
+    assert_true(accepted[0] > SECONDS / 2 * 950);
+    assert_true(accepted[1] > SECONDS / 2 * 850);
+    assert_true(refused < (accepted[0] + accepted[1]) / 5);
+}
+
 /* Requests queue at a server that takes `service_us` for each. */
 static unsigned settled_window(double route_us, double service_us)
 {
@@ -183,6 +218,7 @@ int main(void)
         cmocka_unit_test(it_leaves_an_application_its_share_and_uses_the_rest),
         cmocka_unit_test(refusals_that_slowing_down_does_not_cure_do_not_stop_it),
         cmocka_unit_test(a_table_of_its_own_is_kept_full),
+        cmocka_unit_test(lanes_keep_a_hot_partition_full),
         cmocka_unit_test(the_window_follows_the_distance),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
