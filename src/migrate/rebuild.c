@@ -223,7 +223,7 @@ static bool reach_sync(struct gsi_run *run)
 static bool decide_on_repair(struct gsi_run *run)
 {
     json_t *state = gsi_run_state(run);
-    rebuild_of(run)->repairs = gsi_json_flag(state, "differed");
+    rebuild_of(run)->repairs = gsi_json_flag(state, "differed") || gsi_lookout_is_unsure(run);
     if (rebuild_of(run)->repairs)
         json_object_set_new(state, "unsure", json_true());
     else if (run->request->verify == GSI_VERIFY_NONE)

@@ -1,0 +1,187 @@
+"""A run fails or stops, someone acts, and another run follows. That one must do no harm."""
+
+import pytest
+from support import faults, index, key, order
+from support.scenes import (
+    ABORT,
+    COPY,
+    CUTOVER,
+    LIVE,
+    OFFLINE,
+    REPAIR,
+    STATUS,
+    SYNC,
+    edited,
+    rebuild_until_in_sync,
+    start_and_hold,
+    terminate_held,
+)
+from support.writer import Writer
+
+REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
+THEIRS = order(900)
+
+
+def copy_without_verifying(world, command, items=40):
+    world.db.create("orders", items)
+    world.tool.run(*command, "--shard", "0/1")
+
+
+def stop_while_verifying(world, command):
+    """The source has been read to its end, and the target not."""
+    world.proxy.on("Scan", faults.stall(30), table="orders_v2")
+    assert world.tool.run(*command, "--time-limit", "10s", code=75).json["state"] == "verifying"
+    world.proxy.clear()
+
+
+@pytest.mark.parametrize(
+    ("command", "spoilt", "code"),
+    [
+        (LIVE, order(1, created={"S": "yesterday"}), 3),
+        (REKEY, order(1, status=order(2)["status"], created=order(2)["created"]), 4),
+    ],
+    ids=["invalid key", "duplicate key"],
+)
+def test_a_resumed_comparison_does_not_forget_what_catch_up_passed_over(aws, command, spoilt, code):
+    copy_without_verifying(aws, command)
+    stop_while_verifying(aws, command)
+    aws.db.put("orders", spoilt)
+    for _ in range(2):
+        assert "order#0000" in aws.tool.run(*command, code=code).out
+    aws.db.put("orders", edited(1))
+    aws.tool.run(*command)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_state_that_may_not_be_read_is_not_taken_for_none(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders_v2", THEIRS)
+    aws.proxy.on("GetItem", faults.denied, table="add-gsi-state")
+    aws.tool.run(*REPAIR, code=4)
+    for command in (ABORT, STATUS, SYNC, CUTOVER):
+        assert "GetItem" in aws.tool.run(*command, code=1).out
+    assert THEIRS in aws.db.items("orders_v2")
+
+
+def test_a_copy_does_not_inherit_overwrite(aws):
+    aws.db.create("orders", 100)
+    aws.db.create("copy", [edited(number) for number in range(100)])
+    aws.proxy.on("BatchWriteItem", faults.denied)
+    aws.tool.run(*COPY, "--overwrite", code=1)
+    aws.proxy.clear()
+    aws.tool.run(*COPY, code=4)
+    aws.db.assert_holds("copy", map(edited, range(100)))
+
+
+def test_a_table_made_after_a_denied_create_is_someone_elses(aws):
+    aws.db.create("orders", 10)
+    aws.proxy.on("CreateTable", faults.denied, table="orders_v2")
+    aws.tool.run(*LIVE, code=1)
+    aws.proxy.clear()
+    aws.db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
+    aws.tool.run(*LIVE)
+    aws.tool.run(*ABORT)
+    assert "orders_v2" in aws.db.tables()
+
+
+def test_a_stream_turned_on_after_a_denied_request_is_someone_elses(aws):
+    aws.db.create("orders", 10)
+    aws.proxy.on("UpdateTable", faults.denied)
+    aws.tool.run(*LIVE, code=1)
+    aws.proxy.clear()
+    theirs = {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}
+    aws.db.client.update_table(TableName="orders", StreamSpecification=theirs)
+    aws.tool.run(*ABORT)
+    assert aws.db.stream("orders") == "KEYS_ONLY"
+
+
+@pytest.mark.parametrize("command", [LIVE, OFFLINE], ids=["live", "offline"])
+def test_an_item_put_in_the_target_before_any_watch_survives(aws, command):
+    copy_without_verifying(aws, command)
+    aws.db.put("orders_v2", THEIRS)
+    for each, code in ((ABORT, 4), (command, (3, 4)), (command, 4), (ABORT, 4)):
+        assert "order#00900" in aws.tool.run(*each, code=code).out
+    assert THEIRS in aws.db.items("orders_v2")
+    aws.tool.run(*command, "--overwrite")
+    aws.db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("command", [ABORT, LIVE], ids=["abort", "apply"])
+def test_a_target_that_is_merely_behind_is_nobody_elses(aws, command):
+    copy_without_verifying(aws, LIVE)
+    aws.db.delete("orders", key(3))
+    aws.db.put("orders", edited(4))
+    with Writer(aws.db, 40):
+        aws.tool.run(*command)
+
+
+def test_an_offline_rebuild_repairs_a_change_that_it_has_reported(aws):
+    copy_without_verifying(aws, OFFLINE)
+    aws.db.put("orders", edited(3), order(700))
+    aws.tool.run(*OFFLINE, code=3)
+    aws.tool.run(*OFFLINE)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_a_retry_does_not_drop_the_index_that_a_failed_count_kept(aws):
+    aws.db.create("orders", 20, gsis=[index("old", "status:S")])
+    replace = ("apply", "orders", "--gsi", "new=customer:S", "--drop-gsi", "old", "--yes", "--json")
+    run, hold = start_and_hold(aws, replace, "Scan", nth=1, when=lambda call: "IndexName" in call.json)
+    terminate_held(run, hold)
+    aws.proxy.clear()
+    lossy = faults.edit(lambda page: page.update(Items=[], Count=0))
+    aws.proxy.on(("Scan", "Query"), lossy, when=lambda call: "IndexName" in call.json)
+    aws.tool.run(*replace, code=3)
+    assert sorted(aws.db.indexes("orders")) == ["new", "old"]
+    aws.proxy.clear()
+    aws.tool.run(*replace)
+    assert sorted(aws.db.indexes("orders")) == ["new"]
+
+
+def test_short_runs_work_off_a_long_backlog(aws):
+    rebuild_until_in_sync(aws, 5)
+    aws.db.put("orders", *map(order, range(100, 900)))
+    codes = []
+    while 0 not in codes and len(codes) < 25:
+        codes.append(
+            aws.tool.run(*SYNC, "--max-rcu", "2", "--max-wcu", "2", "--time-limit", "6s", code=(0, 75)).code
+        )
+    assert 0 in codes
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_cutover_refuses_a_busy_source_without_first_catching_up(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(1))
+    aws.proxy.on("BatchGetItem", faults.throttled)
+    with Writer(aws.db, 40):
+        assert "still being written" in aws.tool.run(*CUTOVER, code=4).out
+
+
+def test_a_cutover_can_be_finished_after_the_source_is_gone(aws):
+    rebuild_until_in_sync(aws)
+    aws.proxy.on("UpdateTable", faults.denied, table="orders_v2")
+    assert aws.tool.run(*CUTOVER, code=1).json["state"] == "cutting_over"
+    aws.proxy.clear()
+    aws.db.drop("orders")
+    assert [each["status"] for each in aws.tool.run(*CUTOVER).json["settings"]] == ["unreadable"]
+    assert aws.db.stream("orders_v2") is None
+
+
+def test_the_target_can_be_kept_after_an_abort_that_stopped_short(aws):
+    rebuild_until_in_sync(aws)
+    aws.proxy.on("DeleteTable", faults.denied)
+    aws.tool.run(*ABORT, code=1)
+    aws.proxy.clear()
+    aws.db.put("orders_v2", THEIRS)
+    aws.tool.run(*ABORT, code=4)
+    assert aws.tool.run(*CUTOVER, "--keep-target").json["state"] == "done"
+    assert THEIRS in aws.db.items("orders_v2")
+
+
+def test_a_deleted_target_is_not_in_sync(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.drop("orders_v2")
+    aws.tool.run(*LIVE, code=4)
+    report = aws.tool.run(*STATUS).json
+    assert report["state"] != "in_sync" and "abort" in report["next"]
