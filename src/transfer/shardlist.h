@@ -24,7 +24,9 @@ struct gsi_stream_shard {
     /* The reader's own. */
     char *iterator;
     bool reading;
-    bool from_history; /* it was open before reading began, and has not had an iterator yet */
+    bool from_history;      /* it was open before reading began, and has not had an iterator yet */
+    bool yielded;           /* records, in this sweep */
+    uint64_t busy_until_ms; /* until then, one empty page is no sign that it has no more */
     unsigned calm;
     unsigned calm_owed;
 };

@@ -13,6 +13,7 @@ enum {
     FEWEST_RECORDS_PER_PAGE = 10,
     SHORT_PAGE_BYTES = 512 * 1024,
     CAREFUL_PAGES = 3,
+    BUSY_MS = 1500,
     /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
      * more pages, and more still the longer ago the last record was written. */
     COLD_PAGES = 8,
@@ -50,6 +51,7 @@ struct gsi_stream {
     bool sweeping;
     enum gsi_sweep sweep;
     int64_t sweep_began_s;
+    uint64_t sweep_began_ms;
     uint64_t progress_ms;
     uint64_t rest_until_ms;
 };
@@ -107,11 +109,13 @@ void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
     stream->sweeping = true;
     stream->sweep = sweep;
     stream->sweep_began_s = (int64_t)gsi_client_time(stream->spec.client);
-    stream->progress_ms = gsi_task_now_ms(stream->task);
+    stream->sweep_began_ms = stream->progress_ms = gsi_task_now_ms(stream->task);
     if (sweep == GSI_SWEEP_TO_THE_END || stream->progress_ms - stream->listed_ms > LIST_EVERY_MS)
         stream->listing_due = true;
-    for (size_t i = 0; i < stream->list.count; i++)
+    for (size_t i = 0; i < stream->list.count; i++) {
         stream->list.shards[i]->calm = 0;
+        stream->list.shards[i]->yielded = false;
+    }
 }
 
 static bool is_closing(const struct gsi_stream *stream)
@@ -226,6 +230,7 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_free(&quoted);
     shard->calm_owed = COLD_PAGES + pages_owed(stream, shard);
     shard->from_history = false;
+    shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
 }
 
 static bool drops_history(const struct gsi_stream *stream)
@@ -251,6 +256,8 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     if (page.count) {
         (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page.last_sequence.size,
                        page.last_sequence.data);
+        shard->yielded = true;
+        shard->busy_until_ms = now_ms + BUSY_MS;
         shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
         shard->calm_owed = GSI_MIN(shard->calm_owed, COLD_PAGES + pages_owed(stream, shard));
     }
@@ -289,7 +296,8 @@ static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_sh
     if (shard->finished || is_closing(stream))
         return shard->finished;
     if (stream->sweep == GSI_SWEEP_GLANCE)
-        return shard->calm > 0;
+        return shard->calm >=
+               (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms ? 1 : CAREFUL_PAGES);
     return shard->calm >= CAREFUL_PAGES && !shard->calm_owed;
 }
 

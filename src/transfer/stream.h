@@ -26,7 +26,7 @@ struct gsi_stream_spec {
 };
 
 enum gsi_sweep {
-    GSI_SWEEP_GLANCE, /* one short page from each shard */
+    GSI_SWEEP_GLANCE, /* one short page from each shard; a few, if a busy one seems empty */
     GSI_SWEEP_CAREFUL,
     GSI_SWEEP_TO_THE_END,
 };
