@@ -172,17 +172,19 @@ static void add_unfit_items(const struct judge *judge, const char *code, const s
 
 static void judge_empty(const struct judge *judge, const struct gsi_census_key *key)
 {
-    if (!key->is_new || key->eligible)
+    if (!(key->is_new || key->was_used) || key->eligible)
         return;
     bool complete = judge->census->complete;
     struct gsi_buf message = {0};
     gsi_buf_printf(&message, "the index %s %s empty: of %s, ", key->index->name,
                    complete ? "would be" : "may be", judge->seen);
     add_cause(judge, key, &message);
-    add_obstacle(judge, judge->outlook->request->allow_empty_index, "empty_index", NULL, &message,
-                 complete ? "Correct its key, or accept that with --allow-empty-index"
-                          : "That was only a sample: look at every item with --check-items all, correct its "
-                            "key, or accept an empty index with --allow-empty-index");
+    add_obstacle(
+        judge, judge->outlook->request->allow_empty_index, "empty_index", NULL, &message,
+        !key->is_new ? "It holds items now. Correct --derive, or accept that with --allow-empty-index"
+        : complete   ? "Correct its key, or accept that with --allow-empty-index"
+                     : "That was only a sample: look at every item with --check-items all, correct its "
+                       "key, or accept an empty index with --allow-empty-index");
 }
 
 static void judge_invalid(const struct judge *judge, const struct gsi_census_key *key)
@@ -244,9 +246,27 @@ static void judge_new_key(const struct judge *judge)
                             "creates anything, and so does plan --check-items all"));
 }
 
+/* With --overwrite, a rule whose input is misspelt would wipe its attribute from the table. */
+static void judge_erasure(const struct judge *judge, size_t rule)
+{
+    const struct gsi_census_rule *seen = &judge->census->rules[rule];
+    if (!seen->held_before || seen->held_after)
+        return;
+    const struct gsi_plan *plan = judge->outlook->plan;
+    const char *attribute = gsi_derivation_attribute(plan->derivation, rule);
+    struct gsi_buf message = {0};
+    gsi_buf_printf(&message, "--overwrite would remove \"%s\" from %llu of %s: ", attribute,
+                   wide(seen->held_before), judge->seen);
+    add_absence(plan, attribute, &message);
+    add_obstacle(judge, judge->outlook->request->allow_empty_index, "derive_erases", NULL, &message,
+                 "Correct --derive, or accept that with --allow-empty-index");
+}
+
 static void judge_derivation(const struct judge *judge)
 {
     const struct gsi_census *census = judge->census;
+    for (size_t rule = 0; rule < census->rule_count; rule++)
+        judge_erasure(judge, rule);
     const char *fate = "--overwrite replaces or removes it";
     if (!judge->outlook->request->overwrite)
         fate = gsi_outlook_rebuilds(judge->outlook)
@@ -281,8 +301,34 @@ static void judge_sizes(const struct judge *judge)
     add_unfit_items(judge, "oversized_items", oversized, &message);
 }
 
+/* In place the derive comes before any drop, and until then the table holds values to the old index's type.
+ */
+static void judge_dropped_index(const struct gsi_plan *plan, const struct gsi_index *old, json_t *findings)
+{
+    for (size_t rule = 0; rule < gsi_derivation_count(plan->derivation); rule++) {
+        const char *attribute = gsi_derivation_attribute(plan->derivation, rule);
+        enum gsi_type held = gsi_attribute_type(&old->key, &(struct gsi_index_list){0}, attribute);
+        enum gsi_type derived =
+            gsi_derivation_keeps_type(plan->derivation, rule)
+                ? gsi_attribute_type(&plan->result->key, &plan->result->indexes, attribute)
+                : GSI_TYPE_S;
+        if (held && derived && held != derived)
+            gsi_finding_add(
+                findings, "error", "derive_blocked", NULL,
+                gsi_json_format("the index %s takes \"%s\" as %s, so the table would refuse every "
+                                "derived %s. Drop it first, by an apply with only --drop-gsi %s",
+                                old->name, attribute, gsi_type_name(held), gsi_type_name(derived),
+                                old->name));
+    }
+}
+
 void gsi_outlook_judge_items(const struct gsi_outlook *outlook, json_t *findings)
 {
+    const struct gsi_index_list *live = &outlook->source->indexes;
+    for (size_t i = 0; i < live->count && !gsi_outlook_rebuilds(outlook); i++)
+        if (gsi_names_have(outlook->plan->drops, live->at[i].name))
+            judge_dropped_index(outlook->plan, &live->at[i], findings);
+
     const struct gsi_census *census = outlook->plan->census;
     if (!census || !census->items || outlook->checks == GSI_CHECK_NONE)
         return;

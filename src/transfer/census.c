@@ -76,7 +76,11 @@ struct gsi_census *gsi_census_new(const struct gsi_table *source, const struct g
     work->source_schema = source->key;
     work->source_key = gsi_key_watch(census->skimmer, &work->source_schema);
     work->names = json_object();
-    if (gsi_derivation_count(derivation))
+    census->rule_count = gsi_derivation_count(derivation);
+    census->rules = gsi_alloc(census->rule_count + 1, sizeof *census->rules);
+    for (size_t i = 0; i < census->rule_count; i++)
+        census->rules[i].slot = gsi_skimmer_watch(census->skimmer, gsi_derivation_attribute(derivation, i));
+    if (census->rule_count)
         work->deriver = gsi_deriver_new(derivation, census->skimmer, overwrite);
 
     census->primary.is_new = !gsi_key_schema_equal(&source->key, &table->key);
@@ -121,6 +125,7 @@ void gsi_census_free(struct gsi_census *census)
     gsi_table_free(census->table);
     free(census->indexes);
     free(census->attributes);
+    free(census->rules);
     free(census);
 }
 
@@ -136,6 +141,8 @@ static bool seeks_names(const struct gsi_census *census)
     if (census->items > NAMING_ITEMS)
         return false;
     bool seeks = !census->primary.eligible || (census->work->deriver && !census->rewritten);
+    for (size_t i = 0; i < census->rule_count; i++)
+        seeks |= !census->rules[i].held_after;
     for (size_t i = 0; i < census->table->indexes.count; i++)
         seeks |= census->indexes[i].is_new && !census->indexes[i].eligible;
     return seeks;
@@ -147,22 +154,36 @@ static void gather_name(void *names, struct gsi_span name)
         json_object_setn_new(names, name.data, name.size, json_null());
 }
 
+static void count_before_derivation(struct gsi_census *census, const struct gsi_item *item)
+{
+    for (size_t i = 0; i < census->rule_count; i++)
+        census->rules[i].held_before += item->values[census->rules[i].slot].type != GSI_TYPE_NONE;
+    for (size_t i = 0; i < census->table->indexes.count; i++) {
+        struct gsi_census_key *key = &census->indexes[i];
+        if (!key->is_new && !key->was_used)
+            key->was_used = gsi_key_check(&key->key, item, NULL) == GSI_KEY_VALID;
+    }
+}
+
 /* The item as the derivation leaves it. */
 static struct gsi_item derive(struct gsi_census *census, const struct gsi_item *item)
 {
     struct gsi_census_work *work = census->work;
     struct gsi_item result = *item;
-    unsigned need = work->deriver ? gsi_deriver_judge(work->deriver, item) : 0;
     work->is_rewritten = false;
-    census->matched += work->deriver && (need || gsi_deriver_matches(work->deriver, item));
-    if (!need)
+    if (!work->deriver || !gsi_deriver_matches(work->deriver, item))
         return result;
+    census->matched++;
+    count_before_derivation(census, item);
+    unsigned need = gsi_deriver_judge(work->deriver, item);
     if (need & GSI_DERIVE_DIFFERENT)
         gsi_tally_add(&census->different, identify(work, item), NULL);
     work->rewritten.size = 0;
-    work->is_rewritten = gsi_deriver_rewrite(work->deriver, item, &work->rewritten) &&
+    work->is_rewritten = need && gsi_deriver_rewrite(work->deriver, item, &work->rewritten) &&
                          gsi_skim_text(census->skimmer, gsi_buf_span(&work->rewritten), &result);
     census->rewritten += work->is_rewritten;
+    for (size_t i = 0; i < census->rule_count; i++)
+        census->rules[i].held_after += result.values[census->rules[i].slot].type != GSI_TYPE_NONE;
     return result;
 }
 

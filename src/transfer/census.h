@@ -17,6 +17,13 @@ struct gsi_census_attribute {
     uint64_t items[GSI_TYPE_BS + 1]; /* by the type that they hold; GSI_TYPE_NONE counts those without */
 };
 
+/* One rule of the derivation, among the items that meet the conditions. */
+struct gsi_census_rule {
+    size_t slot;
+    uint64_t held_before; /* items that hold its attribute */
+    uint64_t held_after;
+};
+
 /* The primary key, or one index. */
 struct gsi_census_key {
     const struct gsi_index *index; /* NULL for the primary key */
@@ -31,6 +38,7 @@ struct gsi_census_key {
     struct gsi_key key;
     struct gsi_key_schema partition;
     bool is_new;
+    bool was_used; /* an existing index that holds some item which meets the derivation's conditions */
     struct gsi_census_member *projected; /* unless it projects all */
     size_t projected_count;
 };
@@ -50,11 +58,14 @@ struct gsi_census {
     struct gsi_census_key *indexes; /* in the order of the table's */
     struct gsi_census_attribute *attributes;
     size_t attribute_count;
+    struct gsi_census_rule *rules; /* in the order of the derivation's */
+    size_t rule_count;
 
     /* Set by whoever supplied the items. */
     bool sampled;
     bool complete;
     double table_items;
+    bool rough; /* table_items rests on few partition keys */
 
     struct gsi_skimmer *skimmer; /* for the items that are added */
     struct gsi_census_work *work;
@@ -76,7 +87,8 @@ const struct gsi_census_key *gsi_census_index(const struct gsi_census *census, c
 const struct gsi_census_attribute *gsi_census_attribute(const struct gsi_census *census, const char *name);
 
 /* The attribute name among the first items that is most like `name`: itself, if they have it, or NULL. Names
- * are gathered only while some new key has no eligible item, or the derivation has changed none. */
+ * are gathered only while some new key has no eligible item, or the derivation has changed none, or leaves
+ * one of its attributes in none. */
 const char *gsi_census_nearest(const struct gsi_census *census, const char *name);
 
 #endif
