@@ -164,23 +164,6 @@ bool gsi_checking_verdict(struct gsi_run *run, bool extra_is_wrong, const char *
         (unsigned long long)found->extra.count, (unsigned long long)found->different.count, advice);
 }
 
-/* Only the first scans are saved. If what follows them had most of a run to itself, the next would fare the
- * same. */
-static void refuse_to_go_round(struct gsi_run *run, const json_t *position)
-{
-    const struct gsi_work *work = gsi_work_of(run);
-    uint64_t spent_ms = gsi_task_now_ms(&run->task) - work->comparison_began_ms;
-    if (!work->comparison_resumed || spent_ms < run->request->time_limit_ms / 2 ||
-        !json_equal(position, json_object_get(gsi_run_state(run), "compare")))
-        return;
-    run->task.error = (struct gsi_error){0};
-    gsi_fail(&run->task.error, GSI_E_SERVICE,
-             "the time limit is too short to list the keys at which %s and %s differ, which takes one scan "
-             "of each "
-             "in a single run. Run this again with a longer --time-limit, or a higher --max-rcu",
-             run->source.table->name, run->target.table->name);
-}
-
 void gsi_checking_checkpoint(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
@@ -194,8 +177,10 @@ void gsi_checking_checkpoint(struct gsi_run *run)
         return;
     work->compare_save_ms = now_ms + SAVE_EVERY_MS;
     json_t *position = gsi_compare_checkpoint(gsi_verifier_compare(work->verifier));
-    if (position && at_limit)
-        refuse_to_go_round(run, position);
+    /* Only the first scans are saved, so a position that has not moved is past them. */
+    if (work->comparison_resumed && json_equal(position, json_object_get(gsi_run_state(run), "compare")))
+        gsi_run_refuse_to_go_round(run, work->comparison_began_ms,
+                                   "list the keys at which the tables differ");
     if (position)
         json_object_set_new(gsi_run_state(run), "compare", position);
 }

@@ -312,7 +312,7 @@ bool gsi_derive_verdict(struct gsi_derive *derive)
     struct gsi_run *run = derive->run;
     const char *table = run->source.table->name;
     gsi_report_state(run, "different", "Not every item of %s has its derived values.", table);
-    gsi_report_next(run, GSI_COMMAND_APPLY, NULL);
+    gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
     return gsi_fail(&run->task.error, GSI_E_DATA,
                     "in %s, a derived value is missing from %llu items and different in %llu. %s", table,
                     (unsigned long long)derive->pass.missing.count,

@@ -1,7 +1,8 @@
 /* --derive in place: fills attributes of the source by conditional updates, beside a running application.
  *
  * The in-place machine runs gsi_derive_fill and gsi_derive_check before it adds indexes, so that each item is
- * indexed once, and asks for gsi_derive_verdict last of all. The steps use run->store and run->record. */
+ * indexed once, and asks for gsi_derive_verdict before it drops any, or else last of all. The steps use
+ * run->store and run->record. */
 #ifndef GSI_MIGRATE_DERIVE_H
 #define GSI_MIGRATE_DERIVE_H
 

@@ -5,15 +5,13 @@
 #include "migrate/in_place.h"
 
 #include "migrate/report.h"
+#include "plan/outlook.h"
 #include "table/replicas.h"
-
-/* The default quota. A table that has more has had it raised. */
-enum { GSI_QUOTA = 20 };
 
 static const struct gsi_index *addition(const struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
-    return data->added < run->plan->additions.count ? &run->plan->additions.at[data->added] : NULL;
+    return data->added < data->indexes.count ? &data->indexes.at[data->added] : NULL;
 }
 
 /* The first drop that is still to be made and does not make way for an index of its name, or NULL. */
@@ -28,18 +26,6 @@ static const char *next_plain_drop(const struct gsi_run *run)
     return NULL;
 }
 
-/* UpdateTable keeps an attribute's type for as long as any index uses it, whatever the request says. */
-static bool retypes(const struct gsi_index *index, const struct gsi_index *old)
-{
-    for (size_t i = 0; i < index->key.count; i++) {
-        enum gsi_type type =
-            gsi_attribute_type(&old->key, &(struct gsi_index_list){0}, index->key.parts[i].name);
-        if (type && type != index->key.parts[i].type)
-            return true;
-    }
-    return false;
-}
-
 /* An index that must go before the next one can be added, or NULL. */
 static const char *drop_for_room(const struct gsi_run *run)
 {
@@ -52,13 +38,12 @@ static const char *drop_for_room(const struct gsi_run *run)
         const char *name = json_string_value(json_array_get(run->plan->drops, i));
         const struct gsi_index *old = gsi_index_find(live, name);
         if (!gsi_names_have(data->dropped, name) &&
-            (strcmp(name, index->name) == 0 || (old && retypes(index, old))))
+            (strcmp(name, index->name) == 0 || (old && gsi_index_displaces(index, old))))
             return name;
     }
-    size_t global = 0;
-    for (size_t i = 0; i < live->count; i++)
-        global += !live->at[i].local && !gsi_index_is_deleting(&live->at[i]);
-    return global == GSI_QUOTA && !gsi_index_find(live, index->name) ? next_plain_drop(run) : NULL;
+    return gsi_table_is_at_quota(run->source.table) && !gsi_index_find(live, index->name)
+               ? next_plain_drop(run)
+               : NULL;
 }
 
 static bool derives(const struct gsi_run *run)
@@ -81,11 +66,12 @@ static bool scales(const struct gsi_run *run)
     return adds(run) && !run->source.table->on_demand;
 }
 
-/* A table takes one index change at a time, so --no-wait spares only the wait for the last. */
+/* A table takes one index change at a time, so --no-wait spares only the wait for the last.
+ * Nor does it spare a count that a drop waits for. */
 static bool waits(const struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
-    bool last = data->added + 1 == run->plan->additions.count && !next_plain_drop(run);
+    bool last = data->added + 1 == data->indexes.count && !next_plain_drop(run);
     return adds(run) && !(run->request->no_wait && last);
 }
 
@@ -96,8 +82,7 @@ static bool scales_again(const struct gsi_run *run)
 
 static bool counts(const struct gsi_run *run)
 {
-    bool any = run->plan->additions.count || (next_plain_drop(run) && run->request->wanted.indexes.count);
-    return any && run->request->verify != GSI_VERIFY_NONE && !run->request->no_wait;
+    return ((const struct gsi_in_place *)run->data)->counts && !adds(run);
 }
 
 static bool drops(const struct gsi_run *run)
@@ -105,23 +90,41 @@ static bool drops(const struct gsi_run *run)
     return next_plain_drop(run) != NULL;
 }
 
+/* What is only to be counted comes first, then a build that is running, since it holds up the others. */
+static void list_indexes(struct gsi_run *run, const struct gsi_outlook *outlook)
+{
+    struct gsi_in_place *data = run->data;
+    const struct gsi_index_list *additions = &run->plan->additions;
+    const struct gsi_index_list *result = &run->plan->result->indexes;
+    for (size_t i = 0; i < result->count; i++)
+        if (!gsi_index_find(additions, result->at[i].name) &&
+            gsi_outlook_counts_index(outlook, &result->at[i]))
+            gsi_index_add(&data->indexes, &result->at[i]);
+    data->added = data->indexes.count;
+    for (size_t i = 0; i < additions->count; i++) {
+        const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, additions->at[i].name);
+        if (live && gsi_index_is_building(live))
+            gsi_index_add(&data->indexes, &additions->at[i]);
+    }
+    for (size_t i = 0; i < additions->count; i++)
+        if (!gsi_index_find(&data->indexes, additions->at[i].name))
+            gsi_index_add(&data->indexes, &additions->at[i]);
+}
+
 static bool prepare(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    struct gsi_index_list *additions = &run->plan->additions;
+    const struct gsi_outlook outlook = {
+        .request = run->request, .plan = run->plan, .source = run->source.table};
     data->dropped = json_array();
     data->derive = gsi_derive_new(run);
     data->has_own_verdict = data->derive != NULL;
+    data->counts = gsi_outlook_counts(&outlook);
+    list_indexes(run, &outlook);
 
-    /* A build that is running holds up the others, so it comes first. */
-    for (size_t i = 1; i < additions->count; i++) {
-        const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, additions->at[i].name);
-        if (live && gsi_index_is_building(live)) {
-            struct gsi_index running = additions->at[i];
-            memmove(&additions->at[1], &additions->at[0], i * sizeof running);
-            additions->at[0] = running;
-        }
-    }
+    /* A later run may find the indexes ACTIVE, and then counts them only if told to. */
+    if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->shard.count)
+        run->resume_options = "--verify content";
     return true;
 }
 
@@ -137,10 +140,21 @@ static bool check_derived(struct gsi_run *run)
     return !data->has_own_verdict;
 }
 
+/* Nothing is dropped unless this holds: the new indexes would lack items that the old ones have. */
+static bool judge_derived(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    data->has_own_verdict = !gsi_derive_verdict(data->derive);
+    if (data->has_own_verdict && json_array_size(run->plan->drops))
+        gsi_report_finding(run, "note", "drop_withheld", NULL,
+                           "No index is dropped until every item has its derived values.");
+    return !data->has_own_verdict;
+}
+
 /* The service cannot make the change in place. */
 static bool fall_back(struct gsi_run *run, const char *reason)
 {
-
+    run->resume_options = NULL;
     run->fallback = reason;
     return gsi_run_switch(run, &gsi_inspect_machine);
 }
@@ -161,7 +175,7 @@ static bool make_room(struct gsi_run *run)
     const char *unsupported = NULL;
     if (!data->room)
         data->room = drop_for_room(run);
-    if (!drop(run, data->room, 0, &unsupported))
+    if (!judge_derived(run) || !drop(run, data->room, 0, &unsupported))
         return false;
     data->room = NULL;
     return unsupported ? fall_back(run, unsupported) : gsi_run_jump(run, make_room);
@@ -275,21 +289,6 @@ static bool await_replicas(struct gsi_run *run)
     return gsi_run_jump(run, make_room);
 }
 
-/* An index that an earlier run built may be what takes over from one that is now to be dropped. That run may
- * have been stopped, or failed, by the count: so the drop waits for another. */
-static void count_built_indexes_too(struct gsi_run *run)
-{
-    struct gsi_in_place *data = run->data;
-    struct gsi_plan *plan = run->plan;
-    const struct gsi_index_list *wanted = &run->request->wanted.indexes;
-    for (size_t i = 0; i < wanted->count; i++) {
-        const struct gsi_index *index = gsi_index_find(&plan->result->indexes, wanted->at[i].name);
-        if (index && !index->local && !gsi_index_find(&plan->additions, index->name))
-            gsi_index_add(&plan->additions, index);
-    }
-    data->added = plan->additions.count;
-}
-
 static bool count_items(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
@@ -297,12 +296,13 @@ static bool count_items(struct gsi_run *run)
         struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
         if (!gsi_side_refresh(side, run->source.table))
             return false;
-        if (next_plain_drop(run))
-            count_built_indexes_too(run);
-        data->count = gsi_index_count_new(side, &run->plan->additions);
+        data->count = gsi_index_count_new(side, &data->indexes);
     }
     data->counted = gsi_index_count_step(data->count);
-    return data->counted && gsi_in_place_judge_count(run);
+    if (!data->counted || !gsi_in_place_judge_count(run))
+        return false;
+    run->resume_options = NULL;
+    return true;
 }
 
 static bool drop_the_rest(struct gsi_run *run)
@@ -325,10 +325,8 @@ static bool drop_the_rest(struct gsi_run *run)
 
 static bool finish(struct gsi_run *run)
 {
-    struct gsi_in_place *data = run->data;
-    data->finished = true;
-    data->has_own_verdict = !gsi_derive_verdict(data->derive);
-    return !data->has_own_verdict;
+    ((struct gsi_in_place *)run->data)->finished = true;
+    return true;
 }
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
@@ -350,6 +348,7 @@ static void release(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     gsi_index_count_free(data->count);
+    gsi_index_list_free(&data->indexes);
     gsi_scaling_free(data->scaling);
     gsi_metrics_free(data->metrics);
     leave_replica(&data->replica);
@@ -369,7 +368,8 @@ static const struct gsi_phase phases[] = {
     {"build index", await_index, waits},
     {"build index", give_scaling_again, scales_again},
     {"build index", await_replicas, waits},
-    {"count", count_items, counts},
+    {"count", count_items, counts, "count the indexes"},
+    {"check derived values", judge_derived, derives},
     {"drop index", drop_the_rest, drops},
     {"finish", finish},
 };

@@ -19,7 +19,9 @@ struct gsi_in_place {
     struct gsi_derive *derive;
     bool has_own_verdict; /* the derive has said, or will say, what state the run is in */
 
-    size_t added;     /* of the plan's additions, which are built in order */
+    struct gsi_index_list
+        indexes;      /* any that are only counted, then the plan's additions as they are built */
+    size_t added;     /* how many of those are built */
     json_t *dropped;  /* an array of names */
     const char *room; /* the index that is being dropped for the next addition, or NULL */
 
@@ -30,6 +32,7 @@ struct gsi_in_place {
     struct gsi_replica replica;
 
     struct gsi_index_count *count;
+    bool counts;
     bool counted;
     bool finished;
 };

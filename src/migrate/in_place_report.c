@@ -46,8 +46,8 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
 bool gsi_in_place_judge_count(struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
-    for (size_t i = 0; i < run->plan->additions.count; i++)
-        judge_index(run, run->plan->additions.at[i].name, gsi_index_count_tally(data->count, i));
+    for (size_t i = 0; i < data->indexes.count; i++)
+        judge_index(run, data->indexes.at[i].name, gsi_index_count_tally(data->count, i));
     return !gsi_task_failed(&run->task);
 }
 
@@ -63,7 +63,7 @@ json_t *gsi_in_place_index_entry(const char *name, const struct gsi_index *index
 static const struct gsi_index *live_addition(const struct gsi_run *run, size_t position)
 {
     const struct gsi_in_place *data = run->data;
-    const char *name = run->plan->additions.at[position].name;
+    const char *name = data->indexes.at[position].name;
     bool old = gsi_names_have(run->plan->drops, name) && !gsi_names_have(data->dropped, name);
     return old ? NULL : gsi_index_find(&run->source.table->indexes, name);
 }
@@ -71,8 +71,7 @@ static const struct gsi_index *live_addition(const struct gsi_run *run, size_t p
 static json_t *new_addition_entry(const struct gsi_run *run, size_t position)
 {
     const struct gsi_in_place *data = run->data;
-    json_t *entry =
-        gsi_in_place_index_entry(run->plan->additions.at[position].name, live_addition(run, position));
+    json_t *entry = gsi_in_place_index_entry(data->indexes.at[position].name, live_addition(run, position));
     double percent = data->metrics ? gsi_metrics_usage(data->metrics).backfill_percent : -1;
     if (position == data->added && percent >= 0)
         json_object_set_new(entry, "percent", json_real(percent));
@@ -106,10 +105,10 @@ static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct 
 {
     const struct gsi_in_place *data = run->data;
     bool begun = json_array_size(data->dropped) > 0;
-    for (size_t i = 0; i < run->plan->additions.count; i++) {
+    for (size_t i = 0; i < data->indexes.count; i++) {
         json_array_append_new(entries, new_addition_entry(run, i));
-        gsi_buf_printf(words, " Index %s %s.", run->plan->additions.at[i].name, addition_words(run, i));
-        begun |= live_addition(run, i) != NULL;
+        gsi_buf_printf(words, " Index %s %s.", data->indexes.at[i].name, addition_words(run, i));
+        begun |= live_addition(run, i) && gsi_index_find(&run->plan->additions, data->indexes.at[i].name);
     }
     for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
         const char *name = json_string_value(json_array_get(run->plan->drops, i));
@@ -133,11 +132,18 @@ static const char *state_of(const struct gsi_run *run, bool begun)
     const struct gsi_in_place *data = run->data;
     if (run->task.error.code == GSI_E_DATA)
         return "different";
-    if (data->added < run->plan->additions.count)
+    if (data->added < data->indexes.count)
         return begun ? "building" : "planned";
     if (data->finished)
         return "done";
     return data->count && !data->counted ? "unverified" : begun ? "building" : "planned";
+}
+
+static bool owes_count(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    return data->indexes.count && run->request->verify != GSI_VERIFY_NONE &&
+           (!data->counted || run->task.error.code == GSI_E_DATA);
 }
 
 void gsi_in_place_report(struct gsi_run *run)
@@ -154,12 +160,14 @@ void gsi_in_place_report(struct gsi_run *run)
         gsi_buf_add_text(&words, " The derived attributes are filled in.");
     if (!data->has_own_verdict) {
         gsi_report_state(run, state, "%s", gsi_buf_text(&words) + (words.size > 0));
-        bool work_left = data->added < run->plan->additions.count ||
+        bool work_left = data->added < data->indexes.count ||
                          json_array_size(data->dropped) < json_array_size(run->plan->drops);
-        if (!work_left)
-            json_object_del(run->report, "next");
+        if (owes_count(run) || (work_left && !data->finished))
+            gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
+        else if (work_left)
+            gsi_report_next(run, GSI_COMMAND_STATUS, NULL);
         else
-            gsi_report_next(run, data->finished ? GSI_COMMAND_STATUS : GSI_COMMAND_APPLY, NULL);
+            json_object_del(run->report, "next");
     }
     gsi_buf_free(&words);
 }

@@ -8,6 +8,7 @@
 #include "migrate/proposal.h"
 #include "migrate/report.h"
 #include "plan/identity.h"
+#include "table/refusal.h"
 #include "table/replicas.h"
 #include "transfer/survey.h"
 
@@ -135,13 +136,25 @@ static bool probe_streams(struct gsi_run *run)
     return inspection->probed;
 }
 
+/* Whoever asks for the policy may not have it yet. The one for a new target covers an existing one, too. */
+static bool forgive_denial(struct gsi_run *run)
+{
+    if (!run->request->iam_policy || !gsi_refusal_is_denial(&run->task.error))
+        return false;
+    run->task.error = (struct gsi_error){0};
+    gsi_task_note(&run->task, GSI_INFO, "%s may not be described, so the policy is for creating it",
+                  run->plan->result->name);
+    return true;
+}
+
 static bool find_target(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
     if (!run->target.control)
         run->target.control = gsi_control_new(run->target.client, run->plan->result->name);
-    if (!inspection->target_sought)
-        inspection->target_sought = gsi_control_find(run->target.control, &run->target.table);
+    if (!inspection->target_sought && !gsi_task_failed(&run->task))
+        inspection->target_sought =
+            gsi_control_find(run->target.control, &run->target.table) || forgive_denial(run);
     return inspection->target_sought;
 }
 
@@ -176,11 +189,19 @@ static bool peek_at_target(struct gsi_run *run)
     return gsi_adoption_check_empty(run, &inspection_of(run)->probe);
 }
 
+/* Only a look at every item shows that a derivation has nothing left to do. */
+static bool checks_derivation(const struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    return run->request->check && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->additions.count &&
+           !json_array_size(plan->drops);
+}
+
 static bool needs_survey(const struct gsi_run *run)
 {
     if (run->plan->census || run->request->iam_policy)
         return false;
-    return gsi_plan_open_attribute(run->plan) ||
+    return gsi_plan_open_attribute(run->plan) || checks_derivation(run) ||
            gsi_proposal_checks(run, inspection_of(run)->standing) != GSI_CHECK_NONE;
 }
 
@@ -189,7 +210,7 @@ static enum gsi_survey_depth survey_depth(const struct gsi_run *run)
 {
     bool all = gsi_proposal_checks(run, inspection_of(run)->standing) == GSI_CHECK_ALL &&
                (run->request->command == GSI_COMMAND_APPLY || run->request->check_items == GSI_CHECK_ALL);
-    if (!all)
+    if (!all && !checks_derivation(run))
         return GSI_SURVEY_SAMPLE;
     return gsi_plan_may_collide(run->plan, run->source.table) ? GSI_SURVEY_UNIQUE : GSI_SURVEY_ALL;
 }
@@ -219,7 +240,8 @@ static bool infer_types(struct gsi_run *run)
 
 static bool propose(struct gsi_run *run)
 {
-    bool needs_settings = has_work(run) || (run->request->iam_policy && rebuilds(run));
+    bool needs_settings =
+        has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_proposal_counts(run)));
     if (needs_settings && !read_settings(run))
         return false;
     return gsi_proposal_make(run, inspection_of(run)->standing);
@@ -234,7 +256,8 @@ static bool finish_plan(struct gsi_run *run)
 
 static bool show_or_finish(struct gsi_run *run)
 {
-    if (run->request->command == GSI_COMMAND_PLAN || run->plan->strategy == GSI_STRATEGY_NONE)
+    bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_proposal_counts(run);
+    if (run->request->command == GSI_COMMAND_PLAN || idle)
         return finish_plan(run);
     if (has_work(run))
         gsi_run_show_plan(run);
@@ -287,7 +310,7 @@ static const struct gsi_phase phases[] = {
     {"inspect", look_around, has_work},
     {"inspect", gsi_adoption_check_schema, would_adopt},
     {"inspect", peek_at_target, can_peek},
-    {"check items", check_items, needs_survey},
+    {"check items", check_items, needs_survey, "check the items"},
     {"plan", infer_types},
     {"plan", propose},
     {"plan", show_or_finish},

@@ -56,6 +56,12 @@ static struct gsi_outlook outlook_of(const struct gsi_run *run, enum gsi_standin
     };
 }
 
+bool gsi_proposal_counts(const struct gsi_run *run)
+{
+    const struct gsi_outlook outlook = outlook_of(run, GSI_STANDING_FRESH);
+    return gsi_outlook_counts(&outlook);
+}
+
 static void report_route(struct gsi_run *run, const struct gsi_outlook *outlook)
 {
     static const char *const names[] = {[GSI_STRATEGY_NONE] = "none",
@@ -122,7 +128,8 @@ static void report_fresh_state(struct gsi_run *run)
     const struct gsi_plan *plan = run->plan;
     const char *source = run->source.table->name;
     if (plan->strategy == GSI_STRATEGY_NONE || (run->request->check && gsi_plan_is_met(plan))) {
-        gsi_report_state(run, "up_to_date", "%s is as wanted. There is nothing to do.", source);
+        gsi_report_state(run, "up_to_date", "%s is as wanted. There is nothing to do%s.", source,
+                         gsi_proposal_counts(run) ? " but count its indexes" : "");
         return;
     }
     if (plan->strategy == GSI_STRATEGY_REBUILD)
@@ -160,6 +167,10 @@ bool gsi_proposal_make(struct gsi_run *run, enum gsi_standing standing)
             return refuse(run, obstacle);
         if (open)
             return gsi_plan_ask_type(plan, open, &run->task.error);
+    } else if (gsi_outlook_counts(&outlook)) {
+        gsi_report_set(run, "steps", gsi_outlook_steps(&outlook));
+        gsi_report_set(run, "estimate",
+                       gsi_outlook_estimate(&outlook, gsi_json_array_in(run->report, "findings")));
     }
     if (request->command == GSI_COMMAND_PLAN && !open)
         report_basis(run);

@@ -13,4 +13,7 @@ enum gsi_check_items gsi_proposal_checks(const struct gsi_run *run, enum gsi_sta
 /* Fills in the report. Fails the task if a finding refuses the run, or if a key type is still open. */
 bool gsi_proposal_make(struct gsi_run *run, enum gsi_standing standing);
 
+/* Whether apply would count any index, as it may even of a table that is as wanted. */
+bool gsi_proposal_counts(const struct gsi_run *run);
+
 #endif

@@ -49,7 +49,7 @@ static void repeat_command(struct gsi_run *run, const char *extra)
 void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome)
 {
     if (outcome->code == GSI_E_TIME_LIMIT || outcome->code == GSI_E_CANCELLED)
-        repeat_command(run, NULL);
+        repeat_command(run, run->resume_options);
     else if (outcome->code == GSI_E_CONSENT)
         repeat_command(run, "--yes");
     if (outcome->code)

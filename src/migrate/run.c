@@ -34,6 +34,7 @@ struct gsi_driver {
     const struct gsi_machine *machine;
     size_t phase;
     const char *phase_name;
+    uint64_t phase_began_ms;
     const struct gsi_machine *next_machine;
     size_t next_phase;
     bool succeeded;
@@ -95,6 +96,7 @@ static void enter_phase(struct gsi_run *run, const struct gsi_machine *machine, 
         phase++;
     driver->succeeded = phase == machine->phase_count;
     driver->phase = phase;
+    driver->phase_began_ms = gsi_task_now_ms(&run->task);
     driver->next_phase = phase + 1;
     if (driver->succeeded || strcmp(driver->phase_name, phases[phase].name) == 0)
         return;
@@ -177,15 +179,22 @@ static void show_progress(struct gsi_run *run)
     emit(run, event);
 }
 
+static void stop(struct gsi_run *run, enum gsi_code code, const char *when)
+{
+    const char *options = run->resume_options;
+    gsi_fail(&run->task.error, code, "stopped %s. The same command continues%s%s", when,
+             options ? ", given " : "", options ? options : "");
+}
+
 static bool may_go_on(struct gsi_run *run)
 {
     struct gsi_driver *driver = run->driver;
     if (driver->succeeded)
         return false;
     if (driver->cancelled)
-        gsi_fail(&run->task.error, GSI_E_CANCELLED, "stopped on request. The same command continues");
+        stop(run, GSI_E_CANCELLED, "on request");
     if (gsi_task_reached(&run->task, driver->stop_ms))
-        gsi_fail(&run->task.error, GSI_E_TIME_LIMIT, "stopped at the time limit. The same command continues");
+        stop(run, GSI_E_TIME_LIMIT, "at the time limit");
     return !gsi_task_failed(&run->task);
 }
 
@@ -229,9 +238,25 @@ static void allow(struct gsi_run *run, uint64_t usual_ms, unsigned parts)
     run->driver->give_up_ms = now_ms + usual_ms;
 }
 
+void gsi_run_refuse_to_go_round(struct gsi_run *run, uint64_t began_ms, const char *what)
+{
+    if (run->task.error.code != GSI_E_TIME_LIMIT ||
+        gsi_task_now_ms(&run->task) - began_ms < run->request->time_limit_ms / 2)
+        return;
+    const char *options = run->resume_options;
+    run->task.error = (struct gsi_error){0};
+    gsi_fail(&run->task.error, GSI_E_SERVICE,
+             "the time limit is too short to %s, which has to fit in a single run. Run this again with %s%sa "
+             "longer --time-limit, or a higher --max-rcu",
+             what, options ? options : "", options ? " and " : "");
+}
+
 static void conclude(struct gsi_run *run)
 {
     struct gsi_driver *driver = run->driver;
+    if (driver->machine && !driver->succeeded && driver->machine->phases[driver->phase].starts_over)
+        gsi_run_refuse_to_go_round(run, driver->phase_began_ms,
+                                   driver->machine->phases[driver->phase].starts_over);
     checkpoint(run);
     if (driver->machine && driver->machine->conclude)
         driver->machine->conclude(run);

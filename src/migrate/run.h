@@ -18,6 +18,7 @@ struct gsi_phase {
     const char *name; /* users see it; neighbours with the same name count as one */
     bool (*step)(struct gsi_run *run);
     bool (*applies)(const struct gsi_run *run); /* asked on arrival; NULL for always */
+    const char *starts_over; /* if a later run must do it all again: what it does, as in "too short to ..." */
 };
 
 struct gsi_machine {
@@ -48,7 +49,8 @@ struct gsi_run {
     struct gsi_party source; /* client and control are set from the start, if the request names a table */
     struct gsi_party target; /* its client likewise: the source's, unless the request has another */
     struct gsi_plan *plan;
-    const char *fallback; /* why the service could not add a GSI in place: plan again, as a rebuild */
+    const char *fallback;       /* why the service could not add a GSI in place: plan again, as a rebuild */
+    const char *resume_options; /* what the same command needs besides, to do all that is left; or NULL */
 
     struct gsi_store *store;
     struct gsi_record *record; /* the driver tends, saves and releases it */
@@ -82,6 +84,10 @@ bool gsi_run_succeed(struct gsi_run *run);
 /* Starts the current machine again from its saved state, as a new run would, but keeping the lease. Fails the
  * task, giving `why`, if that keeps happening. */
 void gsi_run_restart(struct gsi_run *run, const char *why);
+
+/* For work that a later run would start over. If the time limit has stopped it although it had most of the
+ * run, the next would fare the same: this turns the stop into a failure, "too short to `what`". */
+void gsi_run_refuse_to_go_round(struct gsi_run *run, uint64_t began_ms, const char *what);
 
 /* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
 bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);

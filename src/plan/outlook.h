@@ -26,12 +26,17 @@ static inline bool gsi_outlook_rebuilds(const struct gsi_outlook *outlook)
     return outlook->plan->strategy == GSI_STRATEGY_REBUILD;
 }
 
-/* Whether a run in place ends by counting the items of its new indexes. */
-static inline bool gsi_outlook_counts(const struct gsi_outlook *outlook)
-{
-    const struct gsi_request *request = outlook->request;
-    return outlook->plan->additions.count && request->verify != GSI_VERIFY_NONE && !request->no_wait;
-}
+/* Whether a run in place counts this index of the plan's result against the table, and whether it counts any.
+ * The steps, the estimate, the policy and the run all go by these. They read `request`, `plan` and `source`.
+ */
+bool gsi_outlook_counts_index(const struct gsi_outlook *outlook, const struct gsi_index *index);
+bool gsi_outlook_counts(const struct gsi_outlook *outlook);
+
+/* Whether `old` has to be dropped before `index` can be added, whatever room the table has. */
+bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old);
+
+/* Whether the table, once its deletions are over, has as many GSIs as the default quota allows. */
+bool gsi_table_is_at_quota(const struct gsi_table *table);
 
 json_t *gsi_outlook_steps(const struct gsi_outlook *outlook);
 

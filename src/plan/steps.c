@@ -1,5 +1,78 @@
 #include "plan/outlook.h"
 #include "state/store.h"
+#include "table/control.h"
+
+/* The default quota. A table that has more has had it raised. */
+enum { GSI_QUOTA = 20 };
+
+static size_t count_staying_gsis(const struct gsi_table *table)
+{
+    size_t global = 0;
+    for (size_t i = 0; i < table->indexes.count; i++)
+        global += !table->indexes.at[i].local && !gsi_index_is_deleting(&table->indexes.at[i]);
+    return global;
+}
+
+bool gsi_table_is_at_quota(const struct gsi_table *table)
+{
+    return count_staying_gsis(table) == GSI_QUOTA;
+}
+
+/* UpdateTable keeps an attribute's type for as long as any index uses it, whatever the request says. */
+bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old)
+{
+    for (size_t i = 0; i < index->key.count; i++) {
+        enum gsi_type type =
+            gsi_attribute_type(&old->key, &(struct gsi_index_list){0}, index->key.parts[i].name);
+        if (type && type != index->key.parts[i].type)
+            return true;
+    }
+    return strcmp(index->name, old->name) == 0;
+}
+
+/* Whether some drop comes after the additions, since none of them needs its place. */
+static bool ends_with_drop(const struct gsi_outlook *outlook)
+{
+    const struct gsi_plan *plan = outlook->plan;
+    size_t last = 0;
+    for (size_t i = 0; i < json_array_size(plan->drops); i++) {
+        const struct gsi_index *old =
+            gsi_index_find(&outlook->source->indexes, json_string_value(json_array_get(plan->drops, i)));
+        bool displaced = false;
+        for (size_t j = 0; old && j < plan->additions.count; j++)
+            displaced |= gsi_index_displaces(&plan->additions.at[j], old);
+        last += !displaced;
+    }
+    bool fills_quota =
+        gsi_table_is_at_quota(plan->result) && count_staying_gsis(outlook->source) <= GSI_QUOTA;
+    return last && !fills_quota;
+}
+
+/* An index that an earlier run built may never have been counted. It is counted on request, and before a
+ * drop, since it may be what takes over. */
+bool gsi_outlook_counts_index(const struct gsi_outlook *outlook, const struct gsi_index *index)
+{
+    const struct gsi_request *request = outlook->request;
+    const struct gsi_plan *plan = outlook->plan;
+    bool idle_shard = request->shard.count && plan->strategy == GSI_STRATEGY_NONE;
+    if (gsi_outlook_rebuilds(outlook) || idle_shard || request->verify == GSI_VERIFY_NONE || index->local ||
+        !gsi_index_find(&request->wanted.indexes, index->name))
+        return false;
+    if (ends_with_drop(outlook))
+        return true;
+    if (request->no_wait && plan->additions.count)
+        return false;
+    return gsi_index_find(&plan->additions, index->name) || gsi_request_get(request, "verify");
+}
+
+bool gsi_outlook_counts(const struct gsi_outlook *outlook)
+{
+    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
+    for (size_t i = 0; i < indexes->count; i++)
+        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+            return true;
+    return false;
+}
 
 /* Takes the reference to `description`. */
 static void add_step(json_t *steps, const char *action, json_t *description)
@@ -78,14 +151,25 @@ static void add_additions(const struct gsi_plan *plan, json_t *steps)
     }
 }
 
+static void add_count(const struct gsi_outlook *outlook, json_t *steps)
+{
+    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
+    struct gsi_buf names = {0};
+    for (size_t i = 0; i < indexes->count; i++)
+        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+            gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", indexes->at[i].name);
+    if (names.size)
+        add_step(steps, "count",
+                 gsi_json_format("Count the items of %s, once ACTIVE, against those of %s",
+                                 gsi_buf_text(&names), outlook->source->name));
+    gsi_buf_free(&names);
+}
+
 static void add_in_place(const struct gsi_outlook *outlook, json_t *steps)
 {
     add_derivation(outlook, steps);
     add_additions(outlook->plan, steps);
-    if (gsi_outlook_counts(outlook))
-        add_step(steps, "count",
-                 gsi_json_format("Once each new index is ACTIVE, count its items against those of %s",
-                                 outlook->source->name));
+    add_count(outlook, steps);
     add_drops(outlook->plan, steps, false);
 }
 

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from support import faults, key, order
+from support import faults, index, key, order
 from support.scenes import kill_held, start_and_hold
 from support.writer import Writer
 
@@ -151,3 +151,61 @@ def test_a_fallback_after_the_derive_ends_with_a_verified_table(dynalite):
     assert (report["strategy"], report["state"]) == ("rebuild", "done")
     dynalite.db.assert_holds("orders_v2", [owned(order(n)) for n in range(10)])
     assert dynalite.tool.run(*DERIVE, "--gsi", "by-owner=owner").json["state"] == "done"
+
+
+@pytest.mark.parametrize("gsis", [[], [index("by-owner", "owner:S")]], ids=["no index", "live index"])
+def test_a_misspelt_input_does_not_wipe_the_attribute(db, tool, proxy, gsis):
+    db.create("orders", [owned(order(n)) for n in range(5)], gsis=gsis)
+    command = (
+        "apply",
+        "orders",
+        "--derive",
+        "a={status}",
+        "--derive",
+        "owner=C#{custmer}",
+        "--overwrite",
+        "--yes",
+    )
+    report = tool.run(*command, "--json", code=4).json
+    assert 'did you mean "customer"' in report["error"]["message"] and not proxy.mutations()
+    assert ("empty_index" in [each["code"] for each in report["findings"]]) == bool(gsis)
+    tool.run(*command, "--allow-empty-index")
+    assert "owner" not in db.get("orders", key(0))
+
+
+@pytest.mark.parametrize("name", ["new", "old"])
+def test_no_drop_follows_a_failed_derive(db, tool, name):
+    db.create("orders", [order(0), order(1, owner={"S": "theirs"})], gsis=[index("old", "status:S")])
+    before = db.indexes("orders")["old"]["KeySchema"]
+    command = (*DERIVE, "--gsi", f"{name}=owner", "--drop-gsi", "old")
+    tool.run(*command, code=3)
+    assert set(db.indexes("orders")) == {"old", name} and db.indexes("orders")["old"]["KeySchema"] == before
+    tool.run(*command, "--overwrite")
+    assert list(db.indexes("orders")) == [name]
+
+
+def test_an_index_that_would_refuse_the_values_has_to_be_dropped_first(db, tool, proxy):
+    db.create("orders", [order(0, owner={"N": "1"})], gsis=[index("old", "owner:N")])
+    command = (*DERIVE, "--gsi", "new=owner:S", "--drop-gsi", "old", "--overwrite", "--check-items", "none")
+    assert "Drop it first" in tool.run(*command, code=4).json["error"]["message"]
+    assert not proxy.mutations()
+    tool.run("apply", "orders", "--drop-gsi", "old", "--yes")
+    assert tool.run(*command).json["indexes"][0]["indexed"] == 1
+
+
+@pytest.mark.parametrize("checks", ["sample", "none"])
+def test_a_check_for_drift_reads_past_the_sample(db, tool, proxy, checks):
+    """The pages are made up, to hold more items than any sample."""
+
+    def page(call, forward):
+        numbers = range(call.json.get("Segment", 0), 25000, call.json.get("TotalSegments", 1))
+        start = int(call.json.get("ExclusiveStartKey", {"sk": {"N": -1}})["sk"]["N"])
+        numbers = [n for n in numbers if n > start][: call.json["Limit"]]
+        items = [owned({**key(n), "customer": {"S": "c"}}) for n in numbers]
+        cursor = {"LastEvaluatedKey": key(numbers[-1])} if items else {}
+        return faults.answer({"Items": items, "Count": len(items), **cursor})(call, forward)
+
+    db.create("orders")
+    proxy.on("Scan", page)
+    report = tool.run("plan", *DERIVE[1:], "--check", "--check-items", checks).json
+    assert report["state"] == "up_to_date"

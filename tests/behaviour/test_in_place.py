@@ -140,7 +140,7 @@ def test_no_wait_spares_only_the_last_build(db, tool, proxy):
     proxy.on("UpdateTable", faults.before(lambda _: setattr(proxy.indexes, "backfill_seconds", math.inf)))
     proxy.indexes.backfill_seconds = 0
     report = run.wait().json
-    assert report["state"] == "building" and " status " in report["next"]
+    assert report["state"] == "building" and report["next"].endswith(" --verify content")
     assert [each["status"] for each in report["indexes"]] == ["ACTIVE", "CREATING"]
 
 

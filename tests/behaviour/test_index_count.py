@@ -1,5 +1,8 @@
 """The count after a build: an index lags and the application writes, and only what persists is reported."""
 
+import shlex
+import signal
+
 import pytest
 from support import faults, index, key, order
 
@@ -114,3 +117,58 @@ def test_invalid_items_are_named(db, tool, value, flags, code):
     report = tool.run(*ADD, *flags, code=code).json
     assert (report["indexes"][0]["eligible"], report["indexes"][0]["invalid"]) == (9, 1)
     assert named(report, "left_out_of_index") == [key(9)]
+
+
+def run_next(tool, report):
+    return tool.run(*shlex.split(report["next"])[1:], "--json").json
+
+
+def test_the_next_command_finishes_a_stopped_count(db, tool, proxy):
+    db.create("orders", 10)
+    hold = faults.Hold()
+    proxy.on("Scan", hold)
+    run = tool.start(*ADD)
+    hold.wait(run)
+    run.signal(signal.SIGINT)
+    report = run.wait(130).json
+    hold.release()
+    assert report["state"] == "unverified" and "--verify content" in report["error"]["message"]
+    scans = proxy.count("Scan")
+    assert tool.run(*ADD).json["state"] == "up_to_date" and proxy.count("Scan") == scans
+    assert run_next(tool, report)["indexes"][0]["indexed"] == 10
+
+
+def test_the_next_command_counts_after_no_wait_and_after_exit_3(db, tool):
+    db.create("orders", [order(0), order(1, customer={"N": "7"})])
+    report = tool.run(*ADD, "--no-wait").json
+    report = tool.run(*shlex.split(report["next"])[1:], "--json", code=3).json
+    db.put("orders", order(1))
+    report = run_next(tool, report)
+    assert (report["state"], report["indexes"][0]["indexed"], report.get("next")) == ("done", 2, None)
+
+
+def test_no_wait_does_not_spare_the_count_before_a_drop(db, tool):
+    db.create("orders", [order(0), order(1, customer={"N": "7"})], gsis=[index("old", "status:S")])
+    report = tool.run(*ADD, "--drop-gsi", "old", "--no-wait", "--yes", code=3).json
+    assert "old" in db.indexes("orders") and "--verify content" in report["next"]
+
+
+@pytest.mark.parametrize("flags", [("--drop-gsi", "old"), ("--verify", "content")])
+def test_the_plan_shows_the_count_of_a_built_index(db, tool, flags):
+    db.create("orders", 10, gsis=[index("old", "status:S"), index("by-customer", "customer:S")])
+    plan = ("plan", *ADD[1:], *flags)
+    assert tool.run(*plan).json["steps"][0]["action"] == "count"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [ADD[2:6], (*ADD[2:4], "--check-items", "all"), ("--key", "customer:S,sk", "--yes")],
+    ids=["count", "all items", "new key"],
+)
+def test_a_limit_too_short_for_what_starts_over_is_a_failure(db, tool, proxy, flags):
+    db.create("orders", 10)
+    hold = faults.Hold()
+    proxy.on("Scan", hold)
+    report = tool.run("apply", "orders", *flags, "--time-limit", "5s", "--json", code=1).json
+    hold.release()
+    assert "time limit is too short" in report["error"]["message"]

@@ -185,3 +185,11 @@ def test_a_deleted_target_is_not_in_sync(aws):
     aws.tool.run(*LIVE, code=4)
     report = aws.tool.run(*STATUS).json
     assert report["state"] != "in_sync" and "abort" in report["next"]
+
+
+def test_the_policy_for_a_rebuild_needs_only_a_look_at_the_source(db, tool, proxy):
+    db.create("orders", 1)
+    proxy.on("DescribeTable", faults.denied, table="orders_v2")
+    plan = ("plan", "orders", "--lsi", "by-time=created:N")
+    assert "dynamodb:CreateTable" in tool.run(*plan, "--iam-policy").out
+    tool.run(*plan, code=1)
