@@ -144,9 +144,13 @@ static enum gsi_verdict excuse_unsupported(struct gsi_control *control, const st
                                            struct gsi_error *error, void *user)
 {
     const struct index_change *change = user;
-    if (gsi_refusal_rules_out_index_changes(error))
+    bool on_aws = gsi_client_is_aws(control->client); /* which can, whatever its message says */
+    json_t *request = index_request(control, table, user);
+    bool ruled_out = !on_aws && gsi_refusal_rules_out_index_changes(error, request);
+    json_decref(request);
+    if (ruled_out)
         *change->unsupported = "the service says that it cannot change the indexes of a table";
-    else if (!gsi_client_is_aws(control->client) && table->on_demand &&
+    else if (!on_aws && table->on_demand &&
              gsi_refusal_says(error, "ValidationException", "create.provisionedThroughput"))
         *change->unsupported = "the service cannot add an index to an on-demand table";
     else if (gsi_refusal_says(error, "LimitExceededException", "per-table limit"))

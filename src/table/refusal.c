@@ -1,5 +1,6 @@
 #include "table/refusal.h"
 
+#include <ctype.h>
 #include <string.h>
 
 struct saying {
@@ -7,9 +8,23 @@ struct saying {
     const char *words;
 };
 
+static bool continues_name(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character == '-';
+}
+
+/* Messages echo names, so words that are only a part of one do not count. */
+static const char *find_words(const char *message, const char *words)
+{
+    for (const char *at = strcasestr(message, words); at; at = strcasestr(at + 1, words))
+        if (!*words || ((at == message || !continues_name(at[-1])) && !continues_name(at[strlen(words)])))
+            return at;
+    return NULL;
+}
+
 bool gsi_refusal_says(const struct gsi_error *error, const char *aws_type, const char *words)
 {
-    return gsi_error_is(error, aws_type) && strcasestr(error->message, words);
+    return gsi_error_is(error, aws_type) && find_words(error->message, words);
 }
 
 static bool says_any(const struct gsi_error *error, const struct saying *sayings, size_t count)
@@ -29,6 +44,8 @@ bool gsi_refusal_passes(const struct gsi_error *error)
         {"LimitExceededException", "too many operations"},
         {"LimitExceededException", "being updated"},
         {"ValidationException", "must be ACTIVE"},
+        {"ValidationException", "is in UPDATING state"},
+        {"ValidationException", "while the replica is being added"},
         {"ContinuousBackupsUnavailableException", ""},
         {"ConcurrentUpdateException", ""},
     };
@@ -64,7 +81,20 @@ bool gsi_refusal_is_unknown_operation(const struct gsi_error *error)
            (error->code && (error->http_status == 404 || error->http_status == 501));
 }
 
-bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error)
+/* Blanks out each string of `value`, at any depth, wherever the message echoes it. */
+static void blank_echoes(char *message, json_t *value)
+{
+    const char *text = json_string_value(value);
+    size_t length = json_string_length(value);
+    for (const char *at = message; length && (at = find_words(at, text)); at += length)
+        memset(message + (at - message), ' ', length);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        blank_echoes(message, json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        blank_echoes(message, json_object_iter_value(at));
+}
+
+bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error, json_t *request)
 {
     static const struct saying sayings[] = {
         {"ValidationException", "not supported"},
@@ -72,6 +102,8 @@ bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error)
         {"ValidationException", "unsupported"},
         {"ValidationException", "not implemented"},
     };
+    struct gsi_error own_words = *error;
+    blank_echoes(own_words.message, request);
     return gsi_error_is(error, "UnknownOperationException") || (error->code && error->http_status == 501) ||
-           (says_any(error, sayings, GSI_COUNT(sayings)) && strcasestr(error->message, "index"));
+           (says_any(&own_words, sayings, GSI_COUNT(sayings)) && strcasestr(own_words.message, "index"));
 }

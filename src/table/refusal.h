@@ -4,8 +4,9 @@
 #define GSI_TABLE_REFUSAL_H
 
 #include "base/error.h"
+#include "base/json.h"
 
-/* Whether the error has this type, and these words in its message. */
+/* Whether the error has this type, and these whole words in its message. */
 bool gsi_refusal_says(const struct gsi_error *error, const char *aws_type, const char *words);
 
 /* The table or the account is busy: the same request will be accepted later. */
@@ -20,7 +21,8 @@ bool gsi_refusal_is_denial(const struct gsi_error *error);
 /* The service does not have the operation at all. */
 bool gsi_refusal_is_unknown_operation(const struct gsi_error *error);
 
-/* The service says that it cannot add or delete an index of an existing table. */
-bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error);
+/* The service says that it cannot add or delete an index of an existing table. What it merely echoes of
+ * `request` is not its own saying. */
+bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error, json_t *request);
 
 #endif

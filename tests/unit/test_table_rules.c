@@ -48,6 +48,10 @@ static void refusals_are_told_apart_by_message(void **state)
         {"ValidationException", "Time to live has been modified multiple times", FINAL},
         {"ValidationException", "Adding an index is not supported", UNSUPPORTED},
         {"ValidationException", "This table class is not supported", FINAL},
+        {"ValidationException", "Invalid projection for index unsupported-devices", FINAL},
+        {"LimitExceededException", "Too many indexes on sold_simultaneously", FINAL},
+        {"ValidationException", "Table orders is in UPDATING state", PASSES},
+        {"ValidationException", "Index changes are not allowed while the replica is being added.", PASSES},
         {"UnknownOperationException", "", UNSUPPORTED},
         {"ThrottlingException", "Index operations are not supported at this rate", FINAL},
         {"AccessDeniedException", "not authorized to perform dynamodb:UpdateTable", FINAL},
@@ -56,8 +60,21 @@ static void refusals_are_told_apart_by_message(void **state)
         struct gsi_error error = refusal(cases[i].type, cases[i].message);
         assert_int_equal(gsi_refusal_passes(&error), cases[i].meaning == PASSES);
         assert_int_equal(gsi_refusal_is_repeat(&error), cases[i].meaning == REPEAT);
-        assert_int_equal(gsi_refusal_rules_out_index_changes(&error), cases[i].meaning == UNSUPPORTED);
+        assert_int_equal(gsi_refusal_rules_out_index_changes(&error, NULL), cases[i].meaning == UNSUPPORTED);
     }
+}
+
+static void an_echoed_name_is_not_the_services_saying(void **state)
+{
+    (void)state;
+    json_t *request =
+        parse("{\"IndexName\":\"unsupported\",\"Keys\":[\"not supported\",\"a.unsupported\",\"\",\" \"]}");
+    struct gsi_error error =
+        refusal("ValidationException", "Bad index unsupported: [not supported, a.unsupported]");
+    assert_false(gsi_refusal_rules_out_index_changes(&error, request));
+    error = refusal("ValidationException", "Adding the index unsupported is not implemented");
+    assert_true(gsi_refusal_rules_out_index_changes(&error, request));
+    json_decref(request);
 }
 
 static void success_is_no_refusal(void **state)
@@ -65,7 +82,7 @@ static void success_is_no_refusal(void **state)
     (void)state;
     struct gsi_error none = {0};
     assert_false(gsi_refusal_passes(&none) || gsi_refusal_is_repeat(&none) || gsi_refusal_is_denial(&none) ||
-                 gsi_refusal_is_unknown_operation(&none) || gsi_refusal_rules_out_index_changes(&none));
+                 gsi_refusal_is_unknown_operation(&none) || gsi_refusal_rules_out_index_changes(&none, NULL));
 }
 
 static void only_the_sources_arns_are_rewritten(void **state)
@@ -150,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refusals_are_told_apart_by_message),
+        cmocka_unit_test(an_echoed_name_is_not_the_services_saying),
         cmocka_unit_test(success_is_no_refusal),
         cmocka_unit_test(only_the_sources_arns_are_rewritten),
         cmocka_unit_test(a_target_may_have_more_but_not_less),
