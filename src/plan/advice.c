@@ -14,12 +14,46 @@ static void advise_on_capacity(const struct gsi_outlook *outlook, const struct g
             findings, "note", "capacity_ignored", NULL,
             gsi_json_format("%s is on demand, so the capacity given for the index %s does not apply",
                             source->name, index->name));
+    struct gsi_units written = wanted->throughput.provisioned;
+    struct gsi_units kept = gsi_wanted_capacity(wanted, source);
+    if (kept.read != written.read || kept.write != written.write)
+        gsi_finding_add(
+            findings, "note", "seed_capacity", NULL,
+            gsi_json_format("%s has outgrown the capacity in the file, so the index %s gets %lld read and "
+                            "%lld write units, not %lld and %lld. --capacity overrides that",
+                            source->name, index->name, (long long)index->throughput.provisioned.read,
+                            (long long)index->throughput.provisioned.write, (long long)written.read,
+                            (long long)written.write));
     if (!source->on_demand && index->throughput.provisioned.write < source->throughput.provisioned.write)
         gsi_finding_add(findings, "warning", "starved_index", NULL,
                         gsi_json_format("the index %s gets %lld write units and the table has %lld. An index "
                                         "that runs short throttles the table's writes",
                                         index->name, (long long)index->throughput.provisioned.write,
                                         (long long)source->throughput.provisioned.write));
+}
+
+/* An index holds its table's key unasked, so readers may rely on attributes that its projection never named.
+ */
+static void advise_on_old_key(const struct gsi_outlook *outlook, const struct gsi_index *index,
+                              json_t *findings)
+{
+    const struct gsi_key_schema *old_key = &outlook->source->key;
+    if (!*index->status || index->projection == GSI_PROJECT_ALL)
+        return;
+    struct gsi_buf lost = {0};
+    for (size_t i = 0; i < old_key->count; i++) {
+        const char *name = old_key->parts[i].name;
+        if (!gsi_key_schema_has(&outlook->plan->result->key, name) &&
+            !gsi_key_schema_has(&index->key, name) && !gsi_names_have(index->included, name))
+            gsi_buf_printf(&lost, "%s\"%s\"", lost.size ? " and " : "", name);
+    }
+    if (lost.size)
+        gsi_finding_add(
+            findings, "warning", "old_key_not_projected", NULL,
+            gsi_json_format("under the new key, the index %s no longer holds %s. If its readers need "
+                            "that, add --drop-gsi %s and define it again with a wider --project",
+                            index->name, gsi_buf_text(&lost), index->name));
+    gsi_buf_free(&lost);
 }
 
 static bool has_lsi(const struct gsi_table *table)
@@ -83,6 +117,8 @@ void gsi_outlook_advise(const struct gsi_outlook *outlook, json_t *findings)
         advise_on_stream(outlook, findings);
     for (size_t i = 0; !outlook->adopted && i < plan->additions.count; i++)
         advise_on_capacity(outlook, &plan->additions.at[i], findings);
+    for (size_t i = 0; plan->new_key && i < plan->result->indexes.count; i++)
+        advise_on_old_key(outlook, &plan->result->indexes.at[i], findings);
     if (has_lsi(plan->result) && !has_lsi(outlook->source))
         gsi_finding_add(findings, "note", "lsi_limit", NULL,
                         gsi_json_format("with an LSI, the items and LSI entries of one partition key are "

@@ -22,14 +22,6 @@ static size_t count_globals(const struct gsi_index_list *indexes)
     return count;
 }
 
-static bool has_attribute(const struct gsi_key_schema *key, const char *attribute)
-{
-    for (size_t i = 0; i < key->count; i++)
-        if (strcmp(key->parts[i].name, attribute) == 0)
-            return true;
-    return false;
-}
-
 static void adopt_types(struct gsi_key_schema *key, const struct gsi_key_schema *other_key,
                         const struct gsi_index_list *other_indexes)
 {
@@ -180,7 +172,7 @@ static struct gsi_throughput index_throughput(const struct gsi_table *table, con
     if (table->on_demand)
         settled.cap = units_or(index->throughput.cap, table->throughput.cap);
     else
-        settled.provisioned = units_or(index->throughput.provisioned, table->throughput.provisioned);
+        settled.provisioned = units_or(gsi_wanted_capacity(index, table), table->throughput.provisioned);
     return settled;
 }
 
@@ -399,7 +391,7 @@ bool gsi_plan_needs_checks(const struct gsi_plan *plan)
 bool gsi_plan_may_collide(const struct gsi_plan *plan, const struct gsi_table *source)
 {
     for (size_t i = 0; i < source->key.count; i++)
-        if (!has_attribute(&plan->result->key, source->key.parts[i].name))
+        if (!gsi_key_schema_has(&plan->result->key, source->key.parts[i].name))
             return true;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "request/change.h"
 
+#include <uv.h>
+
 #include "request/value.h"
 #include "schema/file.h"
 
@@ -49,6 +51,13 @@ static bool read_flag(struct gsi_request *request, const char *name, flag_fn *re
     return true;
 }
 
+/* Files are read first of all. A tenth of the limit is left for stopping. */
+static uint64_t reading_deadline_ms(const struct gsi_request *request)
+{
+    uint64_t limit_ms = request->time_limit_ms;
+    return limit_ms ? uv_hrtime() / 1000000 + limit_ms - limit_ms / 10 : 0;
+}
+
 static bool read_file(struct gsi_request *request, struct gsi_error *error)
 {
     struct gsi_file_options options = {
@@ -57,6 +66,7 @@ static bool read_file(struct gsi_request *request, struct gsi_error *error)
         .params = json_object_get(request->given, "param"),
         .table = request->table,
         .region = request->aws.region,
+        .deadline_ms = reading_deadline_ms(request),
     };
     struct gsi_table **table = request->command == GSI_COMMAND_SCHEMA ? &request->file_table : NULL;
     return !options.path || gsi_file_read(&options, &request->wanted, table, error);
@@ -79,7 +89,7 @@ static bool check_saved_plan(const struct gsi_request *request, const json_t *re
 
 static bool read_saved_plan(struct gsi_request *request, const char *path, struct gsi_error *error)
 {
-    json_t *report = gsi_file_read_json(path, error);
+    json_t *report = gsi_file_read_json(path, reading_deadline_ms(request), error);
     if (!report)
         return false;
     bool ok = check_saved_plan(request, report, error) || gsi_error_wrap(error, "%s", path);

@@ -96,7 +96,7 @@ static void merge(struct gsi_reading *reading, struct gsi_place file)
         if (gsi_index_find(&wanted->indexes, index->name))
             gsi_fail(&fault, GSI_E_USAGE, "it defines the index %s, and so does a flag; keep one of the two",
                      index->name);
-        gsi_index_add(&wanted->indexes, index);
+        gsi_index_add(&wanted->indexes, index)->file_table_units = table->throughput.provisioned;
     }
     gsi_indexes_check(&wanted->key, &wanted->indexes, &fault);
     gsi_reading_blame(reading, file, &fault);
@@ -116,6 +116,11 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
     const struct gsi_candidate *chosen = gsi_document_ok(document) ? gsi_reading_choose(reading) : NULL;
     if (!chosen)
         return;
+    if (chosen->disabled)
+        gsi_reading_note(
+            reading, chosen->body.place,
+            "this table's condition is false, so a deploy would leave it out, but it is used here. "
+            "Check the values given with --param");
     chosen->read(reading, chosen);
     gsi_read_table_end(reading);
     check_parameters_used(reading, file);
@@ -128,7 +133,7 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
 {
     if (!check_parameter_syntax(options->params, error))
         return false;
-    struct gsi_document document = {.error = error};
+    struct gsi_document document = {.error = error, .deadline_ms = options->deadline_ms};
     struct gsi_reading reading = {
         .document = &document,
         .options = options,
@@ -146,9 +151,9 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
     return error->code == GSI_OK;
 }
 
-json_t *gsi_file_read_json(const char *path, struct gsi_error *error)
+json_t *gsi_file_read_json(const char *path, uint64_t deadline_ms, struct gsi_error *error)
 {
-    struct gsi_document document = {.error = error};
+    struct gsi_document document = {.error = error, .deadline_ms = deadline_ms};
     struct gsi_buf buf = {0};
     struct gsi_span text = gsi_load_text(&document, path, &buf);
     json_t *value = gsi_parse_json_value(&document, gsi_cursor_start(gsi_path_label(path), text), 0);

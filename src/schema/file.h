@@ -1,4 +1,4 @@
-/* Reading the files that users name. A path of "-" is standard input. Every failure is GSI_E_FILE or
+/* Reading the files that users name. A path of "-" is standard input. A fault in one is GSI_E_FILE or
  * GSI_E_USAGE, and names the file and, where there is one, the line and the column. */
 #ifndef GSI_SCHEMA_FILE_H
 #define GSI_SCHEMA_FILE_H
@@ -13,6 +13,7 @@ struct gsi_file_options {
     const json_t *params;   /* --param: an array of "NAME=VALUE" strings, or NULL */
     const char *table;      /* the name or the ARN on the command line, which also chooses among tables */
     const char *region;     /* --region, for a template's AWS::Region */
+    uint64_t deadline_ms;   /* by uv_hrtime: a pipe that has not ended then is GSI_E_TIME_LIMIT. 0 for none */
 };
 
 /* Adds what the file asks for to `wanted`. Call it after --gsi, --lsi, --key, --drop-gsi, --derive, --where,
@@ -25,6 +26,6 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
                    struct gsi_table **table, struct gsi_error *error);
 
 /* A JSON object or array, under the same rules of size, encoding and duplicates. NULL on failure. */
-json_t *gsi_file_read_json(const char *path, struct gsi_error *error);
+json_t *gsi_file_read_json(const char *path, uint64_t deadline_ms, struct gsi_error *error);
 
 #endif

@@ -55,6 +55,14 @@ void gsi_index_list_free(struct gsi_index_list *list)
     *list = (struct gsi_index_list){0};
 }
 
+bool gsi_key_schema_has(const struct gsi_key_schema *key, const char *attribute)
+{
+    for (size_t i = 0; i < key->count; i++)
+        if (strcmp(key->parts[i].name, attribute) == 0)
+            return true;
+    return false;
+}
+
 bool gsi_key_schema_match(const struct gsi_key_schema *a, const struct gsi_key_schema *b)
 {
     if (a->count != b->count || a->hash_count != b->hash_count)

@@ -27,6 +27,8 @@ struct gsi_index {
     enum gsi_projection projection;
     json_t *included; /* an array of attribute names, for GSI_PROJECT_INCLUDE */
     struct gsi_throughput throughput;
+    struct gsi_units
+        file_table_units; /* if its capacity is from a file: what that provisions for the table */
 
     char status[32]; /* empty unless described */
     bool backfilling;
@@ -65,6 +67,8 @@ struct gsi_index *gsi_index_find(const struct gsi_index_list *list, const char *
 /* Appends a copy and returns it. */
 struct gsi_index *gsi_index_add(struct gsi_index_list *list, const struct gsi_index *index);
 void gsi_index_list_free(struct gsi_index_list *list);
+
+bool gsi_key_schema_has(const struct gsi_key_schema *key, const char *attribute);
 
 /* The same attributes in the same roles and order. A type or a name that either leaves open matches any. */
 bool gsi_key_schema_match(const struct gsi_key_schema *a, const struct gsi_key_schema *b);

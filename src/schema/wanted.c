@@ -2,7 +2,9 @@
 #include "schema/wanted.h"
 
 #include <stdio.h>
+#include <strings.h>
 
+#include "base/nearest.h"
 #include "schema/rules.h"
 
 void gsi_wanted_free(struct gsi_wanted *wanted)
@@ -136,6 +138,39 @@ static struct gsi_index *take_index(struct gsi_wanted *wanted, const char **text
     return index;
 }
 
+/* The keyword that a word which stands alone was probably meant to be, or NULL. */
+static const char *nearest_projection(const char *word)
+{
+    struct gsi_nearest nearest = {.typed = word};
+    gsi_nearest_offer(&nearest, "keys-only");
+    gsi_nearest_offer(&nearest, "all");
+    if (strcasecmp(word, "keys") == 0 || strcasecmp(word, "only-keys") == 0)
+        return "keys-only";
+    return strcmp(word, "*") == 0 ? "all" : nearest.name;
+}
+
+/* Reads one attribute of a list. A projection cannot be edited, so a mistyped keyword must not pass for one.
+ */
+static bool take_included(const char **at, struct gsi_index *index, struct gsi_error *error)
+{
+    const char *start = *at;
+    struct gsi_buf buf = {0};
+    const char *word = take_word(at, ",", &buf);
+    bool escaped = memchr(start, '\\', (size_t)(*at - start)) != NULL;
+    const char *meant = escaped || index->included || **at ? NULL : nearest_projection(word);
+    enum gsi_projection keyword;
+    if (meant)
+        gsi_fail(error, GSI_E_USAGE, "did you mean %s=%s? For an attribute of this name, write '%s=\\%s'",
+                 index->name, meant, index->name, word);
+    else if (!escaped && gsi_projection_parse(word, &keyword))
+        gsi_fail(error, GSI_E_USAGE,
+                 "%s cannot be part of a list: give only the attributes, and \\%s for one of that name", word,
+                 word);
+    bool ok = !error->code && gsi_index_include(index, word, error);
+    gsi_buf_free(&buf);
+    return ok;
+}
+
 bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
 {
     struct gsi_index *index =
@@ -150,11 +185,9 @@ bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, stru
                         index->name);
 
     index->projection = GSI_PROJECT_INCLUDE;
-    struct gsi_buf word = {0};
-    bool ok = gsi_index_include(index, take_word(&text, ",", &word), error);
+    bool ok = take_included(&text, index, error);
     while (ok && *text++)
-        ok = gsi_index_include(index, take_word(&text, ",", &word), error);
-    gsi_buf_free(&word);
+        ok = take_included(&text, index, error);
     return ok && gsi_indexes_check(&wanted->key, &wanted->indexes, error);
 }
 
@@ -167,12 +200,26 @@ bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct
     if (index->local)
         return gsi_fail(error, GSI_E_USAGE, "%s is an LSI, which uses the table's capacity", index->name);
 
+    index->file_table_units = (struct gsi_units){0};
     struct gsi_units *units = &index->throughput.provisioned;
     struct gsi_buf word = {0};
     bool ok = gsi_units_parse(take_word(&text, ",", &word), &units->read) && *text == ',' &&
               gsi_units_parse(text + 1, &units->write) && units->read && units->write;
     gsi_buf_free(&word);
     return ok || gsi_fail(error, GSI_E_USAGE, "expected %s", form);
+}
+
+static int64_t unless_outgrown(int64_t units, int64_t file_table_units, int64_t live_units)
+{
+    return file_table_units && file_table_units < live_units && units < live_units ? 0 : units;
+}
+
+struct gsi_units gsi_wanted_capacity(const struct gsi_index *index, const struct gsi_table *live)
+{
+    struct gsi_units asked = index->throughput.provisioned;
+    struct gsi_units now = live->throughput.provisioned;
+    return (struct gsi_units){unless_outgrown(asked.read, index->file_table_units.read, now.read),
+                              unless_outgrown(asked.write, index->file_table_units.write, now.write)};
 }
 
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error)

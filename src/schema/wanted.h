@@ -32,6 +32,11 @@ bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, stru
 bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error);
 
+/* The provisioned capacity that is asked for a wanted index of the `live` table; 0 stands for the table's. A
+ * file's figure does not count if the live table has outgrown both it and the file's figure for the table:
+ * templates keep the small numbers that auto scaling once started from. */
+struct gsi_units gsi_wanted_capacity(const struct gsi_index *index, const struct gsi_table *live);
+
 /* Whether a table or an index may be called this. `what` names the thing in the message. */
 bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
 

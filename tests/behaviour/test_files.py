@@ -1,6 +1,7 @@
 """-f: each format that teams keep reads as the same table, and a bad file gets one clear error."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -344,3 +345,92 @@ def test_a_migration_file_holds_the_route_drops_and_derives(db, tool):
     assert index_names(table) == []
     owners = sorted(item["owner"]["S"] for item in db.items("orders-next") if "owner" in item)
     assert owners == ["OWNER#customer#0", "OWNER#customer#3"]
+
+
+@pytest.mark.parametrize("rule", ["ORDER #{customer}", "é{kind} #C#{customer}"])
+def test_a_template_that_yaml_cuts_at_a_hash_is_refused(offline, rule):
+    path = offline.write("cut.yaml", f"TableName: orders # é\r\nDerive:\r\n  k: {rule}\r\n")
+    assert "line 3, column 3: YAML takes all from" in refusal(offline, path)
+
+
+@pytest.mark.parametrize(
+    ("rule", "warned"), [("ORDER # {customer}", True), ('"ORDER" #{x}', False), ("A#{a} # see {b}", False)]
+)
+def test_an_unquoted_constant_gets_a_warning(offline, rule, warned):
+    path = edited(offline, "migration.yaml", "BillingMode:", f"Derive:\n  k: {rule}\nBillingMode:")
+    assert ("every item gets the same k" in offline.run("schema", "-f", path).err) == warned
+
+
+@pytest.mark.parametrize("where", ["Where:", "where: {}", "Where: null"])
+def test_an_empty_where_does_not_select_every_item(offline, where):
+    path = offline.write("all.yaml", f'TableName: orders\nDerive: {{k: "{{a}}"}}\n{where}\n')
+    assert "Where is empty" in refusal(offline, path)
+
+
+def test_the_only_table_is_used_with_a_warning_if_its_condition_is_false(offline):
+    template = {
+        "Parameters": {"Stage": {"Type": "String", "Default": "dev"}},
+        "Conditions": {"Live": {"Fn::Equals": [{"Ref": "Stage"}, "prod"]}},
+        "Resources": {"Orders": cloudformation_table("orders", Condition="Live")},
+    }
+    path = offline.write("template.json", json.dumps(template))
+    assert "condition is false" in offline.run("schema", "-f", path).err
+    assert "condition" not in offline.run("schema", "-f", path, "--param", "Stage=prod").err
+
+
+def test_a_services_region_is_not_ignored_in_silence(offline):
+    resources = {"Resources": {"Orders": cloudformation_table("orders")}}
+    service = {"service": "shop", "provider": {"region": "eu-west-1"}, "resources": resources}
+    path = offline.write("serverless.yml", yaml.safe_dump(service))
+    for options, warned in [
+        ((), True),
+        (("--region", "us-east-2"), True),
+        (("--region", "eu-west-1"), False),
+    ]:
+        said = " ".join(offline.run("schema", "-f", path, *options).err.split())
+        assert ("give --region eu-west-1" in said) == warned
+
+
+@pytest.mark.parametrize("option", ["-f", "--plan"])
+def test_the_time_limit_ends_the_wait_for_a_pipe(offline, tmp_path, option):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    limited = ("--time-limit", "1s", "--json")
+    assert offline.run("apply", option, fifo, *limited, code=75).json["error"]["code"] == "time_limit"
+    with fifo.open("r+b", buffering=0) as stalled:
+        stalled.write(b"{")
+        run = offline.run(
+            "apply", option, "-", *limited, code=75, preexec_fn=lambda: os.dup2(stalled.fileno(), 0)
+        )
+    assert "standard input" in run.json["error"]["message"]
+
+
+def test_a_fifo_is_read_when_its_writer_comes(offline, tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    run = offline.start("schema", "-f", fifo)
+    fifo.write_text(json.dumps(ORDERS))
+    assert json.loads(run.wait().out) == ORDERS
+
+
+@pytest.mark.parametrize(
+    ("table_units", "options", "expected"),
+    [(5, (), 4000), (4000, (), 5), (5, ("--capacity", "by-customer=5,5"), 5)],
+)
+@pytest.mark.parametrize("saved", [False, True])
+def test_seed_capacity_does_not_starve_a_grown_table(
+    db, tool, tmp_path, table_units, options, expected, saved
+):
+    def units(count):
+        return {"ProvisionedThroughput": {"ReadCapacityUnits": count, "WriteCapacityUnits": count}}
+
+    db.create("orders", 3, capacity=(4000, 4000))
+    key = [{"AttributeName": "customer", "KeyType": "HASH"}]
+    indexes = [{"IndexName": "by-customer", "KeySchema": key, **units(5)}]
+    table = {"TableName": "orders", "GlobalSecondaryIndexes": indexes, **units(table_units)}
+    change = ("-f", tool.write("table.json", json.dumps(table)), *options)
+    plan = tool.run("plan", *change, "--json", "--out", tmp_path / "plan.json").json
+    assert ("seed_capacity" in [each["code"] for each in plan.get("findings", [])]) == (expected == 4000)
+    tool.run("apply", *(("--plan", tmp_path / "plan.json") if saved else change))
+    [made] = db.describe("orders")["GlobalSecondaryIndexes"]
+    assert made["ProvisionedThroughput"]["WriteCapacityUnits"] == expected

@@ -50,6 +50,9 @@ static void reads_projections(void **state)
         {"one=KEYS_ONLY", "LSI a, projecting keys-only"},
         {"one=b, c\\,d", "LSI a, projecting b,c\\,d"},
         {"one=keys-only", "LSI a, projecting keys-only"},
+        {"one=keys_only", "LSI a, projecting keys-only"},
+        {"one=alt,keys", "LSI a, projecting alt,keys"},
+        {"one=\\keysonly", "LSI a, projecting keysonly"},
         {"one=All", "LSI a, projecting all"},
     };
     struct gsi_wanted wanted = {0};
@@ -89,6 +92,11 @@ static void refuses_what_the_service_would(void **state)
         {gsi_wanted_set_key, "a+b", "only a GSI"},
         {gsi_wanted_set_projection, "other=all", "named other"},
         {gsi_wanted_set_projection, "global=include", "list the attributes"},
+        {gsi_wanted_set_projection, "global=keysonly", "global=keys-only?"},
+        {gsi_wanted_set_projection, "global=KEY_ONLY", "global=keys-only?"},
+        {gsi_wanted_set_projection, "global=keys", "global=keys-only?"},
+        {gsi_wanted_set_projection, "global=alll", "global=all?"},
+        {gsi_wanted_set_projection, "global=INCLUDE,total", "part of a list"},
         {gsi_wanted_set_projection, "global=b,b", "twice"},
         {gsi_wanted_set_projection, "global=a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r,s,t,u", "at most 20"},
         {gsi_wanted_set_capacity, "local=5,5", "is an LSI"},

@@ -1,5 +1,7 @@
 /* The service's own shapes: CreateTable and UpdateTable input, DescribeTable output, and indexes or index
  * updates on their own. The migration file is CreateTable's input with a few more members. */
+#include <strings.h>
+
 #include "base/nearest.h"
 #include "schema/read/reading.h"
 
@@ -196,6 +198,11 @@ static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
         if (member->kind == GSI_NODE_MAP)
             gsi_fail(&fault, GSI_E_FILE,
                      "%s must be text; put quotes around a value that starts with a brace", member->name);
+        else if (member->cut_short)
+            gsi_fail(&fault, GSI_E_FILE,
+                     "YAML takes all from \" #\" on as a comment, which leaves %s as \"%.300s\"; put quotes "
+                     "around the value",
+                     member->name, member->text);
         else if (strchr(member->name, '='))
             gsi_fail(&fault, GSI_E_FILE, "an attribute with '=' in its name cannot be used here");
         else if (gsi_node_expect(reading->document, member, GSI_NODE_TEXT)) {
@@ -207,6 +214,43 @@ static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
         }
         gsi_reading_blame(reading, member->place, &fault);
     }
+}
+
+static void note_constants(struct gsi_reading *reading, const struct gsi_node *rules)
+{
+    for (size_t i = 0; gsi_node_has_kind(rules, GSI_NODE_MAP) && i < rules->count; i++) {
+        const struct gsi_node *rule = &rules->children[i];
+        if (rule->kind == GSI_NODE_TEXT && rule->unquoted && !strchr(rule->text, '{'))
+            gsi_reading_note(
+                reading, rule->place,
+                "every item gets the same %.300s, \"%.300s\". Put quotes around the value, whether "
+                "that is meant or not: without them, YAML drops all from \" #\" on",
+                rule->name, rule->text);
+    }
+}
+
+/* A null member counts as absent elsewhere, but an absent Where selects every item. */
+static void refuse_empty_where(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    for (size_t i = 0; i < top->count; i++) {
+        const struct gsi_node *member = &top->children[i];
+        if (strcasecmp(member->name, "Where") == 0 && !member->count && !member->text)
+            gsi_document_fail(
+                reading->document, member->place,
+                "Where is empty; indent a condition under it, or remove it to derive for every item");
+    }
+}
+
+static void read_derivation(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    const struct gsi_node *rules = gsi_node_get(top, "Derive");
+    const struct gsi_node *where = gsi_node_get(top, "Where");
+    read_rules(reading, rules, gsi_derivation_add_rule);
+    note_constants(reading, rules);
+    refuse_empty_where(reading, top);
+    read_rules(reading, where, gsi_derivation_add_condition);
+    if (where && !gsi_derivation_count(reading->wanted->derivation))
+        gsi_document_fail(reading->document, where->place, "Where limits Derive, and there is no Derive");
 }
 
 static void read_route(struct gsi_reading *reading, const struct gsi_node *top)
@@ -250,11 +294,7 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     struct gsi_node drops = gsi_node_list(reading->document, gsi_node_get(top, "DropIndexes"));
     for (size_t i = 0; i < drops.count; i++)
         read_drop(reading, &drops.children[i]);
-    read_rules(reading, gsi_node_get(top, "Derive"), gsi_derivation_add_rule);
-    const struct gsi_node *where = gsi_node_get(top, "Where");
-    read_rules(reading, where, gsi_derivation_add_condition);
-    if (where && !gsi_derivation_count(reading->wanted->derivation))
-        gsi_document_fail(reading->document, where->place, "Where limits Derive, and there is no Derive");
+    read_derivation(reading, top);
     read_route(reading, top);
 }
 

@@ -230,6 +230,22 @@ static struct gsi_node merge_section(struct gsi_document *document, const struct
     return merged;
 }
 
+/* A table of the same name may well exist in the Region that is used instead. */
+static void note_region(const struct gsi_evaluator *evaluator)
+{
+    struct service *service = evaluator->context;
+    const struct gsi_node *spelt = gsi_node_get(service->top, "provider.region");
+    const char *given = service->reading->options->region;
+    struct gsi_node region = gsi_evaluate(evaluator, spelt);
+    bool known = region.kind == GSI_NODE_TEXT;
+    if (spelt && (!given || (known && strcmp(given, region.text) != 0)))
+        gsi_reading_note(
+            service->reading, spelt->place,
+            "provider.region is not used: the Region comes from --region, the environment or the "
+            "profile. To work where this service is, give --region %.100s",
+            known ? region.text : "REGION");
+}
+
 bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *top)
 {
     static const char *const sections[] = {"Resources", "Parameters", "Conditions", "Mappings"};
@@ -242,6 +258,7 @@ bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *to
     struct service service = {.reading = reading, .top = top};
     struct gsi_evaluator evaluator = {document, &service, evaluate_node, evaluate_variable, false};
     struct gsi_node resources = gsi_evaluate(&evaluator, gsi_node_get(top, "resources"));
+    note_region(&evaluator);
     gsi_children_finish(document, &service.files, GSI_NODE_MAP, top->place);
 
     struct gsi_node parts = gsi_node_list(document, resources.kind ? &resources : NULL);

@@ -22,6 +22,8 @@ struct gsi_place {
 /* A plain value. What it points to belongs to the document. */
 struct gsi_node {
     enum gsi_node_kind kind;
+    bool unquoted;          /* YAML text that " #" would end */
+    bool cut_short;         /* and did, before a word with a brace, which is hardly meant as a comment */
     struct gsi_place place; /* for a member of a map, that of its name */
     const char *name;       /* of a member; otherwise NULL */
     const char *text;       /* for GSI_NODE_UNKNOWN: why, and how the user can supply the value */
@@ -32,6 +34,7 @@ struct gsi_node {
 /* Set `error` and leave the rest zeroed. It holds a file and any that the file includes. */
 struct gsi_document {
     struct gsi_error *error;
+    uint64_t deadline_ms; /* optional: see gsi_file_options */
     struct gsi_chunk *chunks;
     size_t bytes;
     size_t values;

@@ -7,6 +7,7 @@
 struct parser {
     struct gsi_document *document;
     struct gsi_cursor start;
+    struct gsi_cursor passed; /* at the end of the last plain scalar */
     yaml_parser_t yaml;
     yaml_event_t event;
     struct gsi_children anchored;
@@ -48,14 +49,32 @@ static bool next_before(struct parser *parser, yaml_event_type_t end)
 
 static struct gsi_node parse_node(struct parser *parser);
 
+/* Whether the current scalar is followed by a comment like the end of ORDER #{customer}. libyaml reports no
+ * comments. */
+static bool is_cut_short(struct parser *parser)
+{
+    struct gsi_place end = place_of(parser, parser->event.end_mark);
+    struct gsi_cursor *cursor = &parser->passed;
+    while (cursor->at < cursor->end &&
+           (cursor->place.line < end.line ||
+            (cursor->place.line == end.line && cursor->place.column < end.column) ||
+            ((unsigned char)*cursor->at & 0xC0U) == 0x80))
+        gsi_cursor_advance(cursor, 1);
+    const char *rest = cursor->at + strspn(cursor->at, " \t");
+    return *rest == '#' && rest[strcspn(rest, "{ \t\r\n")] == '{';
+}
+
 static struct gsi_node parse_scalar(struct parser *parser, struct gsi_place place)
 {
     const char *text = (const char *)parser->event.data.scalar.value;
     if (parser->event.data.scalar.plain_implicit &&
         (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0))
         return (struct gsi_node){.place = place};
-    return gsi_node_of_text(parser->document, place,
-                            (struct gsi_span){text, parser->event.data.scalar.length});
+    struct gsi_node node =
+        gsi_node_of_text(parser->document, place, (struct gsi_span){text, parser->event.data.scalar.length});
+    node.unquoted = parser->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    node.cut_short = node.unquoted && is_cut_short(parser);
+    return node;
 }
 
 static struct gsi_node parse_sequence(struct parser *parser, struct gsi_place place)
@@ -171,7 +190,8 @@ static struct gsi_node parse_node(struct parser *parser)
 
 struct gsi_node gsi_parse_yaml(struct gsi_document *document, struct gsi_cursor cursor)
 {
-    struct parser parser = {.document = document, .start = cursor, .anchors = json_object()};
+    struct parser parser = {
+        .document = document, .start = cursor, .passed = cursor, .anchors = json_object()};
     if (!yaml_parser_initialize(&parser.yaml))
         abort();
     yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)cursor.at,
