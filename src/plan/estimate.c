@@ -143,6 +143,11 @@ static void charge_capacity(struct forecast *forecast, struct gsi_units units)
         (double)units.read * forecast->prices.rcu_hour + (double)units.write * forecast->prices.wcu_hour;
 }
 
+static struct stage download(struct volume volume)
+{
+    return stage_of(volume.bytes / MACHINE_BYTES_PER_S, "this machine and its network");
+}
+
 /* Charges a scan of that much of the source, and says how long it takes. */
 static struct stage scan_source(struct forecast *forecast, struct volume volume)
 {
@@ -150,7 +155,7 @@ static struct stage scan_source(struct forecast *forecast, struct volume volume)
     struct stage reading = paced(units, &forecast->source_reads, forecast->burst_left);
     forecast->burst_left = fmax(0, forecast->burst_left - units);
     charge_reads(forecast, forecast->outlook->source, units);
-    return slower(reading, stage_of(volume.bytes / MACHINE_BYTES_PER_S, "this machine and its network"));
+    return slower(reading, download(volume));
 }
 
 static void forecast_checks(struct forecast *forecast)
@@ -217,6 +222,16 @@ static void forecast_derive(struct forecast *forecast)
         add_stage(forecast, scan_source(forecast, forecast->source));
 }
 
+/* An index is read with eventual consistency, at half the cost. */
+static void forecast_index_scan(struct forecast *forecast, const struct gsi_index *index)
+{
+    struct volume volume = result_volume(forecast, index);
+    double units = gsi_scan_read_units(volume.items, volume.bytes) / 2;
+    struct gsi_budget budget = gsi_budget_index_reads(index, &forecast->pace, GSI_ROLE_SOURCE);
+    charge_reads(forecast, forecast->outlook->source, units);
+    add_stage(forecast, slower(paced(units, &budget, gsi_budget_first_burst(&budget)), download(volume)));
+}
+
 static void forecast_in_place(struct forecast *forecast)
 {
     const struct gsi_outlook *outlook = forecast->outlook;
@@ -232,8 +247,8 @@ static void forecast_in_place(struct forecast *forecast)
         charge_capacity(forecast, capacity);
         add_stage(forecast, stage_of(backfill_s + (outlook->on_aws ? AWS_INDEX_BUILD_S : 0),
                                      "DynamoDB's backfill, whose pace it does not promise"));
-        if (counts) /* an index is read with eventual consistency, at half the cost */
-            charge_reads(forecast, outlook->source, gsi_scan_read_units(volume.items, volume.bytes) / 2);
+        if (counts)
+            forecast_index_scan(forecast, &additions->at[i]);
     }
     if (counts)
         add_stage(forecast, scan_source(forecast, forecast->source));

@@ -22,7 +22,7 @@ static const struct companion {
      {"cloudwatch:DeleteAlarms", "cloudwatch:DescribeAlarms", "cloudwatch:PutMetricAlarm"}},
     {GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION,
      "kinesisreplication.dynamodb.amazonaws.com",
-     {"kinesis:DescribeStream", "kinesis:ListStreams", "kinesis:PutRecords"}},
+     {"kinesis:ListStreams"}},
     {GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, "contributorinsights.dynamodb.amazonaws.com", {NULL}},
 };
 
@@ -177,14 +177,35 @@ static void allow_other_services(json_t *statements, const struct grants *grants
     json_decref(services);
 }
 
+static void allow_kinesis_stream(json_t *statements, const char *arn, bool enables)
+{
+    allow(statements,
+          json_pack("[s, s, s*]", "kinesis:DescribeStream", "kinesis:DescribeStreamSummary",
+                    enables ? "kinesis:PutRecords" : NULL),
+          json_string(arn));
+}
+
+/* Describing a destination, and enabling one, are also checked against its stream. */
+static void allow_kinesis(json_t *statements, const struct gsi_settings *settings,
+                          const struct grants *grants)
+{
+    bool enables = grants->target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION];
+    bool unreadable = false;
+    json_t *streams = gsi_settings_kinesis_streams(settings, &unreadable);
+    if (unreadable)
+        allow_kinesis_stream(statements, "*", enables);
+    for (void *at = json_object_iter(streams); at; at = json_object_iter_next(streams, at))
+        allow_kinesis_stream(statements, json_object_iter_key(at), enables);
+}
+
 static void allow_key(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
                       bool creates)
 {
     const char *key = gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
     if (*key && outlook->plan->strategy != GSI_STRATEGY_NONE)
         allow(statements,
-              creates ? json_pack("[s, s, s]", "kms:CreateGrant", "kms:Decrypt", "kms:DescribeKey")
-                      : json_pack("[s]", "kms:Decrypt"),
+              json_pack("[s*, s, s, s, s, s]", creates ? "kms:CreateGrant" : NULL, "kms:Decrypt",
+                        "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"),
               json_string(key));
 }
 
@@ -206,6 +227,8 @@ json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_s
     if (grants.source[GSI_OP_UPDATE_TABLE])
         allow_replicas(outlook, statements);
     allow_other_services(statements, &grants);
+    if (settings)
+        allow_kinesis(statements, settings, &grants);
     allow_key(outlook, statements, outlook->source, grants.target[GSI_OP_CREATE_TABLE]);
     if (outlook->adopted)
         allow_key(outlook, statements, outlook->adopted, false);

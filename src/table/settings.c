@@ -108,6 +108,13 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings)
     return settings->tags;
 }
 
+json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable)
+{
+    const struct reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
+    *unreadable = reading->errands.problem != NULL;
+    return reading->value;
+}
+
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key)
 {
     size_t page = 0, i = 0;

@@ -27,6 +27,10 @@ int gsi_settings_recovery_days(const struct gsi_settings *settings);
 /* An array of {"Key", "Value"} without AWS's own tags, or NULL for none. */
 const json_t *gsi_settings_tags(const struct gsi_settings *settings);
 
+/* An object whose names are the ARNs of the table's Kinesis destinations. NULL if there is none, or if they
+ * are `unreadable`. */
+json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable);
+
 /* The value of a tag, also of one of AWS's own, or NULL. */
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key);
 

@@ -97,6 +97,15 @@ struct gsi_budget gsi_budget_reads(const struct gsi_table *table, const struct g
     return budget_for(table, pace, role, false, used_by_others, NULL);
 }
 
+struct gsi_budget gsi_budget_index_reads(const struct gsi_index *index, const struct gsi_pace *pace,
+                                         enum gsi_role role)
+{
+    struct gsi_table as_table = {.throughput = index->throughput};
+    (void)snprintf(as_table.name, sizeof as_table.name, "index %.*s",
+                   (int)(sizeof as_table.name - sizeof "index "), index->name);
+    return gsi_budget_reads(&as_table, pace, role, 0);
+}
+
 struct gsi_budget gsi_budget_writes(const struct gsi_table *table, const struct gsi_pace *pace,
                                     enum gsi_role role, double used_by_others, const double *index_shares)
 {

@@ -31,6 +31,10 @@ struct gsi_budget {
 struct gsi_budget gsi_budget_reads(const struct gsi_table *table, const struct gsi_pace *pace,
                                    enum gsi_role role, double used_by_others);
 
+/* A GSI has a capacity of its own. */
+struct gsi_budget gsi_budget_index_reads(const struct gsi_index *index, const struct gsi_pace *pace,
+                                         enum gsi_role role);
+
 /* `index_shares` has, for each of the table's indexes, the units that it uses for each unit of the table's.
  * NULL counts each as 1. */
 struct gsi_budget gsi_budget_writes(const struct gsi_table *table, const struct gsi_pace *pace,

@@ -37,6 +37,9 @@ enum {
     PLAIN_CURSOR_BYTES = 24 * 1024,
 };
 
+/* The standard error, as a share, up to which a sample's measure of its table stands alone. */
+static const double TRUSTED_ERROR = 0.1;
+
 struct fetch {
     struct gsi_call call;
     unsigned lane;
@@ -77,18 +80,16 @@ struct gsi_scan {
     double item_bytes;
     uint64_t items;
     uint64_t bytes;
+    double squares; /* the sum, over segments, of the square of their items so far */
 };
 
-/* A GSI has a capacity of its own. */
 static void pace_index(struct gsi_scan *scan)
 {
     const struct gsi_side *side = scan->spec.side;
     const struct gsi_index *index = gsi_index_find(&gsi_side_latest(side)->indexes, scan->spec.index);
     if (!index)
         return;
-    struct gsi_table as_table = *side->table;
-    as_table.throughput = index->throughput;
-    struct gsi_budget budget = gsi_budget_reads(&as_table, &side->pace, side->role, 0);
+    struct gsi_budget budget = gsi_budget_index_reads(index, &side->pace, side->role);
     gsi_pacer_init(&scan->index_pacer, &budget, gsi_task_now_ms(scan->task));
     scan->pacer = &scan->index_pacer;
 }
@@ -320,6 +321,7 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     gsi_buf_add_span(&lane->cursor, page.cursor);
     scan->lanes[fetch->lane].ended = !page.cursor.size;
     learn_sizes(scan, &page, reply.size);
+    scan->squares += (double)page.items * (double)(page.items + 2 * scan->lanes[fetch->lane].items);
     scan->lanes[fetch->lane].items += page.items;
     scan->items += page.items;
     scan->bytes += page.bytes;
@@ -382,18 +384,41 @@ bool gsi_scan_step(struct gsi_scan *scan)
     return true;
 }
 
+static double unfinished_items(const struct gsi_scan *scan)
+{
+    double items = 0;
+    for (unsigned i = 0; i < scan->lane_count; i++)
+        items += (double)scan->lanes[i].items;
+    return items;
+}
+
 /* Scales up a sample's segments. One that is partly read counts as no smaller than the finished ones. */
 static double measure_table(const struct gsi_scan *scan, double at_least)
 {
     unsigned finished = scan->segments.opened - count_open(scan);
-    double finished_items = (double)scan->items;
-    for (unsigned i = 0; i < scan->lane_count; i++)
-        finished_items -= (double)scan->lanes[i].items;
+    double finished_items = (double)scan->items - unfinished_items(scan);
     double items = finished_items;
     for (unsigned i = 0; i < scan->lane_count; i++)
         if (scan->segments.lanes[i].open)
             items += fmax((double)scan->lanes[i].items, finished_items / GSI_MAX(finished, 1));
     return fmax(items * scan->segments.count / scan->segments.opened, finished ? 0 : at_least);
+}
+
+/* A partition key's items share a segment, so large collections make segments uneven, and leave some of them
+ * partly read. The sample is then a worse measure than an ItemCount that it cannot rule out. */
+static void weigh_item_count(const struct gsi_scan *scan, struct gsi_scan_totals *totals)
+{
+    double seen = fmax((double)scan->items, 1);
+    double relative_error = sqrt(fmax(0, scan->squares / (seen * seen) - 1.0 / scan->segments.opened));
+    bool mostly_cut_short = unfinished_items(scan) > seen / 2;
+    if (relative_error < TRUSTED_ERROR && !mostly_cut_short)
+        return;
+    double reported = (double)scan->spec.side->table->item_count;
+    double margin = 1 + 3 * fmax(relative_error, TRUSTED_ERROR);
+    totals->rough = reported < fmax(seen, totals->table_items / margin) ||
+                    (reported > totals->table_items * margin && !mostly_cut_short);
+    if (!totals->rough)
+        totals->table_items = reported;
 }
 
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
@@ -402,12 +427,14 @@ struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
     bool complete = scan->lane_count && !scan->unfinished;
     double items = (double)scan->items;
     double estimate = fmax(items, scan->spec.side->items / GSI_MAX(scan->spec.shard.count, 1));
+    struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate};
     if (complete && !scan->spec.resume) {
-        estimate = items;
+        totals.table_items = items;
     } else if (scan->spec.sample_items && scan->lane_count && segments->opened) {
-        estimate = measure_table(scan, estimate);
+        totals.table_items = measure_table(scan, estimate);
+        weigh_item_count(scan, &totals);
     }
-    return (struct gsi_scan_totals){scan->items, scan->bytes, complete, estimate};
+    return totals;
 }
 
 json_t *gsi_scan_checkpoint(const struct gsi_scan *scan)

@@ -41,8 +41,9 @@ struct gsi_scan_totals {
     uint64_t bytes; /* as DynamoDB counts them; 0 when only counting */
     bool complete;  /* every segment was read to its end */
     /* The table's size: exact if complete and not resumed, else the best estimate. A sample measures it,
-     * whatever ItemCount says. */
+     * unless it rests on few partition keys and does not contradict ItemCount. */
     double table_items;
+    bool rough; /* it rests on few partition keys, and ItemCount is no help */
 };
 
 struct gsi_scan;

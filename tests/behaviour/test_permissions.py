@@ -104,8 +104,30 @@ def test_a_customer_key_and_replicas(db, tool, proxy):
     key = "arn:aws:kms:us-east-1:111122223333:key/1"
     encryption = {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": key}
     proxy.on("DescribeTable", faults.describe_as(SSEDescription=encryption), table="orders")
-    assert ("kms:CreateGrant", key) in grants_of(tool, *LSI)
+    needed = ("CreateGrant", "Decrypt", "DescribeKey", "Encrypt", "GenerateDataKey*", "ReEncrypt*")
+    assert {(f"kms:{action}", key) for action in needed} <= grants_of(tool, *LSI)
     proxy.on("DescribeTable", faults.describe_as(Replicas=[{"RegionName": "eu-west-1"}]))
     grants = grants_of(tool, "orders", "--gsi", "new=status")
     assert ("dynamodb:DescribeTable", f"arn:aws:dynamodb:eu-west-1:{proxy.account}:table/orders") in grants
     assert ("kms:Decrypt", key) in grants and ("kms:CreateGrant", key) not in grants
+
+
+def test_kinesis_grants_name_the_stream_where_it_is_known(db, tool, proxy):
+    def kinesis(*change):
+        return {(action[8:], on) for action, on in grants_of(tool, *change) if action.startswith("kinesis:")}
+
+    db.create("orders", 1)
+    assert {("DescribeStreamSummary", "*"), ("PutRecords", "*")} <= kinesis(*LSI)  # moto cannot tell
+    arn = "arn:aws:kinesis:us-east-1:111122223333:stream/changes"
+    described = {"KinesisDataStreamDestinations": [{"StreamArn": arn, "DestinationStatus": "ACTIVE"}]}
+    proxy.on("DescribeKinesisStreamingDestination", faults.answer(described))
+    describing = {("DescribeStream", arn), ("DescribeStreamSummary", arn)}
+    assert kinesis(*LSI) == describing | {("PutRecords", arn), ("ListStreams", "*")}
+    assert kinesis("orders", "--gsi", "new=status") == describing
+
+
+def test_abort_may_compare_both_tables(db, tool):
+    db.create("orders", 1)
+    grants = {(action, arn.rpartition("/")[2]) for action, arn in grants_of(tool, *LSI)}
+    for table in ("orders", "orders_v2"):
+        assert {("dynamodb:Scan", table), ("dynamodb:BatchGetItem", table)} <= grants

@@ -67,6 +67,7 @@ static void conclude(struct scene *scene)
     json_array_clear(scene->findings);
     json_decref(scene->estimate);
     gsi_outlook_judge_items(&outlook, scene->findings);
+    gsi_outlook_advise(&outlook, scene->findings);
     scene->estimate = gsi_outlook_estimate(&outlook, scene->findings);
 }
 
@@ -179,6 +180,32 @@ static void a_derive_writes_only_what_is_due(void **state)
     assert_int_equal(gsi_census_index(scene->plan->census, "new")->sparse, 10);
 }
 
+static void an_index_is_counted_at_its_own_read_capacity(void **state)
+{
+    struct scene *scene = *state;
+    struct gsi_table *table = table_of(NO_FLAGS);
+    table->on_demand = false;
+    table->throughput.provisioned = (struct gsi_units){2000, 1000};
+    begin(scene, table, FLAGS("gsi", "new=a:N", "capacity", "new=5,1000"));
+    add_items(scene, 10, "'a':{'N':'%d'}", 900);
+    scene->plan->census->table_items = 1e6;
+    conclude(scene);
+    assert_in_range(gsi_json_integer(scene->estimate, "seconds"), 45000, 50000);
+    assert_string_equal(gsi_json_text(scene->estimate, "limit"), "50% of the read capacity of index new");
+}
+
+static void a_new_key_takes_the_old_one_out_of_narrow_indexes(void **state)
+{
+    struct scene *scene = *state;
+    begin(scene,
+          table_of(FLAGS("gsi", "whole=a:N", "gsi", "named=a:N", "project", "named=pk,sk", "gsi", "slim=sk:N",
+                         "project", "slim=keys-only")),
+          FLAGS("key", "a"));
+    conclude(scene);
+    assert_mentions(gsi_json_text(finding(scene, "old_key_not_projected"), "message"),
+                    "the index slim no longer holds \"pk\".");
+}
+
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -189,6 +216,8 @@ int main(void)
         SCENE(an_empty_index_in_a_sample_says_that_it_is_one),
         SCENE(writes_follow_each_projection_and_scale_to_the_table),
         SCENE(the_slowest_limit_sets_the_duration),
+        SCENE(an_index_is_counted_at_its_own_read_capacity),
+        SCENE(a_new_key_takes_the_old_one_out_of_narrow_indexes),
         SCENE(a_derive_writes_only_what_is_due),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
