@@ -236,7 +236,7 @@ static void forecast_in_place(struct forecast *forecast)
 {
     const struct gsi_outlook *outlook = forecast->outlook;
     const struct gsi_index_list *additions = &outlook->plan->additions;
-    bool counts = gsi_outlook_counts(outlook);
+    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
     if (outlook->plan->derivation)
         forecast_derive(forecast);
     for (size_t i = 0; i < additions->count; i++) {
@@ -247,10 +247,11 @@ static void forecast_in_place(struct forecast *forecast)
         charge_capacity(forecast, capacity);
         add_stage(forecast, stage_of(backfill_s + (outlook->on_aws ? AWS_INDEX_BUILD_S : 0),
                                      "DynamoDB's backfill, whose pace it does not promise"));
-        if (counts)
-            forecast_index_scan(forecast, &additions->at[i]);
     }
-    if (counts)
+    for (size_t i = 0; i < indexes->count; i++)
+        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+            forecast_index_scan(forecast, &indexes->at[i]);
+    if (gsi_outlook_counts(outlook))
         add_stage(forecast, scan_source(forecast, forecast->source));
 }
 
@@ -376,6 +377,11 @@ static void add_caveats(const struct forecast *forecast)
         gsi_finding_add(forecast->findings, "note", "rough_estimate", NULL,
                         gsi_json_format("no items were read, so the estimate rests on the table's ItemCount, "
                                         "which may be six hours old"));
+    if (outlook->plan->census && outlook->plan->census->rough)
+        gsi_finding_add(
+            forecast->findings, "note", "rough_estimate", NULL,
+            gsi_json_format("the sample holds few partition keys and disagrees with the table's ItemCount, "
+                            "so the estimate is rough. --check-items all makes the size exact"));
     if (forecast->dollars_an_hour > 0 && !outlook->request->load_wcu)
         gsi_finding_add(forecast->findings, "note", "running_cost", NULL,
                         gsi_json_format("the provisioned capacity that this adds costs about $%.2f a month",

@@ -32,10 +32,8 @@ static void grant_in_place(const struct gsi_outlook *outlook, const struct gsi_s
     const struct gsi_plan *plan = outlook->plan;
     grants->source[GSI_OP_UPDATE_TABLE] = plan->additions.count || json_array_size(plan->drops);
     grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
-    if (!plan->additions.count)
-        return;
-    gsi_settings_scaling_ops(settings, grants->source);
-    grants->counts_indexes = grants->source[GSI_OP_GET_ITEM] = gsi_outlook_counts(outlook);
+    if (plan->additions.count)
+        gsi_settings_scaling_ops(settings, grants->source);
 }
 
 static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
@@ -60,11 +58,12 @@ static struct grants list_grants(const struct gsi_outlook *outlook, const struct
 {
     const struct gsi_plan *plan = outlook->plan;
     struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true}, .state = {[GSI_OP_GET_ITEM] = true}};
+    grants.counts_indexes = grants.source[GSI_OP_GET_ITEM] = gsi_outlook_counts(outlook);
+    grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
+        gsi_plan_needs_checks(plan) || plan->additions.count || grants.counts_indexes;
     if (!settings)
         return grants;
     gsi_settings_read_ops(settings, grants.source);
-    grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
-        gsi_plan_needs_checks(plan) || plan->additions.count;
     if (gsi_outlook_rebuilds(outlook))
         grant_rebuild(outlook, settings, &grants);
     else
@@ -202,7 +201,7 @@ static void allow_key(const struct gsi_outlook *outlook, json_t *statements, con
                       bool creates)
 {
     const char *key = gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
-    if (*key && outlook->plan->strategy != GSI_STRATEGY_NONE)
+    if (*key && (outlook->plan->strategy != GSI_STRATEGY_NONE || gsi_outlook_counts(outlook)))
         allow(statements,
               json_pack("[s*, s, s, s, s, s]", creates ? "kms:CreateGrant" : NULL, "kms:Decrypt",
                         "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"),

@@ -71,6 +71,7 @@ static bool read_items(struct gsi_survey *survey)
     bool ended = gsi_scan_step(survey->scan);
     struct gsi_scan_totals totals = gsi_scan_totals(survey->scan);
     survey->census->complete = totals.complete;
+    survey->census->rough = totals.rough;
     survey->census->table_items = GSI_MAX(totals.table_items, (double)totals.items);
     if (gsi_task_failed(survey->task) || !(ended || has_seen_enough(survey)))
         return false;

@@ -131,3 +131,13 @@ def test_abort_may_compare_both_tables(db, tool):
     grants = {(action, arn.rpartition("/")[2]) for action, arn in grants_of(tool, *LSI)}
     for table in ("orders", "orders_v2"):
         assert {("dynamodb:Scan", table), ("dynamodb:BatchGetItem", table)} <= grants
+
+
+def test_counting_an_index_that_is_there_already(db, tool, proxy):
+    db.create("orders", 10, gsis=[index("old", "status:S")])
+    without_unreadable_settings(proxy)
+    change = ("orders", "--gsi", "old=status", "--verify", "content")
+    grants = grants_of(tool, *change)
+    tool.run("apply", *change)
+    assert proxy.count("Scan")
+    assert unused(grants, proxy) <= {"GetItem orders", "Query orders/index/*"}  # for an index that lags

@@ -263,12 +263,12 @@ def test_a_saved_plan_is_refused_once_the_table_has_changed(db, tool, proxy, cha
     assert len(proxy.mutations()) == mutations
 
 
-def test_a_sample_of_few_partition_keys_leans_on_the_reported_count(dynalite):
+@pytest.mark.parametrize("reported", [7200, 10])
+def test_a_sample_of_few_partition_keys_takes_a_likely_count_or_is_called_rough(dynalite, reported):
     items = [{"pk": {"S": f"c{n % 12}"}, "sk": {"N": str(n)}, "created": {"N": "1"}} for n in range(7200)]
     dynalite.db.create("orders", items, capacity=(1, 1))
-    dynalite.proxy.on("DescribeTable", faults.describe_as(ItemCount=7200, TableSizeBytes=7_200_000))
+    dynalite.proxy.on("DescribeTable", faults.describe_as(ItemCount=reported, TableSizeBytes=reported * 1000))
     report = plan(dynalite.tool, *LSI)
     assert not report["checks"]["complete"]
-    assert report["estimate"]["items"] == 7200 and "rough_estimate" not in findings(report)
-    dynalite.proxy.on("DescribeTable", faults.describe_as(ItemCount=10, TableSizeBytes=10_000))
-    assert "rough_estimate" in findings(plan(dynalite.tool, *LSI))
+    assert (report["estimate"]["items"] == reported) == (reported == 7200)
+    assert ("rough_estimate" in findings(report)) == (reported == 10)
