@@ -154,10 +154,16 @@ def test_no_wait_does_not_spare_the_count_before_a_drop(db, tool):
 
 
 @pytest.mark.parametrize("flags", [("--drop-gsi", "old"), ("--verify", "content")])
-def test_the_plan_shows_the_count_of_a_built_index(db, tool, flags):
+def test_the_plan_shows_the_count_of_a_built_index(db, tool, proxy, flags):
     db.create("orders", 10, gsis=[index("old", "status:S"), index("by-customer", "customer:S")])
     plan = ("plan", *ADD[1:], *flags)
-    assert tool.run(*plan).json["steps"][0]["action"] == "count"
+    proxy.on("DescribeTable", faults.describe_as(ItemCount=1000, TableSizeBytes=4096000), table="orders")
+    report = tool.run(*plan).json
+    assert report["steps"][0]["action"] == "count" and report["estimate"]["read_units"] >= 1500
+    policy = tool.run(*plan, "--iam-policy").json["iam_policy"]
+    assert any(
+        "dynamodb:Scan" in each["Action"] and "/index/" in each["Resource"] for each in policy["Statement"]
+    )
 
 
 @pytest.mark.parametrize(
