@@ -83,7 +83,7 @@ static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_catchup *catchup = user;
     catchup->totals.changes++;
-    catchup->totals.late_changes += catchup->read.drain && !change->expired;
+    catchup->totals.late_changes += catchup->read.drain && !change->expired && !change->replayed;
     /* Under a new primary key, only the old image tells which target item the change leaves behind. */
     bool by_images = !catchup->mapping.same_key;
     if (by_images && change->old_image.size)

@@ -11,7 +11,8 @@ struct gsi_change {
     struct gsi_span old_image;
     struct gsi_span new_image;
     bool removed;
-    bool expired; /* removed by the service, for its time to live */
+    bool expired;  /* removed by the service, for its time to live */
+    bool replayed; /* it may be from before the reader began */
 };
 
 struct gsi_changes_facts {

@@ -128,6 +128,7 @@ struct gsi_guard *gsi_guard_new(const struct gsi_guard_spec *spec)
                                   .arn = spec->arn,
                                   .resume = spec->resume,
                                   .start = spec->has_history ? GSI_START_PAST_HISTORY : GSI_START_AT_FIRST,
+                                  .is_at_rest = true,
                                   .on_change = on_change,
                                   .user = guard});
     return guard;

@@ -24,10 +24,13 @@ struct gsi_stream_shard {
     /* The reader's own. */
     char *iterator;
     bool reading;
-    bool from_history;      /* it was open before reading began, and has not had an iterator yet */
+    bool from_history; /* it was open before reading began, and has not had an iterator yet */
+    bool skipped; /* its iterator began at the end, so until a record comes there is no place to go back to */
+    bool replaying;         /* and now it reads from the start after all */
     bool yielded;           /* records, in this sweep */
     uint64_t busy_until_ms; /* until then, one empty page is no sign that it has no more */
-    unsigned calm;
+    unsigned short_pages;   /* in this sweep */
+    unsigned calm;          /* pages in a row that suggest there is no more */
     unsigned calm_owed;
 };
 

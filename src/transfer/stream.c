@@ -13,6 +13,7 @@ enum {
     FEWEST_RECORDS_PER_PAGE = 10,
     SHORT_PAGE_BYTES = 512 * 1024,
     CAREFUL_PAGES = 3,
+    MANY_PAGES = 50,
     BUSY_MS = 1500,
     /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
      * more pages, and more still the longer ago the last record was written. */
@@ -27,6 +28,7 @@ enum {
 
 struct reader {
     struct gsi_call call;
+    struct gsi_stream *stream;
     struct gsi_stream_shard *shard;
     bool renewing;
 };
@@ -113,7 +115,7 @@ void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
     if (sweep == GSI_SWEEP_TO_THE_END || stream->progress_ms - stream->listed_ms > LIST_EVERY_MS)
         stream->listing_due = true;
     for (size_t i = 0; i < stream->list.count; i++) {
-        stream->list.shards[i]->calm = 0;
+        stream->list.shards[i]->calm = stream->list.shards[i]->short_pages = 0;
         stream->list.shards[i]->yielded = false;
     }
 }
@@ -190,6 +192,7 @@ static void start_reading(struct gsi_stream *stream, struct gsi_stream_shard *sh
     struct reader *reader = stream->readers;
     while (reader->call.busy)
         reader++;
+    reader->stream = stream;
     reader->shard = shard;
     reader->renewing = !shard->iterator;
     shard->reading = true;
@@ -229,20 +232,30 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
     shard->calm_owed = COLD_PAGES + pages_owed(stream, shard);
+    shard->replaying = shard->skipped && !*shard->last;
+    shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
     shard->from_history = false;
     shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
 }
 
-static bool drops_history(const struct gsi_stream *stream)
-{
-    return !stream->established && stream->spec.start == GSI_START_PAST_HISTORY;
-}
-
 static void hand_over(void *user, const struct gsi_change *change)
 {
-    struct gsi_stream *stream = user;
-    if (!drops_history(stream))
-        stream->spec.on_change(stream->spec.user, change);
+    const struct reader *reader = user;
+    const struct gsi_stream *stream = reader->stream;
+    struct gsi_change marked = *change;
+    marked.replayed = reader->shard->replaying;
+    if (stream->established || stream->spec.start != GSI_START_PAST_HISTORY)
+        stream->spec.on_change(stream->spec.user, &marked);
+}
+
+/* Of a short page that has records. More may lie behind it, yet a shard that is being written to gives no
+ * empty one: so it counts if its records are new or, in case the clocks differ, after many like it. */
+static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_stream_shard *shard,
+                             double written_s)
+{
+    return !stream->spec.is_at_rest &&
+           (stream->sweep == GSI_SWEEP_GLANCE || written_s >= (double)stream->sweep_began_s - 1 ||
+            shard->short_pages > MANY_PAGES);
 }
 
 static void take_records(struct gsi_stream *stream, struct reader *reader)
@@ -250,7 +263,7 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     struct gsi_stream_shard *shard = reader->shard;
     struct gsi_buf *reply = &reader->call.reply;
     struct gsi_changes_facts page;
-    if (!gsi_changes_read(gsi_buf_span(reply), hand_over, stream, &page, stream->task))
+    if (!gsi_changes_read(gsi_buf_span(reply), hand_over, reader, &page, stream->task))
         return;
     uint64_t now_ms = gsi_task_now_ms(stream->task);
     if (page.count) {
@@ -268,11 +281,13 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     else if (is_closing(stream) && shard->calm > shard->calm_owed + COLD_PAGES)
         stream->rest_until_ms = now_ms + CLOSING_POLL_MS;
 
-    /* History that is left behind would later pass for someone else's writes, so only empty pages end it. */
-    bool is_short =
-        page.count < (drops_history(stream) ? 1 : stream->page_records) && reply->size < SHORT_PAGE_BYTES;
-    shard->calm = is_short ? shard->calm + 1 : 0;
-    shard->calm_owed -= is_short && shard->calm_owed;
+    bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
+    shard->short_pages += is_short;
+    bool calm = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
+    shard->calm = calm ? shard->calm + 1 : 0;
+    shard->calm_owed -= calm && shard->calm_owed;
+    if (!shard->calm_owed)
+        shard->replaying = false;
     if (!is_short)
         gsi_buf_free(reply);
 }

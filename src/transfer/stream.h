@@ -20,6 +20,7 @@ struct gsi_stream_spec {
     const char *arn;
     const json_t *resume; /* a gsi_stream_position, or NULL; not kept */
     enum gsi_stream_start start;
+    bool is_at_rest;     /* nobody should write during a sweep, so only empty pages end it */
     double most_records; /* on their way at once, or 0 for no limit */
     gsi_change_fn *on_change;
     void *user;

@@ -1,5 +1,7 @@
 """The two ends of a live rebuild: `cutover` and `abort`."""
 
+import time
+
 import pytest
 from support import faults, order, wait_until
 from support.scenes import (
@@ -139,3 +141,20 @@ def test_other_changes_are_refused_during_a_rebuild_and_on_the_retired_table(aws
     assert "orders_v2" in aws.tool.run("apply", "orders", *OTHER_CHANGE, code=4).text
     aws.tool.run("apply", "orders_v2", *OTHER_CHANGE)
     assert not aws.db.indexes("orders") and sorted(aws.db.indexes("orders_v2")) == ["by-status", "by-time"]
+
+
+def test_old_records_are_not_taken_for_new_writes(aws):
+    """They come in short pages, or again when an iterator that began at the end has expired."""
+    rebuild_until_in_sync(aws)
+    aws.proxy.streams.records_per_page = 2
+    aws.db.put("orders", *map(edited, range(40)))
+    time.sleep(2)
+    aws.proxy.streams.split("orders")
+    aws.proxy.streams.trim("orders")
+    aws.db.put("orders", *(edited(number, "again") for number in range(40)))
+    time.sleep(2)
+    run = aws.tool.start(*CUTOVER)
+    wait_until(lambda: "await quiet" in run.err or not run.running)
+    aws.proxy.streams.expire_iterators()
+    run.wait()
+    aws.db.assert_same("orders", "orders_v2")

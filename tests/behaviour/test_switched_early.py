@@ -171,3 +171,12 @@ def test_a_copy_from_the_retired_table_replaces_nothing(aws):
     kept = switch(aws.db)
     aws.tool.run("copy", "orders", "orders_v2", code=4)
     aws.db.assert_holds("orders_v2", kept)
+
+
+def test_a_write_behind_many_short_pages_of_the_tools_own_is_found(aws):
+    rebuild_until_in_sync(aws)
+    aws.proxy.streams.records_per_page = 1
+    aws.db.put("orders", *map(edited, range(40)))
+    theirs = faults.after(lambda call: aws.db.put("orders_v2", order(900)))
+    aws.proxy.on("BatchWriteItem", theirs, table="orders_v2", nth=2)
+    assert "order#00900" in aws.tool.run(*SYNC, code=4).out
