@@ -19,15 +19,10 @@ enum gsi_compare_mode gsi_checking_mode(const struct gsi_run *run, bool counts_a
 static void pass_on(void *user, const struct gsi_verdict *verdict)
 {
     struct gsi_work *work = gsi_work_of(user);
-    if (work->strays && verdict->difference == GSI_EXTRA)
+    if (work->strays && (work->withholds || verdict->difference == GSI_EXTRA))
         gsi_strays_add(work->strays, verdict->subject);
     else
         gsi_reconciler_add(gsi_catchup_reconciler(work->catchup), verdict->subject);
-}
-
-static void hold(void *user, const struct gsi_verdict *verdict)
-{
-    gsi_strays_add(gsi_work_of(user)->strays, verdict->subject);
 }
 
 /* The catch-up has passed over these for good. Only a whole comparison of content finds them again. */
@@ -59,19 +54,17 @@ static void start(struct gsi_run *run, const struct gsi_check *check)
     }
     if (check->spare_strays || check->hold_strays)
         work->strays = gsi_strays_new(&work->route, work->catchup);
-    work->verifier =
-        gsi_verifier_new(&(struct gsi_verifier_spec){.route = &work->route,
-                                                     .mode = mode,
-                                                     .resume = saved,
-                                                     .result = &work->verification,
-                                                     .count_missing = check->count_missing,
-                                                     .count_extra = check->count_extra,
-                                                     .on_counted_missing = check->on_counted_missing,
-                                                     .on_difference = check->repair        ? pass_on
-                                                                      : check->hold_strays ? hold
-                                                                                           : NULL,
-                                                     .has_room = check->repair ? has_room : NULL,
-                                                     .user = run});
+    work->verifier = gsi_verifier_new(
+        &(struct gsi_verifier_spec){.route = &work->route,
+                                    .mode = mode,
+                                    .resume = saved,
+                                    .result = &work->verification,
+                                    .count_missing = check->count_missing,
+                                    .count_extra = check->count_extra,
+                                    .on_counted_missing = check->on_counted_missing,
+                                    .on_difference = check->repair || work->strays ? pass_on : NULL,
+                                    .has_room = check->repair ? has_room : NULL,
+                                    .user = run});
 }
 
 /* After a repair, the figures are of the tables as they now are. */

@@ -5,8 +5,6 @@
 #include "table/control.h"
 #include "transfer/census.h"
 
-enum { DEFAULT_GSI_QUOTA = 20 };
-
 struct planner {
     const struct gsi_table *table;
     const struct gsi_wanted *wanted;
@@ -220,10 +218,10 @@ static bool check_result(const struct planner *planner)
             return false;
     /* A table that is past the default shows that the account's quota was raised. */
     size_t globals = count_globals(&result->indexes);
-    if (globals > DEFAULT_GSI_QUOTA && count_globals(&planner->table->indexes) <= DEFAULT_GSI_QUOTA)
+    if (globals > GSI_INDEX_QUOTA && count_globals(&planner->table->indexes) <= GSI_INDEX_QUOTA)
         return gsi_fail(planner->error, GSI_E_USAGE,
                         "%s would have %zu GSIs, and DynamoDB allows %d. Make room with --drop-gsi",
-                        planner->table->name, globals, DEFAULT_GSI_QUOTA);
+                        planner->table->name, globals, GSI_INDEX_QUOTA);
     return gsi_indexes_check(&result->key, &result->indexes, planner->error);
 }
 

@@ -3,8 +3,6 @@
 #include "table/control.h"
 
 /* The default quota. A table that has more has had it raised. */
-enum { GSI_QUOTA = 20 };
-
 static size_t count_staying_gsis(const struct gsi_table *table)
 {
     size_t global = 0;
@@ -15,7 +13,7 @@ static size_t count_staying_gsis(const struct gsi_table *table)
 
 bool gsi_table_is_at_quota(const struct gsi_table *table)
 {
-    return count_staying_gsis(table) == GSI_QUOTA;
+    return count_staying_gsis(table) == GSI_INDEX_QUOTA;
 }
 
 /* UpdateTable keeps an attribute's type for as long as any index uses it, whatever the request says. */
@@ -44,7 +42,7 @@ static bool ends_with_drop(const struct gsi_outlook *outlook)
         last += !displaced;
     }
     bool fills_quota =
-        gsi_table_is_at_quota(plan->result) && count_staying_gsis(outlook->source) <= GSI_QUOTA;
+        gsi_table_is_at_quota(plan->result) && count_staying_gsis(outlook->source) <= GSI_INDEX_QUOTA;
     return last && !fills_quota;
 }
 

@@ -33,7 +33,6 @@ struct gsi_reconciler {
     struct gsi_examiner *examiner;
     struct gsi_writer *writer;
     enum stage stage;
-    uint64_t written;
 
     struct gsi_subjects waiting;
     struct gsi_subjects doubts[2]; /* the older and the newer */
@@ -128,10 +127,8 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
         return;
     }
     reconciler->unsettled--;
-    if (outcome->result == GSI_WRITTEN) {
-        reconciler->written++;
+    if (outcome->result == GSI_WRITTEN)
         return;
-    }
     gsi_tally_add(reconciler->spec.rejected, gsi_subject_name(&subject), outcome->reason);
     if (reconciler->guard)
         gsi_guard_withdraw(reconciler->guard, fix->mark);
@@ -304,9 +301,4 @@ bool gsi_reconciler_step(struct gsi_reconciler *reconciler)
         reconciler->stage = advance(reconciler);
     }
     return reconciler->stage == IDLE && !gsi_task_failed(reconciler->task);
-}
-
-uint64_t gsi_reconciler_written(const struct gsi_reconciler *reconciler)
-{
-    return reconciler->written;
 }

@@ -52,7 +52,4 @@ void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler);
 /* True while no round is under way. */
 bool gsi_reconciler_step(struct gsi_reconciler *reconciler);
 
-/* Items put or deleted so far. */
-uint64_t gsi_reconciler_written(const struct gsi_reconciler *reconciler);
-
 #endif

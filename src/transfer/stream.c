@@ -254,8 +254,7 @@ static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_s
                              double written_s)
 {
     return !stream->spec.is_at_rest &&
-           (stream->sweep == GSI_SWEEP_GLANCE || written_s >= (double)stream->sweep_began_s - 1 ||
-            shard->short_pages > MANY_PAGES);
+           (written_s >= (double)stream->sweep_began_s - 1 || shard->short_pages > MANY_PAGES);
 }
 
 static void take_records(struct gsi_stream *stream, struct reader *reader)

@@ -27,7 +27,7 @@ struct gsi_stream_spec {
 };
 
 enum gsi_sweep {
-    GSI_SWEEP_GLANCE, /* one short page from each shard; a few, if a busy one seems empty */
+    GSI_SWEEP_GLANCE, /* one such page from each shard; a few, if a busy one seems empty */
     GSI_SWEEP_CAREFUL,
     GSI_SWEEP_TO_THE_END,
 };
