@@ -219,11 +219,12 @@ static void heed_trouble(struct gsi_run *run)
 void gsi_live_tend(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    /* Once the copy is over, the target is written only under the watch. */
+    /* Until the state says that the copy has begun, a rerun would take any item for someone else's. Once the
+     * copy is over, the target is written only under the watch. */
+    bool may_write =
+        work->copier || work->watching || work->withholds || !gsi_state_is_live(gsi_run_state(run));
     if (work->catchup)
-        gsi_catchup_tend(work->catchup, work->watching || work->withholds ||
-                                            !gsi_state_is_live(gsi_run_state(run)) ||
-                                            gsi_run_stage(run) <= GSI_STAGE_COPYING);
+        gsi_catchup_tend(work->catchup, may_write);
     heed_trouble(run);
 }
 

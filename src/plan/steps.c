@@ -2,7 +2,6 @@
 #include "state/store.h"
 #include "table/control.h"
 
-/* The default quota. A table that has more has had it raised. */
 static size_t count_staying_gsis(const struct gsi_table *table)
 {
     size_t global = 0;
