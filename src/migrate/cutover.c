@@ -243,6 +243,7 @@ static const struct gsi_phase phases[] = {
     {"prepare", gsi_work_read_ttl, proves},
     {"check target", gsi_lookout_heed_others, saw_others},
     {"check target", gsi_lookout_stream_on, proves},
+    {"check target", gsi_live_read_ahead, proves},
     {"check target", gsi_lookout_check, proves},
     {"check target", gsi_lookout_prove_untouched, is_unsure},
     {"drain", gsi_live_stream_on, proves},

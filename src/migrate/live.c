@@ -141,14 +141,25 @@ bool gsi_live_stream_on(struct gsi_run *run)
                run->source.table->name);
 }
 
+static void start_following(struct gsi_run *run)
+{
+    gsi_live_start(run, false);
+    gsi_live_read_stream(run);
+    gsi_task_wake(&run->task);
+}
+
+bool gsi_live_read_ahead(struct gsi_run *run)
+{
+    if (gsi_live_has_stream(run, &run->source, "stream"))
+        start_following(run);
+    return true;
+}
+
 bool gsi_live_follow(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    if (!work->catchup) {
-        gsi_live_start(run, false);
-        gsi_live_read_stream(run);
-        gsi_task_wake(&run->task);
-    }
+    if (!work->catchup)
+        start_following(run);
     if (!gsi_catchup_position(work->catchup))
         return false;
     gsi_live_checkpoint(run);

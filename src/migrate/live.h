@@ -36,6 +36,8 @@ void gsi_live_report(struct gsi_run *run);
 /* Phases, and whether they apply. */
 bool gsi_live_applies(const struct gsi_run *run);
 bool gsi_live_stream_on(struct gsi_run *run);
+/* Has the catch-up read ahead while the target is checked, if the recorded stream is still on. */
+bool gsi_live_read_ahead(struct gsi_run *run);
 /* Starts the catch-up. From its end on, no change to the source goes unnoticed. */
 bool gsi_live_follow(struct gsi_run *run);
 bool gsi_live_drain(struct gsi_run *run);

@@ -85,6 +85,7 @@ static const struct gsi_phase phases[] = {
     {"prepare", gsi_work_read_ttl},
     {"check target", gsi_lookout_heed_others, gsi_lookout_saw_others},
     {"check target", gsi_lookout_stream_on, gsi_live_applies},
+    {"check target", gsi_live_read_ahead, gsi_live_applies},
     {"check target", gsi_lookout_check, gsi_live_applies},
     {"check target", gsi_lookout_prove_untouched, gsi_lookout_is_unsure},
     {"catch up", gsi_live_stream_on, gsi_live_applies},
