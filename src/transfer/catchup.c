@@ -5,6 +5,7 @@
 enum {
     SWEEP_EVERY_MS = 250,
     SPARING_SWEEP_EVERY_MS = 1000,
+    MANY_CHANGES = 100,         /* in one sweep; then even a sparing reader comes back in half the time */
     IDLE_ROUND_EVERY_MS = 1000, /* an empty round still reads the watch */
 };
 
@@ -22,7 +23,8 @@ struct gsi_catchup {
     struct gsi_catchup_totals totals;
 
     struct gsi_stream *stream;
-    uint64_t sweep_every_ms;
+    bool sparingly;
+    uint64_t changes_before_sweep;
     bool sweeping;
     struct milestone sweep; /* what the one under way will reach */
     struct milestone read;
@@ -103,7 +105,7 @@ void gsi_catchup_follow(struct gsi_catchup *catchup, const char *arn, const json
     catchup->position = json_deep_copy(resume);
     catchup->sweeping = catchup->draining = catchup->last_sweep_begun = false;
     catchup->sweep.swept_ms = 0;
-    catchup->sweep_every_ms = sparingly ? SPARING_SWEEP_EVERY_MS : SWEEP_EVERY_MS;
+    catchup->sparingly = sparingly;
     catchup->stream = NULL;
     if (arn)
         catchup->stream = gsi_stream_new(
@@ -116,14 +118,21 @@ void gsi_catchup_follow(struct gsi_catchup *catchup, const char *arn, const json
                                       .user = catchup});
 }
 
+static uint64_t sweep_every_ms(const struct gsi_catchup *catchup)
+{
+    bool busy = catchup->totals.changes - catchup->changes_before_sweep >= MANY_CHANGES;
+    return catchup->sparingly ? SPARING_SWEEP_EVERY_MS / (busy ? 2 : 1) : SWEEP_EVERY_MS;
+}
+
 static void begin_sweep_if_due(struct gsi_catchup *catchup)
 {
     bool for_drain = catchup->draining && catchup->read.drain < catchup->drain;
     if (!for_drain && catchup->sweep.swept_ms &&
         (catchup->ending ||
-         !gsi_task_reached(catchup->task, catchup->sweep.swept_ms + catchup->sweep_every_ms)))
+         !gsi_task_reached(catchup->task, catchup->sweep.swept_ms + sweep_every_ms(catchup))))
         return;
     catchup->sweeping = true;
+    catchup->changes_before_sweep = catchup->totals.changes;
     catchup->last_sweep_begun = catchup->ending;
     catchup->sweep =
         (struct milestone){for_drain ? catchup->drain : catchup->read.drain, gsi_task_now_ms(catchup->task)};

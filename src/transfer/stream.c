@@ -50,6 +50,7 @@ struct gsi_stream {
 
     int64_t read_s; /* when the last finished sweep began */
 
+    bool swept; /* in this run */
     bool sweeping;
     enum gsi_sweep sweep;
     int64_t sweep_began_s;
@@ -231,7 +232,9 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_add_json(&quoted, iterator);
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
-    shard->calm_owed = COLD_PAGES + pages_owed(stream, shard);
+    /* A shard that turns up while the stream is being read has only just opened. */
+    shard->calm_owed =
+        (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_owed(stream, shard);
     shard->replaying = shard->skipped && !*shard->last;
     shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
     shard->from_history = false;
@@ -355,7 +358,7 @@ bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
     if (unswept || stream->listing_due)
         return false;
     stream->sweeping = false;
-    stream->established = true;
+    stream->established = stream->swept = true;
     stream->read_s = stream->sweep_began_s;
     return true;
 }
