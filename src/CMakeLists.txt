@@ -5,7 +5,10 @@ target_compile_definitions(addgsi_core PRIVATE GSI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(addgsi_core PUBLIC PkgConfig::DEPS m)
 
 # Lowest layer first: a folder includes only from those before it.
-foreach(layer base net aws item schema table state transfer request plan migrate cli)
-  add_subdirectory(${layer})
+foreach(layer base net aws item schema table state dataio stream stats load compare replicate request plan
+    engine rebuild commands)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.c)
+  target_sources(addgsi_core PRIVATE ${sources})
 endforeach()
+add_subdirectory(cli)
 add_subdirectory(package)

@@ -1,6 +1,6 @@
 /* Findings that follow from the plan and the table, whatever the items hold. */
+#include "plan/context.h"
 #include "plan/finding.h"
-#include "plan/outlook.h"
 
 static void advise_on_capacity(const struct gsi_outlook *outlook, const struct gsi_index *index,
                                json_t *findings)

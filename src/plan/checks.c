@@ -1,6 +1,6 @@
 /* Turns a census of the items into findings. */
+#include "plan/context.h"
 #include "plan/finding.h"
-#include "plan/outlook.h"
 
 /* A key is skewed if one value has this share of its items, where there are enough to tell. */
 #define SKEWED_SHARE 0.2

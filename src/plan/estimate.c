@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "plan/context.h"
 #include "plan/finding.h"
-#include "plan/outlook.h"
 
 /* US East (N. Virginia), Standard table class. */
 #define PRICES_DATED "2027-01"

@@ -2,7 +2,7 @@
 #ifndef GSI_PLAN_FINDING_H
 #define GSI_PLAN_FINDING_H
 
-#include "transfer/tally.h"
+#include "dataio/problem_list.h"
 
 /* Appends one, and takes the reference to `message`. `severity` is "error", "warning" or "note"; `items` may
  * be NULL. */

@@ -1,5 +1,5 @@
 /* The IAM policy for a plan's whole route: apply, status, sync, cutover and abort. */
-#include "plan/outlook.h"
+#include "plan/context.h"
 #include "state/store.h"
 
 struct grants {

@@ -2,8 +2,8 @@
 
 #include "plan/identity.h"
 #include "schema/rules.h"
+#include "stats/item_stats.h"
 #include "table/control.h"
-#include "transfer/census.h"
 
 struct planner {
     const struct gsi_table *table;

@@ -1,4 +1,4 @@
-#include "plan/outlook.h"
+#include "plan/context.h"
 #include "state/store.h"
 #include "table/control.h"
 

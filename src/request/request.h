@@ -5,8 +5,8 @@
 #include <addgsi/request.h>
 
 #include "aws/client.h"
+#include "dataio/scan.h"
 #include "schema/wanted.h"
-#include "transfer/scan.h"
 
 enum gsi_command {
     GSI_COMMAND_PLAN,

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "table/goal.h"
+#include "table/converge.h"
 #include "table/refusal.h"
 
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name)

@@ -1,7 +1,7 @@
 /* Raising a table's write throughput for a load, and lowering it again. */
 #include <inttypes.h>
 
-#include "table/goal.h"
+#include "table/converge.h"
 #include "table/refusal.h"
 
 /* How long an accepted change may stay out of the description of an idle table. */

@@ -1,6 +1,6 @@
 /* Adding, awaiting and deleting one GSI of a live table. */
 #include "schema/wire.h"
-#include "table/goal.h"
+#include "table/converge.h"
 #include "table/refusal.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Turning a table's stream on and off. */
-#include "table/goal.h"
+#include "table/converge.h"
 #include "table/refusal.h"
 
 /* A new stream may not be found at first. */

@@ -1,7 +1,7 @@
 #include "table/replicas.h"
 
 #include "table/control.h"
-#include "table/errands.h"
+#include "table/optional_calls.h"
 
 struct region {
     struct gsi_client *client; /* NULL once it has answered */

@@ -6,7 +6,7 @@
 #define GSI_TABLE_SETTING_H
 
 #include "schema/table.h"
-#include "table/errands.h"
+#include "table/optional_calls.h"
 
 /* When a setting reaches the new table. Those of cutover go in this order. */
 enum gsi_setting_time {

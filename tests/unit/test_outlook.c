@@ -1,5 +1,5 @@
 /* The census, and the findings and the estimate that come of it. */
-#include "plan/outlook.h"
+#include "plan/context.h"
 #include "plans.h"
 
 struct scene {

@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "transfer/lane_rate.h"
-#include "transfer/pacer.h"
-#include "transfer/window.h"
+#include "dataio/pacer.h"
+#include "dataio/window.h"
+#include "load/lane_rate.h"
 
 static struct gsi_table provisioned(int64_t read, int64_t write)
 {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "transfer/segments.h"
+#include "dataio/segments.h"
 
 static unsigned segment_of(const struct gsi_segments *segments, const struct gsi_lane *lane, unsigned total)
 {

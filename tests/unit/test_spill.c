@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/buf.h"
-#include "transfer/spill.h"
+#include "dataio/spill.h"
 
 struct fixture {
     uv_loop_t loop;

@@ -1,0 +1,329 @@
+/* Every pass is a pump from the table to itself. A filling pass in which an update lost a race is followed by
+ * another. The final pass writes nothing, so a filling pass that finds nothing to write serves as that too.
+ */
+#include "commands/derive.h"
+
+#include "engine/report.h"
+#include "engine/worker_share.h"
+#include "load/pump.h"
+#include "plan/identity.h"
+
+enum { MAX_FILLING_PASSES = 3, CHECKPOINT_LIFE_S = 24 * 60 * 60 };
+
+struct pass {
+    unsigned number; /* from 0 */
+    bool final;
+    bool wrote;
+    bool lost_race;
+    struct gsi_tally missing;
+    struct gsi_tally different;
+};
+
+struct gsi_derive {
+    struct gsi_run *run;
+    struct gsi_skimmer *skimmer;
+    struct gsi_deriver *deriver;
+    struct gsi_key key;
+    struct gsi_buf text;
+
+    bool begun;
+    bool checked;
+    struct gsi_pump *pump; /* NULL between passes */
+    struct pass pass;
+    struct gsi_tally rejected; /* in the last filling pass */
+    uint64_t scanned;          /* by the last whole pass */
+    uint64_t written;          /* by the passes before this one */
+};
+
+struct gsi_derive *gsi_derive_new(struct gsi_run *run)
+{
+    if (!run->plan->derivation)
+        return NULL;
+    struct gsi_derive *derive = gsi_alloc(1, sizeof *derive);
+    derive->run = run;
+    derive->skimmer = gsi_skimmer_new(false);
+    derive->deriver = gsi_deriver_new(run->plan->derivation, derive->skimmer, run->request->overwrite);
+    derive->key = gsi_key_watch(derive->skimmer, &run->plan->result->key);
+    return derive;
+}
+
+static void reset_pass(struct pass *pass, unsigned number, bool final)
+{
+    gsi_tally_free(&pass->missing);
+    gsi_tally_free(&pass->different);
+    *pass = (struct pass){.number = number, .final = final};
+}
+
+void gsi_derive_free(struct gsi_derive *derive)
+{
+    if (!derive)
+        return;
+    gsi_pump_free(derive->pump);
+    reset_pass(&derive->pass, 0, false);
+    gsi_tally_free(&derive->rejected);
+    gsi_deriver_free(derive->deriver);
+    gsi_skimmer_free(derive->skimmer);
+    gsi_buf_free(&derive->text);
+    free(derive);
+}
+
+static void tally(struct gsi_derive *derive, struct gsi_tally *items, const struct gsi_item *item,
+                  const char *reason)
+{
+    derive->text.size = 0;
+    if (gsi_tally_names_next(items))
+        gsi_key_json(&derive->key, item, &derive->text);
+    gsi_tally_add(items, gsi_buf_span(&derive->text), reason);
+}
+
+static bool map_item(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *update)
+{
+    struct gsi_derive *derive = user;
+    struct pass *pass = &derive->pass;
+    if (!pass->final && gsi_deriver_update(derive->deriver, &derive->key, item, update)) {
+        write->kind = GSI_WRITE_UPDATE;
+        pass->wrote = true;
+        return true;
+    }
+    unsigned need = gsi_deriver_judge(derive->deriver, item);
+    if (need & GSI_DERIVE_MISSING)
+        tally(derive, &pass->missing, item, NULL);
+    if (need & GSI_DERIVE_DIFFERENT)
+        tally(derive, &pass->different, item, NULL);
+    return false;
+}
+
+static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_outcome *outcome)
+{
+    struct gsi_derive *derive = user;
+    struct gsi_item item;
+    derive->pass.lost_race |= outcome->result == GSI_WRITE_CONDITION_FAILED;
+    if (outcome->result == GSI_WRITE_REJECTED && gsi_skim_text(derive->skimmer, text, &item))
+        tally(derive, &derive->rejected, &item, outcome->reason);
+}
+
+static void start_pass(struct gsi_derive *derive, const json_t *position)
+{
+    struct gsi_run *run = derive->run;
+    struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
+    derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = side,
+                                                        .target = side,
+                                                        .shard = run->request->shard,
+                                                        .resume = position,
+                                                        .skimmer = derive->skimmer,
+                                                        .map = map_item,
+                                                        .on_trouble = on_trouble,
+                                                        .user = derive});
+}
+
+static void report_counts(struct gsi_derive *derive)
+{
+    struct gsi_pump_totals totals =
+        derive->pump ? gsi_pump_totals(derive->pump) : (struct gsi_pump_totals){0};
+    uint64_t written = derive->written + totals.written;
+    json_t *counts = json_pack("{s:I, s:I}", "scanned", (json_int_t)GSI_MAX(derive->scanned, totals.items),
+                               "written", (json_int_t)written);
+    if (derive->checked)
+        json_object_update_new(counts,
+                               json_pack("{s:I, s:I}", "missing", (json_int_t)derive->pass.missing.count,
+                                         "different", (json_int_t)derive->pass.different.count));
+    gsi_report_set(derive->run, "derive", counts);
+}
+
+void gsi_derive_checkpoint(struct gsi_derive *derive)
+{
+    if (!derive || !derive->pump)
+        return;
+    struct gsi_run *run = derive->run;
+    const struct pass *pass = &derive->pass;
+    json_t *saved = gsi_pump_checkpoint(derive->pump);
+    report_counts(derive);
+    if (!saved)
+        return;
+    gsi_shards_count(run, (uint64_t)gsi_json_integer(saved, "items"));
+    saved = json_pack("{s:o, s:I, s:b}", "position", saved, "saved_at",
+                      (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite);
+    json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
+                                            pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
+                                            "written", (json_int_t)derive->written));
+    json_object_set_new(saved, "missing", gsi_tally_save(&pass->missing));
+    json_object_set_new(saved, "different", gsi_tally_save(&pass->different));
+    json_object_set_new(saved, "rejected", gsi_tally_save(&derive->rejected));
+    json_object_set_new(gsi_run_state(run), "derive", saved);
+}
+
+/* What was passed over long ago, or by a run without --overwrite, has to be seen again. */
+static bool resume(struct gsi_derive *derive)
+{
+    const struct gsi_run *run = derive->run;
+    const json_t *saved = json_object_get(gsi_run_state(run), "derive");
+    double age_s = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at");
+    struct pass *pass = &derive->pass;
+    if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite)
+        return false;
+    reset_pass(pass, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
+    pass->wrote = gsi_json_flag(saved, "wrote");
+    pass->lost_race = gsi_json_flag(saved, "lost_race");
+    gsi_tally_load(&pass->missing, json_object_get(saved, "missing"));
+    gsi_tally_load(&pass->different, json_object_get(saved, "different"));
+    gsi_tally_load(&derive->rejected, json_object_get(saved, "rejected"));
+    derive->written = (uint64_t)gsi_json_integer(saved, "written");
+    start_pass(derive, json_object_get(saved, "position"));
+    return true;
+}
+
+/* A new string that ties the saved state to this very table, and to the rules. */
+static char *record_id(const struct gsi_run *run)
+{
+    char rules[33];
+    struct gsi_buf id = {0};
+    gsi_fingerprint(&(struct gsi_table){0}, run->plan->derivation, rules);
+    gsi_buf_printf(&id, "derive#%s#", rules);
+    gsi_table_identity(run->source.table, &id);
+    return gsi_buf_text(&id);
+}
+
+static bool take_lease(struct gsi_run *run)
+{
+    if (!gsi_shards_entered(run)) {
+        char *id = record_id(run);
+        bool opened = gsi_shards_open(run, NULL, id);
+        free(id);
+        if (!opened)
+            return false;
+    }
+    return run->request->shard.count ? gsi_shards_enter(run) : gsi_shards_gather(run, NULL);
+}
+
+static bool begin(struct gsi_derive *derive)
+{
+    if (derive->begun)
+        return true;
+    if (!take_lease(derive->run))
+        return false;
+    derive->begun = true;
+    gsi_report_state(derive->run, "copying",
+                     "The derived attributes of %s are not yet all filled in and checked.",
+                     derive->run->source.table->name);
+    if (!gsi_shards_finished(derive->run) && !resume(derive))
+        start_pass(derive, NULL);
+    return true;
+}
+
+static bool finish_pass(struct gsi_derive *derive)
+{
+    if (!derive->pump)
+        return true;
+    if (!gsi_pump_step(derive->pump))
+        return false;
+    struct gsi_pump_totals totals = gsi_pump_totals(derive->pump);
+    derive->scanned = totals.items;
+    derive->written += totals.written;
+    gsi_pump_free(derive->pump);
+    derive->pump = NULL;
+    return true;
+}
+
+/* Leaves the final pass started, if one is needed and this is not a shard. */
+static bool fill(struct gsi_derive *derive)
+{
+    struct pass *pass = &derive->pass;
+    while (!pass->final) {
+        if (!finish_pass(derive))
+            return false;
+        if (!pass->wrote)
+            break;
+        unsigned next = pass->number + 1;
+        reset_pass(pass, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
+        if (!pass->final)
+            gsi_tally_free(&derive->rejected);
+        if (!pass->final || !derive->run->request->shard.count)
+            start_pass(derive, NULL);
+    }
+    return true;
+}
+
+bool gsi_derive_fill(struct gsi_derive *derive)
+{
+    struct gsi_run *run = derive->run;
+    if (!begin(derive) || !fill(derive))
+        return false;
+    if (!run->request->shard.count)
+        return true;
+    report_counts(derive);
+    gsi_shards_count(run, GSI_MAX(derive->scanned, (uint64_t)gsi_json_integer(gsi_run_state(run), "items")));
+    return gsi_shards_finish(run) && gsi_run_succeed(run);
+}
+
+static void report_findings(struct gsi_derive *derive)
+{
+    struct gsi_run *run = derive->run;
+    const struct pass *pass = &derive->pass;
+    if (derive->rejected.count)
+        gsi_report_finding(run, "error", "derive_rejected", &derive->rejected,
+                           "the table refused the derived values of these items");
+    if (pass->missing.count)
+        gsi_report_finding(run, "error", "derive_missing", &pass->missing,
+                           "these items lack a derived value that is due");
+    if (pass->different.count)
+        gsi_report_finding(run, "error", "derive_different", &pass->different,
+                           "these items hold another value than the derivation gives");
+}
+
+bool gsi_derive_check(struct gsi_derive *derive)
+{
+    struct gsi_run *run = derive->run;
+    if (!finish_pass(derive))
+        return false;
+    if (!derive->checked) {
+        derive->checked = true;
+        report_counts(derive);
+        report_findings(derive);
+        json_object_clear(gsi_run_state(run));
+        gsi_record_save(run->record);
+    }
+    if (!gsi_record_release(run->record))
+        return false;
+    /* A fallback to a rebuild brings its own. */
+    gsi_sharing_free(run->sharing);
+    run->sharing = NULL;
+    gsi_record_free(run->record);
+    gsi_store_free(run->store);
+    run->record = NULL;
+    run->store = NULL;
+    return true;
+}
+
+static const char *advice(const struct gsi_derive *derive)
+{
+    if (derive->rejected.count)
+        return "Correct the items that the table refused, then run this again";
+    if (derive->pass.different.count && !derive->run->request->overwrite)
+        return "Have the application write the derived values, then run this again; only --overwrite "
+               "replaces "
+               "or removes one that differs";
+    return "The application does not write the derived values yet. Have it do so, then run this again";
+}
+
+bool gsi_derive_verdict(struct gsi_derive *derive)
+{
+    if (!derive || !(derive->pass.missing.count || derive->pass.different.count))
+        return true;
+    struct gsi_run *run = derive->run;
+    const char *table = run->source.table->name;
+    gsi_report_state(run, "different", "Not every item of %s has its derived values.", table);
+    gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
+    return gsi_fail(&run->task.error, GSI_E_DATA,
+                    "in %s, a derived value is missing from %llu items and different in %llu. %s", table,
+                    (unsigned long long)derive->pass.missing.count,
+                    (unsigned long long)derive->pass.different.count, advice(derive));
+}
+
+void gsi_derive_progress(struct gsi_derive *derive, struct gsi_progress *progress)
+{
+    if (!derive || !derive->pump)
+        return;
+    struct gsi_pump_totals totals = gsi_pump_totals(derive->pump);
+    progress->items = (double)totals.items;
+    progress->total_items = totals.table_items;
+}

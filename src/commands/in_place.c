@@ -1,0 +1,385 @@
+/* The in-place route: derive, add each GSI and wait for it, count, and only then drop the old ones.
+ *
+ * The live table is the only state. A later run plans again, and finds a running build among its additions.
+ */
+#include "commands/in_place.h"
+
+#include "engine/report.h"
+#include "plan/context.h"
+#include "table/replicas.h"
+
+static const struct gsi_index *addition(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    return data->added < data->indexes.count ? &data->indexes.at[data->added] : NULL;
+}
+
+/* The first drop that is still to be made and does not make way for an index of its name, or NULL. */
+static const char *next_plain_drop(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(run->plan->drops, i));
+        if (!gsi_names_have(data->dropped, name) && !gsi_index_find(&run->plan->additions, name))
+            return name;
+    }
+    return NULL;
+}
+
+/* An index that must go before the next one can be added, or NULL. */
+static const char *drop_for_room(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    const struct gsi_index *index = addition(run);
+    const struct gsi_index_list *live = &run->source.table->indexes;
+    if (!index)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(run->plan->drops, i));
+        const struct gsi_index *old = gsi_index_find(live, name);
+        if (!gsi_names_have(data->dropped, name) &&
+            (strcmp(name, index->name) == 0 || (old && gsi_index_displaces(index, old))))
+            return name;
+    }
+    return gsi_table_is_at_quota(run->source.table) && !gsi_index_find(live, index->name)
+               ? next_plain_drop(run)
+               : NULL;
+}
+
+static bool derives(const struct gsi_run *run)
+{
+    return ((const struct gsi_in_place *)run->data)->derive != NULL;
+}
+
+static bool needs_room(const struct gsi_run *run)
+{
+    return drop_for_room(run) != NULL;
+}
+
+static bool adds(const struct gsi_run *run)
+{
+    return addition(run) != NULL;
+}
+
+static bool scales(const struct gsi_run *run)
+{
+    return adds(run) && !run->source.table->on_demand;
+}
+
+/* A table takes one index change at a time, so --no-wait spares only the wait for the last.
+ * Nor does it spare a count that a drop waits for. */
+static bool waits(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    bool last = data->added + 1 == data->indexes.count && !next_plain_drop(run);
+    return adds(run) && !(run->request->no_wait && last);
+}
+
+static bool scales_again(const struct gsi_run *run)
+{
+    return waits(run) && ((const struct gsi_in_place *)run->data)->scaling_refused;
+}
+
+static bool counts(const struct gsi_run *run)
+{
+    return ((const struct gsi_in_place *)run->data)->counts && !adds(run);
+}
+
+static bool drops(const struct gsi_run *run)
+{
+    return next_plain_drop(run) != NULL;
+}
+
+/* What is only to be counted comes first, then a build that is running, since it holds up the others. */
+static void list_indexes(struct gsi_run *run, const struct gsi_outlook *outlook)
+{
+    struct gsi_in_place *data = run->data;
+    const struct gsi_index_list *additions = &run->plan->additions;
+    const struct gsi_index_list *result = &run->plan->result->indexes;
+    for (size_t i = 0; i < result->count; i++)
+        if (!gsi_index_find(additions, result->at[i].name) &&
+            gsi_outlook_counts_index(outlook, &result->at[i]))
+            gsi_index_add(&data->indexes, &result->at[i]);
+    data->added = data->indexes.count;
+    for (size_t i = 0; i < additions->count; i++) {
+        const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, additions->at[i].name);
+        if (live && gsi_index_is_building(live))
+            gsi_index_add(&data->indexes, &additions->at[i]);
+    }
+    for (size_t i = 0; i < additions->count; i++)
+        if (!gsi_index_find(&data->indexes, additions->at[i].name))
+            gsi_index_add(&data->indexes, &additions->at[i]);
+}
+
+static bool prepare(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    const struct gsi_outlook outlook = {
+        .request = run->request, .plan = run->plan, .source = run->source.table};
+    data->dropped = json_array();
+    data->derive = gsi_derive_new(run);
+    data->has_own_verdict = data->derive != NULL;
+    data->counts = gsi_outlook_counts(&outlook);
+    list_indexes(run, &outlook);
+
+    /* A later run may find the indexes ACTIVE, and then counts them only if told to. */
+    if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->shard.count)
+        run->resume_options = "--verify content";
+    return true;
+}
+
+static bool fill_derived(struct gsi_run *run)
+{
+    return gsi_derive_fill(((struct gsi_in_place *)run->data)->derive);
+}
+
+static bool check_derived(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    data->has_own_verdict = !gsi_derive_check(data->derive);
+    return !data->has_own_verdict;
+}
+
+/* Nothing is dropped unless this holds: the new indexes would lack items that the old ones have. */
+static bool judge_derived(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    data->has_own_verdict = !gsi_derive_verdict(data->derive);
+    if (data->has_own_verdict && json_array_size(run->plan->drops))
+        gsi_report_finding(run, "note", "drop_withheld", NULL,
+                           "No index is dropped until every item has its derived values.");
+    return !data->has_own_verdict;
+}
+
+/* The service cannot make the change in place. */
+static bool fall_back(struct gsi_run *run, const char *reason)
+{
+    run->resume_options = NULL;
+    run->fallback = reason;
+    return gsi_run_switch(run, &gsi_inspect_machine);
+}
+
+static bool drop(struct gsi_run *run, const char *name, unsigned flags, const char **unsupported)
+{
+    struct gsi_in_place *data = run->data;
+    if (!gsi_control_drop_index(run->source.control, name, flags, &run->source.table, unsupported))
+        return false;
+    if (!*unsupported)
+        json_array_append_new(data->dropped, json_string(name));
+    return true;
+}
+
+static bool make_room(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    const char *unsupported = NULL;
+    if (!data->room)
+        data->room = drop_for_room(run);
+    if (!judge_derived(run) || !drop(run, data->room, 0, &unsupported))
+        return false;
+    data->room = NULL;
+    return unsupported ? fall_back(run, unsupported) : gsi_run_jump(run, make_room);
+}
+
+static bool request_index(struct gsi_run *run)
+{
+    const char *unsupported = NULL;
+    return gsi_control_add_index(run->source.control, addition(run), &run->source.table, &unsupported) &&
+           (!unsupported || fall_back(run, unsupported));
+}
+
+/* A step. A refusal is reported only if this is the `final` attempt. */
+static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, bool final)
+{
+    struct gsi_in_place *data = run->data;
+    const char *name = addition(run)->name;
+    if (!data->scaling)
+        data->scaling = gsi_scaling_new(client, run->source.table->name, name);
+    if (!gsi_scaling_step(data->scaling))
+        return false;
+
+    const char *problem = NULL;
+    enum gsi_scaling_outcome outcome = gsi_scaling_outcome(data->scaling, &problem);
+    data->scaling_refused = outcome == GSI_SCALING_REFUSED;
+    if (outcome == GSI_SCALING_GIVEN)
+        gsi_report_finding(run, "note", "auto_scaling", NULL,
+                           "Index %s has auto scaling in %s, like the table.", name,
+                           gsi_client_region(client));
+    else if (outcome == GSI_SCALING_UNREADABLE || (data->scaling_refused && final))
+        gsi_report_finding(
+            run, "warning", "auto_scaling", NULL,
+            "Index %s has fixed capacity in %s (%s). If the table scales, give the index auto scaling "
+            "too, or it will throttle the table's writes.",
+            name, gsi_client_region(client), problem);
+    gsi_scaling_free(data->scaling);
+    data->scaling = NULL;
+    return true;
+}
+
+/* At once, since the run may be stopped during the build, or not wait for it. */
+static bool give_scaling(struct gsi_run *run)
+{
+    return copy_scaling(run, run->source.client, !waits(run));
+}
+
+static bool give_scaling_again(struct gsi_run *run)
+{
+    return copy_scaling(run, run->source.client, true);
+}
+
+static bool await_index(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    const char *name = addition(run)->name;
+    const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, name);
+    if (live && live->backfilling && !data->metrics) {
+        gsi_task_note(&run->task, GSI_INFO, "index %s is backfilling; that goes on if this run is stopped",
+                      name);
+        data->metrics = gsi_metrics_new(run->source.client, run->source.table->name, name);
+    }
+    if (data->metrics)
+        gsi_metrics_step(data->metrics);
+    if (!gsi_control_await_index(run->source.control, name, &run->source.table))
+        return false;
+    gsi_metrics_free(data->metrics);
+    data->metrics = NULL;
+    data->replicas = gsi_replicas_list(run->source.client, run->source.table);
+    return true;
+}
+
+static void leave_replica(struct gsi_replica *replica)
+{
+    gsi_control_free(replica->control);
+    gsi_table_free(replica->table);
+    gsi_client_free(replica->client);
+    *replica = (struct gsi_replica){0};
+}
+
+static bool await_replica(struct gsi_run *run, const json_t *listed)
+{
+    struct gsi_replica *replica = &((struct gsi_in_place *)run->data)->replica;
+    const char *region = gsi_json_text(listed, "region");
+    if (!replica->client) {
+        replica->client = gsi_client_in_region(run->source.client, region);
+        if (!replica->client)
+            return false;
+        replica->control = gsi_control_new(replica->client, gsi_json_text(listed, "address"));
+        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name, region);
+    }
+    if (!replica->built)
+        replica->built = gsi_control_await_index(replica->control, addition(run)->name, &replica->table);
+    if (gsi_task_failed(&run->task))
+        return gsi_error_wrap(&run->task.error, "the replica in %s", region);
+    if (!replica->built || (scales(run) && !copy_scaling(run, replica->client, true)))
+        return false;
+    leave_replica(replica);
+    return true;
+}
+
+static bool await_replicas(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    for (; json_array_size(data->replicas); json_array_remove(data->replicas, 0))
+        if (!await_replica(run, json_array_get(data->replicas, 0)))
+            return false;
+    json_decref(data->replicas);
+    data->replicas = NULL;
+    gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", addition(run)->name);
+    data->added++;
+    return gsi_run_jump(run, make_room);
+}
+
+static bool count_items(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    if (!data->count) {
+        struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
+        if (!gsi_side_refresh(side, run->source.table))
+            return false;
+        data->count = gsi_index_count_new(side, &data->indexes);
+    }
+    data->counted = gsi_index_count_step(data->count);
+    if (!data->counted || !gsi_in_place_judge_count(run))
+        return false;
+    run->resume_options = NULL;
+    return true;
+}
+
+static bool drop_the_rest(struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    for (const char *name = NULL; (name = next_plain_drop(run));) {
+        const char *unsupported = NULL;
+        bool last = json_array_size(data->dropped) + 1 == json_array_size(run->plan->drops);
+        if (!drop(run, name, last && run->request->no_wait ? GSI_DROP_NO_WAIT : 0, &unsupported))
+            return false;
+        /* Nobody expects a mere drop to fall back to a new table. */
+        if (unsupported)
+            return gsi_fail(
+                &run->task.error, GSI_E_SERVICE,
+                "cannot drop index %s at %s: %s. Add --strategy rebuild to make a table without it", name,
+                gsi_client_endpoint(run->source.client), unsupported);
+    }
+    return true;
+}
+
+static bool finish(struct gsi_run *run)
+{
+    ((struct gsi_in_place *)run->data)->finished = true;
+    return true;
+}
+
+static void progress(struct gsi_run *run, struct gsi_progress *progress)
+{
+    const struct gsi_in_place *data = run->data;
+    gsi_derive_progress(data->derive, progress);
+    if (data->metrics)
+        progress->percent = gsi_metrics_usage(data->metrics).backfill_percent;
+    if (data->count && !data->counted)
+        gsi_index_count_progress(data->count, progress);
+}
+
+static void checkpoint(struct gsi_run *run)
+{
+    gsi_derive_checkpoint(((struct gsi_in_place *)run->data)->derive);
+}
+
+static void release(struct gsi_run *run)
+{
+    struct gsi_in_place *data = run->data;
+    gsi_index_count_free(data->count);
+    gsi_index_list_free(&data->indexes);
+    gsi_scaling_free(data->scaling);
+    gsi_metrics_free(data->metrics);
+    leave_replica(&data->replica);
+    gsi_derive_free(data->derive);
+    json_decref(data->replicas);
+    json_decref(data->dropped);
+}
+
+/* From make_room to await_replicas, once for each addition. */
+static const struct gsi_phase phases[] = {
+    {"plan", prepare},
+    {"derive", fill_derived, derives},
+    {"check derived values", check_derived, derives},
+    {"drop index", make_room, needs_room},
+    {"add index", request_index, adds},
+    {"add index", give_scaling, scales},
+    {"build index", await_index, waits},
+    {"build index", give_scaling_again, scales_again},
+    {"build index", await_replicas, waits},
+    {"count", count_items, counts, "count the indexes"},
+    {"check derived values", judge_derived, derives},
+    {"drop index", drop_the_rest, drops},
+    {"finish", finish},
+};
+
+const struct gsi_machine gsi_in_place_machine = {
+    .phases = phases,
+    .phase_count = GSI_COUNT(phases),
+    .data_size = sizeof(struct gsi_in_place),
+    .progress = progress,
+    .checkpoint = checkpoint,
+    .conclude = gsi_in_place_report,
+    .release = release,
+};

@@ -1,0 +1,49 @@
+/* What the in-place machine has done so far, for its phases and for its report. */
+#ifndef GSI_COMMANDS_IN_PLACE_H
+#define GSI_COMMANDS_IN_PLACE_H
+
+#include "commands/derive.h"
+#include "compare/index_count.h"
+#include "table/metrics.h"
+#include "table/scaling.h"
+
+/* A global table in one of its other Regions. */
+struct gsi_replica {
+    struct gsi_client *client;
+    struct gsi_control *control;
+    struct gsi_table *table;
+    bool built;
+};
+
+struct gsi_in_place {
+    struct gsi_derive *derive;
+    bool has_own_verdict; /* the derive has said, or will say, what state the run is in */
+
+    struct gsi_index_list
+        indexes;      /* any that are only counted, then the plan's additions as they are built */
+    size_t added;     /* how many of those are built */
+    json_t *dropped;  /* an array of names */
+    const char *room; /* the index that is being dropped for the next addition, or NULL */
+
+    struct gsi_metrics *metrics;
+    struct gsi_scaling *scaling;
+    bool scaling_refused;
+    json_t *replicas; /* those that are still to be awaited */
+    struct gsi_replica replica;
+
+    struct gsi_index_count *count;
+    bool counts;
+    bool counted;
+    bool finished;
+};
+
+/* Adds a finding for each thing that the count found wrong. Fails the task unless the request allows it. */
+bool gsi_in_place_judge_count(struct gsi_run *run);
+
+/* Sets the report's state, summary, next command and indexes, wherever the run has stopped. */
+void gsi_in_place_report(struct gsi_run *run);
+
+/* A new entry for a report's "indexes". `index` is the described one, or NULL. */
+json_t *gsi_in_place_index_entry(const char *name, const struct gsi_index *index);
+
+#endif

@@ -1,0 +1,173 @@
+/* What the in-place route says of itself. */
+#include <inttypes.h>
+
+#include "commands/in_place.h"
+#include "engine/report.h"
+
+static const char *items_word(uint64_t count)
+{
+    return count == 1 ? "item" : "items";
+}
+
+static void judge_index(struct gsi_run *run, const char *name, const struct gsi_index_tally *tally)
+{
+    struct gsi_error *error = &run->task.error;
+    uint64_t missing = tally->missing.count, extra = tally->extra.count, invalid = tally->invalid.count;
+    if (missing)
+        gsi_report_finding(run, "error", "missing_from_index", &tally->missing,
+                           "Index %s lacks %" PRIu64 " %s with a valid key.", name, missing,
+                           items_word(missing));
+    if (extra)
+        gsi_report_finding(run, "error", "extra_in_index", &tally->extra,
+                           "Index %s has %" PRIu64 " %s that it should not.", name, extra, items_word(extra));
+    if (missing || extra)
+        gsi_fail(
+            error, GSI_E_DATA,
+            "index %s does not match its table (%" PRIu64 " missing, %" PRIu64
+            " extra), also when looked up again. If it is short of write capacity it may only be behind: "
+            "query the keys named before you rely on it",
+            name, missing, extra);
+    if (tally->unreadable)
+        gsi_report_finding(
+            run, "warning", "index_unreadable", NULL,
+            "The service cannot scan index %s while items have an invalid key, so it was not counted.", name);
+    if (!invalid)
+        return;
+    gsi_report_finding(run, run->request->allow_invalid ? "warning" : "error", "left_out_of_index",
+                       &tally->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
+                       invalid, items_word(invalid));
+    if (!run->request->allow_invalid)
+        gsi_fail(error, GSI_E_DATA,
+                 "index %s is built, but leaves out %" PRIu64
+                 " %s with an invalid key. Correct the items named: DynamoDB then indexes them by itself",
+                 name, invalid, items_word(invalid));
+}
+
+bool gsi_in_place_judge_count(struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    for (size_t i = 0; i < data->indexes.count; i++)
+        judge_index(run, data->indexes.at[i].name, gsi_index_count_tally(data->count, i));
+    return !gsi_task_failed(&run->task);
+}
+
+json_t *gsi_in_place_index_entry(const char *name, const struct gsi_index *index)
+{
+    json_t *entry = json_pack("{s:s, s:s*}", "name", name, "status", index ? index->status : NULL);
+    if (index && gsi_index_is_building(index))
+        json_object_set_new(entry, "backfilling", json_boolean(index->backfilling));
+    return entry;
+}
+
+/* The described index for an addition; NULL while it is not there, or the one that it replaces still is. */
+static const struct gsi_index *live_addition(const struct gsi_run *run, size_t position)
+{
+    const struct gsi_in_place *data = run->data;
+    const char *name = data->indexes.at[position].name;
+    bool old = gsi_names_have(run->plan->drops, name) && !gsi_names_have(data->dropped, name);
+    return old ? NULL : gsi_index_find(&run->source.table->indexes, name);
+}
+
+static json_t *new_addition_entry(const struct gsi_run *run, size_t position)
+{
+    const struct gsi_in_place *data = run->data;
+    json_t *entry = gsi_in_place_index_entry(data->indexes.at[position].name, live_addition(run, position));
+    double percent = data->metrics ? gsi_metrics_usage(data->metrics).backfill_percent : -1;
+    if (position == data->added && percent >= 0)
+        json_object_set_new(entry, "percent", json_real(percent));
+    if (data->counted) {
+        const struct gsi_index_tally *tally = gsi_index_count_tally(data->count, position);
+        json_object_update_new(
+            entry, json_pack("{s:I, s:I, s:I, s:o*}", "eligible", (json_int_t)tally->eligible, "sparse",
+                             (json_int_t)tally->sparse, "invalid", (json_int_t)tally->invalid.count,
+                             "indexed", tally->unreadable ? NULL : json_integer((json_int_t)tally->indexed)));
+    }
+    return entry;
+}
+
+static const char *addition_words(const struct gsi_run *run, size_t position)
+{
+    const struct gsi_in_place *data = run->data;
+    if (position >= data->added)
+        return live_addition(run, position) ? "has been requested, and DynamoDB builds it without this run"
+                                            : "is not on the table yet";
+    if (!data->counted)
+        return "is ACTIVE; its items were not counted";
+    const struct gsi_index_tally *tally = gsi_index_count_tally(data->count, position);
+    if (tally->missing.count || tally->extra.count)
+        return "is ACTIVE, but does not match the table";
+    return tally->invalid.count ? "is ACTIVE, without the items whose key is invalid"
+                                : "is ACTIVE, and holds every item that has its key";
+}
+
+/* Returns whether the run has changed any index, or found one building. */
+static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct gsi_buf *words)
+{
+    const struct gsi_in_place *data = run->data;
+    bool begun = json_array_size(data->dropped) > 0;
+    for (size_t i = 0; i < data->indexes.count; i++) {
+        json_array_append_new(entries, new_addition_entry(run, i));
+        gsi_buf_printf(words, " Index %s %s.", data->indexes.at[i].name, addition_words(run, i));
+        begun |= live_addition(run, i) && gsi_index_find(&run->plan->additions, data->indexes.at[i].name);
+    }
+    for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
+        const char *name = json_string_value(json_array_get(run->plan->drops, i));
+        const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, name);
+        bool replaced = gsi_index_find(&run->plan->additions, name) != NULL;
+        bool leaving = live && gsi_index_is_deleting(live);
+        bool gone = !live || (gsi_names_have(data->dropped, name) && !leaving);
+        if (!gone && !replaced)
+            json_array_append_new(entries, gsi_in_place_index_entry(name, live));
+        gsi_buf_printf(words, " %s %s %s.", replaced ? "The old index" : "Index", name,
+                       gone      ? "was dropped"
+                       : leaving ? "is being dropped"
+                                 : "has not been dropped");
+        begun |= gone || leaving;
+    }
+    return begun;
+}
+
+static const char *state_of(const struct gsi_run *run, bool begun)
+{
+    const struct gsi_in_place *data = run->data;
+    if (run->task.error.code == GSI_E_DATA)
+        return "different";
+    if (data->added < data->indexes.count)
+        return begun ? "building" : "planned";
+    if (data->finished)
+        return "done";
+    return data->count && !data->counted ? "unverified" : begun ? "building" : "planned";
+}
+
+static bool owes_count(const struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    return data->indexes.count && run->request->verify != GSI_VERIFY_NONE &&
+           (!data->counted || run->task.error.code == GSI_E_DATA);
+}
+
+void gsi_in_place_report(struct gsi_run *run)
+{
+    const struct gsi_in_place *data = run->data;
+    struct gsi_buf words = {0};
+    json_t *entries = json_array();
+    const char *state = state_of(run, describe_indexes(run, entries, &words));
+    if (json_array_size(entries))
+        gsi_report_set(run, "indexes", json_incref(entries));
+    json_decref(entries);
+
+    if (data->derive)
+        gsi_buf_add_text(&words, " The derived attributes are filled in.");
+    if (!data->has_own_verdict) {
+        gsi_report_state(run, state, "%s", gsi_buf_text(&words) + (words.size > 0));
+        bool work_left = data->added < data->indexes.count ||
+                         json_array_size(data->dropped) < json_array_size(run->plan->drops);
+        if (owes_count(run) || (work_left && !data->finished))
+            gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
+        else if (work_left)
+            gsi_report_next(run, GSI_COMMAND_STATUS, NULL);
+        else
+            json_object_del(run->report, "next");
+    }
+    gsi_buf_free(&words);
+}

@@ -1,0 +1,328 @@
+/* plan, and the start of apply: everything up to the first change.
+ *
+ * A run with nothing to do ends after one round of reads. Otherwise the settings, the target and the streams
+ * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
+ * open, the plan cannot be held against saved state until the target or the items have given that type. */
+#include "commands/plan_report.h"
+#include "engine/report.h"
+#include "plan/identity.h"
+#include "rebuild/adoption.h"
+#include "rebuild/lookup.h"
+#include "stats/item_sampler.h"
+#include "table/refusal.h"
+#include "table/replicas.h"
+
+struct inspection {
+    bool described;
+    struct gsi_replica_check *replicas;
+    bool admitted;
+    enum gsi_standing standing;
+    bool probed;
+    bool has_streams;
+    bool target_sought;
+    struct gsi_probe probe;
+    struct gsi_survey *survey;
+};
+
+static struct inspection *inspection_of(const struct gsi_run *run)
+{
+    return run->data;
+}
+
+static bool rebuilds(const struct gsi_run *run)
+{
+    return run->plan->strategy == GSI_STRATEGY_REBUILD;
+}
+
+static bool is_fresh(const struct gsi_run *run)
+{
+    return inspection_of(run)->standing == GSI_STANDING_FRESH;
+}
+
+static bool has_work(const struct gsi_run *run)
+{
+    return run->plan->strategy != GSI_STRATEGY_NONE && inspection_of(run)->standing != GSI_STANDING_FINISHED;
+}
+
+static bool read_source(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (!inspection->described)
+        inspection->described =
+            run->fallback || gsi_control_describe(run->source.control, &run->source.table);
+    return gsi_ledger_read(run) && inspection->described;
+}
+
+static bool read_replicas(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (!inspection->replicas)
+        inspection->replicas = gsi_replica_check_new(run->source.client, run->source.table);
+    return gsi_replica_check_step(inspection->replicas, run->source.table);
+}
+
+static bool admit(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (inspection->admitted || gsi_plan_open_attribute(run->plan))
+        return true;
+    inspection->admitted = true;
+    if (!gsi_ledger_admit(run, &inspection->standing))
+        return false;
+    if (!is_fresh(run)) { /* saved state decides which table is the target */
+        gsi_control_free(run->target.control);
+        gsi_table_free(run->target.table);
+        run->target.control = NULL;
+        run->target.table = NULL;
+    }
+    return true;
+}
+
+/* After a fallback, the new plan takes over what the first one learnt from the items. */
+static void replace_plan(struct gsi_run *run, struct gsi_plan *plan)
+{
+    if (run->plan) {
+        gsi_plan_adopt_types(plan, run->plan->result);
+        plan->census = run->plan->census;
+        run->plan->census = NULL;
+        gsi_plan_free(run->plan);
+    }
+    plan->offline = run->request->offline;
+    run->plan = plan;
+}
+
+static bool draft(struct gsi_run *run)
+{
+    const struct gsi_request *request = run->request;
+    struct gsi_error *error = &run->task.error;
+    struct gsi_wanted wanted = request->wanted;
+    gsi_proposal_begin(run);
+    if (run->fallback && wanted.strategy == GSI_STRATEGY_IN_PLACE)
+        return gsi_fail(error, GSI_E_REFUSED,
+                        "%s, and --strategy in-place rules out a rebuild. Leave that out, and add --yes",
+                        run->fallback);
+    if (run->fallback)
+        wanted.strategy = GSI_STRATEGY_REBUILD;
+    if (request->saved_plan && !gsi_basis_check(request->saved_plan, run->source.table, &wanted, error))
+        return false;
+    struct gsi_plan *plan = gsi_plan_make(run->source.table, &wanted, error);
+    if (!plan)
+        return false;
+    replace_plan(run, plan);
+    return admit(run);
+}
+
+/* It spans phases, so that it costs no time of its own. */
+static bool read_settings(struct gsi_run *run)
+{
+    if (!run->source.settings)
+        run->source.settings = gsi_settings_new(run->source.client, run->source.table, GSI_SETTINGS_ALL);
+    return gsi_settings_read(run->source.settings);
+}
+
+static void tend(struct gsi_run *run)
+{
+    if (run->source.settings)
+        gsi_settings_read(run->source.settings);
+}
+
+static bool probe_streams(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (inspection->probed || run->plan->offline)
+        return true;
+    inspection->probed = gsi_control_probe_streams(run->source.control, &inspection->has_streams);
+    run->plan->offline = inspection->probed && !inspection->has_streams;
+    return inspection->probed;
+}
+
+/* Whoever asks for the policy may not have it yet. The one for a new target covers an existing one, too. */
+static bool forgive_denial(struct gsi_run *run)
+{
+    if (!run->request->iam_policy || !gsi_refusal_is_denial(&run->task.error))
+        return false;
+    run->task.error = (struct gsi_error){0};
+    gsi_task_note(&run->task, GSI_INFO, "%s may not be described, so the policy is for creating it",
+                  run->plan->result->name);
+    return true;
+}
+
+static bool find_target(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    if (!run->target.control)
+        run->target.control = gsi_control_new(run->target.client, run->plan->result->name);
+    if (!inspection->target_sought && !gsi_task_failed(&run->task))
+        inspection->target_sought =
+            gsi_control_find(run->target.control, &run->target.table) || forgive_denial(run);
+    return inspection->target_sought;
+}
+
+/* The target of an earlier run has the types that were inferred then. */
+static bool look_around(struct gsi_run *run)
+{
+    read_settings(run);
+    if (!rebuilds(run) || !is_fresh(run))
+        return true;
+    bool probed = probe_streams(run);
+    if (!find_target(run) || !probed)
+        return false;
+    if (run->target.table)
+        gsi_plan_adopt_types(run->plan, run->target.table);
+    return admit(run);
+}
+
+static bool would_adopt(const struct gsi_run *run)
+{
+    return run->target.table && !run->request->iam_policy;
+}
+
+/* Shards that start together would find each other's items, so theirs is checked under the lease. */
+static bool can_peek(const struct gsi_run *run)
+{
+    return would_adopt(run) && !run->request->shard.count &&
+           !gsi_json_is(run->target.table->description, "TableStatus", "CREATING");
+}
+
+static bool peek_at_target(struct gsi_run *run)
+{
+    return gsi_adoption_check_empty(run, &inspection_of(run)->probe);
+}
+
+/* Only a look at every item shows that a derivation has nothing left to do. */
+static bool checks_derivation(const struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    return run->request->check && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->additions.count &&
+           !json_array_size(plan->drops);
+}
+
+static bool needs_survey(const struct gsi_run *run)
+{
+    if (run->plan->census || run->request->iam_policy)
+        return false;
+    return gsi_plan_open_attribute(run->plan) || checks_derivation(run) ||
+           gsi_proposal_checks(run, inspection_of(run)->standing) != GSI_CHECK_NONE;
+}
+
+/* A plan looks at every item only if asked to; a new key makes apply do so in any case. */
+static enum gsi_survey_depth survey_depth(const struct gsi_run *run)
+{
+    bool all = gsi_proposal_checks(run, inspection_of(run)->standing) == GSI_CHECK_ALL &&
+               (run->request->command == GSI_COMMAND_APPLY || run->request->check_items == GSI_CHECK_ALL);
+    if (!all && !checks_derivation(run))
+        return GSI_SURVEY_SAMPLE;
+    return gsi_plan_may_collide(run->plan, run->source.table) ? GSI_SURVEY_UNIQUE : GSI_SURVEY_ALL;
+}
+
+static bool check_items(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    struct gsi_plan *plan = run->plan;
+    if (!inspection->survey) {
+        plan->census =
+            gsi_census_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
+        inspection->survey =
+            gsi_survey_new(gsi_run_side(run, &run->source, GSI_ROLE_SOURCE), plan->census, survey_depth(run));
+    }
+    return gsi_survey_step(inspection->survey);
+}
+
+static bool infer_types(struct gsi_run *run)
+{
+    if (!run->plan->census || !gsi_plan_open_attribute(run->plan))
+        return true;
+    if (!gsi_plan_types_agree(run->plan, &run->task.error))
+        return false;
+    gsi_plan_adopt_types(run->plan, run->plan->census->table);
+    return admit(run);
+}
+
+static bool propose(struct gsi_run *run)
+{
+    bool needs_settings =
+        has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_proposal_counts(run)));
+    if (needs_settings && !read_settings(run))
+        return false;
+    return gsi_proposal_make(run, inspection_of(run)->standing);
+}
+
+static bool finish_plan(struct gsi_run *run)
+{
+    if (run->request->check && has_work(run) && !gsi_plan_is_met(run->plan))
+        return gsi_fail(&run->task.error, GSI_E_PENDING, "%s has changes pending", run->source.table->name);
+    return gsi_run_succeed(run);
+}
+
+static bool show_or_finish(struct gsi_run *run)
+{
+    bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_proposal_counts(run);
+    if (run->request->command == GSI_COMMAND_PLAN || idle)
+        return finish_plan(run);
+    if (has_work(run))
+        gsi_run_show_plan(run);
+    return true;
+}
+
+static bool ask_consent(struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    const char *source = run->source.table->name;
+    size_t drops = json_array_size(plan->drops);
+    if (rebuilds(run))
+        return gsi_run_consent(run, "Rebuild %s as %s%s?", source, plan->result->name,
+                               plan->offline ? ", while nothing writes to it" : "");
+    if (plan->derivation)
+        return gsi_run_consent(run, "Write derived attributes to the items of %s%s?", source,
+                               drops ? ", and drop indexes from it" : "");
+    if (drops > 1)
+        return gsi_run_consent(run, "Drop %zu indexes from %s?", drops, source);
+    return !drops || gsi_run_consent(run, "Drop the index %s from %s?",
+                                     json_string_value(json_array_get(plan->drops, 0)), source);
+}
+
+static bool set_off(struct gsi_run *run)
+{
+    return gsi_run_switch(run, rebuilds(run) ? &gsi_rebuild_machine : &gsi_in_place_machine);
+}
+
+static void progress(struct gsi_run *run, struct gsi_progress *progress)
+{
+    const struct gsi_census *census = inspection_of(run)->survey ? run->plan->census : NULL;
+    if (!census)
+        return;
+    progress->items = (double)census->items;
+    if (!census->sampled)
+        progress->total_items = census->table_items;
+}
+
+static void release(struct gsi_run *run)
+{
+    gsi_replica_check_free(inspection_of(run)->replicas);
+    gsi_survey_free(inspection_of(run)->survey);
+    gsi_probe_free(&inspection_of(run)->probe);
+}
+
+static const struct gsi_phase phases[] = {
+    {"inspect", read_source},
+    {"inspect", read_replicas},
+    {"inspect", draft},
+    {"inspect", look_around, has_work},
+    {"inspect", gsi_adoption_check_schema, would_adopt},
+    {"inspect", peek_at_target, can_peek},
+    {"check items", check_items, needs_survey, "check the items"},
+    {"plan", infer_types},
+    {"plan", propose},
+    {"plan", show_or_finish},
+    {"plan", ask_consent, has_work},
+    {"plan", set_off},
+};
+
+const struct gsi_machine gsi_inspect_machine = {
+    .phases = phases,
+    .phase_count = GSI_COUNT(phases),
+    .data_size = sizeof(struct inspection),
+    .tend = tend,
+    .progress = progress,
+    .release = release,
+};

@@ -1,0 +1,45 @@
+#include "commands/pair.h"
+
+#include "engine/worker_share.h"
+
+bool gsi_pair_describe(struct gsi_run *run)
+{
+    if (!gsi_work_describe(run, true))
+        return false;
+    json_t *tied = json_object();
+    gsi_state_tie(tied, "source", run->source.table);
+    bool same = gsi_state_is_tied(tied, "source", run->target.table);
+    json_decref(tied);
+    return !same || gsi_fail(&run->task.error, GSI_E_USAGE,
+                             "the source and the target are the same table, %s. Name two different tables",
+                             run->source.table->name);
+}
+
+bool gsi_pair_require_same_key(struct gsi_run *run)
+{
+    const struct gsi_table *source = run->source.table;
+    const struct gsi_table *target = run->target.table;
+    if (gsi_key_schema_match(&source->key, &target->key))
+        return true;
+    struct gsi_buf keys = {0};
+    gsi_key_schema_text(&source->key, &keys);
+    gsi_buf_add_text(&keys, " and ");
+    gsi_key_schema_text(&target->key, &keys);
+    gsi_fail(&run->task.error, GSI_E_USAGE,
+             "%s and %s have different primary keys, %s. To give a table a new key, use apply --key",
+             source->name, target->name, gsi_buf_text(&keys));
+    gsi_buf_free(&keys);
+    return false;
+}
+
+bool gsi_pair_open_record(struct gsi_run *run)
+{
+    struct gsi_buf id = {0};
+    gsi_buf_printf(&id, "%s#", gsi_command_name(run->request->command));
+    gsi_table_identity(run->source.table, &id);
+    gsi_buf_add_text(&id, "#");
+    gsi_table_identity(run->target.table, &id);
+    bool opened = gsi_shards_open(run, NULL, gsi_buf_text(&id));
+    gsi_buf_free(&id);
+    return opened;
+}

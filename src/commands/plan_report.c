@@ -1,0 +1,180 @@
+#include "commands/plan_report.h"
+
+#include "engine/report.h"
+#include "plan/context.h"
+#include "plan/identity.h"
+#include "schema/wire.h"
+
+void gsi_proposal_begin(struct gsi_run *run)
+{
+    /* arn:PARTITION:dynamodb:REGION:ACCOUNT:table/NAME */
+    const char *account = gsi_json_text(run->source.table->description, "TableArn");
+    for (int field = 0; field < 4 && account; field++)
+        account = (account = strchr(account, ':')) ? account + 1 : NULL;
+    json_t *aws = json_object();
+    if (account)
+        json_object_set_new(aws, "account", json_stringn(account, strcspn(account, ":")));
+    json_object_set_new(aws, "region", gsi_json_format("%s", gsi_client_region(run->source.client)));
+    json_object_set_new(aws, "endpoint", gsi_json_format("%s", gsi_client_endpoint(run->source.client)));
+    gsi_report_set(run, "aws", aws);
+
+    const json_t *notes = run->request->wanted.notes;
+    json_object_del(run->report, "findings"); /* those of the route that a fallback leaves */
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        gsi_report_finding(run, "warning", "file", NULL, "%s", json_string_value(json_array_get(notes, i)));
+}
+
+enum gsi_check_items gsi_proposal_checks(const struct gsi_run *run, enum gsi_standing standing)
+{
+    const struct gsi_request *request = run->request;
+    if (standing != GSI_STANDING_FRESH || !gsi_plan_needs_checks(run->plan))
+        return GSI_CHECK_NONE;
+    if (run->plan->new_key)
+        return GSI_CHECK_ALL;
+    return request->shard.count && request->check_items == GSI_CHECK_ALL ? GSI_CHECK_SAMPLE
+                                                                         : request->check_items;
+}
+
+static const char *ledger_location(const struct gsi_run *run)
+{
+    return run->request->state ? run->request->state : GSI_DEFAULT_STATE;
+}
+
+static struct gsi_outlook outlook_of(const struct gsi_run *run, enum gsi_standing standing)
+{
+    const struct gsi_settings *settings = run->source.settings;
+    return (struct gsi_outlook){
+        .request = run->request,
+        .plan = run->plan,
+        .source = run->source.table,
+        .adopted = run->target.table,
+        .state = run->plan->strategy == GSI_STRATEGY_REBUILD ? ledger_location(run) : run->request->state,
+        .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
+        .checks = gsi_proposal_checks(run, standing),
+        .resuming = standing != GSI_STANDING_FRESH,
+        .on_aws = gsi_client_is_aws(run->source.client),
+    };
+}
+
+bool gsi_proposal_counts(const struct gsi_run *run)
+{
+    const struct gsi_outlook outlook = outlook_of(run, GSI_STANDING_FRESH);
+    return gsi_outlook_counts(&outlook);
+}
+
+static void report_route(struct gsi_run *run, const struct gsi_outlook *outlook)
+{
+    static const char *const names[] = {[GSI_STRATEGY_NONE] = "none",
+                                        [GSI_STRATEGY_IN_PLACE] = "in-place",
+                                        [GSI_STRATEGY_REBUILD] = "rebuild"};
+    const struct gsi_plan *plan = run->plan;
+    const char *reason = run->fallback ? run->fallback : plan->reason;
+    gsi_report_set(run, "strategy", json_string(names[plan->strategy]));
+    gsi_report_set(
+        run, "reason",
+        gsi_json_format("%s", outlook->resuming ? "an earlier run began this as a rebuild" : reason));
+    gsi_report_set(run, "target", json_string(plan->result->name));
+    if (gsi_outlook_rebuilds(outlook))
+        gsi_report_set(run, "offline", json_boolean(plan->offline));
+}
+
+/* The request with the types that were settled. It keeps what is already so, which apply checks again. */
+static json_t *resolved_change(const struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    const struct gsi_index_list *asked = &run->request->wanted.indexes;
+    struct gsi_wanted wanted = run->request->wanted;
+    wanted.indexes = (struct gsi_index_list){0};
+    for (size_t i = 0; i < asked->count; i++)
+        gsi_index_add(&wanted.indexes, gsi_index_find(&plan->result->indexes, asked->at[i].name));
+    wanted.offline = run->request->offline;
+    wanted.key = plan->result->key;
+    if (plan->strategy == GSI_STRATEGY_REBUILD) {
+        wanted.strategy = GSI_STRATEGY_REBUILD;
+        wanted.target = plan->result->name;
+    }
+    json_t *change = gsi_wanted_to_json(&wanted, run->source.table->name);
+    gsi_index_list_free(&wanted.indexes);
+    return change;
+}
+
+static void report_basis(struct gsi_run *run)
+{
+    json_t *basis = gsi_basis_new(run->source.table);
+    json_object_set_new(basis, "table", gsi_json_format("%s", run->request->table));
+    json_object_set_new(basis, "change", resolved_change(run));
+    gsi_report_set(run, "basis", basis);
+}
+
+/* Returns the first finding that refuses the run, or NULL. */
+static const json_t *report_work(struct gsi_run *run, const struct gsi_outlook *outlook)
+{
+    json_t *findings = gsi_json_array_in(run->report, "findings");
+    gsi_outlook_judge_items(outlook, findings);
+    gsi_outlook_advise(outlook, findings);
+    gsi_report_set(run, "steps", gsi_outlook_steps(outlook));
+    gsi_report_set(run, "checks", gsi_outlook_checks(outlook));
+    gsi_report_set(run, "estimate", gsi_outlook_estimate(outlook, findings));
+    if (gsi_outlook_rebuilds(outlook))
+        gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, outlook->adopted != NULL));
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        if (gsi_json_is(json_array_get(findings, i), "severity", "error"))
+            return json_array_get(findings, i);
+    return NULL;
+}
+
+static void report_fresh_state(struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    const char *source = run->source.table->name;
+    if (plan->strategy == GSI_STRATEGY_NONE || (run->request->check && gsi_plan_is_met(plan))) {
+        gsi_report_state(run, "up_to_date", "%s is as wanted. There is nothing to do%s.", source,
+                         gsi_proposal_counts(run) ? " but count its indexes" : "");
+        return;
+    }
+    if (plan->strategy == GSI_STRATEGY_REBUILD)
+        gsi_report_state(run, "planned", "%s is to be rebuilt as %s. Nothing has been changed.", source,
+                         plan->result->name);
+    else
+        gsi_report_state(run, "planned", "%s is to be changed in place. Nothing has been changed.", source);
+    if (run->request->command == GSI_COMMAND_PLAN)
+        gsi_report_next(run, GSI_COMMAND_APPLY, NULL);
+}
+
+static bool refuse(struct gsi_run *run, const json_t *finding)
+{
+    gsi_report_state(run, "planned", "This plan is refused as it stands. Nothing has been changed.");
+    return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s", gsi_json_text(finding, "message"));
+}
+
+bool gsi_proposal_make(struct gsi_run *run, enum gsi_standing standing)
+{
+    const struct gsi_request *request = run->request;
+    const struct gsi_plan *plan = run->plan;
+    const struct gsi_outlook outlook = outlook_of(run, standing);
+    const char *open = gsi_plan_open_attribute(plan);
+    report_route(run, &outlook);
+    if (request->shard.count && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->derivation)
+        return gsi_fail(
+            &run->task.error, GSI_E_USAGE,
+            "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
+    if (request->iam_policy) {
+        gsi_report_set(run, "iam_policy",
+                       gsi_outlook_policy(&outlook, run->source.settings, ledger_location(run)));
+    } else if (plan->strategy != GSI_STRATEGY_NONE && standing != GSI_STANDING_FINISHED) {
+        const json_t *obstacle = report_work(run, &outlook);
+        if (obstacle)
+            return refuse(run, obstacle);
+        if (open)
+            return gsi_plan_ask_type(plan, open, &run->task.error);
+    } else if (gsi_outlook_counts(&outlook)) {
+        gsi_report_set(run, "steps", gsi_outlook_steps(&outlook));
+        gsi_report_set(run, "estimate",
+                       gsi_outlook_estimate(&outlook, gsi_json_array_in(run->report, "findings")));
+    }
+    if (request->command == GSI_COMMAND_PLAN && !open)
+        report_basis(run);
+    if (standing == GSI_STANDING_FRESH)
+        report_fresh_state(run);
+    return true;
+}

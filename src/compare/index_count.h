@@ -1,0 +1,36 @@
+/* Proves new GSIs against their live table: each item that can be in an index is in it, and no other. */
+#ifndef GSI_COMPARE_INDEX_COUNT_H
+#define GSI_COMPARE_INDEX_COUNT_H
+
+#include "dataio/problem_list.h"
+#include "dataio/scan.h"
+
+/* While the application writes, `eligible` and `indexed` differ a little without anything being wrong. */
+struct gsi_index_tally {
+    uint64_t eligible;
+    uint64_t sparse;
+    struct gsi_tally invalid;
+    uint64_t indexed;
+    bool unreadable; /* the service cannot scan the index, so nothing below is known */
+
+    /* Still so when looked up again and again. */
+    struct gsi_tally missing;
+    struct gsi_tally extra;
+};
+
+struct gsi_index_count;
+
+/* Borrows both. */
+struct gsi_index_count *gsi_index_count_new(struct gsi_side *side, const struct gsi_index_list *indexes);
+void gsi_index_count_free(struct gsi_index_count *count);
+
+/* Stays true once complete. */
+bool gsi_index_count_step(struct gsi_index_count *count);
+
+/* By position in `indexes`; final once the step is complete. */
+const struct gsi_index_tally *gsi_index_count_tally(const struct gsi_index_count *count, size_t position);
+
+/* Sets the items read and expected, of the table and the indexes together. */
+void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_progress *progress);
+
+#endif

@@ -1,0 +1,53 @@
+/* Compares two tables, and reports a suspect only if it still differs when it is read again. */
+#ifndef GSI_COMPARE_VERIFIER_H
+#define GSI_COMPARE_VERIFIER_H
+
+#include "compare/compare.h"
+#include "compare/key_recheck.h"
+#include "dataio/problem_list.h"
+
+/* It starts zeroed. */
+struct gsi_verification {
+    enum gsi_compare_mode mode;
+    struct gsi_compare_totals totals;
+    struct gsi_tally missing;
+    struct gsi_tally extra;
+    struct gsi_tally different;
+};
+
+static inline uint64_t gsi_verification_differences(const struct gsi_verification *verification)
+{
+    return verification->missing.count + verification->extra.count + verification->different.count;
+}
+
+void gsi_verification_free(struct gsi_verification *verification);
+
+struct gsi_verifier_spec {
+    const struct gsi_route *route;
+    enum gsi_compare_mode mode;
+    const json_t *resume;            /* a gsi_compare_checkpoint, or NULL; not kept */
+    struct gsi_verification *result; /* borrowed, and filled in afresh */
+
+    /* Keys that only one table has can be merely counted, which spares reading them again. */
+    bool count_missing;
+    bool count_extra;
+
+    /* Each may be NULL. */
+    void (*on_counted_missing)(void *user, struct gsi_digest target_key_id);
+    void (*on_difference)(void *user, const struct gsi_verdict *verdict);
+    bool (*has_room)(void *user); /* for more differences */
+    void *user;
+};
+
+struct gsi_verifier;
+
+struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec);
+void gsi_verifier_free(struct gsi_verifier *verifier);
+
+/* Stays true once the result is complete. */
+bool gsi_verifier_step(struct gsi_verifier *verifier);
+
+/* For progress and checkpoints. */
+const struct gsi_compare *gsi_verifier_compare(const struct gsi_verifier *verifier);
+
+#endif

@@ -1,0 +1,93 @@
+#include "dataio/mapping.h"
+
+void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route, bool digests)
+{
+    const struct gsi_table *source = route->source->table;
+    const struct gsi_table *target = route->target->table;
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(digests);
+    *mapping =
+        (struct gsi_mapping){.skimmer = skimmer,
+                             .route = route,
+                             .same_key = gsi_key_schema_match(&source->key, &target->key),
+                             .index_keys = gsi_alloc(target->indexes.count, sizeof *mapping->index_keys)};
+    mapping->source_key = gsi_key_watch(skimmer, &source->key);
+    mapping->target_key = gsi_key_watch(skimmer, &target->key);
+    for (size_t i = 0; i < target->indexes.count; i++)
+        mapping->index_keys[i] = gsi_key_watch(skimmer, &target->indexes.at[i].key);
+    mapping->ttl_slot = route->ttl_attribute ? gsi_skimmer_watch(skimmer, route->ttl_attribute) : SIZE_MAX;
+    if (gsi_derivation_count(route->derivation))
+        mapping->deriver = gsi_deriver_new(route->derivation, skimmer, route->replace_derived);
+}
+
+void gsi_mapping_free(struct gsi_mapping *mapping)
+{
+    gsi_deriver_free(mapping->deriver);
+    gsi_skimmer_free(mapping->skimmer);
+    gsi_buf_free(&mapping->derived_text);
+    gsi_buf_free(&mapping->key_text);
+    gsi_buf_free(&mapping->reason);
+    free(mapping->index_keys);
+}
+
+const struct gsi_item *gsi_mapping_apply(struct gsi_mapping *mapping, const struct gsi_item *item)
+{
+    mapping->derived_text.size = 0;
+    if (!mapping->deriver || !gsi_deriver_rewrite(mapping->deriver, item, &mapping->derived_text))
+        return item;
+    gsi_skim_text(mapping->skimmer, gsi_buf_span(&mapping->derived_text), &mapping->derived);
+    return &mapping->derived;
+}
+
+bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct gsi_item *item)
+{
+    return mapping->same_key || gsi_key_check(&mapping->target_key, item, NULL) == GSI_KEY_VALID;
+}
+
+static const char *explain(struct gsi_mapping *mapping, const char *index, const struct gsi_key *key,
+                           const struct gsi_item *item)
+{
+    mapping->reason.size = 0;
+    gsi_buf_printf(&mapping->reason, "%s%s: ", index ? "index " : "the target's key", index ? index : "");
+    gsi_key_explain(key, item, &mapping->reason);
+    return gsi_buf_text(&mapping->reason);
+}
+
+/* Whether an item is too large is left to the service: our count may be a few bytes off. */
+const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_item *item)
+{
+    if (!gsi_mapping_has_target_key(mapping, item))
+        return explain(mapping, NULL, &mapping->target_key, item);
+    const struct gsi_index_list *indexes = &mapping->route->target->table->indexes;
+    for (size_t i = 0; i < indexes->count; i++) {
+        enum gsi_key_verdict verdict = gsi_key_check(&mapping->index_keys[i], item, NULL);
+        if (verdict != GSI_KEY_VALID && verdict != GSI_KEY_ABSENT)
+            return explain(mapping, indexes->at[i].name, &mapping->index_keys[i], item);
+    }
+    return NULL;
+}
+
+/* Appends the key's text, if the item has that key, and returns its id. */
+static struct gsi_digest add_key(const struct gsi_key *key, const struct gsi_item *item, struct gsi_buf *out)
+{
+    if (gsi_key_check(key, item, NULL) != GSI_KEY_VALID)
+        return (struct gsi_digest){0};
+    gsi_key_json(key, item, out);
+    return gsi_key_id(key, item);
+}
+
+struct gsi_subject gsi_mapping_subject(struct gsi_mapping *mapping, const struct gsi_item *item)
+{
+    struct gsi_buf *text = &mapping->key_text;
+    text->size = 0;
+    if (mapping->same_key) {
+        gsi_key_json(&mapping->source_key, item, text);
+        struct gsi_key_ref key = {gsi_buf_span(text), gsi_key_id(&mapping->source_key, item)};
+        return (struct gsi_subject){key, key};
+    }
+    struct gsi_digest source_id = add_key(&mapping->source_key, item, text);
+    size_t split = text->size;
+    struct gsi_digest target_id = add_key(&mapping->target_key, item, text);
+    const char *start = gsi_buf_text(text);
+    return (struct gsi_subject){{{start, split}, source_id},
+                                {{start + split, text->size - split}, target_id}};
+}

@@ -1,0 +1,58 @@
+/* What a source item becomes in the target. Copy, comparison and catch-up all ask here, so they agree. */
+#ifndef GSI_DATAIO_MAPPING_H
+#define GSI_DATAIO_MAPPING_H
+
+#include "dataio/item_keys.h"
+#include "dataio/paced_table.h"
+#include "item/derive.h"
+#include "item/key.h"
+
+/* Whoever is given a route borrows it, and all that it points to. */
+struct gsi_route {
+    struct gsi_side *source;
+    struct gsi_side *target;
+    const struct gsi_derivation *derivation; /* or NULL */
+    bool replace_derived;                    /* a derived attribute that holds another value */
+    const char *ttl_attribute;               /* or NULL */
+};
+
+struct gsi_mapping {
+    struct gsi_skimmer *skimmer;
+    struct gsi_key source_key;
+    struct gsi_key target_key;
+    bool same_key;
+
+    const struct gsi_route *route;
+    struct gsi_deriver *deriver;
+    struct gsi_key *index_keys; /* one for each index of the target */
+    size_t ttl_slot;            /* SIZE_MAX if there is none */
+    struct gsi_item derived;
+    struct gsi_buf derived_text;
+    struct gsi_buf key_text;
+    struct gsi_buf reason;
+};
+
+void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route, bool digests);
+void gsi_mapping_free(struct gsi_mapping *mapping);
+
+/* Items come from the mapping's skimmer. Each result is lent until the next call of the same function. */
+
+/* The source item as the target should hold it: `item` itself if nothing changes. */
+const struct gsi_item *gsi_mapping_apply(struct gsi_mapping *mapping, const struct gsi_item *item);
+
+/* Why the target cannot take this item, or NULL. */
+const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_item *item);
+
+/* Whether the item has a valid key for the target. */
+bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct gsi_item *item);
+
+/* Both keys of an item of the target, or of a mapped one, or of a bare key, as far as it has them. */
+struct gsi_subject gsi_mapping_subject(struct gsi_mapping *mapping, const struct gsi_item *item);
+
+static inline bool gsi_mapping_expired(const struct gsi_mapping *mapping, const struct gsi_item *item,
+                                       double now_s)
+{
+    return mapping->ttl_slot != SIZE_MAX && gsi_value_expired(&item->values[mapping->ttl_slot], now_s);
+}
+
+#endif

@@ -1,0 +1,223 @@
+#include "dataio/paced_table.h"
+
+#include <math.h>
+
+#include "table/metrics.h"
+
+enum {
+    DESCRIBE_EVERY_MS = 15000,
+    MINUTE_MS = 60000,
+    MINUTES_KEPT = 8, /* at least as far back as CloudWatch is asked */
+};
+
+/* How much one reply moves an index's share. */
+static const double SHARE_WEIGHT = 0.1;
+
+/* Our own recent use, which CloudWatch's figures include. */
+struct own_use {
+    double per_s[MINUTES_KEPT];
+    double counted;
+};
+
+struct gsi_upkeep {
+    struct gsi_table *latest;
+    struct gsi_call describe;
+    uint64_t describe_at_ms;
+    double *index_shares; /* by position in `latest` */
+
+    struct gsi_metrics *metrics;
+    struct gsi_usage usage;
+    struct own_use own_reads;
+    struct own_use own_writes;
+    size_t minute;
+    uint64_t minute_began_ms;
+};
+
+static double used_by_others(const struct gsi_side *side, double total, const struct own_use *own)
+{
+    double peak = 0;
+    for (size_t i = 0; i < MINUTES_KEPT; i++)
+        peak = fmax(peak, own->per_s[i]);
+    return fmax(total - peak * GSI_MAX(side->pace.shards, 1), 0);
+}
+
+static void set_budgets(struct gsi_side *side)
+{
+    const struct gsi_upkeep *upkeep = side->upkeep;
+    double reads = used_by_others(side, upkeep->usage.read_units_per_s, &upkeep->own_reads);
+    double writes = used_by_others(side, upkeep->usage.write_units_per_s, &upkeep->own_writes);
+    side->reads.budget = gsi_budget_reads(upkeep->latest, &side->pace, side->role, reads);
+    side->writes.budget =
+        gsi_budget_writes(upkeep->latest, &side->pace, side->role, writes, upkeep->index_shares);
+}
+
+static void adopt_description(struct gsi_side *side, const struct gsi_table *table)
+{
+    struct gsi_upkeep *upkeep = side->upkeep;
+    double *shares = gsi_alloc(table->indexes.count, sizeof *shares);
+    for (size_t i = 0; i < table->indexes.count; i++) {
+        const struct gsi_index *known =
+            upkeep->latest ? gsi_index_find(&upkeep->latest->indexes, table->indexes.at[i].name) : NULL;
+        shares[i] = known ? upkeep->index_shares[known - upkeep->latest->indexes.at] : 1;
+    }
+    free(upkeep->index_shares);
+    gsi_table_free(upkeep->latest);
+    upkeep->index_shares = shares;
+    upkeep->latest = gsi_table_copy(table);
+    upkeep->describe_at_ms = gsi_task_now_ms(side->task) + DESCRIBE_EVERY_MS;
+    set_budgets(side);
+}
+
+struct gsi_side *gsi_side_new(struct gsi_client *client, const char *address, const struct gsi_table *table,
+                              const struct gsi_pace *pace, enum gsi_role role)
+{
+    struct gsi_side *side = gsi_alloc(1, sizeof *side);
+    *side = (struct gsi_side){.task = gsi_client_task(client),
+                              .client = client,
+                              .table = gsi_table_copy(table),
+                              .pace = *pace,
+                              .role = role,
+                              .items = (double)table->item_count,
+                              .bytes = (double)table->size_bytes,
+                              .upkeep = gsi_alloc(1, sizeof *side->upkeep)};
+    gsi_buf_add_quoted(&side->address, gsi_span_of(address));
+    adopt_description(side, table);
+
+    uint64_t now_ms = gsi_task_now_ms(side->task);
+    struct gsi_budget reads = side->reads.budget;
+    struct gsi_budget writes = side->writes.budget;
+    gsi_pacer_init(&side->reads, &reads, now_ms);
+    gsi_pacer_init(&side->writes, &writes, now_ms);
+    side->upkeep->minute_began_ms = now_ms;
+    if (role == GSI_ROLE_SOURCE && (pace->max_rcu == 0 || pace->max_wcu == 0))
+        side->upkeep->metrics = gsi_metrics_new(client, table->name, NULL);
+    return side;
+}
+
+void gsi_side_free(struct gsi_side *side)
+{
+    if (!side)
+        return;
+    gsi_metrics_free(side->upkeep->metrics);
+    gsi_call_free(&side->upkeep->describe);
+    gsi_table_free(side->upkeep->latest);
+    free(side->upkeep->index_shares);
+    free(side->upkeep);
+    gsi_buf_free(&side->address);
+    gsi_table_free(side->table);
+    free(side);
+}
+
+bool gsi_side_refresh(struct gsi_side *side, const struct gsi_table *table)
+{
+    struct gsi_buf was = {0};
+    struct gsi_buf is = {0};
+    gsi_table_identity(side->table, &was);
+    gsi_table_identity(table, &is);
+    bool same = gsi_span_equal(gsi_buf_span(&was), gsi_buf_span(&is));
+    gsi_buf_free(&was);
+    gsi_buf_free(&is);
+    if (!same)
+        return gsi_fail(&side->task->error, GSI_E_SERVICE,
+                        "table %s was deleted and created again during this run. Find out who did that, then "
+                        "start over",
+                        table->name);
+    adopt_description(side, table);
+    return true;
+}
+
+const struct gsi_table *gsi_side_latest(const struct gsi_side *side)
+{
+    return side->upkeep->latest;
+}
+
+static void tend_description(struct gsi_side *side)
+{
+    struct gsi_upkeep *upkeep = side->upkeep;
+    struct gsi_call *call = &upkeep->describe;
+    if (!call->busy && gsi_task_reached(side->task, upkeep->describe_at_ms)) {
+        call->body.size = 0;
+        gsi_buf_printf(&call->body, "{\"TableName\":%s}", gsi_buf_text(&side->address));
+        gsi_call_start(call, side->client, GSI_OP_DESCRIBE_TABLE, GSI_CALL_OPTIONAL);
+    }
+    if (!gsi_call_poll(call))
+        return;
+    /* Without an answer the old figures serve: if the table is gone, the reads and writes will say so. */
+    upkeep->describe_at_ms = gsi_task_now_ms(side->task) + DESCRIBE_EVERY_MS;
+    struct gsi_error unreadable = {0};
+    struct gsi_table *table =
+        call->error.code ? NULL
+                         : gsi_table_from_description(json_object_get(call->json, "Table"), &unreadable);
+    if (table)
+        gsi_side_refresh(side, table);
+    gsi_table_free(table);
+}
+
+static void close_minute(struct own_use *own, size_t minute, double used, double seconds)
+{
+    own->per_s[minute % MINUTES_KEPT] = (used - own->counted) / seconds;
+    own->counted = used;
+}
+
+static void tend_usage(struct gsi_side *side)
+{
+    struct gsi_upkeep *upkeep = side->upkeep;
+    uint64_t elapsed_ms = gsi_task_now_ms(side->task) - upkeep->minute_began_ms;
+    if (elapsed_ms >= MINUTE_MS) {
+        close_minute(&upkeep->own_reads, upkeep->minute, side->reads.used, (double)elapsed_ms / 1000);
+        close_minute(&upkeep->own_writes, upkeep->minute, side->writes.used, (double)elapsed_ms / 1000);
+        upkeep->minute++;
+        upkeep->minute_began_ms += elapsed_ms;
+    }
+    gsi_metrics_step(upkeep->metrics);
+    struct gsi_usage usage = gsi_metrics_usage(upkeep->metrics);
+    if (usage.read_units_per_s != upkeep->usage.read_units_per_s ||
+        usage.write_units_per_s != upkeep->usage.write_units_per_s) {
+        upkeep->usage = usage;
+        set_budgets(side);
+    }
+}
+
+void gsi_side_tend(struct gsi_side *side)
+{
+    tend_description(side);
+    if (side->upkeep->metrics)
+        tend_usage(side);
+}
+
+void gsi_side_learn_shares(struct gsi_side *side, const json_t *consumed)
+{
+    struct gsi_upkeep *upkeep = side->upkeep;
+    const json_t *by_index = json_object_get(consumed, "GlobalSecondaryIndexes");
+    double table_units = gsi_json_number(consumed, "Table.CapacityUnits");
+    if (table_units <= 0 || !upkeep->latest->indexes.count)
+        return;
+    for (size_t i = 0; i < upkeep->latest->indexes.count; i++) {
+        const json_t *used = json_object_get(by_index, upkeep->latest->indexes.at[i].name);
+        double share = gsi_json_number(used, "CapacityUnits") / table_units;
+        upkeep->index_shares[i] += (share - upkeep->index_shares[i]) * SHARE_WEIGHT;
+    }
+    set_budgets(side);
+}
+
+bool gsi_side_may_spend(struct gsi_side *side, struct gsi_pacer *pacer)
+{
+    return gsi_task_reached(side->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(side->task)));
+}
+
+static bool explain_hold(const struct gsi_side *side, const struct gsi_pacer *pacer, const char *kind,
+                         struct gsi_buf *out)
+{
+    enum gsi_hold hold = gsi_pacer_hold(pacer, gsi_task_now_ms(side->task));
+    bool at_limit = gsi_pacer_rate(pacer) >= fmin(pacer->budget.units_per_s, pacer->budget.capacity);
+    if (hold == GSI_HOLD_BUDGET || (hold == GSI_HOLD_THROTTLED && at_limit))
+        gsi_buf_add_text(out, pacer->budget.limit);
+    else if (hold == GSI_HOLD_THROTTLED)
+        gsi_buf_printf(out, "%s throttles %s", side->table->name, kind);
+    return hold != GSI_HOLD_NONE;
+}
+
+bool gsi_side_explain_hold(const struct gsi_side *side, struct gsi_buf *out)
+{
+    return explain_hold(side, &side->writes, "writes", out) || explain_hold(side, &side->reads, "reads", out);
+}

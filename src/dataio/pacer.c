@@ -1,0 +1,172 @@
+#include "dataio/pacer.h"
+
+#include <math.h>
+
+enum {
+    INTERVAL_MS = 250,
+    TOLERANT_MS = 30000,
+    RECENT_MS = 2000,
+    CALM_MS = 8000,
+    EVIDENCE_INTERVALS = 3,
+    EVIDENCE_UNITS = 100,
+};
+
+static const double BUCKET_SECONDS = 0.25;
+static const double PORTION_SECONDS = 0.05;
+/* Below this share of the budget, the tool is not why a table throttles. */
+static const double SLOWEST_SHARE = 0.02;
+static const double TYPICAL_BUDGET = 4000;
+static const double NO_LIMIT = 1e7;
+
+/* Up to the larger share, refusals may come from a few hot partitions, which the writers slow by themselves.
+ */
+static const double LEAST_TOLERATED = 0.04;
+static const double MOST_TOLERATED = 0.25;
+
+/* A shared table gets room to spare after a throttle. One that is ours alone is kept just over full. */
+static const double ROOM_TO_SPARE = 0.7;
+static const double GRADUAL_GROWTH = 0.03;
+static const double JUST_OVER_FULL = 1.1;
+static const double QUICK_GROWTH = 0.1;
+static const double DEEPEST_CUT = 0.6;
+
+void gsi_pacer_init(struct gsi_pacer *pacer, const struct gsi_budget *budget, uint64_t now_ms)
+{
+    *pacer = (struct gsi_pacer){.budget = *budget,
+                                .backed_off = INFINITY,
+                                .tokens = gsi_budget_first_burst(budget),
+                                .refilled_ms = now_ms,
+                                .interval_began_ms = now_ms};
+}
+
+double gsi_pacer_rate(const struct gsi_pacer *pacer)
+{
+    double rate = fmin(pacer->budget.units_per_s, pacer->backed_off);
+    return pacer->at_capacity ? fmin(rate, pacer->budget.capacity) : rate;
+}
+
+uint64_t gsi_pacer_ready_at(struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    double rate = gsi_pacer_rate(pacer);
+    double elapsed_s = (double)(now_ms - pacer->refilled_ms) / 1000;
+    pacer->refilled_ms = now_ms;
+    if (isinf(rate)) {
+        pacer->tokens = 1;
+        return now_ms;
+    }
+    /* What is left of the first burst stays, but idleness earns no second one. */
+    double depth = fmax(rate * BUCKET_SECONDS, 1);
+    if (pacer->tokens < depth)
+        pacer->tokens = fmin(depth, pacer->tokens + rate * elapsed_s);
+    if (pacer->tokens > 0)
+        return now_ms;
+    pacer->waited_ms = now_ms;
+    return now_ms + 1 + (uint64_t)fmin(-pacer->tokens / rate * 1000, 1000);
+}
+
+double gsi_pacer_portion(const struct gsi_pacer *pacer)
+{
+    return fmax(pacer->tokens, gsi_pacer_rate(pacer) * PORTION_SECONDS);
+}
+
+void gsi_pacer_charge(struct gsi_pacer *pacer, double units)
+{
+    pacer->tokens -= units;
+}
+
+/* The share of refusals that is no reason to slow down. */
+static double tolerance(const struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    if (!pacer->budget.shared)
+        return MOST_TOLERATED;
+    return now_ms < pacer->tolerant_until_ms ? pacer->tolerated_share : 0;
+}
+
+static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    if (gsi_pacer_rate(pacer) > pacer->rate_before_cuts / 4)
+        return;
+    pacer->accepted_when_slow += pacer->accepted;
+    pacer->refused_when_slow += pacer->refused;
+    double units = pacer->accepted_when_slow + pacer->refused_when_slow;
+    if (++pacer->slow_intervals < EVIDENCE_INTERVALS || units < EVIDENCE_UNITS)
+        return;
+    double share = pacer->refused_when_slow / units;
+    bool persists = share >= LEAST_TOLERATED && share <= MOST_TOLERATED;
+    /* Once is no evidence: the rate may still have been on its way down to what others leave. */
+    if (persists && pacer->persisted) {
+        pacer->tolerated_share = fmin(share * 2, MOST_TOLERATED);
+        pacer->tolerant_until_ms = now_ms + TOLERANT_MS;
+    }
+    pacer->persisted = persists;
+    pacer->accepted_when_slow = pacer->refused_when_slow = pacer->slow_intervals = 0;
+}
+
+static double slowest_rate(const struct gsi_pacer *pacer)
+{
+    double budget = fmin(pacer->budget.units_per_s, pacer->budget.capacity);
+    return fmax((isfinite(budget) ? budget : TYPICAL_BUDGET) * SLOWEST_SHARE, 0.5);
+}
+
+static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
+{
+    double rate = gsi_pacer_rate(pacer);
+    if (isinf(rate))
+        rate = fmax(pacer->accepted_per_s, (pacer->accepted + pacer->refused) * 1000 / INTERVAL_MS);
+    pacer->rate_before_cuts = fmax(pacer->rate_before_cuts, rate);
+    if (tolerance(pacer, now_ms) > 0)
+        rate *= fmax((1 - share) * JUST_OVER_FULL, DEEPEST_CUT);
+    else
+        rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) * ROOM_TO_SPARE;
+    pacer->backed_off = fmax(rate, slowest_rate(pacer));
+    pacer->tokens = fmin(pacer->tokens, 0);
+    pacer->cut_ms = now_ms;
+}
+
+static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
+{
+    /* After a long calm the others have eased off, and a deep cut should not take minutes to make good. */
+    bool calm = now_ms - pacer->refused_ms > CALM_MS;
+    double growth = calm || tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
+    pacer->backed_off *= 1 + growth * fmin(intervals, 4);
+    if (pacer->backed_off >= pacer->rate_before_cuts)
+        pacer->rate_before_cuts = 0;
+    if (pacer->backed_off >= fmin(pacer->budget.units_per_s, NO_LIMIT))
+        pacer->backed_off = INFINITY;
+}
+
+void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms)
+{
+    pacer->used += accepted;
+    pacer->accepted += accepted;
+    pacer->refused += refused;
+    if (refused > 0) {
+        pacer->refused_ms = now_ms;
+        pacer->at_capacity = true;
+    }
+
+    double elapsed_ms = (double)(now_ms - pacer->interval_began_ms);
+    bool just_cut = pacer->cut_ms && now_ms - pacer->cut_ms < INTERVAL_MS;
+    if (elapsed_ms >= INTERVAL_MS)
+        pacer->accepted_per_s = pacer->accepted * 1000 / elapsed_ms;
+    else if (refused == 0 || just_cut || tolerance(pacer, now_ms) > 0)
+        return;
+
+    learn_tolerance(pacer, now_ms);
+    double share = pacer->refused > 0 ? pacer->refused / (pacer->accepted + pacer->refused) : 0;
+    if (share > tolerance(pacer, now_ms))
+        slow_down(pacer, share, now_ms);
+    else
+        speed_up(pacer, elapsed_ms / INTERVAL_MS, now_ms);
+    pacer->interval_began_ms = now_ms;
+    pacer->accepted = pacer->refused = 0;
+}
+
+enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    bool waited = pacer->waited_ms && now_ms - pacer->waited_ms < RECENT_MS;
+    bool refused = pacer->refused_ms && now_ms - pacer->refused_ms < RECENT_MS;
+    if (refused || (waited && gsi_pacer_rate(pacer) < pacer->budget.units_per_s))
+        return GSI_HOLD_THROTTLED;
+    return waited ? GSI_HOLD_BUDGET : GSI_HOLD_NONE;
+}

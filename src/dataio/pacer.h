@@ -1,0 +1,59 @@
+/* A token bucket that backs off when the table throttles, and recovers gradually. Time is an input.
+ *
+ * A request may go whenever there is any token, and may leave a debt, so no request is too large for it. */
+#ifndef GSI_DATAIO_PACER_H
+#define GSI_DATAIO_PACER_H
+
+#include "dataio/budget.h"
+
+struct gsi_pacer {
+    struct gsi_budget budget;
+    double backed_off; /* units a second; INFINITY while the table has not pushed back */
+    bool at_capacity;  /* a table that is ours alone has used up its burst */
+    double tokens;
+    uint64_t refilled_ms;
+    double used; /* units so far */
+
+    /* The interval over which refusals are judged. */
+    uint64_t interval_began_ms;
+    double accepted;
+    double refused;
+    double accepted_per_s; /* in the last interval */
+    uint64_t cut_ms;       /* of the last cut, or 0 */
+
+    /* Refusals that go on far below the rate at which they began are not our doing, and are put up with. */
+    double rate_before_cuts; /* 0 once that rate has been regained */
+    double accepted_when_slow;
+    double refused_when_slow;
+    unsigned slow_intervals;
+    bool persisted; /* in the last stretch of evidence */
+    double tolerated_share;
+    uint64_t tolerant_until_ms;
+
+    uint64_t waited_ms; /* when it last held a request back, or 0 */
+    uint64_t refused_ms;
+};
+
+void gsi_pacer_init(struct gsi_pacer *pacer, const struct gsi_budget *budget, uint64_t now_ms);
+
+/* Units a second now; may be INFINITY. */
+double gsi_pacer_rate(const struct gsi_pacer *pacer);
+
+/* When the next request may go: `now_ms`, or later. */
+uint64_t gsi_pacer_ready_at(struct gsi_pacer *pacer, uint64_t now_ms);
+
+/* The most units that one request should ask for now. */
+double gsi_pacer_portion(const struct gsi_pacer *pacer);
+
+/* Spends units; a negative number corrects an estimate that was too high. */
+void gsi_pacer_charge(struct gsi_pacer *pacer, double units);
+
+/* Tells what the table made of units that were charged. Refused units stay spent. */
+void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms);
+
+enum gsi_hold { GSI_HOLD_NONE, GSI_HOLD_BUDGET, GSI_HOLD_THROTTLED };
+
+/* What has held requests back lately. */
+enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms);
+
+#endif

@@ -1,0 +1,24 @@
+/* Measures a table by counting a small slice of it, since ItemCount may be hours old, or 0 for a full table.
+ */
+#ifndef GSI_DATAIO_PROBE_H
+#define GSI_DATAIO_PROBE_H
+
+#include "dataio/paced_table.h"
+
+/* It starts zeroed. */
+struct gsi_probe {
+    struct gsi_call call;
+    size_t level;
+    uint64_t items_read;
+};
+
+/* Raises the side's `items` and `bytes`, and sets `measured`. Only a `thorough` probe tells large from huge.
+ */
+bool gsi_probe_step(struct gsi_probe *probe, struct gsi_side *side, bool thorough);
+
+/* A step that returns true once, having found out by consistent reads whether a table holds any item. */
+bool gsi_probe_emptiness(struct gsi_probe *probe, struct gsi_client *client, const char *table, bool *empty);
+
+void gsi_probe_free(struct gsi_probe *probe);
+
+#endif

@@ -1,0 +1,477 @@
+/* Lanes take turns, one page at a time each. A page's Limit follows the size of the items seen so far, so
+ * that pages come out at a chosen size. A throttled page, or one far over that size, is simply asked for
+ * again. */
+#include "dataio/scan.h"
+
+#include <math.h>
+
+#include "dataio/page.h"
+#include "dataio/probe.h"
+#include "dataio/window.h"
+
+enum {
+    FETCHES_MIN = 4,
+    FETCHES_MAX = 64,
+    PLAIN_LANES = 64,
+    SHARD_SEGMENTS = 128,
+    SAMPLE_LANES = 32,
+    SAMPLE_LANE_SECONDS = 3, /* the budget must finish every lane's segment in about this time */
+    SAMPLE_SEGMENT_ITEMS = 128,
+    SAMPLE_SEGMENTS_MAX = 524288,
+
+    /* Sizes on the wire. */
+    PAGE_BYTES = 256 * 1024,
+    KEPT_PAGES_BYTES = 24 * 1024 * 1024, /* one page of each lane */
+    FETCHING_BYTES = 12 * 1024 * 1024,
+    OVERSHOOT_BYTES = 1024 * 1024,
+    UNKNOWN_ITEM_BYTES = 2048,
+
+    /* Each page is rounded up to a whole unit, so smaller ones would waste capacity. */
+    PAGE_UNITS_MIN = 8,
+    PAGE_UNITS_MAX = 256,
+    UNIT_BYTES = 4096,
+    THROTTLE_REST_MS = 50,
+
+    /* Of all cursors in a checkpoint; a comparison saves two, beside much else. */
+    KEPT_CURSOR_BYTES = 128 * 1024,
+    PLAIN_CURSOR_BYTES = 24 * 1024,
+};
+
+/* The standard error, as a share, up to which a sample's measure of its table stands alone. */
+static const double TRUSTED_ERROR = 0.1;
+
+struct fetch {
+    struct gsi_call call;
+    unsigned lane;
+    unsigned limit;
+    double units;
+    size_t expected_bytes;
+    uint64_t asked_ms;
+};
+
+struct lane_state {
+    bool fetching;
+    bool ended; /* read to its end, though the keeper may still hold its items */
+    uint64_t rest_until_ms;
+    uint64_t items; /* of its segment so far */
+};
+
+struct gsi_scan {
+    struct gsi_scan_spec spec;
+    struct gsi_task *task;
+    struct gsi_pacer *pacer;
+    struct gsi_pacer index_pacer;
+    struct gsi_buf request_start;
+    struct gsi_probe probe;
+
+    struct gsi_segments segments;
+    struct lane_state lanes[GSI_LANES_MAX];
+    unsigned lane_count;
+    unsigned turn;
+    unsigned unfinished; /* segments */
+
+    struct gsi_window window;
+    struct fetch fetches[FETCHES_MAX];
+    unsigned fetching;
+    size_t expected_bytes;
+    uint64_t expected_items;
+
+    double item_wire_bytes; /* running means */
+    double item_bytes;
+    uint64_t items;
+    uint64_t bytes;
+    double squares; /* the sum, over segments, of the square of their items so far */
+};
+
+static void pace_index(struct gsi_scan *scan)
+{
+    const struct gsi_side *side = scan->spec.side;
+    const struct gsi_index *index = gsi_index_find(&gsi_side_latest(side)->indexes, scan->spec.index);
+    if (!index)
+        return;
+    struct gsi_budget budget = gsi_budget_index_reads(index, &side->pace, side->role);
+    gsi_pacer_init(&scan->index_pacer, &budget, gsi_task_now_ms(scan->task));
+    scan->pacer = &scan->index_pacer;
+}
+
+static void write_request_start(struct gsi_scan *scan)
+{
+    struct gsi_buf *out = &scan->request_start;
+    gsi_buf_printf(out, "{\"TableName\":%s,\"ReturnConsumedCapacity\":\"TOTAL\"",
+                   gsi_buf_text(&scan->spec.side->address));
+    if (scan->spec.index) {
+        gsi_buf_add_text(out, ",\"IndexName\":");
+        gsi_buf_add_quoted(out, gsi_span_of(scan->spec.index));
+    } else {
+        gsi_buf_add_text(out, ",\"ConsistentRead\":true");
+    }
+    if (!scan->spec.skimmer)
+        gsi_buf_add_text(out, ",\"Select\":\"COUNT\"");
+}
+
+struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
+{
+    struct gsi_scan *scan = gsi_alloc(1, sizeof *scan);
+    scan->spec = *spec;
+    scan->task = spec->side->task;
+    scan->pacer = &spec->side->reads;
+    scan->window = gsi_window_of(FETCHES_MIN, FETCHES_MAX);
+    scan->segments.shard = spec->shard;
+    if (spec->index)
+        pace_index(scan);
+    write_request_start(scan);
+    if (spec->resume && !gsi_segments_load(&scan->segments, spec->resume))
+        gsi_fail(&scan->task->error, GSI_E_STATE,
+                 "the saved position of the scan is damaged. Remove the saved state to start over");
+    return scan;
+}
+
+void gsi_scan_free(struct gsi_scan *scan)
+{
+    if (!scan)
+        return;
+    for (size_t i = 0; i < FETCHES_MAX; i++)
+        gsi_call_free(&scan->fetches[i].call);
+    gsi_probe_free(&scan->probe);
+    gsi_segments_free(&scan->segments);
+    gsi_buf_free(&scan->request_start);
+    free(scan);
+}
+
+static bool choose_segments(struct gsi_scan *scan)
+{
+    struct gsi_side *side = scan->spec.side;
+    bool sample = scan->spec.sample_items != 0;
+    double rate = scan->pacer->budget.units_per_s;
+    if (scan->spec.shard.count) {
+        /* Shards must agree without talking. */
+        scan->segments.count = SHARD_SEGMENTS;
+        return true;
+    }
+    bool size_matters =
+        gsi_segments_for(side->items, side->bytes, rate) < gsi_segments_for(INFINITY, 0, rate);
+    if ((sample || size_matters) && !gsi_probe_step(&scan->probe, side, sample))
+        return false;
+    if (sample && side->items * 2 > (double)scan->spec.sample_items)
+        scan->segments.count = gsi_power_of_two(side->items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
+    else
+        scan->segments.count = gsi_segments_for(side->items, side->bytes, rate);
+    return true;
+}
+
+static void open_lanes(struct gsi_scan *scan)
+{
+    unsigned wanted = scan->spec.keeper ? scan->spec.keeper->lanes : PLAIN_LANES;
+    scan->lane_count = GSI_MIN(scan->spec.sample_items ? SAMPLE_LANES : wanted, scan->segments.count);
+    scan->unfinished = scan->segments.count - scan->segments.opened;
+    for (unsigned i = 0; i < GSI_LANES_MAX && scan->segments.lanes[i].open; i++) {
+        scan->unfinished++;
+        scan->lane_count = GSI_MAX(scan->lane_count, i + 1);
+    }
+    const struct gsi_side *side = scan->spec.side;
+    bool known = side->items > 0 && side->bytes > 0;
+    scan->item_bytes = known ? side->bytes / side->items : UNKNOWN_ITEM_BYTES;
+    scan->item_wire_bytes = scan->item_bytes * 2;
+    if (scan->spec.sample_items) {
+        double segment_units = SAMPLE_SEGMENT_ITEMS * scan->item_bytes / UNIT_BYTES;
+        double lanes = SAMPLE_LANE_SECONDS * scan->pacer->budget.units_per_s / segment_units;
+        scan->lane_count = (unsigned)GSI_CLAMP(lanes, 1, scan->lane_count);
+    }
+}
+
+static uint64_t sample_left(const struct gsi_scan *scan)
+{
+    uint64_t taken = scan->probe.items_read + scan->items + scan->expected_items;
+    return scan->spec.sample_items > taken ? scan->spec.sample_items - taken : 0;
+}
+
+static unsigned page_limit(const struct gsi_scan *scan)
+{
+    double wire_bytes = PAGE_BYTES;
+    if (scan->spec.keeper)
+        wire_bytes = fmin(wire_bytes, (double)KEPT_PAGES_BYTES / scan->lane_count);
+    double units = GSI_CLAMP(gsi_pacer_portion(scan->pacer), PAGE_UNITS_MIN, PAGE_UNITS_MAX);
+    double limit = units * UNIT_BYTES / scan->item_bytes;
+    if (scan->spec.skimmer)
+        limit = fmin(limit, wire_bytes / scan->item_wire_bytes);
+    if (scan->spec.sample_items)
+        limit = fmin(limit, fmin(2 * SAMPLE_SEGMENT_ITEMS, (double)sample_left(scan)));
+    return (unsigned)GSI_CLAMP(limit, 1, 100000);
+}
+
+static void ask(struct gsi_scan *scan, unsigned lane_number, unsigned limit)
+{
+    struct fetch *fetch = scan->fetches;
+    while (fetch->call.busy)
+        fetch++;
+    const struct gsi_lane *lane = &scan->segments.lanes[lane_number];
+    struct gsi_buf *body = &fetch->call.body;
+    body->size = 0;
+    gsi_buf_add_span(body, gsi_buf_span(&scan->request_start));
+    gsi_segments_add_members(&scan->segments, lane, body);
+    gsi_buf_printf(body, ",\"Limit\":%u%s", limit, lane->cursor.size ? ",\"ExclusiveStartKey\":" : "");
+    gsi_buf_add_span(body, gsi_buf_span(&lane->cursor));
+    gsi_buf_add_text(body, "}");
+
+    fetch->lane = lane_number;
+    fetch->limit = limit;
+    fetch->units = ceil(limit * scan->item_bytes / UNIT_BYTES);
+    fetch->expected_bytes = scan->spec.skimmer ? (size_t)(limit * scan->item_wire_bytes) : 0;
+    fetch->asked_ms = gsi_task_now_ms(scan->task);
+    fetch->call.reply_limit =
+        limit > 1 && scan->spec.skimmer ? fetch->expected_bytes * 2 + OVERSHOOT_BYTES : 0;
+    gsi_pacer_charge(scan->pacer, fetch->units);
+    scan->lanes[lane_number].fetching = true;
+    scan->fetching++;
+    scan->expected_bytes += fetch->expected_bytes;
+    scan->expected_items += limit;
+    gsi_call_start(&fetch->call, scan->spec.side->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_PACED);
+}
+
+static bool keeper_holds(const struct gsi_scan *scan, unsigned lane, struct gsi_buf *cursor)
+{
+    return scan->spec.keeper && scan->spec.keeper->holds(scan->spec.user, lane, cursor);
+}
+
+static void close_if_finished(struct gsi_scan *scan, unsigned lane)
+{
+    if (scan->lanes[lane].ended && !keeper_holds(scan, lane, NULL)) {
+        scan->lanes[lane].ended = scan->segments.lanes[lane].open = false;
+        scan->lanes[lane].items = 0;
+        scan->unfinished--;
+    }
+}
+
+static unsigned count_open(const struct gsi_scan *scan)
+{
+    return scan->unfinished - (scan->segments.count - scan->segments.opened);
+}
+
+static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
+{
+    const struct lane_state *state = &scan->lanes[lane];
+    if (state->fetching || state->ended)
+        return false;
+    if (scan->segments.lanes[lane].open)
+        return gsi_task_reached(scan->task, state->rest_until_ms);
+    /* A sample measures the table by whole segments, so near its end it finishes those that are open. */
+    if (scan->spec.sample_items && count_open(scan) &&
+        sample_left(scan) < (uint64_t)(count_open(scan) + 3) * SAMPLE_SEGMENT_ITEMS)
+        return false;
+    return scan->segments.opened < scan->segments.count;
+}
+
+static bool may_ask(struct gsi_scan *scan)
+{
+    if (scan->fetching >= scan->window.size) {
+        scan->window.filled = true;
+        return false;
+    }
+    if (scan->expected_bytes > FETCHING_BYTES || (scan->spec.sample_items && !sample_left(scan)))
+        return false;
+    return gsi_side_may_spend(scan->spec.side, scan->pacer);
+}
+
+static void ask_for_pages(struct gsi_scan *scan)
+{
+    const struct gsi_page_keeper *keeper = scan->spec.keeper;
+    bool asking = true;
+    unsigned first = scan->turn;
+    for (unsigned i = 0; i < scan->lane_count; i++) {
+        unsigned lane = first + i < scan->lane_count ? first + i : first + i - scan->lane_count;
+        close_if_finished(scan, lane);
+        if (!asking || !lane_has_page(scan, lane) ||
+            (keeper && !keeper->wants(scan->spec.user, lane, scan->expected_bytes)))
+            continue;
+        asking = may_ask(scan);
+        if (!asking)
+            continue;
+        if (!scan->segments.lanes[lane].open)
+            gsi_segments_open(&scan->segments, &scan->segments.lanes[lane]);
+        ask(scan, lane, page_limit(scan));
+        scan->turn = (lane + 1) % scan->lane_count;
+    }
+}
+
+static void learn_sizes(struct gsi_scan *scan, const struct gsi_page_facts *page, size_t wire_bytes)
+{
+    if (!page->items)
+        return;
+    double items = (double)page->items;
+    double bytes = page->bytes ? (double)page->bytes : fmax(page->units, 1) * UNIT_BYTES;
+    double weight = scan->items ? 0.125 : 1;
+    scan->item_bytes += (bytes / items - scan->item_bytes) * weight;
+    scan->item_wire_bytes += ((double)wire_bytes / items - scan->item_wire_bytes) * weight;
+}
+
+static void take_page(struct gsi_scan *scan, struct fetch *fetch)
+{
+    const struct gsi_scan_spec *spec = &scan->spec;
+    struct gsi_lane *lane = &scan->segments.lanes[fetch->lane];
+    struct gsi_span reply = gsi_buf_span(&fetch->call.reply);
+    if (spec->keeper)
+        spec->keeper->take(spec->user, fetch->lane, &fetch->call.reply, gsi_buf_span(&lane->cursor),
+                           fetch->asked_ms);
+    struct gsi_page_visitor visitor = {spec->skimmer, spec->on_item, spec->user};
+    struct gsi_page_facts page;
+    if (!gsi_page_read(reply, spec->skimmer ? &visitor : NULL, &page, scan->task))
+        return;
+
+    lane->cursor.size = 0;
+    gsi_buf_add_span(&lane->cursor, page.cursor);
+    scan->lanes[fetch->lane].ended = !page.cursor.size;
+    learn_sizes(scan, &page, reply.size);
+    scan->squares += (double)page.items * (double)(page.items + 2 * scan->lanes[fetch->lane].items);
+    scan->lanes[fetch->lane].items += page.items;
+    scan->items += page.items;
+    scan->bytes += page.bytes;
+
+    double units = fmax(page.units, (double)gsi_read_units(page.bytes) * (spec->index ? 0.5 : 1));
+    gsi_pacer_charge(scan->pacer, units - fetch->units);
+    gsi_pacer_settle(scan->pacer, units, 0, gsi_task_now_ms(scan->task));
+    if (scan->pacer == &scan->index_pacer)
+        spec->side->reads.used += units;
+    gsi_window_learn(&scan->window, fetch->call.latency_us, gsi_client_round_trip_us(spec->side->client));
+    if (fetch->call.reply.capacity > (size_t)2 * PAGE_BYTES)
+        gsi_buf_free(&fetch->call.reply);
+}
+
+static void end_fetch(struct gsi_scan *scan, struct fetch *fetch)
+{
+    struct lane_state *state = &scan->lanes[fetch->lane];
+    uint64_t now_ms = gsi_task_now_ms(scan->task);
+    state->fetching = false;
+    scan->fetching--;
+    scan->expected_bytes -= fetch->expected_bytes;
+    scan->expected_items -= fetch->limit;
+    if (fetch->call.throttle) {
+        gsi_pacer_settle(scan->pacer, 0, fetch->units, now_ms);
+        state->rest_until_ms = now_ms + THROTTLE_REST_MS;
+    } else if (fetch->call.too_large && fetch->limit > 1) {
+        scan->item_wire_bytes =
+            fmax(scan->item_wire_bytes, 2.0 * (double)fetch->call.reply_limit / fetch->limit);
+        gsi_buf_free(&fetch->call.reply);
+    } else if (gsi_call_ok(&fetch->call)) {
+        take_page(scan, fetch);
+    } else {
+        gsi_error_wrap(&scan->task->error, "reading %s", scan->spec.side->table->name);
+    }
+}
+
+bool gsi_scan_step(struct gsi_scan *scan)
+{
+    struct gsi_side *side = scan->spec.side;
+    gsi_side_tend(side);
+    if (gsi_task_failed(scan->task) || (!scan->segments.count && !choose_segments(scan)))
+        return false;
+    if (!scan->lane_count)
+        open_lanes(scan);
+
+    for (size_t i = 0; i < FETCHES_MAX && !gsi_task_failed(scan->task); i++)
+        if (gsi_call_poll(&scan->fetches[i].call))
+            end_fetch(scan, &scan->fetches[i]);
+    if (gsi_task_failed(scan->task))
+        return false;
+    ask_for_pages(scan);
+
+    if (scan->unfinished && (scan->fetching || !scan->spec.sample_items || sample_left(scan)))
+        return false;
+    if (!scan->spec.index && !scan->spec.resume && !scan->spec.shard.count) {
+        side->items = gsi_scan_totals(scan).table_items;
+        side->bytes = side->items * scan->item_bytes;
+        side->measured = true;
+    }
+    return true;
+}
+
+static double unfinished_items(const struct gsi_scan *scan)
+{
+    double items = 0;
+    for (unsigned i = 0; i < scan->lane_count; i++)
+        items += (double)scan->lanes[i].items;
+    return items;
+}
+
+/* Scales up a sample's segments. One that is partly read counts as no smaller than the finished ones. */
+static double measure_table(const struct gsi_scan *scan, double at_least)
+{
+    unsigned finished = scan->segments.opened - count_open(scan);
+    double finished_items = (double)scan->items - unfinished_items(scan);
+    double items = finished_items;
+    for (unsigned i = 0; i < scan->lane_count; i++)
+        if (scan->segments.lanes[i].open)
+            items += fmax((double)scan->lanes[i].items, finished_items / GSI_MAX(finished, 1));
+    return fmax(items * scan->segments.count / scan->segments.opened, finished ? 0 : at_least);
+}
+
+/* A partition key's items share a segment, so large collections make segments uneven, and leave some of them
+ * partly read. The sample is then a worse measure than an ItemCount that it cannot rule out. */
+static void weigh_item_count(const struct gsi_scan *scan, struct gsi_scan_totals *totals)
+{
+    double seen = fmax((double)scan->items, 1);
+    double relative_error = sqrt(fmax(0, scan->squares / (seen * seen) - 1.0 / scan->segments.opened));
+    bool mostly_cut_short = unfinished_items(scan) > seen / 2;
+    if (relative_error < TRUSTED_ERROR && !mostly_cut_short)
+        return;
+    double reported = (double)scan->spec.side->table->item_count;
+    double margin = 1 + 3 * fmax(relative_error, TRUSTED_ERROR);
+    totals->rough = reported < fmax(seen, totals->table_items / margin) ||
+                    (reported > totals->table_items * margin && !mostly_cut_short);
+    if (!totals->rough)
+        totals->table_items = reported;
+}
+
+struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
+{
+    const struct gsi_segments *segments = &scan->segments;
+    bool complete = scan->lane_count && !scan->unfinished;
+    double items = (double)scan->items;
+    double estimate = fmax(items, scan->spec.side->items / GSI_MAX(scan->spec.shard.count, 1));
+    struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate};
+    if (complete && !scan->spec.resume) {
+        totals.table_items = items;
+    } else if (scan->spec.sample_items && scan->lane_count && segments->opened) {
+        totals.table_items = measure_table(scan, estimate);
+        weigh_item_count(scan, &totals);
+    }
+    return totals;
+}
+
+json_t *gsi_scan_checkpoint(const struct gsi_scan *scan)
+{
+    if (!scan->segments.count)
+        return NULL;
+    json_t *saved = gsi_segments_save(&scan->segments);
+    size_t room = scan->spec.keeper ? KEPT_CURSOR_BYTES : PLAIN_CURSOR_BYTES;
+    struct gsi_buf held = {0};
+    for (unsigned i = 0; i < GSI_LANES_MAX; i++) {
+        const struct gsi_lane *lane = &scan->segments.lanes[i];
+        held.size = 0;
+        if (lane->open && keeper_holds(scan, i, &held))
+            gsi_segments_save_lane(saved, lane, gsi_buf_span(&held), &room);
+        else if (lane->open && !scan->lanes[i].ended)
+            gsi_segments_save_lane(saved, lane, gsi_buf_span(&lane->cursor), &room);
+    }
+    gsi_buf_free(&held);
+    if (!room && !scan->spec.keeper) {
+        json_decref(saved);
+        return NULL;
+    }
+    return saved;
+}
+
+uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan)
+{
+    uint64_t oldest_ms = UINT64_MAX;
+    for (size_t i = 0; i < FETCHES_MAX; i++)
+        if (scan->fetches[i].call.busy)
+            oldest_ms = GSI_MIN(oldest_ms, scan->fetches[i].asked_ms);
+    return oldest_ms;
+}
+
+double gsi_scan_read_units(double items, double bytes)
+{
+    /* On average each page wastes half a unit, and holds about half of its wire size in items. */
+    double pages = gsi_segments_for(items, bytes, INFINITY) + bytes / (PAGE_BYTES / 3.0);
+    return ceil(bytes / UNIT_BYTES + pages / 2);
+}

@@ -1,0 +1,36 @@
+/* Brings together records with the same id, in bounded memory: past that they go to temporary files. */
+#ifndef GSI_DATAIO_SPILL_H
+#define GSI_DATAIO_SPILL_H
+
+#include "base/task.h"
+#include "item/item.h"
+
+struct gsi_spill;
+
+struct gsi_spill *gsi_spill_new(struct gsi_task *task);
+void gsi_spill_free(struct gsi_spill *spill);
+
+/* Copies `payload`, of less than 64 KB. Fails the task if the disk does. */
+void gsi_spill_add(struct gsi_spill *spill, struct gsi_digest id, struct gsi_span payload);
+
+/* Whether the next few records would still fit without touching the disk. */
+bool gsi_spill_has_room(const struct gsi_spill *spill);
+
+enum { GSI_SPILL_GROUP_MAX = 16 };
+
+/* The payloads are lent until the next call. */
+struct gsi_spill_group {
+    uint64_t count; /* all records with this id, of which the first GSI_SPILL_GROUP_MAX are given */
+    struct gsi_span payloads[GSI_SPILL_GROUP_MAX];
+};
+
+enum gsi_spill_status {
+    GSI_SPILL_GROUP,
+    GSI_SPILL_WAIT, /* return to the loop: the task has been woken, or has failed */
+    GSI_SPILL_END,
+};
+
+/* After the last add, gives each group once. */
+enum gsi_spill_status gsi_spill_next(struct gsi_spill *spill, struct gsi_spill_group *group);
+
+#endif

@@ -1,0 +1,56 @@
+/* Sends writes to one table: in batches where it can, paced, and as many at once as the route is worth.
+ * It pulls its work, so the owner decides the order. */
+#ifndef GSI_DATAIO_WRITER_H
+#define GSI_DATAIO_WRITER_H
+
+#include "dataio/paced_table.h"
+#include "dataio/write.h"
+
+/* The owner embeds this, and keeps it and its text in place until it is settled. */
+struct gsi_job {
+    struct gsi_write write;
+    struct gsi_job *next; /* for whoever holds the job */
+};
+
+/* First in, first out. It starts zeroed. */
+struct gsi_job_queue {
+    struct gsi_job *first;
+    struct gsi_job *last;
+};
+
+static inline void gsi_job_push(struct gsi_job_queue *queue, struct gsi_job *job)
+{
+    job->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = job;
+    queue->last = job;
+}
+
+static inline struct gsi_job *gsi_job_pop(struct gsi_job_queue *queue)
+{
+    struct gsi_job *job = queue->first;
+    if (job)
+        queue->first = job->next;
+    return job;
+}
+
+struct gsi_writer_spec {
+    struct gsi_side *side;
+    /* The next job, or NULL if none is ready. */
+    struct gsi_job *(*take)(void *user);
+    /* Gives a job back, once for each time that it was taken. */
+    void (*settle)(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome);
+    void *user;
+};
+
+struct gsi_writer;
+
+struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec);
+void gsi_writer_free(struct gsi_writer *writer);
+
+/* Settles the jobs whose requests have ended. */
+void gsi_writer_collect(struct gsi_writer *writer);
+
+/* Takes and sends what it may. With `more_coming`, a batch that is not full waits a moment. */
+void gsi_writer_send(struct gsi_writer *writer, bool more_coming);
+
+#endif

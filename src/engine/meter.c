@@ -1,0 +1,86 @@
+#include "engine/meter.h"
+
+#include <math.h>
+
+static const double SMOOTHING_S = 3;
+
+static double units_used(const struct gsi_run *run, bool writes)
+{
+    const struct gsi_side *sides[] = {run->source.side, run->target.side};
+    double units = 0;
+    for (size_t i = 0; i < GSI_COUNT(sides); i++)
+        if (sides[i])
+            units += writes ? sides[i]->writes.used : sides[i]->reads.used;
+    return units;
+}
+
+void gsi_meter_begin_phase(struct gsi_meter *meter, uint64_t now_ms)
+{
+    meter->phase_began_ms = meter->read_ms = now_ms;
+    meter->has_items = false;
+    meter->first_percent_ms = 0;
+    meter->smoothed =
+        (struct gsi_progress){.items_per_s = -1, .read_units_per_s = -1, .write_units_per_s = -1};
+}
+
+static double smooth(double *rate, double *count, double now, double seconds)
+{
+    double latest = fmax(now - *count, 0) / seconds;
+    *rate = *rate < 0 ? latest : *rate + (latest - *rate) * fmin(seconds / SMOOTHING_S, 1);
+    *count = now;
+    return *rate;
+}
+
+static double time_to_go(struct gsi_meter *meter, const struct gsi_progress *progress, uint64_t now_ms)
+{
+    if (progress->percent < 0)
+        return progress->items_per_s > 0 && progress->total_items > progress->items
+                   ? (progress->total_items - progress->items) / progress->items_per_s
+                   : -1;
+    if (!meter->first_percent_ms || progress->percent < meter->first_percent) {
+        meter->first_percent = progress->percent;
+        meter->first_percent_ms = now_ms;
+    }
+    double gained = progress->percent - meter->first_percent;
+    return gained > 0 ? (100 - progress->percent) / gained * (double)(now_ms - meter->first_percent_ms) / 1000
+                      : -1;
+}
+
+void gsi_meter_read(struct gsi_meter *meter, const struct gsi_run *run, struct gsi_progress *progress)
+{
+    uint64_t now_ms = gsi_task_now_ms(&run->task);
+    double seconds = fmax((double)(now_ms - meter->read_ms), 1) / 1000;
+    struct gsi_progress *smoothed = &meter->smoothed;
+    meter->read_ms = now_ms;
+    progress->elapsed_s = (double)(now_ms - meter->phase_began_ms) / 1000;
+
+    /* The first count may include earlier runs, so it gives no rate. */
+    if (progress->items >= 0 && meter->has_items)
+        progress->items_per_s = smooth(&smoothed->items_per_s, &meter->items, progress->items, seconds);
+    meter->has_items = progress->items >= 0;
+    meter->items = progress->items;
+    double reads = smooth(&smoothed->read_units_per_s, &meter->read_units, units_used(run, false), seconds);
+    double writes = smooth(&smoothed->write_units_per_s, &meter->write_units, units_used(run, true), seconds);
+    if (progress->items >= 0) {
+        progress->read_units_per_s = reads;
+        progress->write_units_per_s = writes;
+    }
+    progress->eta_s = time_to_go(meter, progress, now_ms);
+
+    meter->limit.size = 0;
+    if ((run->target.side && gsi_side_explain_hold(run->target.side, &meter->limit)) ||
+        (run->source.side && gsi_side_explain_hold(run->source.side, &meter->limit)))
+        progress->limit = gsi_buf_text(&meter->limit);
+}
+
+json_t *gsi_meter_usage(const struct gsi_run *run, uint64_t began_ms)
+{
+    return json_pack("{s:I,s:I,s:f}", "read_units", (json_int_t)ceil(units_used(run, false)), "write_units",
+                     (json_int_t)ceil(units_used(run, true)), "seconds",
+                     (double)(gsi_task_now_ms(&run->task) - began_ms) / 1000);
+}
+
+void gsi_meter_free(struct gsi_meter *meter)
+{
+    gsi_buf_free(&meter->limit);
+}

@@ -1,0 +1,86 @@
+#include "engine/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "plan/finding.h"
+#include "schema/rules.h"
+
+enum { REPORT_VERSION = 1, SENTENCE_BYTES = 2048 };
+
+GSI_PRINTF(1, 0) static json_t *sentence(const char *format, va_list args)
+{
+    char text[SENTENCE_BYTES];
+    (void)vsnprintf(text, sizeof text, format, args);
+    return gsi_json_format("%s", text);
+}
+
+void gsi_report_set(struct gsi_run *run, const char *name, json_t *value)
+{
+    if (value)
+        json_object_set_new(run->report, name, value);
+    else
+        json_object_del(run->report, name);
+}
+
+void gsi_report_begin(struct gsi_run *run)
+{
+    const struct gsi_request *request = run->request;
+    gsi_report_set(run, "version", json_integer(REPORT_VERSION));
+    gsi_report_set(run, "command", json_string(gsi_command_name(request->command)));
+    gsi_report_set(run, "state", json_string("none"));
+    if (request->table)
+        gsi_report_set(run, "table", gsi_json_format("%s", gsi_run_table_name(run)));
+    if (request->target)
+        gsi_report_set(run, "target", gsi_json_format("%s", gsi_bare_table_name(request->target)));
+}
+
+static void repeat_command(struct gsi_run *run, const char *extra)
+{
+    const struct gsi_shard *shard = &run->request->shard;
+    struct gsi_buf options = {0};
+    if (shard->count)
+        gsi_buf_printf(&options, "--shard %u/%u%s", shard->index, shard->count, extra ? " " : "");
+    gsi_buf_add_text(&options, extra ? extra : "");
+    gsi_report_next(run, run->request->command, options.size ? gsi_buf_text(&options) : NULL);
+    gsi_buf_free(&options);
+}
+
+void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome)
+{
+    if (outcome->code == GSI_E_TIME_LIMIT || outcome->code == GSI_E_CANCELLED)
+        repeat_command(run, run->resume_options);
+    else if (outcome->code == GSI_E_CONSENT)
+        repeat_command(run, "--yes");
+    if (outcome->code)
+        gsi_report_set(run, "error",
+                       json_pack("{s:s,s:o,s:o*}", "code", gsi_code_name(outcome->code), "message",
+                                 gsi_json_format("%s", outcome->message), "aws_type",
+                                 *outcome->aws_type ? gsi_json_format("%s", outcome->aws_type) : NULL));
+}
+
+void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    gsi_report_set(run, "summary", sentence(format, args));
+    va_end(args);
+    gsi_report_set(run, "state", json_string(state));
+}
+
+void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *extra)
+{
+    char *line = gsi_request_command_line(run->request, command, run->request->table, extra);
+    gsi_report_set(run, "next", gsi_json_format("%s", line));
+    free(line);
+}
+
+void gsi_report_finding(struct gsi_run *run, const char *severity, const char *code,
+                        const struct gsi_tally *items, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    gsi_finding_add(gsi_json_array_in(run->report, "findings"), severity, code, items,
+                    sentence(format, args));
+    va_end(args);
+}

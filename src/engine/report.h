@@ -1,0 +1,24 @@
+/* Writing a run's report: schemas/report.schema.json. */
+#ifndef GSI_ENGINE_REPORT_H
+#define GSI_ENGINE_REPORT_H
+
+#include "engine/run.h"
+
+/* For the driver: what every report starts and ends with. */
+void gsi_report_begin(struct gsi_run *run);
+void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome);
+
+/* Sets "state", and "summary" to one or two sentences that say it in words. */
+void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...) GSI_PRINTF(3, 4);
+
+/* Sets a member, and takes the reference. */
+void gsi_report_set(struct gsi_run *run, const char *name, json_t *value);
+
+/* Sets "next" to this command on the run's table, with `extra` options if given. */
+void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *extra);
+
+/* Adds to "findings". `severity` is "error", "warning" or "note"; `items` may be NULL. */
+void gsi_report_finding(struct gsi_run *run, const char *severity, const char *code,
+                        const struct gsi_tally *items, const char *format, ...) GSI_PRINTF(5, 6);
+
+#endif

@@ -1,0 +1,77 @@
+#include "load/copier.h"
+
+struct gsi_copier {
+    struct gsi_copier_spec spec;
+    struct gsi_mapping mapping;
+    struct gsi_pump *pump;
+};
+
+static void reject(struct gsi_copier *copier, const struct gsi_item *item, const char *reason)
+{
+    gsi_tally_add(copier->spec.rejected, gsi_mapping_subject(&copier->mapping, item).source.json, reason);
+}
+
+static bool map(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *rewritten)
+{
+    struct gsi_copier *copier = user;
+    const struct gsi_copier_spec *spec = &copier->spec;
+    const struct gsi_item *wanted = gsi_mapping_apply(&copier->mapping, item);
+    const char *objection = gsi_mapping_objection(&copier->mapping, wanted);
+    if (objection) {
+        reject(copier, wanted, objection);
+        return false;
+    }
+    if (spec->wants && !spec->wants(spec->user, gsi_key_id(&copier->mapping.target_key, wanted)))
+        return false;
+    if (wanted != item) {
+        gsi_buf_add_span(rewritten, wanted->json);
+        write->units = gsi_write_units(wanted->size);
+    }
+    write->kind = spec->conditional ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
+    return true;
+}
+
+static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_outcome *outcome)
+{
+    struct gsi_copier *copier = user;
+    struct gsi_item item;
+    if (!gsi_skim_text(copier->mapping.skimmer, text, &item))
+        return;
+    const struct gsi_item *wanted = gsi_mapping_apply(&copier->mapping, &item);
+    if (outcome->result == GSI_WRITE_REJECTED)
+        reject(copier, wanted, outcome->reason);
+    if (outcome->doubtful && copier->spec.on_doubt) {
+        struct gsi_subject subject = gsi_mapping_subject(&copier->mapping, wanted);
+        copier->spec.on_doubt(copier->spec.user, &subject);
+    }
+}
+
+struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec)
+{
+    struct gsi_copier *copier = gsi_alloc(1, sizeof *copier);
+    copier->spec = *spec;
+    gsi_mapping_init(&copier->mapping, spec->route, false);
+    copier->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = spec->route->source,
+                                                        .target = spec->route->target,
+                                                        .shard = spec->shard,
+                                                        .resume = spec->resume,
+                                                        .skimmer = copier->mapping.skimmer,
+                                                        .map = map,
+                                                        .on_trouble = on_trouble,
+                                                        .user = copier});
+    return copier;
+}
+
+void gsi_copier_free(struct gsi_copier *copier)
+{
+    if (!copier)
+        return;
+    gsi_pump_free(copier->pump);
+    gsi_mapping_free(&copier->mapping);
+    free(copier);
+}
+
+struct gsi_pump *gsi_copier_pump(const struct gsi_copier *copier)
+{
+    return copier->pump;
+}

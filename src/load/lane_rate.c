@@ -1,0 +1,43 @@
+#include "load/lane_rate.h"
+
+#include <math.h>
+
+enum {
+    PARTITION_UNITS_PER_S = 1000,
+    SLOWEST_UNITS_PER_S = 2,
+    SLACK_MS = 50, /* it may run this far ahead of its pace */
+    CALM_MS = 1000,
+};
+
+static const double SLOWING = 0.98;
+static const double SPEEDING = 1.003;
+static const double DEEPEST_CUT = 0.6;
+
+uint16_t gsi_lane_rate_send(struct gsi_lane_rate *rate, uint32_t units, uint64_t now_ms)
+{
+    if (rate->units_per_s == 0)
+        return PARTITION_UNITS_PER_S;
+    rate->next_ms = fmax(rate->next_ms, (double)now_ms - SLACK_MS) + units * 1000.0 / rate->units_per_s;
+    return (uint16_t)rate->units_per_s;
+}
+
+void gsi_lane_rate_accepted(struct gsi_lane_rate *rate, uint32_t units, uint64_t now_ms)
+{
+    if (rate->units_per_s == 0)
+        return;
+    rate->units_per_s *= SPEEDING;
+    /* Its neighbours have finished, or it has moved on to another partition: nearly triple each second. */
+    if (now_ms - rate->refused_ms > CALM_MS)
+        rate->units_per_s += units;
+    if (rate->units_per_s > 2 * PARTITION_UNITS_PER_S)
+        rate->units_per_s = 0;
+}
+
+void gsi_lane_rate_refused(struct gsi_lane_rate *rate, uint16_t sent_at_rate, uint64_t now_ms)
+{
+    /* Hundreds may have been on their way at one rate, and all say the same of it. */
+    double least = fmax(sent_at_rate * DEEPEST_CUT, SLOWEST_UNITS_PER_S);
+    double present = rate->units_per_s > 0 ? rate->units_per_s : PARTITION_UNITS_PER_S;
+    rate->units_per_s = fmax(present * SLOWING, fmin(present, least));
+    rate->refused_ms = now_ms;
+}

@@ -1,0 +1,329 @@
+/* A scan returns items in hash order, so one segment's items all go to one partition. The pump keeps a page
+ * or two of every lane and deals from the lanes in turn, one item each, so each batch is spread over the
+ * table. A lane whose items are refused is slowed, and the others go on. */
+#include "load/pump.h"
+
+#include <math.h>
+
+#include "dataio/writer.h"
+#include "item/key.h"
+#include "load/lane_rate.h"
+
+enum {
+    HELD_BYTES = 40 * 1024 * 1024,
+    LANES_MIN = 4,
+    UNITS_PER_S_PER_LANE = 16, /* fewer lanes at a slow pace keep the held pages fresh */
+};
+
+struct entry {
+    struct gsi_job job;
+    struct page *page;
+    struct gsi_span item;
+    uint32_t rewritten_at; /* in the page's `rewritten`, if the job's text is there */
+    uint16_t sent_at_rate;
+    bool done;
+    bool written;
+};
+
+struct page {
+    struct page *next;
+    struct lane *lane;
+    struct gsi_buf reply;
+    struct gsi_buf rewritten;
+    struct gsi_buf cursor; /* the key that its first item follows */
+    struct entry *entries;
+    size_t count;
+    size_t capacity;
+    size_t undone;
+    size_t bytes;
+    uint64_t asked_ms;
+};
+
+struct lane {
+    struct page *oldest;
+    struct page *newest;
+    struct gsi_job_queue ready;
+    size_t ready_count;
+    struct gsi_lane_rate rate;
+};
+
+struct gsi_pump {
+    struct gsi_pump_spec spec;
+    struct gsi_task *task;
+    struct gsi_page_keeper keeper;
+    struct gsi_scan *scan;
+    struct gsi_writer *writer;
+    struct gsi_key source_key;
+    struct gsi_buf rewritten;
+
+    struct lane lanes[GSI_LANES_MAX];
+    unsigned lane_count; /* none past this has had a page */
+    unsigned turn;
+    size_t ready_count;
+    struct page *arriving; /* its items are being handed over */
+    size_t held_bytes;
+    size_t last_page_items;
+
+    uint64_t items;
+    uint64_t written;
+};
+
+static void free_page(struct page *page)
+{
+    gsi_buf_free(&page->reply);
+    gsi_buf_free(&page->rewritten);
+    gsi_buf_free(&page->cursor);
+    free(page->entries);
+    free(page);
+}
+
+static void retire_pages(struct gsi_pump *pump, struct lane *lane)
+{
+    while (lane->oldest && !lane->oldest->undone && lane->oldest != pump->arriving) {
+        struct page *page = lane->oldest;
+        lane->oldest = page->next;
+        pump->held_bytes -= page->bytes;
+        free_page(page);
+    }
+}
+
+static void make_ready(struct gsi_pump *pump, struct lane *lane, struct gsi_job *job)
+{
+    gsi_job_push(&lane->ready, job);
+    lane->ready_count++;
+    pump->ready_count++;
+}
+
+/* Queues the jobs of the page that has arrived, now that its arrays have stopped moving. */
+static void admit_page(struct gsi_pump *pump)
+{
+    struct page *page = pump->arriving;
+    if (!page)
+        return;
+    pump->arriving = NULL;
+    for (struct entry *entry = page->entries; entry != page->entries + page->count; entry++) {
+        if (entry->done)
+            continue;
+        if (!entry->job.write.json.data)
+            entry->job.write.json.data = page->rewritten.data + entry->rewritten_at;
+        make_ready(pump, page->lane, &entry->job);
+    }
+    page->bytes = page->reply.capacity + page->rewritten.capacity + page->capacity * sizeof *page->entries;
+    pump->held_bytes += page->bytes;
+    pump->last_page_items = page->count;
+    retire_pages(pump, page->lane);
+}
+
+static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, struct gsi_span cursor,
+                      uint64_t asked_ms)
+{
+    struct gsi_pump *pump = user;
+    admit_page(pump);
+    struct lane *lane = &pump->lanes[lane_number];
+    struct page *page = gsi_alloc(1, sizeof *page);
+    *page = (struct page){.lane = lane, .reply = *reply, .asked_ms = asked_ms};
+    *reply = (struct gsi_buf){0};
+    gsi_buf_add_span(&page->cursor, cursor);
+    page->capacity = pump->last_page_items + pump->last_page_items / 16 + 1;
+    page->entries = gsi_realloc(NULL, page->capacity, sizeof *page->entries);
+    *(lane->oldest ? &lane->newest->next : &lane->oldest) = page;
+    lane->newest = pump->arriving = page;
+    pump->lane_count = GSI_MAX(pump->lane_count, lane_number + 1);
+}
+
+static void take_item(void *user, const struct gsi_item *item)
+{
+    struct gsi_pump *pump = user;
+    struct page *page = pump->arriving;
+    if (page->count == page->capacity) {
+        page->capacity *= 2;
+        page->entries = gsi_realloc(page->entries, page->capacity, sizeof *page->entries);
+    }
+    struct entry *entry = &page->entries[page->count++];
+    *entry = (struct entry){.job.write = {item->json, gsi_write_units(item->size), GSI_WRITE_PUT},
+                            .page = page,
+                            .item = item->json};
+    pump->rewritten.size = 0;
+    entry->done = !pump->spec.map(pump->spec.user, item, &entry->job.write, &pump->rewritten);
+    if (entry->done) {
+        pump->items++;
+        return;
+    }
+    page->undone++;
+    if (pump->rewritten.size) {
+        entry->job.write.json = (struct gsi_span){NULL, pump->rewritten.size};
+        entry->rewritten_at = (uint32_t)page->rewritten.size;
+        gsi_buf_add_span(&page->rewritten, gsi_buf_span(&pump->rewritten));
+    }
+}
+
+static bool wants_page(void *user, unsigned lane_number, size_t expected_bytes)
+{
+    struct gsi_pump *pump = user;
+    admit_page(pump);
+    const struct lane *lane = &pump->lanes[lane_number];
+    if (pump->held_bytes + expected_bytes >= HELD_BYTES)
+        return false;
+    return !lane->oldest || lane->ready_count <= lane->newest->count / 3;
+}
+
+static size_t count_leading_done(const struct page *page)
+{
+    size_t count = 0;
+    while (count < page->count && page->entries[count].done)
+        count++;
+    return count;
+}
+
+static bool holds_lane(void *user, unsigned lane_number, struct gsi_buf *cursor)
+{
+    struct gsi_pump *pump = user;
+    admit_page(pump);
+    const struct page *page = pump->lanes[lane_number].oldest;
+    if (!page || !cursor)
+        return page != NULL;
+    /* Any item's key is a cursor, so the checkpoint need not wait for the end of a page. */
+    size_t done = count_leading_done(page);
+    struct gsi_item last;
+    if (done && gsi_skim_text(pump->spec.skimmer, page->entries[done - 1].item, &last))
+        gsi_key_json(&pump->source_key, &last, cursor);
+    else
+        gsi_buf_add_span(cursor, gsi_buf_span(&page->cursor));
+    return true;
+}
+
+static struct gsi_job *deal(void *user)
+{
+    struct gsi_pump *pump = user;
+    for (unsigned i = 0; pump->ready_count && i < pump->lane_count; i++) {
+        struct lane *lane = &pump->lanes[pump->turn];
+        pump->turn = pump->turn + 1 < pump->lane_count ? pump->turn + 1 : 0;
+        if (lane->ready_count && gsi_task_reached(pump->task, gsi_lane_rate_ready_at(&lane->rate))) {
+            lane->ready_count--;
+            pump->ready_count--;
+            struct entry *entry = (struct entry *)gsi_job_pop(&lane->ready);
+            entry->sent_at_rate =
+                gsi_lane_rate_send(&lane->rate, entry->job.write.units, gsi_task_now_ms(pump->task));
+            return &entry->job;
+        }
+    }
+    return NULL;
+}
+
+static void settle(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome)
+{
+    struct gsi_pump *pump = user;
+    struct entry *entry = (struct entry *)job;
+    struct lane *lane = entry->page->lane;
+    bool refused = outcome->result == GSI_WRITE_REFUSED;
+    if (outcome->doubtful || (outcome->result != GSI_WRITTEN && !refused))
+        pump->spec.on_trouble(pump->spec.user, entry->item, outcome);
+    if (refused) {
+        gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
+        /* It goes first, since it holds up the lane's checkpoint. */
+        job->next = lane->ready.first;
+        lane->ready = (struct gsi_job_queue){job, job->next ? lane->ready.last : job};
+        lane->ready_count++;
+        pump->ready_count++;
+        return;
+    }
+    gsi_lane_rate_accepted(&lane->rate, job->write.units, gsi_task_now_ms(pump->task));
+    entry->done = true;
+    entry->written = outcome->result == GSI_WRITTEN;
+    pump->items++;
+    pump->written += entry->written;
+    if (!--entry->page->undone)
+        retire_pages(pump, lane);
+}
+
+struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
+{
+    struct gsi_pump *pump = gsi_alloc(1, sizeof *pump);
+    pump->spec = *spec;
+    pump->task = spec->source->task;
+    pump->source_key = gsi_key_watch(spec->skimmer, &spec->source->table->key);
+    pump->items = (uint64_t)gsi_json_integer(spec->resume, "items");
+    pump->written = (uint64_t)gsi_json_integer(spec->resume, "written");
+
+    const struct gsi_budget *budget = &spec->target->writes.budget;
+    double lanes = fmin(budget->units_per_s, budget->capacity) / UNITS_PER_S_PER_LANE;
+    pump->keeper = (struct gsi_page_keeper){gsi_power_of_two(fmax(lanes, LANES_MIN), GSI_LANES_MAX),
+                                            wants_page, take_page, holds_lane};
+    pump->scan = gsi_scan_new(&(struct gsi_scan_spec){.side = spec->source,
+                                                      .shard = spec->shard,
+                                                      .resume = spec->resume,
+                                                      .skimmer = spec->skimmer,
+                                                      .on_item = take_item,
+                                                      .keeper = &pump->keeper,
+                                                      .user = pump});
+    pump->writer = gsi_writer_new(&(struct gsi_writer_spec){spec->target, deal, settle, pump});
+    return pump;
+}
+
+void gsi_pump_free(struct gsi_pump *pump)
+{
+    if (!pump)
+        return;
+    gsi_writer_free(pump->writer);
+    gsi_scan_free(pump->scan);
+    for (unsigned i = 0; i < pump->lane_count; i++) {
+        for (struct page *page = pump->lanes[i].oldest, *next = NULL; page; page = next) {
+            next = page->next;
+            free_page(page);
+        }
+    }
+    gsi_buf_free(&pump->rewritten);
+    free(pump);
+}
+
+bool gsi_pump_step(struct gsi_pump *pump)
+{
+    gsi_writer_collect(pump->writer);
+    bool complete = gsi_scan_step(pump->scan);
+    if (gsi_task_failed(pump->task))
+        return false;
+    admit_page(pump);
+    gsi_writer_send(pump->writer, pump->ready_count || gsi_scan_oldest_ask_ms(pump->scan) != UINT64_MAX);
+    if (complete) {
+        struct gsi_side *target = pump->spec.target;
+        target->items = fmax(target->items, (double)pump->written);
+        target->bytes = fmax(target->bytes, pump->spec.source->bytes);
+    }
+    return complete;
+}
+
+struct gsi_pump_totals gsi_pump_totals(const struct gsi_pump *pump)
+{
+    double table_items = fmax(gsi_scan_totals(pump->scan).table_items, (double)pump->items);
+    return (struct gsi_pump_totals){pump->items, pump->written, table_items};
+}
+
+json_t *gsi_pump_checkpoint(struct gsi_pump *pump)
+{
+    json_t *saved = gsi_scan_checkpoint(pump->scan);
+    if (!saved)
+        return NULL;
+    /* What is done beyond a lane's cursor will be done again, and counted then. */
+    uint64_t items = pump->items;
+    uint64_t written = pump->written;
+    for (unsigned i = 0; i < pump->lane_count; i++) {
+        const struct page *oldest = pump->lanes[i].oldest;
+        for (const struct page *page = oldest; page; page = page->next) {
+            for (size_t at = page == oldest ? count_leading_done(page) : 0; at < page->count; at++) {
+                items -= page->entries[at].done;
+                written -= page->entries[at].written;
+            }
+        }
+    }
+    json_object_set_new(saved, "items", json_integer((json_int_t)items));
+    json_object_set_new(saved, "written", json_integer((json_int_t)written));
+    return saved;
+}
+
+bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms)
+{
+    for (unsigned i = 0; i < pump->lane_count; i++)
+        if (pump->lanes[i].oldest && pump->lanes[i].oldest->asked_ms <= at_ms)
+            return false;
+    return gsi_scan_oldest_ask_ms(pump->scan) > at_ms;
+}

@@ -1,0 +1,50 @@
+/* Scans one table and turns its items into writes, spread evenly over the partitions that take them.
+ * A copy and a derive are both pumps. */
+#ifndef GSI_LOAD_PUMP_H
+#define GSI_LOAD_PUMP_H
+
+#include "dataio/scan.h"
+#include "dataio/write.h"
+
+/* All that it points to is borrowed until the pump is freed, except `resume`. */
+struct gsi_pump_spec {
+    struct gsi_side *source;
+    struct gsi_side *target; /* may be the source */
+    struct gsi_shard shard;
+    const json_t *resume; /* a gsi_pump_checkpoint, or NULL */
+    struct gsi_skimmer *skimmer;
+
+    /* Says what to write for an item, or returns false for nothing. `write` arrives as a put of the item as
+     * it is; text appended to `rewritten`, which arrives empty, replaces its json. */
+    bool (*map)(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *rewritten);
+
+    /* Called once for each write that did not simply succeed, with the scanned item. Never for a refusal,
+     * unless it is doubtful: the pump offers those again. The skimmer is free for use here. */
+    void (*on_trouble)(void *user, struct gsi_span item, const struct gsi_write_outcome *outcome);
+    void *user;
+};
+
+/* Earlier runs are included, as far as their checkpoints go. */
+struct gsi_pump_totals {
+    uint64_t items;   /* scanned and dealt with */
+    uint64_t written; /* acknowledged */
+    double table_items;
+};
+
+struct gsi_pump;
+
+struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec);
+void gsi_pump_free(struct gsi_pump *pump);
+
+/* Stays true once complete. */
+bool gsi_pump_step(struct gsi_pump *pump);
+
+struct gsi_pump_totals gsi_pump_totals(const struct gsi_pump *pump);
+
+/* A new value that covers only acknowledged writes, or NULL before the scan has chosen its segments. */
+json_t *gsi_pump_checkpoint(struct gsi_pump *pump);
+
+/* Whether all that was asked of the source up to `at_ms` has been written. */
+bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms);
+
+#endif

@@ -1,6 +1,0 @@
-target_sources(addgsi_core PRIVATE schema.c)
-target_sources(addgsi_core PRIVATE derive.c inspect.c proposal.c)
-target_sources(addgsi_core PRIVATE in_place.c in_place_report.c cancel_index.c)
-target_sources(addgsi_core PRIVATE run.c meter.c report.c pointer.c shards.c stage.c ledger.c adoption.c)
-target_sources(addgsi_core PRIVATE work.c copying.c checking.c live.c lookout.c reopen.c handover.c pair.c)
-target_sources(addgsi_core PRIVATE rebuild.c sync.c cutover.c abort.c status.c copy.c verify.c)

@@ -1,1 +1,0 @@
-target_sources(addgsi_core PRIVATE http.c multi.c process.c)

@@ -1,0 +1,58 @@
+/* What a plan means for its reader: the steps, the findings, the estimate and the permissions. All pure.
+ * Each function that returns JSON returns a new reference, in the shape of schemas/report.schema.json. */
+#ifndef GSI_PLAN_CONTEXT_H
+#define GSI_PLAN_CONTEXT_H
+
+#include "plan/plan.h"
+#include "request/request.h"
+#include "stats/item_stats.h"
+#include "table/settings.h"
+
+/* A plan and its circumstances, all borrowed. */
+struct gsi_outlook {
+    const struct gsi_request *request;
+    const struct gsi_plan *plan;
+    const struct gsi_table *source;
+    const struct gsi_table *adopted; /* an existing table that becomes the target, or NULL */
+    const char *state;               /* where the run keeps its state; NULL for the default files */
+    const char *stack;               /* the CloudFormation stack that owns the source, or NULL */
+    enum gsi_check_items checks;     /* as apply does them */
+    bool resuming;                   /* an earlier run began this rebuild */
+    bool on_aws;
+};
+
+static inline bool gsi_outlook_rebuilds(const struct gsi_outlook *outlook)
+{
+    return outlook->plan->strategy == GSI_STRATEGY_REBUILD;
+}
+
+/* Whether a run in place counts this index of the plan's result against the table, and whether it counts any.
+ * The steps, the estimate, the policy and the run all go by these. They read `request`, `plan` and `source`.
+ */
+bool gsi_outlook_counts_index(const struct gsi_outlook *outlook, const struct gsi_index *index);
+bool gsi_outlook_counts(const struct gsi_outlook *outlook);
+
+/* Whether `old` has to be dropped before `index` can be added, whatever room the table has. */
+bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old);
+
+/* Whether the table, once its deletions are over, has as many GSIs as the default quota allows. */
+bool gsi_table_is_at_quota(const struct gsi_table *table);
+
+json_t *gsi_outlook_steps(const struct gsi_outlook *outlook);
+
+/* The report's "checks". */
+json_t *gsi_outlook_checks(const struct gsi_outlook *outlook);
+
+/* Each appends to `findings`. One whose severity is "error" refuses the run. */
+void gsi_outlook_judge_items(const struct gsi_outlook *outlook, json_t *findings);
+void gsi_outlook_advise(const struct gsi_outlook *outlook, json_t *findings);
+
+/* Also appends what would make the run faster, and what it goes on costing. */
+json_t *gsi_outlook_estimate(const struct gsi_outlook *outlook, json_t *findings);
+
+/* The least IAM policy for the whole route. `settings` are the source's, and NULL if there is nothing to do.
+ * `ledger` is where rebuilds are looked up. */
+json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+                           const char *ledger);
+
+#endif

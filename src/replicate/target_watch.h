@@ -1,0 +1,52 @@
+/* The watch on the target: reads its stream, and tells the tool's own writes from anyone else's.
+ *
+ * Each write is entered in a journal, which must be saved before the write is sent. A record that matches no
+ * entry is someone else's. */
+#ifndef GSI_REPLICATE_TARGET_WATCH_H
+#define GSI_REPLICATE_TARGET_WATCH_H
+
+#include "dataio/mapping.h"
+#include "dataio/problem_list.h"
+#include "stream/stream.h"
+
+struct gsi_guard_spec {
+    const struct gsi_route *route;
+    const char *arn;
+    const char *view;
+    const json_t *resume; /* a gsi_guard_checkpoint, or NULL; not kept */
+    bool has_history;     /* the stream holds writes from before the watch */
+};
+
+struct gsi_guard;
+
+struct gsi_guard *gsi_guard_new(const struct gsi_guard_spec *spec);
+void gsi_guard_free(struct gsi_guard *guard);
+
+/* A step that reads the watch up to now, and returns true once, if it found nothing. It never completes after
+ * a foreign write or a gap, and does not fail the task for them. */
+bool gsi_guard_check(struct gsi_guard *guard);
+
+/* The keys that others have written. */
+const struct gsi_tally *gsi_guard_foreign(const struct gsi_guard *guard);
+
+/* Why it cannot tell any more, or NULL. */
+const char *gsi_guard_blindness(const struct gsi_guard *guard);
+
+/* How many more writes the journal can take. */
+size_t gsi_guard_room(const struct gsi_guard *guard);
+
+/* Enters a write: of an item with a digest, or a delete for NULL. Returns the mark for the two below. */
+uint64_t gsi_guard_expect(struct gsi_guard *guard, const struct gsi_key_ref *key,
+                          const struct gsi_item *item);
+/* The write may land more than once, or late. */
+void gsi_guard_doubt(struct gsi_guard *guard, uint64_t mark);
+/* The write will not land. */
+void gsi_guard_withdraw(struct gsi_guard *guard, uint64_t mark);
+
+/* Moves out the keys at which a doubtful write has shown up: it may have undone a later one. */
+void gsi_guard_take_doubts(struct gsi_guard *guard, struct gsi_subjects *into);
+
+/* A new value with the position and the journal; NULL before the first check of a new watch. */
+json_t *gsi_guard_checkpoint(const struct gsi_guard *guard);
+
+#endif

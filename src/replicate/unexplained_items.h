@@ -1,0 +1,29 @@
+/* Items of the target that a comparison could not match in the source, while the source's stream had no gap.
+ *
+ * Each is either behind a change that the catch-up has yet to apply, or someone else's, and then must not be
+ * destroyed. It is someone else's if it still differs after a drain, and the catch-up has never been given
+ * its key. */
+#ifndef GSI_REPLICATE_UNEXPLAINED_ITEMS_H
+#define GSI_REPLICATE_UNEXPLAINED_ITEMS_H
+
+#include "replicate/catchup.h"
+
+struct gsi_strays;
+
+/* Borrows both. */
+struct gsi_strays *gsi_strays_new(const struct gsi_route *route, struct gsi_catchup *catchup);
+void gsi_strays_free(struct gsi_strays *strays);
+
+/* Only the first few megabytes of keys are kept. The rest stay in the target, and call for another
+ * comparison. */
+void gsi_strays_add(struct gsi_strays *strays, const struct gsi_subject *subject);
+bool gsi_strays_overflowed(const struct gsi_strays *strays);
+
+/* The catch-up has been given this key. */
+void gsi_strays_explain(struct gsi_strays *strays, const struct gsi_subject *subject);
+
+/* A step for after the last add and a drain. It returns true once, having put someone else's items in
+ * `foreign`. */
+bool gsi_strays_judge(struct gsi_strays *strays, struct gsi_tally *foreign);
+
+#endif

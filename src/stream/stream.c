@@ -1,0 +1,381 @@
+/* A new shard is started AT its first sequence number, since TRIM_HORIZON would hide trimmed records. An
+ * expired iterator is renewed from the last record. A shard that ends calls for a listing, until its children
+ * are known. */
+#include "stream/stream.h"
+
+#include <stdio.h>
+
+#include "stream/shard_list.h"
+
+enum {
+    READERS = 16,
+    RECORDS_PER_PAGE = 1000,
+    FEWEST_RECORDS_PER_PAGE = 10,
+    SHORT_PAGE_BYTES = 512 * 1024,
+    CAREFUL_PAGES = 3,
+    MANY_PAGES = 50,
+    BUSY_MS = 1500,
+    /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
+     * more pages, and more still the longer ago the last record was written. */
+    COLD_PAGES = 8,
+    IDLE_SECONDS_PER_PAGE = 120,
+    SHARD_LIFE_S = 4 * 3600,
+    LIST_EVERY_MS = 10000,
+    CLOSING_PATIENCE_MS = 20000,
+    CLOSING_POLL_MS = 200,
+    SAFE_AGE_S = 23 * 3600, /* records are kept for 24 hours */
+};
+
+struct reader {
+    struct gsi_call call;
+    struct gsi_stream *stream;
+    struct gsi_stream_shard *shard;
+    bool renewing;
+};
+
+struct gsi_stream {
+    struct gsi_stream_spec spec;
+    struct gsi_task *task;
+    char *arn;
+    char *gap;
+    unsigned page_records;
+    struct gsi_shard_list list;
+    struct reader readers[READERS];
+    unsigned reading;
+
+    bool established; /* its position can be saved */
+    bool listed;      /* ever, in an earlier run too */
+    bool listing_due;
+    uint64_t listed_ms;
+
+    int64_t read_s; /* when the last finished sweep began */
+
+    bool swept; /* in this run */
+    bool sweeping;
+    enum gsi_sweep sweep;
+    int64_t sweep_began_s;
+    uint64_t sweep_began_ms;
+    uint64_t progress_ms;
+    uint64_t rest_until_ms;
+};
+
+static void set_gap(struct gsi_stream *stream, const char *why)
+{
+    if (!stream->gap)
+        stream->gap = gsi_strdup(why);
+}
+
+int64_t gsi_stream_deadline(const json_t *position)
+{
+    return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
+}
+
+static void resume(struct gsi_stream *stream, const json_t *position)
+{
+    stream->established = stream->listed = true;
+    stream->list.listed_s = stream->read_s = gsi_json_integer(position, "read_at");
+    if (!gsi_shard_list_load(&stream->list, position))
+        set_gap(stream, "it has too many shards for its position to be saved");
+    if (gsi_client_time(stream->spec.client) > (double)gsi_stream_deadline(position))
+        set_gap(stream, "it was last read more than 23 hours ago");
+}
+
+struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
+{
+    struct gsi_stream *stream = gsi_alloc(1, sizeof *stream);
+    stream->spec = *spec;
+    stream->task = gsi_client_task(spec->client);
+    stream->arn = gsi_strdup(spec->arn);
+    stream->listing_due = true;
+    double share = spec->most_records > 0 ? spec->most_records / READERS : RECORDS_PER_PAGE;
+    stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
+    stream->list.listed_s = stream->read_s = (int64_t)gsi_client_time(spec->client);
+    if (spec->resume)
+        resume(stream, spec->resume);
+    return stream;
+}
+
+void gsi_stream_free(struct gsi_stream *stream)
+{
+    if (!stream)
+        return;
+    for (size_t i = 0; i < READERS; i++)
+        gsi_call_free(&stream->readers[i].call);
+    gsi_shard_list_free(&stream->list);
+    free(stream->gap);
+    free(stream->arn);
+    free(stream);
+}
+
+void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
+{
+    stream->sweeping = true;
+    stream->sweep = sweep;
+    stream->sweep_began_s = (int64_t)gsi_client_time(stream->spec.client);
+    stream->sweep_began_ms = stream->progress_ms = gsi_task_now_ms(stream->task);
+    if (sweep == GSI_SWEEP_TO_THE_END || stream->progress_ms - stream->listed_ms > LIST_EVERY_MS)
+        stream->listing_due = true;
+    for (size_t i = 0; i < stream->list.count; i++) {
+        stream->list.shards[i]->calm = stream->list.shards[i]->short_pages = 0;
+        stream->list.shards[i]->yielded = false;
+    }
+}
+
+static bool is_closing(const struct gsi_stream *stream)
+{
+    return stream->sweep == GSI_SWEEP_TO_THE_END;
+}
+
+/* Some emulators cannot show a stream that is off. That only costs the proof, so it must not take long. */
+static unsigned call_flags(const struct gsi_stream *stream)
+{
+    return is_closing(stream) ? GSI_CALL_OPTIONAL : 0;
+}
+
+static void take_error(struct gsi_stream *stream, struct gsi_call *call)
+{
+    if (gsi_error_is(&call->error, "TrimmedDataAccessException") ||
+        gsi_error_is(&call->error, "ResourceNotFoundException"))
+        set_gap(stream, "records were trimmed before they were read");
+    else if (is_closing(stream))
+        set_gap(stream, "the service does not show it to its end");
+    else
+        gsi_call_ok(call);
+}
+
+static void skip_history(struct gsi_stream *stream)
+{
+    for (size_t i = 0; i < stream->list.count; i++) {
+        struct gsi_stream_shard *shard = stream->list.shards[i];
+        shard->from_history = true;
+        shard->finished = shard->closed;
+    }
+}
+
+static void tend_listing(struct gsi_stream *stream)
+{
+    struct gsi_shard_list *list = &stream->list;
+    if (!stream->listing_due ||
+        !gsi_shard_list_step(list, stream->spec.client, stream->arn, call_flags(stream)))
+        return;
+    if (list->call.error.code) {
+        take_error(stream, &list->call);
+        return;
+    }
+    if (strncmp(list->status, "DISABL", strlen("DISABL")) == 0 && !is_closing(stream))
+        set_gap(stream, "it was turned off");
+    /* A stream that is on always has a shard: none means that the listing is not ready. */
+    if (!list->count || (is_closing(stream) && strcmp(list->status, "DISABLED") != 0))
+        return;
+    if (!stream->listed && stream->spec.start != GSI_START_AT_FIRST)
+        skip_history(stream);
+    stream->listed = true;
+    stream->listing_due = false;
+    stream->listed_ms = gsi_task_now_ms(stream->task);
+}
+
+static void renew(struct gsi_stream *stream, struct reader *reader)
+{
+    const struct gsi_stream_shard *shard = reader->shard;
+    const char *type = *shard->last ? "AFTER_SEQUENCE_NUMBER" : "AT_SEQUENCE_NUMBER";
+    const char *sequence = *shard->last ? shard->last : shard->first;
+    if (shard->from_history) {
+        type = stream->spec.start == GSI_START_NOW ? "LATEST" : "TRIM_HORIZON";
+        sequence = NULL;
+    }
+    gsi_call_start_json(&reader->call, stream->spec.client, GSI_OP_GET_SHARD_ITERATOR, call_flags(stream),
+                        json_pack("{s:s,s:s,s:s,s:s*}", "StreamArn", stream->arn, "ShardId", shard->id,
+                                  "ShardIteratorType", type, "SequenceNumber", sequence));
+}
+
+static void start_reading(struct gsi_stream *stream, struct gsi_stream_shard *shard)
+{
+    struct reader *reader = stream->readers;
+    while (reader->call.busy)
+        reader++;
+    reader->stream = stream;
+    reader->shard = shard;
+    reader->renewing = !shard->iterator;
+    shard->reading = true;
+    stream->reading++;
+    if (reader->renewing) {
+        renew(stream, reader);
+        return;
+    }
+    reader->call.body.size = 0;
+    gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s,\"Limit\":%u}", shard->iterator,
+                   stream->page_records);
+    gsi_call_start(&reader->call, stream->spec.client, GSI_OP_GET_RECORDS, GSI_CALL_RAW | call_flags(stream));
+}
+
+static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
+{
+    free(shard->iterator);
+    shard->iterator = quoted.size ? gsi_format("%.*s", (int)quoted.size, quoted.data) : NULL;
+}
+
+static unsigned pages_owed(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
+{
+    double idle_s = gsi_client_time(stream->spec.client) - (double)shard->active_s;
+    return (unsigned)GSI_CLAMP(idle_s, 0, SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
+}
+
+static void take_iterator(struct gsi_stream *stream, struct reader *reader)
+{
+    struct gsi_stream_shard *shard = reader->shard;
+    const json_t *iterator = json_object_get(reader->call.json, "ShardIterator");
+    if (!json_is_string(iterator)) {
+        set_gap(stream, "a shard cannot be read");
+        return;
+    }
+    struct gsi_buf quoted = {0};
+    gsi_buf_add_json(&quoted, iterator);
+    set_iterator(shard, gsi_buf_span(&quoted));
+    gsi_buf_free(&quoted);
+    /* A shard that turns up while the stream is being read has only just opened. */
+    shard->calm_owed =
+        (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_owed(stream, shard);
+    shard->replaying = shard->skipped && !*shard->last;
+    shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
+    shard->from_history = false;
+    shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
+}
+
+static void hand_over(void *user, const struct gsi_change *change)
+{
+    const struct reader *reader = user;
+    const struct gsi_stream *stream = reader->stream;
+    struct gsi_change marked = *change;
+    marked.replayed = reader->shard->replaying;
+    if (stream->established || stream->spec.start != GSI_START_PAST_HISTORY)
+        stream->spec.on_change(stream->spec.user, &marked);
+}
+
+/* Of a short page that has records. More may lie behind it, yet a shard that is being written to gives no
+ * empty one: so it counts if its records are new or, in case the clocks differ, after many like it. */
+static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_stream_shard *shard,
+                             double written_s)
+{
+    return !stream->spec.is_at_rest &&
+           (written_s >= (double)stream->sweep_began_s - 1 || shard->short_pages > MANY_PAGES);
+}
+
+static void take_records(struct gsi_stream *stream, struct reader *reader)
+{
+    struct gsi_stream_shard *shard = reader->shard;
+    struct gsi_buf *reply = &reader->call.reply;
+    struct gsi_changes_facts page;
+    if (!gsi_changes_read(gsi_buf_span(reply), hand_over, reader, &page, stream->task))
+        return;
+    uint64_t now_ms = gsi_task_now_ms(stream->task);
+    if (page.count) {
+        (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page.last_sequence.size,
+                       page.last_sequence.data);
+        shard->yielded = true;
+        shard->busy_until_ms = now_ms + BUSY_MS;
+        shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
+        shard->calm_owed = GSI_MIN(shard->calm_owed, COLD_PAGES + pages_owed(stream, shard));
+    }
+    set_iterator(shard, page.next_iterator);
+    shard->finished = !shard->iterator;
+    if (page.count || shard->finished)
+        stream->progress_ms = now_ms;
+    else if (is_closing(stream) && shard->calm > shard->calm_owed + COLD_PAGES)
+        stream->rest_until_ms = now_ms + CLOSING_POLL_MS;
+
+    bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
+    shard->short_pages += is_short;
+    bool calm = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
+    shard->calm = calm ? shard->calm + 1 : 0;
+    shard->calm_owed -= calm && shard->calm_owed;
+    if (!shard->calm_owed)
+        shard->replaying = false;
+    if (!is_short)
+        gsi_buf_free(reply);
+}
+
+static void collect(struct gsi_stream *stream, struct reader *reader)
+{
+    reader->shard->reading = false;
+    stream->reading--;
+    if (gsi_error_is(&reader->call.error, "ExpiredIteratorException"))
+        set_iterator(reader->shard, (struct gsi_span){0});
+    else if (reader->call.error.code)
+        take_error(stream, &reader->call);
+    else if (reader->renewing)
+        take_iterator(stream, reader);
+    else
+        take_records(stream, reader);
+}
+
+static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
+{
+    if (shard->finished || is_closing(stream))
+        return shard->finished;
+    if (stream->sweep == GSI_SWEEP_GLANCE)
+        return shard->calm >=
+               (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms ? 1 : CAREFUL_PAGES);
+    return shard->calm >= CAREFUL_PAGES && !shard->calm_owed;
+}
+
+/* Returns whether any shard is still to be swept. */
+static bool read_shards(struct gsi_stream *stream, bool may_read)
+{
+    bool unswept = false;
+    for (size_t i = 0; i < stream->list.count; i++) {
+        struct gsi_stream_shard *shard = stream->list.shards[i];
+        if (shard->finished && !shard->has_child && !is_closing(stream))
+            stream->listing_due = true;
+        if (is_swept(stream, shard))
+            continue;
+        unswept = true;
+        if (may_read && !shard->reading && stream->reading < READERS &&
+            gsi_task_reached(stream->task, stream->rest_until_ms))
+            start_reading(stream, shard);
+    }
+    return unswept;
+}
+
+bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
+{
+    if (!stream->sweeping || stream->gap)
+        return !stream->gap;
+    for (size_t i = 0; i < READERS; i++)
+        if (gsi_call_poll(&stream->readers[i].call))
+            collect(stream, &stream->readers[i]);
+    tend_listing(stream);
+    if (!may_read)
+        stream->progress_ms = gsi_task_now_ms(stream->task);
+    if (is_closing(stream) && gsi_task_reached(stream->task, stream->progress_ms + CLOSING_PATIENCE_MS))
+        set_gap(stream, "the service does not show it to its end");
+    if (stream->gap || gsi_task_failed(stream->task))
+        return false;
+
+    bool unswept = !stream->listed || read_shards(stream, may_read);
+    if (stream->listing_due && !stream->list.call.busy &&
+        gsi_task_reached(stream->task, stream->list.next_call_ms))
+        gsi_task_wake(stream->task);
+    if (unswept || stream->listing_due)
+        return false;
+    stream->sweeping = false;
+    stream->established = stream->swept = true;
+    stream->read_s = stream->sweep_began_s;
+    return true;
+}
+
+const char *gsi_stream_gap(const struct gsi_stream *stream)
+{
+    return stream->gap;
+}
+
+json_t *gsi_stream_position(const struct gsi_stream *stream)
+{
+    if (!stream->established)
+        return NULL;
+    json_t *position = gsi_shard_list_save(&stream->list);
+    if (!position)
+        position = json_object();
+
+    json_object_set_new(position, "read_at", json_integer(stream->read_s));
+    return position;
+}

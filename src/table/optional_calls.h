@@ -1,0 +1,42 @@
+/* Calls that a run can do without. They go in parallel, follow NextToken, wait out a busy table for a while,
+ * and never fail the task. The list starts zeroed. */
+#ifndef GSI_TABLE_OPTIONAL_CALLS_H
+#define GSI_TABLE_OPTIONAL_CALLS_H
+
+#include "aws/client.h"
+
+struct gsi_errand {
+    /* The caller may set these after adding it. */
+    bool follows;                       /* goes only once the one before it has succeeded */
+    const char *harmless;               /* an error type that counts as an empty reply */
+    bool (*ready)(const json_t *reply); /* the call is repeated until this holds */
+
+    enum gsi_op op;
+    json_t *request;
+    struct gsi_call call;
+    uint64_t since_ms;
+    uint64_t send_ms;
+    enum { GSI_ERRAND_OPEN, GSI_ERRAND_DONE, GSI_ERRAND_FAILED } state;
+    struct gsi_errand *next;
+};
+
+struct gsi_errands {
+    struct gsi_errand *first;
+    struct gsi_errand *last;
+    json_t *replies; /* an array of every page, in order of arrival; NULL for none */
+    char *problem;   /* the first failure, in words; NULL for none */
+};
+
+/* Takes the reference to `request`. */
+struct gsi_errand *gsi_errands_add(struct gsi_errands *errands, enum gsi_op op, json_t *request);
+
+/* Records a failure, unless there is one already. Takes over `words`. */
+void gsi_errands_fail(struct gsi_errands *errands, char *words);
+
+/* True once all have ended, well or not. */
+bool gsi_errands_step(struct gsi_errands *errands, struct gsi_client *client);
+
+/* Leaves the list empty and usable. */
+void gsi_errands_free(struct gsi_errands *errands);
+
+#endif

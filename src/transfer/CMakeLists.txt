@@ -1,6 +1,0 @@
-target_sources(addgsi_core PRIVATE budget.c pacer.c side.c window.c reply.c tally.c spill.c)
-target_sources(addgsi_core PRIVATE segments.c page.c probe.c scan.c writer.c lane_rate.c pump.c)
-target_sources(addgsi_core PRIVATE census.c frequent.c survey.c)
-target_sources(addgsi_core PRIVATE index_count.c index_suspects.c)
-target_sources(addgsi_core PRIVATE idmap.c subject.c words.c mapping.c copier.c lookup.c examiner.c compare.c verifier.c)
-target_sources(addgsi_core PRIVATE shardlist.c change.c stream.c guard.c reconciler.c catchup.c strays.c)
