@@ -21,7 +21,7 @@ struct gsi_attempt {
     struct gsi_task *task;
     struct gsi_multi *multi; /* the pool that `http` belongs to */
     struct gsi_http *http;
-    struct gsi_route *route; /* NULL if the call cannot be sent at all */
+    struct gsi_service_route *route; /* NULL if the call cannot be sent at all */
     struct gsi_retry retry;
     uint64_t send_at_ms;
     bool sent;       /* and not yet judged */
@@ -36,14 +36,14 @@ struct gsi_attempt {
 
 static const char token_prefix[] = "X-Amz-Security-Token: ";
 
-static bool is_fenced(const struct gsi_attempt *attempt)
+static bool has_write_deadline(const struct gsi_attempt *attempt)
 {
     return gsi_op_info(attempt->retry.op)->traits & GSI_OP_WRITES && !(attempt->retry.flags & GSI_CALL_VITAL);
 }
 
 static bool may_send(const struct gsi_attempt *attempt)
 {
-    return !is_fenced(attempt) || gsi_task_may_write(attempt->task);
+    return !has_write_deadline(attempt) || gsi_task_may_write(attempt->task);
 }
 
 /* Connecting takes time, and so may the step that started the call: the fence is checked again. */
@@ -81,7 +81,7 @@ static const char *set_header(struct gsi_buf *header, const char *prefix, const 
 
 static struct gsi_signer *signer_for(const struct gsi_attempt *attempt, const struct gsi_keys *keys)
 {
-    struct gsi_route *route = attempt->route;
+    struct gsi_service_route *route = attempt->route;
     if (route->signer_generation != keys->generation) {
         const char *service = gsi_service_info(gsi_op_info(attempt->retry.op)->service)->signing_name;
         gsi_signer_free(route->signer);
@@ -138,7 +138,7 @@ static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *key
         sign(attempt, keys, &request);
     gsi_http_start(attempt->http, &request);
     attempt->sent = true;
-    attempt->is_counted = is_fenced(attempt);
+    attempt->is_counted = has_write_deadline(attempt);
     attempt->task->writes_in_flight += attempt->is_counted;
     call->needs_poll = false;
 }

@@ -107,15 +107,15 @@ void gsi_client_free(struct gsi_client *client)
     free(client);
 }
 
-static bool same_url(const struct gsi_route *a, const struct gsi_route *b)
+static bool same_url(const struct gsi_service_route *a, const struct gsi_service_route *b)
 {
     return a->endpoint.url && b->endpoint.url && strcmp(a->endpoint.url, b->endpoint.url) == 0;
 }
 
-struct gsi_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
-                                   struct gsi_error *error)
+struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
+                                           struct gsi_error *error)
 {
-    struct gsi_route *route = &client->routes[service];
+    struct gsi_service_route *route = &client->routes[service];
     if (route->endpoint.url)
         return route;
     const struct gsi_session *session = client->session;
@@ -125,7 +125,7 @@ struct gsi_route *gsi_client_route(struct gsi_client *client, enum gsi_service s
                                        .is_replica = strcmp(client->region, session->region) != 0};
     if (!gsi_endpoint_resolve(&route->endpoint, &query, service, error))
         return NULL;
-    const struct gsi_route *tables = &client->routes[GSI_SERVICE_DYNAMODB];
+    const struct gsi_service_route *tables = &client->routes[GSI_SERVICE_DYNAMODB];
     route->reached = tables->reached && same_url(route, tables);
     return route;
 }

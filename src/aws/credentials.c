@@ -24,7 +24,7 @@ static const struct gsi_source *const chain[] = {
 struct gsi_credentials {
     struct gsi_task task;
     struct gsi_task *owner;
-    struct gsi_lookup lookup;
+    struct gsi_credential_lookup lookup;
     size_t source; /* in the chain */
     char *origin;
     bool is_fetching;
@@ -58,7 +58,7 @@ static void release_source(struct gsi_credentials *credentials)
 static void name_origin(struct gsi_credentials *credentials)
 {
     const struct gsi_source *source = chain[credentials->source];
-    const struct gsi_lookup *lookup = &credentials->lookup;
+    const struct gsi_credential_lookup *lookup = &credentials->lookup;
     free(credentials->origin);
     credentials->origin = source->scope & (GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE) && lookup->profile
                               ? gsi_format("%s (profile \"%s\")", source->name, lookup->profile_name)
@@ -88,7 +88,7 @@ static void schedule_renewal(struct gsi_credentials *credentials, uint64_t now_m
 
 static void adopt_keys(struct gsi_credentials *credentials, uint64_t now_ms)
 {
-    struct gsi_lookup *lookup = &credentials->lookup;
+    struct gsi_credential_lookup *lookup = &credentials->lookup;
     lookup->keys.generation = credentials->keys.generation + 1;
     free_keys(&credentials->keys);
     credentials->keys = lookup->keys;
@@ -102,7 +102,7 @@ static void adopt_keys(struct gsi_credentials *credentials, uint64_t now_ms)
 
 static void record_failure(struct gsi_credentials *credentials, enum gsi_answer answer, uint64_t now_ms)
 {
-    struct gsi_lookup *lookup = &credentials->lookup;
+    struct gsi_credential_lookup *lookup = &credentials->lookup;
     struct gsi_error *failure = &credentials->failure;
     failure->code = GSI_OK;
     /* The cause's aws_type is left behind: a caller would take it for DynamoDB's answer. */
@@ -129,7 +129,7 @@ static void record_failure(struct gsi_credentials *credentials, enum gsi_answer 
 
 static enum gsi_answer ask_sources(struct gsi_credentials *credentials)
 {
-    struct gsi_lookup *lookup = &credentials->lookup;
+    struct gsi_credential_lookup *lookup = &credentials->lookup;
     for (;; credentials->source++) {
         const struct gsi_source *source = chain[credentials->source];
         enum gsi_answer answer = source->scope & lookup->scope ? source->step(lookup) : GSI_ABSENT;
@@ -161,7 +161,7 @@ static void pass_note(void *owner, enum gsi_level level, const char *text)
     gsi_task_note(credentials->owner, level, "%s", text);
 }
 
-static struct gsi_credentials *create(struct gsi_task *owner, struct gsi_lookup lookup)
+static struct gsi_credentials *create(struct gsi_task *owner, struct gsi_credential_lookup lookup)
 {
     struct gsi_credentials *credentials = gsi_alloc(1, sizeof *credentials);
     gsi_task_init(&credentials->task, owner->loop, step, credentials);
@@ -178,18 +178,18 @@ struct gsi_credentials *gsi_credentials_new(struct gsi_task *task, struct gsi_se
 {
     unsigned scope = GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE | GSI_SCOPE_CONTAINER | GSI_SCOPE_INSTANCE |
                      (session->config.profile_from_flag ? 0 : GSI_SCOPE_ENVIRONMENT);
-    return create(task, (struct gsi_lookup){.session = session,
-                                            .scope = scope,
-                                            .profile_name = session->config.profile_name});
+    return create(task, (struct gsi_credential_lookup){.session = session,
+                                                       .scope = scope,
+                                                       .profile_name = session->config.profile_name});
 }
 
-struct gsi_credentials *gsi_credentials_for_role(const struct gsi_lookup *parent, const char *profile_name,
-                                                 unsigned scope)
+struct gsi_credentials *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
+                                                 const char *profile_name, unsigned scope)
 {
-    return create(parent->task, (struct gsi_lookup){.session = parent->session,
-                                                    .parent = parent,
-                                                    .scope = scope,
-                                                    .profile_name = profile_name});
+    return create(parent->task, (struct gsi_credential_lookup){.session = parent->session,
+                                                               .parent = parent,
+                                                               .scope = scope,
+                                                               .profile_name = profile_name});
 }
 
 void gsi_credentials_free(struct gsi_credentials *credentials)

@@ -17,7 +17,7 @@ struct gsi_session {
 };
 
 /* One service, as one client sees it. */
-struct gsi_route {
+struct gsi_service_route {
     struct gsi_endpoint endpoint;
     bool reached; /* it has answered as the service does */
     struct gsi_signer *signer;
@@ -30,7 +30,7 @@ struct gsi_client {
     struct gsi_credentials *credentials; /* NULL sends requests unsigned */
     bool is_root;                        /* it owns the session and the credentials */
     char *region;
-    struct gsi_route routes[GSI_SERVICE_COUNT];
+    struct gsi_service_route routes[GSI_SERVICE_COUNT];
     struct gsi_latency latencies[GSI_OP_COUNT];
     uint64_t fastest_us; /* of all answers, or 0 */
     int64_t stamped_s;
@@ -48,8 +48,8 @@ struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *se
                                    struct gsi_credentials *credentials, const char *region);
 
 /* Resolved on first use. NULL with `error` set if the settings for that service are wrong. */
-struct gsi_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
-                                   struct gsi_error *error);
+struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
+                                           struct gsi_error *error);
 
 /* The time now, as X-Amz-Date spells it. */
 const char *gsi_client_timestamp(struct gsi_client *client);

@@ -6,7 +6,7 @@
 
 #include "net/http.h"
 
-enum gsi_answer gsi_lookup_broken(struct gsi_lookup *lookup, const char *format, ...)
+enum gsi_answer gsi_lookup_broken(struct gsi_credential_lookup *lookup, const char *format, ...)
 {
     char text[sizeof lookup->task->error.message];
     va_list args;
@@ -33,7 +33,7 @@ static bool parse_time(const char *text, double *epoch_s)
     return rest != NULL;
 }
 
-enum gsi_answer gsi_lookup_found(struct gsi_lookup *lookup, const char *id, const char *secret,
+enum gsi_answer gsi_lookup_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration)
 {
     if (!*id)
@@ -54,14 +54,15 @@ enum gsi_answer gsi_lookup_found(struct gsi_lookup *lookup, const char *id, cons
     return GSI_FOUND;
 }
 
-enum gsi_answer gsi_lookup_found_in(struct gsi_lookup *lookup, const json_t *object, const char *token_member)
+enum gsi_answer gsi_lookup_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
+                                    const char *token_member)
 {
     return gsi_lookup_found(lookup, gsi_json_text(object, "AccessKeyId"),
                             gsi_json_text(object, "SecretAccessKey"), gsi_json_text(object, token_member),
                             gsi_json_text(object, "Expiration"));
 }
 
-char *gsi_lookup_read_token(struct gsi_lookup *lookup, const char *path)
+char *gsi_lookup_read_token(struct gsi_credential_lookup *lookup, const char *path)
 {
     struct gsi_buf text = {0};
     char *full_path = gsi_config_path(path);

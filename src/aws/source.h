@@ -21,10 +21,10 @@ enum gsi_scope {
     GSI_SCOPE_INSTANCE = 16,
 };
 
-struct gsi_lookup {
+struct gsi_credential_lookup {
     struct gsi_task *task;
     struct gsi_session *session;
-    const struct gsi_lookup *parent; /* the role that these keys are to assume, or NULL */
+    const struct gsi_credential_lookup *parent; /* the role that these keys are to assume, or NULL */
     unsigned scope;
     const char *profile_name;
     const json_t *profile; /* may be NULL */
@@ -37,7 +37,7 @@ struct gsi_source {
     const char *name;
     enum gsi_scope scope;
     /* Called on every wake-up until it answers. The call after an answer begins a new fetch. */
-    enum gsi_answer (*step)(struct gsi_lookup *lookup);
+    enum gsi_answer (*step)(struct gsi_credential_lookup *lookup);
     /* Cancels, and frees a state that is not NULL. */
     void (*release)(void *state);
 };
@@ -47,21 +47,22 @@ extern const struct gsi_source gsi_source_environment, gsi_source_role, gsi_sour
     gsi_source_container, gsi_source_instance, gsi_source_mfa;
 
 /* The keys with which `parent` assumes its role. Borrows both arguments. */
-struct gsi_credentials *gsi_credentials_for_role(const struct gsi_lookup *parent, const char *profile_name,
-                                                 unsigned scope);
+struct gsi_credentials *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
+                                                 const char *profile_name, unsigned scope);
 
 /* Checks and copies what a source has found. The last three may be NULL or empty; `expiration` is ISO 8601.
  */
-enum gsi_answer gsi_lookup_found(struct gsi_lookup *lookup, const char *id, const char *secret,
+enum gsi_answer gsi_lookup_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration);
 
 /* The same, from an object with AccessKeyId, SecretAccessKey, Expiration and the token's member. */
-enum gsi_answer gsi_lookup_found_in(struct gsi_lookup *lookup, const json_t *object,
+enum gsi_answer gsi_lookup_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
                                     const char *token_member);
 
-enum gsi_answer gsi_lookup_broken(struct gsi_lookup *lookup, const char *format, ...) GSI_PRINTF(2, 3);
+enum gsi_answer gsi_lookup_broken(struct gsi_credential_lookup *lookup, const char *format, ...)
+    GSI_PRINTF(2, 3);
 
 /* A new string: the file's text, without white space at its end. NULL with the task's error set. */
-char *gsi_lookup_read_token(struct gsi_lookup *lookup, const char *path);
+char *gsi_lookup_read_token(struct gsi_credential_lookup *lookup, const char *path);
 
 #endif

@@ -41,7 +41,7 @@ static void on_exchange_over(void *task)
     gsi_task_wake(task);
 }
 
-static struct fetch *open_fetch(struct gsi_lookup *lookup, const char *url, const char *origin)
+static struct fetch *open_fetch(struct gsi_credential_lookup *lookup, const char *url, const char *origin)
 {
     struct fetch *fetch = gsi_alloc(1, sizeof *fetch);
     lookup->state = fetch;
@@ -52,7 +52,7 @@ static struct fetch *open_fetch(struct gsi_lookup *lookup, const char *url, cons
 }
 
 /* Every fetch starts from nothing, so the state goes with the answer. */
-static enum gsi_answer conclude(struct gsi_lookup *lookup, enum gsi_answer answer)
+static enum gsi_answer conclude(struct gsi_credential_lookup *lookup, enum gsi_answer answer)
 {
     if (answer != GSI_PENDING && lookup->state) {
         release(lookup->state);
@@ -108,7 +108,7 @@ static bool has_status(const struct gsi_http_result *result, int status)
 }
 
 /* Only the host is named: a container's path is itself a kind of secret. */
-static enum gsi_answer report(struct gsi_lookup *lookup, const struct gsi_http_result *result)
+static enum gsi_answer report(struct gsi_credential_lookup *lookup, const struct gsi_http_result *result)
 {
     const struct fetch *fetch = lookup->state;
     if (result->outcome == GSI_HTTP_ANSWERED)
@@ -119,7 +119,7 @@ static enum gsi_answer report(struct gsi_lookup *lookup, const struct gsi_http_r
     return GSI_BROKEN;
 }
 
-static enum gsi_answer read_keys(struct gsi_lookup *lookup, const struct gsi_http_result *result)
+static enum gsi_answer read_keys(struct gsi_credential_lookup *lookup, const struct gsi_http_result *result)
 {
     const struct fetch *fetch = lookup->state;
     if (!has_status(result, 200))
@@ -148,7 +148,7 @@ static bool is_safe_for_container(const struct gsi_endpoint *endpoint)
             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
-static bool set_container_token(struct gsi_lookup *lookup, struct fetch *fetch)
+static bool set_container_token(struct gsi_credential_lookup *lookup, struct fetch *fetch)
 {
     const char *path = gsi_env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
     char *token =
@@ -161,7 +161,7 @@ static bool set_container_token(struct gsi_lookup *lookup, struct fetch *fetch)
     return !gsi_task_failed(lookup->task);
 }
 
-static bool begin_container(struct gsi_lookup *lookup, const char *base, const char *path,
+static bool begin_container(struct gsi_credential_lookup *lookup, const char *base, const char *path,
                             const char *variable)
 {
     char *url = gsi_format("%s%s", base, path);
@@ -175,7 +175,7 @@ static bool begin_container(struct gsi_lookup *lookup, const char *base, const c
     return !gsi_task_failed(lookup->task);
 }
 
-static enum gsi_answer ask_container(struct gsi_lookup *lookup)
+static enum gsi_answer ask_container(struct gsi_credential_lookup *lookup)
 {
     bool is_relative = gsi_env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *variable =
@@ -189,7 +189,7 @@ static enum gsi_answer ask_container(struct gsi_lookup *lookup)
     return result ? conclude(lookup, read_keys(lookup, result)) : GSI_PENDING;
 }
 
-static bool begin_instance(struct gsi_lookup *lookup)
+static bool begin_instance(struct gsi_credential_lookup *lookup)
 {
     const struct gsi_config *config = &lookup->session->config;
     const char *url =
@@ -214,7 +214,8 @@ static const char *first_line(struct gsi_buf *reply)
 
 /* The token's reply is sent with a hop limit, so in a container it may never arrive though version 1 works.
  */
-static enum gsi_answer read_instance_token(struct gsi_lookup *lookup, const struct gsi_http_result *result)
+static enum gsi_answer read_instance_token(struct gsi_credential_lookup *lookup,
+                                           const struct gsi_http_result *result)
 {
     struct fetch *fetch = lookup->state;
     bool lacks_tokens = result->outcome == GSI_HTTP_STALLED || has_status(result, 403) ||
@@ -231,7 +232,8 @@ static enum gsi_answer read_instance_token(struct gsi_lookup *lookup, const stru
     return GSI_PENDING;
 }
 
-static enum gsi_answer read_instance_role(struct gsi_lookup *lookup, const struct gsi_http_result *result)
+static enum gsi_answer read_instance_role(struct gsi_credential_lookup *lookup,
+                                          const struct gsi_http_result *result)
 {
     struct fetch *fetch = lookup->state;
     /* Other clouds serve their own metadata at the same address, and give no token. */
@@ -243,7 +245,7 @@ static enum gsi_answer read_instance_role(struct gsi_lookup *lookup, const struc
     return GSI_PENDING;
 }
 
-static enum gsi_answer ask_instance(struct gsi_lookup *lookup)
+static enum gsi_answer ask_instance(struct gsi_credential_lookup *lookup)
 {
     if (gsi_config_flag(&lookup->session->config, "AWS_EC2_METADATA_DISABLED", NULL))
         return GSI_ABSENT;

@@ -35,7 +35,7 @@ static bool take_word(char **text)
     return !quote;
 }
 
-static bool start_command(struct gsi_lookup *lookup, const char *command)
+static bool start_command(struct gsi_credential_lookup *lookup, const char *command)
 {
     char *words = gsi_strdup(command);
     char **argv = gsi_alloc(strlen(command) + 1, sizeof *argv);
@@ -63,7 +63,7 @@ static const char *complaint_of(struct gsi_buf *err)
                                                                                         : text;
 }
 
-static enum gsi_answer read_output(struct gsi_lookup *lookup, const struct gsi_buf *out)
+static enum gsi_answer read_output(struct gsi_credential_lookup *lookup, const struct gsi_buf *out)
 {
     json_t *document = gsi_json_parse(gsi_buf_span(out));
     enum gsi_answer answer =
@@ -76,8 +76,8 @@ static enum gsi_answer read_output(struct gsi_lookup *lookup, const struct gsi_b
     return answer;
 }
 
-static enum gsi_answer await_keys(struct gsi_lookup *lookup, const char *program, const char *if_missing,
-                                  const char *if_failed)
+static enum gsi_answer await_keys(struct gsi_credential_lookup *lookup, const char *program,
+                                  const char *if_missing, const char *if_failed)
 {
     struct gsi_process_result *result = gsi_process_poll(lookup->state);
     if (!result)
@@ -96,7 +96,7 @@ static enum gsi_answer await_keys(struct gsi_lookup *lookup, const char *program
     return answer;
 }
 
-static enum gsi_answer ask_process(struct gsi_lookup *lookup)
+static enum gsi_answer ask_process(struct gsi_credential_lookup *lookup)
 {
     const char *command = gsi_section_text(lookup->profile, "credential_process");
     if (!command)
@@ -107,7 +107,7 @@ static enum gsi_answer ask_process(struct gsi_lookup *lookup)
                       "Run it by hand to see why");
 }
 
-static enum gsi_answer ask_cli(struct gsi_lookup *lookup, const char *if_failed)
+static enum gsi_answer ask_cli(struct gsi_credential_lookup *lookup, const char *if_failed)
 {
     if (!lookup->state) {
         char *profile = gsi_format("--profile=%s", lookup->profile_name);
@@ -119,7 +119,7 @@ static enum gsi_answer ask_cli(struct gsi_lookup *lookup, const char *if_failed)
                       "Install the AWS CLI, version 2.9 or later", if_failed);
 }
 
-static enum gsi_answer ask_sso(struct gsi_lookup *lookup)
+static enum gsi_answer ask_sso(struct gsi_credential_lookup *lookup)
 {
     /* As for the AWS CLI, sso_session alone is a profile for bearer tokens, which has no keys. */
     if (!gsi_section_text(lookup->profile, "sso_account_id") &&
@@ -128,14 +128,14 @@ static enum gsi_answer ask_sso(struct gsi_lookup *lookup)
     return ask_cli(lookup, "Run `aws sso login` with that profile");
 }
 
-static enum gsi_answer ask_login(struct gsi_lookup *lookup)
+static enum gsi_answer ask_login(struct gsi_credential_lookup *lookup)
 {
     if (!gsi_section_text(lookup->profile, "login_session"))
         return GSI_ABSENT;
     return ask_cli(lookup, "Run `aws login` with that profile");
 }
 
-static enum gsi_answer ask_mfa(struct gsi_lookup *lookup)
+static enum gsi_answer ask_mfa(struct gsi_credential_lookup *lookup)
 {
     if (!gsi_section_text(lookup->profile, "role_arn") || !gsi_section_text(lookup->profile, "mfa_serial"))
         return GSI_ABSENT;

@@ -1,7 +1,7 @@
 /* Keys that are written down: in the environment, or in one of the shared files. */
 #include "aws/source.h"
 
-static enum gsi_answer ask_environment(struct gsi_lookup *lookup)
+static enum gsi_answer ask_environment(struct gsi_credential_lookup *lookup)
 {
     const char *id = gsi_env("AWS_ACCESS_KEY_ID");
     if (!id)
@@ -12,7 +12,7 @@ static enum gsi_answer ask_environment(struct gsi_lookup *lookup)
                             gsi_env("AWS_CREDENTIAL_EXPIRATION"));
 }
 
-static enum gsi_answer ask_section(struct gsi_lookup *lookup, const json_t *section)
+static enum gsi_answer ask_section(struct gsi_credential_lookup *lookup, const json_t *section)
 {
     const char *id = gsi_section_text(section, "aws_access_key_id");
     if (!id)
@@ -22,12 +22,12 @@ static enum gsi_answer ask_section(struct gsi_lookup *lookup, const json_t *sect
                             token ? token : gsi_section_text(section, "aws_session_token"), NULL);
 }
 
-static enum gsi_answer ask_credentials_file(struct gsi_lookup *lookup)
+static enum gsi_answer ask_credentials_file(struct gsi_credential_lookup *lookup)
 {
     return ask_section(lookup, json_object_get(lookup->session->config.credentials, lookup->profile_name));
 }
 
-static enum gsi_answer ask_config_file(struct gsi_lookup *lookup)
+static enum gsi_answer ask_config_file(struct gsi_credential_lookup *lookup)
 {
     return ask_section(lookup, lookup->profile);
 }

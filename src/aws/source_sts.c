@@ -30,7 +30,7 @@ static void release(void *state)
     free(role);
 }
 
-static struct role *open_role(struct gsi_lookup *lookup, struct gsi_credentials *source)
+static struct role *open_role(struct gsi_credential_lookup *lookup, struct gsi_credentials *source)
 {
     struct role *role = gsi_alloc(1, sizeof *role);
     role->source = source;
@@ -61,7 +61,7 @@ static struct gsi_buf *begin_form(struct role *role, enum gsi_op op, const char 
     return form;
 }
 
-static enum gsi_answer await_keys(struct gsi_lookup *lookup)
+static enum gsi_answer await_keys(struct gsi_credential_lookup *lookup)
 {
     struct role *role = lookup->state;
     if (!gsi_call_poll(&role->call))
@@ -71,7 +71,7 @@ static enum gsi_answer await_keys(struct gsi_lookup *lookup)
 }
 
 /* The sources that may give the keys to assume the role with; 0 with the task's error set. */
-static unsigned scope_of_source_profile(struct gsi_lookup *lookup, const char *name)
+static unsigned scope_of_source_profile(struct gsi_credential_lookup *lookup, const char *name)
 {
     const json_t *profile = json_object_get(lookup->session->config.profiles, name);
     if (!profile) {
@@ -81,7 +81,7 @@ static unsigned scope_of_source_profile(struct gsi_lookup *lookup, const char *n
     }
     if (gsi_section_text(profile, "aws_access_key_id"))
         return GSI_SCOPE_PROFILE; /* a source's own keys outrank its role, so a profile may name itself */
-    for (const struct gsi_lookup *link = lookup; link; link = link->parent) {
+    for (const struct gsi_credential_lookup *link = lookup; link; link = link->parent) {
         if (strcmp(link->profile_name, name) == 0) {
             gsi_lookup_broken(
                 lookup, "source_profile leads in a loop back to \"%s\". End it at a profile with keys", name);
@@ -91,7 +91,7 @@ static unsigned scope_of_source_profile(struct gsi_lookup *lookup, const char *n
     return GSI_SCOPE_PROFILE | GSI_SCOPE_ROLE;
 }
 
-static unsigned scope_of_credential_source(struct gsi_lookup *lookup, const char *name)
+static unsigned scope_of_credential_source(struct gsi_credential_lookup *lookup, const char *name)
 {
     for (size_t i = 0; i < GSI_COUNT(credential_sources); i++)
         if (strcasecmp(name, credential_sources[i].name) == 0)
@@ -101,7 +101,7 @@ static unsigned scope_of_credential_source(struct gsi_lookup *lookup, const char
     return 0;
 }
 
-static struct role *open_role_with_source(struct gsi_lookup *lookup)
+static struct role *open_role_with_source(struct gsi_credential_lookup *lookup)
 {
     const char *profile = gsi_section_text(lookup->profile, "source_profile");
     const char *source = gsi_section_text(lookup->profile, "credential_source");
@@ -118,7 +118,7 @@ static struct role *open_role_with_source(struct gsi_lookup *lookup)
                      gsi_credentials_for_role(lookup, profile ? profile : lookup->profile_name, scope));
 }
 
-static enum gsi_answer ask_role(struct gsi_lookup *lookup)
+static enum gsi_answer ask_role(struct gsi_credential_lookup *lookup)
 {
     const json_t *profile = lookup->profile;
     const char *arn = gsi_section_text(profile, "role_arn");
@@ -138,13 +138,14 @@ static enum gsi_answer ask_role(struct gsi_lookup *lookup)
 }
 
 /* The variables count wherever keys in the environment would. */
-static const char *web_setting(const struct gsi_lookup *lookup, const char *variable, const char *key)
+static const char *web_setting(const struct gsi_credential_lookup *lookup, const char *variable,
+                               const char *key)
 {
     const char *value = lookup->scope & GSI_SCOPE_ENVIRONMENT ? gsi_env(variable) : NULL;
     return value ? value : gsi_section_text(lookup->profile, key);
 }
 
-static enum gsi_answer ask_web_identity(struct gsi_lookup *lookup)
+static enum gsi_answer ask_web_identity(struct gsi_credential_lookup *lookup)
 {
     const char *path = web_setting(lookup, "AWS_WEB_IDENTITY_TOKEN_FILE", "web_identity_token_file");
     const char *arn = web_setting(lookup, "AWS_ROLE_ARN", "role_arn");

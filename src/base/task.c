@@ -28,7 +28,7 @@ static void on_closed(uv_handle_t *handle)
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner)
 {
     *task = (struct gsi_task){
-        .loop = loop, .fence_ms = UINT64_MAX, .owner = owner, .step = step, .alarm_ms = UINT64_MAX};
+        .loop = loop, .write_deadline_ms = UINT64_MAX, .owner = owner, .step = step, .alarm_ms = UINT64_MAX};
     uv_idle_init(loop, &task->idle);
     uv_timer_init(loop, &task->timer);
     task->idle.data = task->timer.data = task;

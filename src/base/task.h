@@ -21,7 +21,7 @@ struct gsi_task {
 
     /* Requests that change a table are held back once the clock passes the fence, which the lease moves on,
      * and for good once the run is halted. */
-    uint64_t fence_ms;
+    uint64_t write_deadline_ms;
     bool halted;
     unsigned writes_in_flight;
 
@@ -62,7 +62,7 @@ static inline bool gsi_task_failed(const struct gsi_task *task)
 
 static inline bool gsi_task_may_write(const struct gsi_task *task)
 {
-    return !task->halted && gsi_task_now_ms(task) < task->fence_ms;
+    return !task->halted && gsi_task_now_ms(task) < task->write_deadline_ms;
 }
 
 void gsi_task_note(struct gsi_task *task, enum gsi_level level, const char *format, ...) GSI_PRINTF(3, 4);

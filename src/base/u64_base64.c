@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <openssl/evp.h>
 
-json_t *gsi_words_save(const uint64_t *words, size_t count)
+json_t *gsi_u64_base64_save(const uint64_t *words, size_t count)
 {
     uint64_t *ordered = gsi_alloc(count, sizeof *ordered);
     for (size_t i = 0; i < count; i++)
@@ -17,7 +17,7 @@ json_t *gsi_words_save(const uint64_t *words, size_t count)
     return saved;
 }
 
-uint64_t *gsi_words_load(const json_t *saved, size_t *count)
+uint64_t *gsi_u64_base64_load(const json_t *saved, size_t *count)
 {
     *count = 0;
     if (!json_is_string(saved))

@@ -5,9 +5,9 @@
 #include "base/json.h"
 
 /* A new string. */
-json_t *gsi_words_save(const uint64_t *words, size_t count);
+json_t *gsi_u64_base64_save(const uint64_t *words, size_t count);
 
 /* A new array and its count; NULL if `saved` is not such a string. */
-uint64_t *gsi_words_load(const json_t *saved, size_t *count);
+uint64_t *gsi_u64_base64_load(const json_t *saved, size_t *count);
 
 #endif

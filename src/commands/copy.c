@@ -131,7 +131,7 @@ static bool finish(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     const char *source = run->source.table->name;
     const char *target = run->target.table->name;
-    gsi_tally_load(&work->rejected, json_object_get(gsi_run_state(run), "rejected"));
+    gsi_problem_list_load(&work->rejected, json_object_get(gsi_run_state(run), "rejected"));
     json_object_clear(gsi_run_state(run));
     if (!gsi_copying_verdict(run) ||
         (work->compared &&

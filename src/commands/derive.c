@@ -15,8 +15,8 @@ struct pass {
     bool final;
     bool wrote;
     bool lost_race;
-    struct gsi_tally missing;
-    struct gsi_tally different;
+    struct gsi_problem_list missing;
+    struct gsi_problem_list different;
 };
 
 struct gsi_derive {
@@ -30,9 +30,9 @@ struct gsi_derive {
     bool checked;
     struct gsi_pump *pump; /* NULL between passes */
     struct pass pass;
-    struct gsi_tally rejected; /* in the last filling pass */
-    uint64_t scanned;          /* by the last whole pass */
-    uint64_t written;          /* by the passes before this one */
+    struct gsi_problem_list rejected; /* in the last filling pass */
+    uint64_t scanned;                 /* by the last whole pass */
+    uint64_t written;                 /* by the passes before this one */
 };
 
 struct gsi_derive *gsi_derive_new(struct gsi_run *run)
@@ -49,8 +49,8 @@ struct gsi_derive *gsi_derive_new(struct gsi_run *run)
 
 static void reset_pass(struct pass *pass, unsigned number, bool final)
 {
-    gsi_tally_free(&pass->missing);
-    gsi_tally_free(&pass->different);
+    gsi_problem_list_free(&pass->missing);
+    gsi_problem_list_free(&pass->different);
     *pass = (struct pass){.number = number, .final = final};
 }
 
@@ -60,20 +60,20 @@ void gsi_derive_free(struct gsi_derive *derive)
         return;
     gsi_pump_free(derive->pump);
     reset_pass(&derive->pass, 0, false);
-    gsi_tally_free(&derive->rejected);
+    gsi_problem_list_free(&derive->rejected);
     gsi_deriver_free(derive->deriver);
     gsi_skimmer_free(derive->skimmer);
     gsi_buf_free(&derive->text);
     free(derive);
 }
 
-static void tally(struct gsi_derive *derive, struct gsi_tally *items, const struct gsi_item *item,
+static void tally(struct gsi_derive *derive, struct gsi_problem_list *items, const struct gsi_item *item,
                   const char *reason)
 {
     derive->text.size = 0;
-    if (gsi_tally_names_next(items))
+    if (gsi_problem_list_names_next(items))
         gsi_key_json(&derive->key, item, &derive->text);
-    gsi_tally_add(items, gsi_buf_span(&derive->text), reason);
+    gsi_problem_list_add(items, gsi_buf_span(&derive->text), reason);
 }
 
 static bool map_item(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *update)
@@ -105,10 +105,10 @@ static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_
 static void start_pass(struct gsi_derive *derive, const json_t *position)
 {
     struct gsi_run *run = derive->run;
-    struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
-    derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = side,
-                                                        .target = side,
-                                                        .shard = run->request->shard,
+    struct gsi_paced_table *paced = gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE);
+    derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = paced,
+                                                        .target = paced,
+                                                        .share = run->request->share,
                                                         .resume = position,
                                                         .skimmer = derive->skimmer,
                                                         .map = map_item,
@@ -146,9 +146,9 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
                                             pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
                                             "written", (json_int_t)derive->written));
-    json_object_set_new(saved, "missing", gsi_tally_save(&pass->missing));
-    json_object_set_new(saved, "different", gsi_tally_save(&pass->different));
-    json_object_set_new(saved, "rejected", gsi_tally_save(&derive->rejected));
+    json_object_set_new(saved, "missing", gsi_problem_list_save(&pass->missing));
+    json_object_set_new(saved, "different", gsi_problem_list_save(&pass->different));
+    json_object_set_new(saved, "rejected", gsi_problem_list_save(&derive->rejected));
     json_object_set_new(gsi_run_state(run), "derive", saved);
 }
 
@@ -164,9 +164,9 @@ static bool resume(struct gsi_derive *derive)
     reset_pass(pass, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
     pass->wrote = gsi_json_flag(saved, "wrote");
     pass->lost_race = gsi_json_flag(saved, "lost_race");
-    gsi_tally_load(&pass->missing, json_object_get(saved, "missing"));
-    gsi_tally_load(&pass->different, json_object_get(saved, "different"));
-    gsi_tally_load(&derive->rejected, json_object_get(saved, "rejected"));
+    gsi_problem_list_load(&pass->missing, json_object_get(saved, "missing"));
+    gsi_problem_list_load(&pass->different, json_object_get(saved, "different"));
+    gsi_problem_list_load(&derive->rejected, json_object_get(saved, "rejected"));
     derive->written = (uint64_t)gsi_json_integer(saved, "written");
     start_pass(derive, json_object_get(saved, "position"));
     return true;
@@ -192,7 +192,7 @@ static bool take_lease(struct gsi_run *run)
         if (!opened)
             return false;
     }
-    return run->request->shard.count ? gsi_shards_enter(run) : gsi_shards_gather(run, NULL);
+    return run->request->share.count ? gsi_shards_enter(run) : gsi_shards_gather(run, NULL);
 }
 
 static bool begin(struct gsi_derive *derive)
@@ -236,8 +236,8 @@ static bool fill(struct gsi_derive *derive)
         unsigned next = pass->number + 1;
         reset_pass(pass, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
         if (!pass->final)
-            gsi_tally_free(&derive->rejected);
-        if (!pass->final || !derive->run->request->shard.count)
+            gsi_problem_list_free(&derive->rejected);
+        if (!pass->final || !derive->run->request->share.count)
             start_pass(derive, NULL);
     }
     return true;
@@ -248,7 +248,7 @@ bool gsi_derive_fill(struct gsi_derive *derive)
     struct gsi_run *run = derive->run;
     if (!begin(derive) || !fill(derive))
         return false;
-    if (!run->request->shard.count)
+    if (!run->request->share.count)
         return true;
     report_counts(derive);
     gsi_shards_count(run, GSI_MAX(derive->scanned, (uint64_t)gsi_json_integer(gsi_run_state(run), "items")));

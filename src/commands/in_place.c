@@ -91,14 +91,13 @@ static bool drops(const struct gsi_run *run)
 }
 
 /* What is only to be counted comes first, then a build that is running, since it holds up the others. */
-static void list_indexes(struct gsi_run *run, const struct gsi_outlook *outlook)
+static void list_indexes(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     struct gsi_in_place *data = run->data;
     const struct gsi_index_list *additions = &run->plan->additions;
     const struct gsi_index_list *result = &run->plan->result->indexes;
     for (size_t i = 0; i < result->count; i++)
-        if (!gsi_index_find(additions, result->at[i].name) &&
-            gsi_outlook_counts_index(outlook, &result->at[i]))
+        if (!gsi_index_find(additions, result->at[i].name) && gsi_plan_counts_index(context, &result->at[i]))
             gsi_index_add(&data->indexes, &result->at[i]);
     data->added = data->indexes.count;
     for (size_t i = 0; i < additions->count; i++) {
@@ -114,16 +113,16 @@ static void list_indexes(struct gsi_run *run, const struct gsi_outlook *outlook)
 static bool prepare(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    const struct gsi_outlook outlook = {
+    const struct gsi_plan_context context = {
         .request = run->request, .plan = run->plan, .source = run->source.table};
     data->dropped = json_array();
     data->derive = gsi_derive_new(run);
     data->has_own_verdict = data->derive != NULL;
-    data->counts = gsi_outlook_counts(&outlook);
-    list_indexes(run, &outlook);
+    data->counts = gsi_plan_counts(&context);
+    list_indexes(run, &context);
 
     /* A later run may find the indexes ACTIVE, and then counts them only if told to. */
-    if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->shard.count)
+    if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->share.count)
         run->resume_options = "--verify content";
     return true;
 }
@@ -293,10 +292,10 @@ static bool count_items(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     if (!data->count) {
-        struct gsi_side *side = gsi_run_side(run, &run->source, GSI_ROLE_SOURCE);
-        if (!gsi_side_refresh(side, run->source.table))
+        struct gsi_paced_table *paced = gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE);
+        if (!gsi_paced_table_refresh(paced, run->source.table))
             return false;
-        data->count = gsi_index_count_new(side, &data->indexes);
+        data->count = gsi_index_count_new(paced, &data->indexes);
     }
     data->counted = gsi_index_count_step(data->count);
     if (!data->counted || !gsi_in_place_judge_count(run))

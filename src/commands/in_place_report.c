@@ -9,16 +9,16 @@ static const char *items_word(uint64_t count)
     return count == 1 ? "item" : "items";
 }
 
-static void judge_index(struct gsi_run *run, const char *name, const struct gsi_index_tally *tally)
+static void judge_index(struct gsi_run *run, const char *name, const struct gsi_index_totals *totals)
 {
     struct gsi_error *error = &run->task.error;
-    uint64_t missing = tally->missing.count, extra = tally->extra.count, invalid = tally->invalid.count;
+    uint64_t missing = totals->missing.count, extra = totals->extra.count, invalid = totals->invalid.count;
     if (missing)
-        gsi_report_finding(run, "error", "missing_from_index", &tally->missing,
+        gsi_report_finding(run, "error", "missing_from_index", &totals->missing,
                            "Index %s lacks %" PRIu64 " %s with a valid key.", name, missing,
                            items_word(missing));
     if (extra)
-        gsi_report_finding(run, "error", "extra_in_index", &tally->extra,
+        gsi_report_finding(run, "error", "extra_in_index", &totals->extra,
                            "Index %s has %" PRIu64 " %s that it should not.", name, extra, items_word(extra));
     if (missing || extra)
         gsi_fail(
@@ -27,14 +27,14 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
             " extra), also when looked up again. If it is short of write capacity it may only be behind: "
             "query the keys named before you rely on it",
             name, missing, extra);
-    if (tally->unreadable)
+    if (totals->unreadable)
         gsi_report_finding(
             run, "warning", "index_unreadable", NULL,
             "The service cannot scan index %s while items have an invalid key, so it was not counted.", name);
     if (!invalid)
         return;
     gsi_report_finding(run, run->request->allow_invalid ? "warning" : "error", "left_out_of_index",
-                       &tally->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
+                       &totals->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
                        invalid, items_word(invalid));
     if (!run->request->allow_invalid)
         gsi_fail(error, GSI_E_DATA,
@@ -47,7 +47,7 @@ bool gsi_in_place_judge_count(struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
     for (size_t i = 0; i < data->indexes.count; i++)
-        judge_index(run, data->indexes.at[i].name, gsi_index_count_tally(data->count, i));
+        judge_index(run, data->indexes.at[i].name, gsi_index_count_totals(data->count, i));
     return !gsi_task_failed(&run->task);
 }
 
@@ -76,11 +76,12 @@ static json_t *new_addition_entry(const struct gsi_run *run, size_t position)
     if (position == data->added && percent >= 0)
         json_object_set_new(entry, "percent", json_real(percent));
     if (data->counted) {
-        const struct gsi_index_tally *tally = gsi_index_count_tally(data->count, position);
+        const struct gsi_index_totals *totals = gsi_index_count_totals(data->count, position);
         json_object_update_new(
-            entry, json_pack("{s:I, s:I, s:I, s:o*}", "eligible", (json_int_t)tally->eligible, "sparse",
-                             (json_int_t)tally->sparse, "invalid", (json_int_t)tally->invalid.count,
-                             "indexed", tally->unreadable ? NULL : json_integer((json_int_t)tally->indexed)));
+            entry,
+            json_pack("{s:I, s:I, s:I, s:o*}", "eligible", (json_int_t)totals->eligible, "sparse",
+                      (json_int_t)totals->sparse, "invalid", (json_int_t)totals->invalid.count, "indexed",
+                      totals->unreadable ? NULL : json_integer((json_int_t)totals->indexed)));
     }
     return entry;
 }
@@ -93,11 +94,11 @@ static const char *addition_words(const struct gsi_run *run, size_t position)
                                             : "is not on the table yet";
     if (!data->counted)
         return "is ACTIVE; its items were not counted";
-    const struct gsi_index_tally *tally = gsi_index_count_tally(data->count, position);
-    if (tally->missing.count || tally->extra.count)
+    const struct gsi_index_totals *totals = gsi_index_count_totals(data->count, position);
+    if (totals->missing.count || totals->extra.count)
         return "is ACTIVE, but does not match the table";
-    return tally->invalid.count ? "is ACTIVE, without the items whose key is invalid"
-                                : "is ACTIVE, and holds every item that has its key";
+    return totals->invalid.count ? "is ACTIVE, without the items whose key is invalid"
+                                 : "is ACTIVE, and holds every item that has its key";
 }
 
 /* Returns whether the run has changed any index, or found one building. */

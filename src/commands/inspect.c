@@ -21,7 +21,7 @@ struct inspection {
     bool has_streams;
     bool target_sought;
     struct gsi_probe probe;
-    struct gsi_survey *survey;
+    struct gsi_item_sampler *sampler;
 };
 
 static struct inspection *inspection_of(const struct gsi_run *run)
@@ -83,8 +83,8 @@ static void replace_plan(struct gsi_run *run, struct gsi_plan *plan)
 {
     if (run->plan) {
         gsi_plan_adopt_types(plan, run->plan->result);
-        plan->census = run->plan->census;
-        run->plan->census = NULL;
+        plan->stats = run->plan->stats;
+        run->plan->stats = NULL;
         gsi_plan_free(run->plan);
     }
     plan->offline = run->request->offline;
@@ -96,7 +96,7 @@ static bool draft(struct gsi_run *run)
     const struct gsi_request *request = run->request;
     struct gsi_error *error = &run->task.error;
     struct gsi_wanted wanted = request->wanted;
-    gsi_proposal_begin(run);
+    gsi_plan_report_begin(run);
     if (run->fallback && wanted.strategy == GSI_STRATEGY_IN_PLACE)
         return gsi_fail(error, GSI_E_REFUSED,
                         "%s, and --strategy in-place rules out a rebuild. Leave that out, and add --yes",
@@ -180,7 +180,7 @@ static bool would_adopt(const struct gsi_run *run)
 /* Shards that start together would find each other's items, so theirs is checked under the lease. */
 static bool can_peek(const struct gsi_run *run)
 {
-    return would_adopt(run) && !run->request->shard.count &&
+    return would_adopt(run) && !run->request->share.count &&
            !gsi_json_is(run->target.table->description, "TableStatus", "CREATING");
 }
 
@@ -197,54 +197,54 @@ static bool checks_derivation(const struct gsi_run *run)
            !json_array_size(plan->drops);
 }
 
-static bool needs_survey(const struct gsi_run *run)
+static bool needs_sample(const struct gsi_run *run)
 {
-    if (run->plan->census || run->request->iam_policy)
+    if (run->plan->stats || run->request->iam_policy)
         return false;
     return gsi_plan_open_attribute(run->plan) || checks_derivation(run) ||
-           gsi_proposal_checks(run, inspection_of(run)->standing) != GSI_CHECK_NONE;
+           gsi_plan_report_checks(run, inspection_of(run)->standing) != GSI_CHECK_NONE;
 }
 
 /* A plan looks at every item only if asked to; a new key makes apply do so in any case. */
-static enum gsi_survey_depth survey_depth(const struct gsi_run *run)
+static enum gsi_sample_depth sample_depth(const struct gsi_run *run)
 {
-    bool all = gsi_proposal_checks(run, inspection_of(run)->standing) == GSI_CHECK_ALL &&
+    bool all = gsi_plan_report_checks(run, inspection_of(run)->standing) == GSI_CHECK_ALL &&
                (run->request->command == GSI_COMMAND_APPLY || run->request->check_items == GSI_CHECK_ALL);
     if (!all && !checks_derivation(run))
-        return GSI_SURVEY_SAMPLE;
-    return gsi_plan_may_collide(run->plan, run->source.table) ? GSI_SURVEY_UNIQUE : GSI_SURVEY_ALL;
+        return GSI_SAMPLE_SOME;
+    return gsi_plan_may_collide(run->plan, run->source.table) ? GSI_SAMPLE_UNIQUE : GSI_SAMPLE_ALL;
 }
 
 static bool check_items(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
     struct gsi_plan *plan = run->plan;
-    if (!inspection->survey) {
-        plan->census =
-            gsi_census_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
-        inspection->survey =
-            gsi_survey_new(gsi_run_side(run, &run->source, GSI_ROLE_SOURCE), plan->census, survey_depth(run));
+    if (!inspection->sampler) {
+        plan->stats =
+            gsi_item_stats_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
+        inspection->sampler = gsi_item_sampler_new(gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE),
+                                                   plan->stats, sample_depth(run));
     }
-    return gsi_survey_step(inspection->survey);
+    return gsi_item_sampler_step(inspection->sampler);
 }
 
 static bool infer_types(struct gsi_run *run)
 {
-    if (!run->plan->census || !gsi_plan_open_attribute(run->plan))
+    if (!run->plan->stats || !gsi_plan_open_attribute(run->plan))
         return true;
     if (!gsi_plan_types_agree(run->plan, &run->task.error))
         return false;
-    gsi_plan_adopt_types(run->plan, run->plan->census->table);
+    gsi_plan_adopt_types(run->plan, run->plan->stats->table);
     return admit(run);
 }
 
 static bool propose(struct gsi_run *run)
 {
     bool needs_settings =
-        has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_proposal_counts(run)));
+        has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_plan_report_counts(run)));
     if (needs_settings && !read_settings(run))
         return false;
-    return gsi_proposal_make(run, inspection_of(run)->standing);
+    return gsi_plan_report_make(run, inspection_of(run)->standing);
 }
 
 static bool finish_plan(struct gsi_run *run)
@@ -256,7 +256,7 @@ static bool finish_plan(struct gsi_run *run)
 
 static bool show_or_finish(struct gsi_run *run)
 {
-    bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_proposal_counts(run);
+    bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_plan_report_counts(run);
     if (run->request->command == GSI_COMMAND_PLAN || idle)
         return finish_plan(run);
     if (has_work(run))
@@ -288,18 +288,18 @@ static bool set_off(struct gsi_run *run)
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
 {
-    const struct gsi_census *census = inspection_of(run)->survey ? run->plan->census : NULL;
-    if (!census)
+    const struct gsi_item_stats *stats = inspection_of(run)->sampler ? run->plan->stats : NULL;
+    if (!stats)
         return;
-    progress->items = (double)census->items;
-    if (!census->sampled)
-        progress->total_items = census->table_items;
+    progress->items = (double)stats->items;
+    if (!stats->sampled)
+        progress->total_items = stats->table_items;
 }
 
 static void release(struct gsi_run *run)
 {
     gsi_replica_check_free(inspection_of(run)->replicas);
-    gsi_survey_free(inspection_of(run)->survey);
+    gsi_item_sampler_free(inspection_of(run)->sampler);
     gsi_probe_free(&inspection_of(run)->probe);
 }
 
@@ -310,7 +310,7 @@ static const struct gsi_phase phases[] = {
     {"inspect", look_around, has_work},
     {"inspect", gsi_adoption_check_schema, would_adopt},
     {"inspect", peek_at_target, can_peek},
-    {"check items", check_items, needs_survey, "check the items"},
+    {"check items", check_items, needs_sample, "check the items"},
     {"plan", infer_types},
     {"plan", propose},
     {"plan", show_or_finish},

@@ -5,7 +5,7 @@
 #include "plan/identity.h"
 #include "schema/wire.h"
 
-void gsi_proposal_begin(struct gsi_run *run)
+void gsi_plan_report_begin(struct gsi_run *run)
 {
     /* arn:PARTITION:dynamodb:REGION:ACCOUNT:table/NAME */
     const char *account = gsi_json_text(run->source.table->description, "TableArn");
@@ -24,14 +24,14 @@ void gsi_proposal_begin(struct gsi_run *run)
         gsi_report_finding(run, "warning", "file", NULL, "%s", json_string_value(json_array_get(notes, i)));
 }
 
-enum gsi_check_items gsi_proposal_checks(const struct gsi_run *run, enum gsi_standing standing)
+enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_standing standing)
 {
     const struct gsi_request *request = run->request;
     if (standing != GSI_STANDING_FRESH || !gsi_plan_needs_checks(run->plan))
         return GSI_CHECK_NONE;
     if (run->plan->new_key)
         return GSI_CHECK_ALL;
-    return request->shard.count && request->check_items == GSI_CHECK_ALL ? GSI_CHECK_SAMPLE
+    return request->share.count && request->check_items == GSI_CHECK_ALL ? GSI_CHECK_SAMPLE
                                                                          : request->check_items;
 }
 
@@ -40,29 +40,29 @@ static const char *ledger_location(const struct gsi_run *run)
     return run->request->state ? run->request->state : GSI_DEFAULT_STATE;
 }
 
-static struct gsi_outlook outlook_of(const struct gsi_run *run, enum gsi_standing standing)
+static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_standing standing)
 {
     const struct gsi_settings *settings = run->source.settings;
-    return (struct gsi_outlook){
+    return (struct gsi_plan_context){
         .request = run->request,
         .plan = run->plan,
         .source = run->source.table,
         .adopted = run->target.table,
         .state = run->plan->strategy == GSI_STRATEGY_REBUILD ? ledger_location(run) : run->request->state,
         .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
-        .checks = gsi_proposal_checks(run, standing),
+        .checks = gsi_plan_report_checks(run, standing),
         .resuming = standing != GSI_STANDING_FRESH,
         .on_aws = gsi_client_is_aws(run->source.client),
     };
 }
 
-bool gsi_proposal_counts(const struct gsi_run *run)
+bool gsi_plan_report_counts(const struct gsi_run *run)
 {
-    const struct gsi_outlook outlook = outlook_of(run, GSI_STANDING_FRESH);
-    return gsi_outlook_counts(&outlook);
+    const struct gsi_plan_context context = context_of(run, GSI_STANDING_FRESH);
+    return gsi_plan_counts(&context);
 }
 
-static void report_route(struct gsi_run *run, const struct gsi_outlook *outlook)
+static void report_route(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     static const char *const names[] = {[GSI_STRATEGY_NONE] = "none",
                                         [GSI_STRATEGY_IN_PLACE] = "in-place",
@@ -72,9 +72,9 @@ static void report_route(struct gsi_run *run, const struct gsi_outlook *outlook)
     gsi_report_set(run, "strategy", json_string(names[plan->strategy]));
     gsi_report_set(
         run, "reason",
-        gsi_json_format("%s", outlook->resuming ? "an earlier run began this as a rebuild" : reason));
+        gsi_json_format("%s", context->resuming ? "an earlier run began this as a rebuild" : reason));
     gsi_report_set(run, "target", json_string(plan->result->name));
-    if (gsi_outlook_rebuilds(outlook))
+    if (gsi_plan_rebuilds(context))
         gsi_report_set(run, "offline", json_boolean(plan->offline));
 }
 
@@ -107,16 +107,16 @@ static void report_basis(struct gsi_run *run)
 }
 
 /* Returns the first finding that refuses the run, or NULL. */
-static const json_t *report_work(struct gsi_run *run, const struct gsi_outlook *outlook)
+static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     json_t *findings = gsi_json_array_in(run->report, "findings");
-    gsi_outlook_judge_items(outlook, findings);
-    gsi_outlook_advise(outlook, findings);
-    gsi_report_set(run, "steps", gsi_outlook_steps(outlook));
-    gsi_report_set(run, "checks", gsi_outlook_checks(outlook));
-    gsi_report_set(run, "estimate", gsi_outlook_estimate(outlook, findings));
-    if (gsi_outlook_rebuilds(outlook))
-        gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, outlook->adopted != NULL));
+    gsi_plan_judge_items(context, findings);
+    gsi_plan_advise(context, findings);
+    gsi_report_set(run, "steps", gsi_plan_steps(context));
+    gsi_report_set(run, "checks", gsi_plan_checks(context));
+    gsi_report_set(run, "estimate", gsi_plan_estimate(context, findings));
+    if (gsi_plan_rebuilds(context))
+        gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, context->adopted != NULL));
     for (size_t i = 0; i < json_array_size(findings); i++)
         if (gsi_json_is(json_array_get(findings, i), "severity", "error"))
             return json_array_get(findings, i);
@@ -129,7 +129,7 @@ static void report_fresh_state(struct gsi_run *run)
     const char *source = run->source.table->name;
     if (plan->strategy == GSI_STRATEGY_NONE || (run->request->check && gsi_plan_is_met(plan))) {
         gsi_report_state(run, "up_to_date", "%s is as wanted. There is nothing to do%s.", source,
-                         gsi_proposal_counts(run) ? " but count its indexes" : "");
+                         gsi_plan_report_counts(run) ? " but count its indexes" : "");
         return;
     }
     if (plan->strategy == GSI_STRATEGY_REBUILD)
@@ -147,30 +147,30 @@ static bool refuse(struct gsi_run *run, const json_t *finding)
     return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s", gsi_json_text(finding, "message"));
 }
 
-bool gsi_proposal_make(struct gsi_run *run, enum gsi_standing standing)
+bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing)
 {
     const struct gsi_request *request = run->request;
     const struct gsi_plan *plan = run->plan;
-    const struct gsi_outlook outlook = outlook_of(run, standing);
+    const struct gsi_plan_context context = context_of(run, standing);
     const char *open = gsi_plan_open_attribute(plan);
-    report_route(run, &outlook);
-    if (request->shard.count && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->derivation)
+    report_route(run, &context);
+    if (request->share.count && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->derivation)
         return gsi_fail(
             &run->task.error, GSI_E_USAGE,
             "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
     if (request->iam_policy) {
         gsi_report_set(run, "iam_policy",
-                       gsi_outlook_policy(&outlook, run->source.settings, ledger_location(run)));
+                       gsi_plan_policy(&context, run->source.settings, ledger_location(run)));
     } else if (plan->strategy != GSI_STRATEGY_NONE && standing != GSI_STANDING_FINISHED) {
-        const json_t *obstacle = report_work(run, &outlook);
+        const json_t *obstacle = report_work(run, &context);
         if (obstacle)
             return refuse(run, obstacle);
         if (open)
             return gsi_plan_ask_type(plan, open, &run->task.error);
-    } else if (gsi_outlook_counts(&outlook)) {
-        gsi_report_set(run, "steps", gsi_outlook_steps(&outlook));
+    } else if (gsi_plan_counts(&context)) {
+        gsi_report_set(run, "steps", gsi_plan_steps(&context));
         gsi_report_set(run, "estimate",
-                       gsi_outlook_estimate(&outlook, gsi_json_array_in(run->report, "findings")));
+                       gsi_plan_estimate(&context, gsi_json_array_in(run->report, "findings")));
     }
     if (request->command == GSI_COMMAND_PLAN && !open)
         report_basis(run);

@@ -5,15 +5,15 @@
 #include "rebuild/lookup.h"
 
 /* Reports what needs no plan, so that an early refusal has it too. */
-void gsi_proposal_begin(struct gsi_run *run);
+void gsi_plan_report_begin(struct gsi_run *run);
 
 /* How apply checks the items for this plan. */
-enum gsi_check_items gsi_proposal_checks(const struct gsi_run *run, enum gsi_standing standing);
+enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_standing standing);
 
 /* Fills in the report. Fails the task if a finding refuses the run, or if a key type is still open. */
-bool gsi_proposal_make(struct gsi_run *run, enum gsi_standing standing);
+bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing);
 
 /* Whether apply would count any index, as it may even of a table that is as wanted. */
-bool gsi_proposal_counts(const struct gsi_run *run);
+bool gsi_plan_report_counts(const struct gsi_run *run);
 
 #endif

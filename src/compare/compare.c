@@ -66,10 +66,10 @@ static bool is_zero(struct gsi_digest digest)
 static void list_item(struct gsi_compare *compare, const struct half *half, const struct gsi_item *item,
                       struct gsi_digest id, struct gsi_digest digest)
 {
-    struct gsi_subject subject = gsi_mapping_subject(&compare->mapping, item);
+    struct gsi_item_keys keys = gsi_mapping_keys(&compare->mapping, item);
     compare->record.size = 0;
     gsi_buf_add(&compare->record, &(struct listing){digest, half->is_source}, sizeof(struct listing));
-    gsi_subject_pack(&subject, &compare->record);
+    gsi_item_keys_pack(&keys, &compare->record);
     gsi_spill_add(compare->spill, id, gsi_buf_span(&compare->record));
 }
 
@@ -131,7 +131,7 @@ static void start_scan(struct gsi_compare *compare, struct half *half, const jso
     const struct gsi_route *route = compare->spec.route;
     gsi_scan_free(half->scan);
     half->scan = gsi_scan_new(
-        &(struct gsi_scan_spec){.side = half->is_source ? route->source : route->target,
+        &(struct gsi_scan_spec){.paced = half->is_source ? route->source : route->target,
                                 .resume = resume,
                                 .skimmer = only_counts(compare) ? NULL : compare->mapping.skimmer,
                                 .on_item = on_item,
@@ -142,7 +142,7 @@ static void start_scan(struct gsi_compare *compare, struct half *half, const jso
 static bool load(struct gsi_compare *compare, const json_t *saved)
 {
     size_t count = 0;
-    uint64_t *words = gsi_words_load(json_object_get(saved, "sums"), &count);
+    uint64_t *words = gsi_u64_base64_load(json_object_get(saved, "sums"), &count);
     bool usable =
         count == (size_t)2 * (SAVED_BUCKETS + 1) && gsi_json_integer(saved, "mode") == compare->spec.mode;
     if (usable) {
@@ -252,9 +252,9 @@ static struct listing listing_of(struct gsi_span payload)
     return listing;
 }
 
-static struct gsi_subject subject_of(struct gsi_span payload)
+static struct gsi_item_keys keys_of(struct gsi_span payload)
 {
-    return gsi_subject_unpack(payload.data + sizeof(struct listing));
+    return gsi_item_keys_unpack(payload.data + sizeof(struct listing));
 }
 
 /* Leaves the group's suspects at the front of its payloads, and returns how many they are. */
@@ -267,7 +267,7 @@ static size_t sift_group(struct gsi_compare *compare)
         void (*on_alone)(void *, struct gsi_digest) =
             first.is_source ? spec->on_source_only : spec->on_target_only;
         if (on_alone)
-            on_alone(spec->user, subject_of(payloads[0]).target.id);
+            on_alone(spec->user, keys_of(payloads[0]).target.id);
         return !on_alone;
     }
     struct listing second = listing_of(payloads[1]);
@@ -282,7 +282,7 @@ static size_t sift_group(struct gsi_compare *compare)
     return GSI_MAX(sources, 1);
 }
 
-bool gsi_compare_take(struct gsi_compare *compare, struct gsi_subject *suspect)
+bool gsi_compare_take(struct gsi_compare *compare, struct gsi_item_keys *suspect)
 {
     while (compare->stage == TAKING && !compare->group_left) {
         enum gsi_spill_status status = gsi_spill_next(compare->spill, &compare->group);
@@ -295,7 +295,7 @@ bool gsi_compare_take(struct gsi_compare *compare, struct gsi_subject *suspect)
     }
     if (!compare->group_left)
         return false;
-    *suspect = subject_of(compare->group.payloads[--compare->group_left]);
+    *suspect = keys_of(compare->group.payloads[--compare->group_left]);
     return true;
 }
 
@@ -332,7 +332,7 @@ static json_t *save_sums(const struct gsi_compare *compare)
     }
     words[count - 2] = compare->target_digest.low;
     words[count - 1] = compare->target_digest.high;
-    json_t *saved = gsi_words_save(words, count);
+    json_t *saved = gsi_u64_base64_save(words, count);
     free(words);
     return saved;
 }

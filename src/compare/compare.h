@@ -38,7 +38,7 @@ void gsi_compare_free(struct gsi_compare *compare);
 bool gsi_compare_step(struct gsi_compare *compare);
 
 /* The next suspect, lent until the next call. False at the end, and when the loop is due a turn. */
-bool gsi_compare_take(struct gsi_compare *compare, struct gsi_subject *suspect);
+bool gsi_compare_take(struct gsi_compare *compare, struct gsi_item_keys *suspect);
 bool gsi_compare_all_taken(const struct gsi_compare *compare);
 
 struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare);

@@ -12,9 +12,9 @@ enum { BUCKETS = 1 << 20 };
 enum stage { STAGE_SUM, STAGE_COLLECT, STAGE_PAIR, STAGE_LOOK_UP, STAGE_DONE };
 
 struct gsi_index_count {
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
     const struct gsi_index_list *indexes;
-    struct gsi_index_tally *tallies;
+    struct gsi_index_totals *totals;
     struct gsi_skimmer *skimmer;
     struct gsi_key table_key;
     struct gsi_key *index_keys;
@@ -31,20 +31,21 @@ struct gsi_index_count {
     struct gsi_buf text;
 };
 
-struct gsi_index_count *gsi_index_count_new(struct gsi_side *side, const struct gsi_index_list *indexes)
+struct gsi_index_count *gsi_index_count_new(struct gsi_paced_table *paced,
+                                            const struct gsi_index_list *indexes)
 {
     struct gsi_index_count *count = gsi_alloc(1, sizeof *count);
-    count->side = side;
+    count->paced = paced;
     count->indexes = indexes;
-    count->tallies = gsi_alloc(indexes->count, sizeof *count->tallies);
+    count->totals = gsi_alloc(indexes->count, sizeof *count->totals);
     count->skimmer = gsi_skimmer_new(false);
-    count->table_key = gsi_key_watch(count->skimmer, &side->table->key);
+    count->table_key = gsi_key_watch(count->skimmer, &paced->table->key);
     count->index_keys = gsi_alloc(indexes->count, sizeof *count->index_keys);
     for (size_t i = 0; i < indexes->count; i++)
         count->index_keys[i] = gsi_key_watch(count->skimmer, &indexes->at[i].key);
     count->buckets = gsi_alloc(BUCKETS, sizeof *count->buckets);
-    count->entries = gsi_spill_new(side->task);
-    count->suspects = gsi_index_suspects_new(side, indexes, count->tallies);
+    count->entries = gsi_spill_new(paced->task);
+    count->suspects = gsi_index_suspects_new(paced, indexes, count->totals);
     return count;
 }
 
@@ -57,15 +58,15 @@ void gsi_index_count_free(struct gsi_index_count *count)
     gsi_index_suspects_free(count->suspects);
     gsi_spill_free(count->entries);
     for (size_t i = 0; i < count->indexes->count; i++) {
-        gsi_tally_free(&count->tallies[i].invalid);
-        gsi_tally_free(&count->tallies[i].missing);
-        gsi_tally_free(&count->tallies[i].extra);
+        gsi_problem_list_free(&count->totals[i].invalid);
+        gsi_problem_list_free(&count->totals[i].missing);
+        gsi_problem_list_free(&count->totals[i].extra);
     }
     gsi_buf_free(&count->text);
     gsi_skimmer_free(count->skimmer);
     free(count->buckets);
     free(count->index_keys);
-    free(count->tallies);
+    free(count->totals);
     free(count);
 }
 
@@ -94,14 +95,14 @@ static void note_entry(struct gsi_index_count *count, const struct gsi_item *ite
 
 static void note_invalid(struct gsi_index_count *count, const struct gsi_item *item, size_t position)
 {
-    struct gsi_tally *invalid = &count->tallies[position].invalid;
+    struct gsi_problem_list *invalid = &count->totals[position].invalid;
     struct gsi_buf reason = {0};
     count->text.size = 0;
-    if (gsi_tally_names_next(invalid)) {
+    if (gsi_problem_list_names_next(invalid)) {
         gsi_key_json(&count->table_key, item, &count->text);
         gsi_key_explain(&count->index_keys[position], item, &reason);
     }
-    gsi_tally_add(invalid, gsi_buf_span(&count->text), reason.size ? gsi_buf_text(&reason) : NULL);
+    gsi_problem_list_add(invalid, gsi_buf_span(&count->text), reason.size ? gsi_buf_text(&reason) : NULL);
     gsi_buf_free(&reason);
 }
 
@@ -116,9 +117,9 @@ static void on_table_item(void *user, const struct gsi_item *item)
         if (count->stage != STAGE_SUM)
             continue;
         if (verdict == GSI_KEY_VALID)
-            count->tallies[i].eligible++;
+            count->totals[i].eligible++;
         else if (verdict == GSI_KEY_ABSENT)
-            count->tallies[i].sparse++;
+            count->totals[i].sparse++;
         else
             note_invalid(count, item, i);
     }
@@ -131,7 +132,7 @@ static void on_index_item(void *user, const struct gsi_item *item)
     /* An emulator may index what DynamoDB leaves out. Such an item has been reported as invalid. */
     if (gsi_key_check(&count->index_keys[position], item, NULL) != GSI_KEY_VALID)
         return;
-    count->tallies[position].indexed += count->stage == STAGE_SUM;
+    count->totals[position].indexed += count->stage == STAGE_SUM;
     note_entry(count, item, gsi_key_id(&count->table_key, item),
                (struct gsi_index_entry){.position = position, .in_index = true});
 }
@@ -141,16 +142,16 @@ static void on_index_item(void *user, const struct gsi_item *item)
 static bool try_index(struct gsi_index_count *count, size_t position)
 {
     struct gsi_call *call = &count->trial;
-    struct gsi_side *side = count->side;
-    if (!count->tallies[position].invalid.count || gsi_client_is_aws(side->client))
+    struct gsi_paced_table *paced = count->paced;
+    if (!count->totals[position].invalid.count || gsi_client_is_aws(paced->client))
         return true;
     if (!call->busy)
-        gsi_call_start_json(call, side->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_OPTIONAL,
-                            json_pack("{s:s, s:s, s:i}", "TableName", side->table->name, "IndexName",
+        gsi_call_start_json(call, paced->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_OPTIONAL,
+                            json_pack("{s:s, s:s, s:i}", "TableName", paced->table->name, "IndexName",
                                       count->indexes->at[position].name, "Limit", 1));
     if (!gsi_call_poll(call))
         return false;
-    count->tallies[position].unreadable =
+    count->totals[position].unreadable =
         call->error.code && call->error.http_status == 500 && !call->error.aws_type[0];
     return true;
 }
@@ -162,12 +163,12 @@ static bool scan_all(struct gsi_index_count *count)
         if (count->scanned && !count->scan) {
             if (!try_index(count, count->scanned - 1))
                 return false;
-            if (count->tallies[count->scanned - 1].unreadable)
+            if (count->totals[count->scanned - 1].unreadable)
                 continue;
         }
         if (!count->scan)
             count->scan = gsi_scan_new(&(struct gsi_scan_spec){
-                .side = count->side,
+                .paced = count->paced,
                 .index = count->scanned ? count->indexes->at[count->scanned - 1].name : NULL,
                 .skimmer = count->skimmer,
                 .on_item = count->scanned ? on_index_item : on_table_item,
@@ -191,10 +192,10 @@ static enum stage stage_after_sums(struct gsi_index_count *count)
         return STAGE_DONE;
     if (count->entries)
         return STAGE_PAIR;
-    gsi_task_note(count->side->task, GSI_INFO,
+    gsi_task_note(count->paced->task, GSI_INFO,
                   "%s changed while it was counted, or an index differs: reading again to find the keys",
-                  count->side->table->name);
-    count->entries = gsi_spill_new(count->side->task);
+                  count->paced->table->name);
+    count->entries = gsi_spill_new(count->paced->task);
     return STAGE_COLLECT;
 }
 
@@ -209,7 +210,7 @@ static bool pair_entries(struct gsi_index_count *count)
         for (size_t i = 0; i < shown; i++)
             in_index += gsi_index_entry_unpack(group.payloads[i]).in_index;
         size_t position = gsi_index_entry_unpack(group.payloads[0]).position;
-        if ((in_index == 0 || in_index == shown) && !count->tallies[position].unreadable)
+        if ((in_index == 0 || in_index == shown) && !count->totals[position].unreadable)
             gsi_index_suspects_add(count->suspects, group.payloads[0]);
     }
     if (status != GSI_SPILL_END)
@@ -232,9 +233,9 @@ bool gsi_index_count_step(struct gsi_index_count *count)
     return count->stage == STAGE_DONE;
 }
 
-const struct gsi_index_tally *gsi_index_count_tally(const struct gsi_index_count *count, size_t position)
+const struct gsi_index_totals *gsi_index_count_totals(const struct gsi_index_count *count, size_t position)
 {
-    return &count->tallies[position];
+    return &count->totals[position];
 }
 
 void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_progress *progress)
@@ -243,8 +244,8 @@ void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_pr
     if (count->stage > STAGE_COLLECT)
         return;
     bool table_counted = count->scanned || count->stage == STAGE_COLLECT;
-    double pass = count->side->items;
+    double pass = count->paced->items;
     for (size_t i = 0; i < count->indexes->count; i++)
-        pass += table_counted ? (double)count->tallies[i].eligible : count->side->items;
+        pass += table_counted ? (double)count->totals[i].eligible : count->paced->items;
     progress->total_items = GSI_MAX(count->stage == STAGE_COLLECT ? 2 * pass : pass, progress->items);
 }

@@ -6,29 +6,30 @@
 #include "dataio/scan.h"
 
 /* While the application writes, `eligible` and `indexed` differ a little without anything being wrong. */
-struct gsi_index_tally {
+struct gsi_index_totals {
     uint64_t eligible;
     uint64_t sparse;
-    struct gsi_tally invalid;
+    struct gsi_problem_list invalid;
     uint64_t indexed;
     bool unreadable; /* the service cannot scan the index, so nothing below is known */
 
     /* Still so when looked up again and again. */
-    struct gsi_tally missing;
-    struct gsi_tally extra;
+    struct gsi_problem_list missing;
+    struct gsi_problem_list extra;
 };
 
 struct gsi_index_count;
 
 /* Borrows both. */
-struct gsi_index_count *gsi_index_count_new(struct gsi_side *side, const struct gsi_index_list *indexes);
+struct gsi_index_count *gsi_index_count_new(struct gsi_paced_table *paced,
+                                            const struct gsi_index_list *indexes);
 void gsi_index_count_free(struct gsi_index_count *count);
 
 /* Stays true once complete. */
 bool gsi_index_count_step(struct gsi_index_count *count);
 
 /* By position in `indexes`; final once the step is complete. */
-const struct gsi_index_tally *gsi_index_count_tally(const struct gsi_index_count *count, size_t position);
+const struct gsi_index_totals *gsi_index_count_totals(const struct gsi_index_count *count, size_t position);
 
 /* Sets the items read and expected, of the table and the indexes together. */
 void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_progress *progress);

@@ -23,9 +23,9 @@ struct lookup {
 };
 
 struct gsi_index_suspects {
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
     const struct gsi_index_list *indexes;
-    struct gsi_index_tally *tallies;
+    struct gsi_index_totals *totals;
     struct gsi_skimmer *skimmer;
     struct gsi_key table_key;
 
@@ -66,16 +66,17 @@ struct gsi_index_entry gsi_index_entry_unpack(struct gsi_span packed)
         header.position, header.in_index, table_key, {packed.data + used, packed.size - used}};
 }
 
-struct gsi_index_suspects *gsi_index_suspects_new(struct gsi_side *side, const struct gsi_index_list *indexes,
-                                                  struct gsi_index_tally *tallies)
+struct gsi_index_suspects *gsi_index_suspects_new(struct gsi_paced_table *paced,
+                                                  const struct gsi_index_list *indexes,
+                                                  struct gsi_index_totals *totals)
 {
     struct gsi_index_suspects *suspects = gsi_alloc(1, sizeof *suspects);
-    suspects->side = side;
+    suspects->paced = paced;
     suspects->indexes = indexes;
-    suspects->tallies = tallies;
+    suspects->totals = totals;
     suspects->skimmer = gsi_skimmer_new(false);
-    suspects->table_key = gsi_key_watch(suspects->skimmer, &side->table->key);
-    suspects->waiting = gsi_spill_new(side->task);
+    suspects->table_key = gsi_key_watch(suspects->skimmer, &paced->table->key);
+    suspects->waiting = gsi_spill_new(paced->task);
     return suspects;
 }
 
@@ -143,7 +144,7 @@ static void ask(struct gsi_index_suspects *suspects, struct lookup *lookup)
     struct gsi_index_entry entry = gsi_index_entry_unpack(gsi_buf_span(&lookup->packed));
     struct gsi_buf *body = &lookup->call.body;
     body->size = 0;
-    gsi_buf_printf(body, "{\"TableName\":%s,", gsi_buf_text(&suspects->side->address));
+    gsi_buf_printf(body, "{\"TableName\":%s,", gsi_buf_text(&suspects->paced->address));
     if (lookup->stage == LOOKUP_TABLE) {
         gsi_buf_add_text(body, "\"ConsistentRead\":true,\"Key\":");
         gsi_buf_add_span(body, entry.table_key);
@@ -153,28 +154,28 @@ static void ask(struct gsi_index_suspects *suspects, struct lookup *lookup)
         gsi_buf_add_span(body, gsi_buf_span(&lookup->cursor));
     }
     gsi_buf_add_text(body, "}");
-    gsi_pacer_charge(&suspects->side->reads, 1);
-    gsi_call_start(&lookup->call, suspects->side->client,
+    gsi_pacer_charge(&suspects->paced->reads, 1);
+    gsi_call_start(&lookup->call, suspects->paced->client,
                    lookup->stage == LOOKUP_TABLE ? GSI_OP_GET_ITEM : GSI_OP_QUERY, GSI_CALL_RAW);
 }
 
 static void pay(struct gsi_index_suspects *suspects, uint64_t bytes)
 {
-    struct gsi_side *side = suspects->side;
+    struct gsi_paced_table *paced = suspects->paced;
     double units = (double)gsi_read_units(bytes);
-    gsi_pacer_charge(&side->reads, units - 1);
-    gsi_pacer_settle(&side->reads, units, 0, gsi_task_now_ms(side->task));
+    gsi_pacer_charge(&paced->reads, units - 1);
+    gsi_pacer_settle(&paced->reads, units, 0, gsi_task_now_ms(paced->task));
 }
 
 static void conclude(struct gsi_index_suspects *suspects, struct lookup *lookup, bool cleared)
 {
     struct gsi_index_entry entry = gsi_index_entry_unpack(gsi_buf_span(&lookup->packed));
-    struct gsi_index_tally *tally = &suspects->tallies[entry.position];
+    struct gsi_index_totals *totals = &suspects->totals[entry.position];
     lookup->stage = LOOKUP_IDLE;
     if (cleared)
-        suspects->cleared_ms = gsi_task_now_ms(suspects->side->task);
+        suspects->cleared_ms = gsi_task_now_ms(suspects->paced->task);
     else if (suspects->last)
-        gsi_tally_add(entry.in_index ? &tally->extra : &tally->missing, entry.table_key, NULL);
+        gsi_problem_list_add(entry.in_index ? &totals->extra : &totals->missing, entry.table_key, NULL);
     else
         gsi_index_suspects_add(suspects, gsi_buf_span(&lookup->packed));
 }
@@ -197,7 +198,7 @@ static void take_item(struct gsi_index_suspects *suspects, struct lookup *lookup
             moved = eligible && !gsi_digest_equal(gsi_key_id(&key, &item), scanned_id);
         }
     }
-    if (!gsi_reply_finish(&reader, suspects->side->task, GSI_OP_GET_ITEM))
+    if (!gsi_reply_finish(&reader, suspects->paced->task, GSI_OP_GET_ITEM))
         return;
     pay(suspects, item.size);
     lookup->cursor.size = 0;
@@ -225,7 +226,7 @@ static void take_page(struct gsi_index_suspects *suspects, struct lookup *lookup
     struct search search = {&suspects->table_key, id_of(suspects, &suspects->table_key, entry.table_key)};
     struct gsi_page_visitor visitor = {suspects->skimmer, on_queried_item, &search};
     struct gsi_page_facts page;
-    if (!gsi_page_read(gsi_buf_span(&lookup->call.reply), &visitor, &page, suspects->side->task))
+    if (!gsi_page_read(gsi_buf_span(&lookup->call.reply), &visitor, &page, suspects->paced->task))
         return;
     pay(suspects, page.bytes / 2);
     lookup->cursor.size = 0;
@@ -248,25 +249,25 @@ static void take_suspect(struct gsi_index_suspects *suspects, struct lookup *loo
 
 static bool step_round(struct gsi_index_suspects *suspects)
 {
-    struct gsi_side *side = suspects->side;
+    struct gsi_paced_table *paced = suspects->paced;
     bool idle = true;
-    for (size_t i = 0; i < LOOKUPS && !gsi_task_failed(side->task); i++) {
+    for (size_t i = 0; i < LOOKUPS && !gsi_task_failed(paced->task); i++) {
         struct lookup *lookup = &suspects->lookups[i];
         if (gsi_call_poll(&lookup->call) && gsi_call_ok(&lookup->call))
             (lookup->stage == LOOKUP_TABLE ? take_item : take_page)(suspects, lookup);
         if (lookup->stage == LOOKUP_IDLE && !suspects->drained)
             take_suspect(suspects, lookup);
-        if (lookup->stage != LOOKUP_IDLE && !lookup->call.busy && !gsi_task_failed(side->task) &&
-            gsi_side_may_spend(side, &side->reads))
+        if (lookup->stage != LOOKUP_IDLE && !lookup->call.busy && !gsi_task_failed(paced->task) &&
+            gsi_paced_table_may_spend(paced, &paced->reads))
             ask(suspects, lookup);
         idle &= lookup->stage == LOOKUP_IDLE;
     }
-    return idle && suspects->drained && !gsi_task_failed(side->task);
+    return idle && suspects->drained && !gsi_task_failed(paced->task);
 }
 
 static void begin_round(struct gsi_index_suspects *suspects)
 {
-    struct gsi_task *task = suspects->side->task;
+    struct gsi_task *task = suspects->paced->task;
     if (!suspects->rounds++)
         suspects->cleared_ms = gsi_task_now_ms(task);
     suspects->last =
@@ -279,8 +280,8 @@ static void begin_round(struct gsi_index_suspects *suspects)
 
 bool gsi_index_suspects_step(struct gsi_index_suspects *suspects)
 {
-    struct gsi_task *task = suspects->side->task;
-    gsi_side_tend(suspects->side);
+    struct gsi_task *task = suspects->paced->task;
+    gsi_paced_table_tend(suspects->paced);
     while (suspects->round || suspects->waiting_count) {
         if (!suspects->round) {
             if (!gsi_task_reached(task, suspects->next_round_ms))

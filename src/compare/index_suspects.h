@@ -21,8 +21,9 @@ struct gsi_index_entry gsi_index_entry_unpack(struct gsi_span packed);
 struct gsi_index_suspects;
 
 /* Borrows all three. What persists is added to `missing` or `extra` of the index's tally. */
-struct gsi_index_suspects *gsi_index_suspects_new(struct gsi_side *side, const struct gsi_index_list *indexes,
-                                                  struct gsi_index_tally *tallies);
+struct gsi_index_suspects *gsi_index_suspects_new(struct gsi_paced_table *paced,
+                                                  const struct gsi_index_list *indexes,
+                                                  struct gsi_index_totals *totals);
 void gsi_index_suspects_free(struct gsi_index_suspects *suspects);
 
 /* Before the first step: an entry that only one of the two scans had. */

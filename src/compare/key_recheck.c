@@ -14,21 +14,21 @@ enum {
 };
 
 struct group {
-    struct gsi_subjects subjects;
+    struct gsi_key_set members;
     size_t count; /* 0 while idle */
     struct gsi_lookup source;
     struct gsi_lookup target;
     bool asked_for_occupants;
 };
 
-struct gsi_examiner {
-    struct gsi_examiner_spec spec;
+struct gsi_key_recheck {
+    struct gsi_key_recheck_spec spec;
     struct gsi_task *task;
     struct gsi_mapping mapping;
     struct group groups[GROUPS];
-    size_t reading;            /* subjects in groups */
-    struct gsi_subjects again; /* of groups whose items were too large to read together */
-    double item_bytes;         /* on the wire; a running mean */
+    size_t reading;           /* subjects in groups */
+    struct gsi_key_set again; /* of groups whose items were too large to read together */
+    double item_bytes;        /* on the wire; a running mean */
     struct gsi_buf rival;
 };
 
@@ -39,149 +39,150 @@ struct holding {
     struct gsi_digest digest;
 };
 
-struct gsi_examiner *gsi_examiner_new(const struct gsi_examiner_spec *spec)
+struct gsi_key_recheck *gsi_key_recheck_new(const struct gsi_key_recheck_spec *spec)
 {
-    struct gsi_examiner *examiner = gsi_alloc(1, sizeof *examiner);
-    const struct gsi_side *source = spec->route->source;
-    examiner->spec = *spec;
-    examiner->task = source->task;
-    examiner->item_bytes = source->items > 0 ? fmax(2 * source->bytes / source->items, 1) : GSI_KB;
-    gsi_mapping_init(&examiner->mapping, spec->route, true);
-    return examiner;
+    struct gsi_key_recheck *recheck = gsi_alloc(1, sizeof *recheck);
+    const struct gsi_paced_table *source = spec->route->source;
+    recheck->spec = *spec;
+    recheck->task = source->task;
+    recheck->item_bytes = source->items > 0 ? fmax(2 * source->bytes / source->items, 1) : GSI_KB;
+    gsi_mapping_init(&recheck->mapping, spec->route, true);
+    return recheck;
 }
 
-void gsi_examiner_free(struct gsi_examiner *examiner)
+void gsi_key_recheck_free(struct gsi_key_recheck *recheck)
 {
-    if (!examiner)
+    if (!recheck)
         return;
     for (size_t i = 0; i < GROUPS; i++) {
-        gsi_subjects_free(&examiner->groups[i].subjects);
-        gsi_lookup_free(&examiner->groups[i].source);
-        gsi_lookup_free(&examiner->groups[i].target);
+        gsi_key_set_free(&recheck->groups[i].members);
+        gsi_lookup_free(&recheck->groups[i].source);
+        gsi_lookup_free(&recheck->groups[i].target);
     }
-    gsi_subjects_free(&examiner->again);
-    gsi_buf_free(&examiner->rival);
-    gsi_mapping_free(&examiner->mapping);
-    free(examiner);
+    gsi_key_set_free(&recheck->again);
+    gsi_buf_free(&recheck->rival);
+    gsi_mapping_free(&recheck->mapping);
+    free(recheck);
 }
 
-static bool skim(struct gsi_examiner *examiner, const struct gsi_lookup *lookup,
+static bool skim(struct gsi_key_recheck *recheck, const struct gsi_lookup *lookup,
                  const struct gsi_key_ref *key, struct gsi_item *item)
 {
     struct gsi_span text = gsi_lookup_item(lookup, key);
-    return text.size && gsi_skim_text(examiner->mapping.skimmer, text, item);
+    return text.size && gsi_skim_text(recheck->mapping.skimmer, text, item);
 }
 
-static struct holding holding_of(struct gsi_examiner *examiner, const struct gsi_item *item)
+static struct holding holding_of(struct gsi_key_recheck *recheck, const struct gsi_item *item)
 {
-    double now_s = gsi_client_time(examiner->spec.route->source->client);
-    bool expired = examiner->spec.mind_expiry && gsi_mapping_expired(&examiner->mapping, item, now_s);
+    double now_s = gsi_client_time(recheck->spec.route->source->client);
+    bool expired = recheck->spec.mind_expiry && gsi_mapping_expired(&recheck->mapping, item, now_s);
     return (struct holding){true, expired, item->digest};
 }
 
-static bool belongs_at(struct gsi_examiner *examiner, const struct gsi_item *mapped,
+static bool belongs_at(struct gsi_key_recheck *recheck, const struct gsi_item *mapped,
                        const struct gsi_key_ref *place)
 {
-    const struct gsi_mapping *mapping = &examiner->mapping;
+    const struct gsi_mapping *mapping = &recheck->mapping;
     return mapping->same_key || (gsi_mapping_has_target_key(mapping, mapped) && place->json.size &&
                                  gsi_digest_equal(gsi_key_id(&mapping->target_key, mapped), place->id));
 }
 
 /* Whether the target's item came from another source item than the subject's, and if so from which. */
-static bool find_occupant(struct gsi_examiner *examiner, const struct gsi_subject *subject,
+static bool find_occupant(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
                           const struct gsi_item *held, struct gsi_key_ref *occupant)
 {
-    if (examiner->mapping.same_key)
+    if (recheck->mapping.same_key)
         return false;
-    *occupant = gsi_mapping_subject(&examiner->mapping, held).source;
-    return !gsi_digest_equal(occupant->id, subject->source.id);
+    *occupant = gsi_mapping_keys(&recheck->mapping, held).source;
+    return !gsi_digest_equal(occupant->id, keys->source.id);
 }
 
 /* Sets `rival` if the occupant's own source item still belongs in the subject's place. */
-static void weigh_occupant(struct gsi_examiner *examiner, const struct group *group,
-                           const struct gsi_subject *subject, const struct gsi_key_ref *occupant)
+static void weigh_occupant(struct gsi_key_recheck *recheck, const struct group *group,
+                           const struct gsi_item_keys *keys, const struct gsi_key_ref *occupant)
 {
     struct gsi_item item;
-    if (skim(examiner, &group->source, occupant, &item) &&
-        belongs_at(examiner, gsi_mapping_apply(&examiner->mapping, &item), &subject->target)) {
-        gsi_buf_add_text(&examiner->rival, "has the same new key as ");
-        gsi_buf_add_span(&examiner->rival, occupant->json);
+    if (skim(recheck, &group->source, occupant, &item) &&
+        belongs_at(recheck, gsi_mapping_apply(&recheck->mapping, &item), &keys->target)) {
+        gsi_buf_add_text(&recheck->rival, "has the same new key as ");
+        gsi_buf_add_span(&recheck->rival, occupant->json);
     }
 }
 
 /* The source item belongs elsewhere in the target, or nowhere. */
-static void report_stray(struct gsi_examiner *examiner, const struct gsi_subject *subject,
+static void report_stray(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
                          const struct gsi_item *wanted)
 {
-    const struct gsi_examiner_spec *spec = &examiner->spec;
-    struct gsi_subject moved = gsi_mapping_subject(&examiner->mapping, wanted);
+    const struct gsi_key_recheck_spec *spec = &recheck->spec;
+    struct gsi_item_keys moved = gsi_mapping_keys(&recheck->mapping, wanted);
     if (moved.target.json.size)
         spec->on_moved(spec->user, &moved);
-    else if (!holding_of(examiner, wanted).expired)
+    else if (!holding_of(recheck, wanted).expired)
         spec->on_difference(spec->user,
-                            &(struct gsi_verdict){GSI_MISSING, subject, wanted,
-                                                  gsi_mapping_objection(&examiner->mapping, wanted)});
+                            &(struct gsi_key_difference){GSI_MISSING, keys, wanted,
+                                                         gsi_mapping_objection(&recheck->mapping, wanted)});
 }
 
-static void judge(struct gsi_examiner *examiner, const struct group *group, const struct gsi_subject *subject)
+static void judge(struct gsi_key_recheck *recheck, const struct group *group,
+                  const struct gsi_item_keys *keys)
 {
     struct gsi_item item;
     struct holding held = {0};
     struct gsi_key_ref occupant;
     bool occupied = false;
-    examiner->rival.size = 0;
-    if (skim(examiner, &group->target, &subject->target, &item)) {
-        held = holding_of(examiner, &item);
-        occupied = find_occupant(examiner, subject, &item, &occupant);
+    recheck->rival.size = 0;
+    if (skim(recheck, &group->target, &keys->target, &item)) {
+        held = holding_of(recheck, &item);
+        occupied = find_occupant(recheck, keys, &item, &occupant);
         if (occupied)
-            weigh_occupant(examiner, group, subject, &occupant);
+            weigh_occupant(recheck, group, keys, &occupant);
     }
 
     const struct gsi_item *wanted = NULL;
-    if (skim(examiner, &group->source, &subject->source, &item))
-        wanted = gsi_mapping_apply(&examiner->mapping, &item);
-    if (wanted && !belongs_at(examiner, wanted, &subject->target)) {
-        report_stray(examiner, subject, wanted);
+    if (skim(recheck, &group->source, &keys->source, &item))
+        wanted = gsi_mapping_apply(&recheck->mapping, &item);
+    if (wanted && !belongs_at(recheck, wanted, &keys->target)) {
+        report_stray(recheck, keys, wanted);
         wanted = NULL;
     }
-    struct holding due = wanted ? holding_of(examiner, wanted) : (struct holding){0};
+    struct holding due = wanted ? holding_of(recheck, wanted) : (struct holding){0};
 
     if ((!due.present || due.expired) && (!held.present || held.expired))
         return;
     if (!wanted && occupied)
         return;
     if (wanted && held.present && !occupied &&
-        (examiner->spec.keys_only || gsi_digest_equal(due.digest, held.digest)))
+        (recheck->spec.keys_only || gsi_digest_equal(due.digest, held.digest)))
         return;
-    struct gsi_verdict verdict = {!wanted        ? GSI_EXTRA
-                                  : held.present ? GSI_DIFFERENT
-                                                 : GSI_MISSING,
-                                  subject, wanted};
-    if (wanted && examiner->rival.size) {
-        verdict.difference = GSI_COLLISION;
-        verdict.objection = gsi_buf_text(&examiner->rival);
+    struct gsi_key_difference found = {!wanted        ? GSI_EXTRA
+                                       : held.present ? GSI_DIFFERENT
+                                                      : GSI_MISSING,
+                                       keys, wanted};
+    if (wanted && recheck->rival.size) {
+        found.difference = GSI_COLLISION;
+        found.objection = gsi_buf_text(&recheck->rival);
     } else if (wanted) {
-        verdict.objection = gsi_mapping_objection(&examiner->mapping, wanted);
+        found.objection = gsi_mapping_objection(&recheck->mapping, wanted);
     }
-    examiner->spec.on_difference(examiner->spec.user, &verdict);
+    recheck->spec.on_difference(recheck->spec.user, &found);
 }
 
-static void ask_for_occupants(struct gsi_examiner *examiner, struct group *group)
+static void ask_for_occupants(struct gsi_key_recheck *recheck, struct group *group)
 {
-    struct gsi_subject subject;
+    struct gsi_item_keys keys;
     struct gsi_item item;
     struct gsi_key_ref occupant;
     group->asked_for_occupants = true;
-    while (!examiner->mapping.same_key && gsi_subjects_take(&group->subjects, &subject))
-        if (skim(examiner, &group->target, &subject.target, &item) &&
-            find_occupant(examiner, &subject, &item, &occupant))
+    while (!recheck->mapping.same_key && gsi_key_set_take(&group->members, &keys))
+        if (skim(recheck, &group->target, &keys.target, &item) &&
+            find_occupant(recheck, &keys, &item, &occupant))
             gsi_lookup_add(&group->source, &occupant);
-    group->subjects.taken_bytes = 0;
+    group->members.taken_bytes = 0;
 }
 
-static bool read_group(struct gsi_examiner *examiner, struct group *group)
+static bool read_group(struct gsi_key_recheck *recheck, struct group *group)
 {
-    struct gsi_mapping *mapping = &examiner->mapping;
+    struct gsi_mapping *mapping = &recheck->mapping;
     size_t most_bytes = group->count > 1 ? OVERSIZE_GROUP_BYTES : 0;
     struct gsi_lookup_source source = {mapping->route->source, mapping->skimmer, &mapping->source_key,
                                        most_bytes};
@@ -192,79 +193,79 @@ static bool read_group(struct gsi_examiner *examiner, struct group *group)
         return false;
     if (group->asked_for_occupants)
         return true;
-    ask_for_occupants(examiner, group);
+    ask_for_occupants(recheck, group);
     return gsi_lookup_step(&group->source, &source);
 }
 
-static void finish_group(struct gsi_examiner *examiner, struct group *group)
+static void finish_group(struct gsi_key_recheck *recheck, struct group *group)
 {
     bool too_large = group->source.too_large || group->target.too_large;
     double count = (double)group->count;
     double seen_bytes = (double)GSI_MAX(group->source.item_bytes, group->target.item_bytes) / count;
     if (too_large)
-        examiner->item_bytes = fmax(examiner->item_bytes, OVERSIZE_GROUP_BYTES / count);
+        recheck->item_bytes = fmax(recheck->item_bytes, OVERSIZE_GROUP_BYTES / count);
     else
-        examiner->item_bytes += (fmax(seen_bytes, 1) - examiner->item_bytes) / 8;
+        recheck->item_bytes += (fmax(seen_bytes, 1) - recheck->item_bytes) / 8;
 
-    struct gsi_subject subject;
-    while (gsi_subjects_take(&group->subjects, &subject)) {
+    struct gsi_item_keys keys;
+    while (gsi_key_set_take(&group->members, &keys)) {
         if (too_large)
-            gsi_subject_pack(&subject, &examiner->again.packed);
+            gsi_item_keys_pack(&keys, &recheck->again.packed);
         else
-            judge(examiner, group, &subject);
+            judge(recheck, group, &keys);
     }
-    examiner->reading -= group->count;
+    recheck->reading -= group->count;
     group->count = 0;
     group->asked_for_occupants = false;
-    gsi_subjects_free(&group->subjects);
+    gsi_key_set_free(&group->members);
     gsi_lookup_clear(&group->source);
     gsi_lookup_clear(&group->target);
 }
 
-static bool take(struct gsi_examiner *examiner, struct gsi_subject *subject)
+static bool take(struct gsi_key_recheck *recheck, struct gsi_item_keys *keys)
 {
-    if (gsi_subjects_take(&examiner->again, subject))
+    if (gsi_key_set_take(&recheck->again, keys))
         return true;
-    gsi_subjects_free(&examiner->again);
-    return examiner->spec.take(examiner->spec.user, subject);
+    gsi_key_set_free(&recheck->again);
+    return recheck->spec.take(recheck->spec.user, keys);
 }
 
 /* Returns whether more subjects may be waiting. */
-static bool fill_group(struct gsi_examiner *examiner, struct group *group)
+static bool fill_group(struct gsi_key_recheck *recheck, struct group *group)
 {
-    const struct gsi_route *route = examiner->spec.route;
+    const struct gsi_route *route = recheck->spec.route;
     double portion = fmin(gsi_pacer_portion(&route->source->reads), gsi_pacer_portion(&route->target->reads));
-    double most = GSI_CLAMP(fmin(GROUP_BYTES / examiner->item_bytes, portion), 1, GSI_LOOKUP_KEYS);
-    struct gsi_subject subject;
+    double most = GSI_CLAMP(fmin(GROUP_BYTES / recheck->item_bytes, portion), 1, GSI_LOOKUP_KEYS);
+    struct gsi_item_keys keys;
     while (group->count < (size_t)most) {
-        if (!take(examiner, &subject))
+        if (!take(recheck, &keys))
             return false;
-        gsi_subjects_add(&group->subjects, &subject);
-        gsi_lookup_add(&group->source, &subject.source);
-        gsi_lookup_add(&group->target, &subject.target);
+        gsi_key_set_add(&group->members, &keys);
+        gsi_lookup_add(&group->source, &keys.source);
+        gsi_lookup_add(&group->target, &keys.target);
         group->count++;
-        examiner->reading++;
+        recheck->reading++;
     }
     return true;
 }
 
-bool gsi_examiner_step(struct gsi_examiner *examiner)
+bool gsi_key_recheck_step(struct gsi_key_recheck *recheck)
 {
-    gsi_side_tend(examiner->spec.route->source);
-    gsi_side_tend(examiner->spec.route->target);
+    gsi_paced_table_tend(recheck->spec.route->source);
+    gsi_paced_table_tend(recheck->spec.route->target);
     for (size_t i = 0; i < GROUPS; i++)
-        if (examiner->groups[i].count && read_group(examiner, &examiner->groups[i]))
-            finish_group(examiner, &examiner->groups[i]);
+        if (recheck->groups[i].count && read_group(recheck, &recheck->groups[i]))
+            finish_group(recheck, &recheck->groups[i]);
 
-    bool more = !gsi_task_failed(examiner->task);
-    for (size_t i = 0; more && i < GROUPS && (double)examiner->reading * examiner->item_bytes < READING_BYTES;
+    bool more = !gsi_task_failed(recheck->task);
+    for (size_t i = 0; more && i < GROUPS && (double)recheck->reading * recheck->item_bytes < READING_BYTES;
          i++) {
-        struct group *group = &examiner->groups[i];
+        struct group *group = &recheck->groups[i];
         if (group->count)
             continue;
-        more = fill_group(examiner, group);
-        if (group->count && read_group(examiner, group))
-            gsi_task_wake(examiner->task);
+        more = fill_group(recheck, group);
+        if (group->count && read_group(recheck, group))
+            gsi_task_wake(recheck->task);
     }
-    return !examiner->reading && !gsi_task_failed(examiner->task);
+    return !recheck->reading && !gsi_task_failed(recheck->task);
 }

@@ -3,15 +3,15 @@
 struct gsi_verifier {
     struct gsi_verifier_spec spec;
     struct gsi_compare *compare;
-    struct gsi_examiner *examiner;
-    struct gsi_subjects moved; /* source items whose new key changed while they were compared */
+    struct gsi_key_recheck *recheck;
+    struct gsi_key_set moved; /* source items whose new key changed while they were compared */
 };
 
 void gsi_verification_free(struct gsi_verification *verification)
 {
-    gsi_tally_free(&verification->missing);
-    gsi_tally_free(&verification->extra);
-    gsi_tally_free(&verification->different);
+    gsi_problem_list_free(&verification->missing);
+    gsi_problem_list_free(&verification->extra);
+    gsi_problem_list_free(&verification->different);
 }
 
 static void count_missing(void *user, struct gsi_digest id)
@@ -28,29 +28,29 @@ static void count_extra(void *user, struct gsi_digest id)
     ((struct gsi_verifier *)user)->spec.result->extra.count++;
 }
 
-static bool take(void *user, struct gsi_subject *subject)
+static bool take(void *user, struct gsi_item_keys *keys)
 {
     struct gsi_verifier *verifier = user;
     if (verifier->spec.has_room && !verifier->spec.has_room(verifier->spec.user))
         return false;
-    return gsi_subjects_take(&verifier->moved, subject) || gsi_compare_take(verifier->compare, subject);
+    return gsi_key_set_take(&verifier->moved, keys) || gsi_compare_take(verifier->compare, keys);
 }
 
-static void on_difference(void *user, const struct gsi_verdict *verdict)
+static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     const struct gsi_verifier_spec *spec = &((struct gsi_verifier *)user)->spec;
-    struct gsi_tally *tallies[] = {[GSI_MISSING] = &spec->result->missing,
-                                   [GSI_EXTRA] = &spec->result->extra,
-                                   [GSI_DIFFERENT] = &spec->result->different,
-                                   [GSI_COLLISION] = &spec->result->missing};
-    gsi_tally_add(tallies[verdict->difference], gsi_subject_name(verdict->subject), verdict->objection);
+    struct gsi_problem_list *lists[] = {[GSI_MISSING] = &spec->result->missing,
+                                        [GSI_EXTRA] = &spec->result->extra,
+                                        [GSI_DIFFERENT] = &spec->result->different,
+                                        [GSI_COLLISION] = &spec->result->missing};
+    gsi_problem_list_add(lists[found->difference], gsi_item_keys_name(found->keys), found->objection);
     if (spec->on_difference)
-        spec->on_difference(spec->user, verdict);
+        spec->on_difference(spec->user, found);
 }
 
-static void on_moved(void *user, const struct gsi_subject *subject)
+static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
-    gsi_subjects_add(&((struct gsi_verifier *)user)->moved, subject);
+    gsi_key_set_add(&((struct gsi_verifier *)user)->moved, keys);
 }
 
 struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec)
@@ -73,9 +73,9 @@ void gsi_verifier_free(struct gsi_verifier *verifier)
 {
     if (!verifier)
         return;
-    gsi_examiner_free(verifier->examiner);
+    gsi_key_recheck_free(verifier->recheck);
     gsi_compare_free(verifier->compare);
-    gsi_subjects_free(&verifier->moved);
+    gsi_key_set_free(&verifier->moved);
     free(verifier);
 }
 
@@ -85,17 +85,17 @@ bool gsi_verifier_step(struct gsi_verifier *verifier)
     if (!gsi_compare_step(verifier->compare))
         return false;
     /* Only now is the size of the items known, which sets how many are read at once. */
-    if (!verifier->examiner)
-        verifier->examiner =
-            gsi_examiner_new(&(struct gsi_examiner_spec){.route = verifier->spec.route,
-                                                         .keys_only = result->mode == GSI_COMPARE_KEYS,
-                                                         .mind_expiry = true,
-                                                         .take = take,
-                                                         .on_difference = on_difference,
-                                                         .on_moved = on_moved,
-                                                         .user = verifier});
-    if (!gsi_examiner_step(verifier->examiner) || !gsi_compare_all_taken(verifier->compare) ||
-        !gsi_subjects_all_taken(&verifier->moved))
+    if (!verifier->recheck)
+        verifier->recheck =
+            gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = verifier->spec.route,
+                                                               .keys_only = result->mode == GSI_COMPARE_KEYS,
+                                                               .mind_expiry = true,
+                                                               .take = take,
+                                                               .on_difference = on_difference,
+                                                               .on_moved = on_moved,
+                                                               .user = verifier});
+    if (!gsi_key_recheck_step(verifier->recheck) || !gsi_compare_all_taken(verifier->compare) ||
+        !gsi_key_set_all_taken(&verifier->moved))
         return false;
     result->totals = gsi_compare_totals(verifier->compare);
     if (result->mode == GSI_COMPARE_COUNT) {

@@ -10,9 +10,9 @@
 struct gsi_verification {
     enum gsi_compare_mode mode;
     struct gsi_compare_totals totals;
-    struct gsi_tally missing;
-    struct gsi_tally extra;
-    struct gsi_tally different;
+    struct gsi_problem_list missing;
+    struct gsi_problem_list extra;
+    struct gsi_problem_list different;
 };
 
 static inline uint64_t gsi_verification_differences(const struct gsi_verification *verification)
@@ -34,7 +34,7 @@ struct gsi_verifier_spec {
 
     /* Each may be NULL. */
     void (*on_counted_missing)(void *user, struct gsi_digest target_key_id);
-    void (*on_difference)(void *user, const struct gsi_verdict *verdict);
+    void (*on_difference)(void *user, const struct gsi_key_difference *found);
     bool (*has_room)(void *user); /* for more differences */
     void *user;
 };

@@ -11,13 +11,13 @@ static void pack_key(const struct gsi_key_ref *key, struct gsi_buf *out)
     gsi_buf_add_span(out, key->json);
 }
 
-void gsi_subject_pack(const struct gsi_subject *subject, struct gsi_buf *out)
+void gsi_item_keys_pack(const struct gsi_item_keys *keys, struct gsi_buf *out)
 {
-    pack_key(&subject->source, out);
-    if (gsi_span_equal(subject->source.json, subject->target.json))
+    pack_key(&keys->source, out);
+    if (gsi_span_equal(keys->source.json, keys->target.json))
         gsi_buf_add(out, &SAME_KEY, sizeof SAME_KEY);
     else
-        pack_key(&subject->target, out);
+        pack_key(&keys->target, out);
 }
 
 /* Leaves `key` as it is for SAME_KEY. Returns the end. */
@@ -33,44 +33,44 @@ static const char *unpack_key(const char *at, struct gsi_key_ref *key)
     return key->json.data + size;
 }
 
-static const char *unpack(const char *at, struct gsi_subject *subject)
+static const char *unpack(const char *at, struct gsi_item_keys *keys)
 {
-    at = unpack_key(at, &subject->source);
-    subject->target = subject->source;
-    return unpack_key(at, &subject->target);
+    at = unpack_key(at, &keys->source);
+    keys->target = keys->source;
+    return unpack_key(at, &keys->target);
 }
 
-struct gsi_subject gsi_subject_unpack(const char *packed)
+struct gsi_item_keys gsi_item_keys_unpack(const char *packed)
 {
-    struct gsi_subject subject = {0};
-    unpack(packed, &subject);
-    return subject;
+    struct gsi_item_keys keys = {0};
+    unpack(packed, &keys);
+    return keys;
 }
 
-void gsi_subjects_add(struct gsi_subjects *set, const struct gsi_subject *subject)
+void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys)
 {
-    struct gsi_digest both = {subject->source.id.low + subject->target.id.high,
-                              subject->source.id.high - subject->target.id.low};
+    struct gsi_digest both = {keys->source.id.low + keys->target.id.high,
+                              keys->source.id.high - keys->target.id.low};
     if (gsi_idmap_add(&set->seen, both, 0))
-        gsi_subject_pack(subject, &set->packed);
+        gsi_item_keys_pack(keys, &set->packed);
 }
 
-bool gsi_subjects_take(struct gsi_subjects *set, struct gsi_subject *subject)
+bool gsi_key_set_take(struct gsi_key_set *set, struct gsi_item_keys *keys)
 {
-    if (gsi_subjects_all_taken(set))
+    if (gsi_key_set_all_taken(set))
         return false;
-    set->taken_bytes = (size_t)(unpack(set->packed.data + set->taken_bytes, subject) - set->packed.data);
+    set->taken_bytes = (size_t)(unpack(set->packed.data + set->taken_bytes, keys) - set->packed.data);
     return true;
 }
 
-void gsi_subjects_move(struct gsi_subjects *to, struct gsi_subjects *from)
+void gsi_key_set_move(struct gsi_key_set *to, struct gsi_key_set *from)
 {
-    gsi_subjects_free(to);
+    gsi_key_set_free(to);
     *to = *from;
-    *from = (struct gsi_subjects){0};
+    *from = (struct gsi_key_set){0};
 }
 
-void gsi_subjects_free(struct gsi_subjects *set)
+void gsi_key_set_free(struct gsi_key_set *set)
 {
     gsi_buf_free(&set->packed);
     gsi_idmap_free(&set->seen);

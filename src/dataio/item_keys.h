@@ -11,42 +11,42 @@ struct gsi_key_ref {
 
 /* The two are the same unless the target has a new primary key. Then the target's may be empty, if it is not
  * known yet; or the source's, for an item of the target that cannot have come from the source. */
-struct gsi_subject {
+struct gsi_item_keys {
     struct gsi_key_ref source;
     struct gsi_key_ref target;
 };
 
 /* The key to show a person. */
-static inline struct gsi_span gsi_subject_name(const struct gsi_subject *subject)
+static inline struct gsi_span gsi_item_keys_name(const struct gsi_item_keys *keys)
 {
-    return subject->source.json.size ? subject->source.json : subject->target.json;
+    return keys->source.json.size ? keys->source.json : keys->target.json;
 }
 
-/* Appends a subject in a form that only gsi_subject_unpack reads, whose result points into `packed`. */
-void gsi_subject_pack(const struct gsi_subject *subject, struct gsi_buf *out);
-struct gsi_subject gsi_subject_unpack(const char *packed);
+/* Appends a subject in a form that only gsi_item_keys_unpack reads, whose result points into `packed`. */
+void gsi_item_keys_pack(const struct gsi_item_keys *keys, struct gsi_buf *out);
+struct gsi_item_keys gsi_item_keys_unpack(const char *packed);
 
 /* Keeps copies in the order of arrival, each once. It starts zeroed. */
-struct gsi_subjects {
+struct gsi_key_set {
     struct gsi_buf packed;
     struct gsi_idmap seen;
     size_t taken_bytes;
 };
 
-void gsi_subjects_add(struct gsi_subjects *set, const struct gsi_subject *subject);
+void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys);
 
 /* The next that has not been taken, lent until the set changes. It still counts as a member. */
-bool gsi_subjects_take(struct gsi_subjects *set, struct gsi_subject *subject);
+bool gsi_key_set_take(struct gsi_key_set *set, struct gsi_item_keys *keys);
 
-static inline bool gsi_subjects_all_taken(const struct gsi_subjects *set)
+static inline bool gsi_key_set_all_taken(const struct gsi_key_set *set)
 {
     return set->taken_bytes == set->packed.size;
 }
 
 /* Moves all of `from` to `to`, in place of what that held. */
-void gsi_subjects_move(struct gsi_subjects *to, struct gsi_subjects *from);
+void gsi_key_set_move(struct gsi_key_set *to, struct gsi_key_set *from);
 
 /* Leaves it empty and usable. */
-void gsi_subjects_free(struct gsi_subjects *set);
+void gsi_key_set_free(struct gsi_key_set *set);
 
 #endif

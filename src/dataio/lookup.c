@@ -42,7 +42,7 @@ static void ask(struct gsi_lookup *lookup, const struct gsi_lookup_source *sourc
     body->size = lookup->asked = 0;
     gsi_buf_printf(
         body, "{\"ReturnConsumedCapacity\":\"TOTAL\",\"RequestItems\":{%s:{\"ConsistentRead\":true,\"Keys\":",
-        gsi_buf_text(&source->side->address));
+        gsi_buf_text(&source->paced->address));
     for (size_t i = 0; i < lookup->count && lookup->asked < GSI_LOOKUP_KEYS; i++) {
         struct gsi_lookup_entry *entry = &lookup->entries[i];
         if (entry->progress != WANTED)
@@ -53,9 +53,10 @@ static void ask(struct gsi_lookup *lookup, const struct gsi_lookup_source *sourc
     }
     gsi_buf_add_text(body, "]}}}");
     lookup->charged_units = (double)lookup->asked;
-    gsi_pacer_charge(&source->side->reads, lookup->charged_units);
+    gsi_pacer_charge(&source->paced->reads, lookup->charged_units);
     lookup->call.reply_limit = source->most_bytes ? source->most_bytes + body->size : 0;
-    gsi_call_start(&lookup->call, source->side->client, GSI_OP_BATCH_GET_ITEM, GSI_CALL_RAW | GSI_CALL_PACED);
+    gsi_call_start(&lookup->call, source->paced->client, GSI_OP_BATCH_GET_ITEM,
+                   GSI_CALL_RAW | GSI_CALL_PACED);
 }
 
 /* Reads an array of items, or of keys that were not processed. Returns how many. */
@@ -130,19 +131,19 @@ static size_t read_reply(struct gsi_lookup *lookup, const struct gsi_lookup_sour
      */
     if (!has_responses)
         gsi_reader_fail(&reader);
-    gsi_reply_finish(&reader, source->side->task, GSI_OP_BATCH_GET_ITEM);
+    gsi_reply_finish(&reader, source->paced->task, GSI_OP_BATCH_GET_ITEM);
     conclude_asked(lookup, ANSWERED);
     return unprocessed;
 }
 
 static void end_request(struct gsi_lookup *lookup, const struct gsi_lookup_source *source)
 {
-    struct gsi_side *side = source->side;
-    uint64_t now_ms = gsi_task_now_ms(side->task);
+    struct gsi_paced_table *paced = source->paced;
+    uint64_t now_ms = gsi_task_now_ms(paced->task);
     if (lookup->call.throttle) {
         conclude_asked(lookup, WANTED);
         lookup->rest_until_ms = now_ms + THROTTLE_REST_MS;
-        gsi_pacer_settle(&side->reads, 0, lookup->charged_units, now_ms);
+        gsi_pacer_settle(&paced->reads, 0, lookup->charged_units, now_ms);
     } else if (lookup->call.too_large && source->most_bytes) {
         lookup->too_large = true;
     } else if (gsi_call_ok(&lookup->call)) {
@@ -150,24 +151,25 @@ static void end_request(struct gsi_lookup *lookup, const struct gsi_lookup_sourc
         size_t listed = read_reply(lookup, source, &units);
         size_t unprocessed = GSI_MIN(listed, lookup->asked);
         units = fmax(units, (double)(lookup->asked - unprocessed));
-        gsi_pacer_charge(&side->reads, units + (double)unprocessed - lookup->charged_units);
-        gsi_pacer_settle(&side->reads, units, (double)unprocessed, now_ms);
+        gsi_pacer_charge(&paced->reads, units + (double)unprocessed - lookup->charged_units);
+        gsi_pacer_settle(&paced->reads, units, (double)unprocessed, now_ms);
         lookup->too_large = unprocessed && source->most_bytes && lookup->item_bytes > source->most_bytes;
     } else {
-        gsi_error_wrap(&side->task->error, "reading %s", side->table->name);
+        gsi_error_wrap(&paced->task->error, "reading %s", paced->table->name);
     }
 }
 
 bool gsi_lookup_step(struct gsi_lookup *lookup, const struct gsi_lookup_source *source)
 {
-    struct gsi_side *side = source->side;
+    struct gsi_paced_table *paced = source->paced;
     if (gsi_call_poll(&lookup->call))
         end_request(lookup, source);
-    if (lookup->call.busy || gsi_task_failed(side->task))
+    if (lookup->call.busy || gsi_task_failed(paced->task))
         return false;
     if (lookup->too_large || !any_wanted(lookup))
         return true;
-    if (gsi_task_reached(side->task, lookup->rest_until_ms) && gsi_side_may_spend(side, &side->reads))
+    if (gsi_task_reached(paced->task, lookup->rest_until_ms) &&
+        gsi_paced_table_may_spend(paced, &paced->reads))
         ask(lookup, source);
     return false;
 }

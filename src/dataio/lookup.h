@@ -26,7 +26,7 @@ void gsi_lookup_add(struct gsi_lookup *lookup, const struct gsi_key_ref *key);
 
 /* Where to look, and with what to read the reply. */
 struct gsi_lookup_source {
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
     struct gsi_skimmer *skimmer;
     const struct gsi_key *key;
     size_t most_bytes; /* 0 for no limit */

@@ -75,19 +75,19 @@ static struct gsi_digest add_key(const struct gsi_key *key, const struct gsi_ite
     return gsi_key_id(key, item);
 }
 
-struct gsi_subject gsi_mapping_subject(struct gsi_mapping *mapping, const struct gsi_item *item)
+struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item)
 {
     struct gsi_buf *text = &mapping->key_text;
     text->size = 0;
     if (mapping->same_key) {
         gsi_key_json(&mapping->source_key, item, text);
         struct gsi_key_ref key = {gsi_buf_span(text), gsi_key_id(&mapping->source_key, item)};
-        return (struct gsi_subject){key, key};
+        return (struct gsi_item_keys){key, key};
     }
     struct gsi_digest source_id = add_key(&mapping->source_key, item, text);
     size_t split = text->size;
     struct gsi_digest target_id = add_key(&mapping->target_key, item, text);
     const char *start = gsi_buf_text(text);
-    return (struct gsi_subject){{{start, split}, source_id},
-                                {{start + split, text->size - split}, target_id}};
+    return (struct gsi_item_keys){{{start, split}, source_id},
+                                  {{start + split, text->size - split}, target_id}};
 }

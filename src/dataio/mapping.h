@@ -9,8 +9,8 @@
 
 /* Whoever is given a route borrows it, and all that it points to. */
 struct gsi_route {
-    struct gsi_side *source;
-    struct gsi_side *target;
+    struct gsi_paced_table *source;
+    struct gsi_paced_table *target;
     const struct gsi_derivation *derivation; /* or NULL */
     bool replace_derived;                    /* a derived attribute that holds another value */
     const char *ttl_attribute;               /* or NULL */
@@ -47,7 +47,7 @@ const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_
 bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct gsi_item *item);
 
 /* Both keys of an item of the target, or of a mapped one, or of a bare key, as far as it has them. */
-struct gsi_subject gsi_mapping_subject(struct gsi_mapping *mapping, const struct gsi_item *item);
+struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item);
 
 static inline bool gsi_mapping_expired(const struct gsi_mapping *mapping, const struct gsi_item *item,
                                        double now_s)

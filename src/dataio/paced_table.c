@@ -33,27 +33,27 @@ struct gsi_upkeep {
     uint64_t minute_began_ms;
 };
 
-static double used_by_others(const struct gsi_side *side, double total, const struct own_use *own)
+static double used_by_others(const struct gsi_paced_table *paced, double total, const struct own_use *own)
 {
     double peak = 0;
     for (size_t i = 0; i < MINUTES_KEPT; i++)
         peak = fmax(peak, own->per_s[i]);
-    return fmax(total - peak * GSI_MAX(side->pace.shards, 1), 0);
+    return fmax(total - peak * GSI_MAX(paced->pace.shards, 1), 0);
 }
 
-static void set_budgets(struct gsi_side *side)
+static void set_budgets(struct gsi_paced_table *paced)
 {
-    const struct gsi_upkeep *upkeep = side->upkeep;
-    double reads = used_by_others(side, upkeep->usage.read_units_per_s, &upkeep->own_reads);
-    double writes = used_by_others(side, upkeep->usage.write_units_per_s, &upkeep->own_writes);
-    side->reads.budget = gsi_budget_reads(upkeep->latest, &side->pace, side->role, reads);
-    side->writes.budget =
-        gsi_budget_writes(upkeep->latest, &side->pace, side->role, writes, upkeep->index_shares);
+    const struct gsi_upkeep *upkeep = paced->upkeep;
+    double reads = used_by_others(paced, upkeep->usage.read_units_per_s, &upkeep->own_reads);
+    double writes = used_by_others(paced, upkeep->usage.write_units_per_s, &upkeep->own_writes);
+    paced->reads.budget = gsi_budget_reads(upkeep->latest, &paced->pace, paced->role, reads);
+    paced->writes.budget =
+        gsi_budget_writes(upkeep->latest, &paced->pace, paced->role, writes, upkeep->index_shares);
 }
 
-static void adopt_description(struct gsi_side *side, const struct gsi_table *table)
+static void adopt_description(struct gsi_paced_table *paced, const struct gsi_table *table)
 {
-    struct gsi_upkeep *upkeep = side->upkeep;
+    struct gsi_upkeep *upkeep = paced->upkeep;
     double *shares = gsi_alloc(table->indexes.count, sizeof *shares);
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *known =
@@ -64,92 +64,93 @@ static void adopt_description(struct gsi_side *side, const struct gsi_table *tab
     gsi_table_free(upkeep->latest);
     upkeep->index_shares = shares;
     upkeep->latest = gsi_table_copy(table);
-    upkeep->describe_at_ms = gsi_task_now_ms(side->task) + DESCRIBE_EVERY_MS;
-    set_budgets(side);
+    upkeep->describe_at_ms = gsi_task_now_ms(paced->task) + DESCRIBE_EVERY_MS;
+    set_budgets(paced);
 }
 
-struct gsi_side *gsi_side_new(struct gsi_client *client, const char *address, const struct gsi_table *table,
-                              const struct gsi_pace *pace, enum gsi_role role)
+struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const char *address,
+                                            const struct gsi_table *table, const struct gsi_pace *pace,
+                                            enum gsi_role role)
 {
-    struct gsi_side *side = gsi_alloc(1, sizeof *side);
-    *side = (struct gsi_side){.task = gsi_client_task(client),
-                              .client = client,
-                              .table = gsi_table_copy(table),
-                              .pace = *pace,
-                              .role = role,
-                              .items = (double)table->item_count,
-                              .bytes = (double)table->size_bytes,
-                              .upkeep = gsi_alloc(1, sizeof *side->upkeep)};
-    gsi_buf_add_quoted(&side->address, gsi_span_of(address));
-    adopt_description(side, table);
+    struct gsi_paced_table *paced = gsi_alloc(1, sizeof *paced);
+    *paced = (struct gsi_paced_table){.task = gsi_client_task(client),
+                                      .client = client,
+                                      .table = gsi_table_copy(table),
+                                      .pace = *pace,
+                                      .role = role,
+                                      .items = (double)table->item_count,
+                                      .bytes = (double)table->size_bytes,
+                                      .upkeep = gsi_alloc(1, sizeof *paced->upkeep)};
+    gsi_buf_add_quoted(&paced->address, gsi_span_of(address));
+    adopt_description(paced, table);
 
-    uint64_t now_ms = gsi_task_now_ms(side->task);
-    struct gsi_budget reads = side->reads.budget;
-    struct gsi_budget writes = side->writes.budget;
-    gsi_pacer_init(&side->reads, &reads, now_ms);
-    gsi_pacer_init(&side->writes, &writes, now_ms);
-    side->upkeep->minute_began_ms = now_ms;
+    uint64_t now_ms = gsi_task_now_ms(paced->task);
+    struct gsi_budget reads = paced->reads.budget;
+    struct gsi_budget writes = paced->writes.budget;
+    gsi_pacer_init(&paced->reads, &reads, now_ms);
+    gsi_pacer_init(&paced->writes, &writes, now_ms);
+    paced->upkeep->minute_began_ms = now_ms;
     if (role == GSI_ROLE_SOURCE && (pace->max_rcu == 0 || pace->max_wcu == 0))
-        side->upkeep->metrics = gsi_metrics_new(client, table->name, NULL);
-    return side;
+        paced->upkeep->metrics = gsi_metrics_new(client, table->name, NULL);
+    return paced;
 }
 
-void gsi_side_free(struct gsi_side *side)
+void gsi_paced_table_free(struct gsi_paced_table *paced)
 {
-    if (!side)
+    if (!paced)
         return;
-    gsi_metrics_free(side->upkeep->metrics);
-    gsi_call_free(&side->upkeep->describe);
-    gsi_table_free(side->upkeep->latest);
-    free(side->upkeep->index_shares);
-    free(side->upkeep);
-    gsi_buf_free(&side->address);
-    gsi_table_free(side->table);
-    free(side);
+    gsi_metrics_free(paced->upkeep->metrics);
+    gsi_call_free(&paced->upkeep->describe);
+    gsi_table_free(paced->upkeep->latest);
+    free(paced->upkeep->index_shares);
+    free(paced->upkeep);
+    gsi_buf_free(&paced->address);
+    gsi_table_free(paced->table);
+    free(paced);
 }
 
-bool gsi_side_refresh(struct gsi_side *side, const struct gsi_table *table)
+bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_table *table)
 {
     struct gsi_buf was = {0};
     struct gsi_buf is = {0};
-    gsi_table_identity(side->table, &was);
+    gsi_table_identity(paced->table, &was);
     gsi_table_identity(table, &is);
     bool same = gsi_span_equal(gsi_buf_span(&was), gsi_buf_span(&is));
     gsi_buf_free(&was);
     gsi_buf_free(&is);
     if (!same)
-        return gsi_fail(&side->task->error, GSI_E_SERVICE,
+        return gsi_fail(&paced->task->error, GSI_E_SERVICE,
                         "table %s was deleted and created again during this run. Find out who did that, then "
                         "start over",
                         table->name);
-    adopt_description(side, table);
+    adopt_description(paced, table);
     return true;
 }
 
-const struct gsi_table *gsi_side_latest(const struct gsi_side *side)
+const struct gsi_table *gsi_paced_table_latest(const struct gsi_paced_table *paced)
 {
-    return side->upkeep->latest;
+    return paced->upkeep->latest;
 }
 
-static void tend_description(struct gsi_side *side)
+static void tend_description(struct gsi_paced_table *paced)
 {
-    struct gsi_upkeep *upkeep = side->upkeep;
+    struct gsi_upkeep *upkeep = paced->upkeep;
     struct gsi_call *call = &upkeep->describe;
-    if (!call->busy && gsi_task_reached(side->task, upkeep->describe_at_ms)) {
+    if (!call->busy && gsi_task_reached(paced->task, upkeep->describe_at_ms)) {
         call->body.size = 0;
-        gsi_buf_printf(&call->body, "{\"TableName\":%s}", gsi_buf_text(&side->address));
-        gsi_call_start(call, side->client, GSI_OP_DESCRIBE_TABLE, GSI_CALL_OPTIONAL);
+        gsi_buf_printf(&call->body, "{\"TableName\":%s}", gsi_buf_text(&paced->address));
+        gsi_call_start(call, paced->client, GSI_OP_DESCRIBE_TABLE, GSI_CALL_OPTIONAL);
     }
     if (!gsi_call_poll(call))
         return;
     /* Without an answer the old figures serve: if the table is gone, the reads and writes will say so. */
-    upkeep->describe_at_ms = gsi_task_now_ms(side->task) + DESCRIBE_EVERY_MS;
+    upkeep->describe_at_ms = gsi_task_now_ms(paced->task) + DESCRIBE_EVERY_MS;
     struct gsi_error unreadable = {0};
     struct gsi_table *table =
         call->error.code ? NULL
                          : gsi_table_from_description(json_object_get(call->json, "Table"), &unreadable);
     if (table)
-        gsi_side_refresh(side, table);
+        gsi_paced_table_refresh(paced, table);
     gsi_table_free(table);
 }
 
@@ -159,13 +160,13 @@ static void close_minute(struct own_use *own, size_t minute, double used, double
     own->counted = used;
 }
 
-static void tend_usage(struct gsi_side *side)
+static void tend_usage(struct gsi_paced_table *paced)
 {
-    struct gsi_upkeep *upkeep = side->upkeep;
-    uint64_t elapsed_ms = gsi_task_now_ms(side->task) - upkeep->minute_began_ms;
+    struct gsi_upkeep *upkeep = paced->upkeep;
+    uint64_t elapsed_ms = gsi_task_now_ms(paced->task) - upkeep->minute_began_ms;
     if (elapsed_ms >= MINUTE_MS) {
-        close_minute(&upkeep->own_reads, upkeep->minute, side->reads.used, (double)elapsed_ms / 1000);
-        close_minute(&upkeep->own_writes, upkeep->minute, side->writes.used, (double)elapsed_ms / 1000);
+        close_minute(&upkeep->own_reads, upkeep->minute, paced->reads.used, (double)elapsed_ms / 1000);
+        close_minute(&upkeep->own_writes, upkeep->minute, paced->writes.used, (double)elapsed_ms / 1000);
         upkeep->minute++;
         upkeep->minute_began_ms += elapsed_ms;
     }
@@ -174,20 +175,20 @@ static void tend_usage(struct gsi_side *side)
     if (usage.read_units_per_s != upkeep->usage.read_units_per_s ||
         usage.write_units_per_s != upkeep->usage.write_units_per_s) {
         upkeep->usage = usage;
-        set_budgets(side);
+        set_budgets(paced);
     }
 }
 
-void gsi_side_tend(struct gsi_side *side)
+void gsi_paced_table_tend(struct gsi_paced_table *paced)
 {
-    tend_description(side);
-    if (side->upkeep->metrics)
-        tend_usage(side);
+    tend_description(paced);
+    if (paced->upkeep->metrics)
+        tend_usage(paced);
 }
 
-void gsi_side_learn_shares(struct gsi_side *side, const json_t *consumed)
+void gsi_paced_table_learn_shares(struct gsi_paced_table *paced, const json_t *consumed)
 {
-    struct gsi_upkeep *upkeep = side->upkeep;
+    struct gsi_upkeep *upkeep = paced->upkeep;
     const json_t *by_index = json_object_get(consumed, "GlobalSecondaryIndexes");
     double table_units = gsi_json_number(consumed, "Table.CapacityUnits");
     if (table_units <= 0 || !upkeep->latest->indexes.count)
@@ -197,27 +198,28 @@ void gsi_side_learn_shares(struct gsi_side *side, const json_t *consumed)
         double share = gsi_json_number(used, "CapacityUnits") / table_units;
         upkeep->index_shares[i] += (share - upkeep->index_shares[i]) * SHARE_WEIGHT;
     }
-    set_budgets(side);
+    set_budgets(paced);
 }
 
-bool gsi_side_may_spend(struct gsi_side *side, struct gsi_pacer *pacer)
+bool gsi_paced_table_may_spend(struct gsi_paced_table *paced, struct gsi_pacer *pacer)
 {
-    return gsi_task_reached(side->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(side->task)));
+    return gsi_task_reached(paced->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(paced->task)));
 }
 
-static bool explain_hold(const struct gsi_side *side, const struct gsi_pacer *pacer, const char *kind,
+static bool explain_hold(const struct gsi_paced_table *paced, const struct gsi_pacer *pacer, const char *kind,
                          struct gsi_buf *out)
 {
-    enum gsi_hold hold = gsi_pacer_hold(pacer, gsi_task_now_ms(side->task));
+    enum gsi_hold hold = gsi_pacer_hold(pacer, gsi_task_now_ms(paced->task));
     bool at_limit = gsi_pacer_rate(pacer) >= fmin(pacer->budget.units_per_s, pacer->budget.capacity);
     if (hold == GSI_HOLD_BUDGET || (hold == GSI_HOLD_THROTTLED && at_limit))
         gsi_buf_add_text(out, pacer->budget.limit);
     else if (hold == GSI_HOLD_THROTTLED)
-        gsi_buf_printf(out, "%s throttles %s", side->table->name, kind);
+        gsi_buf_printf(out, "%s throttles %s", paced->table->name, kind);
     return hold != GSI_HOLD_NONE;
 }
 
-bool gsi_side_explain_hold(const struct gsi_side *side, struct gsi_buf *out)
+bool gsi_paced_table_explain_hold(const struct gsi_paced_table *paced, struct gsi_buf *out)
 {
-    return explain_hold(side, &side->writes, "writes", out) || explain_hold(side, &side->reads, "reads", out);
+    return explain_hold(paced, &paced->writes, "writes", out) ||
+           explain_hold(paced, &paced->reads, "reads", out);
 }

@@ -7,7 +7,7 @@
 #include "dataio/pacer.h"
 #include "schema/table.h"
 
-struct gsi_side {
+struct gsi_paced_table {
     struct gsi_task *task;
     struct gsi_client *client;
     struct gsi_table *table; /* its own copy; does not change, so keys and indexes may be borrowed */
@@ -26,27 +26,28 @@ struct gsi_side {
 };
 
 /* Copies all that it is given. */
-struct gsi_side *gsi_side_new(struct gsi_client *client, const char *address, const struct gsi_table *table,
-                              const struct gsi_pace *pace, enum gsi_role role);
-void gsi_side_free(struct gsi_side *side);
+struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const char *address,
+                                            const struct gsi_table *table, const struct gsi_pace *pace,
+                                            enum gsi_role role);
+void gsi_paced_table_free(struct gsi_paced_table *paced);
 
 /* Keeps the budgets in step with the table. Scans and writers call it. Fails the task if the table was
  * replaced by another of the same name. */
-void gsi_side_tend(struct gsi_side *side);
+void gsi_paced_table_tend(struct gsi_paced_table *paced);
 
 /* Takes the budgets from a newer description, and fails the task if that is of another table. */
-bool gsi_side_refresh(struct gsi_side *side, const struct gsi_table *table);
+bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_table *table);
 
 /* The newest description. Lent until the next step. */
-const struct gsi_table *gsi_side_latest(const struct gsi_side *side);
+const struct gsi_table *gsi_paced_table_latest(const struct gsi_paced_table *paced);
 
 /* Learns from a write's ConsumedCapacity what each index takes for each unit of the table's. */
-void gsi_side_learn_shares(struct gsi_side *side, const json_t *consumed);
+void gsi_paced_table_learn_shares(struct gsi_paced_table *paced, const json_t *consumed);
 
 /* Whether one of its pacers lets a request go now. If not, the task wakes when it may. */
-bool gsi_side_may_spend(struct gsi_side *side, struct gsi_pacer *pacer);
+bool gsi_paced_table_may_spend(struct gsi_paced_table *paced, struct gsi_pacer *pacer);
 
 /* Appends what has held requests back lately, if anything. */
-bool gsi_side_explain_hold(const struct gsi_side *side, struct gsi_buf *out);
+bool gsi_paced_table_explain_hold(const struct gsi_paced_table *paced, struct gsi_buf *out);
 
 #endif

@@ -15,38 +15,38 @@ enum {
     LARGE_TABLE_ITEMS = 131072,
 };
 
-static void start(struct gsi_probe *probe, struct gsi_side *side)
+static void start(struct gsi_probe *probe, struct gsi_paced_table *paced)
 {
     probe->call.body.size = 0;
     gsi_buf_printf(&probe->call.body,
                    "{\"TableName\":%s,\"Select\":\"COUNT\",\"Limit\":%d,\"Segment\":0,\"TotalSegments\":%u,"
                    "\"ReturnConsumedCapacity\":\"TOTAL\"}",
-                   gsi_buf_text(&side->address), PROBE_ITEMS, SLICES[probe->level]);
-    gsi_call_start(&probe->call, side->client, GSI_OP_SCAN, GSI_CALL_RAW);
+                   gsi_buf_text(&paced->address), PROBE_ITEMS, SLICES[probe->level]);
+    gsi_call_start(&probe->call, paced->client, GSI_OP_SCAN, GSI_CALL_RAW);
 }
 
-bool gsi_probe_step(struct gsi_probe *probe, struct gsi_side *side, bool thorough)
+bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool thorough)
 {
-    while (!side->measured) {
-        if (!probe->call.busy && gsi_side_may_spend(side, &side->reads))
-            start(probe, side);
+    while (!paced->measured) {
+        if (!probe->call.busy && gsi_paced_table_may_spend(paced, &paced->reads))
+            start(probe, paced);
         struct gsi_page_facts page;
         if (!gsi_call_poll(&probe->call) || !gsi_call_ok(&probe->call) ||
-            !gsi_page_read(gsi_buf_span(&probe->call.reply), NULL, &page, side->task))
+            !gsi_page_read(gsi_buf_span(&probe->call.reply), NULL, &page, paced->task))
             return false;
-        gsi_pacer_charge(&side->reads, page.units);
-        gsi_pacer_settle(&side->reads, page.units, 0, gsi_task_now_ms(side->task));
+        gsi_pacer_charge(&paced->reads, page.units);
+        gsi_pacer_settle(&paced->reads, page.units, 0, gsi_task_now_ms(paced->task));
         probe->items_read += page.items;
 
         double slices = SLICES[probe->level];
         double items = (double)page.items * slices;
         bool exhausted = !page.cursor.size;
         /* The reported count is better than a lower bound, and than a slice that roughly agrees with it. */
-        if (items > side->items * (exhausted ? 2 : 1)) {
-            side->items = exhausted || thorough ? items : fmax(items, LARGE_TABLE_ITEMS);
-            side->bytes = fmax(side->bytes, fmax(page.units - 0.5, 0) * BYTES_PER_UNIT * slices);
+        if (items > paced->items * (exhausted ? 2 : 1)) {
+            paced->items = exhausted || thorough ? items : fmax(items, LARGE_TABLE_ITEMS);
+            paced->bytes = fmax(paced->bytes, fmax(page.units - 0.5, 0) * BYTES_PER_UNIT * slices);
         }
-        side->measured = exhausted || !thorough || ++probe->level == GSI_COUNT(SLICES);
+        paced->measured = exhausted || !thorough || ++probe->level == GSI_COUNT(SLICES);
     }
     return true;
 }

@@ -14,7 +14,7 @@ struct gsi_probe {
 
 /* Raises the side's `items` and `bytes`, and sets `measured`. Only a `thorough` probe tells large from huge.
  */
-bool gsi_probe_step(struct gsi_probe *probe, struct gsi_side *side, bool thorough);
+bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool thorough);
 
 /* A step that returns true once, having found out by consistent reads whether a table holds any item. */
 bool gsi_probe_emptiness(struct gsi_probe *probe, struct gsi_client *client, const char *table, bool *empty);

@@ -4,27 +4,27 @@
 
 #include "base/json.h"
 
-enum { GSI_TALLY_NAMED = 20 };
+enum { GSI_PROBLEMS_NAMED = 20 };
 
-struct gsi_tally {
+struct gsi_problem_list {
     uint64_t count;
     json_t *named; /* an array of {"key", "reason"} for reports, or NULL */
 };
 
 /* Whether the next item would be named: if not, its key and reason need not be worked out. */
-static inline bool gsi_tally_names_next(const struct gsi_tally *tally)
+static inline bool gsi_problem_list_names_next(const struct gsi_problem_list *list)
 {
-    return json_array_size(tally->named) < GSI_TALLY_NAMED;
+    return json_array_size(list->named) < GSI_PROBLEMS_NAMED;
 }
 
 /* `key` is as requests spell it; `reason` may be NULL. */
-void gsi_tally_add(struct gsi_tally *tally, struct gsi_span key, const char *reason);
-void gsi_tally_free(struct gsi_tally *tally);
+void gsi_problem_list_add(struct gsi_problem_list *list, struct gsi_span key, const char *reason);
+void gsi_problem_list_free(struct gsi_problem_list *list);
 
 /* For checkpoints. Loading NULL gives an empty tally. */
-json_t *gsi_tally_save(const struct gsi_tally *tally);
-void gsi_tally_load(struct gsi_tally *tally, const json_t *saved);
+json_t *gsi_problem_list_save(const struct gsi_problem_list *list);
+void gsi_problem_list_load(struct gsi_problem_list *list, const json_t *saved);
 /* Adds a saved tally of other items. */
-void gsi_tally_merge(struct gsi_tally *tally, const json_t *saved);
+void gsi_problem_list_merge(struct gsi_problem_list *list, const json_t *saved);
 
 #endif

@@ -85,11 +85,11 @@ struct gsi_scan {
 
 static void pace_index(struct gsi_scan *scan)
 {
-    const struct gsi_side *side = scan->spec.side;
-    const struct gsi_index *index = gsi_index_find(&gsi_side_latest(side)->indexes, scan->spec.index);
+    const struct gsi_paced_table *paced = scan->spec.paced;
+    const struct gsi_index *index = gsi_index_find(&gsi_paced_table_latest(paced)->indexes, scan->spec.index);
     if (!index)
         return;
-    struct gsi_budget budget = gsi_budget_index_reads(index, &side->pace, side->role);
+    struct gsi_budget budget = gsi_budget_index_reads(index, &paced->pace, paced->role);
     gsi_pacer_init(&scan->index_pacer, &budget, gsi_task_now_ms(scan->task));
     scan->pacer = &scan->index_pacer;
 }
@@ -98,7 +98,7 @@ static void write_request_start(struct gsi_scan *scan)
 {
     struct gsi_buf *out = &scan->request_start;
     gsi_buf_printf(out, "{\"TableName\":%s,\"ReturnConsumedCapacity\":\"TOTAL\"",
-                   gsi_buf_text(&scan->spec.side->address));
+                   gsi_buf_text(&scan->spec.paced->address));
     if (scan->spec.index) {
         gsi_buf_add_text(out, ",\"IndexName\":");
         gsi_buf_add_quoted(out, gsi_span_of(scan->spec.index));
@@ -113,10 +113,10 @@ struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
 {
     struct gsi_scan *scan = gsi_alloc(1, sizeof *scan);
     scan->spec = *spec;
-    scan->task = spec->side->task;
-    scan->pacer = &spec->side->reads;
+    scan->task = spec->paced->task;
+    scan->pacer = &spec->paced->reads;
     scan->window = gsi_window_of(FETCHES_MIN, FETCHES_MAX);
-    scan->segments.shard = spec->shard;
+    scan->segments.share = spec->share;
     if (spec->index)
         pace_index(scan);
     write_request_start(scan);
@@ -140,22 +140,22 @@ void gsi_scan_free(struct gsi_scan *scan)
 
 static bool choose_segments(struct gsi_scan *scan)
 {
-    struct gsi_side *side = scan->spec.side;
+    struct gsi_paced_table *paced = scan->spec.paced;
     bool sample = scan->spec.sample_items != 0;
     double rate = scan->pacer->budget.units_per_s;
-    if (scan->spec.shard.count) {
+    if (scan->spec.share.count) {
         /* Shards must agree without talking. */
         scan->segments.count = SHARD_SEGMENTS;
         return true;
     }
     bool size_matters =
-        gsi_segments_for(side->items, side->bytes, rate) < gsi_segments_for(INFINITY, 0, rate);
-    if ((sample || size_matters) && !gsi_probe_step(&scan->probe, side, sample))
+        gsi_segments_for(paced->items, paced->bytes, rate) < gsi_segments_for(INFINITY, 0, rate);
+    if ((sample || size_matters) && !gsi_probe_step(&scan->probe, paced, sample))
         return false;
-    if (sample && side->items * 2 > (double)scan->spec.sample_items)
-        scan->segments.count = gsi_power_of_two(side->items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
+    if (sample && paced->items * 2 > (double)scan->spec.sample_items)
+        scan->segments.count = gsi_power_of_two(paced->items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
     else
-        scan->segments.count = gsi_segments_for(side->items, side->bytes, rate);
+        scan->segments.count = gsi_segments_for(paced->items, paced->bytes, rate);
     return true;
 }
 
@@ -168,9 +168,9 @@ static void open_lanes(struct gsi_scan *scan)
         scan->unfinished++;
         scan->lane_count = GSI_MAX(scan->lane_count, i + 1);
     }
-    const struct gsi_side *side = scan->spec.side;
-    bool known = side->items > 0 && side->bytes > 0;
-    scan->item_bytes = known ? side->bytes / side->items : UNKNOWN_ITEM_BYTES;
+    const struct gsi_paced_table *paced = scan->spec.paced;
+    bool known = paced->items > 0 && paced->bytes > 0;
+    scan->item_bytes = known ? paced->bytes / paced->items : UNKNOWN_ITEM_BYTES;
     scan->item_wire_bytes = scan->item_bytes * 2;
     if (scan->spec.sample_items) {
         double segment_units = SAMPLE_SEGMENT_ITEMS * scan->item_bytes / UNIT_BYTES;
@@ -225,7 +225,7 @@ static void ask(struct gsi_scan *scan, unsigned lane_number, unsigned limit)
     scan->fetching++;
     scan->expected_bytes += fetch->expected_bytes;
     scan->expected_items += limit;
-    gsi_call_start(&fetch->call, scan->spec.side->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_PACED);
+    gsi_call_start(&fetch->call, scan->spec.paced->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_PACED);
 }
 
 static bool keeper_holds(const struct gsi_scan *scan, unsigned lane, struct gsi_buf *cursor)
@@ -269,7 +269,7 @@ static bool may_ask(struct gsi_scan *scan)
     }
     if (scan->expected_bytes > FETCHING_BYTES || (scan->spec.sample_items && !sample_left(scan)))
         return false;
-    return gsi_side_may_spend(scan->spec.side, scan->pacer);
+    return gsi_paced_table_may_spend(scan->spec.paced, scan->pacer);
 }
 
 static void ask_for_pages(struct gsi_scan *scan)
@@ -330,8 +330,8 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     gsi_pacer_charge(scan->pacer, units - fetch->units);
     gsi_pacer_settle(scan->pacer, units, 0, gsi_task_now_ms(scan->task));
     if (scan->pacer == &scan->index_pacer)
-        spec->side->reads.used += units;
-    gsi_window_learn(&scan->window, fetch->call.latency_us, gsi_client_round_trip_us(spec->side->client));
+        spec->paced->reads.used += units;
+    gsi_window_learn(&scan->window, fetch->call.latency_us, gsi_client_round_trip_us(spec->paced->client));
     if (fetch->call.reply.capacity > (size_t)2 * PAGE_BYTES)
         gsi_buf_free(&fetch->call.reply);
 }
@@ -354,14 +354,14 @@ static void end_fetch(struct gsi_scan *scan, struct fetch *fetch)
     } else if (gsi_call_ok(&fetch->call)) {
         take_page(scan, fetch);
     } else {
-        gsi_error_wrap(&scan->task->error, "reading %s", scan->spec.side->table->name);
+        gsi_error_wrap(&scan->task->error, "reading %s", scan->spec.paced->table->name);
     }
 }
 
 bool gsi_scan_step(struct gsi_scan *scan)
 {
-    struct gsi_side *side = scan->spec.side;
-    gsi_side_tend(side);
+    struct gsi_paced_table *paced = scan->spec.paced;
+    gsi_paced_table_tend(paced);
     if (gsi_task_failed(scan->task) || (!scan->segments.count && !choose_segments(scan)))
         return false;
     if (!scan->lane_count)
@@ -376,10 +376,10 @@ bool gsi_scan_step(struct gsi_scan *scan)
 
     if (scan->unfinished && (scan->fetching || !scan->spec.sample_items || sample_left(scan)))
         return false;
-    if (!scan->spec.index && !scan->spec.resume && !scan->spec.shard.count) {
-        side->items = gsi_scan_totals(scan).table_items;
-        side->bytes = side->items * scan->item_bytes;
-        side->measured = true;
+    if (!scan->spec.index && !scan->spec.resume && !scan->spec.share.count) {
+        paced->items = gsi_scan_totals(scan).table_items;
+        paced->bytes = paced->items * scan->item_bytes;
+        paced->measured = true;
     }
     return true;
 }
@@ -413,7 +413,7 @@ static void weigh_item_count(const struct gsi_scan *scan, struct gsi_scan_totals
     bool mostly_cut_short = unfinished_items(scan) > seen / 2;
     if (relative_error < TRUSTED_ERROR && !mostly_cut_short)
         return;
-    double reported = (double)scan->spec.side->table->item_count;
+    double reported = (double)scan->spec.paced->table->item_count;
     double margin = 1 + 3 * fmax(relative_error, TRUSTED_ERROR);
     totals->rough = reported < fmax(seen, totals->table_items / margin) ||
                     (reported > totals->table_items * margin && !mostly_cut_short);
@@ -426,7 +426,7 @@ struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
     const struct gsi_segments *segments = &scan->segments;
     bool complete = scan->lane_count && !scan->unfinished;
     double items = (double)scan->items;
-    double estimate = fmax(items, scan->spec.side->items / GSI_MAX(scan->spec.shard.count, 1));
+    double estimate = fmax(items, scan->spec.paced->items / GSI_MAX(scan->spec.share.count, 1));
     struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate};
     if (complete && !scan->spec.resume) {
         totals.table_items = items;

@@ -22,9 +22,9 @@ struct gsi_page_keeper {
 
 /* All that it points to is borrowed until the scan is freed, except `resume`. */
 struct gsi_scan_spec {
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
     const char *index; /* scans this GSI instead, without consistent reads */
-    struct gsi_shard shard;
+    struct gsi_worker_share share;
     const json_t *resume; /* a gsi_scan_checkpoint, or NULL */
 
     /* If not 0, reads at most this many items, spread over the table; all of a table that has fewer. */

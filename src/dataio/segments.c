@@ -44,9 +44,9 @@ void gsi_segments_add_members(const struct gsi_segments *segments, const struct 
     for (unsigned bit = 1; bit < segments->count; bit *= 2)
         reversed = reversed * 2 + ((lane->position & bit) != 0);
     /* Shards interleave, so that each alone still covers the whole range. */
-    unsigned shards = GSI_MAX(segments->shard.count, 1);
+    unsigned shards = GSI_MAX(segments->share.count, 1);
     if (segments->count * shards > 1)
-        gsi_buf_printf(out, ",\"Segment\":%u,\"TotalSegments\":%u", reversed * shards + segments->shard.index,
+        gsi_buf_printf(out, ",\"Segment\":%u,\"TotalSegments\":%u", reversed * shards + segments->share.index,
                        segments->count * shards);
 }
 

@@ -10,7 +10,7 @@
 enum { GSI_LANES_MAX = 256 };
 
 /* Task `index` of `count`; zeroed for the whole table. */
-struct gsi_shard {
+struct gsi_worker_share {
     unsigned index;
     unsigned count;
 };
@@ -24,7 +24,7 @@ struct gsi_lane {
 struct gsi_segments {
     unsigned count; /* of this shard, a power of two; 0 until chosen */
     unsigned opened;
-    struct gsi_shard shard;
+    struct gsi_worker_share share;
     struct gsi_lane lanes[GSI_LANES_MAX];
 };
 

@@ -60,9 +60,9 @@ struct gsi_writer {
 struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec)
 {
     struct gsi_writer *writer = gsi_alloc(1, sizeof *writer);
-    const struct gsi_key_schema *schema = &spec->side->table->key;
+    const struct gsi_key_schema *schema = &spec->paced->table->key;
     writer->spec = *spec;
-    writer->task = spec->side->task;
+    writer->task = spec->paced->task;
     writer->skimmer = gsi_skimmer_new(false);
     writer->key = gsi_key_watch(writer->skimmer, schema);
     writer->window = gsi_window_of(BATCHES_MIN, BATCHES_MAX);
@@ -95,7 +95,7 @@ static void write_batch_members(const struct gsi_writer *writer, struct batch *b
 {
     struct gsi_buf *body = &batch->call.body;
     gsi_buf_add_text(body, "{\"RequestItems\":{");
-    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.side->address));
+    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
     gsi_buf_add_text(body, ":[");
     for (unsigned i = 0; i < batch->count; i++) {
         const struct gsi_write *write = &batch->jobs[i]->write;
@@ -119,7 +119,7 @@ static enum gsi_op write_members(const struct gsi_writer *writer, struct batch *
     const struct gsi_write *write = &batch->jobs[0]->write;
     struct gsi_buf *body = &batch->call.body;
     gsi_buf_add_text(body, "{\"TableName\":");
-    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.side->address));
+    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
     gsi_buf_add_text(body, write->kind == GSI_WRITE_UPDATE ? "," : ",\"Item\":");
     gsi_buf_add_span(body, write->json);
     if (write->kind == GSI_WRITE_UPDATE)
@@ -131,7 +131,7 @@ static enum gsi_op write_members(const struct gsi_writer *writer, struct batch *
 static void send_filled(struct gsi_writer *writer)
 {
     struct batch *batch = writer->filling;
-    struct gsi_side *side = writer->spec.side;
+    struct gsi_paced_table *paced = writer->spec.paced;
     uint64_t now_ms = gsi_task_now_ms(writer->task);
     batch->measured = now_ms >= writer->measure_at_ms;
     if (batch->measured)
@@ -142,11 +142,11 @@ static void send_filled(struct gsi_writer *writer)
     enum gsi_op op = write_members(writer, batch);
     gsi_buf_add_text(&batch->call.body, batch->measured ? ",\"ReturnConsumedCapacity\":\"INDEXES\"}" : "}");
 
-    gsi_pacer_charge(&side->writes, batch->units * writer->billed_ratio);
+    gsi_pacer_charge(&paced->writes, batch->units * writer->billed_ratio);
     writer->filling = NULL;
     writer->sending++;
     writer->sending_bytes += batch->bytes;
-    gsi_call_start(&batch->call, side->client, op, GSI_CALL_RAW | GSI_CALL_PACED);
+    gsi_call_start(&batch->call, paced->client, op, GSI_CALL_RAW | GSI_CALL_PACED);
 }
 
 static void add_job(struct gsi_writer *writer, struct batch *batch, struct gsi_job *job)
@@ -165,7 +165,7 @@ static bool fill(struct gsi_writer *writer, struct batch *batch)
         add_job(writer, batch, gsi_job_pop(&writer->suspects));
         return true;
     }
-    double most_units = gsi_pacer_portion(&writer->spec.side->writes);
+    double most_units = gsi_pacer_portion(&writer->spec.paced->writes);
     while (batch->count < BATCH_JOBS && (!batch->count || batch->units < most_units)) {
         struct gsi_job *job = writer->overflow ? writer->overflow : writer->spec.take(writer->spec.user);
         if (!job)
@@ -201,9 +201,9 @@ static struct batch *idle_batch(struct gsi_writer *writer)
 
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming)
 {
-    struct gsi_side *side = writer->spec.side;
+    struct gsi_paced_table *paced = writer->spec.paced;
     while (!gsi_task_failed(writer->task) && writer->sending_bytes < SENDING_BYTES &&
-           gsi_side_may_spend(side, &side->writes)) {
+           gsi_paced_table_may_spend(paced, &paced->writes)) {
         if (!writer->filling)
             writer->filling = idle_batch(writer);
         if (!writer->filling)
@@ -271,7 +271,7 @@ static void learn_cost(struct gsi_writer *writer, struct gsi_span text, double e
         billed += gsi_json_number(local, "CapacityUnits");
     /* No write costs less than its item; a service that says so is not counting. */
     writer->billed_ratio += (fmax(billed / estimated_units, 1) - writer->billed_ratio) * RATIO_WEIGHT;
-    gsi_side_learn_shares(writer->spec.side, consumed);
+    gsi_paced_table_learn_shares(writer->spec.paced, consumed);
     json_decref(parsed);
 }
 
@@ -306,7 +306,7 @@ static void settle_jobs(struct gsi_writer *writer, struct batch *batch, enum gsi
         refused_units += refused ? batch->jobs[i]->write.units : 0;
         writer->spec.settle(writer->spec.user, batch->jobs[i], &outcome);
     }
-    gsi_pacer_settle(&writer->spec.side->writes, (batch->units - refused_units) * writer->billed_ratio,
+    gsi_pacer_settle(&writer->spec.paced->writes, (batch->units - refused_units) * writer->billed_ratio,
                      refused_units * writer->billed_ratio, gsi_task_now_ms(writer->task));
 }
 
@@ -322,7 +322,7 @@ static void end_batch(struct gsi_writer *writer, struct batch *batch)
     uint32_t undone = 0;
     if (!call->error.code) {
         gsi_window_learn(&writer->window, call->latency_us,
-                         gsi_client_round_trip_us(writer->spec.side->client));
+                         gsi_client_round_trip_us(writer->spec.paced->client));
         if (read_reply(writer, batch, &undone))
             settle_jobs(writer, batch, GSI_WRITTEN, undone);
     } else if (call->throttle || gsi_error_is(&call->error, "TransactionConflictException")) {
@@ -332,11 +332,11 @@ static void end_batch(struct gsi_writer *writer, struct batch *batch)
         settle_jobs(writer, batch, GSI_WRITE_CONDITION_FAILED, 0);
     } else if (!blames_an_item(&call->error)) {
         gsi_fail_with(&writer->task->error, &call->error);
-        gsi_error_wrap(&writer->task->error, "writing to %s", writer->spec.side->table->name);
+        gsi_error_wrap(&writer->task->error, "writing to %s", writer->spec.paced->table->name);
     } else if (batch->count == 1) {
         settle_jobs(writer, batch, GSI_WRITE_REJECTED, 0);
     } else {
-        gsi_pacer_charge(&writer->spec.side->writes, -batch->units);
+        gsi_pacer_charge(&writer->spec.paced->writes, -batch->units);
         for (unsigned i = 0; i < batch->count; i++)
             gsi_job_push(&writer->suspects, batch->jobs[i]);
     }
@@ -350,7 +350,7 @@ static void shed_if_large(struct gsi_buf *buf)
 
 void gsi_writer_collect(struct gsi_writer *writer)
 {
-    gsi_side_tend(writer->spec.side);
+    gsi_paced_table_tend(writer->spec.paced);
     for (unsigned i = 0; i < writer->batches_used && !gsi_task_failed(writer->task); i++) {
         struct batch *batch = &writer->batches[i];
         if (!gsi_call_poll(&batch->call))

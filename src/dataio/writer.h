@@ -34,7 +34,7 @@ static inline struct gsi_job *gsi_job_pop(struct gsi_job_queue *queue)
 }
 
 struct gsi_writer_spec {
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
     /* The next job, or NULL if none is ready. */
     struct gsi_job *(*take)(void *user);
     /* Gives a job back, once for each time that it was taken. */

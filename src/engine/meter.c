@@ -6,11 +6,11 @@ static const double SMOOTHING_S = 3;
 
 static double units_used(const struct gsi_run *run, bool writes)
 {
-    const struct gsi_side *sides[] = {run->source.side, run->target.side};
+    const struct gsi_paced_table *tables[] = {run->source.paced, run->target.paced};
     double units = 0;
-    for (size_t i = 0; i < GSI_COUNT(sides); i++)
-        if (sides[i])
-            units += writes ? sides[i]->writes.used : sides[i]->reads.used;
+    for (size_t i = 0; i < GSI_COUNT(tables); i++)
+        if (tables[i])
+            units += writes ? tables[i]->writes.used : tables[i]->reads.used;
     return units;
 }
 
@@ -68,8 +68,8 @@ void gsi_meter_read(struct gsi_meter *meter, const struct gsi_run *run, struct g
     progress->eta_s = time_to_go(meter, progress, now_ms);
 
     meter->limit.size = 0;
-    if ((run->target.side && gsi_side_explain_hold(run->target.side, &meter->limit)) ||
-        (run->source.side && gsi_side_explain_hold(run->source.side, &meter->limit)))
+    if ((run->target.paced && gsi_paced_table_explain_hold(run->target.paced, &meter->limit)) ||
+        (run->source.paced && gsi_paced_table_explain_hold(run->source.paced, &meter->limit)))
         progress->limit = gsi_buf_text(&meter->limit);
 }
 

@@ -37,10 +37,10 @@ void gsi_report_begin(struct gsi_run *run)
 
 static void repeat_command(struct gsi_run *run, const char *extra)
 {
-    const struct gsi_shard *shard = &run->request->shard;
+    const struct gsi_worker_share *share = &run->request->share;
     struct gsi_buf options = {0};
-    if (shard->count)
-        gsi_buf_printf(&options, "--shard %u/%u%s", shard->index, shard->count, extra ? " " : "");
+    if (share->count)
+        gsi_buf_printf(&options, "--shard %u/%u%s", share->index, share->count, extra ? " " : "");
     gsi_buf_add_text(&options, extra ? extra : "");
     gsi_report_next(run, run->request->command, options.size ? gsi_buf_text(&options) : NULL);
     gsi_buf_free(&options);
@@ -76,7 +76,7 @@ void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *
 }
 
 void gsi_report_finding(struct gsi_run *run, const char *severity, const char *code,
-                        const struct gsi_tally *items, const char *format, ...)
+                        const struct gsi_problem_list *items, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

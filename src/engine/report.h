@@ -19,6 +19,6 @@ void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *
 
 /* Adds to "findings". `severity` is "error", "warning" or "note"; `items` may be NULL. */
 void gsi_report_finding(struct gsi_run *run, const char *severity, const char *code,
-                        const struct gsi_tally *items, const char *format, ...) GSI_PRINTF(5, 6);
+                        const struct gsi_problem_list *items, const char *format, ...) GSI_PRINTF(5, 6);
 
 #endif

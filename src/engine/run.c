@@ -129,7 +129,7 @@ static const struct gsi_machine *first_machine(const struct gsi_request *request
     return request->index ? &gsi_cancel_index_machine : machines[request->command];
 }
 
-static bool connect_parties(struct gsi_run *run)
+static bool connect_tables(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
     if (!request->table || (request->command == GSI_COMMAND_SCHEMA && request->file_table))
@@ -152,7 +152,7 @@ static void begin(struct gsi_run *run)
         limit_ms ? driver->began_ms + limit_ms - GSI_MIN(limit_ms / 10, STOPPING_MS) : UINT64_MAX;
     run->task.verbose = run->request->verbose;
     gsi_report_begin(run);
-    if (!gsi_task_failed(&run->task) && connect_parties(run))
+    if (!gsi_task_failed(&run->task) && connect_tables(run))
         driver->next_machine = first_machine(run->request);
 }
 
@@ -282,12 +282,12 @@ static bool release_record(struct gsi_run *run)
     return true;
 }
 
-static void free_party(struct gsi_party *party)
+static void free_handle(struct gsi_table_handle *handle)
 {
-    gsi_side_free(party->side);
-    gsi_settings_free(party->settings);
-    gsi_control_free(party->control);
-    gsi_table_free(party->table);
+    gsi_paced_table_free(handle->paced);
+    gsi_settings_free(handle->settings);
+    gsi_control_free(handle->control);
+    gsi_table_free(handle->table);
 }
 
 static void on_closed(void *owner)
@@ -312,8 +312,8 @@ static void finish(struct gsi_run *run)
     gsi_record_free(run->record);
     gsi_store_free(run->store);
     gsi_plan_free(run->plan);
-    free_party(&run->target);
-    free_party(&run->source);
+    free_handle(&run->target);
+    free_handle(&run->source);
     if (run->target.client != run->source.client)
         gsi_client_free(run->target.client);
     gsi_client_free(run->source.client);
@@ -447,15 +447,16 @@ bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *i
     return run->record != NULL;
 }
 
-struct gsi_side *gsi_run_side(struct gsi_run *run, struct gsi_party *party, enum gsi_role role)
+struct gsi_paced_table *gsi_run_paced_table(struct gsi_run *run, struct gsi_table_handle *handle,
+                                            enum gsi_role role)
 {
     const struct gsi_request *request = run->request;
     /* An ARN may name another account's table, so it is never cut down to the name. */
-    const char *given = party == &run->source ? request->table : request->target;
-    if (!party->side)
-        party->side = gsi_side_new(party->client, given ? given : party->table->name, party->table,
-                                   &request->pace, role);
-    return party->side;
+    const char *given = handle == &run->source ? request->table : request->target;
+    if (!handle->paced)
+        handle->paced = gsi_paced_table_new(handle->client, given ? given : handle->table->name,
+                                            handle->table, &request->pace, role);
+    return handle->paced;
 }
 
 const char *gsi_run_table_name(const struct gsi_run *run)

@@ -35,19 +35,20 @@ struct gsi_machine {
 };
 
 /* One of the run's two tables. The run frees all of it. */
-struct gsi_party {
+struct gsi_table_handle {
     struct gsi_client *client;
     struct gsi_control *control;
     struct gsi_table *table; /* the latest description */
     struct gsi_settings *settings;
-    struct gsi_side *side;
+    struct gsi_paced_table *paced;
 };
 
 struct gsi_run {
     struct gsi_task task;
     struct gsi_request *request;
-    struct gsi_party source; /* client and control are set from the start, if the request names a table */
-    struct gsi_party target; /* its client likewise: the source's, unless the request has another */
+    struct gsi_table_handle
+        source; /* client and control are set from the start, if the request names a table */
+    struct gsi_table_handle target; /* its client likewise: the source's, unless the request has another */
     struct gsi_plan *plan;
     const char *fallback;       /* why the service could not add a GSI in place: plan again, as a rebuild */
     const char *resume_options; /* what the same command needs besides, to do all that is left; or NULL */
@@ -105,7 +106,8 @@ bool gsi_run_consent(struct gsi_run *run, const char *format, ...) GSI_PRINTF(2,
 void gsi_run_show_plan(struct gsi_run *run);
 
 /* The party's side, made on first use. */
-struct gsi_side *gsi_run_side(struct gsi_run *run, struct gsi_party *party, enum gsi_role role);
+struct gsi_paced_table *gsi_run_paced_table(struct gsi_run *run, struct gsi_table_handle *handle,
+                                            enum gsi_role role);
 
 /* The run's table without any ARN around it. */
 const char *gsi_run_table_name(const struct gsi_run *run);

@@ -64,7 +64,7 @@ bool gsi_shards_prepared(const struct gsi_run *run)
 
 bool gsi_shards_open(struct gsi_run *run, const char *location, const char *id)
 {
-    unsigned count = run->request->shard.count;
+    unsigned count = run->request->share.count;
     if (!run->record) {
         gsi_sharing_free(run->sharing);
         run->sharing = NULL;
@@ -96,7 +96,7 @@ static void mark_prepared(struct gsi_run *run)
     uint64_t random = 0;
     uv_random(NULL, NULL, &random, sizeof random, 0, NULL);
     json_object_set_new(gsi_run_state(run), "shards",
-                        json_pack("{s:i,s:o}", "count", (int)run->request->shard.count, "epoch",
+                        json_pack("{s:i,s:o}", "count", (int)run->request->share.count, "epoch",
                                   gsi_json_format("%016llx", (unsigned long long)random)));
     gsi_record_save(run->record);
 }
@@ -114,7 +114,7 @@ bool gsi_shards_enter(struct gsi_run *run)
     if (sharing->stage == RELEASING && gsi_record_release(run->record) && !gsi_task_failed(&run->task)) {
         sharing->epoch = gsi_strdup(gsi_json_text(gsi_run_state(run), "shards.epoch"));
         gsi_record_free(run->record);
-        run->record = shard_record(run->store, sharing->job_id, run->request->shard.index);
+        run->record = shard_record(run->store, sharing->job_id, run->request->share.index);
         sharing->stage = ACQUIRING;
     }
     if (sharing->stage == ACQUIRING && gsi_record_acquire(run->record, GSI_CONTEST_REFUSE)) {
@@ -145,7 +145,7 @@ void gsi_shards_count(struct gsi_run *run, uint64_t items)
 
 bool gsi_shards_finish(struct gsi_run *run)
 {
-    const struct gsi_shard *shard = &run->request->shard;
+    const struct gsi_worker_share *share = &run->request->share;
     if (run->sharing->stage != FINISHED) {
         run->sharing->stage = FINISHED;
         json_object_set_new(gsi_run_state(run), "finished", json_true());
@@ -157,7 +157,7 @@ bool gsi_shards_finish(struct gsi_run *run)
         run, "unverified",
         "Shard %u/%u has done its share, unverified. Once all have, the same command without --shard "
         "does the rest.",
-        shard->index, shard->count);
+        share->index, share->count);
     gsi_report_next(run, run->request->command, NULL);
     return true;
 }

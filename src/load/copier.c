@@ -8,7 +8,7 @@ struct gsi_copier {
 
 static void reject(struct gsi_copier *copier, const struct gsi_item *item, const char *reason)
 {
-    gsi_tally_add(copier->spec.rejected, gsi_mapping_subject(&copier->mapping, item).source.json, reason);
+    gsi_problem_list_add(copier->spec.rejected, gsi_mapping_keys(&copier->mapping, item).source.json, reason);
 }
 
 static bool map(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *rewritten)
@@ -41,8 +41,8 @@ static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_
     if (outcome->result == GSI_WRITE_REJECTED)
         reject(copier, wanted, outcome->reason);
     if (outcome->doubtful && copier->spec.on_doubt) {
-        struct gsi_subject subject = gsi_mapping_subject(&copier->mapping, wanted);
-        copier->spec.on_doubt(copier->spec.user, &subject);
+        struct gsi_item_keys keys = gsi_mapping_keys(&copier->mapping, wanted);
+        copier->spec.on_doubt(copier->spec.user, &keys);
     }
 }
 
@@ -53,7 +53,7 @@ struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec)
     gsi_mapping_init(&copier->mapping, spec->route, false);
     copier->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = spec->route->source,
                                                         .target = spec->route->target,
-                                                        .shard = spec->shard,
+                                                        .share = spec->share,
                                                         .resume = spec->resume,
                                                         .skimmer = copier->mapping.skimmer,
                                                         .map = map,

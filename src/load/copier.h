@@ -9,14 +9,14 @@
 /* All that it points to is borrowed until the copier is freed, except `resume`. */
 struct gsi_copier_spec {
     const struct gsi_route *route;
-    struct gsi_shard shard;
+    struct gsi_worker_share share;
     const json_t *resume; /* a gsi_pump_checkpoint, or NULL */
-    struct gsi_tally *rejected;
+    struct gsi_problem_list *rejected;
 
     bool conditional; /* never replaces an item */
     /* Each may be NULL. The first picks items by the id of their target key. */
     bool (*wants)(void *user, struct gsi_digest id);
-    void (*on_doubt)(void *user, const struct gsi_subject *subject); /* its write may still land, later */
+    void (*on_doubt)(void *user, const struct gsi_item_keys *keys); /* its write may still land, later */
     void *user;
 };
 

@@ -249,8 +249,8 @@ struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
     double lanes = fmin(budget->units_per_s, budget->capacity) / UNITS_PER_S_PER_LANE;
     pump->keeper = (struct gsi_page_keeper){gsi_power_of_two(fmax(lanes, LANES_MIN), GSI_LANES_MAX),
                                             wants_page, take_page, holds_lane};
-    pump->scan = gsi_scan_new(&(struct gsi_scan_spec){.side = spec->source,
-                                                      .shard = spec->shard,
+    pump->scan = gsi_scan_new(&(struct gsi_scan_spec){.paced = spec->source,
+                                                      .share = spec->share,
                                                       .resume = spec->resume,
                                                       .skimmer = spec->skimmer,
                                                       .on_item = take_item,
@@ -285,7 +285,7 @@ bool gsi_pump_step(struct gsi_pump *pump)
     admit_page(pump);
     gsi_writer_send(pump->writer, pump->ready_count || gsi_scan_oldest_ask_ms(pump->scan) != UINT64_MAX);
     if (complete) {
-        struct gsi_side *target = pump->spec.target;
+        struct gsi_paced_table *target = pump->spec.target;
         target->items = fmax(target->items, (double)pump->written);
         target->bytes = fmax(target->bytes, pump->spec.source->bytes);
     }

@@ -8,9 +8,9 @@
 
 /* All that it points to is borrowed until the pump is freed, except `resume`. */
 struct gsi_pump_spec {
-    struct gsi_side *source;
-    struct gsi_side *target; /* may be the source */
-    struct gsi_shard shard;
+    struct gsi_paced_table *source;
+    struct gsi_paced_table *target; /* may be the source */
+    struct gsi_worker_share share;
     const json_t *resume; /* a gsi_pump_checkpoint, or NULL */
     struct gsi_skimmer *skimmer;
 

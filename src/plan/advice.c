@@ -2,11 +2,11 @@
 #include "plan/context.h"
 #include "plan/finding.h"
 
-static void advise_on_capacity(const struct gsi_outlook *outlook, const struct gsi_index *index,
+static void advise_on_capacity(const struct gsi_plan_context *context, const struct gsi_index *index,
                                json_t *findings)
 {
-    const struct gsi_table *source = outlook->source;
-    const struct gsi_index *wanted = gsi_index_find(&outlook->request->wanted.indexes, index->name);
+    const struct gsi_table *source = context->source;
+    const struct gsi_index *wanted = gsi_index_find(&context->request->wanted.indexes, index->name);
     if (index->local || *index->status)
         return;
     if (source->on_demand && wanted->throughput.provisioned.write)
@@ -34,16 +34,16 @@ static void advise_on_capacity(const struct gsi_outlook *outlook, const struct g
 
 /* An index holds its table's key unasked, so readers may rely on attributes that its projection never named.
  */
-static void advise_on_old_key(const struct gsi_outlook *outlook, const struct gsi_index *index,
+static void advise_on_old_key(const struct gsi_plan_context *context, const struct gsi_index *index,
                               json_t *findings)
 {
-    const struct gsi_key_schema *old_key = &outlook->source->key;
+    const struct gsi_key_schema *old_key = &context->source->key;
     if (!*index->status || index->projection == GSI_PROJECT_ALL)
         return;
     struct gsi_buf lost = {0};
     for (size_t i = 0; i < old_key->count; i++) {
         const char *name = old_key->parts[i].name;
-        if (!gsi_key_schema_has(&outlook->plan->result->key, name) &&
+        if (!gsi_key_schema_has(&context->plan->result->key, name) &&
             !gsi_key_schema_has(&index->key, name) && !gsi_names_have(index->included, name))
             gsi_buf_printf(&lost, "%s\"%s\"", lost.size ? " and " : "", name);
     }
@@ -65,22 +65,22 @@ static bool has_lsi(const struct gsi_table *table)
 }
 
 /* A changed item may move to another new key, and only its old image tells where it was. */
-static void advise_on_stream(const struct gsi_outlook *outlook, json_t *findings)
+static void advise_on_stream(const struct gsi_plan_context *context, json_t *findings)
 {
-    const char *source = outlook->source->name;
-    const char *view = gsi_table_stream_view(outlook->source);
-    if (outlook->plan->offline) {
-        gsi_finding_add(findings, outlook->request->offline ? "note" : "warning", "writers_stop", NULL,
+    const char *source = context->source->name;
+    const char *view = gsi_table_stream_view(context->source);
+    if (context->plan->offline) {
+        gsi_finding_add(findings, context->request->offline ? "note" : "warning", "writers_stop", NULL,
                         gsi_json_format("%snothing may write to %s from the start of apply to its end",
-                                        outlook->request->offline ? "" : "this service has no streams, so ",
+                                        context->request->offline ? "" : "this service has no streams, so ",
                                         source));
-    } else if (view && outlook->plan->new_key && !strstr(view, "OLD_IMAGE")) {
+    } else if (view && context->plan->new_key && !strstr(view, "OLD_IMAGE")) {
         gsi_finding_add(
             findings, "error", "stream_lacks_old_images", NULL,
             gsi_json_format("a new key under live writes needs old images, and the stream of %s is "
                             "%s. Stop the writers and add --offline",
                             source, view));
-    } else if (view && !outlook->resuming) {
+    } else if (view && !context->resuming) {
         gsi_finding_add(
             findings, "note", "shared_stream", NULL,
             gsi_json_format("%s already has a stream, which stays on. The run is one more reader of "
@@ -90,11 +90,11 @@ static void advise_on_stream(const struct gsi_outlook *outlook, json_t *findings
     }
 }
 
-static void advise_on_stack(const struct gsi_outlook *outlook, json_t *findings)
+static void advise_on_stack(const struct gsi_plan_context *context, json_t *findings)
 {
-    const struct gsi_plan *plan = outlook->plan;
+    const struct gsi_plan *plan = context->plan;
     const char *consequence = NULL;
-    if (gsi_outlook_rebuilds(outlook))
+    if (gsi_plan_rebuilds(context))
         consequence =
             "Its next deploy leaves the new table alone and keeps every reference on the old one, and "
             "a template with the new key or LSI would replace the old table by an empty one. After "
@@ -107,22 +107,22 @@ static void advise_on_stack(const struct gsi_outlook *outlook, json_t *findings)
         gsi_finding_add(findings, "warning", "cloudformation", NULL,
                         gsi_json_format("the CloudFormation stack %s owns %s. %s; the schema command prints "
                                         "the template",
-                                        outlook->stack, outlook->source->name, consequence));
+                                        context->stack, context->source->name, consequence));
 }
 
-void gsi_outlook_advise(const struct gsi_outlook *outlook, json_t *findings)
+void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)
 {
-    const struct gsi_plan *plan = outlook->plan;
-    if (gsi_outlook_rebuilds(outlook))
-        advise_on_stream(outlook, findings);
-    for (size_t i = 0; !outlook->adopted && i < plan->additions.count; i++)
-        advise_on_capacity(outlook, &plan->additions.at[i], findings);
+    const struct gsi_plan *plan = context->plan;
+    if (gsi_plan_rebuilds(context))
+        advise_on_stream(context, findings);
+    for (size_t i = 0; !context->adopted && i < plan->additions.count; i++)
+        advise_on_capacity(context, &plan->additions.at[i], findings);
     for (size_t i = 0; plan->new_key && i < plan->result->indexes.count; i++)
-        advise_on_old_key(outlook, &plan->result->indexes.at[i], findings);
-    if (has_lsi(plan->result) && !has_lsi(outlook->source))
+        advise_on_old_key(context, &plan->result->indexes.at[i], findings);
+    if (has_lsi(plan->result) && !has_lsi(context->source))
         gsi_finding_add(findings, "note", "lsi_limit", NULL,
                         gsi_json_format("with an LSI, the items and LSI entries of one partition key are "
                                         "limited to 10 GB, and DynamoDB cannot split a hot key"));
-    if (outlook->stack)
-        advise_on_stack(outlook, findings);
+    if (context->stack)
+        advise_on_stack(context, findings);
 }

@@ -9,7 +9,7 @@
 #include "table/settings.h"
 
 /* A plan and its circumstances, all borrowed. */
-struct gsi_outlook {
+struct gsi_plan_context {
     const struct gsi_request *request;
     const struct gsi_plan *plan;
     const struct gsi_table *source;
@@ -21,16 +21,16 @@ struct gsi_outlook {
     bool on_aws;
 };
 
-static inline bool gsi_outlook_rebuilds(const struct gsi_outlook *outlook)
+static inline bool gsi_plan_rebuilds(const struct gsi_plan_context *context)
 {
-    return outlook->plan->strategy == GSI_STRATEGY_REBUILD;
+    return context->plan->strategy == GSI_STRATEGY_REBUILD;
 }
 
 /* Whether a run in place counts this index of the plan's result against the table, and whether it counts any.
  * The steps, the estimate, the policy and the run all go by these. They read `request`, `plan` and `source`.
  */
-bool gsi_outlook_counts_index(const struct gsi_outlook *outlook, const struct gsi_index *index);
-bool gsi_outlook_counts(const struct gsi_outlook *outlook);
+bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct gsi_index *index);
+bool gsi_plan_counts(const struct gsi_plan_context *context);
 
 /* Whether `old` has to be dropped before `index` can be added, whatever room the table has. */
 bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old);
@@ -38,21 +38,21 @@ bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *
 /* Whether the table, once its deletions are over, has as many GSIs as the default quota allows. */
 bool gsi_table_is_at_quota(const struct gsi_table *table);
 
-json_t *gsi_outlook_steps(const struct gsi_outlook *outlook);
+json_t *gsi_plan_steps(const struct gsi_plan_context *context);
 
 /* The report's "checks". */
-json_t *gsi_outlook_checks(const struct gsi_outlook *outlook);
+json_t *gsi_plan_checks(const struct gsi_plan_context *context);
 
 /* Each appends to `findings`. One whose severity is "error" refuses the run. */
-void gsi_outlook_judge_items(const struct gsi_outlook *outlook, json_t *findings);
-void gsi_outlook_advise(const struct gsi_outlook *outlook, json_t *findings);
+void gsi_plan_judge_items(const struct gsi_plan_context *context, json_t *findings);
+void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings);
 
 /* Also appends what would make the run faster, and what it goes on costing. */
-json_t *gsi_outlook_estimate(const struct gsi_outlook *outlook, json_t *findings);
+json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings);
 
 /* The least IAM policy for the whole route. `settings` are the source's, and NULL if there is nothing to do.
  * `ledger` is where rebuilds are looked up. */
-json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
-                           const char *ledger);
+json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi_settings *settings,
+                        const char *ledger);
 
 #endif

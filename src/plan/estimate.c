@@ -38,7 +38,7 @@ struct stage {
 };
 
 struct forecast {
-    const struct gsi_outlook *outlook;
+    const struct gsi_plan_context *context;
     json_t *findings;
     struct gsi_pace pace;
     struct gsi_prices prices;
@@ -54,10 +54,10 @@ struct forecast {
     struct stage longest;
 };
 
-static struct gsi_prices choose_prices(const struct gsi_outlook *outlook)
+static struct gsi_prices choose_prices(const struct gsi_plan_context *context)
 {
-    const struct gsi_prices *given = &outlook->request->prices;
-    bool infrequent = gsi_json_is(outlook->source->description, "TableClassSummary.TableClass",
+    const struct gsi_prices *given = &context->request->prices;
+    bool infrequent = gsi_json_is(context->source->description, "TableClassSummary.TableClass",
                                   "STANDARD_INFREQUENT_ACCESS");
     double factor = infrequent ? INFREQUENT_ACCESS_FACTOR : 1;
     return (struct gsi_prices){
@@ -69,33 +69,33 @@ static struct gsi_prices choose_prices(const struct gsi_outlook *outlook)
 }
 
 /* How many items of the table each item of the census stands for. */
-static double census_scale(const struct gsi_census *census)
+static double census_scale(const struct gsi_item_stats *stats)
 {
-    return census->items ? census->table_items / (double)census->items : 0;
+    return stats->items ? stats->table_items / (double)stats->items : 0;
 }
 
-static struct volume source_volume(const struct gsi_outlook *outlook)
+static struct volume source_volume(const struct gsi_plan_context *context)
 {
-    const struct gsi_census *census = outlook->plan->census;
-    if (census)
-        return (struct volume){census->table_items, (double)census->bytes * census_scale(census)};
-    double items = (double)GSI_MAX(outlook->source->item_count, 0);
-    double bytes = (double)GSI_MAX(outlook->source->size_bytes, 0);
+    const struct gsi_item_stats *stats = context->plan->stats;
+    if (stats)
+        return (struct volume){stats->table_items, (double)stats->bytes * census_scale(stats)};
+    double items = (double)GSI_MAX(context->source->item_count, 0);
+    double bytes = (double)GSI_MAX(context->source->size_bytes, 0);
     double units = items > 0 ? items * fmax(1, ceil(bytes / items / 1024)) : 0;
-    return (struct volume){items, bytes, units, outlook->plan->derivation ? units : 0};
+    return (struct volume){items, bytes, units, context->plan->derivation ? units : 0};
 }
 
 /* Of an index of the result, or for NULL of its table. Without a census, each index holds every item whole.
  */
 static struct volume result_volume(const struct forecast *forecast, const struct gsi_index *index)
 {
-    const struct gsi_census *census = forecast->outlook->plan->census;
-    if (!census)
+    const struct gsi_item_stats *stats = forecast->context->plan->stats;
+    if (!stats)
         return forecast->source;
-    const struct gsi_census_key *key = index ? gsi_census_index(census, index->name) : &census->primary;
+    const struct gsi_item_stats_key *key = index ? gsi_item_stats_index(stats, index->name) : &stats->primary;
     if (!key)
         return (struct volume){0};
-    double scale = census_scale(census);
+    double scale = census_scale(stats);
     return (struct volume){(double)key->eligible * scale, (double)key->bytes * scale,
                            (double)key->write_units * scale, (double)key->rewritten_units * scale};
 }
@@ -154,18 +154,18 @@ static struct stage scan_source(struct forecast *forecast, struct volume volume)
     double units = gsi_scan_read_units(volume.items, volume.bytes);
     struct stage reading = paced(units, &forecast->source_reads, forecast->burst_left);
     forecast->burst_left = fmax(0, forecast->burst_left - units);
-    charge_reads(forecast, forecast->outlook->source, units);
+    charge_reads(forecast, forecast->context->source, units);
     return slower(reading, download(volume));
 }
 
 static void forecast_checks(struct forecast *forecast)
 {
-    const struct gsi_census *census = forecast->outlook->plan->census;
-    if (forecast->outlook->checks == GSI_CHECK_ALL)
+    const struct gsi_item_stats *stats = forecast->context->plan->stats;
+    if (forecast->context->checks == GSI_CHECK_ALL)
         add_stage(forecast, scan_source(forecast, forecast->source));
-    else if (census)
+    else if (stats)
         add_stage(forecast,
-                  scan_source(forecast, (struct volume){(double)census->items, (double)census->bytes}));
+                  scan_source(forecast, (struct volume){(double)stats->items, (double)stats->bytes}));
 }
 
 static bool holds_derived(const struct gsi_plan *plan, const struct gsi_index *index)
@@ -183,7 +183,7 @@ static double units_to_write(const struct forecast *forecast, const struct gsi_i
     struct volume volume = result_volume(forecast, index);
     if (role != GSI_ROLE_SOURCE)
         return volume.write_units;
-    return !index || holds_derived(forecast->outlook->plan, index) ? volume.rewritten_units : 0;
+    return !index || holds_derived(forecast->context->plan, index) ? volume.rewritten_units : 0;
 }
 
 /* An LSI draws on its table's capacity. */
@@ -216,7 +216,7 @@ static struct stage write_items(struct forecast *forecast, const struct gsi_tabl
 /* A pass that finds nothing to write is the final pass as well. */
 static void forecast_derive(struct forecast *forecast)
 {
-    struct stage writing = write_items(forecast, forecast->outlook->source, GSI_ROLE_SOURCE);
+    struct stage writing = write_items(forecast, forecast->context->source, GSI_ROLE_SOURCE);
     add_stage(forecast, slower(scan_source(forecast, forecast->source), writing));
     if (units_to_write(forecast, NULL, GSI_ROLE_SOURCE) > 0)
         add_stage(forecast, scan_source(forecast, forecast->source));
@@ -228,30 +228,30 @@ static void forecast_index_scan(struct forecast *forecast, const struct gsi_inde
     struct volume volume = result_volume(forecast, index);
     double units = gsi_scan_read_units(volume.items, volume.bytes) / 2;
     struct gsi_budget budget = gsi_budget_index_reads(index, &forecast->pace, GSI_ROLE_SOURCE);
-    charge_reads(forecast, forecast->outlook->source, units);
+    charge_reads(forecast, forecast->context->source, units);
     add_stage(forecast, slower(paced(units, &budget, gsi_budget_first_burst(&budget)), download(volume)));
 }
 
 static void forecast_in_place(struct forecast *forecast)
 {
-    const struct gsi_outlook *outlook = forecast->outlook;
-    const struct gsi_index_list *additions = &outlook->plan->additions;
-    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
-    if (outlook->plan->derivation)
+    const struct gsi_plan_context *context = forecast->context;
+    const struct gsi_index_list *additions = &context->plan->additions;
+    const struct gsi_index_list *indexes = &context->plan->result->indexes;
+    if (context->plan->derivation)
         forecast_derive(forecast);
     for (size_t i = 0; i < additions->count; i++) {
         struct gsi_units capacity = additions->at[i].throughput.provisioned;
         struct volume volume = result_volume(forecast, &additions->at[i]);
         double backfill_s = volume.write_units / fmax((double)capacity.write, NEW_TABLE_WRITES_PER_S);
-        charge_writes(forecast, outlook->source, volume.write_units);
+        charge_writes(forecast, context->source, volume.write_units);
         charge_capacity(forecast, capacity);
-        add_stage(forecast, stage_of(backfill_s + (outlook->on_aws ? AWS_INDEX_BUILD_S : 0),
+        add_stage(forecast, stage_of(backfill_s + (context->on_aws ? AWS_INDEX_BUILD_S : 0),
                                      "DynamoDB's backfill, whose pace it does not promise"));
     }
     for (size_t i = 0; i < indexes->count; i++)
-        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+        if (gsi_plan_counts_index(context, &indexes->at[i]))
             forecast_index_scan(forecast, &indexes->at[i]);
-    if (gsi_outlook_counts(outlook))
+    if (gsi_plan_counts(context))
         add_stage(forecast, scan_source(forecast, forecast->source));
 }
 
@@ -273,25 +273,25 @@ static void raise_writes(struct gsi_throughput *throughput, bool on_demand, int6
 }
 
 /* A new copy of the target as it is during the load. The source's warm throughput is not carried. */
-static struct gsi_table *loaded_target(const struct gsi_outlook *outlook)
+static struct gsi_table *loaded_target(const struct gsi_plan_context *context)
 {
-    struct gsi_table *target = gsi_table_copy(outlook->adopted ? outlook->adopted : outlook->plan->result);
-    if (!outlook->adopted)
+    struct gsi_table *target = gsi_table_copy(context->adopted ? context->adopted : context->plan->result);
+    if (!context->adopted)
         target->throughput.warm = (struct gsi_units){0};
-    raise_writes(&target->throughput, target->on_demand, outlook->request->load_wcu);
+    raise_writes(&target->throughput, target->on_demand, context->request->load_wcu);
     for (size_t i = 0; i < target->indexes.count; i++)
         if (!target->indexes.at[i].local)
-            raise_writes(&target->indexes.at[i].throughput, target->on_demand, outlook->request->load_wcu);
+            raise_writes(&target->indexes.at[i].throughput, target->on_demand, context->request->load_wcu);
     return target;
 }
 
 static void suggest_load(struct forecast *forecast, double units, struct stage reading, struct stage writing)
 {
-    const struct gsi_request *request = forecast->outlook->request;
+    const struct gsi_request *request = forecast->context->request;
     double load = fmin(TABLE_QUOTA_PER_S, 1000 * ceil(units / fmax(reading.seconds, 60) / 1000));
     double seconds = fmax(reading.seconds, units / fmax(load, 1));
     bool held_by_user = request->load_wcu || request->pace.max_wcu > 0 || request->pace.write_percent > 0;
-    if (held_by_user || forecast->outlook->source->throughput.cap.write ||
+    if (held_by_user || forecast->context->source->throughput.cap.write ||
         writing.seconds < fmax(1.5 * seconds, seconds + WORTH_SAVING_S))
         return;
     gsi_finding_add(
@@ -305,7 +305,7 @@ static void forecast_copy(struct forecast *forecast, const struct gsi_table *tar
     double units = table_units(forecast, target, role);
     struct stage reading = scan_source(forecast, forecast->source);
     struct stage writing = write_items(forecast, target, role);
-    if (target->on_demand && forecast->outlook->on_aws)
+    if (target->on_demand && forecast->context->on_aws)
         writing = slower(writing, on_demand_growth(units, fmax((double)target->throughput.warm.write,
                                                                NEW_TABLE_WRITES_PER_S)));
     add_stage(forecast, slower(reading, writing));
@@ -327,21 +327,21 @@ static struct stage compare_tables(struct forecast *forecast, const struct gsi_t
 /* Returns how long a full comparison takes, even if apply makes none. */
 static double forecast_rebuild(struct forecast *forecast)
 {
-    const struct gsi_outlook *outlook = forecast->outlook;
-    enum gsi_role role = outlook->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
-    struct gsi_table *target = loaded_target(outlook);
-    if (!outlook->adopted) {
+    const struct gsi_plan_context *context = forecast->context;
+    enum gsi_role role = context->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
+    struct gsi_table *target = loaded_target(context);
+    if (!context->adopted) {
         charge_capacity(forecast, target->throughput.provisioned);
         for (size_t i = 0; i < target->indexes.count; i++)
             charge_capacity(forecast, target->indexes.at[i].throughput.provisioned);
-        add_stage(forecast, stage_of(outlook->on_aws ? AWS_CREATE_TABLE_S : 0, "creating the table"));
+        add_stage(forecast, stage_of(context->on_aws ? AWS_CREATE_TABLE_S : 0, "creating the table"));
     }
     forecast_copy(forecast, target, role);
 
     struct forecast verified = *forecast;
     struct stage comparing = compare_tables(&verified, target, role);
     add_stage(&verified, comparing);
-    if (outlook->request->verify != GSI_VERIFY_NONE)
+    if (context->request->verify != GSI_VERIFY_NONE)
         *forecast = verified;
     gsi_table_free(target);
     return comparing.seconds;
@@ -354,15 +354,15 @@ static json_t *whole(double figure)
 
 static void add_pause(const struct forecast *forecast, double comparing_s, json_t *estimate)
 {
-    const struct gsi_outlook *outlook = forecast->outlook;
+    const struct gsi_plan_context *context = forecast->context;
     const char *cutover = "none";
     double pause_s = 0;
-    if (gsi_outlook_rebuilds(outlook) && outlook->plan->offline) {
+    if (gsi_plan_rebuilds(context) && context->plan->offline) {
         pause_s = forecast->seconds;
-    } else if (gsi_outlook_rebuilds(outlook)) {
-        if (outlook->resuming) /* whose stream it is by now, only the saved state knows */
+    } else if (gsi_plan_rebuilds(context)) {
+        if (context->resuming) /* whose stream it is by now, only the saved state knows */
             return;
-        bool compares = gsi_table_stream_arn(outlook->source) != NULL;
+        bool compares = gsi_table_stream_arn(context->source) != NULL;
         cutover = compares ? "compare" : "stream";
         pause_s = CUTOVER_S + (compares ? comparing_s : 0);
     }
@@ -372,36 +372,36 @@ static void add_pause(const struct forecast *forecast, double comparing_s, json_
 
 static void add_caveats(const struct forecast *forecast)
 {
-    const struct gsi_outlook *outlook = forecast->outlook;
-    if (!outlook->plan->census && gsi_plan_needs_checks(outlook->plan))
+    const struct gsi_plan_context *context = forecast->context;
+    if (!context->plan->stats && gsi_plan_needs_checks(context->plan))
         gsi_finding_add(forecast->findings, "note", "rough_estimate", NULL,
                         gsi_json_format("no items were read, so the estimate rests on the table's ItemCount, "
                                         "which may be six hours old"));
-    if (outlook->plan->census && outlook->plan->census->rough)
+    if (context->plan->stats && context->plan->stats->rough)
         gsi_finding_add(
             forecast->findings, "note", "rough_estimate", NULL,
             gsi_json_format("the sample holds few partition keys and disagrees with the table's ItemCount, "
                             "so the estimate is rough. --check-items all makes the size exact"));
-    if (forecast->dollars_an_hour > 0 && !outlook->request->load_wcu)
+    if (forecast->dollars_an_hour > 0 && !context->request->load_wcu)
         gsi_finding_add(forecast->findings, "note", "running_cost", NULL,
                         gsi_json_format("the provisioned capacity that this adds costs about $%.2f a month",
                                         forecast->dollars_an_hour * HOURS_A_MONTH));
 }
 
-json_t *gsi_outlook_estimate(const struct gsi_outlook *outlook, json_t *findings)
+json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings)
 {
-    struct forecast forecast = {.outlook = outlook,
+    struct forecast forecast = {.context = context,
                                 .findings = findings,
-                                .pace = outlook->request->pace,
-                                .prices = choose_prices(outlook),
-                                .source = source_volume(outlook)};
+                                .pace = context->request->pace,
+                                .prices = choose_prices(context),
+                                .source = source_volume(context)};
     forecast.pace.shards = 0; /* the estimate is for all shards together */
-    forecast.source_reads = gsi_budget_reads(outlook->source, &forecast.pace, GSI_ROLE_SOURCE, 0);
+    forecast.source_reads = gsi_budget_reads(context->source, &forecast.pace, GSI_ROLE_SOURCE, 0);
     forecast.burst_left = gsi_budget_first_burst(&forecast.source_reads);
 
     double comparing_s = 0;
     forecast_checks(&forecast);
-    if (gsi_outlook_rebuilds(outlook))
+    if (gsi_plan_rebuilds(context))
         comparing_s = forecast_rebuild(&forecast);
     else
         forecast_in_place(&forecast);

@@ -1,7 +1,7 @@
 #include "plan/finding.h"
 
-void gsi_finding_add(json_t *findings, const char *severity, const char *code, const struct gsi_tally *items,
-                     json_t *message)
+void gsi_finding_add(json_t *findings, const char *severity, const char *code,
+                     const struct gsi_problem_list *items, json_t *message)
 {
     json_t *finding = json_pack("{s:s, s:s, s:o}", "severity", severity, "code", code, "message", message);
     if (items) {

@@ -6,7 +6,7 @@
 
 /* Appends one, and takes the reference to `message`. `severity` is "error", "warning" or "note"; `items` may
  * be NULL. */
-void gsi_finding_add(json_t *findings, const char *severity, const char *code, const struct gsi_tally *items,
-                     json_t *message);
+void gsi_finding_add(json_t *findings, const char *severity, const char *code,
+                     const struct gsi_problem_list *items, json_t *message);
 
 #endif

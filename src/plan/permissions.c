@@ -26,50 +26,50 @@ static const struct companion {
     {GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, "contributorinsights.dynamodb.amazonaws.com", {NULL}},
 };
 
-static void grant_in_place(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+static void grant_in_place(const struct gsi_plan_context *context, const struct gsi_settings *settings,
                            struct grants *grants)
 {
-    const struct gsi_plan *plan = outlook->plan;
+    const struct gsi_plan *plan = context->plan;
     grants->source[GSI_OP_UPDATE_TABLE] = plan->additions.count || json_array_size(plan->drops);
     grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
     if (plan->additions.count)
         gsi_settings_scaling_ops(settings, grants->source);
 }
 
-static void grant_rebuild(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
+static void grant_rebuild(const struct gsi_plan_context *context, const struct gsi_settings *settings,
                           struct grants *grants)
 {
-    bool live = !outlook->plan->offline;
+    bool live = !context->plan->offline;
     bool *target = grants->target;
     grants->source[GSI_OP_BATCH_GET_ITEM] = true;
     grants->source[GSI_OP_UPDATE_TABLE] =
-        live && (outlook->resuming || !gsi_table_stream_arn(outlook->source));
+        live && (context->resuming || !gsi_table_stream_arn(context->source));
     grants->source_stream = grants->target_stream = live;
 
     target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_DESCRIBE_TIME_TO_LIVE] = target[GSI_OP_SCAN] = true;
     target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
-    target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !outlook->adopted;
-    target[GSI_OP_UPDATE_TABLE] = live || outlook->request->load_wcu;
-    gsi_settings_carry_ops(settings, outlook->adopted != NULL, target);
+    target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !context->adopted;
+    target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;
+    gsi_settings_carry_ops(settings, context->adopted != NULL, target);
     target[GSI_OP_UPDATE_TABLE] |= target[GSI_OP_REGISTER_SCALABLE_TARGET]; /* which checks for it */
 }
 
-static struct grants list_grants(const struct gsi_outlook *outlook, const struct gsi_settings *settings)
+static struct grants list_grants(const struct gsi_plan_context *context, const struct gsi_settings *settings)
 {
-    const struct gsi_plan *plan = outlook->plan;
+    const struct gsi_plan *plan = context->plan;
     struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true}, .state = {[GSI_OP_GET_ITEM] = true}};
-    grants.counts_indexes = grants.source[GSI_OP_GET_ITEM] = gsi_outlook_counts(outlook);
+    grants.counts_indexes = grants.source[GSI_OP_GET_ITEM] = gsi_plan_counts(context);
     grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
         gsi_plan_needs_checks(plan) || plan->additions.count || grants.counts_indexes;
     if (!settings)
         return grants;
     gsi_settings_read_ops(settings, grants.source);
-    if (gsi_outlook_rebuilds(outlook))
-        grant_rebuild(outlook, settings, &grants);
+    if (gsi_plan_rebuilds(context))
+        grant_rebuild(context, settings, &grants);
     else
-        grant_in_place(outlook, settings, &grants);
-    struct gsi_store_needs needs = gsi_store_needs(outlook->state);
-    for (size_t i = 0; i < needs.op_count && (gsi_outlook_rebuilds(outlook) || plan->derivation); i++)
+        grant_in_place(context, settings, &grants);
+    struct gsi_store_needs needs = gsi_store_needs(context->state);
+    for (size_t i = 0; i < needs.op_count && (gsi_plan_rebuilds(context) || plan->derivation); i++)
         grants.state[needs.ops[i]] = true;
     return grants;
 }
@@ -95,9 +95,9 @@ static json_t *allow(json_t *statements, json_t *actions, json_t *resource)
 }
 
 /* The ARN of a table in the source's account and Region, or with `suffix` of its indexes or streams. */
-static json_t *arn_of(const struct gsi_outlook *outlook, const char *table, const char *suffix)
+static json_t *arn_of(const struct gsi_plan_context *context, const char *table, const char *suffix)
 {
-    const char *source = gsi_json_text(outlook->source->description, "TableArn");
+    const char *source = gsi_json_text(context->source->description, "TableArn");
     const char *tail = strstr(source, ":table/");
     if (strncmp(table, "arn:", 4) == 0)
         return gsi_json_format("%s%s", table, suffix);
@@ -106,19 +106,20 @@ static json_t *arn_of(const struct gsi_outlook *outlook, const char *table, cons
     return gsi_json_format("%.*s:table/%s%s", (int)(tail - source), source, table, suffix);
 }
 
-static void allow_table(const struct gsi_outlook *outlook, json_t *statements, const char *table,
+static void allow_table(const struct gsi_plan_context *context, json_t *statements, const char *table,
                         const bool ops[GSI_OP_COUNT])
 {
     json_t *actions = json_array();
     for (enum gsi_op op = 0; op < GSI_OP_COUNT; op++)
         if (ops[op] && is_dynamodb(op))
             add_action(actions, op);
-    allow(statements, actions, arn_of(outlook, table, ""));
+    allow(statements, actions, arn_of(context, table, ""));
 }
 
 /* Indexes and streams are resources of their own. */
-static void allow_parts(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
-                        const bool ops[GSI_OP_COUNT], bool counts_indexes, bool reads_stream)
+static void allow_parts(const struct gsi_plan_context *context, json_t *statements,
+                        const struct gsi_table *table, const bool ops[GSI_OP_COUNT], bool counts_indexes,
+                        bool reads_stream)
 {
     json_t *on_indexes = json_array();
     if (counts_indexes) {
@@ -129,22 +130,22 @@ static void allow_parts(const struct gsi_outlook *outlook, json_t *statements, c
          op++)
         if (ops[op] && table->indexes.count)
             add_action(on_indexes, op);
-    allow(statements, on_indexes, arn_of(outlook, table->name, "/index/*"));
+    allow(statements, on_indexes, arn_of(context, table->name, "/index/*"));
 
     json_t *on_streams = json_array();
     for (enum gsi_op op = GSI_OP_DESCRIBE_STREAM; reads_stream && op <= GSI_OP_GET_RECORDS; op++)
         add_action(on_streams, op);
     for (enum gsi_op op = GSI_OP_GET_RESOURCE_POLICY; op <= GSI_OP_PUT_RESOURCE_POLICY; op++)
-        if (ops[op] && (reads_stream || gsi_table_stream_arn(outlook->source)))
+        if (ops[op] && (reads_stream || gsi_table_stream_arn(context->source)))
             add_action(on_streams, op);
-    allow(statements, on_streams, arn_of(outlook, table->name, "/stream/*"));
+    allow(statements, on_streams, arn_of(context, table->name, "/stream/*"));
 }
 
 /* An index change reaches every Region of a global table, and is awaited in each. */
-static void allow_replicas(const struct gsi_outlook *outlook, json_t *statements)
+static void allow_replicas(const struct gsi_plan_context *context, json_t *statements)
 {
-    const json_t *replicas = gsi_json_at(outlook->source->description, "Replicas");
-    const char *arn = gsi_json_text(outlook->source->description, "TableArn");
+    const json_t *replicas = gsi_json_at(context->source->description, "Replicas");
+    const char *arn = gsi_json_text(context->source->description, "TableArn");
     const char *region = strstr(arn, ":dynamodb:");
     const char *account = region ? strchr(region += strlen(":dynamodb:"), ':') : NULL;
     for (size_t i = 0; account && i < json_array_size(replicas); i++)
@@ -197,39 +198,39 @@ static void allow_kinesis(json_t *statements, const struct gsi_settings *setting
         allow_kinesis_stream(statements, json_object_iter_key(at), enables);
 }
 
-static void allow_key(const struct gsi_outlook *outlook, json_t *statements, const struct gsi_table *table,
-                      bool creates)
+static void allow_key(const struct gsi_plan_context *context, json_t *statements,
+                      const struct gsi_table *table, bool creates)
 {
     const char *key = gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
-    if (*key && (outlook->plan->strategy != GSI_STRATEGY_NONE || gsi_outlook_counts(outlook)))
+    if (*key && (context->plan->strategy != GSI_STRATEGY_NONE || gsi_plan_counts(context)))
         allow(statements,
               json_pack("[s*, s, s, s, s, s]", creates ? "kms:CreateGrant" : NULL, "kms:Decrypt",
                         "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"),
               json_string(key));
 }
 
-json_t *gsi_outlook_policy(const struct gsi_outlook *outlook, const struct gsi_settings *settings,
-                           const char *ledger)
+json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi_settings *settings,
+                        const char *ledger)
 {
-    const struct gsi_table *result = outlook->plan->result;
+    const struct gsi_table *result = context->plan->result;
     const char *state_table = gsi_store_needs(ledger).table;
-    struct grants grants = list_grants(outlook, settings);
+    struct grants grants = list_grants(context, settings);
     json_t *statements = json_array();
 
-    allow_table(outlook, statements, outlook->source->name, grants.source);
-    allow_parts(outlook, statements, gsi_outlook_rebuilds(outlook) ? outlook->source : result, grants.source,
+    allow_table(context, statements, context->source->name, grants.source);
+    allow_parts(context, statements, gsi_plan_rebuilds(context) ? context->source : result, grants.source,
                 grants.counts_indexes, grants.source_stream);
-    allow_table(outlook, statements, result->name, grants.target);
-    allow_parts(outlook, statements, result, grants.target, false, grants.target_stream);
+    allow_table(context, statements, result->name, grants.target);
+    allow_parts(context, statements, result, grants.target, false, grants.target_stream);
     if (state_table)
-        allow_table(outlook, statements, state_table, grants.state);
+        allow_table(context, statements, state_table, grants.state);
     if (grants.source[GSI_OP_UPDATE_TABLE])
-        allow_replicas(outlook, statements);
+        allow_replicas(context, statements);
     allow_other_services(statements, &grants);
     if (settings)
         allow_kinesis(statements, settings, &grants);
-    allow_key(outlook, statements, outlook->source, grants.target[GSI_OP_CREATE_TABLE]);
-    if (outlook->adopted)
-        allow_key(outlook, statements, outlook->adopted, false);
+    allow_key(context, statements, context->source, grants.target[GSI_OP_CREATE_TABLE]);
+    if (context->adopted)
+        allow_key(context, statements, context->adopted, false);
     return json_pack("{s:s, s:o}", "Version", "2012-10-17", "Statement", statements);
 }

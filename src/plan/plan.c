@@ -319,7 +319,7 @@ void gsi_plan_free(struct gsi_plan *plan)
 {
     if (!plan)
         return;
-    gsi_census_free(plan->census);
+    gsi_item_stats_free(plan->stats);
     gsi_table_free(plan->result);
     gsi_index_list_free(&plan->additions);
     json_decref(plan->drops);
@@ -356,10 +356,10 @@ void gsi_plan_adopt_types(struct gsi_plan *plan, const struct gsi_table *other)
 
 bool gsi_plan_is_met(const struct gsi_plan *plan)
 {
-    const struct gsi_census *census = plan->census;
+    const struct gsi_item_stats *stats = plan->stats;
     return plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->additions.count &&
-           !json_array_size(plan->drops) && census && census->complete && !census->rewritten &&
-           !census->different.count;
+           !json_array_size(plan->drops) && stats && stats->complete && !stats->rewritten &&
+           !stats->different.count;
 }
 
 bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute)

@@ -29,7 +29,7 @@ struct gsi_plan {
      */
     char fingerprint[33];
 
-    struct gsi_census *census; /* what the item checks found, or NULL; the plan owns it */
+    struct gsi_item_stats *stats; /* what the item checks found, or NULL; the plan owns it */
 };
 
 /* NULL with GSI_E_USAGE for a change that DynamoDB does not allow, or GSI_E_REFUSED for one that could do

@@ -28,45 +28,45 @@ bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *
 }
 
 /* Whether some drop comes after the additions, since none of them needs its place. */
-static bool ends_with_drop(const struct gsi_outlook *outlook)
+static bool ends_with_drop(const struct gsi_plan_context *context)
 {
-    const struct gsi_plan *plan = outlook->plan;
+    const struct gsi_plan *plan = context->plan;
     size_t last = 0;
     for (size_t i = 0; i < json_array_size(plan->drops); i++) {
         const struct gsi_index *old =
-            gsi_index_find(&outlook->source->indexes, json_string_value(json_array_get(plan->drops, i)));
+            gsi_index_find(&context->source->indexes, json_string_value(json_array_get(plan->drops, i)));
         bool displaced = false;
         for (size_t j = 0; old && j < plan->additions.count; j++)
             displaced |= gsi_index_displaces(&plan->additions.at[j], old);
         last += !displaced;
     }
     bool fills_quota =
-        gsi_table_is_at_quota(plan->result) && count_staying_gsis(outlook->source) <= GSI_INDEX_QUOTA;
+        gsi_table_is_at_quota(plan->result) && count_staying_gsis(context->source) <= GSI_INDEX_QUOTA;
     return last && !fills_quota;
 }
 
 /* An index that an earlier run built may never have been counted. It is counted on request, and before a
  * drop, since it may be what takes over. */
-bool gsi_outlook_counts_index(const struct gsi_outlook *outlook, const struct gsi_index *index)
+bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct gsi_index *index)
 {
-    const struct gsi_request *request = outlook->request;
-    const struct gsi_plan *plan = outlook->plan;
-    bool idle_shard = request->shard.count && plan->strategy == GSI_STRATEGY_NONE;
-    if (gsi_outlook_rebuilds(outlook) || idle_shard || request->verify == GSI_VERIFY_NONE || index->local ||
+    const struct gsi_request *request = context->request;
+    const struct gsi_plan *plan = context->plan;
+    bool idle_shard = request->share.count && plan->strategy == GSI_STRATEGY_NONE;
+    if (gsi_plan_rebuilds(context) || idle_shard || request->verify == GSI_VERIFY_NONE || index->local ||
         !gsi_index_find(&request->wanted.indexes, index->name))
         return false;
-    if (ends_with_drop(outlook))
+    if (ends_with_drop(context))
         return true;
     if (request->no_wait && plan->additions.count)
         return false;
     return gsi_index_find(&plan->additions, index->name) || gsi_request_get(request, "verify");
 }
 
-bool gsi_outlook_counts(const struct gsi_outlook *outlook)
+bool gsi_plan_counts(const struct gsi_plan_context *context)
 {
-    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
+    const struct gsi_index_list *indexes = &context->plan->result->indexes;
     for (size_t i = 0; i < indexes->count; i++)
-        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+        if (gsi_plan_counts_index(context, &indexes->at[i]))
             return true;
     return false;
 }
@@ -88,31 +88,31 @@ static void add_capacity(struct gsi_buf *out, const struct gsi_throughput *throu
         gsi_buf_printf(out, ", writes capped at %lld", (long long)throughput->cap.write);
 }
 
-static void add_preparations(const struct gsi_outlook *outlook, json_t *steps)
+static void add_preparations(const struct gsi_plan_context *context, json_t *steps)
 {
-    if (outlook->checks == GSI_CHECK_ALL)
+    if (context->checks == GSI_CHECK_ALL)
         add_step(steps, "check_items",
-                 gsi_json_format("Check every item of %s%s", outlook->source->name,
-                                 outlook->plan->new_key ? ", and that each has a new key of its own" : ""));
-    const char *state_table = gsi_store_needs(outlook->state).table;
-    if (state_table && (gsi_outlook_rebuilds(outlook) || outlook->plan->derivation))
+                 gsi_json_format("Check every item of %s%s", context->source->name,
+                                 context->plan->new_key ? ", and that each has a new key of its own" : ""));
+    const char *state_table = gsi_store_needs(context->state).table;
+    if (state_table && (gsi_plan_rebuilds(context) || context->plan->derivation))
         add_step(
             steps, "keep_state",
             gsi_json_format("Keep progress in the table %s, a small on-demand one that is made on first use",
                             state_table));
 }
 
-static void add_derivation(const struct gsi_outlook *outlook, json_t *steps)
+static void add_derivation(const struct gsi_plan_context *context, json_t *steps)
 {
-    if (!outlook->plan->derivation)
+    if (!context->plan->derivation)
         return;
     struct gsi_buf rules = {0};
-    gsi_derivation_describe(outlook->plan->derivation, &rules);
+    gsi_derivation_describe(context->plan->derivation, &rules);
     add_step(steps, "derive",
              gsi_json_format("Derive %s, %s%s", gsi_buf_text(&rules),
-                             gsi_outlook_rebuilds(outlook) ? "in the copies only"
-                                                           : "by conditional updates, then check every item",
-                             outlook->request->overwrite ? "; replace or remove values that differ" : ""));
+                             gsi_plan_rebuilds(context) ? "in the copies only"
+                                                        : "by conditional updates, then check every item",
+                             context->request->overwrite ? "; replace or remove values that differ" : ""));
     gsi_buf_free(&rules);
 }
 
@@ -148,42 +148,42 @@ static void add_additions(const struct gsi_plan *plan, json_t *steps)
     }
 }
 
-static void add_count(const struct gsi_outlook *outlook, json_t *steps)
+static void add_count(const struct gsi_plan_context *context, json_t *steps)
 {
-    const struct gsi_index_list *indexes = &outlook->plan->result->indexes;
+    const struct gsi_index_list *indexes = &context->plan->result->indexes;
     struct gsi_buf names = {0};
     for (size_t i = 0; i < indexes->count; i++)
-        if (gsi_outlook_counts_index(outlook, &indexes->at[i]))
+        if (gsi_plan_counts_index(context, &indexes->at[i]))
             gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", indexes->at[i].name);
     if (names.size)
         add_step(steps, "count",
                  gsi_json_format("Count the items of %s, once ACTIVE, against those of %s",
-                                 gsi_buf_text(&names), outlook->source->name));
+                                 gsi_buf_text(&names), context->source->name));
     gsi_buf_free(&names);
 }
 
-static void add_in_place(const struct gsi_outlook *outlook, json_t *steps)
+static void add_in_place(const struct gsi_plan_context *context, json_t *steps)
 {
-    add_derivation(outlook, steps);
-    add_additions(outlook->plan, steps);
-    add_count(outlook, steps);
-    add_drops(outlook->plan, steps, false);
+    add_derivation(context, steps);
+    add_additions(context->plan, steps);
+    add_count(context, steps);
+    add_drops(context->plan, steps, false);
 }
 
-static void add_stream(const struct gsi_outlook *outlook, json_t *steps)
+static void add_stream(const struct gsi_plan_context *context, json_t *steps)
 {
-    const char *source = outlook->source->name;
-    if (gsi_table_stream_arn(outlook->source))
+    const char *source = context->source->name;
+    if (gsi_table_stream_arn(context->source))
         add_step(steps, "use_stream", gsi_json_format("Read the stream that %s has on", source));
     else
         add_step(steps, "enable_stream",
                  gsi_json_format("Turn on a stream on %s, until cutover or abort", source));
 }
 
-static void add_target(const struct gsi_outlook *outlook, json_t *steps)
+static void add_target(const struct gsi_plan_context *context, json_t *steps)
 {
-    const struct gsi_table *result = outlook->plan->result;
-    if (outlook->adopted) {
+    const struct gsi_table *result = context->plan->result;
+    if (context->adopted) {
         add_step(steps, "adopt_table",
                  gsi_json_format(
                      "Use the empty table %s, which has the wanted schema; its settings stay as they are",
@@ -195,28 +195,28 @@ static void add_target(const struct gsi_outlook *outlook, json_t *steps)
     gsi_buf_add_text(&text, result->on_demand ? ", on demand" : "");
     add_capacity(&text, &result->throughput);
     add_step(steps, "create_table",
-             gsi_json_format("%s the table %s (key %s)", outlook->resuming ? "Go on with" : "Create",
+             gsi_json_format("%s the table %s (key %s)", context->resuming ? "Go on with" : "Create",
                              result->name, gsi_buf_text(&text)));
     gsi_buf_free(&text);
-    add_additions(outlook->plan, steps);
-    add_drops(outlook->plan, steps, false);
+    add_additions(context->plan, steps);
+    add_drops(context->plan, steps, false);
 }
 
-static void add_rebuild(const struct gsi_outlook *outlook, json_t *steps)
+static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
 {
-    const struct gsi_request *request = outlook->request;
-    const char *source = outlook->source->name;
-    const char *target = outlook->plan->result->name;
-    bool live = !outlook->plan->offline;
+    const struct gsi_request *request = context->request;
+    const char *source = context->source->name;
+    const char *target = context->plan->result->name;
+    bool live = !context->plan->offline;
     if (live)
-        add_stream(outlook, steps);
-    add_target(outlook, steps);
+        add_stream(context, steps);
+    add_target(context, steps);
     if (request->load_wcu)
         add_step(steps, "raise_capacity",
                  gsi_json_format("Prepare %s for %lld write units a second during the copy", target,
                                  (long long)request->load_wcu));
     add_step(steps, "copy", gsi_json_format("Copy every item from %s to %s", source, target));
-    add_derivation(outlook, steps);
+    add_derivation(context, steps);
     if (live)
         add_step(steps, "catch_up", gsi_json_format("Apply the writes that %s took meanwhile", source));
     if (request->verify != GSI_VERIFY_NONE)
@@ -229,13 +229,13 @@ static void add_rebuild(const struct gsi_outlook *outlook, json_t *steps)
                              target, source));
 }
 
-json_t *gsi_outlook_steps(const struct gsi_outlook *outlook)
+json_t *gsi_plan_steps(const struct gsi_plan_context *context)
 {
     json_t *steps = json_array();
-    add_preparations(outlook, steps);
-    if (gsi_outlook_rebuilds(outlook))
-        add_rebuild(outlook, steps);
+    add_preparations(context, steps);
+    if (gsi_plan_rebuilds(context))
+        add_rebuild(context, steps);
     else
-        add_in_place(outlook, steps);
+        add_in_place(context, steps);
     return steps;
 }

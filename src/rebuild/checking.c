@@ -16,13 +16,13 @@ enum gsi_compare_mode gsi_checking_mode(const struct gsi_run *run, bool counts_a
     return counts_agree ? GSI_COMPARE_COUNT : GSI_COMPARE_KEYS;
 }
 
-static void pass_on(void *user, const struct gsi_verdict *verdict)
+static void pass_on(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_work *work = gsi_work_of(user);
-    if (work->strays && (work->withholds || verdict->difference == GSI_EXTRA))
-        gsi_strays_add(work->strays, verdict->subject);
+    if (work->unexplained && (work->withholds || found->difference == GSI_EXTRA))
+        gsi_unexplained_add(work->unexplained, found->keys);
     else
-        gsi_reconciler_add(gsi_catchup_reconciler(work->catchup), verdict->subject);
+        gsi_reconciler_add(gsi_catchup_reconciler(work->catchup), found->keys);
 }
 
 /* The catch-up has passed over these for good. Only a whole comparison of content finds them again. */
@@ -49,11 +49,11 @@ static void start(struct gsi_run *run, const struct gsi_check *check)
     work->comparison_began_ms = gsi_task_now_ms(&run->task);
     work->compare_save_ms = check->resumable ? gsi_task_now_ms(&run->task) + SAVE_EVERY_MS : 0;
     if (check->repair) {
-        gsi_tally_free(&work->rejected);
-        gsi_tally_free(&work->collisions);
+        gsi_problem_list_free(&work->rejected);
+        gsi_problem_list_free(&work->collisions);
     }
     if (check->spare_strays || check->hold_strays)
-        work->strays = gsi_strays_new(&work->route, work->catchup);
+        work->unexplained = gsi_unexplained_new(&work->route, work->catchup);
     work->verifier = gsi_verifier_new(
         &(struct gsi_verifier_spec){.route = &work->route,
                                     .mode = mode,
@@ -62,7 +62,7 @@ static void start(struct gsi_run *run, const struct gsi_check *check)
                                     .count_missing = check->count_missing,
                                     .count_extra = check->count_extra,
                                     .on_counted_missing = check->on_counted_missing,
-                                    .on_difference = check->repair || work->strays ? pass_on : NULL,
+                                    .on_difference = check->repair || work->unexplained ? pass_on : NULL,
                                     .has_room = check->repair ? has_room : NULL,
                                     .user = run});
 }
@@ -95,19 +95,19 @@ static void report(struct gsi_run *run, bool repaired)
 static bool judge_strays(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    struct gsi_tally foreign = {0};
-    if (!gsi_strays_judge(work->strays, &foreign))
+    struct gsi_problem_list foreign = {0};
+    if (!gsi_unexplained_judge(work->unexplained, &foreign))
         return false;
     if (foreign.count)
-        json_object_set_new(gsi_run_state(run), "foreign", gsi_tally_save(&foreign));
-    else if (gsi_strays_overflowed(work->strays))
+        json_object_set_new(gsi_run_state(run), "foreign", gsi_problem_list_save(&foreign));
+    else if (gsi_unexplained_overflowed(work->unexplained))
         gsi_fail(
             &run->task.error, GSI_E_DATA,
             "%s was too far behind the deletes in %s to be verified. Run this again, with a higher --max-rcu",
             run->target.table->name, run->source.table->name);
-    gsi_tally_free(&foreign);
-    gsi_strays_free(work->strays);
-    work->strays = NULL;
+    gsi_problem_list_free(&foreign);
+    gsi_unexplained_free(work->unexplained);
+    work->unexplained = NULL;
     return !gsi_task_failed(&run->task);
 }
 

@@ -68,7 +68,7 @@ static bool change_capacity(struct gsi_run *run, void (*change)(struct gsi_run *
         return false;
     gsi_table_free(work->capacity);
     work->capacity = NULL;
-    return !run->target.side || gsi_side_refresh(run->target.side, run->target.table);
+    return !run->target.paced || gsi_paced_table_refresh(run->target.paced, run->target.table);
 }
 
 bool gsi_copying_raises(const struct gsi_run *run)
@@ -96,7 +96,7 @@ bool gsi_copying_restore_capacity(struct gsi_run *run)
 
 bool gsi_copying_is_shard(const struct gsi_run *run)
 {
-    return run->request->shard.count != 0;
+    return run->request->share.count != 0;
 }
 
 bool gsi_copying_enter_shard(struct gsi_run *run)
@@ -117,11 +117,11 @@ bool gsi_copying_is_due(const struct gsi_run *run)
     return gsi_copying_is_shard(run) || gsi_run_stage(run) == GSI_STAGE_COPYING;
 }
 
-static void on_doubt(void *user, const struct gsi_subject *subject)
+static void on_doubt(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_work *work = gsi_work_of(user);
     if (work->catchup)
-        gsi_reconciler_add_later(gsi_catchup_reconciler(work->catchup), subject);
+        gsi_reconciler_add_later(gsi_catchup_reconciler(work->catchup), keys);
 }
 
 static bool pump(struct gsi_run *run)
@@ -129,10 +129,10 @@ static bool pump(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     const json_t *state = gsi_run_state(run);
     if (!work->copier) {
-        gsi_tally_load(&work->rejected, json_object_get(state, "rejected"));
+        gsi_problem_list_load(&work->rejected, json_object_get(state, "rejected"));
         work->copier = gsi_copier_new(
             &(struct gsi_copier_spec){.route = &work->route,
-                                      .shard = run->request->shard,
+                                      .share = run->request->share,
                                       .resume = json_object_get(state, "copy"),
                                       .rejected = &work->rejected,
                                       .conditional = work->conditional || gsi_json_flag(state, "conditional"),
@@ -150,17 +150,17 @@ static bool pump(struct gsi_run *run)
     return true;
 }
 
-static void add_shard(struct gsi_run *run, const json_t *shard)
+static void add_shard(struct gsi_run *run, const json_t *share)
 {
     struct gsi_work *work = gsi_work_of(run);
     json_t *copy = gsi_json_object_in(run->report, "copy");
     static const char *const counts[] = {"items", "written"};
     for (size_t i = 0; i < GSI_COUNT(counts); i++) {
         int64_t sum =
-            gsi_json_integer(copy, counts[i]) + gsi_json_integer(json_object_get(shard, "copy"), counts[i]);
+            gsi_json_integer(copy, counts[i]) + gsi_json_integer(json_object_get(share, "copy"), counts[i]);
         json_object_set_new(copy, counts[i], json_integer(sum));
     }
-    gsi_tally_merge(&work->rejected, json_object_get(shard, "rejected"));
+    gsi_problem_list_merge(&work->rejected, json_object_get(share, "rejected"));
 }
 
 static bool copy_share(struct gsi_run *run)
@@ -169,7 +169,7 @@ static bool copy_share(struct gsi_run *run)
         return false;
     if (!gsi_shards_finish(run))
         return false;
-    gsi_tally_load(&gsi_work_of(run)->rejected, json_object_get(gsi_run_state(run), "rejected"));
+    gsi_problem_list_load(&gsi_work_of(run)->rejected, json_object_get(gsi_run_state(run), "rejected"));
     return gsi_copying_verdict(run) && gsi_run_succeed(run);
 }
 
@@ -181,7 +181,7 @@ bool gsi_copying_copy(struct gsi_run *run)
         return pump(run);
     if (!gsi_shards_gather(run, add_shard))
         return false;
-    json_object_set_new(gsi_run_state(run), "rejected", gsi_tally_save(&gsi_work_of(run)->rejected));
+    json_object_set_new(gsi_run_state(run), "rejected", gsi_problem_list_save(&gsi_work_of(run)->rejected));
     return true;
 }
 
@@ -193,7 +193,7 @@ void gsi_copying_checkpoint(struct gsi_run *run)
         return;
     gsi_shards_count(run, (uint64_t)gsi_json_integer(position, "items"));
     json_object_set_new(gsi_run_state(run), "copy", position);
-    json_object_set_new(gsi_run_state(run), "rejected", gsi_tally_save(&work->rejected));
+    json_object_set_new(gsi_run_state(run), "rejected", gsi_problem_list_save(&work->rejected));
     gsi_report_set(run, "copy",
                    json_pack("{s:O,s:O}", "items", json_object_get(position, "items"), "written",
                              json_object_get(position, "written")));

@@ -7,9 +7,9 @@
 
 enum { ROUNDS_PER_TIME_LIMIT = 8 };
 
-bool gsi_live_has_stream(const struct gsi_run *run, const struct gsi_party *party, const char *member)
+bool gsi_live_has_stream(const struct gsi_run *run, const struct gsi_table_handle *handle, const char *member)
 {
-    const char *arn = party->table ? gsi_table_stream_arn(party->table) : NULL;
+    const char *arn = handle->table ? gsi_table_stream_arn(handle->table) : NULL;
     return arn && gsi_json_is(json_object_get(gsi_run_state(run), member), "arn", arn);
 }
 
@@ -20,12 +20,13 @@ static bool is_intended(const json_t *recorded, const struct gsi_table *table)
     return view && !json_object_get(recorded, "arn") && gsi_json_is(recorded, "intended_view", view);
 }
 
-bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_party *party, const struct gsi_stream_role *role)
+bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_table_handle *handle,
+                            const struct gsi_stream_role *role)
 {
     struct gsi_work *work = gsi_work_of(run);
     json_t *state = gsi_run_state(run);
     json_t *recorded = gsi_json_object_in(state, role->member);
-    if (gsi_live_has_stream(run, party, role->member))
+    if (gsi_live_has_stream(run, handle, role->member))
         return true;
     if (!work->opening_stream) {
         if (json_object_get(recorded, "arn")) {
@@ -33,33 +34,33 @@ bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_party *party, const 
             json_object_del(state, "compare");
             json_object_clear(recorded);
         }
-        if (!gsi_table_stream_arn(party->table))
+        if (!gsi_table_stream_arn(handle->table))
             json_object_set_new(recorded, "intended_view", json_string(role->view));
         if (!gsi_work_save(run))
             return false;
         work->opening_stream = true;
     }
-    if (!gsi_control_set_stream(party->control, role->view, &party->table)) {
+    if (!gsi_control_set_stream(handle->control, role->view, &handle->table)) {
         /* Or a stream that its owner turns on afterwards would be taken for ours. */
-        if (gsi_task_failed(&run->task) && gsi_control_was_refused(party->control))
+        if (gsi_task_failed(&run->task) && gsi_control_was_refused(handle->control))
             json_object_del(recorded, "intended_view");
         return false;
     }
     work->opening_stream = false;
     json_object_set_new(state, role->member,
-                        json_pack("{s:s*,s:b}", "arn", gsi_table_stream_arn(party->table), "own",
-                                  is_intended(recorded, party->table)));
+                        json_pack("{s:s*,s:b}", "arn", gsi_table_stream_arn(handle->table), "own",
+                                  is_intended(recorded, handle->table)));
     return true;
 }
 
-bool gsi_live_end_stream(struct gsi_run *run, struct gsi_party *party, const char *member)
+bool gsi_live_end_stream(struct gsi_run *run, struct gsi_table_handle *handle, const char *member)
 {
     struct gsi_work *work = gsi_work_of(run);
     const json_t *recorded = json_object_get(gsi_run_state(run), member);
     if (!work->ending_stream)
-        work->ending_stream = (gsi_json_flag(recorded, "own") && gsi_live_has_stream(run, party, member)) ||
-                              is_intended(recorded, party->table);
-    if (work->ending_stream && gsi_control_set_stream(party->control, NULL, &party->table))
+        work->ending_stream = (gsi_json_flag(recorded, "own") && gsi_live_has_stream(run, handle, member)) ||
+                              is_intended(recorded, handle->table);
+    if (work->ending_stream && gsi_control_set_stream(handle->control, NULL, &handle->table))
         work->ending_stream = false;
     return !work->ending_stream;
 }
@@ -70,11 +71,11 @@ static bool copy_landed(void *user, uint64_t at_ms)
     return !work->copier || gsi_pump_landed(gsi_copier_pump(work->copier), at_ms);
 }
 
-static void on_key(void *user, const struct gsi_subject *subject)
+static void on_key(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_work *work = gsi_work_of(user);
-    if (work->strays)
-        gsi_strays_explain(work->strays, subject);
+    if (work->unexplained)
+        gsi_unexplained_explain(work->unexplained, keys);
 }
 
 static bool save_journal(void *user)
@@ -106,7 +107,7 @@ void gsi_live_start(struct gsi_run *run, bool withhold)
                                                       .save_journal = save_journal,
                                                       .user = run});
     if (work->watching)
-        gsi_reconciler_set_guard(gsi_catchup_reconciler(work->catchup), work->guard);
+        gsi_reconciler_set_watch(gsi_catchup_reconciler(work->catchup), work->watch);
 }
 
 void gsi_live_read_stream(struct gsi_run *run)
@@ -216,12 +217,12 @@ static void lose(struct gsi_run *run, const char *member, const char *flag, cons
 static void heed_trouble(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    if (work->guard && gsi_guard_foreign(work->guard)->count) {
+    if (work->watch && gsi_target_watch_foreign(work->watch)->count) {
         gsi_work_checkpoint(run);
         gsi_work_drop_jobs(run);
         gsi_run_restart(run, "someone else has written to the target");
-    } else if (work->guard && gsi_guard_blindness(work->guard)) {
-        lose(run, "watch", "unsure", run->target.table->name, gsi_guard_blindness(work->guard));
+    } else if (work->watch && gsi_target_watch_gap(work->watch)) {
+        lose(run, "watch", "unsure", run->target.table->name, gsi_target_watch_gap(work->watch));
     } else if (work->catchup && gsi_catchup_gap(work->catchup) && !work->closing) {
         lose(run, "stream", "gap", run->source.table->name, gsi_catchup_gap(work->catchup));
     }
@@ -251,11 +252,11 @@ void gsi_live_checkpoint(struct gsi_run *run)
             state, "gap",
             json_boolean(work->needs_comparison || work->rejected.count || work->collisions.count));
     }
-    json_t *watched = work->guard ? gsi_guard_checkpoint(work->guard) : NULL;
+    json_t *watched = work->watch ? gsi_target_watch_checkpoint(work->watch) : NULL;
     if (watched)
         json_object_set_new(json_object_get(state, "watch"), "position", watched);
-    if (work->guard && gsi_guard_foreign(work->guard)->count)
-        json_object_set_new(state, "foreign", gsi_tally_save(gsi_guard_foreign(work->guard)));
+    if (work->watch && gsi_target_watch_foreign(work->watch)->count)
+        json_object_set_new(state, "foreign", gsi_problem_list_save(gsi_target_watch_foreign(work->watch)));
 }
 
 void gsi_live_report(struct gsi_run *run)

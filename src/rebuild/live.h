@@ -16,13 +16,15 @@ struct gsi_stream_role {
 };
 
 /* A step: makes sure that the party has a stream, and records which, and whether the tool turned it on. */
-bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_party *party, const struct gsi_stream_role *role);
+bool gsi_live_ensure_stream(struct gsi_run *run, struct gsi_table_handle *handle,
+                            const struct gsi_stream_role *role);
 
 /* A step: turns the party's stream off if the tool turned it on. */
-bool gsi_live_end_stream(struct gsi_run *run, struct gsi_party *party, const char *member);
+bool gsi_live_end_stream(struct gsi_run *run, struct gsi_table_handle *handle, const char *member);
 
 /* Whether the party's stream is the one recorded in that member. */
-bool gsi_live_has_stream(const struct gsi_run *run, const struct gsi_party *party, const char *member);
+bool gsi_live_has_stream(const struct gsi_run *run, const struct gsi_table_handle *handle,
+                         const char *member);
 
 /* Makes the work's catch-up, as yet without a stream. With `withhold` it writes nothing. */
 void gsi_live_start(struct gsi_run *run, bool withhold);

@@ -18,7 +18,7 @@ static bool may_overwrite(const struct gsi_run *run)
     return run->request->overwrite && !run->overwrite_spent;
 }
 
-static void name_foreign_keys(struct gsi_run *run, const struct gsi_tally *keys)
+static void name_foreign_keys(struct gsi_run *run, const struct gsi_problem_list *keys)
 {
     gsi_report_finding(run, "error", "foreign_writes", keys,
                        "someone else wrote these keys of %s, and maybe more", run->target.table->name);
@@ -49,10 +49,10 @@ bool gsi_lookout_heed_others(struct gsi_run *run)
         json_object_update_new(state, json_pack("{s:b,s:b}", "gap", true, "unsure", true));
         return true;
     }
-    struct gsi_tally keys = {0};
-    gsi_tally_load(&keys, json_object_get(state, "foreign"));
+    struct gsi_problem_list keys = {0};
+    gsi_problem_list_load(&keys, json_object_get(state, "foreign"));
     name_foreign_keys(run, &keys);
-    gsi_tally_free(&keys);
+    gsi_problem_list_free(&keys);
     return refuse(run, "someone else has written to");
 }
 
@@ -79,7 +79,7 @@ static void begin_watching(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     work->watching = run->overwrite_spent = true;
     if (work->catchup)
-        gsi_reconciler_set_guard(gsi_catchup_reconciler(work->catchup), work->guard);
+        gsi_reconciler_set_watch(gsi_catchup_reconciler(work->catchup), work->watch);
     gsi_task_wake(&run->task);
 }
 
@@ -87,15 +87,15 @@ bool gsi_lookout_check(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
     const json_t *state = gsi_run_state(run);
-    if (!work->guard)
-        work->guard = gsi_guard_new(&(struct gsi_guard_spec){
+    if (!work->watch)
+        work->watch = gsi_target_watch_new(&(struct gsi_target_watch_spec){
             .route = &work->route,
             .arn = gsi_json_text(state, "watch.arn"),
             .view = gsi_table_stream_view(run->target.table),
             .resume = gsi_json_at(state, "watch.position"),
             .has_history = !gsi_json_flag(state, "watch.own") || gsi_json_flag(state, "unsure")});
-    if (!gsi_guard_check(work->guard)) {
-        if (gsi_guard_foreign(work->guard)->count || gsi_guard_blindness(work->guard))
+    if (!gsi_target_watch_check(work->watch)) {
+        if (gsi_target_watch_foreign(work->watch)->count || gsi_target_watch_gap(work->watch))
             gsi_task_wake(&run->task);
         return false;
     }
@@ -153,7 +153,7 @@ bool gsi_lookout_prove_untouched(struct gsi_run *run)
         gsi_work_of(run)->needs_comparison = true;
     }
     json_object_del(state, "unsure");
-    if (gsi_work_of(run)->guard)
+    if (gsi_work_of(run)->watch)
         begin_watching(run);
     return true;
 }
@@ -176,14 +176,14 @@ bool gsi_lookout_find_strays(struct gsi_run *run)
 bool gsi_lookout_judge_strays(struct gsi_run *run)
 {
     struct gsi_work *work = gsi_work_of(run);
-    struct gsi_tally keys = {0};
+    struct gsi_problem_list keys = {0};
     if (gsi_catchup_gap(work->catchup))
         gsi_catchup_follow(work->catchup, NULL, NULL, false);
-    if (!gsi_strays_judge(work->strays, &keys))
+    if (!gsi_unexplained_judge(work->unexplained, &keys))
         return false;
-    bool untouched = !keys.count && !gsi_strays_overflowed(work->strays);
+    bool untouched = !keys.count && !gsi_unexplained_overflowed(work->unexplained);
     if (keys.count)
         name_foreign_keys(run, &keys);
-    gsi_tally_free(&keys);
+    gsi_problem_list_free(&keys);
     return untouched || refuse(run, "someone else may have written to");
 }

@@ -227,7 +227,7 @@ static bool decide_on_repair(struct gsi_run *run)
     if (rebuild_of(run)->repairs)
         json_object_set_new(state, "unsure", json_true());
     else if (run->request->verify == GSI_VERIFY_NONE)
-        gsi_tally_load(&gsi_work_of(run)->rejected, json_object_get(state, "rejected"));
+        gsi_problem_list_load(&gsi_work_of(run)->rejected, json_object_get(state, "rejected"));
     return true;
 }
 

@@ -5,11 +5,11 @@
 #include "rebuild/copying.h"
 #include "rebuild/live.h"
 
-static bool describe(struct gsi_party *party, bool *described, bool required)
+static bool describe(struct gsi_table_handle *handle, bool *described, bool required)
 {
     if (!*described)
-        *described = required ? gsi_control_describe(party->control, &party->table)
-                              : gsi_control_find(party->control, &party->table);
+        *described = required ? gsi_control_describe(handle->control, &handle->table)
+                              : gsi_control_find(handle->control, &handle->table);
     return *described;
 }
 
@@ -56,10 +56,10 @@ bool gsi_work_route(struct gsi_run *run, const json_t *rebuild)
     const json_t *derive = json_object_get(rebuild, "derive");
     bool ours = gsi_json_flag(rebuild, "target.created") && gsi_stage_of(rebuild) < GSI_STAGE_CUTTING_OVER;
     work->derivation = gsi_derivation_new();
-    work->route =
-        (struct gsi_route){gsi_run_side(run, &run->source, GSI_ROLE_SOURCE),
-                           gsi_run_side(run, &run->target, ours ? GSI_ROLE_OWN_TARGET : GSI_ROLE_TARGET),
-                           work->derivation, gsi_json_flag(derive, "overwrite"), NULL};
+    work->route = (struct gsi_route){
+        gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE),
+        gsi_run_paced_table(run, &run->target, ours ? GSI_ROLE_OWN_TARGET : GSI_ROLE_TARGET),
+        work->derivation, gsi_json_flag(derive, "overwrite"), NULL};
     return load_texts(run, json_object_get(derive, "rules"), gsi_derivation_add_rule) &&
            load_texts(run, json_object_get(derive, "where"), gsi_derivation_add_condition);
 }
@@ -86,11 +86,11 @@ bool gsi_work_pause(struct gsi_run *run, uint64_t duration_ms)
     return true;
 }
 
-static bool read_ttl(struct gsi_party *party)
+static bool read_ttl(struct gsi_table_handle *handle)
 {
-    if (!party->settings)
-        party->settings = gsi_settings_new(party->client, party->table, GSI_SETTINGS_TTL);
-    return gsi_settings_read(party->settings);
+    if (!handle->settings)
+        handle->settings = gsi_settings_new(handle->client, handle->table, GSI_SETTINGS_TTL);
+    return gsi_settings_read(handle->settings);
 }
 
 bool gsi_work_read_ttl(struct gsi_run *run)
@@ -106,8 +106,8 @@ bool gsi_work_read_ttl(struct gsi_run *run)
 
 bool gsi_work_confirm_tables(struct gsi_run *run)
 {
-    return gsi_work_describe(run, true) && gsi_side_refresh(run->source.side, run->source.table) &&
-           gsi_side_refresh(run->target.side, run->target.table);
+    return gsi_work_describe(run, true) && gsi_paced_table_refresh(run->source.paced, run->source.table) &&
+           gsi_paced_table_refresh(run->target.paced, run->target.table);
 }
 
 void gsi_work_progress(struct gsi_run *run, struct gsi_progress *progress)
@@ -143,14 +143,14 @@ void gsi_work_drop_jobs(struct gsi_run *run)
     struct gsi_work *work = gsi_work_of(run);
     gsi_copier_free(work->copier);
     gsi_verifier_free(work->verifier);
-    gsi_strays_free(work->strays);
+    gsi_unexplained_free(work->unexplained);
     gsi_catchup_free(work->catchup);
-    gsi_guard_free(work->guard);
+    gsi_target_watch_free(work->watch);
     work->copier = NULL;
     work->verifier = NULL;
-    work->strays = NULL;
+    work->unexplained = NULL;
     work->catchup = NULL;
-    work->guard = NULL;
+    work->watch = NULL;
 }
 
 void gsi_work_release(struct gsi_run *run)
@@ -159,9 +159,9 @@ void gsi_work_release(struct gsi_run *run)
     gsi_work_drop_jobs(run);
     gsi_settings_free(work->settings);
     gsi_verification_free(&work->verification);
-    gsi_tally_free(&work->rejected);
-    gsi_tally_free(&work->collisions);
-    gsi_tally_free(&work->withheld);
+    gsi_problem_list_free(&work->rejected);
+    gsi_problem_list_free(&work->collisions);
+    gsi_problem_list_free(&work->withheld);
     gsi_table_free(work->capacity);
     gsi_probe_free(&work->probe);
     gsi_pointer_free(&work->pointer);

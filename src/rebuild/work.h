@@ -25,15 +25,15 @@ struct gsi_work {
 
     struct gsi_table *capacity; /* the target's, as a change of it should leave it */
     struct gsi_copier *copier;
-    bool conditional;          /* a shard keeps this from the record of the job */
-    uint64_t *missing;         /* a bit for each id that a conditional copy is to put, or NULL for all */
-    struct gsi_tally rejected; /* items that the target cannot take */
-    uint64_t rejected_told;    /* a follower warns again past this count */
-    struct gsi_tally collisions;
+    bool conditional;  /* a shard keeps this from the record of the job */
+    uint64_t *missing; /* a bit for each id that a conditional copy is to put, or NULL for all */
+    struct gsi_problem_list rejected; /* items that the target cannot take */
+    uint64_t rejected_told;           /* a follower warns again past this count */
+    struct gsi_problem_list collisions;
 
     struct gsi_verifier *verifier;
     struct gsi_verification verification;
-    struct gsi_strays *strays;
+    struct gsi_unexplained *unexplained;
     bool comparison_resumed;
     bool drained; /* of what the comparison found */
     uint64_t comparison_began_ms;
@@ -46,8 +46,8 @@ struct gsi_work {
     bool withholds;
     bool needs_comparison; /* the stream has missed changes */
     bool closing;          /* the source's stream is being read to its end, so a gap is no cause to restart */
-    struct gsi_tally withheld;
-    struct gsi_guard *guard;
+    struct gsi_problem_list withheld;
+    struct gsi_target_watch *watch;
     bool at_rest;  /* no write of the catch-up can still land */
     bool watching; /* the guard has passed its first check */
     bool saving_journal;

@@ -77,8 +77,8 @@ static void add_image(struct gsi_catchup *catchup, struct gsi_span text, bool wh
         return;
     }
     const struct gsi_item *mapped = whole ? gsi_mapping_apply(&catchup->mapping, &item) : &item;
-    struct gsi_subject subject = gsi_mapping_subject(&catchup->mapping, mapped);
-    gsi_reconciler_add(catchup->reconciler, &subject);
+    struct gsi_item_keys keys = gsi_mapping_keys(&catchup->mapping, mapped);
+    gsi_reconciler_add(catchup->reconciler, &keys);
 }
 
 static void on_change(void *user, const struct gsi_change *change)

@@ -29,17 +29,17 @@ struct fix {
 struct gsi_reconciler {
     struct gsi_reconciler_spec spec;
     struct gsi_task *task;
-    struct gsi_guard *guard;
-    struct gsi_examiner *examiner;
+    struct gsi_target_watch *watch;
+    struct gsi_key_recheck *recheck;
     struct gsi_writer *writer;
     enum stage stage;
 
-    struct gsi_subjects waiting;
-    struct gsi_subjects doubts[2]; /* the older and the newer */
+    struct gsi_key_set waiting;
+    struct gsi_key_set doubts[2]; /* the older and the newer */
     uint64_t doubts_due_ms;
 
-    struct gsi_subjects round;
-    struct gsi_subjects deferred; /* the rest of the round */
+    struct gsi_key_set round;
+    struct gsi_key_set deferred; /* the rest of the round */
     uint64_t round_began_ms;
     uint64_t rest_until_ms;
 
@@ -52,39 +52,39 @@ struct gsi_reconciler {
     struct gsi_buf packed;
 };
 
-static bool take_subject(void *user, struct gsi_subject *subject)
+static bool take_keys(void *user, struct gsi_item_keys *keys)
 {
     struct gsi_reconciler *reconciler = user;
     while (reconciler->wave_room && reconciler->wave_bytes < WAVE_BYTES &&
-           gsi_subjects_take(&reconciler->round, subject)) {
-        if (!subject->target.json.size || gsi_idmap_add(&reconciler->wave_keys, subject->target.id, 0)) {
+           gsi_key_set_take(&reconciler->round, keys)) {
+        if (!keys->target.json.size || gsi_idmap_add(&reconciler->wave_keys, keys->target.id, 0)) {
             reconciler->wave_room--;
             return true;
         }
-        gsi_subjects_add(&reconciler->deferred, subject);
+        gsi_key_set_add(&reconciler->deferred, keys);
     }
     return false;
 }
 
-static void defer(void *user, const struct gsi_subject *subject)
+static void defer(void *user, const struct gsi_item_keys *keys)
 {
-    gsi_subjects_add(&((struct gsi_reconciler *)user)->deferred, subject);
+    gsi_key_set_add(&((struct gsi_reconciler *)user)->deferred, keys);
 }
 
-static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_subject *subject,
+static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys,
                     const struct gsi_item *item)
 {
-    struct gsi_span json = item ? item->json : subject->target.json;
+    struct gsi_span json = item ? item->json : keys->target.json;
     struct gsi_buf *packed = &reconciler->packed;
     packed->size = 0;
-    gsi_subject_pack(subject, packed);
+    gsi_item_keys_pack(keys, packed);
     struct fix *fix = gsi_realloc(NULL, 1, sizeof *fix + packed->size + json.size);
     memcpy(fix->text, packed->data, packed->size);
     memcpy(fix->text + packed->size, json.data, json.size);
     fix->job.write = (struct gsi_write){{fix->text + packed->size, json.size},
                                         gsi_write_units(item ? item->size : 0),
                                         item ? GSI_WRITE_PUT : GSI_WRITE_DELETE};
-    fix->mark = reconciler->guard ? gsi_guard_expect(reconciler->guard, &subject->target, item) : 0;
+    fix->mark = reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
     fix->older = reconciler->fixes;
     reconciler->fixes = fix;
     reconciler->wave_bytes += json.size;
@@ -92,19 +92,19 @@ static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_subject 
     gsi_job_push(&reconciler->unsent, &fix->job);
 }
 
-static void on_difference(void *user, const struct gsi_verdict *verdict)
+static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_reconciler *reconciler = user;
     const struct gsi_reconciler_spec *spec = &reconciler->spec;
-    struct gsi_span name = gsi_subject_name(verdict->subject);
+    struct gsi_span name = gsi_item_keys_name(found->keys);
     if (spec->withheld)
-        gsi_tally_add(spec->withheld, name,
-                      verdict->wanted ? "changed in the source" : "deleted from the source");
-    else if (verdict->objection)
-        gsi_tally_add(verdict->difference == GSI_COLLISION ? spec->collisions : spec->rejected, name,
-                      verdict->objection);
+        gsi_problem_list_add(spec->withheld, name,
+                             found->wanted ? "changed in the source" : "deleted from the source");
+    else if (found->objection)
+        gsi_problem_list_add(found->difference == GSI_COLLISION ? spec->collisions : spec->rejected, name,
+                             found->objection);
     else
-        add_fix(reconciler, verdict->subject, verdict->wanted);
+        add_fix(reconciler, found->keys, found->wanted);
 }
 
 static struct gsi_job *take_job(void *user)
@@ -116,11 +116,11 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
 {
     struct gsi_reconciler *reconciler = user;
     const struct fix *fix = (const struct fix *)job;
-    struct gsi_subject subject = gsi_subject_unpack(fix->text);
+    struct gsi_item_keys keys = gsi_item_keys_unpack(fix->text);
     if (outcome->doubtful) {
-        gsi_reconciler_add_later(reconciler, &subject);
-        if (reconciler->guard)
-            gsi_guard_doubt(reconciler->guard, fix->mark);
+        gsi_reconciler_add_later(reconciler, &keys);
+        if (reconciler->watch)
+            gsi_target_watch_doubt(reconciler->watch, fix->mark);
     }
     if (outcome->result == GSI_WRITE_REFUSED) {
         gsi_job_push(&reconciler->unsent, job);
@@ -129,9 +129,9 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     reconciler->unsettled--;
     if (outcome->result == GSI_WRITTEN)
         return;
-    gsi_tally_add(reconciler->spec.rejected, gsi_subject_name(&subject), outcome->reason);
-    if (reconciler->guard)
-        gsi_guard_withdraw(reconciler->guard, fix->mark);
+    gsi_problem_list_add(reconciler->spec.rejected, gsi_item_keys_name(&keys), outcome->reason);
+    if (reconciler->watch)
+        gsi_target_watch_withdraw(reconciler->watch, fix->mark);
 }
 
 struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec)
@@ -139,11 +139,11 @@ struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec
     struct gsi_reconciler *reconciler = gsi_alloc(1, sizeof *reconciler);
     reconciler->spec = *spec;
     reconciler->task = spec->route->source->task;
-    reconciler->examiner = gsi_examiner_new(&(struct gsi_examiner_spec){.route = spec->route,
-                                                                        .take = take_subject,
-                                                                        .on_difference = on_difference,
-                                                                        .on_moved = defer,
-                                                                        .user = reconciler});
+    reconciler->recheck = gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = spec->route,
+                                                                             .take = take_keys,
+                                                                             .on_difference = on_difference,
+                                                                             .on_moved = defer,
+                                                                             .user = reconciler});
     reconciler->writer =
         gsi_writer_new(&(struct gsi_writer_spec){spec->route->target, take_job, settle, reconciler});
     return reconciler;
@@ -165,35 +165,35 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler)
     if (!reconciler)
         return;
     gsi_writer_free(reconciler->writer);
-    gsi_examiner_free(reconciler->examiner);
+    gsi_key_recheck_free(reconciler->recheck);
     clear_wave(reconciler);
-    gsi_subjects_free(&reconciler->waiting);
-    gsi_subjects_free(&reconciler->doubts[0]);
-    gsi_subjects_free(&reconciler->doubts[1]);
-    gsi_subjects_free(&reconciler->round);
-    gsi_subjects_free(&reconciler->deferred);
+    gsi_key_set_free(&reconciler->waiting);
+    gsi_key_set_free(&reconciler->doubts[0]);
+    gsi_key_set_free(&reconciler->doubts[1]);
+    gsi_key_set_free(&reconciler->round);
+    gsi_key_set_free(&reconciler->deferred);
     gsi_buf_free(&reconciler->packed);
     free(reconciler);
 }
 
-void gsi_reconciler_set_guard(struct gsi_reconciler *reconciler, struct gsi_guard *guard)
+void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_target_watch *watch)
 {
-    reconciler->guard = guard;
+    reconciler->watch = watch;
 }
 
-void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_subject *subject)
+void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys)
 {
     if (reconciler->spec.on_key)
-        reconciler->spec.on_key(reconciler->spec.user, subject);
-    gsi_subjects_add(&reconciler->waiting, subject);
+        reconciler->spec.on_key(reconciler->spec.user, keys);
+    gsi_key_set_add(&reconciler->waiting, keys);
     gsi_task_wake(reconciler->task);
 }
 
-void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_subject *subject)
+void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys)
 {
     if (!gsi_reconciler_has_doubts(reconciler))
         reconciler->doubts_due_ms = gsi_task_now_ms(reconciler->task);
-    gsi_subjects_add(&reconciler->doubts[1], subject);
+    gsi_key_set_add(&reconciler->doubts[1], keys);
     gsi_task_wake(reconciler->task);
 }
 
@@ -219,20 +219,20 @@ bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler)
 {
     while (gsi_reconciler_has_doubts(reconciler) &&
            gsi_task_reached(reconciler->task, reconciler->doubts_due_ms)) {
-        struct gsi_subject subject;
-        while (gsi_subjects_take(&reconciler->doubts[0], &subject))
-            gsi_reconciler_add(reconciler, &subject);
-        gsi_subjects_move(&reconciler->doubts[0], &reconciler->doubts[1]);
+        struct gsi_item_keys keys;
+        while (gsi_key_set_take(&reconciler->doubts[0], &keys))
+            gsi_reconciler_add(reconciler, &keys);
+        gsi_key_set_move(&reconciler->doubts[0], &reconciler->doubts[1]);
         reconciler->doubts_due_ms = gsi_task_now_ms(reconciler->task) + DOUBT_MS;
     }
-    if (reconciler->guard)
-        gsi_guard_take_doubts(reconciler->guard, &reconciler->waiting);
+    if (reconciler->watch)
+        gsi_target_watch_take_doubts(reconciler->watch, &reconciler->waiting);
     return reconciler->waiting.packed.size != 0;
 }
 
 void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler)
 {
-    gsi_subjects_move(&reconciler->round, &reconciler->waiting);
+    gsi_key_set_move(&reconciler->round, &reconciler->waiting);
     reconciler->round_began_ms = gsi_task_now_ms(reconciler->task);
     reconciler->stage = AWAITING_COPY;
     gsi_task_wake(reconciler->task);
@@ -241,14 +241,14 @@ void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler)
 static enum stage begin_wave(struct gsi_reconciler *reconciler)
 {
     clear_wave(reconciler);
-    if (gsi_subjects_all_taken(&reconciler->round))
-        gsi_subjects_move(&reconciler->round, &reconciler->deferred);
-    if (gsi_subjects_all_taken(&reconciler->round))
+    if (gsi_key_set_all_taken(&reconciler->round))
+        gsi_key_set_move(&reconciler->round, &reconciler->deferred);
+    if (gsi_key_set_all_taken(&reconciler->round))
         return CONFIRMING;
     double keys = gsi_pacer_rate(&reconciler->spec.route->target->writes) * WAVE_SECONDS;
     reconciler->wave_room = (size_t)GSI_CLAMP(keys, WAVE_KEYS_MIN, WAVE_KEYS);
-    if (reconciler->guard)
-        reconciler->wave_room = GSI_MIN(reconciler->wave_room, gsi_guard_room(reconciler->guard));
+    if (reconciler->watch)
+        reconciler->wave_room = GSI_MIN(reconciler->wave_room, gsi_target_watch_room(reconciler->watch));
     reconciler->rest_until_ms = gsi_task_now_ms(reconciler->task) + JOURNAL_WAIT_MS;
     return reconciler->wave_room ? EXAMINING : MAKING_ROOM;
 }
@@ -264,30 +264,30 @@ static bool write_wave(struct gsi_reconciler *reconciler)
 static enum stage advance(struct gsi_reconciler *reconciler)
 {
     const struct gsi_reconciler_spec *spec = &reconciler->spec;
-    struct gsi_guard *guard = reconciler->guard;
+    struct gsi_target_watch *watch = reconciler->watch;
     switch (reconciler->stage) {
     case AWAITING_COPY:
         /* Or a scanned item, older than the change, could land on top of it. */
-        if (spec->copy_landed && !gsi_subjects_all_taken(&reconciler->round) &&
+        if (spec->copy_landed && !gsi_key_set_all_taken(&reconciler->round) &&
             !spec->copy_landed(spec->user, reconciler->round_began_ms))
             break;
         return begin_wave(reconciler);
     case MAKING_ROOM:
-        if (!gsi_task_reached(reconciler->task, reconciler->rest_until_ms) || !gsi_guard_check(guard))
+        if (!gsi_task_reached(reconciler->task, reconciler->rest_until_ms) || !gsi_target_watch_check(watch))
             break;
         return AWAITING_COPY;
     case EXAMINING:
-        if (!gsi_examiner_step(reconciler->examiner))
+        if (!gsi_key_recheck_step(reconciler->recheck))
             break;
-        return guard && reconciler->fixes ? JOURNALLING : WRITING;
+        return watch && reconciler->fixes ? JOURNALLING : WRITING;
     case JOURNALLING:
         return spec->save_journal(spec->user) ? CHECKING : JOURNALLING;
     case CHECKING:
-        return gsi_guard_check(guard) ? WRITING : CHECKING;
+        return gsi_target_watch_check(watch) ? WRITING : CHECKING;
     case WRITING:
         return write_wave(reconciler) ? begin_wave(reconciler) : WRITING;
     case CONFIRMING:
-        return !guard || gsi_guard_check(guard) ? IDLE : CONFIRMING;
+        return !watch || gsi_target_watch_check(watch) ? IDLE : CONFIRMING;
     case IDLE:
         break;
     }

@@ -10,16 +10,17 @@
 
 struct gsi_reconciler_spec {
     const struct gsi_route *route;
-    struct gsi_tally *rejected;   /* items that the target cannot take */
-    struct gsi_tally *collisions; /* under a new primary key */
-    double round_s;               /* if not 0, a round takes only about this long's worth of reads */
-    struct gsi_tally *withheld;   /* if given, nothing is written, and this takes what would have been */
+    struct gsi_problem_list *rejected;   /* items that the target cannot take */
+    struct gsi_problem_list *collisions; /* under a new primary key */
+    double round_s;                      /* if not 0, a round takes only about this long's worth of reads */
+    struct gsi_problem_list *withheld; /* if given, nothing is written, and this takes what would have been */
 
     /* Whether the writes of a copy that read the source up to `at_ms` have landed. May be NULL. */
     bool (*copy_landed)(void *user, uint64_t at_ms);
     /* Sees each key as it is added. May be NULL. */
-    void (*on_key)(void *user, const struct gsi_subject *subject);
-    /* Needed with a guard. A step: saves gsi_guard_checkpoint, and returns true once, when that is durable.
+    void (*on_key)(void *user, const struct gsi_item_keys *keys);
+    /* Needed with a guard. A step: saves gsi_target_watch_checkpoint, and returns true once, when that is
+     * durable.
      */
     bool (*save_journal)(void *user);
     void *user;
@@ -31,12 +32,12 @@ struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec
 void gsi_reconciler_free(struct gsi_reconciler *reconciler);
 
 /* Borrows the watch that every later write must pass. Only between rounds. */
-void gsi_reconciler_set_guard(struct gsi_reconciler *reconciler, struct gsi_guard *guard);
+void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_target_watch *watch);
 
-void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_subject *subject);
+void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys);
 
 /* Adds the key a few seconds from now, when a write to it that got no answer has landed if it ever will. */
-void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_subject *subject);
+void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys);
 
 /* Whether those who add keys may go on; and how many a round should have at most, which may be INFINITY. */
 bool gsi_reconciler_has_room(const struct gsi_reconciler *reconciler);

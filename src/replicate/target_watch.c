@@ -19,14 +19,14 @@ struct entry {
     int64_t entered_s;
 };
 
-struct gsi_guard {
+struct gsi_target_watch {
     struct gsi_client *client;
     struct gsi_mapping mapping;
     struct gsi_stream *stream;
     bool has_images;
     bool checking;
-    struct gsi_tally foreign;
-    struct gsi_subjects doubts;
+    struct gsi_problem_list foreign;
+    struct gsi_key_set doubts;
 
     struct entry *entries;
     size_t count;
@@ -34,188 +34,189 @@ struct gsi_guard {
     size_t load; /* what the entries take in a checkpoint */
 };
 
-static struct entry *find(const struct gsi_guard *guard, uint64_t mark)
+static struct entry *find(const struct gsi_target_watch *watch, uint64_t mark)
 {
-    size_t at = gsi_idmap_find(&guard->by_mark, (struct gsi_digest){mark, 0});
-    return at == GSI_NO_ID ? NULL : &guard->entries[at];
+    size_t at = gsi_idmap_find(&watch->by_mark, (struct gsi_digest){mark, 0});
+    return at == GSI_NO_ID ? NULL : &watch->entries[at];
 }
 
-static struct entry *enter(struct gsi_guard *guard, uint64_t mark, int64_t now_s)
+static struct entry *enter(struct gsi_target_watch *watch, uint64_t mark, int64_t now_s)
 {
-    if (gsi_idmap_add(&guard->by_mark, (struct gsi_digest){mark, 0}, guard->count)) {
-        guard->entries =
-            gsi_realloc(guard->entries, (guard->count / 1024 + 1) * 1024, sizeof *guard->entries);
-        guard->entries[guard->count++] = (struct entry){.mark = mark};
+    if (gsi_idmap_add(&watch->by_mark, (struct gsi_digest){mark, 0}, watch->count)) {
+        watch->entries =
+            gsi_realloc(watch->entries, (watch->count / 1024 + 1) * 1024, sizeof *watch->entries);
+        watch->entries[watch->count++] = (struct entry){.mark = mark};
     }
-    struct entry *entry = find(guard, mark);
+    struct entry *entry = find(watch, mark);
     entry->due++;
     entry->entered_s = now_s;
-    guard->load++;
+    watch->load++;
     return entry;
 }
 
-static void drop_spent_entries(struct gsi_guard *guard)
+static void drop_spent_entries(struct gsi_target_watch *watch)
 {
-    int64_t now_s = (int64_t)gsi_client_time(guard->client);
-    bool crowded = guard->load > JOURNAL_ENTRIES / 2;
+    int64_t now_s = (int64_t)gsi_client_time(watch->client);
+    bool crowded = watch->load > JOURNAL_ENTRIES / 2;
     size_t kept = 0;
-    gsi_idmap_free(&guard->by_mark);
-    guard->load = 0;
-    for (size_t i = 0; i < guard->count; i++) {
-        struct entry entry = guard->entries[i];
+    gsi_idmap_free(&watch->by_mark);
+    watch->load = 0;
+    for (size_t i = 0; i < watch->count; i++) {
+        struct entry entry = watch->entries[i];
         int64_t life_s = entry.due && !crowded ? UNSEEN_LIFE_S : DOUBT_LIFE_S;
         if ((!entry.due && !entry.doubtful) || now_s - entry.entered_s > life_s)
             continue;
-        gsi_idmap_add(&guard->by_mark, (struct gsi_digest){entry.mark, 0}, kept);
-        guard->entries[kept++] = entry;
-        guard->load += GSI_MAX(entry.due, 1);
+        gsi_idmap_add(&watch->by_mark, (struct gsi_digest){entry.mark, 0}, kept);
+        watch->entries[kept++] = entry;
+        watch->load += GSI_MAX(entry.due, 1);
     }
-    guard->count = kept;
+    watch->count = kept;
 }
 
 /* Without new images, a write is known only by its key. */
-static uint64_t mark_of(const struct gsi_guard *guard, const struct gsi_key_ref *key,
+static uint64_t mark_of(const struct gsi_target_watch *watch, const struct gsi_key_ref *key,
                         const struct gsi_item *item)
 {
     if (!item)
         return key->id.low ^ DELETION;
-    return guard->has_images ? key->id.low ^ item->digest.high : key->id.low;
+    return watch->has_images ? key->id.low ^ item->digest.high : key->id.low;
 }
 
 static void on_change(void *user, const struct gsi_change *change)
 {
-    struct gsi_guard *guard = user;
+    struct gsi_target_watch *watch = user;
     if (change->expired)
         return;
     struct gsi_item item;
     struct gsi_span text = change->new_image.size && !change->removed ? change->new_image : change->keys;
-    if (!gsi_skim_text(guard->mapping.skimmer, text, &item)) {
-        gsi_tally_add(&guard->foreign, change->keys, NULL);
+    if (!gsi_skim_text(watch->mapping.skimmer, text, &item)) {
+        gsi_problem_list_add(&watch->foreign, change->keys, NULL);
         return;
     }
-    struct gsi_subject subject = gsi_mapping_subject(&guard->mapping, &item);
-    struct entry *entry = find(guard, mark_of(guard, &subject.target, change->removed ? NULL : &item));
+    struct gsi_item_keys keys = gsi_mapping_keys(&watch->mapping, &item);
+    struct entry *entry = find(watch, mark_of(watch, &keys.target, change->removed ? NULL : &item));
     if (!entry || (!entry->due && !entry->doubtful)) {
-        gsi_tally_add(&guard->foreign, change->keys, NULL);
+        gsi_problem_list_add(&watch->foreign, change->keys, NULL);
         return;
     }
     entry->due -= entry->due > 0;
-    if (entry->doubtful && subject.source.json.size)
-        gsi_subjects_add(&guard->doubts, &subject);
+    if (entry->doubtful && keys.source.json.size)
+        gsi_key_set_add(&watch->doubts, &keys);
 }
 
-static void load_journal(struct gsi_guard *guard, const json_t *saved)
+static void load_journal(struct gsi_target_watch *watch, const json_t *saved)
 {
     size_t count = 0;
-    uint64_t *marks = gsi_words_load(json_object_get(saved, "journal"), &count);
+    uint64_t *marks = gsi_u64_base64_load(json_object_get(saved, "journal"), &count);
     for (size_t i = 0; i < count; i++)
-        enter(guard, marks[i], gsi_json_integer(saved, "journalled_at"));
+        enter(watch, marks[i], gsi_json_integer(saved, "journalled_at"));
     free(marks);
 }
 
-struct gsi_guard *gsi_guard_new(const struct gsi_guard_spec *spec)
+struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec *spec)
 {
-    struct gsi_guard *guard = gsi_alloc(1, sizeof *guard);
-    guard->client = spec->route->target->client;
-    guard->has_images = strstr(spec->view, "NEW") != NULL;
-    gsi_mapping_init(&guard->mapping, spec->route, true);
-    load_journal(guard, spec->resume);
+    struct gsi_target_watch *watch = gsi_alloc(1, sizeof *watch);
+    watch->client = spec->route->target->client;
+    watch->has_images = strstr(spec->view, "NEW") != NULL;
+    gsi_mapping_init(&watch->mapping, spec->route, true);
+    load_journal(watch, spec->resume);
     /* A run that was killed cannot say how its last writes went. */
-    for (size_t i = 0; i < guard->count; i++)
-        guard->entries[i].doubtful = true;
-    guard->stream = gsi_stream_new(
-        &(struct gsi_stream_spec){.client = guard->client,
+    for (size_t i = 0; i < watch->count; i++)
+        watch->entries[i].doubtful = true;
+    watch->stream = gsi_stream_new(
+        &(struct gsi_stream_spec){.client = watch->client,
                                   .arn = spec->arn,
                                   .resume = spec->resume,
                                   .start = spec->has_history ? GSI_START_PAST_HISTORY : GSI_START_AT_FIRST,
                                   .is_at_rest = true,
                                   .on_change = on_change,
-                                  .user = guard});
-    return guard;
+                                  .user = watch});
+    return watch;
 }
 
-void gsi_guard_free(struct gsi_guard *guard)
+void gsi_target_watch_free(struct gsi_target_watch *watch)
 {
-    if (!guard)
+    if (!watch)
         return;
-    gsi_stream_free(guard->stream);
-    gsi_mapping_free(&guard->mapping);
-    gsi_tally_free(&guard->foreign);
-    gsi_subjects_free(&guard->doubts);
-    gsi_idmap_free(&guard->by_mark);
-    free(guard->entries);
-    free(guard);
+    gsi_stream_free(watch->stream);
+    gsi_mapping_free(&watch->mapping);
+    gsi_problem_list_free(&watch->foreign);
+    gsi_key_set_free(&watch->doubts);
+    gsi_idmap_free(&watch->by_mark);
+    free(watch->entries);
+    free(watch);
 }
 
-bool gsi_guard_check(struct gsi_guard *guard)
+bool gsi_target_watch_check(struct gsi_target_watch *watch)
 {
-    if (!guard->checking)
-        gsi_stream_sweep(guard->stream, GSI_SWEEP_CAREFUL);
-    guard->checking = !gsi_stream_step(guard->stream, true) || guard->foreign.count;
-    if (!guard->checking)
-        drop_spent_entries(guard);
-    return !guard->checking;
+    if (!watch->checking)
+        gsi_stream_sweep(watch->stream, GSI_SWEEP_CAREFUL);
+    watch->checking = !gsi_stream_step(watch->stream, true) || watch->foreign.count;
+    if (!watch->checking)
+        drop_spent_entries(watch);
+    return !watch->checking;
 }
 
-const struct gsi_tally *gsi_guard_foreign(const struct gsi_guard *guard)
+const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch)
 {
-    return &guard->foreign;
+    return &watch->foreign;
 }
 
-const char *gsi_guard_blindness(const struct gsi_guard *guard)
+const char *gsi_target_watch_gap(const struct gsi_target_watch *watch)
 {
-    return gsi_stream_gap(guard->stream);
+    return gsi_stream_gap(watch->stream);
 }
 
-size_t gsi_guard_room(const struct gsi_guard *guard)
+size_t gsi_target_watch_room(const struct gsi_target_watch *watch)
 {
-    return guard->load < JOURNAL_ENTRIES ? JOURNAL_ENTRIES - guard->load : 0;
+    return watch->load < JOURNAL_ENTRIES ? JOURNAL_ENTRIES - watch->load : 0;
 }
 
-uint64_t gsi_guard_expect(struct gsi_guard *guard, const struct gsi_key_ref *key, const struct gsi_item *item)
+uint64_t gsi_target_watch_expect(struct gsi_target_watch *watch, const struct gsi_key_ref *key,
+                                 const struct gsi_item *item)
 {
-    return enter(guard, mark_of(guard, key, item), (int64_t)gsi_client_time(guard->client))->mark;
+    return enter(watch, mark_of(watch, key, item), (int64_t)gsi_client_time(watch->client))->mark;
 }
 
-void gsi_guard_doubt(struct gsi_guard *guard, uint64_t mark)
+void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t mark)
 {
-    struct entry *entry = find(guard, mark);
+    struct entry *entry = find(watch, mark);
     if (entry) {
         entry->doubtful = true;
-        entry->entered_s = (int64_t)gsi_client_time(guard->client);
+        entry->entered_s = (int64_t)gsi_client_time(watch->client);
     }
 }
 
-void gsi_guard_withdraw(struct gsi_guard *guard, uint64_t mark)
+void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t mark)
 {
-    struct entry *entry = find(guard, mark);
+    struct entry *entry = find(watch, mark);
     if (entry && entry->due)
         entry->due--;
 }
 
-void gsi_guard_take_doubts(struct gsi_guard *guard, struct gsi_subjects *into)
+void gsi_target_watch_take_doubts(struct gsi_target_watch *watch, struct gsi_key_set *into)
 {
-    struct gsi_subject subject;
-    while (gsi_subjects_take(&guard->doubts, &subject))
-        gsi_subjects_add(into, &subject);
-    gsi_subjects_free(&guard->doubts);
+    struct gsi_item_keys keys;
+    while (gsi_key_set_take(&watch->doubts, &keys))
+        gsi_key_set_add(into, &keys);
+    gsi_key_set_free(&watch->doubts);
 }
 
-json_t *gsi_guard_checkpoint(const struct gsi_guard *guard)
+json_t *gsi_target_watch_checkpoint(const struct gsi_target_watch *watch)
 {
-    json_t *saved = gsi_stream_position(guard->stream);
+    json_t *saved = gsi_stream_position(watch->stream);
     if (!saved)
         return NULL;
-    uint64_t *marks = gsi_alloc(guard->count, sizeof *marks);
+    uint64_t *marks = gsi_alloc(watch->count, sizeof *marks);
     size_t count = 0;
     int64_t newest_s = 0;
-    for (const struct entry *entry = guard->entries; entry != guard->entries + guard->count; entry++) {
+    for (const struct entry *entry = watch->entries; entry != watch->entries + watch->count; entry++) {
         if (entry->due || entry->doubtful) {
             marks[count++] = entry->mark;
             newest_s = GSI_MAX(newest_s, entry->entered_s);
         }
     }
-    json_object_set_new(saved, "journal", gsi_words_save(marks, count));
+    json_object_set_new(saved, "journal", gsi_u64_base64_save(marks, count));
     json_object_set_new(saved, "journalled_at", json_integer(newest_s));
     free(marks);
     return saved;

@@ -9,44 +9,44 @@
 #include "dataio/problem_list.h"
 #include "stream/stream.h"
 
-struct gsi_guard_spec {
+struct gsi_target_watch_spec {
     const struct gsi_route *route;
     const char *arn;
     const char *view;
-    const json_t *resume; /* a gsi_guard_checkpoint, or NULL; not kept */
+    const json_t *resume; /* a gsi_target_watch_checkpoint, or NULL; not kept */
     bool has_history;     /* the stream holds writes from before the watch */
 };
 
-struct gsi_guard;
+struct gsi_target_watch;
 
-struct gsi_guard *gsi_guard_new(const struct gsi_guard_spec *spec);
-void gsi_guard_free(struct gsi_guard *guard);
+struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec *spec);
+void gsi_target_watch_free(struct gsi_target_watch *watch);
 
 /* A step that reads the watch up to now, and returns true once, if it found nothing. It never completes after
  * a foreign write or a gap, and does not fail the task for them. */
-bool gsi_guard_check(struct gsi_guard *guard);
+bool gsi_target_watch_check(struct gsi_target_watch *watch);
 
 /* The keys that others have written. */
-const struct gsi_tally *gsi_guard_foreign(const struct gsi_guard *guard);
+const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch);
 
 /* Why it cannot tell any more, or NULL. */
-const char *gsi_guard_blindness(const struct gsi_guard *guard);
+const char *gsi_target_watch_gap(const struct gsi_target_watch *watch);
 
 /* How many more writes the journal can take. */
-size_t gsi_guard_room(const struct gsi_guard *guard);
+size_t gsi_target_watch_room(const struct gsi_target_watch *watch);
 
 /* Enters a write: of an item with a digest, or a delete for NULL. Returns the mark for the two below. */
-uint64_t gsi_guard_expect(struct gsi_guard *guard, const struct gsi_key_ref *key,
-                          const struct gsi_item *item);
+uint64_t gsi_target_watch_expect(struct gsi_target_watch *watch, const struct gsi_key_ref *key,
+                                 const struct gsi_item *item);
 /* The write may land more than once, or late. */
-void gsi_guard_doubt(struct gsi_guard *guard, uint64_t mark);
+void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t mark);
 /* The write will not land. */
-void gsi_guard_withdraw(struct gsi_guard *guard, uint64_t mark);
+void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t mark);
 
 /* Moves out the keys at which a doubtful write has shown up: it may have undone a later one. */
-void gsi_guard_take_doubts(struct gsi_guard *guard, struct gsi_subjects *into);
+void gsi_target_watch_take_doubts(struct gsi_target_watch *watch, struct gsi_key_set *into);
 
 /* A new value with the position and the journal; NULL before the first check of a new watch. */
-json_t *gsi_guard_checkpoint(const struct gsi_guard *guard);
+json_t *gsi_target_watch_checkpoint(const struct gsi_target_watch *watch);
 
 #endif

@@ -10,96 +10,97 @@ enum {
     PATIENCE_WITH_DOUBTS_MS = 7000,
 };
 
-struct gsi_strays {
+struct gsi_unexplained {
     struct gsi_task *task;
     struct gsi_catchup *catchup;
-    struct gsi_examiner *examiner;
-    struct gsi_subjects held;
+    struct gsi_key_recheck *recheck;
+    struct gsi_key_set held;
     struct gsi_idmap held_ids;
     struct gsi_idmap explained_ids;
     bool overflowed;
 
-    struct gsi_subjects remaining;
+    struct gsi_key_set remaining;
     uint64_t judge_at_ms; /* 0 until they have been read again */
 };
 
-static bool take(void *user, struct gsi_subject *subject)
+static bool take(void *user, struct gsi_item_keys *keys)
 {
-    return gsi_subjects_take(&((struct gsi_strays *)user)->held, subject);
+    return gsi_key_set_take(&((struct gsi_unexplained *)user)->held, keys);
 }
 
-static void on_difference(void *user, const struct gsi_verdict *verdict)
+static void on_difference(void *user, const struct gsi_key_difference *found)
 {
-    if (verdict->difference != GSI_MISSING && !verdict->objection)
-        gsi_subjects_add(&((struct gsi_strays *)user)->remaining, verdict->subject);
+    if (found->difference != GSI_MISSING && !found->objection)
+        gsi_key_set_add(&((struct gsi_unexplained *)user)->remaining, found->keys);
 }
 
 /* The source item has changed, so the stream brings its keys. */
-static void on_moved(void *user, const struct gsi_subject *subject)
+static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
-    (void)user, (void)subject;
+    (void)user, (void)keys;
 }
 
-struct gsi_strays *gsi_strays_new(const struct gsi_route *route, struct gsi_catchup *catchup)
+struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route, struct gsi_catchup *catchup)
 {
-    struct gsi_strays *strays = gsi_alloc(1, sizeof *strays);
-    strays->task = route->source->task;
-    strays->catchup = catchup;
-    strays->examiner = gsi_examiner_new(&(struct gsi_examiner_spec){.route = route,
-                                                                    .mind_expiry = true,
-                                                                    .take = take,
-                                                                    .on_difference = on_difference,
-                                                                    .on_moved = on_moved,
-                                                                    .user = strays});
-    return strays;
+    struct gsi_unexplained *unexplained = gsi_alloc(1, sizeof *unexplained);
+    unexplained->task = route->source->task;
+    unexplained->catchup = catchup;
+    unexplained->recheck = gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = route,
+                                                                              .mind_expiry = true,
+                                                                              .take = take,
+                                                                              .on_difference = on_difference,
+                                                                              .on_moved = on_moved,
+                                                                              .user = unexplained});
+    return unexplained;
 }
 
-void gsi_strays_free(struct gsi_strays *strays)
+void gsi_unexplained_free(struct gsi_unexplained *unexplained)
 {
-    if (!strays)
+    if (!unexplained)
         return;
-    gsi_examiner_free(strays->examiner);
-    gsi_subjects_free(&strays->held);
-    gsi_subjects_free(&strays->remaining);
-    gsi_idmap_free(&strays->held_ids);
-    gsi_idmap_free(&strays->explained_ids);
-    free(strays);
+    gsi_key_recheck_free(unexplained->recheck);
+    gsi_key_set_free(&unexplained->held);
+    gsi_key_set_free(&unexplained->remaining);
+    gsi_idmap_free(&unexplained->held_ids);
+    gsi_idmap_free(&unexplained->explained_ids);
+    free(unexplained);
 }
 
-void gsi_strays_add(struct gsi_strays *strays, const struct gsi_subject *subject)
+void gsi_unexplained_add(struct gsi_unexplained *unexplained, const struct gsi_item_keys *keys)
 {
-    if (strays->held.packed.size >= HELD_BYTES)
-        strays->overflowed = true;
-    else if (gsi_idmap_add(&strays->held_ids, subject->target.id, 0))
-        gsi_subjects_add(&strays->held, subject);
+    if (unexplained->held.packed.size >= HELD_BYTES)
+        unexplained->overflowed = true;
+    else if (gsi_idmap_add(&unexplained->held_ids, keys->target.id, 0))
+        gsi_key_set_add(&unexplained->held, keys);
 }
 
-bool gsi_strays_overflowed(const struct gsi_strays *strays)
+bool gsi_unexplained_overflowed(const struct gsi_unexplained *unexplained)
 {
-    return strays->overflowed;
+    return unexplained->overflowed;
 }
 
-void gsi_strays_explain(struct gsi_strays *strays, const struct gsi_subject *subject)
+void gsi_unexplained_explain(struct gsi_unexplained *unexplained, const struct gsi_item_keys *keys)
 {
-    if (gsi_idmap_find(&strays->held_ids, subject->target.id) != GSI_NO_ID)
-        gsi_idmap_add(&strays->explained_ids, subject->target.id, 0);
+    if (gsi_idmap_find(&unexplained->held_ids, keys->target.id) != GSI_NO_ID)
+        gsi_idmap_add(&unexplained->explained_ids, keys->target.id, 0);
 }
 
-bool gsi_strays_judge(struct gsi_strays *strays, struct gsi_tally *foreign)
+bool gsi_unexplained_judge(struct gsi_unexplained *unexplained, struct gsi_problem_list *foreign)
 {
-    if (!strays->judge_at_ms) {
-        if (!gsi_examiner_step(strays->examiner))
+    if (!unexplained->judge_at_ms) {
+        if (!gsi_key_recheck_step(unexplained->recheck))
             return false;
-        bool doubts = gsi_reconciler_has_doubts(gsi_catchup_reconciler(strays->catchup));
-        strays->judge_at_ms =
-            gsi_task_now_ms(strays->task) + (doubts ? PATIENCE_WITH_DOUBTS_MS : PATIENCE_MS);
+        bool doubts = gsi_reconciler_has_doubts(gsi_catchup_reconciler(unexplained->catchup));
+        unexplained->judge_at_ms =
+            gsi_task_now_ms(unexplained->task) + (doubts ? PATIENCE_WITH_DOUBTS_MS : PATIENCE_MS);
     }
-    if (strays->remaining.packed.size &&
-        (!gsi_task_reached(strays->task, strays->judge_at_ms) || !gsi_catchup_drain(strays->catchup)))
+    if (unexplained->remaining.packed.size &&
+        (!gsi_task_reached(unexplained->task, unexplained->judge_at_ms) ||
+         !gsi_catchup_drain(unexplained->catchup)))
         return false;
-    struct gsi_subject subject;
-    while (gsi_subjects_take(&strays->remaining, &subject))
-        if (gsi_idmap_find(&strays->explained_ids, subject.target.id) == GSI_NO_ID)
-            gsi_tally_add(foreign, subject.target.json, "no change to the source explains it");
+    struct gsi_item_keys keys;
+    while (gsi_key_set_take(&unexplained->remaining, &keys))
+        if (gsi_idmap_find(&unexplained->explained_ids, keys.target.id) == GSI_NO_ID)
+            gsi_problem_list_add(foreign, keys.target.json, "no change to the source explains it");
     return true;
 }

@@ -8,22 +8,22 @@
 
 #include "replicate/catchup.h"
 
-struct gsi_strays;
+struct gsi_unexplained;
 
 /* Borrows both. */
-struct gsi_strays *gsi_strays_new(const struct gsi_route *route, struct gsi_catchup *catchup);
-void gsi_strays_free(struct gsi_strays *strays);
+struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route, struct gsi_catchup *catchup);
+void gsi_unexplained_free(struct gsi_unexplained *unexplained);
 
 /* Only the first few megabytes of keys are kept. The rest stay in the target, and call for another
  * comparison. */
-void gsi_strays_add(struct gsi_strays *strays, const struct gsi_subject *subject);
-bool gsi_strays_overflowed(const struct gsi_strays *strays);
+void gsi_unexplained_add(struct gsi_unexplained *unexplained, const struct gsi_item_keys *keys);
+bool gsi_unexplained_overflowed(const struct gsi_unexplained *unexplained);
 
 /* The catch-up has been given this key. */
-void gsi_strays_explain(struct gsi_strays *strays, const struct gsi_subject *subject);
+void gsi_unexplained_explain(struct gsi_unexplained *unexplained, const struct gsi_item_keys *keys);
 
 /* A step for after the last add and a drain. It returns true once, having put someone else's items in
  * `foreign`. */
-bool gsi_strays_judge(struct gsi_strays *strays, struct gsi_tally *foreign);
+bool gsi_unexplained_judge(struct gsi_unexplained *unexplained, struct gsi_problem_list *foreign);
 
 #endif

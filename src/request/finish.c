@@ -53,7 +53,7 @@ static bool check_shard(const struct gsi_request *request, struct gsi_error *err
     static const char shared[] = "dynamodb:";
     bool is_shared = request->state ? strncmp(request->state, shared, strlen(shared)) == 0
                                     : request->command != GSI_COMMAND_COPY;
-    return !request->shard.count || is_shared ||
+    return !request->share.count || is_shared ||
            gsi_fail(error, GSI_E_USAGE,
                     "--shard needs state that every task sees: use --state dynamodb:TABLE");
 }
@@ -154,7 +154,7 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
 
 bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error)
 {
-    request->pace.shards = request->shard.count;
+    request->pace.shards = request->share.count;
     if (!check_tables_given(request, error) || !check_each_option(request, error) ||
         !check_pairs(request, error) || !check_shard(request, error) ||
         (request->index && !gsi_name_check("the index name", request->index, error)))

@@ -122,7 +122,7 @@ static const struct gsi_option_row options[] = {
      EVERY, GSI_REACH_ALL, INTO(TEXT, state)},
     {RUNNING("shard", "I/N",
              "Copy or derive only share I of N, from 0; the same command without it then does the rest"),
-     APPLY | COPY, GSI_REACH_NONE, INTO(SHARD, shard)},
+     APPLY | COPY, GSI_REACH_NONE, INTO(SHARD, share)},
 
     {OUTPUT("json", NULL, "Print the result as one JSON document, whatever the outcome"), EVERY, GSI_REACH_NONE},
     {OUTPUT("format", "text|markdown", "How to print the plan (default: text)", .is_choice = true),

@@ -67,7 +67,7 @@ struct gsi_request {
 
     uint64_t time_limit_ms;
     char *state;
-    struct gsi_shard shard;
+    struct gsi_worker_share share;
 
     struct gsi_aws_options aws;
     struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */

@@ -101,7 +101,7 @@ static bool read_duration(const char *text, uint64_t *duration_ms, struct gsi_er
     return true;
 }
 
-static bool read_shard(const char *text, struct gsi_shard *shard, struct gsi_error *error)
+static bool read_shard(const char *text, struct gsi_worker_share *share, struct gsi_error *error)
 {
     double index;
     double count;
@@ -112,7 +112,7 @@ static bool read_shard(const char *text, struct gsi_shard *shard, struct gsi_err
     if (index >= count)
         return gsi_fail(error, GSI_E_USAGE, "shards count from 0, so the last is %.0f/%.0f", count - 1,
                         count);
-    *shard = (struct gsi_shard){(unsigned)index, (unsigned)count};
+    *share = (struct gsi_worker_share){(unsigned)index, (unsigned)count};
     return true;
 }
 

@@ -26,7 +26,7 @@ struct gsi_store {
     char *name;
     const char *table;         /* within `name`; NULL for files */
     bool is_folder;            /* `name` is a folder with a file for each id */
-    struct gsi_record *fenced; /* the records whose leases can run out */
+    struct gsi_record *leased; /* the records whose leases can run out */
 };
 
 struct gsi_record {
@@ -44,8 +44,8 @@ struct gsi_record {
     uint64_t durable_revision;
     bool rejected; /* the last save could not even start */
 
-    uint64_t fence_ms;
-    struct gsi_record *next_fenced;
+    uint64_t write_deadline_ms;
+    struct gsi_record *next_leased;
     void *data;
 };
 
@@ -53,7 +53,7 @@ struct gsi_record {
 void gsi_record_load(struct gsi_record *record, const json_t *records);
 
 /* Moves the record's fence, and with it the task's. UINT64_MAX lifts it. */
-void gsi_record_set_fence(struct gsi_record *record, uint64_t fence_ms);
+void gsi_record_set_write_deadline(struct gsi_record *record, uint64_t write_deadline_ms);
 
 static inline bool gsi_record_is_dirty(const struct gsi_record *record)
 {

@@ -77,7 +77,7 @@ static json_t *conditional(const struct gsi_record *record, const char *conditio
     json_t *request = keyed(record);
     put_text(request, "ConditionExpression", condition);
     put_value(request, ":holder", string(lease->holder));
-    put_value(request, ":beat", number(lease->beat));
+    put_value(request, ":beat", number(lease->heartbeat));
     return request;
 }
 
@@ -178,7 +178,7 @@ static int64_t number_at(const json_t *item, const char *path)
 
 struct gsi_lease gsi_row_lease(const json_t *item)
 {
-    struct gsi_lease lease = {.beat = number_at(item, "beat.N"),
+    struct gsi_lease lease = {.heartbeat = number_at(item, "beat.N"),
                               .held_until_s = number_at(item, "held_until.N"),
                               .yields = number_at(item, "yields.N") != 0,
                               .asked = number_at(item, "asked.N") != 0};

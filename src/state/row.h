@@ -16,7 +16,7 @@
 struct gsi_lease {
     char holder[64]; /* empty for none */
     char runner[320];
-    int64_t beat;
+    int64_t heartbeat;
     int64_t held_until_s;
     bool yields;
     bool asked;

@@ -97,7 +97,7 @@ struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id)
                                   .task = store->task,
                                   .id = gsi_strdup(id),
                                   .document = json_object(),
-                                  .fence_ms = UINT64_MAX,
+                                  .write_deadline_ms = UINT64_MAX,
                                   .data = gsi_alloc(1, store->backend->data_size)};
     gsi_text_make_valid(record->id);
     return record;
@@ -108,7 +108,7 @@ void gsi_record_free(struct gsi_record *record)
     if (!record)
         return;
     record->store->backend->cancel(record);
-    gsi_record_set_fence(record, UINT64_MAX);
+    gsi_record_set_write_deadline(record, UINT64_MAX);
     json_decref(record->document);
     gsi_buf_free(&record->sealed);
     free(record->data);
@@ -116,23 +116,24 @@ void gsi_record_free(struct gsi_record *record)
     free(record);
 }
 
-void gsi_record_set_fence(struct gsi_record *record, uint64_t fence_ms)
+void gsi_record_set_write_deadline(struct gsi_record *record, uint64_t write_deadline_ms)
 {
-    if (fence_ms == record->fence_ms)
+    if (write_deadline_ms == record->write_deadline_ms)
         return;
     struct gsi_store *store = record->store;
-    if (record->fence_ms == UINT64_MAX) {
-        record->next_fenced = store->fenced;
-        store->fenced = record;
+    if (record->write_deadline_ms == UINT64_MAX) {
+        record->next_leased = store->leased;
+        store->leased = record;
     }
-    record->fence_ms = fence_ms;
-    record->task->fence_ms = UINT64_MAX;
-    for (struct gsi_record **link = &store->fenced; *link;) {
-        record->task->fence_ms = GSI_MIN(record->task->fence_ms, (*link)->fence_ms);
-        if ((*link)->fence_ms == UINT64_MAX)
-            *link = (*link)->next_fenced;
+    record->write_deadline_ms = write_deadline_ms;
+    record->task->write_deadline_ms = UINT64_MAX;
+    for (struct gsi_record **link = &store->leased; *link;) {
+        record->task->write_deadline_ms =
+            GSI_MIN(record->task->write_deadline_ms, (*link)->write_deadline_ms);
+        if ((*link)->write_deadline_ms == UINT64_MAX)
+            *link = (*link)->next_leased;
         else
-            link = &(*link)->next_fenced;
+            link = &(*link)->next_leased;
     }
     gsi_task_wake(record->task);
 }

@@ -1,40 +1,40 @@
 #include "stats/heavy_hitters.h"
 
-struct gsi_candidate *gsi_frequent_add(struct gsi_frequent *frequent, struct gsi_digest id)
+struct gsi_heavy_hitter *gsi_heavy_hitters_add(struct gsi_heavy_hitters *hitters, struct gsi_digest id)
 {
-    size_t slot = GSI_FREQUENT_SLOTS;
-    for (size_t i = 0; i < GSI_FREQUENT_SLOTS; i++) {
-        if (frequent->ids[i] == id.low) {
-            frequent->weights[i]++;
-            frequent->candidates[i].hits++;
-            return &frequent->candidates[i];
+    size_t slot = GSI_HEAVY_HITTER_SLOTS;
+    for (size_t i = 0; i < GSI_HEAVY_HITTER_SLOTS; i++) {
+        if (hitters->ids[i] == id.low) {
+            hitters->weights[i]++;
+            hitters->candidates[i].hits++;
+            return &hitters->candidates[i];
         }
-        if (!frequent->weights[i])
+        if (!hitters->weights[i])
             slot = i;
     }
-    if (slot == GSI_FREQUENT_SLOTS) {
-        for (size_t i = 0; i < GSI_FREQUENT_SLOTS; i++)
-            frequent->weights[i]--;
+    if (slot == GSI_HEAVY_HITTER_SLOTS) {
+        for (size_t i = 0; i < GSI_HEAVY_HITTER_SLOTS; i++)
+            hitters->weights[i]--;
         return NULL;
     }
-    frequent->ids[slot] = id.low;
-    frequent->weights[slot] = 1;
-    frequent->candidates[slot].hits = 1;
-    frequent->candidates[slot].label.size = 0;
-    return &frequent->candidates[slot];
+    hitters->ids[slot] = id.low;
+    hitters->weights[slot] = 1;
+    hitters->candidates[slot].hits = 1;
+    hitters->candidates[slot].label.size = 0;
+    return &hitters->candidates[slot];
 }
 
-const struct gsi_candidate *gsi_frequent_top(const struct gsi_frequent *frequent)
+const struct gsi_heavy_hitter *gsi_heavy_hitters_top(const struct gsi_heavy_hitters *hitters)
 {
-    const struct gsi_candidate *top = frequent->candidates;
-    for (size_t i = 1; i < GSI_FREQUENT_SLOTS; i++)
-        if (frequent->candidates[i].hits > top->hits)
-            top = &frequent->candidates[i];
+    const struct gsi_heavy_hitter *top = hitters->candidates;
+    for (size_t i = 1; i < GSI_HEAVY_HITTER_SLOTS; i++)
+        if (hitters->candidates[i].hits > top->hits)
+            top = &hitters->candidates[i];
     return top;
 }
 
-void gsi_frequent_free(struct gsi_frequent *frequent)
+void gsi_heavy_hitters_free(struct gsi_heavy_hitters *hitters)
 {
-    for (size_t i = 0; i < GSI_FREQUENT_SLOTS; i++)
-        gsi_buf_free(&frequent->candidates[i].label);
+    for (size_t i = 0; i < GSI_HEAVY_HITTER_SLOTS; i++)
+        gsi_buf_free(&hitters->candidates[i].label);
 }

@@ -5,20 +5,20 @@
 #include "dataio/scan.h"
 #include "stats/item_stats.h"
 
-enum gsi_survey_depth {
-    GSI_SURVEY_SAMPLE,
-    GSI_SURVEY_ALL,
-    GSI_SURVEY_UNIQUE, /* all, and whether two items have the same new key */
+enum gsi_sample_depth {
+    GSI_SAMPLE_SOME,
+    GSI_SAMPLE_ALL,
+    GSI_SAMPLE_UNIQUE, /* all, and whether two items have the same new key */
 };
 
-struct gsi_survey;
+struct gsi_item_sampler;
 
 /* Borrows both. */
-struct gsi_survey *gsi_survey_new(struct gsi_side *side, struct gsi_census *census,
-                                  enum gsi_survey_depth depth);
-void gsi_survey_free(struct gsi_survey *survey);
+struct gsi_item_sampler *gsi_item_sampler_new(struct gsi_paced_table *paced, struct gsi_item_stats *stats,
+                                              enum gsi_sample_depth depth);
+void gsi_item_sampler_free(struct gsi_item_sampler *sampler);
 
 /* Stays true once complete. */
-bool gsi_survey_step(struct gsi_survey *survey);
+bool gsi_item_sampler_step(struct gsi_item_sampler *sampler);
 
 #endif

@@ -10,7 +10,7 @@
 #include "stats/heavy_hitters.h"
 
 /* One attribute of some key. */
-struct gsi_census_attribute {
+struct gsi_item_stats_attribute {
     const char *name;
     size_t slot;
     bool open;                       /* its type was not given, and no item has shown one yet */
@@ -18,47 +18,47 @@ struct gsi_census_attribute {
 };
 
 /* One rule of the derivation, among the items that meet the conditions. */
-struct gsi_census_rule {
+struct gsi_item_stats_rule {
     size_t slot;
     uint64_t held_before; /* items that hold its attribute */
     uint64_t held_after;
 };
 
 /* The primary key, or one index. */
-struct gsi_census_key {
+struct gsi_item_stats_key {
     const struct gsi_index *index; /* NULL for the primary key */
     uint64_t eligible;
     uint64_t sparse; /* an item without the primary key is invalid instead */
-    struct gsi_tally invalid;
+    struct gsi_problem_list invalid;
     uint64_t bytes;
-    uint64_t write_units;        /* to write each eligible item once */
-    uint64_t rewritten_units;    /* the part of those that is for items that the derivation changes */
-    struct gsi_frequent busiest; /* partition keys; a label is JSON. Only of what is new */
+    uint64_t write_units;             /* to write each eligible item once */
+    uint64_t rewritten_units;         /* the part of those that is for items that the derivation changes */
+    struct gsi_heavy_hitters busiest; /* partition keys; a label is JSON. Only of what is new */
 
     struct gsi_key key;
     struct gsi_key_schema partition;
     bool is_new;
     bool was_used; /* an existing index that holds some item which meets the derivation's conditions */
-    struct gsi_census_member *projected; /* unless it projects all */
+    struct gsi_item_stats_member *projected; /* unless it projects all */
     size_t projected_count;
 };
 
-struct gsi_census {
+struct gsi_item_stats {
     /* A copy of the result. A key type that was open is that of the first item that had one. */
     struct gsi_table *table;
 
     uint64_t items;
-    uint64_t bytes;             /* as they are in the source */
-    uint64_t matched;           /* items that meet the derivation's conditions */
-    uint64_t rewritten;         /* items that the derivation changes */
-    struct gsi_tally different; /* hold another value than the derivation gives */
-    struct gsi_tally oversized;
-    struct gsi_tally collisions; /* counts the items beyond the first of each new key */
-    struct gsi_census_key primary;
-    struct gsi_census_key *indexes; /* in the order of the table's */
-    struct gsi_census_attribute *attributes;
+    uint64_t bytes;                    /* as they are in the source */
+    uint64_t matched;                  /* items that meet the derivation's conditions */
+    uint64_t rewritten;                /* items that the derivation changes */
+    struct gsi_problem_list different; /* hold another value than the derivation gives */
+    struct gsi_problem_list oversized;
+    struct gsi_problem_list collisions; /* counts the items beyond the first of each new key */
+    struct gsi_item_stats_key primary;
+    struct gsi_item_stats_key *indexes; /* in the order of the table's */
+    struct gsi_item_stats_attribute *attributes;
     size_t attribute_count;
-    struct gsi_census_rule *rules; /* in the order of the derivation's */
+    struct gsi_item_stats_rule *rules; /* in the order of the derivation's */
     size_t rule_count;
 
     /* Set by whoever supplied the items. */
@@ -68,27 +68,28 @@ struct gsi_census {
     bool rough; /* table_items rests on few partition keys */
 
     struct gsi_skimmer *skimmer; /* for the items that are added */
-    struct gsi_census_work *work;
+    struct gsi_item_stats_work *work;
 };
 
 /* Copies the tables, and borrows `derivation`, which may be NULL. An index without a status is new. */
-struct gsi_census *gsi_census_new(const struct gsi_table *source, const struct gsi_table *result,
-                                  const struct gsi_derivation *derivation, bool overwrite);
-void gsi_census_free(struct gsi_census *census);
+struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const struct gsi_table *result,
+                                          const struct gsi_derivation *derivation, bool overwrite);
+void gsi_item_stats_free(struct gsi_item_stats *stats);
 
 /* Uses the skimmer, so `item->values` is stale afterwards. With `keys`, adds the item's new key to it. */
-void gsi_census_add(struct gsi_census *census, const struct gsi_item *item, struct gsi_spill *keys);
+void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys);
 
 /* Counts the items of one group from that spill, if they collide. */
-void gsi_census_add_group(struct gsi_census *census, const struct gsi_spill_group *group);
+void gsi_item_stats_add_group(struct gsi_item_stats *stats, const struct gsi_spill_group *group);
 
 /* Each is NULL if there is none. */
-const struct gsi_census_key *gsi_census_index(const struct gsi_census *census, const char *name);
-const struct gsi_census_attribute *gsi_census_attribute(const struct gsi_census *census, const char *name);
+const struct gsi_item_stats_key *gsi_item_stats_index(const struct gsi_item_stats *stats, const char *name);
+const struct gsi_item_stats_attribute *gsi_item_stats_attribute(const struct gsi_item_stats *stats,
+                                                                const char *name);
 
 /* The attribute name among the first items that is most like `name`: itself, if they have it, or NULL. Names
  * are gathered only while some new key has no eligible item, or the derivation has changed none, or leaves
  * one of its attributes in none. */
-const char *gsi_census_nearest(const struct gsi_census *census, const char *name);
+const char *gsi_item_stats_nearest(const struct gsi_item_stats *stats, const char *name);
 
 #endif

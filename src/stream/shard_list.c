@@ -5,7 +5,7 @@
 enum {
     CALL_EVERY_MS = 100, /* the service allows ten calls a second */
     /* Listings are not consistent, so a child may turn up behind the anchor. It is then asked for by name. */
-    BARREN_LISTINGS = 3,
+    CHILDLESS_LISTINGS = 3,
     SAVED_BYTES = 100 * 1024,
 };
 
@@ -84,19 +84,19 @@ static bool read_page(struct gsi_shard_list *list)
     const char *more_after = gsi_json_text(description, "LastEvaluatedShardId");
     if (!*more_after) {
         for (size_t i = 0; i < list->count; i++)
-            list->shards[i]->barren += list->shards[i]->finished && !list->shards[i]->has_child;
+            list->shards[i]->childless_listings += list->shards[i]->finished && !list->shards[i]->has_child;
         return false;
     }
     COPY_TEXT(list->anchor, more_after);
     return true;
 }
 
-static struct gsi_stream_shard *next_barren(struct gsi_shard_list *list)
+static struct gsi_stream_shard *next_childless(struct gsi_shard_list *list)
 {
     for (size_t i = 0; i < list->count && strcmp(list->status, "ENABLED") == 0; i++) {
         struct gsi_stream_shard *shard = list->shards[i];
-        if (!shard->has_child && shard->barren >= BARREN_LISTINGS) {
-            shard->barren = 0;
+        if (!shard->has_child && shard->childless_listings >= CHILDLESS_LISTINGS) {
+            shard->childless_listings = 0;
             return shard;
         }
     }
@@ -128,7 +128,7 @@ bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_client *client,
             break;
         if (read_page(list))
             continue;
-        list->parent = next_barren(list);
+        list->parent = next_childless(list);
         if (!list->parent) {
             forget_finished(list);
             list->listed_s = list->listing_s;

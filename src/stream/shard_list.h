@@ -17,9 +17,9 @@ struct gsi_stream_shard {
     bool finished;
     bool has_child;
 
-    bool closed;     /* when it was first listed */
-    uint64_t page;   /* the last that listed it */
-    unsigned barren; /* listings since it finished that showed no child */
+    bool closed;                 /* when it was first listed */
+    uint64_t page;               /* the last that listed it */
+    unsigned childless_listings; /* listings since it finished that showed no child */
 
     /* The reader's own. */
     char *iterator;
@@ -30,8 +30,8 @@ struct gsi_stream_shard {
     bool yielded;           /* records, in this sweep */
     uint64_t busy_until_ms; /* until then, one empty page is no sign that it has no more */
     unsigned short_pages;   /* in this sweep */
-    unsigned calm;          /* pages in a row that suggest there is no more */
-    unsigned calm_owed;
+    unsigned empty_pages;   /* pages in a row that suggest there is no more */
+    unsigned empty_pages_required;
 };
 
 /* It starts zeroed. Shards do not move, but a listing that ends frees those that it forgets. */

@@ -116,7 +116,7 @@ void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
     if (sweep == GSI_SWEEP_TO_THE_END || stream->progress_ms - stream->listed_ms > LIST_EVERY_MS)
         stream->listing_due = true;
     for (size_t i = 0; i < stream->list.count; i++) {
-        stream->list.shards[i]->calm = stream->list.shards[i]->short_pages = 0;
+        stream->list.shards[i]->empty_pages = stream->list.shards[i]->short_pages = 0;
         stream->list.shards[i]->yielded = false;
     }
 }
@@ -233,7 +233,7 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
     /* A shard that turns up while the stream is being read has only just opened. */
-    shard->calm_owed =
+    shard->empty_pages_required =
         (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_owed(stream, shard);
     shard->replaying = shard->skipped && !*shard->last;
     shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
@@ -274,21 +274,22 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
         shard->yielded = true;
         shard->busy_until_ms = now_ms + BUSY_MS;
         shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
-        shard->calm_owed = GSI_MIN(shard->calm_owed, COLD_PAGES + pages_owed(stream, shard));
+        shard->empty_pages_required =
+            GSI_MIN(shard->empty_pages_required, COLD_PAGES + pages_owed(stream, shard));
     }
     set_iterator(shard, page.next_iterator);
     shard->finished = !shard->iterator;
     if (page.count || shard->finished)
         stream->progress_ms = now_ms;
-    else if (is_closing(stream) && shard->calm > shard->calm_owed + COLD_PAGES)
+    else if (is_closing(stream) && shard->empty_pages > shard->empty_pages_required + COLD_PAGES)
         stream->rest_until_ms = now_ms + CLOSING_POLL_MS;
 
     bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
     shard->short_pages += is_short;
-    bool calm = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
-    shard->calm = calm ? shard->calm + 1 : 0;
-    shard->calm_owed -= calm && shard->calm_owed;
-    if (!shard->calm_owed)
+    bool empty_pages = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
+    shard->empty_pages = empty_pages ? shard->empty_pages + 1 : 0;
+    shard->empty_pages_required -= empty_pages && shard->empty_pages_required;
+    if (!shard->empty_pages_required)
         shard->replaying = false;
     if (!is_short)
         gsi_buf_free(reply);
@@ -313,9 +314,9 @@ static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_sh
     if (shard->finished || is_closing(stream))
         return shard->finished;
     if (stream->sweep == GSI_SWEEP_GLANCE)
-        return shard->calm >=
+        return shard->empty_pages >=
                (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms ? 1 : CAREFUL_PAGES);
-    return shard->calm >= CAREFUL_PAGES && !shard->calm_owed;
+    return shard->empty_pages >= CAREFUL_PAGES && !shard->empty_pages_required;
 }
 
 /* Returns whether any shard is still to be swept. */

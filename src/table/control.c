@@ -78,46 +78,48 @@ bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table)
 bool gsi_control_was_refused(const struct gsi_control *control)
 {
     const struct gsi_call *change = &control->change;
-    return change->error.code && !change->busy && !control->pursuit.accepted_ms &&
-           !control->pursuit.unanswered;
+    return change->error.code && !change->busy && !control->progress.accepted_ms &&
+           !control->progress.unanswered;
 }
 
-static enum gsi_verdict judge_active(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_active(struct gsi_control *control, const struct gsi_table *table,
+                                             void *user)
 {
     (void)control, (void)user;
-    return gsi_goal_is_idle(table) ? GSI_VERDICT_DONE : GSI_VERDICT_WAIT;
+    return gsi_table_is_idle(table) ? GSI_CONVERGE_DONE : GSI_CONVERGE_WAIT;
 }
 
 bool gsi_control_await_active(struct gsi_control *control, struct gsi_table **table)
 {
     static const struct gsi_goal goal = {.judge = judge_active};
-    return gsi_goal_pursue(control, &goal, NULL, table);
+    return gsi_converge(control, &goal, NULL, table);
 }
 
-static enum gsi_verdict judge_created(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_created(struct gsi_control *control, const struct gsi_table *table,
+                                              void *user)
 {
-    return table ? judge_active(control, table, user) : GSI_VERDICT_SEND;
+    return table ? judge_active(control, table, user) : GSI_CONVERGE_SEND;
 }
 
 static json_t *create_request(struct gsi_control *control, const struct gsi_table *table, void *user)
 {
     (void)table;
     json_t *request = json_deep_copy(*(const json_t **)user);
-    if (control->pursuit.untagged)
+    if (control->progress.untagged)
         json_object_del(request, "Tags");
     return request;
 }
 
 /* Tags in CreateTable need the permission for TagResource, and a table can do without them. */
-static enum gsi_verdict retry_untagged(struct gsi_control *control, const struct gsi_table *table,
-                                       struct gsi_error *error, void *user)
+static enum gsi_converge_action retry_untagged(struct gsi_control *control, const struct gsi_table *table,
+                                               struct gsi_error *error, void *user)
 {
     (void)table;
-    if (control->pursuit.untagged || !gsi_refusal_is_denial(error) ||
+    if (control->progress.untagged || !gsi_refusal_is_denial(error) ||
         !json_object_get(*(const json_t **)user, "Tags"))
-        return GSI_VERDICT_WAIT;
-    control->pursuit.untagged = true;
-    return GSI_VERDICT_SEND;
+        return GSI_CONVERGE_WAIT;
+    control->progress.untagged = true;
+    return GSI_CONVERGE_SEND;
 }
 
 bool gsi_control_create(struct gsi_control *control, const json_t *request, struct gsi_table **table)
@@ -126,17 +128,18 @@ bool gsi_control_create(struct gsi_control *control, const json_t *request, stru
                                          .table_may_be_gone = true,
                                          .judge = judge_created,
                                          .request = create_request,
-                                         .excuse = retry_untagged};
-    return gsi_goal_pursue(control, &goal, (void *)&request, table);
+                                         .on_refusal = retry_untagged};
+    return gsi_converge(control, &goal, (void *)&request, table);
 }
 
 /* A table that was only just created may not be found yet, so absence counts only once DeleteTable agrees. */
-static enum gsi_verdict judge_deleted(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_deleted(struct gsi_control *control, const struct gsi_table *table,
+                                              void *user)
 {
     (void)user;
     if (!table)
-        return control->pursuit.accepted_ms ? GSI_VERDICT_DONE : GSI_VERDICT_SEND;
-    return gsi_json_is(table->description, "TableStatus", "DELETING") ? GSI_VERDICT_WAIT : GSI_VERDICT_SEND;
+        return control->progress.accepted_ms ? GSI_CONVERGE_DONE : GSI_CONVERGE_SEND;
+    return gsi_json_is(table->description, "TableStatus", "DELETING") ? GSI_CONVERGE_WAIT : GSI_CONVERGE_SEND;
 }
 
 bool gsi_control_delete(struct gsi_control *control)
@@ -146,7 +149,7 @@ bool gsi_control_delete(struct gsi_control *control)
                                          .judge = judge_deleted,
                                          .request = name_request};
     struct gsi_table *table = NULL;
-    bool gone = gsi_goal_pursue(control, &goal, NULL, &table);
+    bool gone = gsi_converge(control, &goal, NULL, &table);
     gsi_table_free(table);
     return gone;
 }

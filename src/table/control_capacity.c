@@ -61,24 +61,26 @@ static bool is_warming(const struct gsi_table *table)
     return gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING");
 }
 
-static enum gsi_verdict judge_capacity(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_capacity(struct gsi_control *control, const struct gsi_table *table,
+                                               void *user)
 {
-    if (!gsi_goal_is_idle(table) || is_warming(table))
-        return GSI_VERDICT_WAIT;
+    if (!gsi_table_is_idle(table) || is_warming(table))
+        return GSI_CONVERGE_WAIT;
     json_t *request = capacity_request(control, table, user);
     if (!request)
-        return GSI_VERDICT_DONE;
+        return GSI_CONVERGE_DONE;
     json_decref(request);
-    if (!gsi_goal_accepted_for(control, SHOW_UP_MS))
-        return GSI_VERDICT_SEND;
+    if (!gsi_converge_accepted_for(control, SHOW_UP_MS))
+        return GSI_CONVERGE_SEND;
     gsi_task_note(control->task, GSI_WARNING,
                   "%s does not have the write capacity that was just set; auto scaling may have changed it",
                   table->name);
-    return GSI_VERDICT_DONE;
+    return GSI_CONVERGE_DONE;
 }
 
-static enum gsi_verdict explain_refused_decrease(struct gsi_control *control, const struct gsi_table *table,
-                                                 struct gsi_error *error, void *user)
+static enum gsi_converge_action explain_refused_decrease(struct gsi_control *control,
+                                                         const struct gsi_table *table,
+                                                         struct gsi_error *error, void *user)
 {
     (void)control;
     const struct gsi_table *wanted = *(const struct gsi_table **)user;
@@ -89,7 +91,7 @@ static enum gsi_verdict explain_refused_decrease(struct gsi_control *control, co
             "decrease within an hour: run this command again then, or lower the table to %" PRId64
             " write units, and its indexes likewise, with aws dynamodb update-table",
             table->name, wanted->throughput.provisioned.write);
-    return GSI_VERDICT_WAIT;
+    return GSI_CONVERGE_WAIT;
 }
 
 bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
@@ -98,6 +100,6 @@ bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gs
     static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
                                          .judge = judge_capacity,
                                          .request = capacity_request,
-                                         .excuse = explain_refused_decrease};
-    return gsi_goal_pursue(control, &goal, (void *)&wanted, table);
+                                         .on_refusal = explain_refused_decrease};
+    return gsi_converge(control, &goal, (void *)&wanted, table);
 }

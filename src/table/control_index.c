@@ -50,45 +50,45 @@ static bool was_echoed(const struct gsi_control *control, const struct index_cha
 }
 
 /* The request was accepted, and the description does not show it. */
-static enum gsi_verdict judge_unseen(struct gsi_control *control, const struct gsi_table *table,
-                                     const struct index_change *change)
+static enum gsi_converge_action judge_unseen(struct gsi_control *control, const struct gsi_table *table,
+                                             const struct index_change *change)
 {
     if (!gsi_client_is_aws(control->client)) {
-        if (!gsi_goal_accepted_for(control, was_echoed(control, change) ? ECHOED_SHOW_UP_MS : SHOW_UP_MS))
-            return GSI_VERDICT_WAIT;
+        if (!gsi_converge_accepted_for(control, was_echoed(control, change) ? ECHOED_SHOW_UP_MS : SHOW_UP_MS))
+            return GSI_CONVERGE_WAIT;
         *change->unsupported = change->definition
                                    ? "the service accepts UpdateTable, but does not add the index"
                                    : "the service accepts UpdateTable, but does not delete the index";
-        return GSI_VERDICT_DONE;
+        return GSI_CONVERGE_DONE;
     }
-    if (gsi_goal_accepted_for(control, AWS_SHOW_UP_MS))
+    if (gsi_converge_accepted_for(control, AWS_SHOW_UP_MS))
         gsi_fail(
             &control->task->error, GSI_E_SERVICE,
             "UpdateTable for index %s was accepted, but %s does not show the change. Someone may have undone "
             "it: check, then run this again",
             change->name, table->name);
-    return GSI_VERDICT_WAIT;
+    return GSI_CONVERGE_WAIT;
 }
 
-static enum gsi_verdict send_when_idle(struct gsi_control *control, const struct gsi_table *table)
+static enum gsi_converge_action send_when_idle(struct gsi_control *control, const struct gsi_table *table)
 {
-    if (gsi_goal_is_idle(table))
-        return GSI_VERDICT_SEND;
-    const struct gsi_index *other = gsi_goal_changing_index(table);
-    if (other && !control->pursuit.told) {
+    if (gsi_table_is_idle(table))
+        return GSI_CONVERGE_SEND;
+    const struct gsi_index *other = gsi_table_changing_index(table);
+    if (other && !control->progress.told) {
         gsi_task_note(control->task, GSI_INFO,
                       "waiting for index %s, which is %s: a table takes one change at a time", other->name,
                       other->status);
-        control->pursuit.told = true;
+        control->progress.told = true;
     }
-    return GSI_VERDICT_WAIT;
+    return GSI_CONVERGE_WAIT;
 }
 
-static enum gsi_verdict judge_definition(struct gsi_control *control, const struct gsi_index *found,
-                                         const struct gsi_index *wanted)
+static enum gsi_converge_action judge_definition(struct gsi_control *control, const struct gsi_index *found,
+                                                 const struct gsi_index *wanted)
 {
     if (gsi_index_equal(found, wanted))
-        return GSI_VERDICT_DONE;
+        return GSI_CONVERGE_DONE;
     struct gsi_buf both = {0};
     gsi_index_text(found, &both);
     gsi_buf_add_text(&both, "; wanted: ");
@@ -98,35 +98,37 @@ static enum gsi_verdict judge_definition(struct gsi_control *control, const stru
              "--drop-gsi",
              found->name, gsi_buf_text(&both));
     gsi_buf_free(&both);
-    return GSI_VERDICT_WAIT;
+    return GSI_CONVERGE_WAIT;
 }
 
-static enum gsi_verdict judge_added(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_added(struct gsi_control *control, const struct gsi_table *table,
+                                            void *user)
 {
     const struct index_change *change = user;
     const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
     if (found && !gsi_index_is_deleting(found))
         return judge_definition(control, found, change->definition);
-    return control->pursuit.accepted_ms ? judge_unseen(control, table, change)
-                                        : send_when_idle(control, table);
+    return control->progress.accepted_ms ? judge_unseen(control, table, change)
+                                         : send_when_idle(control, table);
 }
 
-static enum gsi_verdict judge_dropped(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_dropped(struct gsi_control *control, const struct gsi_table *table,
+                                              void *user)
 {
     const struct index_change *change = user;
     const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
     if (!found)
-        return GSI_VERDICT_DONE;
+        return GSI_CONVERGE_DONE;
     if (gsi_index_is_deleting(found))
-        return change->drop_flags & GSI_DROP_NO_WAIT ? GSI_VERDICT_DONE : GSI_VERDICT_WAIT;
-    if (control->pursuit.accepted_ms)
+        return change->drop_flags & GSI_DROP_NO_WAIT ? GSI_CONVERGE_DONE : GSI_CONVERGE_WAIT;
+    if (control->progress.accepted_ms)
         return judge_unseen(control, table, change);
     /* A build can be cancelled only after its allocation phase. */
     if (gsi_index_is_building(found))
-        return found->backfilling ? GSI_VERDICT_SEND : GSI_VERDICT_WAIT;
+        return found->backfilling ? GSI_CONVERGE_SEND : GSI_CONVERGE_WAIT;
     if ((change->drop_flags & GSI_DROP_ONLY_BUILDING) &&
         !gsi_index_check_cancellable(found, &control->task->error))
-        return GSI_VERDICT_WAIT;
+        return GSI_CONVERGE_WAIT;
     return send_when_idle(control, table);
 }
 
@@ -140,8 +142,8 @@ static json_t *index_request(struct gsi_control *control, const struct gsi_table
     return request;
 }
 
-static enum gsi_verdict excuse_unsupported(struct gsi_control *control, const struct gsi_table *table,
-                                           struct gsi_error *error, void *user)
+static enum gsi_converge_action detect_unsupported(struct gsi_control *control, const struct gsi_table *table,
+                                                   struct gsi_error *error, void *user)
 {
     const struct index_change *change = user;
     bool on_aws = gsi_client_is_aws(control->client); /* which can, whatever its message says */
@@ -155,7 +157,7 @@ static enum gsi_verdict excuse_unsupported(struct gsi_control *control, const st
         *change->unsupported = "the service cannot add an index to an on-demand table";
     else if (gsi_refusal_says(error, "LimitExceededException", "per-table limit"))
         gsi_error_advise(error, "Drop an index with --drop-gsi, or have the quota raised");
-    return *change->unsupported ? GSI_VERDICT_DONE : GSI_VERDICT_WAIT;
+    return *change->unsupported ? GSI_CONVERGE_DONE : GSI_CONVERGE_WAIT;
 }
 
 bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
@@ -164,10 +166,10 @@ bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *
     static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
                                          .judge = judge_added,
                                          .request = index_request,
-                                         .excuse = excuse_unsupported};
+                                         .on_refusal = detect_unsupported};
     struct index_change change = {.name = index->name, .definition = index, .unsupported = unsupported};
     *unsupported = NULL;
-    return gsi_goal_pursue(control, &goal, &change, table);
+    return gsi_converge(control, &goal, &change, table);
 }
 
 bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
@@ -176,38 +178,39 @@ bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsig
     static const struct gsi_goal goal = {.op = GSI_OP_UPDATE_TABLE,
                                          .judge = judge_dropped,
                                          .request = index_request,
-                                         .excuse = excuse_unsupported};
+                                         .on_refusal = detect_unsupported};
     struct index_change change = {.name = name, .drop_flags = flags, .unsupported = unsupported};
     *unsupported = NULL;
-    return gsi_goal_pursue(control, &goal, &change, table);
+    return gsi_converge(control, &goal, &change, table);
 }
 
-static enum gsi_verdict judge_built(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_built(struct gsi_control *control, const struct gsi_table *table,
+                                            void *user)
 {
     const struct index_change *change = user;
     const struct gsi_index *found = gsi_index_find(&table->indexes, change->name);
-    struct gsi_pursuit *pursuit = &control->pursuit;
+    struct gsi_converge_progress *progress = &control->progress;
     uint64_t now_ms = gsi_task_now_ms(control->task);
     if (found && !gsi_index_is_deleting(found)) {
-        pursuit->index_seen_ms = now_ms;
-        return strcmp(found->status, "ACTIVE") == 0 && !found->backfilling ? GSI_VERDICT_DONE
-                                                                           : GSI_VERDICT_WAIT;
+        progress->index_seen_ms = now_ms;
+        return strcmp(found->status, "ACTIVE") == 0 && !found->backfilling ? GSI_CONVERGE_DONE
+                                                                           : GSI_CONVERGE_WAIT;
     }
     /* A description may lag, and so may a replica. */
     uint64_t grace_ms = gsi_client_is_aws(control->client) ? AWS_SHOW_UP_MS : ECHOED_SHOW_UP_MS;
-    if (found || (pursuit->index_seen_ms ? now_ms - pursuit->index_seen_ms > SHOW_UP_MS
-                                         : now_ms - pursuit->since_ms > grace_ms))
+    if (found || (progress->index_seen_ms ? now_ms - progress->index_seen_ms > SHOW_UP_MS
+                                          : now_ms - progress->since_ms > grace_ms))
         gsi_fail(&control->task->error, GSI_E_SERVICE,
                  "index %s of %s is %s in Region %s. Someone cancelled its build; the same command starts it "
                  "again",
                  change->name, table->name, found ? "being deleted" : "missing",
                  gsi_client_region(control->client));
-    return GSI_VERDICT_WAIT;
+    return GSI_CONVERGE_WAIT;
 }
 
 bool gsi_control_await_index(struct gsi_control *control, const char *name, struct gsi_table **table)
 {
     static const struct gsi_goal goal = {.judge = judge_built};
     struct index_change change = {.name = name};
-    return gsi_goal_pursue(control, &goal, &change, table);
+    return gsi_converge(control, &goal, &change, table);
 }

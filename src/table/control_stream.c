@@ -5,13 +5,14 @@
 /* A new stream may not be found at first. */
 enum { NEW_STREAM_GRACE_MS = 60000 };
 
-static enum gsi_verdict judge_stream(struct gsi_control *control, const struct gsi_table *table, void *user)
+static enum gsi_converge_action judge_stream(struct gsi_control *control, const struct gsi_table *table,
+                                             void *user)
 {
     (void)control;
     bool wanted = *(const char **)user != NULL;
     if (wanted == (gsi_table_stream_arn(table) != NULL))
-        return GSI_VERDICT_DONE;
-    return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_VERDICT_SEND : GSI_VERDICT_WAIT;
+        return GSI_CONVERGE_DONE;
+    return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_CONVERGE_SEND : GSI_CONVERGE_WAIT;
 }
 
 static json_t *stream_request(struct gsi_control *control, const struct gsi_table *table, void *user)
@@ -41,7 +42,7 @@ static enum stream_state poll_stream(struct gsi_control *control, const char *ar
     const char *status = too_new ? "ENABLING" : gsi_json_text(call->json, "StreamDescription.StreamStatus");
     if (strcmp(status, "ENABLED") == 0)
         return STREAM_RECORDING;
-    control->stream_look_ms = gsi_goal_next_poll_ms(task, control->stream_since_ms);
+    control->stream_look_ms = gsi_converge_next_poll_ms(task, control->stream_since_ms);
     (void)gsi_task_reached(task, control->stream_look_ms);
     return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_LEFTOVER;
 }
@@ -51,7 +52,7 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
     static const struct gsi_goal goal = {
         .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
     if (!control->stream_since_ms) {
-        if (!gsi_goal_pursue(control, &goal, (void *)&view, table))
+        if (!gsi_converge(control, &goal, (void *)&view, table))
             return false;
         if (!view)
             return true;
@@ -64,7 +65,7 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
         control->stream_since_ms = 0;
     /* A stale description named a stream that has been turned off since: start over. */
     if (state == STREAM_LEFTOVER)
-        control->pursuit.look_ms = control->stream_look_ms;
+        control->progress.look_ms = control->stream_look_ms;
     return state == STREAM_RECORDING;
 }
 

@@ -18,7 +18,7 @@ enum {
     OTHER_REFUSAL_MS = 8000,
 };
 
-uint64_t gsi_goal_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
+uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
 {
     uint64_t now_ms = gsi_task_now_ms(task);
     return now_ms + GSI_CLAMP((now_ms - since_ms) / 6, FIRST_POLL_MS, SLOWEST_POLL_MS);
@@ -29,12 +29,12 @@ static bool has_lasted(const struct gsi_control *control, uint64_t since_ms, uin
     return since_ms && gsi_task_now_ms(control->task) - since_ms >= duration_ms;
 }
 
-bool gsi_goal_accepted_for(const struct gsi_control *control, uint64_t duration_ms)
+bool gsi_converge_accepted_for(const struct gsi_control *control, uint64_t duration_ms)
 {
-    return has_lasted(control, control->pursuit.accepted_ms, duration_ms);
+    return has_lasted(control, control->progress.accepted_ms, duration_ms);
 }
 
-const struct gsi_index *gsi_goal_changing_index(const struct gsi_table *table)
+const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table)
 {
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
@@ -44,16 +44,16 @@ const struct gsi_index *gsi_goal_changing_index(const struct gsi_table *table)
     return NULL;
 }
 
-bool gsi_goal_is_idle(const struct gsi_table *table)
+bool gsi_table_is_idle(const struct gsi_table *table)
 {
-    return gsi_json_is(table->description, "TableStatus", "ACTIVE") && !gsi_goal_changing_index(table);
+    return gsi_json_is(table->description, "TableStatus", "ACTIVE") && !gsi_table_changing_index(table);
 }
 
 /* Another Region's index build, or pre-warming, blocks changes without showing in any status above. */
 static bool may_be_busy(const struct gsi_table *table)
 {
     return table &&
-           (!gsi_goal_is_idle(table) || json_array_size(gsi_json_at(table->description, "Replicas")) ||
+           (!gsi_table_is_idle(table) || json_array_size(gsi_json_at(table->description, "Replicas")) ||
             gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING"));
 }
 
@@ -92,17 +92,17 @@ static bool check_same_table(struct gsi_control *control, const struct gsi_table
 static bool absorb(struct gsi_control *control, const struct gsi_goal *goal, struct gsi_table *fresh,
                    struct gsi_table **table)
 {
-    struct gsi_pursuit *pursuit = &control->pursuit;
+    struct gsi_converge_progress *progress = &control->progress;
     if (!fresh) {
-        if (!pursuit->missing_ms)
-            pursuit->missing_ms = gsi_task_now_ms(control->task);
-        if (has_lasted(control, pursuit->missing_ms, *table ? KNOWN_TABLE_GRACE_MS : NEW_TABLE_GRACE_MS) &&
-            (!goal->table_may_be_gone || (goal->op == GSI_OP_CREATE_TABLE && pursuit->accepted_ms)))
+        if (!progress->missing_ms)
+            progress->missing_ms = gsi_task_now_ms(control->task);
+        if (has_lasted(control, progress->missing_ms, *table ? KNOWN_TABLE_GRACE_MS : NEW_TABLE_GRACE_MS) &&
+            (!goal->table_may_be_gone || (goal->op == GSI_OP_CREATE_TABLE && progress->accepted_ms)))
             return gsi_fail(&control->task->error, GSI_E_SERVICE,
                             "table %s is no longer there. Someone deleted it during this run", control->name);
         return goal->table_may_be_gone;
     }
-    pursuit->missing_ms = 0;
+    progress->missing_ms = 0;
     bool same = goal->table_may_be_gone || check_same_table(control, *table, fresh);
     gsi_table_free(*table);
     *table = fresh;
@@ -113,52 +113,52 @@ static bool absorb(struct gsi_control *control, const struct gsi_goal *goal, str
 static void send_change(struct gsi_control *control, const struct gsi_goal *goal, void *user,
                         const struct gsi_table *table)
 {
-    struct gsi_pursuit *pursuit = &control->pursuit;
+    struct gsi_converge_progress *progress = &control->progress;
     uint64_t now_ms = gsi_task_now_ms(control->task);
-    if (control->change.busy || pursuit->accepted_ms || now_ms < pursuit->resend_ms)
+    if (control->change.busy || progress->accepted_ms || now_ms < progress->resend_ms)
         return;
     if (may_be_busy(table))
-        pursuit->refused_ms = 0;
+        progress->refused_ms = 0;
     uint64_t patience_ms = gsi_client_is_aws(control->client) ? AWS_REFUSAL_MS : OTHER_REFUSAL_MS;
-    if (pursuit->doubtful || has_lasted(control, pursuit->refused_ms, patience_ms)) {
+    if (progress->doubtful || has_lasted(control, progress->refused_ms, patience_ms)) {
         gsi_fail_with(&control->task->error, &control->change.error);
         return;
     }
     gsi_call_start_json(&control->change, control->client, goal->op, 0, goal->request(control, table, user));
-    pursuit->look_ms = now_ms + SLOW_CHANGE_MS;
+    progress->look_ms = now_ms + SLOW_CHANGE_MS;
 }
 
 /* Deals with the reply to the change. True if the step is over. */
 static bool settle_change(struct gsi_control *control, const struct gsi_goal *goal, void *user,
                           const struct gsi_table *table)
 {
-    struct gsi_pursuit *pursuit = &control->pursuit;
+    struct gsi_converge_progress *progress = &control->progress;
     struct gsi_error *error = &control->change.error;
     uint64_t now_ms = gsi_task_now_ms(control->task);
     bool not_found = gsi_error_is(error, "ResourceNotFoundException");
-    pursuit->look_ms = now_ms;
-    pursuit->unanswered |= control->change.unanswered;
+    progress->look_ms = now_ms;
+    progress->unanswered |= control->change.unanswered;
     if (!error->code || (not_found && goal->op == GSI_OP_DELETE_TABLE)) {
-        pursuit->accepted_ms = pursuit->since_ms = now_ms;
-        pursuit->missing_ms = 0;
+        progress->accepted_ms = progress->since_ms = now_ms;
+        progress->missing_ms = 0;
     } else if (not_found || gsi_error_is(error, "ResourceInUseException") || gsi_refusal_passes(error) ||
                gsi_refusal_is_repeat(error)) {
-        if (!pursuit->refused_ms)
-            pursuit->refused_ms = now_ms;
-        if (!pursuit->told && has_lasted(control, pursuit->refused_ms, SLOW_CHANGE_MS)) {
+        if (!progress->refused_ms)
+            progress->refused_ms = now_ms;
+        if (!progress->told && has_lasted(control, progress->refused_ms, SLOW_CHANGE_MS)) {
             gsi_task_note(control->task, GSI_INFO, "waiting for %s: %s", control->name, error->message);
-            pursuit->told = true;
+            progress->told = true;
         }
-        pursuit->resend_ms = gsi_goal_next_poll_ms(control->task, pursuit->since_ms);
+        progress->resend_ms = gsi_converge_next_poll_ms(control->task, progress->since_ms);
     } else {
-        enum gsi_verdict verdict =
-            goal->excuse ? goal->excuse(control, table, error, user) : GSI_VERDICT_WAIT;
-        if (verdict != GSI_VERDICT_WAIT)
-            return verdict == GSI_VERDICT_DONE;
+        enum gsi_converge_action action =
+            goal->on_refusal ? goal->on_refusal(control, table, error, user) : GSI_CONVERGE_WAIT;
+        if (action != GSI_CONVERGE_WAIT)
+            return action == GSI_CONVERGE_DONE;
         if (!control->change.unanswered)
             return gsi_fail_with(&control->task->error, error);
-        pursuit->doubtful = true;
-        pursuit->resend_ms = now_ms + DOUBT_MS;
+        progress->doubtful = true;
+        progress->resend_ms = now_ms + DOUBT_MS;
     }
     return false;
 }
@@ -167,31 +167,31 @@ static bool finish(struct gsi_control *control)
 {
     gsi_call_free(&control->look);
     gsi_call_free(&control->change);
-    control->pursuit = (struct gsi_pursuit){0};
+    control->progress = (struct gsi_converge_progress){0};
     return true;
 }
 
-bool gsi_goal_pursue(struct gsi_control *control, const struct gsi_goal *goal, void *user,
-                     struct gsi_table **table)
+bool gsi_converge(struct gsi_control *control, const struct gsi_goal *goal, void *user,
+                  struct gsi_table **table)
 {
     struct gsi_task *task = control->task;
-    struct gsi_pursuit *pursuit = &control->pursuit;
-    if (!pursuit->since_ms)
-        pursuit->since_ms = gsi_task_now_ms(task);
+    struct gsi_converge_progress *progress = &control->progress;
+    if (!progress->since_ms)
+        progress->since_ms = gsi_task_now_ms(task);
     if (gsi_call_poll(&control->change) && settle_change(control, goal, user, *table))
         return finish(control);
 
-    while (!gsi_task_failed(task) && (control->look.busy || gsi_task_reached(task, pursuit->look_ms))) {
+    while (!gsi_task_failed(task) && (control->look.busy || gsi_task_reached(task, progress->look_ms))) {
         struct gsi_table *fresh = NULL;
         if (!gsi_control_find(control, &fresh))
             return false;
-        pursuit->look_ms = gsi_goal_next_poll_ms(task, pursuit->since_ms);
+        progress->look_ms = gsi_converge_next_poll_ms(task, progress->since_ms);
         if (!absorb(control, goal, fresh, table))
             continue;
-        enum gsi_verdict verdict = goal->judge(control, fresh, user);
-        if (verdict == GSI_VERDICT_DONE)
+        enum gsi_converge_action action = goal->judge(control, fresh, user);
+        if (action == GSI_CONVERGE_DONE)
             return finish(control);
-        if (verdict == GSI_VERDICT_SEND)
+        if (action == GSI_CONVERGE_SEND)
             send_change(control, goal, user, fresh);
     }
     return false;

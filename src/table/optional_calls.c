@@ -10,28 +10,29 @@ enum {
     PATIENCE_MS = 60000,
 };
 
-struct gsi_errand *gsi_errands_add(struct gsi_errands *errands, enum gsi_op op, json_t *request)
+struct gsi_optional_call *gsi_optional_calls_add(struct gsi_optional_calls *calls, enum gsi_op op,
+                                                 json_t *request)
 {
-    struct gsi_errand *errand = gsi_alloc(1, sizeof *errand);
-    errand->op = op;
-    errand->request = request;
-    *(errands->last ? &errands->last->next : &errands->first) = errand;
-    errands->last = errand;
-    return errand;
+    struct gsi_optional_call *optional = gsi_alloc(1, sizeof *optional);
+    optional->op = op;
+    optional->request = request;
+    *(calls->last ? &calls->last->next : &calls->first) = optional;
+    calls->last = optional;
+    return optional;
 }
 
-void gsi_errands_fail(struct gsi_errands *errands, char *words)
+void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *words)
 {
-    if (errands->problem)
+    if (calls->problem)
         free(words);
     else
-        errands->problem = words;
+        calls->problem = words;
 }
 
-static char *explain(const struct gsi_errand *errand)
+static char *explain(const struct gsi_optional_call *optional)
 {
-    const struct gsi_error *error = &errand->call.error;
-    const char *name = gsi_op_name(errand->op);
+    const struct gsi_error *error = &optional->call.error;
+    const char *name = gsi_op_name(optional->op);
     if (gsi_refusal_is_unknown_operation(error))
         return gsi_format("the service does not have %s", name);
     if (error->http_status >= 500 && !error->aws_type[0])
@@ -40,76 +41,80 @@ static char *explain(const struct gsi_errand *errand)
                        : gsi_format("%s did not finish within %d seconds", name, PATIENCE_MS / 1000);
 }
 
-static void give_up(struct gsi_errands *errands, struct gsi_errand *errand)
+static void give_up(struct gsi_optional_calls *calls, struct gsi_optional_call *optional)
 {
-    gsi_errands_fail(errands, explain(errand));
-    gsi_call_free(&errand->call);
-    errand->state = GSI_ERRAND_FAILED;
+    gsi_optional_calls_fail(calls, explain(optional));
+    gsi_call_free(&optional->call);
+    optional->state = GSI_OPTIONAL_CALL_FAILED;
 }
 
-static void take_reply(struct gsi_errands *errands, struct gsi_errand *errand, const struct gsi_task *task)
+static void take_reply(struct gsi_optional_calls *calls, struct gsi_optional_call *optional,
+                       const struct gsi_task *task)
 {
-    const struct gsi_error *error = &errand->call.error;
-    json_t *reply = errand->call.json;
-    if (gsi_refusal_passes(error) || (!error->code && errand->ready && !errand->ready(reply))) {
-        errand->send_ms = gsi_goal_next_poll_ms(task, errand->since_ms);
+    const struct gsi_error *error = &optional->call.error;
+    json_t *reply = optional->call.json;
+    if (gsi_refusal_passes(error) || (!error->code && optional->ready && !optional->ready(reply))) {
+        optional->send_ms = gsi_converge_next_poll_ms(task, optional->since_ms);
     } else if (!error->code) {
-        if (!errands->replies)
-            errands->replies = json_array();
-        json_array_append(errands->replies, reply);
+        if (!calls->replies)
+            calls->replies = json_array();
+        json_array_append(calls->replies, reply);
         if (*gsi_json_text(reply, "NextToken"))
-            json_object_set(errand->request, "NextToken", json_object_get(reply, "NextToken"));
+            json_object_set(optional->request, "NextToken", json_object_get(reply, "NextToken"));
         else
-            errand->state = GSI_ERRAND_DONE;
-    } else if (gsi_refusal_is_repeat(error) || (errand->harmless && gsi_error_is(error, errand->harmless))) {
-        errand->state = GSI_ERRAND_DONE;
+            optional->state = GSI_OPTIONAL_CALL_DONE;
+    } else if (gsi_refusal_is_repeat(error) ||
+               (optional->harmless && gsi_error_is(error, optional->harmless))) {
+        optional->state = GSI_OPTIONAL_CALL_DONE;
     } else {
-        give_up(errands, errand);
+        give_up(calls, optional);
     }
 }
 
-static void advance(struct gsi_errands *errands, struct gsi_errand *errand, struct gsi_client *client)
+static void advance(struct gsi_optional_calls *calls, struct gsi_optional_call *optional,
+                    struct gsi_client *client)
 {
     struct gsi_task *task = gsi_client_task(client);
-    if (!errand->since_ms)
-        errand->since_ms = gsi_task_now_ms(task);
-    while (errand->state == GSI_ERRAND_OPEN) {
-        if (gsi_call_poll(&errand->call))
-            take_reply(errands, errand, task);
-        else if (gsi_task_reached(task, errand->since_ms + PATIENCE_MS))
-            give_up(errands, errand);
-        else if (!errand->call.busy && gsi_task_reached(task, errand->send_ms))
-            gsi_call_start_json(&errand->call, client, errand->op, GSI_CALL_OPTIONAL,
-                                json_incref(errand->request));
+    if (!optional->since_ms)
+        optional->since_ms = gsi_task_now_ms(task);
+    while (optional->state == GSI_OPTIONAL_CALL_OPEN) {
+        if (gsi_call_poll(&optional->call))
+            take_reply(calls, optional, task);
+        else if (gsi_task_reached(task, optional->since_ms + PATIENCE_MS))
+            give_up(calls, optional);
+        else if (!optional->call.busy && gsi_task_reached(task, optional->send_ms))
+            gsi_call_start_json(&optional->call, client, optional->op, GSI_CALL_OPTIONAL,
+                                json_incref(optional->request));
         else
             return;
     }
 }
 
-bool gsi_errands_step(struct gsi_errands *errands, struct gsi_client *client)
+bool gsi_optional_calls_step(struct gsi_optional_calls *calls, struct gsi_client *client)
 {
     unsigned open = 0;
-    const struct gsi_errand *before = NULL;
-    for (struct gsi_errand *errand = errands->first; errand; before = errand, errand = errand->next) {
-        bool held = errand->follows && before && before->state != GSI_ERRAND_DONE;
-        if (held && before->state == GSI_ERRAND_FAILED)
-            errand->state = GSI_ERRAND_FAILED;
-        if (!held && (errand->since_ms || open < MAX_IN_FLIGHT))
-            advance(errands, errand, client);
-        open += errand->state == GSI_ERRAND_OPEN;
+    const struct gsi_optional_call *before = NULL;
+    for (struct gsi_optional_call *optional = calls->first; optional;
+         before = optional, optional = optional->next) {
+        bool held = optional->follows && before && before->state != GSI_OPTIONAL_CALL_DONE;
+        if (held && before->state == GSI_OPTIONAL_CALL_FAILED)
+            optional->state = GSI_OPTIONAL_CALL_FAILED;
+        if (!held && (optional->since_ms || open < MAX_IN_FLIGHT))
+            advance(calls, optional, client);
+        open += optional->state == GSI_OPTIONAL_CALL_OPEN;
     }
     return open == 0;
 }
 
-void gsi_errands_free(struct gsi_errands *errands)
+void gsi_optional_calls_free(struct gsi_optional_calls *calls)
 {
-    for (struct gsi_errand *errand = errands->first, *next = NULL; errand; errand = next) {
-        next = errand->next;
-        gsi_call_free(&errand->call);
-        json_decref(errand->request);
-        free(errand);
+    for (struct gsi_optional_call *optional = calls->first, *next = NULL; optional; optional = next) {
+        next = optional->next;
+        gsi_call_free(&optional->call);
+        json_decref(optional->request);
+        free(optional);
     }
-    json_decref(errands->replies);
-    free(errands->problem);
-    *errands = (struct gsi_errands){0};
+    json_decref(calls->replies);
+    free(calls->problem);
+    *calls = (struct gsi_optional_calls){0};
 }

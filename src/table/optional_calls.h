@@ -5,7 +5,7 @@
 
 #include "aws/client.h"
 
-struct gsi_errand {
+struct gsi_optional_call {
     /* The caller may set these after adding it. */
     bool follows;                       /* goes only once the one before it has succeeded */
     const char *harmless;               /* an error type that counts as an empty reply */
@@ -16,27 +16,28 @@ struct gsi_errand {
     struct gsi_call call;
     uint64_t since_ms;
     uint64_t send_ms;
-    enum { GSI_ERRAND_OPEN, GSI_ERRAND_DONE, GSI_ERRAND_FAILED } state;
-    struct gsi_errand *next;
+    enum { GSI_OPTIONAL_CALL_OPEN, GSI_OPTIONAL_CALL_DONE, GSI_OPTIONAL_CALL_FAILED } state;
+    struct gsi_optional_call *next;
 };
 
-struct gsi_errands {
-    struct gsi_errand *first;
-    struct gsi_errand *last;
+struct gsi_optional_calls {
+    struct gsi_optional_call *first;
+    struct gsi_optional_call *last;
     json_t *replies; /* an array of every page, in order of arrival; NULL for none */
     char *problem;   /* the first failure, in words; NULL for none */
 };
 
 /* Takes the reference to `request`. */
-struct gsi_errand *gsi_errands_add(struct gsi_errands *errands, enum gsi_op op, json_t *request);
+struct gsi_optional_call *gsi_optional_calls_add(struct gsi_optional_calls *calls, enum gsi_op op,
+                                                 json_t *request);
 
 /* Records a failure, unless there is one already. Takes over `words`. */
-void gsi_errands_fail(struct gsi_errands *errands, char *words);
+void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *words);
 
 /* True once all have ended, well or not. */
-bool gsi_errands_step(struct gsi_errands *errands, struct gsi_client *client);
+bool gsi_optional_calls_step(struct gsi_optional_calls *calls, struct gsi_client *client);
 
 /* Leaves the list empty and usable. */
-void gsi_errands_free(struct gsi_errands *errands);
+void gsi_optional_calls_free(struct gsi_optional_calls *calls);
 
 #endif

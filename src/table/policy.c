@@ -47,21 +47,21 @@ void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *tar
         retarget_arn(policy, source_arn, target);
 }
 
-static void ask_for_policy(struct gsi_errands *errands, const char *arn)
+static void ask_for_policy(struct gsi_optional_calls *calls, const char *arn)
 {
     if (arn)
-        gsi_errands_add(errands, GSI_OP_GET_RESOURCE_POLICY, json_pack("{s:s}", "ResourceArn", arn))
+        gsi_optional_calls_add(calls, GSI_OP_GET_RESOURCE_POLICY, json_pack("{s:s}", "ResourceArn", arn))
             ->harmless = "PolicyNotFoundException";
 }
 
-void gsi_policy_ask(struct gsi_errands *errands, const struct gsi_table *table)
+void gsi_policy_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    ask_for_policy(errands, gsi_json_text(table->description, "TableArn"));
+    ask_for_policy(calls, gsi_json_text(table->description, "TableArn"));
 }
 
-void gsi_policy_ask_stream(struct gsi_errands *errands, const struct gsi_table *table)
+void gsi_policy_ask_stream(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    ask_for_policy(errands, gsi_table_stream_arn(table));
+    ask_for_policy(calls, gsi_table_stream_arn(table));
 }
 
 json_t *gsi_policy_value(const struct gsi_table *table, const json_t *replies)
@@ -81,14 +81,15 @@ void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struc
     gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"), target->name);
 }
 
-void gsi_policy_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+void gsi_policy_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                      const json_t *present)
 {
     (void)present;
     struct gsi_buf text = {0};
     gsi_buf_add_json(&text, wanted);
-    gsi_errands_add(errands, GSI_OP_PUT_RESOURCE_POLICY,
-                    json_pack("{s:s, s:s}", "ResourceArn", gsi_json_text(target->description, "TableArn"),
-                              "Policy", gsi_buf_text(&text)));
+    gsi_optional_calls_add(calls, GSI_OP_PUT_RESOURCE_POLICY,
+                           json_pack("{s:s, s:s}", "ResourceArn",
+                                     gsi_json_text(target->description, "TableArn"), "Policy",
+                                     gsi_buf_text(&text)));
     gsi_buf_free(&text);
 }

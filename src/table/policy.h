@@ -10,12 +10,12 @@
 void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target);
 
 /* The parts of the setting, as in table/setting.h. Its value is the parsed document. */
-void gsi_policy_ask(struct gsi_errands *errands, const struct gsi_table *table);
-void gsi_policy_ask_stream(struct gsi_errands *errands, const struct gsi_table *table);
+void gsi_policy_ask(struct gsi_optional_calls *calls, const struct gsi_table *table);
+void gsi_policy_ask_stream(struct gsi_optional_calls *calls, const struct gsi_table *table);
 json_t *gsi_policy_value(const struct gsi_table *table, const json_t *replies);
 void gsi_policy_words(const json_t *value, struct gsi_buf *out);
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_policy_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+void gsi_policy_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                      const json_t *present);
 
 #endif

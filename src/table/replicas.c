@@ -5,7 +5,7 @@
 
 struct region {
     struct gsi_client *client; /* NULL once it has answered */
-    struct gsi_errands errands;
+    struct gsi_optional_calls calls;
 };
 
 struct gsi_replica_check {
@@ -39,8 +39,8 @@ struct gsi_replica_check *gsi_replica_check_new(struct gsi_client *client, const
     for (size_t i = 0; i < check->count; i++) {
         const json_t *replica = json_array_get(list, i);
         check->regions[i].client = gsi_client_in_region(client, gsi_json_text(replica, "region"));
-        gsi_errands_add(&check->regions[i].errands, GSI_OP_DESCRIBE_TABLE,
-                        json_pack("{s:s}", "TableName", gsi_json_text(replica, "address")));
+        gsi_optional_calls_add(&check->regions[i].calls, GSI_OP_DESCRIBE_TABLE,
+                               json_pack("{s:s}", "TableName", gsi_json_text(replica, "address")));
     }
     json_decref(list);
     return check;
@@ -48,7 +48,7 @@ struct gsi_replica_check *gsi_replica_check_new(struct gsi_client *client, const
 
 static void leave(struct region *region)
 {
-    gsi_errands_free(&region->errands);
+    gsi_optional_calls_free(&region->calls);
     gsi_client_free(region->client);
     region->client = NULL;
 }
@@ -66,13 +66,13 @@ void gsi_replica_check_free(struct gsi_replica_check *check)
 static void mark_building(const struct region *region, struct gsi_table *table)
 {
     struct gsi_error error = {0};
-    json_t *description = json_object_get(json_array_get(region->errands.replies, 0), "Table");
+    json_t *description = json_object_get(json_array_get(region->calls.replies, 0), "Table");
     struct gsi_table *replica = description ? gsi_table_from_description(description, &error) : NULL;
     if (!replica)
         gsi_task_note(gsi_client_task(region->client), GSI_WARNING,
                       "cannot tell whether %s is still building an index in %s: %s", table->name,
                       gsi_client_region(region->client),
-                      region->errands.problem ? region->errands.problem : error.message);
+                      region->calls.problem ? region->calls.problem : error.message);
     for (size_t i = 0; replica && i < table->indexes.count; i++) {
         struct gsi_index *index = &table->indexes.at[i];
         const struct gsi_index *twin = gsi_index_find(&replica->indexes, index->name);
@@ -87,7 +87,7 @@ bool gsi_replica_check_step(struct gsi_replica_check *check, struct gsi_table *t
     bool done = true;
     for (size_t i = 0; i < check->count; i++) {
         struct region *region = &check->regions[i];
-        if (region->client && gsi_errands_step(&region->errands, region->client)) {
+        if (region->client && gsi_optional_calls_step(&region->calls, region->client)) {
             mark_building(region, table);
             leave(region);
         }

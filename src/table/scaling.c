@@ -8,8 +8,8 @@
 struct gsi_scaling {
     struct gsi_client *client;
     struct gsi_table table; /* only a name and the one index */
-    struct gsi_errands reads;
-    struct gsi_errands writes;
+    struct gsi_optional_calls reads;
+    struct gsi_optional_calls writes;
     bool planned;
     bool table_scales;
 };
@@ -21,24 +21,24 @@ static json_t *resource_id(const struct gsi_table *table, const char *member)
                                         : gsi_json_format("table/%s", table->name);
 }
 
-static void ask_for_policies(struct gsi_errands *errands, json_t *ids, json_t *id)
+static void ask_for_policies(struct gsi_optional_calls *calls, json_t *ids, json_t *id)
 {
     json_array_append_new(ids, id);
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_SCALING_POLICIES,
-                    json_pack("{s:s, s:O}", "ServiceNamespace", "dynamodb", "ResourceId", id));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_SCALING_POLICIES,
+                           json_pack("{s:s, s:O}", "ServiceNamespace", "dynamodb", "ResourceId", id));
 }
 
-void gsi_scaling_ask(struct gsi_errands *errands, const struct gsi_table *table)
+void gsi_scaling_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
     if (table->on_demand)
         return;
     json_t *ids = json_array();
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_SCALABLE_TARGETS,
-                    json_pack("{s:s, s:o}", "ServiceNamespace", "dynamodb", "ResourceIds", ids));
-    ask_for_policies(errands, ids, resource_id(table, "table"));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_SCALABLE_TARGETS,
+                           json_pack("{s:s, s:o}", "ServiceNamespace", "dynamodb", "ResourceIds", ids));
+    ask_for_policies(calls, ids, resource_id(table, "table"));
     for (size_t i = 0; i < table->indexes.count; i++)
         if (!table->indexes.at[i].local)
-            ask_for_policies(errands, ids,
+            ask_for_policies(calls, ids,
                              resource_id(table, gsi_setting_member(table->indexes.at[i].name).text));
 }
 
@@ -112,7 +112,7 @@ void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const stru
     }
 }
 
-static void give_entry(struct gsi_errands *errands, const struct gsi_table *table, const char *member,
+static void give_entry(struct gsi_optional_calls *calls, const struct gsi_table *table, const char *member,
                        const char *kind, const json_t *entry)
 {
     json_t *subject = json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
@@ -122,7 +122,7 @@ static void give_entry(struct gsi_errands *errands, const struct gsi_table *tabl
                                                 strcmp(kind, "read") == 0 ? "Read" : "Write"));
     json_t *target = json_copy(subject);
     json_object_update(target, json_object_get(entry, "target"));
-    gsi_errands_add(errands, GSI_OP_REGISTER_SCALABLE_TARGET, target);
+    gsi_optional_calls_add(calls, GSI_OP_REGISTER_SCALABLE_TARGET, target);
 
     json_t *tracking = json_object_get(entry, "tracking");
     if (tracking) {
@@ -131,15 +131,16 @@ static void give_entry(struct gsi_errands *errands, const struct gsi_table *tabl
         json_t *policy = json_pack("{s:o, s:s, s:O}", "PolicyName", name, "PolicyType",
                                    "TargetTrackingScaling", TRACKING, tracking);
         json_object_update(policy, subject);
-        gsi_errands_add(errands, GSI_OP_PUT_SCALING_POLICY, policy)->follows = true;
+        gsi_optional_calls_add(calls, GSI_OP_PUT_SCALING_POLICY, policy)->follows = true;
     }
     if (json_object_get(entry, "custom"))
-        gsi_errands_fail(errands, gsi_format("policy %s is tied to its own table's metrics: write it anew",
-                                             gsi_json_text(entry, "custom")));
+        gsi_optional_calls_fail(calls,
+                                gsi_format("policy %s is tied to its own table's metrics: write it anew",
+                                           gsi_json_text(entry, "custom")));
     json_decref(subject);
 }
 
-void gsi_scaling_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+void gsi_scaling_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                       const json_t *present)
 {
     const char *member = NULL, *kind = NULL;
@@ -147,7 +148,7 @@ void gsi_scaling_give(struct gsi_errands *errands, const struct gsi_table *targe
     json_object_foreach (wanted, member, entries)
         json_object_foreach (entries, kind, entry)
             if (!gsi_setting_covers(json_object_get(json_object_get(present, member), kind), entry))
-                give_entry(errands, target, member, kind, entry);
+                give_entry(calls, target, member, kind, entry);
 }
 
 struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const char *table, const char *index)
@@ -166,8 +167,8 @@ void gsi_scaling_free(struct gsi_scaling *scaling)
 {
     if (!scaling)
         return;
-    gsi_errands_free(&scaling->reads);
-    gsi_errands_free(&scaling->writes);
+    gsi_optional_calls_free(&scaling->reads);
+    gsi_optional_calls_free(&scaling->writes);
     gsi_index_list_free(&scaling->table.indexes);
     free(scaling);
 }
@@ -190,12 +191,12 @@ static void plan_writes(struct gsi_scaling *scaling)
 
 bool gsi_scaling_step(struct gsi_scaling *scaling)
 {
-    if (!gsi_errands_step(&scaling->reads, scaling->client))
+    if (!gsi_optional_calls_step(&scaling->reads, scaling->client))
         return false;
     if (!scaling->planned && !scaling->reads.problem)
         plan_writes(scaling);
     scaling->planned = true;
-    return gsi_errands_step(&scaling->writes, scaling->client);
+    return gsi_optional_calls_step(&scaling->writes, scaling->client);
 }
 
 enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, const char **problem)

@@ -26,11 +26,11 @@ enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, 
 
 /* The parts of the setting, as in table/setting.h. Each member of its value holds "read" or "write", or both.
  */
-void gsi_scaling_ask(struct gsi_errands *errands, const struct gsi_table *table);
+void gsi_scaling_ask(struct gsi_optional_calls *calls, const struct gsi_table *table);
 json_t *gsi_scaling_value(const struct gsi_table *table, const json_t *replies);
 void gsi_scaling_words(const json_t *value, struct gsi_buf *out);
 void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_scaling_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+void gsi_scaling_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                       const json_t *present);
 
 #endif

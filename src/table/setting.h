@@ -24,7 +24,7 @@ struct gsi_setting {
     const char *remark; /* what the user should know, in addition to the value; may be NULL */
 
     /* Adds the calls that read it. NULL if the description holds it. */
-    void (*ask)(struct gsi_errands *errands, const struct gsi_table *table);
+    void (*ask)(struct gsi_optional_calls *calls, const struct gsi_table *table);
     /* A new value, or NULL or an empty object if the table does not have this setting. */
     json_t *(*value)(const struct gsi_table *table, const json_t *replies);
     void (*words)(const json_t *value, struct gsi_buf *out);
@@ -34,7 +34,7 @@ struct gsi_setting {
     /* Whether `present` will do. NULL asks for all that `wanted` has. */
     bool (*suffices)(const json_t *present, const json_t *wanted);
     /* Adds the calls that set it. `present` may be NULL. NULL if no call can. */
-    void (*give)(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+    void (*give)(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                  const json_t *present);
     uint64_t writes; /* a GSI_OP_BIT for each operation that `give` uses */
 };

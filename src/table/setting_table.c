@@ -167,9 +167,9 @@ static json_t *class_value(const struct gsi_table *table, const json_t *replies)
 
 /* Tags: an object of keys and values. */
 
-static void tags_ask(struct gsi_errands *errands, const struct gsi_table *table)
+static void tags_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    gsi_errands_add(errands, GSI_OP_LIST_TAGS_OF_RESOURCE, about_arn(table, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_LIST_TAGS_OF_RESOURCE, about_arn(table, "", NULL));
 }
 
 static json_t *tags_value(const struct gsi_table *table, const json_t *replies)
@@ -201,18 +201,19 @@ json_t *gsi_setting_tag_list(const json_t *value)
     return tags;
 }
 
-static void tags_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void tags_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                       const json_t *present)
 {
     (void)present;
-    gsi_errands_add(errands, GSI_OP_TAG_RESOURCE, about_arn(target, "Tags", gsi_setting_tag_list(wanted)));
+    gsi_optional_calls_add(calls, GSI_OP_TAG_RESOURCE,
+                           about_arn(target, "Tags", gsi_setting_tag_list(wanted)));
 }
 
 /* Time to live: the attribute's name. */
 
-static void ttl_ask(struct gsi_errands *errands, const struct gsi_table *table)
+static void ttl_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_TIME_TO_LIVE, about(table, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TIME_TO_LIVE, about(table, "", NULL));
 }
 
 static json_t *ttl_value(const struct gsi_table *table, const json_t *replies)
@@ -222,23 +223,23 @@ static json_t *ttl_value(const struct gsi_table *table, const json_t *replies)
     return is_on(ttl, "TimeToLiveStatus") ? text_or_null(gsi_json_text(ttl, "AttributeName")) : NULL;
 }
 
-static void ttl_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void ttl_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                      const json_t *present)
 {
     if (present)
-        gsi_errands_fail(errands,
-                         gsi_format("%s expires items by %s", target->name, json_string_value(present)));
+        gsi_optional_calls_fail(
+            calls, gsi_format("%s expires items by %s", target->name, json_string_value(present)));
     else
-        gsi_errands_add(errands, GSI_OP_UPDATE_TIME_TO_LIVE,
-                        about(target, "TimeToLiveSpecification",
-                              json_pack("{s:b, s:O}", "Enabled", true, "AttributeName", wanted)));
+        gsi_optional_calls_add(calls, GSI_OP_UPDATE_TIME_TO_LIVE,
+                               about(target, "TimeToLiveSpecification",
+                                     json_pack("{s:b, s:O}", "Enabled", true, "AttributeName", wanted)));
 }
 
 /* Point-in-time recovery: its period in days. */
 
-static void recovery_ask(struct gsi_errands *errands, const struct gsi_table *table)
+static void recovery_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_CONTINUOUS_BACKUPS, about(table, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTINUOUS_BACKUPS, about(table, "", NULL));
 }
 
 static json_t *recovery_value(const struct gsi_table *table, const json_t *replies)
@@ -256,12 +257,12 @@ static void recovery_words(const json_t *value, struct gsi_buf *out)
     gsi_buf_printf(out, "%" PRId64 " days", (int64_t)json_integer_value(value));
 }
 
-static void recovery_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void recovery_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                           const json_t *present)
 {
     (void)present;
-    gsi_errands_add(
-        errands, GSI_OP_UPDATE_CONTINUOUS_BACKUPS,
+    gsi_optional_calls_add(
+        calls, GSI_OP_UPDATE_CONTINUOUS_BACKUPS,
         about(target, "PointInTimeRecoverySpecification",
               json_pack("{s:b, s:O}", "PointInTimeRecoveryEnabled", true, "RecoveryPeriodInDays", wanted)));
 }
@@ -274,11 +275,12 @@ static json_t *protection_value(const struct gsi_table *table, const json_t *rep
     return gsi_json_flag(table->description, "DeletionProtectionEnabled") ? json_true() : NULL;
 }
 
-static void protection_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void protection_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                             const json_t *present)
 {
     (void)wanted, (void)present;
-    gsi_errands_add(errands, GSI_OP_UPDATE_TABLE, about(target, "DeletionProtectionEnabled", json_true()));
+    gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
+                           about(target, "DeletionProtectionEnabled", json_true()));
 }
 
 static json_t *stream_value(const struct gsi_table *table, const json_t *replies)
@@ -294,26 +296,28 @@ static bool stream_is_up(const json_t *reply)
 }
 
 /* The application's first writes to the new table must reach the stream, so this waits for it. */
-static void stream_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void stream_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                         const json_t *present)
 {
     if (present) {
-        gsi_errands_fail(errands, gsi_format("%s has a %s stream", target->name, json_string_value(present)));
+        gsi_optional_calls_fail(calls,
+                                gsi_format("%s has a %s stream", target->name, json_string_value(present)));
         return;
     }
-    gsi_errands_add(errands, GSI_OP_UPDATE_TABLE,
-                    about(target, "StreamSpecification",
-                          json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
-    struct gsi_errand *wait = gsi_errands_add(errands, GSI_OP_DESCRIBE_TABLE, about(target, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
+                           about(target, "StreamSpecification",
+                                 json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
+    struct gsi_optional_call *wait =
+        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TABLE, about(target, "", NULL));
     wait->follows = true;
     wait->ready = stream_is_up;
 }
 
 /* Kinesis: an object of stream ARNs and their configurations. */
 
-static void kinesis_ask(struct gsi_errands *errands, const struct gsi_table *table)
+static void kinesis_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION, about(table, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION, about(table, "", NULL));
 }
 
 static json_t *kinesis_value(const struct gsi_table *table, const json_t *replies)
@@ -334,7 +338,7 @@ static json_t *kinesis_value(const struct gsi_table *table, const json_t *replie
     return value;
 }
 
-static void kinesis_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void kinesis_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                          const json_t *present)
 {
     (void)present;
@@ -344,20 +348,20 @@ static void kinesis_give(struct gsi_errands *errands, const struct gsi_table *ta
         json_t *request = about(target, "StreamArn", json_string(arn));
         if (json_object_size(configuration))
             json_object_set(request, "EnableKinesisStreamingConfiguration", configuration);
-        gsi_errands_add(errands, GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION, request);
+        gsi_optional_calls_add(calls, GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION, request);
     }
 }
 
 /* Contributor Insights: for the table and each GSI, its mode. */
 
-static void insights_ask(struct gsi_errands *errands, const struct gsi_table *table)
+static void insights_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
 {
-    gsi_errands_add(errands, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS, about(table, "", NULL));
+    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS, about(table, "", NULL));
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
         if (!index->local)
-            gsi_errands_add(errands, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS,
-                            about(table, "IndexName", json_string(index->name)))
+            gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS,
+                                   about(table, "IndexName", json_string(index->name)))
                 ->harmless = "ResourceNotFoundException";
     }
 }
@@ -376,7 +380,7 @@ static json_t *insights_value(const struct gsi_table *table, const json_t *repli
     return value;
 }
 
-static void insights_give(struct gsi_errands *errands, const struct gsi_table *target, json_t *wanted,
+static void insights_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
                           const json_t *present)
 {
     const char *member = NULL;
@@ -387,7 +391,7 @@ static void insights_give(struct gsi_errands *errands, const struct gsi_table *t
         json_t *request = about(target, "IndexName", text_or_null(gsi_setting_index_of(member)));
         json_object_set_new(request, "ContributorInsightsAction", json_string("ENABLE"));
         json_object_update(request, mode);
-        gsi_errands_add(errands, GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, request);
+        gsi_optional_calls_add(calls, GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, request);
     }
 }
 

@@ -5,7 +5,7 @@
 
 /* One setting of one table. */
 struct reading {
-    struct gsi_errands errands;
+    struct gsi_optional_calls calls;
     json_t *value; /* NULL if the table lacks it, or errands.problem says why it is unknown */
     bool done;
 };
@@ -15,7 +15,7 @@ struct row {
     struct reading target;
     json_t *wanted;
     bool matched; /* the target had it without being given it */
-    struct gsi_errands writes;
+    struct gsi_optional_calls writes;
 };
 
 struct gsi_settings {
@@ -39,7 +39,7 @@ struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gs
         struct reading *reading = &settings->rows[i].source;
         reading->done = scope == GSI_SETTINGS_TTL && i != GSI_SETTING_TTL;
         if (!reading->done && gsi_setting_table[i].ask)
-            gsi_setting_table[i].ask(&reading->errands, table);
+            gsi_setting_table[i].ask(&reading->calls, table);
     }
     return settings;
 }
@@ -50,9 +50,9 @@ void gsi_settings_free(struct gsi_settings *settings)
         return;
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         struct row *row = &settings->rows[i];
-        gsi_errands_free(&row->source.errands);
-        gsi_errands_free(&row->target.errands);
-        gsi_errands_free(&row->writes);
+        gsi_optional_calls_free(&row->source.calls);
+        gsi_optional_calls_free(&row->target.calls);
+        gsi_optional_calls_free(&row->writes);
         json_decref(row->source.value);
         json_decref(row->target.value);
         json_decref(row->wanted);
@@ -74,10 +74,10 @@ static json_t *unless_empty(json_t *value)
 static bool read_one(struct gsi_client *client, const struct gsi_setting *setting,
                      const struct gsi_table *table, struct reading *reading)
 {
-    if (!reading->done && gsi_errands_step(&reading->errands, client)) {
+    if (!reading->done && gsi_optional_calls_step(&reading->calls, client)) {
         reading->done = true;
-        if (!reading->errands.problem)
-            reading->value = unless_empty(setting->value(table, reading->errands.replies));
+        if (!reading->calls.problem)
+            reading->value = unless_empty(setting->value(table, reading->calls.replies));
     }
     return reading->done;
 }
@@ -111,7 +111,7 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings)
 json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable)
 {
     const struct reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
-    *unreadable = reading->errands.problem != NULL;
+    *unreadable = reading->calls.problem != NULL;
     return reading->value;
 }
 
@@ -119,7 +119,7 @@ const char *gsi_settings_tag(const struct gsi_settings *settings, const char *ke
 {
     size_t page = 0, i = 0;
     const json_t *reply = NULL, *tag = NULL;
-    json_array_foreach (settings->rows[GSI_SETTING_TAGS].source.errands.replies, page, reply)
+    json_array_foreach (settings->rows[GSI_SETTING_TAGS].source.calls.replies, page, reply)
         json_array_foreach (json_object_get(reply, "Tags"), i, tag)
             if (gsi_json_is(tag, "Key", key))
                 return gsi_json_text(tag, "Value");
@@ -144,7 +144,7 @@ static void begin_carrying(struct gsi_settings *settings, const struct gsi_table
         row->wanted = unless_empty(row->wanted);
         row->target.done = !row->wanted;
         if (row->wanted && setting->ask)
-            setting->ask(&row->target.errands, target);
+            setting->ask(&row->target.calls, target);
     }
 }
 
@@ -179,7 +179,7 @@ bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *t
         bool done = true;
         for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
             if (gsi_setting_table[i].time == settings->time)
-                done &= gsi_errands_step(&settings->rows[i].writes, settings->client);
+                done &= gsi_optional_calls_step(&settings->rows[i].writes, settings->client);
         if (!done)
             return false;
         settings->time++;
@@ -202,7 +202,7 @@ static const char *obstacle(const struct gsi_settings *settings, size_t id, bool
     if (!row->wanted)
         return "it applied only to indexes that were dropped";
     if (adopted)
-        return row->target.errands.problem ? row->target.errands.problem : left_alone;
+        return row->target.calls.problem ? row->target.calls.problem : left_alone;
     return setting->give ? row->writes.problem : "the new table does not have it";
 }
 
@@ -224,8 +224,8 @@ json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)
             setting->words(row->wanted ? row->wanted : row->source.value, &words);
             if (remark)
                 gsi_buf_printf(&words, "; %s", remark);
-        } else if (row->source.errands.problem) {
-            gsi_buf_add_text(&words, row->source.errands.problem);
+        } else if (row->source.calls.problem) {
+            gsi_buf_add_text(&words, row->source.calls.problem);
         } else {
             continue;
         }
@@ -236,25 +236,25 @@ json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)
     return report;
 }
 
-static void mark_ops(const struct gsi_errands *errands, bool ops[GSI_OP_COUNT])
+static void mark_ops(const struct gsi_optional_calls *calls, bool ops[GSI_OP_COUNT])
 {
-    for (const struct gsi_errand *errand = errands->first; errand; errand = errand->next)
-        ops[errand->op] = true;
+    for (const struct gsi_optional_call *optional = calls->first; optional; optional = optional->next)
+        ops[optional->op] = true;
 }
 
 void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT])
 {
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-        mark_ops(&settings->rows[i].source.errands, ops);
+        mark_ops(&settings->rows[i].source.calls, ops);
 }
 
 void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT])
 {
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         const struct reading *source = &settings->rows[i].source;
-        if (!source->value && !source->errands.problem)
+        if (!source->value && !source->calls.problem)
             continue;
-        mark_ops(&source->errands, ops);
+        mark_ops(&source->calls, ops);
         for (unsigned op = 0; !adopted && op < GSI_OP_COUNT; op++)
             if (gsi_setting_table[i].writes & GSI_OP_BIT(op))
                 ops[op] = true;
@@ -267,6 +267,6 @@ void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_
     if (settings->table->on_demand)
         return;
     ops[GSI_OP_DESCRIBE_SCALABLE_TARGETS] = ops[GSI_OP_DESCRIBE_SCALING_POLICIES] = true;
-    if (json_object_get(scaling->value, "table") || !scaling->errands.replies || scaling->errands.problem)
+    if (json_object_get(scaling->value, "table") || !scaling->calls.replies || scaling->calls.problem)
         ops[GSI_OP_REGISTER_SCALABLE_TARGET] = ops[GSI_OP_PUT_SCALING_POLICY] = true;
 }

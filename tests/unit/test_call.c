@@ -96,9 +96,9 @@ static void finish(struct scene *scene, const char *reply)
     assert_true(turn(scene, 10000) && !scene->call.busy);
 }
 
-static void move_fence(struct scene *scene, uint64_t fence_ms)
+static void move_fence(struct scene *scene, uint64_t write_deadline_ms)
 {
-    scene->task.fence_ms = fence_ms;
+    scene->task.write_deadline_ms = write_deadline_ms;
     gsi_task_wake(&scene->task);
 }
 

@@ -24,8 +24,8 @@ static void shards_cover_every_segment_once_and_start_far_apart(void **state)
     (void)state;
     enum { SHARDS = 3, EACH = 64, TOTAL = SHARDS * EACH };
     unsigned seen[TOTAL] = {0};
-    for (unsigned shard = 0; shard < SHARDS; shard++) {
-        struct gsi_segments segments = {.count = EACH, .shard = {shard, SHARDS}};
+    for (unsigned share = 0; share < SHARDS; share++) {
+        struct gsi_segments segments = {.count = EACH, .share = {share, SHARDS}};
         unsigned eighths = 0;
         while (gsi_segments_open(&segments, segments.lanes)) {
             unsigned segment = segment_of(&segments, segments.lanes, TOTAL);

@@ -36,39 +36,39 @@ static void begin(struct scene *scene, struct gsi_table *table, const char *cons
     scene->request.wanted = wanted_of(flags);
     struct gsi_plan *plan = scene->plan = gsi_plan_make(table, &scene->request.wanted, &error);
     assert_string_equal(error.message, "");
-    plan->census = gsi_census_new(table, plan->result, plan->derivation, false);
-    plan->census->complete = true;
+    plan->stats = gsi_item_stats_new(table, plan->result, plan->derivation, false);
+    plan->stats->complete = true;
 }
 
 /* `members` is JSON with ' for ", and may use %d for the item's number. `padding` is a string's length. */
 static void add_items(struct scene *scene, int count, const char *members, int padding)
 {
-    struct gsi_census *census = scene->plan->census;
+    struct gsi_item_stats *stats = scene->plan->stats;
     for (int i = 0; i < count; i++) {
         struct gsi_buf text = {0};
         struct gsi_item item;
-        gsi_buf_printf(&text, "{'pk':{'S':'p'},'sk':{'N':'%d'},'pad':{'S':'%*s'},", (int)census->items,
+        gsi_buf_printf(&text, "{'pk':{'S':'p'},'sk':{'N':'%d'},'pad':{'S':'%*s'},", (int)stats->items,
                        padding, "");
-        gsi_buf_printf(&text, members, (int)census->items);
+        gsi_buf_printf(&text, members, (int)stats->items);
         gsi_buf_add_text(&text, "}");
         for (char *quote = gsi_buf_text(&text); (quote = strchr(quote, '\''));)
             *quote = '"';
-        assert_true(gsi_skim_text(census->skimmer, gsi_buf_span(&text), &item));
-        gsi_census_add(census, &item, NULL);
+        assert_true(gsi_skim_text(stats->skimmer, gsi_buf_span(&text), &item));
+        gsi_item_stats_add(stats, &item, NULL);
         gsi_buf_free(&text);
     }
-    census->table_items = (double)census->items;
+    stats->table_items = (double)stats->items;
 }
 
 static void conclude(struct scene *scene)
 {
-    const struct gsi_outlook outlook = {
+    const struct gsi_plan_context context = {
         .request = &scene->request, .plan = scene->plan, .source = scene->table, .on_aws = true};
     json_array_clear(scene->findings);
     json_decref(scene->estimate);
-    gsi_outlook_judge_items(&outlook, scene->findings);
-    gsi_outlook_advise(&outlook, scene->findings);
-    scene->estimate = gsi_outlook_estimate(&outlook, scene->findings);
+    gsi_plan_judge_items(&context, scene->findings);
+    gsi_plan_advise(&context, scene->findings);
+    scene->estimate = gsi_plan_estimate(&context, scene->findings);
 }
 
 static const json_t *finding(const struct scene *scene, const char *code)
@@ -112,7 +112,7 @@ static void an_empty_index_in_a_sample_says_that_it_is_one(void **state)
     struct scene *scene = *state;
     begin(scene, table_of(NO_FLAGS), FLAGS("gsi", "new=custmer:S"));
     add_items(scene, 5, "'cust\\u006fmer':{'S':'c'}", 0);
-    scene->plan->census->complete = false;
+    scene->plan->stats->complete = false;
     conclude(scene);
     const json_t *empty = finding(scene, "empty_index");
     assert_string_equal(gsi_json_text(empty, "severity"), "error");
@@ -129,7 +129,7 @@ static void writes_follow_each_projection_and_scale_to_the_table(void **state)
           FLAGS("lsi", "sparse=b:N"));
     add_items(scene, 9, "'a':{'N':'%d'}", 2500);
     add_items(scene, 1, "'b':{'N':'%d'}", 2500);
-    scene->plan->census->table_items = 1e6;
+    scene->plan->stats->table_items = 1e6;
     conclude(scene);
     assert_int_equal(gsi_json_integer(scene->estimate, "write_units"), 3000000 + 900000 + 2700000 + 300000);
     assert_in_range(gsi_json_integer(scene->estimate, "read_units"), 3 * 610000, 3 * 650000);
@@ -149,7 +149,7 @@ static void the_slowest_limit_sets_the_duration(void **state)
     table->throughput.provisioned = (struct gsi_units){2000, 100};
     begin(scene, table, FLAGS("lsi", "new=a:N"));
     add_items(scene, 10, "'a':{'N':'%d'}", 900);
-    scene->plan->census->table_items = 1e6;
+    scene->plan->stats->table_items = 1e6;
     conclude(scene);
     assert_in_range(gsi_json_integer(scene->estimate, "seconds"), 20000,
                     20500); /* an LSI shares its table's */
@@ -177,7 +177,7 @@ static void a_derive_writes_only_what_is_due(void **state)
     add_items(scene, 10, "'b':{'N':'%d'}", 0);
     conclude(scene);
     assert_int_equal(gsi_json_integer(scene->estimate, "write_units"), 60 + 60 + 90);
-    assert_int_equal(gsi_census_index(scene->plan->census, "new")->sparse, 10);
+    assert_int_equal(gsi_item_stats_index(scene->plan->stats, "new")->sparse, 10);
 }
 
 static void an_index_is_counted_at_its_own_read_capacity(void **state)
@@ -188,7 +188,7 @@ static void an_index_is_counted_at_its_own_read_capacity(void **state)
     table->throughput.provisioned = (struct gsi_units){2000, 1000};
     begin(scene, table, FLAGS("gsi", "new=a:N", "capacity", "new=5,1000"));
     add_items(scene, 10, "'a':{'N':'%d'}", 900);
-    scene->plan->census->table_items = 1e6;
+    scene->plan->stats->table_items = 1e6;
     conclude(scene);
     assert_in_range(gsi_json_integer(scene->estimate, "seconds"), 45000, 50000);
     assert_string_equal(gsi_json_text(scene->estimate, "limit"), "50% of the read capacity of index new");
