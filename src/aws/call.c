@@ -8,6 +8,7 @@
 #include "aws/credentials.h"
 #include "aws/reply.h"
 #include "aws/session.h"
+#include "base/random.h"
 
 #define RAW_REPLY_LIMIT (128 * GSI_MB)
 #define PARSED_REPLY_LIMIT (16 * GSI_MB)
@@ -50,7 +51,7 @@ static bool may_send(const struct gsi_attempt *attempt)
 static bool on_about_to_send(void *user)
 {
     const struct gsi_attempt *attempt = user;
-    uv_update_time(attempt->task->loop);
+    gsi_clock_refresh(attempt->task->loop);
     return may_send(attempt);
 }
 
@@ -205,10 +206,8 @@ static bool plan_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
     if (fault == GSI_FAULT_THROTTLE && retry->flags & GSI_CALL_PACED)
         return false;
     uint64_t now_ms = gsi_task_now_ms(attempt->task), delay_ms = 0;
-    uint32_t random = 0;
-    (void)uv_random(NULL, NULL, &random, sizeof random, 0, NULL);
     retry->reached = attempt->route->reached;
-    if (gsi_retry_again(retry, fault, now_ms, random, &delay_ms) && remedy(attempt, fault)) {
+    if (gsi_retry_again(retry, fault, now_ms, (uint32_t)gsi_random(), &delay_ms) && remedy(attempt, fault)) {
         gsi_task_note(attempt->task, GSI_DEBUG, "%s (attempt %u; trying again in %u ms)", call->error.message,
                       retry->failures, (unsigned)delay_ms);
         attempt->send_at_ms = now_ms + delay_ms;

@@ -12,9 +12,7 @@ enum { CLOCK_NOISE_S = 5 };
 
 double gsi_session_time(const struct gsi_session *session)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 + session->skew_s;
+    return gsi_clock_wall_s(session->loop) + session->skew_s;
 }
 
 void gsi_session_set_clock(struct gsi_session *session, const char *date)
@@ -48,6 +46,7 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
         return gsi_fail(&task->error, GSI_E_CREDENTIALS,
                         "no Region is set. Give --region, set AWS_REGION, or add a region to profile \"%s\"",
                         config->profile_name);
+    session->loop = task->loop;
     session->flag_url = gsi_strdup(options->endpoint_url);
     char *ca_bundle = gsi_config_path(
         options->ca_bundle ? options->ca_bundle : gsi_config_text(config, "AWS_CA_BUNDLE", "ca_bundle"));

@@ -5,7 +5,7 @@
 
 #include <curl/curl.h>
 
-#include "net/http.h"
+#include "net/url.h"
 
 enum { REGION_LIMIT = 63 };
 

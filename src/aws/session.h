@@ -12,6 +12,7 @@ struct gsi_session {
     struct gsi_config config;
     char *flag_url;
     char *region;
+    uv_loop_t *loop;
     struct gsi_multi *multi;
     double skew_s; /* the service's clock less ours */
 };

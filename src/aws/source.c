@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "net/http.h"
+#include "net/url.h"
 
 enum gsi_answer gsi_lookup_broken(struct gsi_credential_lookup *lookup, const char *format, ...)
 {

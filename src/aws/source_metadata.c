@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "net/http.h"
+#include "net/url.h"
 
 #define REPLY_LIMIT GSI_MB
 #define ROLES_PATH "/latest/meta-data/iam/security-credentials/"

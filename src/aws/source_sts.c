@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-#include "net/http.h"
+#include "net/url.h"
 
 struct role {
     struct gsi_credentials *source; /* NULL for a web identity */

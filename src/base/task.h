@@ -13,28 +13,24 @@
 
 #include <addgsi/run.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 struct gsi_task {
     uv_loop_t *loop;
     struct gsi_error error; /* the first failure */
 
-    /* Requests that change a table are held back once the clock passes the fence, which the lease moves on,
-     * and for good once the run is halted. */
+    /* Requests that change a table are held back once the clock passes the deadline, which the lease moves
+     * on, and for good once the run is halted. */
     uint64_t write_deadline_ms;
     bool halted;
     unsigned writes_in_flight;
 
     void *owner;
-    void (*step)(void *owner);
     void (*note)(void *owner, enum gsi_level level, const char *text); /* may be NULL */
     bool verbose; /* whether GSI_DEBUG notes are wanted */
 
-    uv_idle_t idle;
-    uv_timer_t timer;
-    uint64_t alarm_ms;
-    unsigned open_handles;
-    void (*closed)(void *owner);
+    struct gsi_alarm *alarm; /* NULL once closed */
 };
 
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner);
@@ -52,7 +48,7 @@ bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms);
 /* A monotonic clock. */
 static inline uint64_t gsi_task_now_ms(const struct gsi_task *task)
 {
-    return uv_now(task->loop);
+    return gsi_clock_ms(task->loop);
 }
 
 static inline bool gsi_task_failed(const struct gsi_task *task)

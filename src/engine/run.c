@@ -346,14 +346,14 @@ struct gsi_run *gsi_run_start(uv_loop_t *loop, struct gsi_request *request, gsi_
                               void *user)
 {
     struct gsi_run *run = gsi_alloc(1, sizeof *run);
-    uv_update_time(loop);
+    gsi_clock_refresh(loop);
     gsi_task_init(&run->task, loop, step, run);
     run->task.note = on_note;
     run->request = request;
     run->report = json_object();
     run->driver = gsi_alloc(1, sizeof *run->driver);
     *run->driver = (struct gsi_driver){
-        .on_event = on_event, .user = user, .phase_name = "start", .began_ms = uv_now(loop)};
+        .on_event = on_event, .user = user, .phase_name = "start", .began_ms = gsi_clock_ms(loop)};
     gsi_request_finish(request, &run->task.error);
     gsi_task_wake(&run->task);
     return run;

@@ -1,5 +1,6 @@
 #include "engine/worker_share.h"
 
+#include "base/random.h"
 #include "engine/report.h"
 
 enum { READ_AT_ONCE = 16, SHARDS_MAX = 4096 };
@@ -93,11 +94,9 @@ bool gsi_shards_open(struct gsi_run *run, const char *location, const char *id)
 
 static void mark_prepared(struct gsi_run *run)
 {
-    uint64_t random = 0;
-    uv_random(NULL, NULL, &random, sizeof random, 0, NULL);
     json_object_set_new(gsi_run_state(run), "shards",
                         json_pack("{s:i,s:o}", "count", (int)run->request->share.count, "epoch",
-                                  gsi_json_format("%016llx", (unsigned long long)random)));
+                                  gsi_json_format("%016llx", (unsigned long long)gsi_random())));
     gsi_record_save(run->record);
 }
 

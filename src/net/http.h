@@ -1,4 +1,5 @@
-/* One HTTP/1.1 exchange at a time, on a handle that can be used again and again. No retry, no redirect. */
+/* One HTTP/1.1 exchange at a time, on a handle that can be used again and again. No retry, no redirect.
+ * This is the library's one transport: the simulator links its own in place of http.c and multi.c. */
 #ifndef GSI_NET_HTTP_H
 #define GSI_NET_HTTP_H
 
@@ -62,11 +63,5 @@ const struct gsi_http_result *gsi_http_result(const struct gsi_http *http);
 
 /* Cancels. Accepts NULL. */
 void gsi_http_free(struct gsi_http *http);
-
-/* Whether `text` is all visible ASCII, and so cannot break out of a header or a URL. */
-bool gsi_http_is_word(const char *text);
-
-/* Appends `text`, with everything but unreserved characters and those in `kept` percent-encoded. */
-void gsi_buf_add_escaped(struct gsi_buf *buf, const char *text, const char *kept);
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/random.h"
 #include "state/row.h"
 
 enum {
@@ -59,7 +60,7 @@ struct dynamo_record {
 
 static struct moment now(const struct gsi_record *record)
 {
-    return (struct moment){gsi_task_now_ms(record->task), time(NULL)};
+    return (struct moment){gsi_task_now_ms(record->task), (time_t)gsi_clock_wall_s(record->task->loop)};
 }
 
 static void send_request(struct gsi_record *record, enum action action, enum gsi_op op, json_t *request)
@@ -80,7 +81,7 @@ static void schedule(struct gsi_record *record, enum action action, uint64_t del
 static void schedule_poll(struct gsi_record *record, struct lease_state *state, enum action action)
 {
     state->poll_ms = GSI_CLAMP(state->poll_ms * 2, FIRST_POLL_MS, LONGEST_POLL_MS);
-    schedule(record, action, state->poll_ms / 2 + uv_hrtime() % state->poll_ms);
+    schedule(record, action, state->poll_ms / 2 + gsi_random() % state->poll_ms);
 }
 
 static bool was_refused(const struct gsi_call *call)
@@ -148,10 +149,9 @@ static bool read_record(struct gsi_record *record, bool optional)
 static struct lease_state *new_lease_state(void)
 {
     struct lease_state *state = gsi_alloc(1, sizeof *state);
-    unsigned long long token[2];
-    if (uv_random(NULL, NULL, token, sizeof token, 0, NULL) != 0)
-        abort();
-    (void)snprintf(state->ours.holder, sizeof state->ours.holder, "%016llx%016llx", token[0], token[1]);
+    unsigned long long token = gsi_random();
+    (void)snprintf(state->ours.holder, sizeof state->ours.holder, "%016llx%016llx", token,
+                   (unsigned long long)gsi_random());
     char host[UV_MAXHOSTNAMESIZE] = "an unknown host";
     size_t size = sizeof host;
     uv_os_gethostname(host, &size);
