@@ -34,6 +34,13 @@ def read_shard(streams, arn, shard):
         iterator = page.get("NextShardIterator")
 
 
+def close_and_read_stream(db):
+    db.client.update_table(TableName="orders", StreamSpecification={"StreamEnabled": False})
+    arn, streams = db.describe("orders")["LatestStreamArn"], db.service("dynamodbstreams")
+    (shard,) = streams.describe_stream(StreamArn=arn)["StreamDescription"]["Shards"]
+    return list(read_shard(streams, arn, shard))
+
+
 def test_worlds_do_not_share_tables(db, new_world, dynalite):
     db.create("orders", items=3)
     dynalite.db.create("others", items=30)
@@ -67,6 +74,53 @@ def test_batches_are_checked_metered_and_divided(db, proxy, client):
     proxy.capacity.limit("orders", read=0)
     with refused("ProvisionedThroughputExceeded"):
         client.scan(TableName="orders")
+
+
+def insert(client, table, *items):
+    """Inserts in one batch, and returns each statement's error code or None."""
+    statements = []
+    for item in items:
+        members = ",".join("'" + name.replace("'", "''") + "':?" for name in item)
+        statements.append(
+            {"Statement": f'INSERT INTO "{table}" VALUE {{{members}}}', "Parameters": [*item.values()]}
+        )
+    responses = client.batch_execute_statement(Statements=statements)["Responses"]
+    return [response.get("Error", {}).get("Code") for response in responses]
+
+
+def test_a_batch_of_inserts_answers_for_each_statement(db, proxy, client):
+    db.create("orders", gsis=[index("by-status", "status:S")], stream="KEYS_ONLY")
+    odd = order(1, **BINARY, **{"it's:?,\n": {"S": "x"}})
+    mistyped, long = order(7, status={"N": "1"}), order(8, pad={"S": "x" * 410_000})
+    assert insert(client, "orders", order(0), odd) == [None, None]
+    assert insert(client, "orders", order(1), order(2), mistyped) == [
+        "DuplicateItem",
+        None,
+        "ValidationError",
+    ]
+    assert insert(client, "orders", order(3), long, order(4)) == [None, "ValidationError", None]
+    assert insert(client, "orders", order(8, sk=None), order(9, sk={"S": "9"})) == ["ValidationError"] * 2
+    assert insert(client, "absent", order(0)) == ["ResourceNotFound"]
+    for items in ([order(5), order(5)], map(order, range(26)), [order(5, **{"n" * 8192: {"N": "1"}})]):
+        with refused("ValidationException"):
+            insert(client, "orders", *items)
+
+    db.assert_holds("orders", [order(0), odd, order(2), order(3), order(4)])
+    assert len(proxy.item_writes("orders")) == len(proxy.mutations("orders")) == 7
+    assert [item["sk"]["N"] for item in proxy.calls[0].items] == ["0", "1"]
+    assert [record["eventName"] for record in close_and_read_stream(db)] == ["INSERT"] * 5
+
+
+def test_inserts_are_metered_and_throttled_one_by_one(db, proxy, client):
+    db.create("orders", items=1)
+    proxy.capacity.unprocessed = 0.5
+    codes = insert(client, "orders", *(order(n, pad={"S": "x" * 1500}) for n in range(25)))
+    assert set(codes) == {"DuplicateItem", None, "ProvisionedThroughputExceeded"}
+    assert len(db.items("orders")) - 1 == codes.count(None) == proxy.capacity.items_written["orders"]
+    assert proxy.capacity.write_units["orders"] == 2 * len(db.items("orders"))
+    proxy.capacity.limit("orders", write=0)
+    assert insert(client, "orders", order(30), order(31)) == ["ProvisionedThroughputExceeded"] * 2
+    assert insert(db.client, "orders", order(30)) == [None]
 
 
 def test_an_index_goes_through_its_phases(db, proxy):

@@ -13,6 +13,7 @@ from .call import ITEM_WRITES
 from .capacity import Capacity
 from .indexes import Indexes
 from .server import Server, ask_emulator
+from .statements import Statements
 from .streams import Streams
 from .tables import Tables
 
@@ -56,7 +57,8 @@ class Proxy:
         if kind == "moto":
             self.account = headers["x-moto-account-id"] = str(random.SystemRandom().randrange(10**11, 10**12))
             self.indexes, self.streams = Indexes(), Streams(self.model_lock)
-            models += [self.indexes, self.streams, Tables()]
+            self.tables = Tables()
+            models += [Statements(self.capacity, self.tables), self.indexes, self.streams, self.tables]
         self.models = chain(models, lambda call: ask_emulator(emulator_url, call, headers))
         self.servers = Server(self.answer_tool), Server(self.answer, witness=True)
         self.url, self.witness_url = (server.url for server in self.servers)

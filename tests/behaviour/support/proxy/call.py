@@ -11,12 +11,33 @@ import time
 import urllib.parse
 import zlib
 
-ITEM_WRITES = ("BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
+BATCH_WRITES = ("BatchWriteItem", "BatchExecuteStatement")
+ITEM_WRITES = (*BATCH_WRITES, "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
 READ_PREFIXES = ("Describe", "List", "Get", "BatchGet", "Scan", "Query", "Assume")
 
 
 def table_name(name_or_arn):
     return name_or_arn.split("/")[1] if "/" in name_or_arn else name_or_arn
+
+
+class Statement:
+    """One PartiQL statement. `item` is what an INSERT of parameters inserts, and otherwise None."""
+
+    HEAD = re.compile(
+        r'''\s*(INSERT|UPDATE|DELETE|SELECT)\b(?:.*?\b(?:INTO|FROM))??\s*"([^"]+)"''', re.I | re.S
+    )
+    MEMBER = r"\s*'((?:[^']|'')+)'\s*:\s*\?\s*"
+
+    def __init__(self, request):
+        self.text, self.item = request["Statement"], None
+        head = self.HEAD.match(self.text)
+        assert head, f"the proxy models only statements that quote their table: {self.text}"
+        self.verb, self.table = head[1].title(), head[2]
+        rest, values = self.text[head.end() :], request.get("Parameters", [])
+        if re.fullmatch(rf"\s*VALUE\s*\{{{self.MEMBER}(,{self.MEMBER})*\}}\s*", rest, re.I):
+            names = [name.replace("''", "'") for name in re.findall(self.MEMBER, rest)]
+            if len(set(names)) == len(names) == len(values):
+                self.item = dict(zip(names, values, strict=True))
 
 
 class Call:
@@ -47,7 +68,30 @@ class Call:
         for member in ("TableName", "ResourceArn", "StreamArn", "ShardIterator", "ResourceId"):
             if member in self.json:
                 return table_name(self.json[member])
+        if self.statements:
+            return self.statements[0].table
         return next(map(table_name, self.json.get("RequestItems", ())), None)
+
+    @functools.cached_property
+    def statements(self):
+        if self.op == "ExecuteStatement":
+            return [Statement(self.json)]
+        member = {"BatchExecuteStatement": "Statements", "ExecuteTransaction": "TransactStatements"}.get(
+            self.op
+        )
+        return [Statement(each) for each in self.json[member]] if member else []
+
+    @property
+    def items(self):
+        """The items that the call puts or inserts, whichever way it does so."""
+        if self.op == "BatchWriteItem":
+            entries = [entry for entries in self.json["RequestItems"].values() for entry in entries]
+            return [entry["PutRequest"]["Item"] for entry in entries if "PutRequest" in entry]
+        return (
+            [self.json["Item"]]
+            if self.op == "PutItem"
+            else [each.item for each in self.statements if each.item]
+        )
 
     @property
     def place(self):
@@ -60,7 +104,8 @@ class Call:
     def but(self, request, op=None):
         """The same caller asking something else."""
         other = copy.copy(self)
-        other.__dict__.pop("table", None)
+        for cached in ("table", "statements"):
+            other.__dict__.pop(cached, None)
         other.json, other.body = request, json.dumps(request).encode()
         if op:
             streams = op in ("DescribeStream", "GetShardIterator", "GetRecords")

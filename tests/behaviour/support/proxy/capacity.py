@@ -7,6 +7,8 @@ import time
 
 from .call import Reply
 
+THROTTLED = "The level of configured provisioned throughput for the table was exceeded"
+
 
 def value_size(value):
     ((kind, content),) = value.items()
@@ -82,8 +84,7 @@ class Capacity:
         if self.has_room(call.table, kind):
             return meter(call, forward)
         reasons = [{"reason": f"Table{kind}ProvisionedThroughputExceeded", "resource": call.table}]
-        message = "The level of configured provisioned throughput for the table was exceeded"
-        return Reply.error("ProvisionedThroughputExceededException", message, ThrottlingReasons=reasons)
+        return Reply.error("ProvisionedThroughputExceededException", THROTTLED, ThrottlingReasons=reasons)
 
     def has_room(self, table, kind, taken=0):
         bucket = self.buckets.get((table, kind))

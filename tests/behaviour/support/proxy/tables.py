@@ -32,7 +32,7 @@ def write_fault(table, call):
     if call.op == "PutItem":
         return index_key_fault(table, call.json["Item"])
     (entries,) = call.json["RequestItems"].values()
-    items = [entry["PutRequest"]["Item"] for entry in entries if "PutRequest" in entry]
+    items = call.items
     keys = [entry["DeleteRequest"]["Key"] for entry in entries if "DeleteRequest" in entry]
     names = [element["AttributeName"] for element in table["KeySchema"]]
     if not entries:
