@@ -46,6 +46,8 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
         return gsi_fail(&task->error, GSI_E_CREDENTIALS,
                         "no Region is set. Give --region, set AWS_REGION, or add a region to profile \"%s\"",
                         config->profile_name);
+    const char *service = gsi_env("ADD_GSI_SERVICE");
+    session->assume_aws = service && strcmp(service, "aws") == 0;
     session->loop = task->loop;
     session->flag_url = gsi_strdup(options->endpoint_url);
     char *ca_bundle = gsi_config_path(
@@ -155,9 +157,10 @@ const char *gsi_client_endpoint(const struct gsi_client *client)
     return url ? url : "";
 }
 
-bool gsi_client_is_aws(const struct gsi_client *client)
+const struct gsi_service_traits *gsi_client_service(const struct gsi_client *client)
 {
-    return client->routes[GSI_SERVICE_DYNAMODB].endpoint.is_aws;
+    bool is_aws = client->routes[GSI_SERVICE_DYNAMODB].endpoint.is_aws || client->session->assume_aws;
+    return is_aws ? &gsi_aws_traits : &gsi_emulator_traits;
 }
 
 uint64_t gsi_client_round_trip_us(const struct gsi_client *client)

@@ -3,6 +3,7 @@
 #define GSI_AWS_CLIENT_H
 
 #include "aws/operation.h"
+#include "aws/service.h"
 #include "base/json.h"
 #include "base/task.h"
 
@@ -30,8 +31,8 @@ struct gsi_task *gsi_client_task(const struct gsi_client *client);
 const char *gsi_client_region(const struct gsi_client *client);
 /* DynamoDB's URL, without any user name or password. */
 const char *gsi_client_endpoint(const struct gsi_client *client);
-/* Whether that URL is one of AWS's own. */
-bool gsi_client_is_aws(const struct gsi_client *client);
+/* AWS's traits if that URL is one of AWS's own, or if a test sets ADD_GSI_SERVICE=aws; else an emulator's. */
+const struct gsi_service_traits *gsi_client_service(const struct gsi_client *client);
 /* Seconds since 1970, corrected by what the service has said of our clock. */
 double gsi_client_time(const struct gsi_client *client);
 

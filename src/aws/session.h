@@ -14,7 +14,8 @@ struct gsi_session {
     char *region;
     uv_loop_t *loop;
     struct gsi_multi *multi;
-    double skew_s; /* the service's clock less ours */
+    double skew_s;   /* the service's clock less ours */
+    bool assume_aws; /* a test wants AWS's traits at any endpoint */
 };
 
 /* One service, as one client sees it. */

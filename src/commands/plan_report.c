@@ -52,7 +52,7 @@ static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_st
         .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
         .checks = gsi_plan_report_checks(run, standing),
         .resuming = standing != GSI_STANDING_FRESH,
-        .on_aws = gsi_client_is_aws(run->source.client),
+        .service = gsi_client_service(run->source.client),
     };
 }
 

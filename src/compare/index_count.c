@@ -143,7 +143,7 @@ static bool try_index(struct gsi_index_count *count, size_t position)
 {
     struct gsi_call *call = &count->trial;
     struct gsi_paced_table *paced = count->paced;
-    if (!count->totals[position].invalid.count || gsi_client_is_aws(paced->client))
+    if (!count->totals[position].invalid.count || !gsi_client_service(paced->client)->may_fail_index_scans)
         return true;
     if (!call->busy)
         gsi_call_start_json(call, paced->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_OPTIONAL,

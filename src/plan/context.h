@@ -18,7 +18,7 @@ struct gsi_plan_context {
     const char *stack;               /* the CloudFormation stack that owns the source, or NULL */
     enum gsi_check_items checks;     /* as apply does them */
     bool resuming;                   /* an earlier run began this rebuild */
-    bool on_aws;
+    const struct gsi_service_traits *service;
 };
 
 static inline bool gsi_plan_rebuilds(const struct gsi_plan_context *context)

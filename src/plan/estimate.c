@@ -17,8 +17,6 @@ static const struct gsi_prices list_prices = {0.125, 0.625, 0.00013, 0.00065};
 
 /* Allowances for what cannot be known beforehand. */
 #define MACHINE_BYTES_PER_S 50e6
-#define AWS_CREATE_TABLE_S 30.0
-#define AWS_INDEX_BUILD_S 600.0
 #define CUTOVER_S 10.0
 
 #define WORTH_SAVING_S 300.0
@@ -245,7 +243,7 @@ static void forecast_in_place(struct forecast *forecast)
         double backfill_s = volume.write_units / fmax((double)capacity.write, NEW_TABLE_WRITES_PER_S);
         charge_writes(forecast, context->source, volume.write_units);
         charge_capacity(forecast, capacity);
-        add_stage(forecast, stage_of(backfill_s + (context->on_aws ? AWS_INDEX_BUILD_S : 0),
+        add_stage(forecast, stage_of(backfill_s + context->service->build_index_s,
                                      "DynamoDB's backfill, whose pace it does not promise"));
     }
     for (size_t i = 0; i < indexes->count; i++)
@@ -305,7 +303,7 @@ static void forecast_copy(struct forecast *forecast, const struct gsi_table *tar
     double units = table_units(forecast, target, role);
     struct stage reading = scan_source(forecast, forecast->source);
     struct stage writing = write_items(forecast, target, role);
-    if (target->on_demand && forecast->context->on_aws)
+    if (target->on_demand && forecast->context->service->on_demand_ramps_up)
         writing = slower(writing, on_demand_growth(units, fmax((double)target->throughput.warm.write,
                                                                NEW_TABLE_WRITES_PER_S)));
     add_stage(forecast, slower(reading, writing));
@@ -334,7 +332,7 @@ static double forecast_rebuild(struct forecast *forecast)
         charge_capacity(forecast, target->throughput.provisioned);
         for (size_t i = 0; i < target->indexes.count; i++)
             charge_capacity(forecast, target->indexes.at[i].throughput.provisioned);
-        add_stage(forecast, stage_of(context->on_aws ? AWS_CREATE_TABLE_S : 0, "creating the table"));
+        add_stage(forecast, stage_of(context->service->create_table_s, "creating the table"));
     }
     forecast_copy(forecast, target, role);
 

@@ -3,13 +3,8 @@
 #include "table/converge.h"
 #include "table/refusal.h"
 
-enum {
-    /* How long an accepted change may stay out of the description: on AWS; elsewhere, if the reply showed
-     * it; and if not even the reply did. */
-    AWS_SHOW_UP_MS = 5 * 60 * 1000,
-    ECHOED_SHOW_UP_MS = 20000,
-    SHOW_UP_MS = 3000,
-};
+/* How long an index that was described before may be missing from a stale description. */
+enum { STALE_DESCRIPTION_MS = 3000 };
 
 struct index_change {
     const char *name;
@@ -53,20 +48,21 @@ static bool was_echoed(const struct gsi_control *control, const struct index_cha
 static enum gsi_converge_action judge_unseen(struct gsi_control *control, const struct gsi_table *table,
                                              const struct index_change *change)
 {
-    if (!gsi_client_is_aws(control->client)) {
-        if (!gsi_converge_accepted_for(control, was_echoed(control, change) ? ECHOED_SHOW_UP_MS : SHOW_UP_MS))
-            return GSI_CONVERGE_WAIT;
+    const struct gsi_service_traits *service = gsi_client_service(control->client);
+    if (!gsi_converge_accepted_for(control, was_echoed(control, change) ? service->index_change_ms
+                                                                        : service->ignored_change_ms))
+        return GSI_CONVERGE_WAIT;
+    if (service->may_lack_index_changes) {
         *change->unsupported = change->definition
                                    ? "the service accepts UpdateTable, but does not add the index"
                                    : "the service accepts UpdateTable, but does not delete the index";
         return GSI_CONVERGE_DONE;
     }
-    if (gsi_converge_accepted_for(control, AWS_SHOW_UP_MS))
-        gsi_fail(
-            &control->task->error, GSI_E_SERVICE,
-            "UpdateTable for index %s was accepted, but %s does not show the change. Someone may have undone "
-            "it: check, then run this again",
-            change->name, table->name);
+    gsi_fail(
+        &control->task->error, GSI_E_SERVICE,
+        "UpdateTable for index %s was accepted, but %s does not show the change. Someone may have undone "
+        "it: check, then run this again",
+        change->name, table->name);
     return GSI_CONVERGE_WAIT;
 }
 
@@ -146,13 +142,13 @@ static enum gsi_converge_action detect_unsupported(struct gsi_control *control, 
                                                    struct gsi_error *error, void *user)
 {
     const struct index_change *change = user;
-    bool on_aws = gsi_client_is_aws(control->client); /* which can, whatever its message says */
+    bool may_lack = gsi_client_service(control->client)->may_lack_index_changes;
     json_t *request = index_request(control, table, user);
-    bool ruled_out = !on_aws && gsi_refusal_rules_out_index_changes(error, request);
+    bool ruled_out = may_lack && gsi_refusal_rules_out_index_changes(error, request);
     json_decref(request);
     if (ruled_out)
         *change->unsupported = "the service says that it cannot change the indexes of a table";
-    else if (!on_aws && table->on_demand &&
+    else if (may_lack && table->on_demand &&
              gsi_refusal_says(error, "ValidationException", "create.provisionedThroughput"))
         *change->unsupported = "the service cannot add an index to an on-demand table";
     else if (gsi_refusal_says(error, "LimitExceededException", "per-table limit"))
@@ -197,8 +193,8 @@ static enum gsi_converge_action judge_built(struct gsi_control *control, const s
                                                                            : GSI_CONVERGE_WAIT;
     }
     /* A description may lag, and so may a replica. */
-    uint64_t grace_ms = gsi_client_is_aws(control->client) ? AWS_SHOW_UP_MS : ECHOED_SHOW_UP_MS;
-    if (found || (progress->index_seen_ms ? now_ms - progress->index_seen_ms > SHOW_UP_MS
+    uint64_t grace_ms = gsi_client_service(control->client)->index_change_ms;
+    if (found || (progress->index_seen_ms ? now_ms - progress->index_seen_ms > STALE_DESCRIPTION_MS
                                           : now_ms - progress->since_ms > grace_ms))
         gsi_fail(&control->task->error, GSI_E_SERVICE,
                  "index %s of %s is %s in Region %s. Someone cancelled its build; the same command starts it "

@@ -73,7 +73,7 @@ bool gsi_control_probe_streams(struct gsi_control *control, bool *available)
 {
     struct gsi_call *call = &control->look;
     *available = true;
-    if (gsi_client_is_aws(control->client))
+    if (!gsi_client_service(control->client)->may_lack_streams)
         return true;
     if (!call->busy)
         gsi_call_start_json(call, control->client, GSI_OP_LIST_STREAMS, GSI_CALL_OPTIONAL,

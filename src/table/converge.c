@@ -12,10 +12,6 @@ enum {
     NEW_TABLE_GRACE_MS = 30000,
     /* How long a description may take to show a request that failed after an unanswered attempt. */
     DOUBT_MS = 3000,
-    /* How long "busy" is believed of a table that shows no change under way. Only AWS has the account-wide
-     * limits that can explain a long wait. */
-    AWS_REFUSAL_MS = 5 * 60 * 1000,
-    OTHER_REFUSAL_MS = 8000,
 };
 
 uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
@@ -119,7 +115,7 @@ static void send_change(struct gsi_control *control, const struct gsi_goal *goal
         return;
     if (may_be_busy(table))
         progress->refused_ms = 0;
-    uint64_t patience_ms = gsi_client_is_aws(control->client) ? AWS_REFUSAL_MS : OTHER_REFUSAL_MS;
+    uint64_t patience_ms = gsi_client_service(control->client)->busy_ms;
     if (progress->doubtful || has_lasted(control, progress->refused_ms, patience_ms)) {
         gsi_fail_with(&control->task->error, &control->change.error);
         return;

@@ -63,7 +63,7 @@ static void add_items(struct scene *scene, int count, const char *members, int p
 static void conclude(struct scene *scene)
 {
     const struct gsi_plan_context context = {
-        .request = &scene->request, .plan = scene->plan, .source = scene->table, .on_aws = true};
+        .request = &scene->request, .plan = scene->plan, .source = scene->table, .service = &gsi_aws_traits};
     json_array_clear(scene->findings);
     json_decref(scene->estimate);
     gsi_plan_judge_items(&context, scene->findings);

@@ -1,0 +1,21 @@
+#include "aws/service.h"
+
+enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS };
+
+const struct gsi_service_traits gsi_aws_traits = {
+    .on_demand_ramps_up = true,
+    .busy_ms = 5 * MINUTE_MS, /* limits on the whole account can keep an idle table busy */
+    .index_change_ms = 5 * MINUTE_MS,
+    .ignored_change_ms = 5 * MINUTE_MS,
+    .create_table_s = 30,
+    .build_index_s = 600,
+};
+
+const struct gsi_service_traits gsi_emulator_traits = {
+    .may_lack_streams = true,       /* dynalite */
+    .may_lack_index_changes = true, /* dynalite */
+    .may_fail_index_scans = true,   /* moto */
+    .busy_ms = 8 * SECOND_MS,
+    .index_change_ms = 20 * SECOND_MS,
+    .ignored_change_ms = 3 * SECOND_MS,
+};

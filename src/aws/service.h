@@ -1,0 +1,29 @@
+/* How the service behind an endpoint behaves: DynamoDB itself, or an emulator.
+ *
+ * Code that has to allow for a difference asks for the trait. It never asks which service this is. */
+#ifndef GSI_AWS_SERVICE_H
+#define GSI_AWS_SERVICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct gsi_service_traits {
+    bool may_lack_streams;
+    bool may_lack_index_changes; /* it may refuse to add or delete a GSI, or accept and do nothing */
+    bool may_fail_index_scans;   /* with HTTP 500, while any item has the wrong type for the index */
+    bool on_demand_ramps_up;     /* a new on-demand table takes only so many writes a second at first */
+
+    /* The longest waits. */
+    uint64_t busy_ms;           /* for "busy" to pass, on a table that shows no change under way */
+    uint64_t index_change_ms;   /* for an accepted index change to show in DescribeTable */
+    uint64_t ignored_change_ms; /* the same, where not even UpdateTable's reply showed the change */
+
+    /* Typical times for an empty table, for the plan's estimate. */
+    double create_table_s;
+    double build_index_s;
+};
+
+extern const struct gsi_service_traits gsi_aws_traits;
+extern const struct gsi_service_traits gsi_emulator_traits;
+
+#endif
