@@ -1,5 +1,7 @@
 """The proxy's models behave as DynamoDB is documented to, since every other test leans on them."""
 
+import email.utils
+import json
 import math
 
 import botocore.exceptions
@@ -182,3 +184,225 @@ def test_trimming_is_reported_to_a_reader_that_names_its_place(db, proxy):
     (shard,) = streams.describe_stream(StreamArn=arn)["StreamDescription"]["Shards"]
     with refused("TrimmedDataAccess"):
         next(read_shard(streams, arn, shard))
+
+
+def test_the_clock_dates_replies_tables_and_records(db, proxy):
+    start, day = 1_500_000_000, 86400
+    proxy.clock.set(start)
+    db.create("orders", items=1, stream="KEYS_ONLY")
+    proxy.clock.advance(day)
+    db.put("orders", order(1))
+    proxy.clock.advance(day)
+    date = db.client.list_tables()["ResponseMetadata"]["HTTPHeaders"]["date"]
+    times = [
+        db.describe("orders")["CreationDateTime"],
+        *(record["dynamodb"]["ApproximateCreationDateTime"] for record in close_and_read_stream(db)),
+        email.utils.parsedate_to_datetime(date),
+    ]
+    assert [round((each.timestamp() - start) / day, 2) for each in times] == [0, 0, 1, 2]
+    assert db.describe("orders")["LatestStreamLabel"].startswith("2017-07-14T")
+
+
+WRITES = [
+    "PutItem",
+    "UpdateItem",
+    "DeleteItem",
+    "BatchWriteItem",
+    "PartiQLInsert",
+    "PartiQLUpdate",
+    "PartiQLDelete",
+]
+DENIED = "with an explicit deny in a resource-based policy"
+
+
+def deny(actions=WRITES, **members):
+    actions = [f"dynamodb:{action}" for action in actions]
+    return {"Effect": "Deny", "Principal": {"AWS": "*"}, "Action": actions, "Resource": "*", **members}
+
+
+def policy(*statements):
+    return json.dumps({"Statement": statements, "Version": "2012-10-17"}, indent=1)
+
+
+def put_policy(db, *statements, **more):
+    arn = db.describe("orders")["TableArn"]
+    return db.client.put_resource_policy(ResourceArn=arn, Policy=policy(*statements), **more)["RevisionId"]
+
+
+def delete_policy(db, **more):
+    db.client.delete_resource_policy(ResourceArn=db.describe("orders")["TableArn"], **more)
+
+
+def is_denied(write):
+    try:
+        write()
+    except botocore.exceptions.ClientError as error:
+        return error.response["Error"]["Code"] == "AccessDeniedException" and DENIED in str(error)
+    return False
+
+
+def is_fenced(db):
+    return is_denied(lambda: db.put("orders", order(1)))
+
+
+def test_a_policy_changes_only_from_the_revision_expected(db):
+    db.create("orders")
+    delete_policy(db)
+    with refused("PolicyNotFound"):
+        put_policy(db, deny(), ExpectedRevisionId="1")
+    first = put_policy(db, deny(), ExpectedRevisionId="NO_POLICY")
+    assert put_policy(db, deny()) == first
+    second = put_policy(db, deny(Sid="second"), ExpectedRevisionId=first)
+    for stale in ("NO_POLICY", first):
+        with refused("PolicyNotFound"):
+            put_policy(db, deny(), ExpectedRevisionId=stale)
+        with refused("PolicyNotFound"):
+            delete_policy(db, ExpectedRevisionId=stale)
+    assert db.policy("orders") == [deny(Sid="second")] and not is_fenced(db)
+    delete_policy(db, ExpectedRevisionId=second)
+    assert db.policy("orders") == []
+
+
+def test_a_policy_is_checked_and_respelt(db):
+    db.create("orders")
+    arn = db.describe("orders")["TableArn"]
+    put_policy(db, deny(["PutItem"], Principal={"AWS": ["111122223333"]}, Sid="a"))
+    assert db.client.get_resource_policy(ResourceArn=arn)["Policy"] == (
+        '{"Version":"2012-10-17","Statement":[{"Sid":"a","Effect":"Deny",'
+        '"Principal":{"AWS":"arn:aws:iam::111122223333:root"},"Action":"dynamodb:PutItem","Resource":"*"}]}'
+    )
+    for statements in (
+        [],
+        [deny(Sid="a"), deny(Sid="a")],
+        [deny(["TransactWriteItems"])],
+        [deny(Effect="Allow")],
+        [deny(Sid="a" * 20480)],
+    ):
+        with refused("ValidationException"):
+            put_policy(db, *statements)
+    with refused("AccessDenied"):
+        put_policy(db, deny(["*"]))
+    for other, code in (
+        ("orders", "Validation"),
+        (f"{arn}/index/a", "Validation"),
+        (f"{arn}2", "ResourceNotFound"),
+    ):
+        with refused(code):
+            db.client.get_resource_policy(ResourceArn=other)
+
+
+def test_a_change_of_policy_is_shown_allowed_and_enforced_late(db, proxy):
+    proxy.policies.enforce(get_lag=200, cooldown=1500, lag=30000)
+    db.create("orders", ResourcePolicy=policy(deny()))
+    assert db.policy("orders") == [deny()] and is_fenced(db)
+    delete_policy(db)
+    assert db.policy("orders") == [deny()]
+    with refused("ResourceInUseException.*pending previous resource-based policy update"):
+        put_policy(db, deny())
+    proxy.clock.advance(200)
+    assert db.policy("orders") == []
+    with refused("ThrottlingException.*modified within the previous 1500000 milliseconds"):
+        put_policy(db, deny())
+    proxy.clock.advance(1300)
+    put_policy(db, deny())
+    assert is_fenced(db)
+    proxy.clock.advance(28500)
+    assert not is_fenced(db)
+    proxy.clock.advance(1500)
+    assert is_fenced(db)
+    db.drop("orders")
+    db.create("orders")
+    assert db.policy("orders") == [] and not is_fenced(db)
+
+
+@pytest.mark.parametrize("action", WRITES)
+def test_a_deny_stops_its_action_however_that_is_sent(db, proxy, client, action):
+    def transact(kind, **part):
+        return lambda: client.transact_write_items(TransactItems=[{kind: part}])
+
+    def partiql(text):
+        statement = {"Statement": text, "Parameters": [*key(1).values()]}
+        return [
+            lambda: client.execute_statement(**statement),
+            lambda: client.batch_execute_statement(Statements=[statement]),
+            lambda: client.execute_transaction(TransactStatements=[statement]),
+        ]
+
+    put, delete = {"TableName": "orders", "Item": order(1)}, {"TableName": "orders", "Key": key(1)}
+    update = {**delete, "UpdateExpression": "REMOVE created"}
+    ways = {
+        "PutItem": [lambda: client.put_item(**put), transact("Put", **put)],
+        "UpdateItem": [lambda: client.update_item(**update), transact("Update", **update)],
+        "DeleteItem": [lambda: client.delete_item(**delete), transact("Delete", **delete)],
+        "BatchWriteItem": [lambda: db.put("orders", order(1))],
+        "PartiQLInsert": partiql("""INSERT INTO "orders" VALUE {'pk':?,'sk':?}"""),
+        "PartiQLUpdate": partiql('UPDATE "orders" REMOVE created WHERE pk=? AND sk=?'),
+        "PartiQLDelete": partiql('DELETE FROM "orders" WHERE pk=? AND sk=?'),
+        "ConditionCheckItem": [
+            transact("ConditionCheck", **delete, ConditionExpression="attribute_exists(pk)")
+        ],
+    }
+    db.create("orders", items=2)
+    put_policy(db, deny([action]))
+    proxy.policies.enforce()
+    assert all(map(is_denied, ways[action])) and len(proxy.policies.denied) == len(ways[action])
+    db.assert_holds("orders", map(order, range(2)))
+    assert not any(is_denied(write) for other in ways if other != action for write in ways[other])
+
+
+def test_a_denial_is_worded_as_on_aws(db, proxy):
+    proxy.policies.enforce()
+    db.create("orders", ResourcePolicy=policy(deny()))
+    with refused(
+        f"User: arn:aws:iam::{proxy.account}:user/witness is not authorized to perform: dynamodb:DeleteItem "
+        f"on resource: {db.describe('orders')['TableArn']} {DENIED}$"
+    ):
+        db.delete("orders", key(1))
+    proxy.policies.denies_each_statement = True
+    assert insert(db.client, "orders", order(1), order(2)) == ["AccessDenied"] * 2
+
+
+def test_a_deny_can_begin_and_lapse_by_the_clock(db, proxy):
+    proxy.policies.enforce()
+    window = {
+        "DateGreaterThanEquals": {"aws:CurrentTime": "2030-01-01T01:00:00Z"},
+        "DateLessThan": {"aws:CurrentTime": "2030-01-01T03:00:00+01:00"},
+    }
+    db.create("orders", ResourcePolicy=policy(deny(Condition=window)))
+    for minutes, fenced in ((30, False), (60, True), (110, True), (120, False)):
+        proxy.clock.set(1893456000 + 60 * minutes + 0.001)
+        assert is_fenced(db) == fenced
+
+
+ROLE = "arn:aws:iam::111122223333:role/path/shop"
+NO_TOKEN = {"Null": {"aws:UserAgent": "false"}, "StringNotLike": {"aws:UserAgent": "*token-1*"}}
+
+
+@pytest.mark.parametrize(
+    ("members", "agent", "fenced"),
+    [
+        ({"Condition": NO_TOKEN}, "shop/1 token-2", True),
+        ({"Condition": NO_TOKEN}, "add-gsi/1 token-1", False),
+        ({"Condition": NO_TOKEN}, None, False),
+        ({"Condition": {"StringNotLike": {"aws:UserAgent": "*token-1*"}}}, None, True),
+        ({"Condition": {"StringLike": {"aws:useragent": ["other", "sho?/*"]}}}, "shop/1", True),
+        ({"Condition": {"StringLike": {"aws:UserAgent": "*"}}}, None, False),
+        ({"Condition": {"ArnNotEquals": {"aws:PrincipalArn": [ROLE + "2", ROLE]}}}, "shop", False),
+        ({"Condition": {"ArnNotLike": {"aws:PrincipalArn": "arn:*:iam::*:role/*/shop"}}}, "shop", False),
+        ({"Condition": {"StringNotLike": {"aws:PrincipalArn": "*:role/shop"}}}, "shop", True),
+        ({"Principal": {"AWS": "111122223333"}}, "shop", True),
+        ({"Principal": {"AWS": ROLE + "2"}}, "shop", False),
+        ({"Resource": "arn:aws:dynamodb:*:table/orders_v2"}, "shop", False),
+    ],
+)
+def test_whom_a_deny_stops(db, proxy, members, agent, fenced):
+    def set_agent(call, forward):
+        del call.headers["user-agent"]
+        call.headers.update({"user-agent": agent} if agent else {})
+        return forward(call)
+
+    db.create("orders", ResourcePolicy=policy(deny(**members)))
+    proxy.policies.enforce()
+    proxy.policies.principals["witness"] = ROLE
+    proxy.on(None, set_agent)
+    assert is_fenced(Witness(proxy.url)) == fenced

@@ -41,7 +41,12 @@ def policy(arn):
     resources = [arn, f"{arn}/index/*", "arn:aws:dynamodb:us-east-1:111122223333:table/orders-archive"]
     return {
         "Statement": [
-            {"Effect": "Allow", "Principal": "*", "Action": "dynamodb:Query", "Resource": resources}
+            {
+                "Effect": "Allow",
+                "Principal": {"AWS": "arn:aws:iam::111122223333:root"},
+                "Action": "dynamodb:Query",
+                "Resource": resources,
+            }
         ]
     }
 

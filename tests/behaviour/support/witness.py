@@ -1,6 +1,7 @@
 """boto3 as the independent witness of what is in the tables. Items are in boto3's low-level form."""
 
 import decimal
+import json
 import threading
 
 import boto3
@@ -130,6 +131,14 @@ class Witness:
         """The view type of the table's stream, or None while it is off."""
         specification = self.describe(name).get("StreamSpecification", {})
         return specification["StreamViewType"] if specification.get("StreamEnabled") else None
+
+    def policy(self, name):
+        """The statements of the table's resource policy; none if it has no policy."""
+        try:
+            found = self.client.get_resource_policy(ResourceArn=self.describe(name)["TableArn"])
+        except self.client.exceptions.PolicyNotFoundException:
+            return []
+        return json.loads(found["Policy"])["Statement"]
 
     def put(self, name, *items):
         for start in range(0, len(items), 25):

@@ -11,7 +11,9 @@ import threading
 
 from .call import ITEM_WRITES
 from .capacity import Capacity
+from .clock import Clock
 from .indexes import Indexes
+from .policies import Policies
 from .server import Server, ask_emulator
 from .statements import Statements
 from .streams import Streams
@@ -50,17 +52,20 @@ class Proxy:
         self.rules = []
         self.account = None
         self.model_lock, self.rule_lock = threading.RLock(), threading.RLock()
-        models, headers = [], {}
+        self.clock = Clock()
+        models = []
         if kind != "bare-moto":
             self.capacity = Capacity()
             models.append(self.capacity)
         if kind == "moto":
-            self.account = headers["x-moto-account-id"] = str(random.SystemRandom().randrange(10**11, 10**12))
-            self.indexes, self.streams = Indexes(), Streams(self.model_lock)
-            self.tables = Tables()
-            models += [Statements(self.capacity, self.tables), self.indexes, self.streams, self.tables]
-        self.models = chain(models, lambda call: ask_emulator(emulator_url, call, headers))
-        self.servers = Server(self.answer_tool), Server(self.answer, witness=True)
+            self.account = str(random.SystemRandom().randrange(10**11, 10**12))
+            self.indexes, self.streams = Indexes(self.clock), Streams(self.clock, self.model_lock)
+            self.tables = Tables(self.clock)
+            self.policies = Policies(self.clock, self.tables)
+            statements = Statements(self.capacity, self.tables)
+            models = [self.policies, *models, statements, self.indexes, self.streams, self.tables]
+        self.models = chain(models, lambda call: ask_emulator(emulator_url, call, self.account))
+        self.servers = Server(self.answer_tool, self.clock), Server(self.answer, self.clock, witness=True)
         self.url, self.witness_url = (server.url for server in self.servers)
 
     def __enter__(self):

@@ -12,7 +12,8 @@ import urllib.parse
 import zlib
 
 BATCH_WRITES = ("BatchWriteItem", "BatchExecuteStatement")
-ITEM_WRITES = (*BATCH_WRITES, "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
+TRANSACTIONS = ("TransactWriteItems", "ExecuteTransaction")
+ITEM_WRITES = (*BATCH_WRITES, *TRANSACTIONS, "PutItem", "UpdateItem", "DeleteItem", "ExecuteStatement")
 READ_PREFIXES = ("Describe", "List", "Get", "BatchGet", "Scan", "Query", "Assume")
 
 

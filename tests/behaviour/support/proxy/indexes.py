@@ -1,7 +1,6 @@
 """The life cycle of a GSI that UpdateTable adds or deletes. moto does either at once."""
 
 import dataclasses
-import time
 
 from .call import Reply
 
@@ -15,23 +14,24 @@ class Change:
     name: str
     deleted: dict | None  # the last description of an index that is being deleted
     types: list  # the table's AttributeDefinitions before the change
-    started: float = dataclasses.field(default_factory=time.monotonic)
+    started: float
 
 
 class Indexes:
     """Every duration starts at 0. To keep an index in a phase, set that one to math.inf, and later to 0."""
 
-    def __init__(self):
+    def __init__(self, clock):
         self.stale_seconds = 0  # at first, DescribeTable does not show a new index
         self.allocate_seconds = 0
         self.backfill_seconds = 0
         self.delete_seconds = 0
+        self.clock = clock
         self.changes = {}
 
     def phase(self, place):
         if not (change := self.changes.get(place)):
             return None
-        left = time.monotonic() - change.started
+        left = self.clock.now() - change.started
         for phase in ("delete",) if change.deleted else ("stale", "allocate", "backfill"):
             left -= getattr(self, f"{phase}_seconds")
             if left < 0:
@@ -96,7 +96,7 @@ class Indexes:
         if not reply.ok:
             return reply
         change = self.changes[call.place] = Change(
-            name, existing, described.json["Table"]["AttributeDefinitions"]
+            name, existing, described.json["Table"]["AttributeDefinitions"], self.clock.now()
         )
         return reply.with_table(lambda table: self.show(table, change, "delete" if existing else "allocate"))
 

@@ -10,6 +10,7 @@ import traceback
 import urllib.parse
 
 from .call import Call, Hangup, Reply
+from .clock import Clock
 
 HOP_HEADERS = ("connection", "content-length", "transfer-encoding", "keep-alive", "expect", "date", "server")
 
@@ -18,10 +19,12 @@ def end_to_end(headers):
     return {name.lower(): value for name, value in headers if name.lower() not in HOP_HEADERS}
 
 
-def ask_emulator(url, call, extra_headers):
+def ask_emulator(url, call, account):
     connection = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc, timeout=120)
     with contextlib.closing(connection):
-        headers = {**end_to_end(call.headers.items()), **extra_headers}
+        headers = end_to_end(call.headers.items())
+        if account:
+            headers["x-moto-account-id"] = account
         connection.request(call.method, call.path, call.body, headers)
         response = connection.getresponse()
         return Reply(response.status, response.read(), end_to_end(response.getheaders()))
@@ -49,7 +52,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         whole = isinstance(reply.body, bytes)
         framing = {"content-length": str(len(reply.body))} if whole else {"connection": "close"}
         self.send_response_only(reply.status)
-        for name, value in {"date": self.date_time_string(), **framing, **reply.headers}.items():
+        date = self.date_time_string(self.server.clock.now())
+        for name, value in {"date": date, **framing, **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
         for piece in [reply.body] if whole else reply.body:
@@ -64,9 +68,9 @@ class Server(http.server.ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, answer, witness=False):
+    def __init__(self, answer, clock=None, witness=False):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.answer, self.witness = answer, witness
+        self.answer, self.clock, self.witness = answer, clock or Clock(), witness
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.crashes = []
         self.connections = []

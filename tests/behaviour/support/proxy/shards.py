@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import json
-import time
 import zlib
 
 MOST_OPEN_SHARDS = 4
@@ -38,10 +37,12 @@ class Shard:
 
 
 class Stream:
-    def __init__(self, table, view):
+    def __init__(self, table, view, created):
         self.table, self.key_schema, self.view = table["TableName"], table["KeySchema"], view
-        self.created = time.time()
-        self.label = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%f")
+        self.created = created
+        self.label = datetime.datetime.fromtimestamp(created, datetime.timezone.utc).strftime(
+            "%Y-%m-%dT%H:%M:%S.%f"
+        )
         self.arn = f"{table['TableArn']}/stream/{self.label}"
         self.sequence = 10**39 - 2000  # grows from 39 digits to 40, which defeats comparison as text
         self.shards = {}

@@ -38,6 +38,7 @@ class Feed:
         found = self.ask("GetShardIterator", StreamArn=arn, ShardId=shard, ShardIteratorType="TRIM_HORIZON")
         self.iterator = found["ShardIterator"]
         self.written = False
+        self.clock_offset = 0  # as it was when the records that are waiting were written
 
     def take(self):
         """New records, without moto's oddities: a write that changes nothing, and an upsert's empty item."""
@@ -53,21 +54,23 @@ class Feed:
                 inserts and change["Keys"] == following["dynamodb"]["Keys"]
             ):
                 continue
-            change["ApproximateCreationDateTime"] = int(change["ApproximateCreationDateTime"])
+            change["ApproximateCreationDateTime"] = int(
+                change["ApproximateCreationDateTime"] + self.clock_offset
+            )
             for part in ("Keys", "NewImage", "OldImage"):
                 mend_binary(change[part].values())
             yield record
 
 
 class Streams:
-    def __init__(self, lock):
+    def __init__(self, clock, lock):
         self.shards_per_page = 100
         self.records_per_page = 1000
         self.records_per_shard = None  # a shard splits when it has this many
         self.empty_pages = 0.0  # the chance that GetRecords gives nothing although there is more
         self.expired_iterators = 0.0  # the chance that it finds its iterator expired
         self.random = random.Random(0)
-        self.lock = lock
+        self.clock, self.lock = clock, lock
         self.feeds, self.latest, self.by_arn = {}, {}, {}
         self.generation = 0
         self.identity = None
@@ -124,6 +127,9 @@ class Streams:
             return serve(call.json)
         if call.op in ITEM_WRITES:
             for place, feed in self.feeds.items():
+                if feed.clock_offset != self.clock.offset:
+                    self.fill(place)
+                    feed.clock_offset = self.clock.offset
                 feed.written |= call.table is None or place == call.place
         if call.op not in DESCRIBING:
             return forward(call)
@@ -151,7 +157,7 @@ class Streams:
             table = reply.json["TableDescription"]
             if not fed:
                 self.feeds[call.place] = Feed(call, forward, table["LatestStreamArn"])
-            stream = Stream(table, wanted["StreamViewType"])
+            stream = Stream(table, wanted["StreamViewType"], self.clock.now())
             self.latest[call.place] = self.by_arn[stream.arn] = stream
         elif reply.ok and enabled:
             self.latest[call.place].disable()

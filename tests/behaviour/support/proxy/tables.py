@@ -43,7 +43,8 @@ def write_fault(table, call):
 
 
 class Tables:
-    def __init__(self):
+    def __init__(self, clock):
+        self.clock = clock
         self.additions = {}
         self.descriptions = {}
 
@@ -56,7 +57,8 @@ class Tables:
         return forward(call).with_table(lambda table: self.complete(call, table))
 
     def complete(self, call, table):
-        additions = self.additions.setdefault(call.place, {"TableId": str(uuid.uuid4())})
+        identity = {"TableId": str(uuid.uuid4()), "CreationDateTime": round(self.clock.now(), 3)}
+        additions = self.additions.setdefault(call.place, identity)
         if "TableClass" in call.json:
             additions["TableClassSummary"] = {"TableClass": call.json["TableClass"]}
         if "OnDemandThroughput" in call.json:
