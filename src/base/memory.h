@@ -9,6 +9,12 @@
 #define GSI_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define GSI_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define GSI_CLAMP(value, low, high) GSI_MIN(GSI_MAX(value, low), high)
+#define GSI_SWAP(a, b)            \
+    do {                          \
+        __typeof__(a) held = (a); \
+        (a) = (b);                \
+        (b) = held;               \
+    } while (0)
 #define GSI_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define GSI_KB ((size_t)1024)
 #define GSI_MB (1024 * GSI_KB)

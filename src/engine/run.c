@@ -143,19 +143,6 @@ static bool connect_tables(struct gsi_run *run)
     return true;
 }
 
-static void begin(struct gsi_run *run)
-{
-    struct gsi_driver *driver = run->driver;
-    uint64_t limit_ms = run->request->time_limit_ms;
-    driver->stage = WORKING;
-    driver->stop_ms =
-        limit_ms ? driver->began_ms + limit_ms - GSI_MIN(limit_ms / 10, STOPPING_MS) : UINT64_MAX;
-    run->task.verbose = run->request->verbose;
-    gsi_report_begin(run);
-    if (!gsi_task_failed(&run->task) && connect_tables(run))
-        driver->next_machine = first_machine(run->request);
-}
-
 static void checkpoint(struct gsi_run *run)
 {
     const struct gsi_machine *machine = run->driver->machine;
@@ -196,6 +183,21 @@ static bool may_go_on(struct gsi_run *run)
     if (gsi_task_reached(&run->task, driver->stop_ms))
         stop(run, GSI_E_TIME_LIMIT, "at the time limit");
     return !gsi_task_failed(&run->task);
+}
+
+static void begin(struct gsi_run *run)
+{
+    struct gsi_driver *driver = run->driver;
+    uint64_t limit_ms = run->request->time_limit_ms;
+    driver->stop_ms =
+        limit_ms ? driver->began_ms + limit_ms - GSI_MIN(limit_ms / 10, STOPPING_MS) : UINT64_MAX;
+    if (!gsi_request_finish(run->request, &run->task, driver->stop_ms) && may_go_on(run))
+        return;
+    driver->stage = WORKING;
+    run->task.verbose = run->request->verbose;
+    gsi_report_begin(run);
+    if (!gsi_task_failed(&run->task) && connect_tables(run))
+        driver->next_machine = first_machine(run->request);
 }
 
 /* Returns whether the run is over. */
@@ -354,7 +356,6 @@ struct gsi_run *gsi_run_start(uv_loop_t *loop, struct gsi_request *request, gsi_
     run->driver = gsi_alloc(1, sizeof *run->driver);
     *run->driver = (struct gsi_driver){
         .on_event = on_event, .user = user, .phase_name = "start", .began_ms = gsi_clock_ms(loop)};
-    gsi_request_finish(request, &run->task.error);
     gsi_task_wake(&run->task);
     return run;
 }

@@ -1,9 +1,8 @@
 #include "request/change.h"
 
-#include <uv.h>
-
 #include "request/value.h"
 #include "schema/file.h"
+#include "schema/syntax/parse.h"
 
 typedef bool flag_fn(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 
@@ -51,13 +50,6 @@ static bool read_flag(struct gsi_request *request, const char *name, flag_fn *re
     return true;
 }
 
-/* Files are read first of all. A tenth of the limit is left for stopping. */
-static uint64_t reading_deadline_ms(const struct gsi_request *request)
-{
-    uint64_t limit_ms = request->time_limit_ms;
-    return limit_ms ? uv_hrtime() / 1000000 + limit_ms - limit_ms / 10 : 0;
-}
-
 static bool read_file(struct gsi_request *request, struct gsi_error *error)
 {
     struct gsi_file_options options = {
@@ -66,7 +58,7 @@ static bool read_file(struct gsi_request *request, struct gsi_error *error)
         .params = json_object_get(request->given, "param"),
         .table = request->table,
         .region = request->aws.region,
-        .deadline_ms = reading_deadline_ms(request),
+        .job = &request->job,
     };
     struct gsi_table **table = request->command == GSI_COMMAND_SCHEMA ? &request->file_table : NULL;
     return !options.path || gsi_file_read(&options, &request->wanted, table, error);
@@ -89,7 +81,7 @@ static bool check_saved_plan(const struct gsi_request *request, const json_t *re
 
 static bool read_saved_plan(struct gsi_request *request, const char *path, struct gsi_error *error)
 {
-    json_t *report = gsi_file_read_json(path, reading_deadline_ms(request), error);
+    json_t *report = gsi_file_read_json(path, &request->job, error);
     if (!report)
         return false;
     bool ok = check_saved_plan(request, report, error) || gsi_error_wrap(error, "%s", path);
@@ -121,12 +113,55 @@ static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *e
            read_flag(request, "capacity", gsi_wanted_set_capacity, error);
 }
 
-bool gsi_request_read_change(struct gsi_request *request, struct gsi_error *error)
+static void read_on_thread(void *owner)
 {
-    const char *saved = gsi_request_get(request, "plan");
-    bool ok = saved ? read_saved_plan(request, saved, error) : read_flags_and_file(request, error);
+    struct gsi_request *draft = owner;
+    const char *saved = gsi_request_get(draft, "plan");
+    if (saved)
+        read_saved_plan(draft, saved, &draft->job.error);
+    else
+        read_flags_and_file(draft, &draft->job.error);
+}
+
+static void start_reading(struct gsi_request *request, struct gsi_task *task)
+{
+    struct gsi_request *draft = request->draft = gsi_alloc(1, sizeof *draft);
+    draft->command = request->command;
+    draft->table = gsi_strdup(request->table);
+    draft->aws.region = gsi_strdup(request->aws.region);
+    draft->given = json_deep_copy(request->given);
+    gsi_job_start(&draft->job, task, read_on_thread, draft);
+}
+
+static void adopt_draft(struct gsi_request *request)
+{
+    struct gsi_request *draft = request->draft;
+    GSI_SWAP(request->table, draft->table);
+    GSI_SWAP(request->aws.region, draft->aws.region);
+    GSI_SWAP(request->wanted, draft->wanted);
+    GSI_SWAP(request->file_table, draft->file_table);
+    GSI_SWAP(request->saved_plan, draft->saved_plan);
+}
+
+bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms)
+{
+    const char *path = gsi_request_get(request, gsi_request_get(request, "plan") ? "plan" : "file");
+    if (!path) {
+        read_flags_and_file(request, &task->error);
+    } else {
+        if (!request->draft)
+            start_reading(request, task);
+        if (request->draft->job.running)
+            return gsi_task_reached(task, stop_ms) &&
+                   gsi_fail(
+                       &task->error, GSI_E_TIME_LIMIT,
+                       "stopped at the time limit, still waiting for the end of %s. Check what writes to it",
+                       gsi_path_label(path));
+        gsi_job_step(&request->draft->job);
+        adopt_draft(request);
+    }
     request->offline = request->offline || request->wanted.offline;
     if (!request->table)
         request->table = gsi_strdup(request->wanted.table);
-    return ok;
+    return !gsi_task_failed(task);
 }

@@ -4,7 +4,7 @@
 
 #include "request/request.h"
 
-/* Fills in request->wanted, and request->table where a file settles it. */
-bool gsi_request_read_change(struct gsi_request *request, struct gsi_error *error);
+/* A step, as gsi_request_finish is. Fills in request->wanted, and request->table if a file names it. */
+bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms);
 
 #endif

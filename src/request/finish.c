@@ -152,21 +152,22 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
                              command->info.name, command->info.arguments);
 }
 
-bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error)
+/* The table is placed before any file is read, because a template may refer to the Region of its ARN. */
+static bool check_words(struct gsi_request *request, struct gsi_error *error)
 {
-    request->pace.shards = request->share.count;
-    if (!check_tables_given(request, error) || !check_each_option(request, error) ||
-        !check_pairs(request, error) || !check_shard(request, error) ||
-        (request->index && !gsi_name_check("the index name", request->index, error)))
-        return false;
+    return check_tables_given(request, error) && check_each_option(request, error) &&
+           check_pairs(request, error) && check_shard(request, error) &&
+           (!request->index || gsi_name_check("the index name", request->index, error)) &&
+           (!request->table || place_table(request->table, &request->aws.region, "--region", error));
+}
 
-    /* A template may need the Region of a table that is named here; one that a file names is placed after. */
-    bool named = request->table != NULL;
-    if ((named && !place_table(request->table, &request->aws.region, "--region", error)) ||
-        !gsi_request_read_change(request, error) || !check_change(request, error))
+bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms)
+{
+    struct gsi_error *error = &task->error;
+    request->pace.shards = request->share.count;
+    if (!check_words(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
+        !check_change(request, error))
         return false;
-    if (request->file_table)
-        return true;
-    return (named || place_table(request->table, &request->aws.region, "--region", error)) &&
-           place_target(request, error) && check_tables_differ(request, error);
+    return request->file_table || (place_table(request->table, &request->aws.region, "--region", error) &&
+                                   place_target(request, error) && check_tables_differ(request, error));
 }

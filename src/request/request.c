@@ -56,10 +56,10 @@ static void free_aws_options(struct gsi_aws_options *aws)
     free(aws->ca_bundle);
 }
 
-void gsi_request_free(struct gsi_request *request)
+static void free_request(void *owner)
 {
-    if (!request)
-        return;
+    struct gsi_request *request = owner;
+    gsi_request_free(request->draft);
     free(request->table);
     free(request->target);
     gsi_wanted_free(&request->wanted);
@@ -71,6 +71,12 @@ void gsi_request_free(struct gsi_request *request)
     free_aws_options(&request->target_aws);
     json_decref(request->given);
     free(request);
+}
+
+void gsi_request_free(struct gsi_request *request)
+{
+    if (request)
+        gsi_job_abandon(&request->job, free_request, request);
 }
 
 static bool is_utf8(const char *text)

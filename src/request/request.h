@@ -5,6 +5,7 @@
 #include <addgsi/request.h>
 
 #include "aws/client.h"
+#include "base/job.h"
 #include "dataio/scan.h"
 #include "schema/wanted.h"
 
@@ -73,10 +74,15 @@ struct gsi_request {
     struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */
 
     json_t *given; /* the options as they were set */
+
+    /* Files are read on another thread, into a copy of the request, since the run may end meanwhile. */
+    struct gsi_request *draft;
+    struct gsi_job job; /* of a draft */
 };
 
-/* Checks the options together, reads the files that they name, and fills in the members above. */
-bool gsi_request_finish(struct gsi_request *request, struct gsi_error *error);
+/* A step (base/task.h), not to be called again once complete. Checks the options together, reads the files
+ * that they name, and fills in the members above. A file still unread at `stop_ms` is GSI_E_TIME_LIMIT. */
+bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms);
 
 const char *gsi_command_name(enum gsi_command command);
 

@@ -133,7 +133,7 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
 {
     if (!check_parameter_syntax(options->params, error))
         return false;
-    struct gsi_document document = {.error = error, .deadline_ms = options->deadline_ms};
+    struct gsi_document document = {.error = error, .job = options->job};
     struct gsi_reading reading = {
         .document = &document,
         .options = options,
@@ -151,9 +151,9 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
     return error->code == GSI_OK;
 }
 
-json_t *gsi_file_read_json(const char *path, uint64_t deadline_ms, struct gsi_error *error)
+json_t *gsi_file_read_json(const char *path, const struct gsi_job *job, struct gsi_error *error)
 {
-    struct gsi_document document = {.error = error, .deadline_ms = deadline_ms};
+    struct gsi_document document = {.error = error, .job = job};
     struct gsi_buf buf = {0};
     struct gsi_span text = gsi_load_text(&document, path, &buf);
     json_t *value = gsi_parse_json_value(&document, gsi_cursor_start(gsi_path_label(path), text), 0);

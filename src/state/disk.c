@@ -9,13 +9,16 @@
 #include <uv.h>
 #include <xxhash.h>
 
+#include "base/text_file.h"
 #include "state/envelope.h"
 
 enum { MAX_FILE_MB = 64, WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
 
-void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id)
+void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
+                   struct gsi_error *error)
 {
-    *disk = (struct gsi_disk){.id = gsi_strdup(id), .named_by_user = !is_folder, .lock_fd = -1};
+    *disk =
+        (struct gsi_disk){.id = gsi_strdup(id), .named_by_user = !is_folder, .lock_fd = -1, .error = error};
     if (is_folder) {
         XXH128_hash_t hash = XXH3_128bits(id, strlen(id));
         disk->path = gsi_format("%s/%016" PRIx64 "%016" PRIx64 ".json", location, hash.high64, hash.low64);
@@ -30,7 +33,8 @@ void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, 
 
 void gsi_disk_free(struct gsi_disk *disk)
 {
-    gsi_disk_close_locks(disk);
+    if (disk->lock_fd >= 0)
+        close(disk->lock_fd);
     free(disk->id);
     free(disk->path);
     free(disk->lock_path);
@@ -44,7 +48,7 @@ static bool fail(struct gsi_disk *disk, const char *action, const char *path)
                              ? "Make room and run the same command"
                              : "Correct that and run the same command, or name another place with --state";
     uv_strerror_r(uv_translate_sys_error(errno), cause, sizeof cause);
-    return gsi_fail(&disk->error, GSI_E_STATE, "cannot %s %s: %s. %s", action, path, cause, advice);
+    return gsi_fail(disk->error, GSI_E_STATE, "cannot %s %s: %s. %s", action, path, cause, advice);
 }
 
 static char *folder_of(const char *path)
@@ -53,40 +57,26 @@ static char *folder_of(const char *path)
     return slash ? gsi_format("%.*s", (int)GSI_MAX(slash - path, 1), path) : gsi_strdup(".");
 }
 
-static bool read_text(struct gsi_disk *disk, int fd, const char *what, struct gsi_buf *text)
-{
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return fail(disk, "read the state file", disk->path);
-    if (!S_ISREG(status.st_mode))
-        return gsi_fail(&disk->error, GSI_E_STATE, "%s is not a regular file. Give --state a file's path",
-                        what);
-    size_t size = (size_t)status.st_size;
-    if (size > MAX_FILE_MB * GSI_MB)
-        return gsi_envelope_fail_damaged(&disk->error, what, "it is larger than 64 MB");
-    for (ssize_t got = 1; got && text->size < size; text->size += (size_t)got)
-        if ((got = read(fd, gsi_buf_reserve(text, size - text->size), size - text->size)) < 0)
-            return fail(disk, "read the state file", disk->path);
-    return true;
-}
-
 json_t *gsi_disk_read(struct gsi_disk *disk)
 {
-    int fd = open(disk->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO would block */
-    if (fd < 0) {
-        if (errno == ENOENT || errno == ENOTDIR)
-            return json_object();
-        fail(disk, "read the state file", disk->path);
-        return NULL;
-    }
     char *what = gsi_format("the state file %s", disk->path);
     struct gsi_buf text = {0};
+    struct stat status;
     json_t *records = NULL;
-    if (read_text(disk, fd, what, &text)) {
-        bool is_blank = !text.size && disk->named_by_user; /* as mktemp leaves it */
-        records = is_blank ? json_object() : gsi_envelope_open(gsi_buf_span(&text), what, &disk->error);
+    if (stat(disk->path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        gsi_fail(disk->error, GSI_E_STATE, "%s is not a regular file. Give --state a file's path", what);
+    } else {
+        errno = gsi_text_file_read(disk->path, MAX_FILE_MB * GSI_MB, NULL, &text);
+        bool is_blank = !errno && !text.size && disk->named_by_user; /* as mktemp leaves it */
+        if (is_blank || errno == ENOENT || errno == ENOTDIR)
+            records = json_object();
+        else if (errno == EFBIG)
+            gsi_envelope_fail_damaged(disk->error, what, "it is larger than 64 MB");
+        else if (errno)
+            fail(disk, "read the state file", disk->path);
+        else
+            records = gsi_envelope_open(gsi_buf_span(&text), what, disk->error);
     }
-    close(fd);
     gsi_buf_free(&text);
     free(what);
     return records;
@@ -149,7 +139,7 @@ static bool check_lock_file(struct gsi_disk *disk)
     struct stat named;
     return (fstat(disk->lock_fd, &ours) == 0 && stat(disk->lock_path, &named) == 0 &&
             ours.st_ino == named.st_ino && ours.st_dev == named.st_dev) ||
-           gsi_fail(&disk->error, GSI_E_STATE,
+           gsi_fail(disk->error, GSI_E_STATE,
                     "the lock file %s was removed during the run. Run the same command again",
                     disk->lock_path);
 }
@@ -157,8 +147,8 @@ static bool check_lock_file(struct gsi_disk *disk)
 static bool await_write_lock(struct gsi_disk *disk)
 {
     for (unsigned waited_ms = 0; !gsi_disk_lock(disk, GSI_DISK_WRITE); waited_ms += WRITE_LOCK_POLL_MS) {
-        if (disk->error.code || waited_ms >= WRITE_LOCK_PATIENCE_MS)
-            return gsi_fail(&disk->error, GSI_E_STATE,
+        if (disk->error->code || waited_ms >= WRITE_LOCK_PATIENCE_MS)
+            return gsi_fail(disk->error, GSI_E_STATE,
                             "another run is stuck saving the state file %s. Resume or end it, then run the "
                             "same command",
                             disk->path);
@@ -171,7 +161,7 @@ bool gsi_disk_write(struct gsi_disk *disk, struct gsi_span sealed)
 {
     if (!check_lock_file(disk) || !await_write_lock(disk))
         return false;
-    json_t *ours = sealed.size ? gsi_envelope_open(sealed, "the new state", &disk->error) : json_object();
+    json_t *ours = sealed.size ? gsi_envelope_open(sealed, "the new state", disk->error) : json_object();
     json_t *records = ours ? gsi_disk_read(disk) : NULL;
     if (records) {
         json_object_del(records, disk->id);
@@ -181,7 +171,7 @@ bool gsi_disk_write(struct gsi_disk *disk, struct gsi_span sealed)
     json_decref(records);
     json_decref(ours);
     gsi_disk_unlock(disk, GSI_DISK_WRITE);
-    return !disk->error.code;
+    return !disk->error->code;
 }
 
 static bool make_folders(struct gsi_disk *disk, char *folder)
@@ -205,13 +195,6 @@ bool gsi_disk_open_locks(struct gsi_disk *disk)
         fail(disk, "open the lock file", disk->lock_path);
     free(folder);
     return disk->lock_fd >= 0;
-}
-
-void gsi_disk_close_locks(struct gsi_disk *disk)
-{
-    if (disk->lock_fd >= 0)
-        close(disk->lock_fd);
-    disk->lock_fd = -1;
 }
 
 /* Each id has bytes of its own, far past the end of the empty lock file. */

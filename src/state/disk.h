@@ -20,12 +20,14 @@ struct gsi_disk {
     char *path;
     char *lock_path;
     bool named_by_user;
-    int lock_fd; /* -1 until opened */
-    struct gsi_error error;
+    int lock_fd;             /* -1 until opened */
+    struct gsi_error *error; /* where failures go */
 };
 
 /* `location` is a file, or a folder with a file for each id. */
-void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id);
+void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
+                   struct gsi_error *error);
+/* Gives up every lock. */
 void gsi_disk_free(struct gsi_disk *disk);
 
 /* A new reference to all of the file's records, which are none if it does not exist. NULL on failure. */
@@ -36,8 +38,6 @@ bool gsi_disk_write(struct gsi_disk *disk, struct gsi_span sealed);
 
 /* Opens the lock file, making it and its folder if need be. */
 bool gsi_disk_open_locks(struct gsi_disk *disk);
-/* Gives up every lock. */
-void gsi_disk_close_locks(struct gsi_disk *disk);
 
 /* These three never wait. Locking is false if another has the lock, and on failure. */
 bool gsi_disk_lock(struct gsi_disk *disk, enum gsi_disk_lock lock);

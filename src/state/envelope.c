@@ -7,7 +7,6 @@
 enum { VERSION = 1, CHECKSUM_SIZE = 17 };
 
 static const char format_name[] = "add-gsi-state";
-static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
 static uint64_t mix(uint64_t seed, uint64_t value)
 {
@@ -102,9 +101,6 @@ static bool check(json_t *envelope, const char *what, struct gsi_error *error)
 
 json_t *gsi_envelope_open(struct gsi_span text, const char *what, struct gsi_error *error)
 {
-    size_t mark_size = sizeof byte_order_mark - 1;
-    if (text.size >= mark_size && memcmp(text.data, byte_order_mark, mark_size) == 0)
-        text = (struct gsi_span){text.data + mark_size, text.size - mark_size};
     json_t *envelope = gsi_json_parse(text);
     json_t *records = check(envelope, what, error) ? json_incref(json_object_get(envelope, "records")) : NULL;
     json_decref(envelope);

@@ -1,17 +1,16 @@
-/* The file store: runs disk.h on a worker thread, one job at a time.
+/* The file store: runs disk.h in the background (base/job.h).
  *
- * While a job runs, the worker belongs to that thread. A record freed meanwhile leaves its worker behind,
- * which keeps the lock until the job has ended and then frees itself. */
+ * A record that is freed while a job runs leaves its worker behind, so the lock is kept until the job ends.
+ */
+#include "base/job.h"
 #include "state/backend.h"
 #include "state/disk.h"
 
 enum { POLL_MS = 100 };
 
 struct worker {
-    uv_work_t work;
-    struct gsi_task *task;              /* NULL once left behind */
-    void (*job)(struct worker *worker); /* NULL once its result has been taken */
-    bool running;
+    struct gsi_job job;
+    void (*work)(void *worker); /* the last one started; NULL once its result has been taken */
     struct gsi_disk disk;
 
     enum gsi_contest contest;
@@ -31,18 +30,20 @@ struct file_record {
     uint64_t sent_revision;
 };
 
-static void read_job(struct worker *worker)
+static void read_job(void *owner)
 {
+    struct worker *worker = owner;
     worker->other_holds = gsi_disk_is_locked(&worker->disk, GSI_DISK_LEASE);
     worker->records = gsi_disk_read(&worker->disk);
 }
 
-static void acquire_job(struct worker *worker)
+static void acquire_job(void *owner)
 {
+    struct worker *worker = owner;
     struct gsi_disk *disk = &worker->disk;
     if (disk->lock_fd < 0) {
         json_decref(gsi_disk_read(disk)); /* make nothing beside a file that is not ours */
-        if (disk->error.code || !gsi_disk_open_locks(disk))
+        if (disk->error->code || !gsi_disk_open_locks(disk))
             return;
     }
     /* In this order, a holder that leaves in between is not taken for one that refuses. */
@@ -56,34 +57,19 @@ static void acquire_job(struct worker *worker)
     }
 }
 
-static void save_job(struct worker *worker)
+static void save_job(void *owner)
 {
+    struct worker *worker = owner;
     gsi_disk_write(&worker->disk, gsi_buf_span(&worker->sealed));
 }
 
-static void free_worker(struct worker *worker)
+static void free_worker(void *owner)
 {
+    struct worker *worker = owner;
     gsi_disk_free(&worker->disk);
     gsi_buf_free(&worker->sealed);
     json_decref(worker->records);
     free(worker);
-}
-
-static void on_thread(uv_work_t *work)
-{
-    struct worker *worker = work->data;
-    worker->job(worker);
-}
-
-static void on_done(uv_work_t *work, int status)
-{
-    (void)status;
-    struct worker *worker = work->data;
-    worker->running = false;
-    if (worker->task)
-        gsi_task_wake(worker->task);
-    else
-        free_worker(worker);
 }
 
 static struct worker *worker_of(struct gsi_record *record)
@@ -91,37 +77,33 @@ static struct worker *worker_of(struct gsi_record *record)
     struct file_record *file = record->data;
     if (!file->worker) {
         file->worker = gsi_alloc(1, sizeof *file->worker);
-        file->worker->work.data = file->worker;
-        file->worker->task = record->task;
-        gsi_disk_init(&file->worker->disk, record->store->name, record->store->is_folder, record->id);
+        gsi_disk_init(&file->worker->disk, record->store->name, record->store->is_folder, record->id,
+                      &file->worker->job.error);
     }
     return file->worker;
 }
 
-static void start(struct worker *worker, void (*job)(struct worker *worker))
+static void start(struct gsi_record *record, void (*work)(void *worker))
 {
+    struct worker *worker = worker_of(record);
     json_decref(worker->records);
     worker->records = NULL;
-    worker->disk.error.code = GSI_OK;
-    worker->job = job;
-    worker->running = true;
-    uv_queue_work(worker->task->loop, &worker->work, on_thread, on_done);
+    worker->work = work;
+    gsi_job_start(&worker->job, record->task, work, worker);
 }
 
 /* Takes the result of the job that has ended. */
 static bool succeeded(struct worker *worker)
 {
-    worker->job = NULL;
-    return !worker->disk.error.code || gsi_fail_with(&worker->task->error, &worker->disk.error);
+    worker->work = NULL;
+    return gsi_job_step(&worker->job);
 }
 
 static void cancel(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    if (file->worker && file->worker->running)
-        file->worker->task = NULL;
-    else if (file->worker)
-        free_worker(file->worker);
+    if (file->worker)
+        gsi_job_abandon(&file->worker->job, free_worker, file->worker);
     *file = (struct file_record){0};
 }
 
@@ -129,10 +111,9 @@ static bool read_record(struct gsi_record *record, bool optional)
 {
     (void)optional; /* the user named this file, so not being able to read it is always an error */
     struct worker *worker = worker_of(record);
-    if (!worker->job && !gsi_task_failed(record->task)) {
-        start(worker, read_job);
-    }
-    if (worker->running || worker->job != read_job || !succeeded(worker))
+    if (!worker->work && !gsi_task_failed(record->task))
+        start(record, read_job);
+    if (worker->job.running || worker->work != read_job || !succeeded(worker))
         return false;
     record->seems_held = worker->other_holds;
     gsi_record_load(record, worker->records);
@@ -169,12 +150,12 @@ static bool acquire(struct gsi_record *record, enum gsi_contest contest)
 {
     struct file_record *file = record->data;
     struct worker *worker = worker_of(record);
-    if (worker->running)
+    if (worker->job.running)
         return false;
-    if (worker->job != acquire_job) {
+    if (worker->work != acquire_job) {
         worker->contest = contest;
         if (gsi_task_reached(record->task, file->poll_at_ms))
-            start(worker, acquire_job);
+            start(record, acquire_job);
         return false;
     }
     if (!succeeded(worker))
@@ -194,22 +175,22 @@ static void tend(struct gsi_record *record)
 {
     struct file_record *file = record->data;
     struct worker *worker = file->worker;
-    if (worker->running)
+    if (worker->job.running)
         return;
-    if (worker->job && succeeded(worker))
+    if (worker->work && succeeded(worker))
         record->durable_revision = file->sent_revision;
     if (file->sent_revision != record->revision) {
         file->sent_revision = record->revision;
         worker->sealed.size = 0;
         gsi_buf_add_span(&worker->sealed, gsi_buf_span(&record->sealed));
-        start(worker, save_job);
+        start(record, save_job);
     }
 }
 
 static bool offer(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    if (!file->asked && !file->worker->running && gsi_task_reached(record->task, file->poll_at_ms)) {
+    if (!file->asked && !file->worker->job.running && gsi_task_reached(record->task, file->poll_at_ms)) {
         gsi_disk_lock(&file->worker->disk, GSI_DISK_OFFER);
         file->asked = gsi_disk_is_locked(&file->worker->disk, GSI_DISK_REQUEST);
         poll_later(record);
@@ -222,7 +203,7 @@ static bool release(struct gsi_record *record)
     struct file_record *file = record->data;
     if (file->locked)
         tend(record);
-    if (file->worker && file->worker->running && file->worker->job != read_job)
+    if (file->worker && file->worker->job.running && file->worker->work != read_job)
         return false;
     bool unsaved = file->locked && gsi_record_is_dirty(record);
     cancel(record);

@@ -2,10 +2,13 @@
 
 import json
 import os
+import select
+import signal
 from pathlib import Path
 
 import pytest
 import yaml
+from support import wait_until
 from support.schemas import validate, validator
 
 FILES = Path(__file__).parent / "files"
@@ -403,6 +406,19 @@ def test_the_time_limit_ends_the_wait_for_a_pipe(offline, tmp_path, option):
             "apply", option, "-", *limited, code=75, preexec_fn=lambda: os.dup2(stalled.fileno(), 0)
         )
     assert "standard input" in run.json["error"]["message"]
+
+
+@pytest.mark.parametrize("option", ["-f", "--plan"])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_signal_ends_the_wait_for_a_pipe(offline, tmp_path, option, piped):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with fifo.open("r+b", buffering=0) as stalled:
+        stalled.write(b"{")
+        run = offline.start("apply", option, "-" if piped else fifo, "--json", stdin=stalled)
+        wait_until(lambda: not select.select([stalled], [], [], 0)[0], "the run to start reading")
+        run.signal(signal.SIGTERM)
+        assert run.wait(143).json["error"]["code"] == "cancelled"
 
 
 def test_a_fifo_is_read_when_its_writer_comes(offline, tmp_path):

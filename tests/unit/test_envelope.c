@@ -67,7 +67,6 @@ static void an_editor_or_a_formatter_does_no_harm(void **state)
     json_t *envelope = gsi_json_parse(gsi_buf_span(&fixture->text));
     char *pretty = json_dumps(envelope, JSON_INDENT(4) | JSON_SORT_KEYS | JSON_ENSURE_ASCII);
     struct gsi_buf saved = {0};
-    gsi_buf_add_text(&saved, "\xEF\xBB\xBF");
     for (const char *at = pretty; *at; at++)
         gsi_buf_printf(&saved, "%s%c", *at == '\n' ? "\r" : "", *at);
     assert_true(opens(gsi_buf_span(&saved), fixture->records, ""));

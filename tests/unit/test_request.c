@@ -11,11 +11,11 @@ static struct gsi_request *finished(char *const *words)
     size_t count = 0;
     while (words[count])
         count++;
-    struct gsi_error error = {0};
-    struct gsi_request *request = gsi_request_parse(count, words, &error);
-    if (request)
-        gsi_request_finish(request, &error);
-    assert_string_equal(error.message, "");
+    struct gsi_task task = {0}; /* without a loop: a request that names no file must need none */
+    struct gsi_request *request = gsi_request_parse(count, words, &task.error);
+    bool complete = request && gsi_request_finish(request, &task, UINT64_MAX);
+    assert_string_equal(task.error.message, "");
+    assert_true(complete);
     return request;
 }
 

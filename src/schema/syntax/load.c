@@ -1,11 +1,7 @@
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <strings.h>
-#include <unistd.h>
-#include <uv.h>
 
+#include "base/text_file.h"
 #include "schema/syntax/parse.h"
 
 enum { MAX_MB = 64 };
@@ -39,54 +35,17 @@ void gsi_cursor_advance(struct gsi_cursor *cursor, size_t bytes)
     }
 }
 
-/* As poll does, but only until the document's deadline. */
-static int await_input(const struct gsi_document *document, int file)
-{
-    uint64_t now_ms = uv_hrtime() / 1000000;
-    uint64_t left_ms = document->deadline_ms > now_ms ? document->deadline_ms - now_ms : 0;
-    struct pollfd input = {.fd = file, .events = POLLIN};
-    return poll(&input, 1, document->deadline_ms && left_ms <= INT_MAX ? (int)left_ms : -1);
-}
-
-static void read_all(struct gsi_document *document, struct gsi_place place, int file, struct gsi_buf *buf)
-{
-    while (gsi_document_ok(document)) {
-        int ready = await_input(document, file);
-        ssize_t size = ready > 0 ? read(file, gsi_buf_reserve(buf, 64 * GSI_KB), 64 * GSI_KB) : -1;
-        if (!size)
-            return;
-        if (size > 0) {
-            buf->size += (size_t)size;
-            document->bytes += (size_t)size;
-        } else if (!ready) {
-            gsi_fail(document->error, GSI_E_TIME_LIMIT,
-                     "stopped at the time limit, still waiting for the end of %s. Check what writes to it",
-                     place.file);
-        } else if (errno != EINTR && errno != EAGAIN) {
-            gsi_document_fail(document, place, "cannot read it: %s", strerror(errno));
-        }
-        if (document->bytes > MAX_MB * GSI_MB)
-            gsi_document_fail(document, place, "the file is larger than the limit of %d MB", MAX_MB);
-    }
-}
-
 struct gsi_span gsi_load_text(struct gsi_document *document, const char *path, struct gsi_buf *buf)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
     struct gsi_place place = {.file = gsi_path_label(path)};
-    bool piped = strcmp(path, "-") == 0;
-    /* Without O_NONBLOCK, opening a FIFO would wait for its writer. */
-    int file = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file >= 0)
-        read_all(document, place, file, buf);
-    else
-        gsi_document_fail(document, place, "cannot open it: %s", strerror(errno));
-    if (file >= 0 && !piped)
-        close(file);
-
-    const char *text = gsi_buf_text(buf);
-    size_t skipped = strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    return (struct gsi_span){text + skipped, buf->size - skipped};
+    size_t room = MAX_MB * GSI_MB - GSI_MIN(document->bytes, MAX_MB * GSI_MB);
+    int failure = gsi_text_file_read(strcmp(path, "-") == 0 ? NULL : path, room, document->job, buf);
+    if (failure == EFBIG)
+        gsi_document_fail(document, place, "the file is larger than the limit of %d MB", MAX_MB);
+    else if (failure)
+        gsi_document_fail(document, place, "cannot read it: %s", strerror(failure));
+    document->bytes += buf->size;
+    return gsi_buf_span(buf);
 }
 
 static struct gsi_node list_of_one(struct gsi_document *document, struct gsi_node node)

@@ -7,7 +7,7 @@
 #ifndef GSI_SCHEMA_SYNTAX_NODE_H
 #define GSI_SCHEMA_SYNTAX_NODE_H
 
-#include "base/error.h"
+#include "base/job.h"
 #include "base/json.h"
 
 enum gsi_node_kind { GSI_NODE_NULL, GSI_NODE_TEXT, GSI_NODE_LIST, GSI_NODE_MAP, GSI_NODE_UNKNOWN };
@@ -34,7 +34,7 @@ struct gsi_node {
 /* Set `error` and leave the rest zeroed. It holds a file and any that the file includes. */
 struct gsi_document {
     struct gsi_error *error;
-    uint64_t deadline_ms; /* optional: see gsi_file_options */
+    const struct gsi_job *job; /* the job that is reading, or NULL */
     struct gsi_chunk *chunks;
     size_t bytes;
     size_t values;
