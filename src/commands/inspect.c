@@ -5,6 +5,7 @@
  * open, the plan cannot be held against saved state until the target or the items have given that type. */
 #include "commands/plan_report.h"
 #include "engine/report.h"
+#include "plan/context.h"
 #include "plan/identity.h"
 #include "rebuild/adoption.h"
 #include "rebuild/lookup.h"

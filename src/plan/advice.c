@@ -10,30 +10,27 @@ static void advise_on_capacity(const struct gsi_plan_context *context, const str
     if (index->local || *index->status)
         return;
     if (source->on_demand && wanted->throughput.provisioned.write)
-        gsi_finding_add(
-            findings, "note", "capacity_ignored", NULL,
-            gsi_json_format("%s is on demand, so the capacity given for the index %s does not apply",
-                            source->name, index->name));
+        gsi_finding_note(findings, "capacity_ignored",
+                         "%s is on demand, so the capacity given for the index %s does not apply",
+                         source->name, index->name);
     struct gsi_units written = wanted->throughput.provisioned;
     struct gsi_units kept = gsi_wanted_capacity(wanted, source);
     if (kept.read != written.read || kept.write != written.write)
-        gsi_finding_add(
-            findings, "note", "seed_capacity", NULL,
-            gsi_json_format("%s has outgrown the capacity in the file, so the index %s gets %lld read and "
-                            "%lld write units, not %lld and %lld. --capacity overrides that",
-                            source->name, index->name, (long long)index->throughput.provisioned.read,
-                            (long long)index->throughput.provisioned.write, (long long)written.read,
-                            (long long)written.write));
+        gsi_finding_note(findings, "seed_capacity",
+                         "%s has outgrown the capacity in the file, so the index %s gets %lld read and "
+                         "%lld write units, not %lld and %lld. --capacity overrides that",
+                         source->name, index->name, (long long)index->throughput.provisioned.read,
+                         (long long)index->throughput.provisioned.write, (long long)written.read,
+                         (long long)written.write);
     if (!source->on_demand && index->throughput.provisioned.write < source->throughput.provisioned.write)
-        gsi_finding_add(findings, "warning", "starved_index", NULL,
-                        gsi_json_format("the index %s gets %lld write units and the table has %lld. An index "
-                                        "that runs short throttles the table's writes",
-                                        index->name, (long long)index->throughput.provisioned.write,
-                                        (long long)source->throughput.provisioned.write));
+        gsi_finding_warn(findings, "starved_index",
+                         "the index %s gets %lld write units and the table has %lld. An index "
+                         "that runs short throttles the table's writes",
+                         index->name, (long long)index->throughput.provisioned.write,
+                         (long long)source->throughput.provisioned.write);
 }
 
-/* An index holds its table's key unasked, so readers may rely on attributes that its projection never named.
- */
+/* Every index holds its table's key, so readers may rely on attributes that its projection never named. */
 static void advise_on_old_key(const struct gsi_plan_context *context, const struct gsi_index *index,
                               json_t *findings)
 {
@@ -48,20 +45,16 @@ static void advise_on_old_key(const struct gsi_plan_context *context, const stru
             gsi_buf_printf(&lost, "%s\"%s\"", lost.size ? " and " : "", name);
     }
     if (lost.size)
-        gsi_finding_add(
-            findings, "warning", "old_key_not_projected", NULL,
-            gsi_json_format("under the new key, the index %s no longer holds %s. If its readers need "
-                            "that, add --drop-gsi %s and define it again with a wider --project",
-                            index->name, gsi_buf_text(&lost), index->name));
+        gsi_finding_warn(findings, "old_key_not_projected",
+                         "under the new key, the index %s no longer holds %s. If its readers need "
+                         "that, add --drop-gsi %s and define it again with a wider --project",
+                         index->name, gsi_buf_text(&lost), index->name);
     gsi_buf_free(&lost);
 }
 
 static bool has_lsi(const struct gsi_table *table)
 {
-    for (size_t i = 0; i < table->indexes.count; i++)
-        if (table->indexes.at[i].local)
-            return true;
-    return false;
+    return gsi_count_gsis(&table->indexes) < table->indexes.count;
 }
 
 /* A changed item may move to another new key, and only its old image tells where it was. */
@@ -81,12 +74,11 @@ static void advise_on_stream(const struct gsi_plan_context *context, json_t *fin
                             "%s. Stop the writers and add --offline",
                             source, view));
     } else if (view && !context->resuming) {
-        gsi_finding_add(
-            findings, "note", "shared_stream", NULL,
-            gsi_json_format("%s already has a stream, which stays on. The run is one more reader of "
-                            "it, where DynamoDB serves two, and cutover compares both tables in full "
-                            "while writers are stopped",
-                            source));
+        gsi_finding_note(findings, "shared_stream",
+                         "%s already has a stream, which stays on. The run is one more reader of "
+                         "it, where DynamoDB serves two, and cutover compares both tables in full "
+                         "while writers are stopped",
+                         source);
     }
 }
 
@@ -104,10 +96,10 @@ static void advise_on_stack(const struct gsi_plan_context *context, json_t *find
                       "since it is made already. Bring the template in line by retaining the table and "
                       "importing it again";
     if (consequence)
-        gsi_finding_add(findings, "warning", "cloudformation", NULL,
-                        gsi_json_format("the CloudFormation stack %s owns %s. %s; the schema command prints "
-                                        "the template",
-                                        context->stack, context->source->name, consequence));
+        gsi_finding_warn(findings, "cloudformation",
+                         "the CloudFormation stack %s owns %s. %s; the schema command prints "
+                         "the template",
+                         context->stack, context->source->name, consequence);
 }
 
 void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)
@@ -120,9 +112,9 @@ void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)
     for (size_t i = 0; plan->new_key && i < plan->result->indexes.count; i++)
         advise_on_old_key(context, &plan->result->indexes.at[i], findings);
     if (has_lsi(plan->result) && !has_lsi(context->source))
-        gsi_finding_add(findings, "note", "lsi_limit", NULL,
-                        gsi_json_format("with an LSI, the items and LSI entries of one partition key are "
-                                        "limited to 10 GB, and DynamoDB cannot split a hot key"));
+        gsi_finding_note(findings, "lsi_limit",
+                         "with an LSI, the items and LSI entries of one partition key are "
+                         "limited to 10 GB, and DynamoDB cannot split a hot key");
     if (context->stack)
         advise_on_stack(context, findings);
 }

@@ -8,7 +8,7 @@
 #include "stats/item_stats.h"
 #include "table/settings.h"
 
-/* A plan and its circumstances, all borrowed. */
+/* A plan and what it was made from, all borrowed. */
 struct gsi_plan_context {
     const struct gsi_request *request;
     const struct gsi_plan *plan;
@@ -16,7 +16,7 @@ struct gsi_plan_context {
     const struct gsi_table *adopted; /* an existing table that becomes the target, or NULL */
     const char *state;               /* where the run keeps its state; NULL for the default files */
     const char *stack;               /* the CloudFormation stack that owns the source, or NULL */
-    enum gsi_check_items checks;     /* as apply does them */
+    enum gsi_check_items checks;     /* the item checks that apply will make */
     bool resuming;                   /* an earlier run began this rebuild */
     const struct gsi_service_traits *service;
 };
@@ -27,8 +27,7 @@ static inline bool gsi_plan_rebuilds(const struct gsi_plan_context *context)
 }
 
 /* Whether a run in place counts this index of the plan's result against the table, and whether it counts any.
- * The steps, the estimate, the policy and the run all go by these. They read `request`, `plan` and `source`.
- */
+ * The steps, the estimate, the policy and the run all go by these. They need `request`, `plan`, `source`. */
 bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct gsi_index *index);
 bool gsi_plan_counts(const struct gsi_plan_context *context);
 
@@ -43,6 +42,12 @@ json_t *gsi_plan_steps(const struct gsi_plan_context *context);
 /* The report's "checks". */
 json_t *gsi_plan_checks(const struct gsi_plan_context *context);
 
+/* Fails with GSI_E_USAGE if the items that were read hold a key attribute of open type with several types. */
+bool gsi_plan_types_agree(const struct gsi_plan *plan, struct gsi_error *error);
+
+/* Fails with GSI_E_USAGE, asking for the type of a key attribute that is still open. */
+bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struct gsi_error *error);
+
 /* Each appends to `findings`. One whose severity is "error" refuses the run. */
 void gsi_plan_judge_items(const struct gsi_plan_context *context, json_t *findings);
 void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings);
@@ -51,8 +56,8 @@ void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings);
 json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings);
 
 /* The least IAM policy for the whole route. `settings` are the source's, and NULL if there is nothing to do.
- * `ledger` is where rebuilds are looked up. */
+ * `rebuild_state` is where rebuilds are looked up. */
 json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi_settings *settings,
-                        const char *ledger);
+                        const char *rebuild_state);
 
 #endif

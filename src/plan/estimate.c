@@ -66,8 +66,8 @@ static struct gsi_prices choose_prices(const struct gsi_plan_context *context)
     };
 }
 
-/* How many items of the table each item of the census stands for. */
-static double census_scale(const struct gsi_item_stats *stats)
+/* How many items of the table each item that was read stands for. */
+static double sample_scale(const struct gsi_item_stats *stats)
 {
     return stats->items ? stats->table_items / (double)stats->items : 0;
 }
@@ -76,15 +76,14 @@ static struct volume source_volume(const struct gsi_plan_context *context)
 {
     const struct gsi_item_stats *stats = context->plan->stats;
     if (stats)
-        return (struct volume){stats->table_items, (double)stats->bytes * census_scale(stats)};
+        return (struct volume){stats->table_items, (double)stats->bytes * sample_scale(stats)};
     double items = (double)GSI_MAX(context->source->item_count, 0);
     double bytes = (double)GSI_MAX(context->source->size_bytes, 0);
     double units = items > 0 ? items * fmax(1, ceil(bytes / items / 1024)) : 0;
     return (struct volume){items, bytes, units, context->plan->derivation ? units : 0};
 }
 
-/* Of an index of the result, or for NULL of its table. Without a census, each index holds every item whole.
- */
+/* Of an index of the result, or of its table for NULL. With no items read, an index counts as a full copy. */
 static struct volume result_volume(const struct forecast *forecast, const struct gsi_index *index)
 {
     const struct gsi_item_stats *stats = forecast->context->plan->stats;
@@ -93,7 +92,7 @@ static struct volume result_volume(const struct forecast *forecast, const struct
     const struct gsi_item_stats_key *key = index ? gsi_item_stats_index(stats, index->name) : &stats->primary;
     if (!key)
         return (struct volume){0};
-    double scale = census_scale(stats);
+    double scale = sample_scale(stats);
     return (struct volume){(double)key->eligible * scale, (double)key->bytes * scale,
                            (double)key->write_units * scale, (double)key->rewritten_units * scale};
 }
@@ -121,18 +120,13 @@ static struct stage paced(double units, const struct gsi_budget *budget, double 
     return stage_of(fmax(0, units - burst) / fmin(budget->units_per_s, budget->capacity), budget->limit);
 }
 
-static void charge_reads(struct forecast *forecast, const struct gsi_table *table, double units)
+static void charge(struct forecast *forecast, const struct gsi_table *table, double reads, double writes)
 {
-    forecast->read_units += units;
+    forecast->read_units += reads;
+    forecast->write_units += writes;
     if (table->on_demand)
-        forecast->dollars += units / 1e6 * forecast->prices.million_reads;
-}
-
-static void charge_writes(struct forecast *forecast, const struct gsi_table *table, double units)
-{
-    forecast->write_units += units;
-    if (table->on_demand)
-        forecast->dollars += units / 1e6 * forecast->prices.million_writes;
+        forecast->dollars +=
+            (reads * forecast->prices.million_reads + writes * forecast->prices.million_writes) / 1e6;
 }
 
 static void charge_capacity(struct forecast *forecast, struct gsi_units units)
@@ -152,7 +146,7 @@ static struct stage scan_source(struct forecast *forecast, struct volume volume)
     double units = gsi_scan_read_units(volume.items, volume.bytes);
     struct stage reading = paced(units, &forecast->source_reads, forecast->burst_left);
     forecast->burst_left = fmax(0, forecast->burst_left - units);
-    charge_reads(forecast, forecast->context->source, units);
+    charge(forecast, forecast->context->source, units, 0);
     return slower(reading, download(volume));
 }
 
@@ -174,7 +168,7 @@ static bool holds_derived(const struct gsi_plan *plan, const struct gsi_index *i
     return holds;
 }
 
-/* For an index, or for NULL the table. The source is written only where the derivation changes it. */
+/* For an index, or the table if NULL. The source is written only where the derivation changes it. */
 static double units_to_write(const struct forecast *forecast, const struct gsi_index *index,
                              enum gsi_role role)
 {
@@ -199,11 +193,11 @@ static struct stage write_items(struct forecast *forecast, const struct gsi_tabl
 {
     double units = table_units(forecast, table, role);
     double *shares = gsi_alloc(table->indexes.count + 1, sizeof *shares);
-    charge_writes(forecast, table, units);
+    charge(forecast, table, 0, units);
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
         double index_units = index->local ? 0 : units_to_write(forecast, index, role);
-        charge_writes(forecast, table, index_units);
+        charge(forecast, table, 0, index_units);
         shares[i] = index_units / fmax(units, 1);
     }
     struct gsi_budget budget = gsi_budget_writes(table, &forecast->pace, role, 0, shares);
@@ -211,7 +205,7 @@ static struct stage write_items(struct forecast *forecast, const struct gsi_tabl
     return paced(units, &budget, gsi_budget_first_burst(&budget));
 }
 
-/* A pass that finds nothing to write is the final pass as well. */
+/* A derive ends with a pass that finds nothing to write, which may be its first. */
 static void forecast_derive(struct forecast *forecast)
 {
     struct stage writing = write_items(forecast, forecast->context->source, GSI_ROLE_SOURCE);
@@ -226,7 +220,7 @@ static void forecast_index_scan(struct forecast *forecast, const struct gsi_inde
     struct volume volume = result_volume(forecast, index);
     double units = gsi_scan_read_units(volume.items, volume.bytes) / 2;
     struct gsi_budget budget = gsi_budget_index_reads(index, &forecast->pace, GSI_ROLE_SOURCE);
-    charge_reads(forecast, forecast->context->source, units);
+    charge(forecast, forecast->context->source, units, 0);
     add_stage(forecast, slower(paced(units, &budget, gsi_budget_first_burst(&budget)), download(volume)));
 }
 
@@ -241,7 +235,7 @@ static void forecast_in_place(struct forecast *forecast)
         struct gsi_units capacity = additions->at[i].throughput.provisioned;
         struct volume volume = result_volume(forecast, &additions->at[i]);
         double backfill_s = volume.write_units / fmax((double)capacity.write, NEW_TABLE_WRITES_PER_S);
-        charge_writes(forecast, context->source, volume.write_units);
+        charge(forecast, context->source, 0, volume.write_units);
         charge_capacity(forecast, capacity);
         add_stage(forecast, stage_of(backfill_s + context->service->build_index_s,
                                      "DynamoDB's backfill, whose pace it does not promise"));
@@ -264,22 +258,17 @@ static struct stage on_demand_growth(double units, double units_per_s)
     return stage_of(seconds + units / units_per_s, "the warm write throughput of the new on-demand table");
 }
 
-static void raise_writes(struct gsi_throughput *throughput, bool on_demand, int64_t units)
-{
-    int64_t *raised = on_demand ? &throughput->warm.write : &throughput->provisioned.write;
-    *raised = GSI_MAX(*raised, units);
-}
-
 /* A new copy of the target as it is during the load. The source's warm throughput is not carried. */
 static struct gsi_table *loaded_target(const struct gsi_plan_context *context)
 {
     struct gsi_table *target = gsi_table_copy(context->adopted ? context->adopted : context->plan->result);
     if (!context->adopted)
         target->throughput.warm = (struct gsi_units){0};
-    raise_writes(&target->throughput, target->on_demand, context->request->load_wcu);
-    for (size_t i = 0; i < target->indexes.count; i++)
-        if (!target->indexes.at[i].local)
-            raise_writes(&target->indexes.at[i].throughput, target->on_demand, context->request->load_wcu);
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(target, &part);) {
+        int64_t *raised =
+            target->on_demand ? &part.throughput->warm.write : &part.throughput->provisioned.write;
+        *raised = GSI_MAX(*raised, context->request->load_wcu);
+    }
     return target;
 }
 
@@ -288,14 +277,13 @@ static void suggest_load(struct forecast *forecast, double units, struct stage r
     const struct gsi_request *request = forecast->context->request;
     double load = fmin(TABLE_QUOTA_PER_S, 1000 * ceil(units / fmax(reading.seconds, 60) / 1000));
     double seconds = fmax(reading.seconds, units / fmax(load, 1));
-    bool held_by_user = request->load_wcu || request->pace.max_wcu > 0 || request->pace.write_percent > 0;
-    if (held_by_user || forecast->context->source->throughput.cap.write ||
+    bool set_by_user = request->load_wcu || request->pace.max_wcu > 0 || request->pace.write_percent > 0;
+    if (set_by_user || forecast->context->source->throughput.cap.write ||
         writing.seconds < fmax(1.5 * seconds, seconds + WORTH_SAVING_S))
         return;
-    gsi_finding_add(
-        forecast->findings, "note", "load_wcu", NULL,
-        gsi_json_format("with --load-wcu %.0f the copy would take about %.0f minutes instead of %.0f", load,
-                        ceil(seconds / 60), ceil(writing.seconds / 60)));
+    gsi_finding_note(forecast->findings, "load_wcu",
+                     "with --load-wcu %.0f the copy would take about %.0f minutes instead of %.0f", load,
+                     ceil(seconds / 60), ceil(writing.seconds / 60));
 }
 
 static void forecast_copy(struct forecast *forecast, const struct gsi_table *target, enum gsi_role role)
@@ -317,7 +305,7 @@ static struct stage compare_tables(struct forecast *forecast, const struct gsi_t
     struct volume volume = result_volume(forecast, NULL);
     double units = gsi_scan_read_units(volume.items, volume.bytes);
     struct gsi_budget budget = gsi_budget_reads(target, &forecast->pace, role, 0);
-    charge_reads(forecast, target, units);
+    charge(forecast, target, units, 0);
     return slower(scan_source(forecast, forecast->source),
                   paced(units, &budget, gsi_budget_first_burst(&budget)));
 }
@@ -329,9 +317,8 @@ static double forecast_rebuild(struct forecast *forecast)
     enum gsi_role role = context->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
     struct gsi_table *target = loaded_target(context);
     if (!context->adopted) {
-        charge_capacity(forecast, target->throughput.provisioned);
-        for (size_t i = 0; i < target->indexes.count; i++)
-            charge_capacity(forecast, target->indexes.at[i].throughput.provisioned);
+        for (struct gsi_table_part part = {0}; gsi_table_next_part(target, &part);)
+            charge_capacity(forecast, part.throughput->provisioned);
         add_stage(forecast, stage_of(context->service->create_table_s, "creating the table"));
     }
     forecast_copy(forecast, target, role);
@@ -358,7 +345,7 @@ static void add_pause(const struct forecast *forecast, double comparing_s, json_
     if (gsi_plan_rebuilds(context) && context->plan->offline) {
         pause_s = forecast->seconds;
     } else if (gsi_plan_rebuilds(context)) {
-        if (context->resuming) /* whose stream it is by now, only the saved state knows */
+        if (context->resuming) /* only the saved state knows whether the stream is ours */
             return;
         bool compares = gsi_table_stream_arn(context->source) != NULL;
         cutover = compares ? "compare" : "stream";
@@ -372,18 +359,17 @@ static void add_caveats(const struct forecast *forecast)
 {
     const struct gsi_plan_context *context = forecast->context;
     if (!context->plan->stats && gsi_plan_needs_checks(context->plan))
-        gsi_finding_add(forecast->findings, "note", "rough_estimate", NULL,
-                        gsi_json_format("no items were read, so the estimate rests on the table's ItemCount, "
-                                        "which may be six hours old"));
+        gsi_finding_note(forecast->findings, "rough_estimate",
+                         "no items were read, so the estimate rests on the table's ItemCount, "
+                         "which may be six hours old");
     if (context->plan->stats && context->plan->stats->rough)
-        gsi_finding_add(
-            forecast->findings, "note", "rough_estimate", NULL,
-            gsi_json_format("the sample holds few partition keys and disagrees with the table's ItemCount, "
-                            "so the estimate is rough. --check-items all makes the size exact"));
+        gsi_finding_note(forecast->findings, "rough_estimate",
+                         "the sample holds few partition keys and disagrees with the table's ItemCount, "
+                         "so the estimate is rough. --check-items all makes the size exact");
     if (forecast->dollars_an_hour > 0 && !context->request->load_wcu)
-        gsi_finding_add(forecast->findings, "note", "running_cost", NULL,
-                        gsi_json_format("the provisioned capacity that this adds costs about $%.2f a month",
-                                        forecast->dollars_an_hour * HOURS_A_MONTH));
+        gsi_finding_note(forecast->findings, "running_cost",
+                         "the provisioned capacity that this adds costs about $%.2f a month",
+                         forecast->dollars_an_hour * HOURS_A_MONTH);
 }
 
 json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings)

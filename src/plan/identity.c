@@ -95,11 +95,11 @@ json_t *gsi_basis_new(const struct gsi_table *table)
     return basis;
 }
 
-static bool refuse_stale(struct gsi_error *error, const char *kind, const char *name, const char *fate)
+static bool refuse_stale(struct gsi_error *error, const char *kind, const char *name, const char *change)
 {
     return gsi_fail(error, GSI_E_REFUSED,
                     "the %s %s was %s after this plan was made. Make a new plan, and have that approved",
-                    kind, name, fate);
+                    kind, name, change);
 }
 
 static bool check_indexes(json_t *before, const json_t *now, const struct gsi_table *table,

@@ -1,4 +1,5 @@
 /* The IAM policy for a plan's whole route: apply, status, sync, cutover and abort. */
+#include "aws/arn.h"
 #include "plan/context.h"
 #include "state/store.h"
 
@@ -12,11 +13,11 @@ struct grants {
 };
 
 /* What AWS asks of the caller of an operation, besides the operation itself. */
-static const struct companion {
+static const struct extra_grant {
     enum gsi_op op;
     const char *linked_service; /* its role is made on first use */
     const char *actions[3];
-} companions[] = {
+} extra_grants[] = {
     {GSI_OP_PUT_SCALING_POLICY,
      "dynamodb.application-autoscaling.amazonaws.com",
      {"cloudwatch:DeleteAlarms", "cloudwatch:DescribeAlarms", "cloudwatch:PutMetricAlarm"}},
@@ -51,7 +52,7 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
     target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !context->adopted;
     target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;
     gsi_settings_carry_ops(settings, context->adopted != NULL, target);
-    target[GSI_OP_UPDATE_TABLE] |= target[GSI_OP_REGISTER_SCALABLE_TARGET]; /* which checks for it */
+    target[GSI_OP_UPDATE_TABLE] |= target[GSI_OP_REGISTER_SCALABLE_TARGET]; /* AWS checks for it then */
 }
 
 static struct grants list_grants(const struct gsi_plan_context *context, const struct gsi_settings *settings)
@@ -98,12 +99,12 @@ static json_t *allow(json_t *statements, json_t *actions, json_t *resource)
 static json_t *arn_of(const struct gsi_plan_context *context, const char *table, const char *suffix)
 {
     const char *source = gsi_json_text(context->source->description, "TableArn");
-    const char *tail = strstr(source, ":table/");
-    if (strncmp(table, "arn:", 4) == 0)
+    if (gsi_is_arn(table))
         return gsi_json_format("%s%s", table, suffix);
-    if (!tail)
-        return gsi_json_format("arn:aws:dynamodb:*:*:table/%s%s", table, suffix);
-    return gsi_json_format("%.*s:table/%s%s", (int)(tail - source), source, table, suffix);
+    if (!gsi_is_arn(source))
+        source = "arn:aws:dynamodb:*:*:";
+    return gsi_json_format("%.*stable/%s%s", (int)(gsi_arn_field(source, GSI_ARN_RESOURCE).data - source),
+                           source, table, suffix);
 }
 
 static void allow_table(const struct gsi_plan_context *context, json_t *statements, const char *table,
@@ -146,15 +147,15 @@ static void allow_replicas(const struct gsi_plan_context *context, json_t *state
 {
     const json_t *replicas = gsi_json_at(context->source->description, "Replicas");
     const char *arn = gsi_json_text(context->source->description, "TableArn");
-    const char *region = strstr(arn, ":dynamodb:");
-    const char *account = region ? strchr(region += strlen(":dynamodb:"), ':') : NULL;
-    for (size_t i = 0; account && i < json_array_size(replicas); i++)
+    struct gsi_span region = gsi_arn_field(arn, GSI_ARN_REGION);
+    for (size_t i = 0; region.size && i < json_array_size(replicas); i++)
         allow(statements, json_pack("[s, s]", "dynamodb:DescribeTable", "dynamodb:UpdateTable"),
-              gsi_json_format("%.*s%s%s", (int)(region - arn), arn,
-                              gsi_json_text(json_array_get(replicas, i), "RegionName"), account));
+              gsi_json_format("%.*s%s%s", (int)(region.data - arn), arn,
+                              gsi_json_text(json_array_get(replicas, i), "RegionName"),
+                              region.data + region.size));
 }
 
-/* These are not about a table, so its ARN cannot narrow them. */
+/* These actions take no table's ARN as their resource. */
 static void allow_other_services(json_t *statements, const struct grants *grants)
 {
     json_t *actions = json_array();
@@ -162,7 +163,8 @@ static void allow_other_services(json_t *statements, const struct grants *grants
     for (enum gsi_op op = 0; op < GSI_OP_COUNT; op++)
         if ((grants->source[op] || grants->target[op]) && !is_dynamodb(op))
             add_action(actions, op);
-    for (const struct companion *each = companions; each < companions + GSI_COUNT(companions); each++) {
+    for (const struct extra_grant *each = extra_grants; each < extra_grants + GSI_COUNT(extra_grants);
+         each++) {
         if (!grants->source[each->op] && !grants->target[each->op])
             continue;
         json_array_append_new(services, json_string(each->linked_service));
@@ -177,25 +179,18 @@ static void allow_other_services(json_t *statements, const struct grants *grants
     json_decref(services);
 }
 
-static void allow_kinesis_stream(json_t *statements, const char *arn, bool enables)
-{
-    allow(statements,
-          json_pack("[s, s, s*]", "kinesis:DescribeStream", "kinesis:DescribeStreamSummary",
-                    enables ? "kinesis:PutRecords" : NULL),
-          json_string(arn));
-}
-
 /* Describing a destination, and enabling one, are also checked against its stream. */
-static void allow_kinesis(json_t *statements, const struct gsi_settings *settings,
-                          const struct grants *grants)
+static void allow_kinesis(json_t *statements, const struct gsi_settings *settings, bool enables)
 {
-    bool enables = grants->target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION];
     bool unreadable = false;
-    json_t *streams = gsi_settings_kinesis_streams(settings, &unreadable);
-    if (unreadable)
-        allow_kinesis_stream(statements, "*", enables);
+    json_t *known = gsi_settings_kinesis_streams(settings, &unreadable);
+    json_t *streams = unreadable ? json_pack("{s:n}", "*") : json_incref(known);
     for (void *at = json_object_iter(streams); at; at = json_object_iter_next(streams, at))
-        allow_kinesis_stream(statements, json_object_iter_key(at), enables);
+        allow(statements,
+              json_pack("[s, s, s*]", "kinesis:DescribeStream", "kinesis:DescribeStreamSummary",
+                        enables ? "kinesis:PutRecords" : NULL),
+              json_string(json_object_iter_key(at)));
+    json_decref(streams);
 }
 
 static void allow_key(const struct gsi_plan_context *context, json_t *statements,
@@ -210,10 +205,10 @@ static void allow_key(const struct gsi_plan_context *context, json_t *statements
 }
 
 json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi_settings *settings,
-                        const char *ledger)
+                        const char *rebuild_state)
 {
     const struct gsi_table *result = context->plan->result;
-    const char *state_table = gsi_store_needs(ledger).table;
+    const char *state_table = gsi_store_needs(rebuild_state).table;
     struct grants grants = list_grants(context, settings);
     json_t *statements = json_array();
 
@@ -228,7 +223,7 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
         allow_replicas(context, statements);
     allow_other_services(statements, &grants);
     if (settings)
-        allow_kinesis(statements, settings, &grants);
+        allow_kinesis(statements, settings, grants.target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION]);
     allow_key(context, statements, context->source, grants.target[GSI_OP_CREATE_TABLE]);
     if (context->adopted)
         allow_key(context, statements, context->adopted, false);

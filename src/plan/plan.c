@@ -12,7 +12,7 @@ struct planner {
     struct gsi_error *error;
 };
 
-static size_t count_globals(const struct gsi_index_list *indexes)
+size_t gsi_count_gsis(const struct gsi_index_list *indexes)
 {
     size_t count = 0;
     for (size_t i = 0; i < indexes->count; i++)
@@ -32,11 +32,11 @@ static void adopt_types(struct gsi_key_schema *key, const struct gsi_key_schema 
 static bool check_type(const struct planner *planner, const struct gsi_key_part *part)
 {
     const struct gsi_table *table = planner->table;
-    enum gsi_type defined = gsi_attribute_type(&table->key, &(struct gsi_index_list){0}, part->name);
+    enum gsi_type defined = gsi_key_schema_type(&table->key, part->name);
     for (size_t i = 0; !defined && i < table->indexes.count; i++) {
         const struct gsi_index *index = &table->indexes.at[i];
         if (!gsi_index_is_deleting(index) && !gsi_names_have(planner->wanted->drops, index->name))
-            defined = gsi_attribute_type(&index->key, &(struct gsi_index_list){0}, part->name);
+            defined = gsi_key_schema_type(&index->key, part->name);
     }
     if (!defined || !part->type || defined == part->type)
         return true;
@@ -45,7 +45,7 @@ static bool check_type(const struct planner *planner, const struct gsi_key_part 
                     table->name, part->name, gsi_type_name(defined), gsi_type_name(part->type));
 }
 
-/* What the derivation makes this attribute, where that shows without reading items. */
+/* The type that the derivation gives this attribute, if that is known without reading items. */
 static enum gsi_type derived_type(const struct planner *planner, const char *attribute)
 {
     const struct gsi_derivation *derivation = planner->plan->derivation;
@@ -104,8 +104,8 @@ static bool plan_key(const struct planner *planner)
     return true;
 }
 
-/* The wanted index as it would be in the result. It borrows the original's projection. */
-static struct gsi_index place_index(const struct planner *planner, const struct gsi_index *wanted)
+/* The wanted index as it would be in the result. Its projection is borrowed from `wanted`. */
+static struct gsi_index index_as_wanted(const struct planner *planner, const struct gsi_index *wanted)
 {
     struct gsi_index index = *wanted;
     index.status[0] = '\0';
@@ -130,13 +130,12 @@ static bool refuse_redefinition(const struct planner *planner, const struct gsi_
     return false;
 }
 
-/* An index that is both dropped and wanted stays if it is as wanted, so that a rerun does not drop it again.
- */
+/* An index that is both dropped and wanted stays if it is as wanted: a rerun must not drop it again. */
 static bool plan_live_index(const struct planner *planner, const struct gsi_index *live)
 {
     struct gsi_plan *plan = planner->plan;
     const struct gsi_index *named = gsi_index_find(&planner->wanted->indexes, live->name);
-    struct gsi_index wanted = named ? place_index(planner, named) : (struct gsi_index){0};
+    struct gsi_index wanted = named ? index_as_wanted(planner, named) : (struct gsi_index){0};
     bool matches = named && !gsi_index_is_deleting(live) && gsi_index_equal(live, &wanted);
     bool dropped = gsi_names_have(planner->wanted->drops, live->name);
 
@@ -179,7 +178,7 @@ static bool plan_new_index(const struct planner *planner, const struct gsi_index
     struct gsi_plan *plan = planner->plan;
     if (gsi_index_find(&plan->result->indexes, wanted->name))
         return true;
-    struct gsi_index index = place_index(planner, wanted);
+    struct gsi_index index = index_as_wanted(planner, wanted);
     index.throughput = index_throughput(planner->table, &index);
     if (!settle_key(planner, &index.key))
         return gsi_error_wrap(planner->error, "the index %s", index.name);
@@ -217,8 +216,8 @@ static bool check_result(const struct planner *planner)
         if (result->indexes.at[i].local && !check_local_index(planner, &result->indexes.at[i]))
             return false;
     /* A table that is past the default shows that the account's quota was raised. */
-    size_t globals = count_globals(&result->indexes);
-    if (globals > GSI_INDEX_QUOTA && count_globals(&planner->table->indexes) <= GSI_INDEX_QUOTA)
+    size_t globals = gsi_count_gsis(&result->indexes);
+    if (globals > GSI_INDEX_QUOTA && gsi_count_gsis(&planner->table->indexes) <= GSI_INDEX_QUOTA)
         return gsi_fail(planner->error, GSI_E_USAGE,
                         "%s would have %zu GSIs, and DynamoDB allows %d. Make room with --drop-gsi",
                         planner->table->name, globals, GSI_INDEX_QUOTA);
@@ -241,7 +240,7 @@ static const char *need_for_new_table(const struct gsi_plan *plan)
 {
     if (plan->new_key)
         return "a table's primary key cannot be changed";
-    if (count_globals(&plan->additions) < plan->additions.count)
+    if (gsi_count_gsis(&plan->additions) < plan->additions.count)
         return "an LSI can only be made together with its table";
     return NULL;
 }

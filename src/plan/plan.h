@@ -44,14 +44,10 @@ const char *gsi_plan_open_attribute(const struct gsi_plan *plan);
 /* Gives such attributes the types that they have in the keys of `other`. */
 void gsi_plan_adopt_types(struct gsi_plan *plan, const struct gsi_table *other);
 
-/* Fails with GSI_E_USAGE if the items in the census hold such an attribute with several types. */
-bool gsi_plan_types_agree(const struct gsi_plan *plan, struct gsi_error *error);
-
-/* Fails with GSI_E_USAGE, asking for the type of such an attribute. */
-bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struct gsi_error *error);
-
-/* Whether only a derivation is left, and the census shows that every item already follows it. */
+/* Whether only a derivation is left, and the item checks show that every item already follows it. */
 bool gsi_plan_is_met(const struct gsi_plan *plan);
+
+size_t gsi_count_gsis(const struct gsi_index_list *indexes);
 
 bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute);
 bool gsi_plan_derives_key(const struct gsi_plan *plan, const struct gsi_key_schema *key);

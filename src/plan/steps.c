@@ -19,15 +19,14 @@ bool gsi_table_is_at_quota(const struct gsi_table *table)
 bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old)
 {
     for (size_t i = 0; i < index->key.count; i++) {
-        enum gsi_type type =
-            gsi_attribute_type(&old->key, &(struct gsi_index_list){0}, index->key.parts[i].name);
+        enum gsi_type type = gsi_key_schema_type(&old->key, index->key.parts[i].name);
         if (type && type != index->key.parts[i].type)
             return true;
     }
     return strcmp(index->name, old->name) == 0;
 }
 
-/* Whether some drop comes after the additions, since none of them needs its place. */
+/* Whether some drop comes after the additions, because none of them needs its place. */
 static bool ends_with_drop(const struct gsi_plan_context *context)
 {
     const struct gsi_plan *plan = context->plan;
@@ -45,14 +44,14 @@ static bool ends_with_drop(const struct gsi_plan_context *context)
     return last && !fills_quota;
 }
 
-/* An index that an earlier run built may never have been counted. It is counted on request, and before a
- * drop, since it may be what takes over. */
+/* An index that an earlier run built may never have been counted. So it is counted on request, and before a
+ * drop, since it may be the dropped index's successor. */
 bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct gsi_index *index)
 {
     const struct gsi_request *request = context->request;
     const struct gsi_plan *plan = context->plan;
-    bool idle_shard = request->share.count && plan->strategy == GSI_STRATEGY_NONE;
-    if (gsi_plan_rebuilds(context) || idle_shard || request->verify == GSI_VERIFY_NONE || index->local ||
+    bool idle_worker = request->share.count && plan->strategy == GSI_STRATEGY_NONE;
+    if (gsi_plan_rebuilds(context) || idle_worker || request->verify == GSI_VERIFY_NONE || index->local ||
         !gsi_index_find(&request->wanted.indexes, index->name))
         return false;
     if (ends_with_drop(context))
@@ -71,11 +70,9 @@ bool gsi_plan_counts(const struct gsi_plan_context *context)
     return false;
 }
 
-/* Takes the reference to `description`. */
-static void add_step(json_t *steps, const char *action, json_t *description)
-{
-    json_array_append_new(steps, json_pack("{s:s, s:o}", "action", action, "description", description));
-}
+#define add_step(steps, action, ...) \
+    json_array_append_new(           \
+        steps, json_pack("{s:s, s:o}", "action", action, "description", gsi_json_format(__VA_ARGS__)))
 
 static void add_capacity(struct gsi_buf *out, const struct gsi_throughput *throughput)
 {
@@ -91,15 +88,13 @@ static void add_capacity(struct gsi_buf *out, const struct gsi_throughput *throu
 static void add_preparations(const struct gsi_plan_context *context, json_t *steps)
 {
     if (context->checks == GSI_CHECK_ALL)
-        add_step(steps, "check_items",
-                 gsi_json_format("Check every item of %s%s", context->source->name,
-                                 context->plan->new_key ? ", and that each has a new key of its own" : ""));
+        add_step(steps, "check_items", "Check every item of %s%s", context->source->name,
+                 context->plan->new_key ? ", and that each has a new key of its own" : "");
     const char *state_table = gsi_store_needs(context->state).table;
     if (state_table && (gsi_plan_rebuilds(context) || context->plan->derivation))
-        add_step(
-            steps, "keep_state",
-            gsi_json_format("Keep progress in the table %s, a small on-demand one that is made on first use",
-                            state_table));
+        add_step(steps, "keep_state",
+                 "Keep progress in the table %s, a small on-demand one that is made on first use",
+                 state_table);
 }
 
 static void add_derivation(const struct gsi_plan_context *context, json_t *steps)
@@ -108,15 +103,14 @@ static void add_derivation(const struct gsi_plan_context *context, json_t *steps
         return;
     struct gsi_buf rules = {0};
     gsi_derivation_describe(context->plan->derivation, &rules);
-    add_step(steps, "derive",
-             gsi_json_format("Derive %s, %s%s", gsi_buf_text(&rules),
-                             gsi_plan_rebuilds(context) ? "in the copies only"
-                                                        : "by conditional updates, then check every item",
-                             context->request->overwrite ? "; replace or remove values that differ" : ""));
+    add_step(steps, "derive", "Derive %s, %s%s", gsi_buf_text(&rules),
+             gsi_plan_rebuilds(context) ? "in the copies only"
+                                        : "by conditional updates, then check every item",
+             context->request->overwrite ? "; replace or remove values that differ" : "");
     gsi_buf_free(&rules);
 }
 
-/* Those that make way for an index of the same name, or else the others. */
+/* With `replaced`, the drops that make way for an index of the same name; without, the others. */
 static void add_drops(const struct gsi_plan *plan, json_t *steps, bool replaced)
 {
     const char *format = "Drop the index %s from %s";
@@ -127,7 +121,7 @@ static void add_drops(const struct gsi_plan *plan, json_t *steps, bool replaced)
     for (size_t i = 0; i < json_array_size(plan->drops); i++) {
         const char *name = json_string_value(json_array_get(plan->drops, i));
         if ((gsi_index_find(&plan->additions, name) != NULL) == replaced)
-            add_step(steps, "drop_index", gsi_json_format(format, name, plan->result->name));
+            add_step(steps, "drop_index", format, name, plan->result->name);
     }
 }
 
@@ -141,9 +135,9 @@ static void add_additions(const struct gsi_plan *plan, json_t *steps)
         gsi_index_text(index, &text);
         add_capacity(&text, &index->throughput);
         add_step(steps, attaches ? "await_index" : "add_index",
-                 gsi_json_format(attaches ? "Wait for the index %s, which %s is building (%s)"
-                                          : "Add the index %s to %s (%s)",
-                                 index->name, plan->result->name, gsi_buf_text(&text)));
+                 attaches ? "Wait for the index %s, which %s is building (%s)"
+                          : "Add the index %s to %s (%s)",
+                 index->name, plan->result->name, gsi_buf_text(&text));
         gsi_buf_free(&text);
     }
 }
@@ -156,9 +150,8 @@ static void add_count(const struct gsi_plan_context *context, json_t *steps)
         if (gsi_plan_counts_index(context, &indexes->at[i]))
             gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", indexes->at[i].name);
     if (names.size)
-        add_step(steps, "count",
-                 gsi_json_format("Count the items of %s, once ACTIVE, against those of %s",
-                                 gsi_buf_text(&names), context->source->name));
+        add_step(steps, "count", "Count the items of %s, once ACTIVE, against those of %s",
+                 gsi_buf_text(&names), context->source->name);
     gsi_buf_free(&names);
 }
 
@@ -174,10 +167,9 @@ static void add_stream(const struct gsi_plan_context *context, json_t *steps)
 {
     const char *source = context->source->name;
     if (gsi_table_stream_arn(context->source))
-        add_step(steps, "use_stream", gsi_json_format("Read the stream that %s has on", source));
+        add_step(steps, "use_stream", "Read the stream that %s has on", source);
     else
-        add_step(steps, "enable_stream",
-                 gsi_json_format("Turn on a stream on %s, until cutover or abort", source));
+        add_step(steps, "enable_stream", "Turn on a stream on %s, until cutover or abort", source);
 }
 
 static void add_target(const struct gsi_plan_context *context, json_t *steps)
@@ -185,18 +177,16 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
     const struct gsi_table *result = context->plan->result;
     if (context->adopted) {
         add_step(steps, "adopt_table",
-                 gsi_json_format(
-                     "Use the empty table %s, which has the wanted schema; its settings stay as they are",
-                     result->name));
+                 "Use the empty table %s, which has the wanted schema; its settings stay as they are",
+                 result->name);
         return;
     }
     struct gsi_buf text = {0};
     gsi_key_schema_text(&result->key, &text);
     gsi_buf_add_text(&text, result->on_demand ? ", on demand" : "");
     add_capacity(&text, &result->throughput);
-    add_step(steps, "create_table",
-             gsi_json_format("%s the table %s (key %s)", context->resuming ? "Go on with" : "Create",
-                             result->name, gsi_buf_text(&text)));
+    add_step(steps, "create_table", "%s the table %s (key %s)", context->resuming ? "Go on with" : "Create",
+             result->name, gsi_buf_text(&text));
     gsi_buf_free(&text);
     add_additions(context->plan, steps);
     add_drops(context->plan, steps, false);
@@ -212,21 +202,17 @@ static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
         add_stream(context, steps);
     add_target(context, steps);
     if (request->load_wcu)
-        add_step(steps, "raise_capacity",
-                 gsi_json_format("Prepare %s for %lld write units a second during the copy", target,
-                                 (long long)request->load_wcu));
-    add_step(steps, "copy", gsi_json_format("Copy every item from %s to %s", source, target));
+        add_step(steps, "raise_capacity", "Prepare %s for %lld write units a second during the copy", target,
+                 (long long)request->load_wcu);
+    add_step(steps, "copy", "Copy every item from %s to %s", source, target);
     add_derivation(context, steps);
     if (live)
-        add_step(steps, "catch_up", gsi_json_format("Apply the writes that %s took meanwhile", source));
+        add_step(steps, "catch_up", "Apply the writes that %s took meanwhile", source);
     if (request->verify != GSI_VERIFY_NONE)
-        add_step(steps, "verify",
-                 gsi_json_format("Read both tables in full, and compare their %s",
-                                 request->verify == GSI_VERIFY_COUNT ? "counts" : "counts and content"));
-    add_step(steps, "cutover",
-             gsi_json_format("%s over to %s, with the remaining settings. %s is never deleted",
-                             live ? "Later, by the cutover command once writers have stopped: hand" : "Hand",
-                             target, source));
+        add_step(steps, "verify", "Read both tables in full, and compare their %s",
+                 request->verify == GSI_VERIFY_COUNT ? "counts" : "counts and content");
+    add_step(steps, "cutover", "%s over to %s, with the remaining settings. %s is never deleted",
+             live ? "Later, by the cutover command once writers have stopped: hand" : "Hand", target, source);
 }
 
 json_t *gsi_plan_steps(const struct gsi_plan_context *context)

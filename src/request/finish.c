@@ -1,4 +1,5 @@
 /* Holding a request's tables and options against each other. */
+#include "aws/arn.h"
 #include "request/change.h"
 #include "request/options.h"
 
@@ -74,29 +75,15 @@ static bool check_change(const struct gsi_request *request, struct gsi_error *er
                     gsi_command_name(request->command));
 }
 
-static bool is_arn(const char *table)
-{
-    return strncmp(table, "arn:", 4) == 0;
-}
-
-/* Field `index` of arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE, from 0. */
-static struct gsi_span arn_field(const char *arn, unsigned index)
-{
-    for (; index; index--) {
-        arn += strcspn(arn, ":");
-        arn += *arn == ':';
-    }
-    return (struct gsi_span){arn, strcspn(arn, ":")};
-}
-
 /* Checks a name or an ARN, and takes an ARN's Region unless `option` has set one. */
 static bool place_table(const char *table, char **region, const char *option, struct gsi_error *error)
 {
-    if (is_arn(table)) {
-        struct gsi_span in = arn_field(table, 3);
-        const char *resource = arn_field(table, 5).data;
-        if (!gsi_span_is(arn_field(table, 2), "dynamodb") || !in.size || !arn_field(table, 4).size ||
-            strncmp(resource, "table/", 6) != 0 || strchr(resource + 6, '/'))
+    if (gsi_is_arn(table)) {
+        struct gsi_span in = gsi_arn_field(table, GSI_ARN_REGION);
+        const char *resource = gsi_arn_field(table, GSI_ARN_RESOURCE).data;
+        if (!gsi_span_is(gsi_arn_field(table, GSI_ARN_SERVICE), "dynamodb") || !in.size ||
+            !gsi_arn_field(table, GSI_ARN_ACCOUNT).size || strncmp(resource, "table/", 6) != 0 ||
+            strchr(resource + 6, '/'))
             return gsi_fail(error, GSI_E_USAGE,
                             "%s is not a table's ARN, which reads arn:aws:dynamodb:REGION:ACCOUNT:table/NAME",
                             table);

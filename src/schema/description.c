@@ -85,14 +85,6 @@ static bool is_on_demand(const struct gsi_table *table)
     return *mode ? strcmp(mode, "PAY_PER_REQUEST") == 0 : !table->throughput.provisioned.read;
 }
 
-/* Emulators keep reporting the capacity that a table had before it went on demand. */
-static void clear_provisioned(struct gsi_table *table)
-{
-    table->throughput.provisioned = (struct gsi_units){0};
-    for (size_t i = 0; i < table->indexes.count; i++)
-        table->indexes.at[i].throughput.provisioned = (struct gsi_units){0};
-}
-
 struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_error *error)
 {
     struct gsi_table *table = gsi_alloc(1, sizeof *table);
@@ -114,8 +106,9 @@ struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_err
         gsi_table_free(table);
         return NULL;
     }
-    if (table->on_demand)
-        clear_provisioned(table);
+    /* Emulators keep reporting the capacity that a table had before it went on demand. */
+    for (struct gsi_table_part part = {0}; table->on_demand && gsi_table_next_part(table, &part);)
+        part.throughput->provisioned = (struct gsi_units){0};
     return table;
 }
 

@@ -20,6 +20,21 @@ void gsi_table_free(struct gsi_table *table)
     free(table);
 }
 
+bool gsi_table_next_part(const struct gsi_table *table, struct gsi_table_part *part)
+{
+    if (!part->throughput) {
+        part->throughput = (struct gsi_throughput *)&table->throughput;
+        return true;
+    }
+    while (part->next < table->indexes.count) {
+        struct gsi_index *index = &table->indexes.at[part->next++];
+        *part = (struct gsi_table_part){index->name, &index->throughput, part->next};
+        if (!index->local)
+            return true;
+    }
+    return false;
+}
+
 bool gsi_names_have(const json_t *names, const char *name)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -78,7 +93,7 @@ bool gsi_key_schema_match(const struct gsi_key_schema *a, const struct gsi_key_s
     return true;
 }
 
-static enum gsi_type type_in_key(const struct gsi_key_schema *key, const char *attribute)
+enum gsi_type gsi_key_schema_type(const struct gsi_key_schema *key, const char *attribute)
 {
     for (size_t i = 0; i < key->count; i++)
         if (strcmp(key->parts[i].name, attribute) == 0)
@@ -89,9 +104,9 @@ static enum gsi_type type_in_key(const struct gsi_key_schema *key, const char *a
 enum gsi_type gsi_attribute_type(const struct gsi_key_schema *key, const struct gsi_index_list *indexes,
                                  const char *attribute)
 {
-    enum gsi_type type = type_in_key(key, attribute);
+    enum gsi_type type = gsi_key_schema_type(key, attribute);
     for (size_t i = 0; !type && i < indexes->count; i++)
-        type = type_in_key(&indexes->at[i].key, attribute);
+        type = gsi_key_schema_type(&indexes->at[i].key, attribute);
     return type;
 }
 

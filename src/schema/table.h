@@ -56,6 +56,15 @@ struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_err
 struct gsi_table *gsi_table_copy(const struct gsi_table *table);
 void gsi_table_free(struct gsi_table *table);
 
+/* The table itself or one of its GSIs: each has capacity of its own. Zeroed, it is before the first. */
+struct gsi_table_part {
+    const char *index; /* NULL for the table */
+    struct gsi_throughput *throughput;
+    size_t next;
+};
+
+bool gsi_table_next_part(const struct gsi_table *table, struct gsi_table_part *part);
+
 /* The type in a description's AttributeDefinitions, or GSI_TYPE_NONE. */
 enum gsi_type gsi_description_type(const json_t *description, const char *attribute);
 
@@ -69,6 +78,8 @@ struct gsi_index *gsi_index_add(struct gsi_index_list *list, const struct gsi_in
 void gsi_index_list_free(struct gsi_index_list *list);
 
 bool gsi_key_schema_has(const struct gsi_key_schema *key, const char *attribute);
+/* GSI_TYPE_NONE if the attribute is not in the key, or its type is open. */
+enum gsi_type gsi_key_schema_type(const struct gsi_key_schema *key, const char *attribute);
 
 /* The same attributes in the same roles and order. A type or a name that either leaves open matches any. */
 bool gsi_key_schema_match(const struct gsi_key_schema *a, const struct gsi_key_schema *b);

@@ -4,7 +4,7 @@
 
 #include "item/item.h"
 
-/* A value that is more than one in this many is never lost. */
+/* A value that makes up more than one in this many always keeps its slot. */
 enum { GSI_HEAVY_HITTER_SLOTS = 32 };
 
 struct gsi_heavy_hitter {

@@ -9,7 +9,7 @@ struct gsi_item_sampler {
     struct gsi_task *task;
     struct gsi_item_stats *stats;
     struct gsi_scan *scan;  /* NULL once read */
-    struct gsi_spill *keys; /* NULL once sorted out, or if not wanted */
+    struct gsi_spill *keys; /* NULL once searched for collisions, or if not wanted */
     uint64_t cutoff_ms;     /* 0 for none */
 };
 

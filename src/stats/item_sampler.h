@@ -1,4 +1,4 @@
-/* Reads a sample of a table, or all of it, into a census. */
+/* Reads a sample of a table, or all of it, into item statistics. */
 #ifndef GSI_STATS_ITEM_SAMPLER_H
 #define GSI_STATS_ITEM_SAMPLER_H
 

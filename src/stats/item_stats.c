@@ -5,7 +5,7 @@
 /* Bounds on the search for a misspelt name: some tables use data as attribute names. */
 enum { NAMING_ITEMS = 20000, MAX_NAMES = 2000 };
 
-/* A partition key is spelt out only once it has shown up this often. */
+/* A partition key is written out only once it has shown up this often. */
 enum { LABEL_HITS = 8 };
 
 struct gsi_item_stats_member {
@@ -13,15 +13,15 @@ struct gsi_item_stats_member {
     uint32_t name_bytes;
 };
 
-struct gsi_item_stats_work {
+struct gsi_item_stats_scratch {
     struct gsi_key_schema source_schema;
     struct gsi_key source_key;
     struct gsi_deriver *deriver;
     bool new_lsi;
     json_t *names; /* a set */
 
-    /* Of the item in hand. */
-    struct gsi_buf identity; /* its key in the source, once worked out */
+    /* For the current item. */
+    struct gsi_buf source_key_json; /* empty until needed */
     struct gsi_buf rewritten;
     bool is_rewritten;
     struct gsi_buf text;
@@ -66,21 +66,21 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
                                           const struct gsi_derivation *derivation, bool overwrite)
 {
     struct gsi_item_stats *stats = gsi_alloc(1, sizeof *stats);
-    struct gsi_item_stats_work *work = stats->work = gsi_alloc(1, sizeof *work);
+    struct gsi_item_stats_scratch *scratch = stats->scratch = gsi_alloc(1, sizeof *scratch);
     const struct gsi_table *table = stats->table = gsi_table_copy(result);
     stats->skimmer = gsi_skimmer_new(false);
     stats->indexes = gsi_alloc(table->indexes.count + 1, sizeof *stats->indexes);
     stats->attributes = gsi_alloc((table->indexes.count + 1) * GSI_KEY_MAX_PARTS, sizeof *stats->attributes);
 
-    work->source_schema = source->key;
-    work->source_key = gsi_key_watch(stats->skimmer, &work->source_schema);
-    work->names = json_object();
+    scratch->source_schema = source->key;
+    scratch->source_key = gsi_key_watch(stats->skimmer, &scratch->source_schema);
+    scratch->names = json_object();
     stats->rule_count = gsi_derivation_count(derivation);
     stats->rules = gsi_alloc(stats->rule_count + 1, sizeof *stats->rules);
     for (size_t i = 0; i < stats->rule_count; i++)
         stats->rules[i].slot = gsi_skimmer_watch(stats->skimmer, gsi_derivation_attribute(derivation, i));
     if (stats->rule_count)
-        work->deriver = gsi_deriver_new(derivation, stats->skimmer, overwrite);
+        scratch->deriver = gsi_deriver_new(derivation, stats->skimmer, overwrite);
 
     stats->primary.is_new = !gsi_key_schema_equal(&source->key, &table->key);
     watch_key(stats, &stats->primary, &table->key);
@@ -88,7 +88,7 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
         struct gsi_item_stats_key *key = &stats->indexes[i];
         key->index = &table->indexes.at[i];
         key->is_new = !*key->index->status;
-        work->new_lsi |= key->is_new && key->index->local;
+        scratch->new_lsi |= key->is_new && key->index->local;
         watch_key(stats, key, &key->index->key);
         if (key->index->projection != GSI_PROJECT_ALL)
             watch_projection(stats, key);
@@ -107,13 +107,13 @@ void gsi_item_stats_free(struct gsi_item_stats *stats)
 {
     if (!stats)
         return;
-    struct gsi_item_stats_work *work = stats->work;
-    gsi_deriver_free(work->deriver);
-    json_decref(work->names);
-    gsi_buf_free(&work->identity);
-    gsi_buf_free(&work->rewritten);
-    gsi_buf_free(&work->text);
-    free(work);
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
+    gsi_deriver_free(scratch->deriver);
+    json_decref(scratch->names);
+    gsi_buf_free(&scratch->source_key_json);
+    gsi_buf_free(&scratch->rewritten);
+    gsi_buf_free(&scratch->text);
+    free(scratch);
     free_key(&stats->primary);
     for (size_t i = 0; i < stats->table->indexes.count; i++)
         free_key(&stats->indexes[i]);
@@ -128,23 +128,23 @@ void gsi_item_stats_free(struct gsi_item_stats *stats)
     free(stats);
 }
 
-static struct gsi_span identify(struct gsi_item_stats_work *work, const struct gsi_item *item)
+static struct gsi_span source_key_of(struct gsi_item_stats_scratch *scratch, const struct gsi_item *item)
 {
-    if (!work->identity.size)
-        gsi_key_json(&work->source_key, item, &work->identity);
-    return gsi_buf_span(&work->identity);
+    if (!scratch->source_key_json.size)
+        gsi_key_json(&scratch->source_key, item, &scratch->source_key_json);
+    return gsi_buf_span(&scratch->source_key_json);
 }
 
-static bool seeks_names(const struct gsi_item_stats *stats)
+static bool needs_names(const struct gsi_item_stats *stats)
 {
     if (stats->items > NAMING_ITEMS)
         return false;
-    bool seeks = !stats->primary.eligible || (stats->work->deriver && !stats->rewritten);
+    bool needs = !stats->primary.eligible || (stats->scratch->deriver && !stats->rewritten);
     for (size_t i = 0; i < stats->rule_count; i++)
-        seeks |= !stats->rules[i].held_after;
+        needs |= !stats->rules[i].held_after;
     for (size_t i = 0; i < stats->table->indexes.count; i++)
-        seeks |= stats->indexes[i].is_new && !stats->indexes[i].eligible;
-    return seeks;
+        needs |= stats->indexes[i].is_new && !stats->indexes[i].eligible;
+    return needs;
 }
 
 static void gather_name(void *names, struct gsi_span name)
@@ -167,20 +167,20 @@ static void count_before_derivation(struct gsi_item_stats *stats, const struct g
 /* The item as the derivation leaves it. */
 static struct gsi_item derive(struct gsi_item_stats *stats, const struct gsi_item *item)
 {
-    struct gsi_item_stats_work *work = stats->work;
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
     struct gsi_item result = *item;
-    work->is_rewritten = false;
-    if (!work->deriver || !gsi_deriver_matches(work->deriver, item))
+    scratch->is_rewritten = false;
+    if (!scratch->deriver || !gsi_deriver_matches(scratch->deriver, item))
         return result;
     stats->matched++;
     count_before_derivation(stats, item);
-    unsigned need = gsi_deriver_judge(work->deriver, item);
+    unsigned need = gsi_deriver_judge(scratch->deriver, item);
     if (need & GSI_DERIVE_DIFFERENT)
-        gsi_problem_list_add(&stats->different, identify(work, item), NULL);
-    work->rewritten.size = 0;
-    work->is_rewritten = need && gsi_deriver_rewrite(work->deriver, item, &work->rewritten) &&
-                         gsi_skim_text(stats->skimmer, gsi_buf_span(&work->rewritten), &result);
-    stats->rewritten += work->is_rewritten;
+        gsi_problem_list_add(&stats->different, source_key_of(scratch, item), NULL);
+    scratch->rewritten.size = 0;
+    scratch->is_rewritten = need && gsi_deriver_rewrite(scratch->deriver, item, &scratch->rewritten) &&
+                            gsi_skim_text(stats->skimmer, gsi_buf_span(&scratch->rewritten), &result);
+    stats->rewritten += scratch->is_rewritten;
     for (size_t i = 0; i < stats->rule_count; i++)
         stats->rules[i].held_after += result.values[stats->rules[i].slot].type != GSI_TYPE_NONE;
     return result;
@@ -206,16 +206,16 @@ static void count_attribute(struct gsi_item_stats *stats, struct gsi_item_stats_
     }
 }
 
-static void count_invalid(struct gsi_item_stats_work *work, struct gsi_item_stats_key *key,
+static void count_invalid(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
                           const struct gsi_item *item)
 {
     if (!gsi_problem_list_names_next(&key->invalid)) {
         key->invalid.count++;
         return;
     }
-    work->text.size = 0;
-    gsi_key_explain(&key->key, item, &work->text);
-    gsi_problem_list_add(&key->invalid, identify(work, item), gsi_buf_text(&work->text));
+    scratch->text.size = 0;
+    gsi_key_explain(&key->key, item, &scratch->text);
+    gsi_problem_list_add(&key->invalid, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
 }
 
 static void count_partition(struct gsi_item_stats_key *key, const struct gsi_item *item)
@@ -243,7 +243,7 @@ static uint32_t entry_size(const struct gsi_item_stats_key *key, const struct gs
 }
 
 /* The size of the item's entry under this key; 0 if it has none. */
-static uint32_t count_key(struct gsi_item_stats_work *work, struct gsi_item_stats_key *key,
+static uint32_t count_key(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
                           const struct gsi_item *item)
 {
     enum gsi_key_verdict verdict = gsi_key_check(&key->key, item, NULL);
@@ -252,14 +252,14 @@ static uint32_t count_key(struct gsi_item_stats_work *work, struct gsi_item_stat
         return 0;
     }
     if (verdict != GSI_KEY_VALID) {
-        count_invalid(work, key, item);
+        count_invalid(scratch, key, item);
         return 0;
     }
     uint32_t size = entry_size(key, item);
     key->eligible++;
     key->bytes += size;
     key->write_units += gsi_write_units(size);
-    if (work->is_rewritten)
+    if (scratch->is_rewritten)
         key->rewritten_units += gsi_write_units(size);
     if (key->is_new && !(key->index && key->index->local))
         count_partition(key, item);
@@ -268,19 +268,19 @@ static uint32_t count_key(struct gsi_item_stats_work *work, struct gsi_item_stat
 
 static void count_oversized(struct gsi_item_stats *stats, const struct gsi_item *item, uint64_t size)
 {
-    struct gsi_item_stats_work *work = stats->work;
-    work->text.size = 0;
-    gsi_buf_printf(&work->text, "%llu bytes%s", (unsigned long long)size,
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
+    scratch->text.size = 0;
+    gsi_buf_printf(&scratch->text, "%llu bytes%s", (unsigned long long)size,
                    size > item->size ? " with its LSI entries" : "");
-    gsi_problem_list_add(&stats->oversized, identify(work, item), gsi_buf_text(&work->text));
+    gsi_problem_list_add(&stats->oversized, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
 }
 
 /* The payload is the old key, a NUL, which JSON text never holds, and the new key. */
 static void spill_key(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys)
 {
-    struct gsi_buf *payload = &stats->work->text;
+    struct gsi_buf *payload = &stats->scratch->text;
     payload->size = 0;
-    gsi_buf_add_span(payload, identify(stats->work, item));
+    gsi_buf_add_span(payload, source_key_of(stats->scratch, item));
     gsi_buf_add(payload, "", 1);
     gsi_key_json(&stats->primary.key, item, payload);
     gsi_spill_add(keys, gsi_key_id(&stats->primary.key, item), gsi_buf_span(payload));
@@ -288,26 +288,26 @@ static void spill_key(struct gsi_item_stats *stats, const struct gsi_item *item,
 
 void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys)
 {
-    struct gsi_item_stats_work *work = stats->work;
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
     stats->items++;
     stats->bytes += item->size;
-    work->identity.size = 0;
-    if (seeks_names(stats))
-        gsi_item_names(item, gather_name, work->names);
+    scratch->source_key_json.size = 0;
+    if (needs_names(stats))
+        gsi_item_names(item, gather_name, scratch->names);
 
     struct gsi_item result = derive(stats, item);
     for (size_t i = 0; i < stats->attribute_count; i++)
         count_attribute(stats, &stats->attributes[i], &result);
-    if (count_key(work, &stats->primary, &result) && keys)
+    if (count_key(scratch, &stats->primary, &result) && keys)
         spill_key(stats, &result, keys);
 
     uint64_t size = result.size;
     for (size_t i = 0; i < stats->table->indexes.count; i++) {
-        uint32_t entry = count_key(work, &stats->indexes[i], &result);
+        uint32_t entry = count_key(scratch, &stats->indexes[i], &result);
         if (stats->indexes[i].index->local)
             size += entry;
     }
-    if (size > GSI_ITEM_MAX_BYTES && (work->is_rewritten || work->new_lsi))
+    if (size > GSI_ITEM_MAX_BYTES && (scratch->is_rewritten || scratch->new_lsi))
         count_oversized(stats, &result, size);
 }
 
@@ -317,7 +317,7 @@ void gsi_item_stats_add_group(struct gsi_item_stats *stats, const struct gsi_spi
     if (group->count < 2)
         return;
     uint64_t total = stats->collisions.count + group->count - 1;
-    struct gsi_buf *reason = &stats->work->text;
+    struct gsi_buf *reason = &stats->scratch->text;
     for (size_t i = 0; i < GSI_MIN(group->count, NAMED_IN_GROUP); i++) {
         if (!gsi_problem_list_names_next(&stats->collisions))
             break;
@@ -349,11 +349,11 @@ const struct gsi_item_stats_attribute *gsi_item_stats_attribute(const struct gsi
 const char *gsi_item_stats_nearest(const struct gsi_item_stats *stats, const char *name)
 {
     struct gsi_nearest nearest = {.typed = name};
-    if (json_object_get(stats->work->names, name))
+    if (json_object_get(stats->scratch->names, name))
         return name;
     const char *seen;
     const json_t *unused;
-    json_object_foreach (stats->work->names, seen, unused)
+    json_object_foreach (stats->scratch->names, seen, unused)
         gsi_nearest_offer(&nearest, seen);
     return nearest.name;
 }

@@ -1,5 +1,4 @@
-/* How a table's items would fare in the table as it will be, judged after the derivation. No I/O of its own.
- */
+/* Counts how a table's items, after any derivation, fit the keys of the table as it will be. Does no I/O. */
 #ifndef GSI_STATS_ITEM_STATS_H
 #define GSI_STATS_ITEM_STATS_H
 
@@ -33,7 +32,7 @@ struct gsi_item_stats_key {
     uint64_t bytes;
     uint64_t write_units;             /* to write each eligible item once */
     uint64_t rewritten_units;         /* the part of those that is for items that the derivation changes */
-    struct gsi_heavy_hitters busiest; /* partition keys; a label is JSON. Only of what is new */
+    struct gsi_heavy_hitters busiest; /* partition keys of a new key; a label is JSON */
 
     struct gsi_key key;
     struct gsi_key_schema partition;
@@ -65,10 +64,10 @@ struct gsi_item_stats {
     bool sampled;
     bool complete;
     double table_items;
-    bool rough; /* table_items rests on few partition keys */
+    bool rough; /* table_items is estimated from few partition keys */
 
     struct gsi_skimmer *skimmer; /* for the items that are added */
-    struct gsi_item_stats_work *work;
+    struct gsi_item_stats_scratch *scratch;
 };
 
 /* Copies the tables, and borrows `derivation`, which may be NULL. An index without a status is new. */
@@ -87,9 +86,9 @@ const struct gsi_item_stats_key *gsi_item_stats_index(const struct gsi_item_stat
 const struct gsi_item_stats_attribute *gsi_item_stats_attribute(const struct gsi_item_stats *stats,
                                                                 const char *name);
 
-/* The attribute name among the first items that is most like `name`: itself, if they have it, or NULL. Names
- * are gathered only while some new key has no eligible item, or the derivation has changed none, or leaves
- * one of its attributes in none. */
+/* Of the first items' attribute names, the one most like `name`; `name` itself if they have it; or NULL.
+ * Names are gathered only while a misspelling is possible: while a new key or a derived attribute is in no
+ * item. */
 const char *gsi_item_stats_nearest(const struct gsi_item_stats *stats, const char *name);
 
 #endif

@@ -27,7 +27,7 @@ bool gsi_control_await_active(struct gsi_control *control, struct gsi_table **ta
  * reply looks the same: the caller compares it. */
 bool gsi_control_create(struct gsi_control *control, const json_t *request, struct gsi_table **table);
 
-/* After a step has failed: whether the service turned its request down, so that it surely changed nothing. */
+/* After a step has failed: whether the service refused its request, which therefore changed nothing. */
 bool gsi_control_was_refused(const struct gsi_control *control);
 
 /* Waits until the table is gone. */
@@ -45,8 +45,9 @@ bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
                                     struct gsi_table **table);
 
-/* Has the GSI built, once no other change is under way, and ends when the description shows it. One that is
- * there already must have the same definition. If the service cannot add an index at all, that is no failure:
+/* Requests the GSI, once no other change is under way, and ends when the description shows it. An index that
+ * is there already must have the same definition. If the service cannot add an index at all, that is no
+ * failure:
  * `*unsupported` then says so, in static text, and is otherwise NULL. */
 bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
                            struct gsi_table **table, const char **unsupported);
@@ -63,7 +64,8 @@ enum gsi_drop_flags {
 bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
                             struct gsi_table **table, const char **unsupported);
 
-/* Of a described index. A change of capacity shows as UPDATING, during a build and after it. */
+/* For a described index. The status alone does not tell: a change of capacity shows as UPDATING, both during
+ * a build and after it. */
 bool gsi_index_is_building(const struct gsi_index *index);
 bool gsi_index_is_deleting(const struct gsi_index *index);
 

@@ -1,35 +1,33 @@
 /* Turning a table's stream on and off. */
+#include "table/control.h"
 #include "table/converge.h"
 #include "table/refusal.h"
 
 /* A new stream may not be found at first. */
 enum { NEW_STREAM_GRACE_MS = 60000 };
 
-static enum gsi_converge_action judge_stream(struct gsi_control *control, const struct gsi_table *table,
-                                             void *user)
+static enum gsi_next judge_stream(struct gsi_control *control, const struct gsi_table *table)
 {
-    (void)control;
-    bool wanted = *(const char **)user != NULL;
-    if (wanted == (gsi_table_stream_arn(table) != NULL))
-        return GSI_CONVERGE_DONE;
-    return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_CONVERGE_SEND : GSI_CONVERGE_WAIT;
+    if ((control->wanted != NULL) == (gsi_table_stream_arn(table) != NULL))
+        return GSI_NEXT_DONE;
+    return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_NEXT_SEND : GSI_NEXT_WAIT;
 }
 
-static json_t *stream_request(struct gsi_control *control, const struct gsi_table *table, void *user)
+static json_t *stream_request(struct gsi_control *control, const struct gsi_table *table)
 {
     (void)table;
-    const char *view = *(const char **)user;
-    return json_pack("{s:s, s:{s:b, s:s*}}", "TableName", control->name, "StreamSpecification",
-                     "StreamEnabled", view != NULL, "StreamViewType", view);
+    const char *view = control->wanted;
+    return json_pack("{s:{s:b, s:s*}}", "StreamSpecification", "StreamEnabled", view != NULL,
+                     "StreamViewType", view);
 }
 
-enum stream_state { STREAM_PENDING, STREAM_RECORDING, STREAM_LEFTOVER };
+enum stream_state { STREAM_PENDING, STREAM_RECORDING, STREAM_TURNED_OFF };
 
 static enum stream_state poll_stream(struct gsi_control *control, const char *arn)
 {
-    struct gsi_call *call = &control->look;
+    struct gsi_call *call = &control->describe;
     struct gsi_task *task = control->task;
-    if (!call->busy && gsi_task_reached(task, control->stream_look_ms))
+    if (!call->busy && gsi_task_reached(task, control->stream_describe_ms))
         gsi_call_start_json(call, control->client, GSI_OP_DESCRIBE_STREAM, 0,
                             json_pack("{s:s, s:i}", "StreamArn", arn, "Limit", 1));
     if (!gsi_call_poll(call))
@@ -42,17 +40,17 @@ static enum stream_state poll_stream(struct gsi_control *control, const char *ar
     const char *status = too_new ? "ENABLING" : gsi_json_text(call->json, "StreamDescription.StreamStatus");
     if (strcmp(status, "ENABLED") == 0)
         return STREAM_RECORDING;
-    control->stream_look_ms = gsi_converge_next_poll_ms(task, control->stream_since_ms);
-    (void)gsi_task_reached(task, control->stream_look_ms);
-    return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_LEFTOVER;
+    control->stream_describe_ms = gsi_converge_next_poll_ms(task, control->stream_since_ms);
+    (void)gsi_task_reached(task, control->stream_describe_ms);
+    return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_TURNED_OFF;
 }
 
 bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table)
 {
-    static const struct gsi_goal goal = {
+    static const struct gsi_table_change change = {
         .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
     if (!control->stream_since_ms) {
-        if (!gsi_converge(control, &goal, (void *)&view, table))
+        if (!gsi_converge(control, &change, view, table))
             return false;
         if (!view)
             return true;
@@ -64,14 +62,14 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
     if (state != STREAM_PENDING)
         control->stream_since_ms = 0;
     /* A stale description named a stream that has been turned off since: start over. */
-    if (state == STREAM_LEFTOVER)
-        control->progress.look_ms = control->stream_look_ms;
+    if (state == STREAM_TURNED_OFF)
+        control->progress.describe_ms = control->stream_describe_ms;
     return state == STREAM_RECORDING;
 }
 
 bool gsi_control_probe_streams(struct gsi_control *control, bool *available)
 {
-    struct gsi_call *call = &control->look;
+    struct gsi_call *call = &control->describe;
     *available = true;
     if (!gsi_client_service(control->client)->may_lack_streams)
         return true;

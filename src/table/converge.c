@@ -5,13 +5,13 @@
 enum {
     FIRST_POLL_MS = 50,
     SLOWEST_POLL_MS = 5000,
-    /* A request that is still being retried after this long may have been applied: look meanwhile. */
+    /* A request that is still being retried after this long may have been applied: describe meanwhile. */
     SLOW_CHANGE_MS = 1000,
     /* How long "not found" may be a stale answer, for a table that was seen before and for a new one. */
     KNOWN_TABLE_GRACE_MS = 3000,
     NEW_TABLE_GRACE_MS = 30000,
     /* How long a description may take to show a request that failed after an unanswered attempt. */
-    DOUBT_MS = 3000,
+    UNANSWERED_MS = 3000,
 };
 
 uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
@@ -45,7 +45,7 @@ bool gsi_table_is_idle(const struct gsi_table *table)
     return gsi_json_is(table->description, "TableStatus", "ACTIVE") && !gsi_table_changing_index(table);
 }
 
-/* Another Region's index build, or pre-warming, blocks changes without showing in any status above. */
+/* Another Region's index build, or pre-warming, blocks changes without showing in a status. */
 static bool may_be_busy(const struct gsi_table *table)
 {
     return table &&
@@ -53,12 +53,39 @@ static bool may_be_busy(const struct gsi_table *table)
             gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING"));
 }
 
+bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table)
+{
+    struct gsi_call *call = &control->describe;
+    if (gsi_task_failed(control->task))
+        return false;
+    if (!call->busy)
+        gsi_call_start_json(call, control->client, GSI_OP_DESCRIBE_TABLE, 0,
+                            json_pack("{s:s}", "TableName", control->name));
+    if (!gsi_call_poll(call))
+        return false;
+
+    struct gsi_table *fresh = NULL;
+    if (!gsi_error_is(&call->error, "ResourceNotFoundException")) {
+        if (!gsi_call_ok(call))
+            return false;
+        fresh = gsi_table_from_description(json_object_get(call->json, "Table"), &control->task->error);
+        if (!fresh) {
+            control->task->error.code = GSI_E_NETWORK;
+            return gsi_error_wrap(&control->task->error, "DescribeTable of %s at %s", control->name,
+                                  gsi_client_endpoint(control->client));
+        }
+    }
+    gsi_table_free(*table);
+    *table = fresh;
+    return true;
+}
+
 static bool check_usable(struct gsi_control *control, const struct gsi_table *table)
 {
     static const struct {
         const char *status;
         const char *advice;
-    } dead_ends[] = {
+    } unusable[] = {
         {"DELETING", "Someone is deleting it"},
         {"INACCESSIBLE_ENCRYPTION_CREDENTIALS",
          "Restore DynamoDB's access to its KMS key, then run this again"},
@@ -66,10 +93,10 @@ static bool check_usable(struct gsi_control *control, const struct gsi_table *ta
         {"ARCHIVED", "Restore it from the backup that DynamoDB made"},
         {"REPLICATION_NOT_AUTHORIZED", "Restore the replication role's permissions, then run this again"},
     };
-    for (size_t i = 0; i < GSI_COUNT(dead_ends); i++)
-        if (gsi_json_is(table->description, "TableStatus", dead_ends[i].status))
+    for (size_t i = 0; i < GSI_COUNT(unusable); i++)
+        if (gsi_json_is(table->description, "TableStatus", unusable[i].status))
             return gsi_fail(&control->task->error, GSI_E_SERVICE, "table %s is %s. %s", table->name,
-                            dead_ends[i].status, dead_ends[i].advice);
+                            unusable[i].status, unusable[i].advice);
     return true;
 }
 
@@ -84,61 +111,64 @@ static bool check_same_table(struct gsi_control *control, const struct gsi_table
                     now->name);
 }
 
-/* Takes in a description, or its absence. False if there is nothing to judge. */
-static bool absorb(struct gsi_control *control, const struct gsi_goal *goal, struct gsi_table *fresh,
-                   struct gsi_table **table)
+/* Stores a fresh description, which is NULL for a missing table. False if there is nothing to judge. */
+static bool take_description(struct gsi_control *control, const struct gsi_table_change *change,
+                             struct gsi_table *fresh, struct gsi_table **table)
 {
     struct gsi_converge_progress *progress = &control->progress;
     if (!fresh) {
         if (!progress->missing_ms)
             progress->missing_ms = gsi_task_now_ms(control->task);
         if (has_lasted(control, progress->missing_ms, *table ? KNOWN_TABLE_GRACE_MS : NEW_TABLE_GRACE_MS) &&
-            (!goal->table_may_be_gone || (goal->op == GSI_OP_CREATE_TABLE && progress->accepted_ms)))
+            (!change->table_may_be_gone || (change->op == GSI_OP_CREATE_TABLE && progress->accepted_ms)))
             return gsi_fail(&control->task->error, GSI_E_SERVICE,
                             "table %s is no longer there. Someone deleted it during this run", control->name);
-        return goal->table_may_be_gone;
+        return change->table_may_be_gone;
     }
     progress->missing_ms = 0;
-    bool same = goal->table_may_be_gone || check_same_table(control, *table, fresh);
+    bool same = change->table_may_be_gone || check_same_table(control, *table, fresh);
     gsi_table_free(*table);
     *table = fresh;
-    bool leaving = goal->table_may_be_gone && gsi_json_is(fresh->description, "TableStatus", "DELETING");
-    return same && (leaving || goal->op == GSI_OP_DELETE_TABLE || check_usable(control, fresh));
+    bool leaving = change->table_may_be_gone && gsi_json_is(fresh->description, "TableStatus", "DELETING");
+    return same && (leaving || change->op == GSI_OP_DELETE_TABLE || check_usable(control, fresh));
 }
 
-static void send_change(struct gsi_control *control, const struct gsi_goal *goal, void *user,
+static void send_change(struct gsi_control *control, const struct gsi_table_change *change,
                         const struct gsi_table *table)
 {
     struct gsi_converge_progress *progress = &control->progress;
     uint64_t now_ms = gsi_task_now_ms(control->task);
-    if (control->change.busy || progress->accepted_ms || now_ms < progress->resend_ms)
+    if (control->update.busy || progress->accepted_ms || now_ms < progress->resend_ms)
         return;
     if (may_be_busy(table))
         progress->refused_ms = 0;
     uint64_t patience_ms = gsi_client_service(control->client)->busy_ms;
-    if (progress->doubtful || has_lasted(control, progress->refused_ms, patience_ms)) {
-        gsi_fail_with(&control->task->error, &control->change.error);
+    if (progress->failed || has_lasted(control, progress->refused_ms, patience_ms)) {
+        gsi_fail_with(&control->task->error, &control->update.error);
         return;
     }
-    gsi_call_start_json(&control->change, control->client, goal->op, 0, goal->request(control, table, user));
-    progress->look_ms = now_ms + SLOW_CHANGE_MS;
+    json_t *request = change->request ? change->request(control, table) : json_object();
+    if (change->op != GSI_OP_CREATE_TABLE)
+        json_object_set_new(request, "TableName", json_string(control->name));
+    gsi_call_start_json(&control->update, control->client, change->op, 0, request);
+    progress->describe_ms = now_ms + SLOW_CHANGE_MS;
 }
 
-/* Deals with the reply to the change. True if the step is over. */
-static bool settle_change(struct gsi_control *control, const struct gsi_goal *goal, void *user,
-                          const struct gsi_table *table)
+/* Returns whether the reply ends the step. */
+static bool take_reply(struct gsi_control *control, const struct gsi_table_change *change,
+                       const struct gsi_table *table)
 {
     struct gsi_converge_progress *progress = &control->progress;
-    struct gsi_error *error = &control->change.error;
+    struct gsi_error *error = &control->update.error;
     uint64_t now_ms = gsi_task_now_ms(control->task);
     bool not_found = gsi_error_is(error, "ResourceNotFoundException");
-    progress->look_ms = now_ms;
-    progress->unanswered |= control->change.unanswered;
-    if (!error->code || (not_found && goal->op == GSI_OP_DELETE_TABLE)) {
+    progress->describe_ms = now_ms;
+    progress->unanswered |= control->update.unanswered;
+    if (!error->code || (not_found && change->op == GSI_OP_DELETE_TABLE)) {
         progress->accepted_ms = progress->since_ms = now_ms;
         progress->missing_ms = 0;
-    } else if (not_found || gsi_error_is(error, "ResourceInUseException") || gsi_refusal_passes(error) ||
-               gsi_refusal_is_repeat(error)) {
+    } else if (not_found || gsi_error_is(error, "ResourceInUseException") ||
+               gsi_refusal_is_temporary(error) || gsi_refusal_is_repeat(error)) {
         if (!progress->refused_ms)
             progress->refused_ms = now_ms;
         if (!progress->told && has_lasted(control, progress->refused_ms, SLOW_CHANGE_MS)) {
@@ -147,48 +177,49 @@ static bool settle_change(struct gsi_control *control, const struct gsi_goal *go
         }
         progress->resend_ms = gsi_converge_next_poll_ms(control->task, progress->since_ms);
     } else {
-        enum gsi_converge_action action =
-            goal->on_refusal ? goal->on_refusal(control, table, error, user) : GSI_CONVERGE_WAIT;
-        if (action != GSI_CONVERGE_WAIT)
-            return action == GSI_CONVERGE_DONE;
-        if (!control->change.unanswered)
+        enum gsi_next next = change->on_refusal ? change->on_refusal(control, table, error) : GSI_NEXT_WAIT;
+        if (next != GSI_NEXT_WAIT)
+            return next == GSI_NEXT_DONE;
+        if (!control->update.unanswered)
             return gsi_fail_with(&control->task->error, error);
-        progress->doubtful = true;
-        progress->resend_ms = now_ms + DOUBT_MS;
+        progress->failed = true;
+        progress->resend_ms = now_ms + UNANSWERED_MS;
     }
     return false;
 }
 
 static bool finish(struct gsi_control *control)
 {
-    gsi_call_free(&control->look);
-    gsi_call_free(&control->change);
+    gsi_call_free(&control->describe);
+    gsi_call_free(&control->update);
     control->progress = (struct gsi_converge_progress){0};
     return true;
 }
 
-bool gsi_converge(struct gsi_control *control, const struct gsi_goal *goal, void *user,
+bool gsi_converge(struct gsi_control *control, const struct gsi_table_change *change, const void *wanted,
                   struct gsi_table **table)
 {
     struct gsi_task *task = control->task;
     struct gsi_converge_progress *progress = &control->progress;
+    control->wanted = wanted;
     if (!progress->since_ms)
         progress->since_ms = gsi_task_now_ms(task);
-    if (gsi_call_poll(&control->change) && settle_change(control, goal, user, *table))
+    if (gsi_call_poll(&control->update) && take_reply(control, change, *table))
         return finish(control);
 
-    while (!gsi_task_failed(task) && (control->look.busy || gsi_task_reached(task, progress->look_ms))) {
+    while (!gsi_task_failed(task) &&
+           (control->describe.busy || gsi_task_reached(task, progress->describe_ms))) {
         struct gsi_table *fresh = NULL;
-        if (!gsi_control_find(control, &fresh))
+        if (!gsi_converge_describe(control, &fresh))
             return false;
-        progress->look_ms = gsi_converge_next_poll_ms(task, progress->since_ms);
-        if (!absorb(control, goal, fresh, table))
+        progress->describe_ms = gsi_converge_next_poll_ms(task, progress->since_ms);
+        if (!take_description(control, change, fresh, table))
             continue;
-        enum gsi_converge_action action = goal->judge(control, fresh, user);
-        if (action == GSI_CONVERGE_DONE)
+        enum gsi_next next = change->judge(control, fresh);
+        if (next == GSI_NEXT_DONE)
             return finish(control);
-        if (action == GSI_CONVERGE_SEND)
-            send_change(control, goal, user, fresh);
+        if (next == GSI_NEXT_SEND)
+            send_change(control, change, fresh);
     }
     return false;
 }

@@ -12,34 +12,12 @@ enum {
 
 struct gsi_metrics {
     struct gsi_client *client;
-    char *table;
-    char *index;
+    json_t *queries;
     struct gsi_call call;
     struct gsi_usage usage;
-    uint64_t first_ms; /* by when the first attempt counts as over */
+    uint64_t first_ms; /* when the run stops waiting for the first answer */
     uint64_t next_ms;
 };
-
-struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const char *table, const char *index)
-{
-    struct gsi_metrics *metrics = gsi_alloc(1, sizeof *metrics);
-    metrics->client = client;
-    metrics->table = gsi_strdup(table);
-    metrics->index = gsi_strdup(index);
-    metrics->usage = (struct gsi_usage){-1, -1, -1};
-    metrics->first_ms = gsi_task_now_ms(gsi_client_task(client)) + FIRST_ANSWER_MS;
-    return metrics;
-}
-
-void gsi_metrics_free(struct gsi_metrics *metrics)
-{
-    if (!metrics)
-        return;
-    gsi_call_free(&metrics->call);
-    free(metrics->table);
-    free(metrics->index);
-    free(metrics);
-}
 
 static json_t *new_query(const char *id, const char *metric, const char *stat, const char *table,
                          const char *index)
@@ -53,17 +31,35 @@ static json_t *new_query(const char *id, const char *metric, const char *stat, c
                      "Stat", stat);
 }
 
+struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const char *table, const char *index)
+{
+    struct gsi_metrics *metrics = gsi_alloc(1, sizeof *metrics);
+    metrics->client = client;
+    metrics->queries =
+        json_pack("[o, o]", new_query("reads", "ConsumedReadCapacityUnits", "Sum", table, NULL),
+                  new_query("writes", "ConsumedWriteCapacityUnits", "Sum", table, NULL));
+    if (index)
+        json_array_append_new(metrics->queries, new_query("backfill", "OnlineIndexPercentageProgress",
+                                                          "Maximum", table, index));
+    metrics->usage = (struct gsi_usage){-1, -1, -1};
+    metrics->first_ms = gsi_task_now_ms(gsi_client_task(client)) + FIRST_ANSWER_MS;
+    return metrics;
+}
+
+void gsi_metrics_free(struct gsi_metrics *metrics)
+{
+    if (!metrics)
+        return;
+    gsi_call_free(&metrics->call);
+    json_decref(metrics->queries);
+    free(metrics);
+}
+
 static json_t *new_request(const struct gsi_metrics *metrics)
 {
-    json_t *queries =
-        json_pack("[o, o]", new_query("reads", "ConsumedReadCapacityUnits", "Sum", metrics->table, NULL),
-                  new_query("writes", "ConsumedWriteCapacityUnits", "Sum", metrics->table, NULL));
-    if (metrics->index)
-        json_array_append_new(queries, new_query("backfill", "OnlineIndexPercentageProgress", "Maximum",
-                                                 metrics->table, metrics->index));
     json_int_t end_s = ((json_int_t)gsi_client_time(metrics->client) / PERIOD_S + 1) * PERIOD_S;
-    return json_pack("{s:o, s:I, s:I, s:s}", "MetricDataQueries", queries, "StartTime", end_s - WINDOW_S,
-                     "EndTime", end_s, "ScanBy", "TimestampDescending");
+    return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", metrics->queries, "StartTime",
+                     end_s - WINDOW_S, "EndTime", end_s, "ScanBy", "TimestampDescending");
 }
 
 /* Negative if there are no values. */

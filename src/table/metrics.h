@@ -1,4 +1,4 @@
-/* What CloudWatch knows of a table, read again once a minute. Where it cannot be read, all stays unknown. */
+/* What CloudWatch knows of a table, read again once a minute. If it cannot be read, nothing is known. */
 #ifndef GSI_TABLE_METRICS_H
 #define GSI_TABLE_METRICS_H
 
@@ -7,7 +7,7 @@
 
 struct gsi_metrics;
 
-/* Copies the names. `index` is one that is being built, or NULL. */
+/* `index` is one that is being built, or NULL. */
 struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const char *table, const char *index);
 void gsi_metrics_free(struct gsi_metrics *metrics);
 

@@ -21,12 +21,12 @@ struct gsi_optional_call *gsi_optional_calls_add(struct gsi_optional_calls *call
     return optional;
 }
 
-void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *words)
+void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *problem)
 {
     if (calls->problem)
-        free(words);
+        free(problem);
     else
-        calls->problem = words;
+        calls->problem = problem;
 }
 
 static char *explain(const struct gsi_optional_call *optional)
@@ -53,7 +53,7 @@ static void take_reply(struct gsi_optional_calls *calls, struct gsi_optional_cal
 {
     const struct gsi_error *error = &optional->call.error;
     json_t *reply = optional->call.json;
-    if (gsi_refusal_passes(error) || (!error->code && optional->ready && !optional->ready(reply))) {
+    if (gsi_refusal_is_temporary(error) || (!error->code && optional->ready && !optional->ready(reply))) {
         optional->send_ms = gsi_converge_next_poll_ms(task, optional->since_ms);
     } else if (!error->code) {
         if (!calls->replies)
@@ -96,10 +96,10 @@ bool gsi_optional_calls_step(struct gsi_optional_calls *calls, struct gsi_client
     const struct gsi_optional_call *before = NULL;
     for (struct gsi_optional_call *optional = calls->first; optional;
          before = optional, optional = optional->next) {
-        bool held = optional->follows && before && before->state != GSI_OPTIONAL_CALL_DONE;
-        if (held && before->state == GSI_OPTIONAL_CALL_FAILED)
+        bool waits = optional->follows && before && before->state != GSI_OPTIONAL_CALL_DONE;
+        if (waits && before->state == GSI_OPTIONAL_CALL_FAILED)
             optional->state = GSI_OPTIONAL_CALL_FAILED;
-        if (!held && (optional->since_ms || open < MAX_IN_FLIGHT))
+        if (!waits && (optional->since_ms || open < MAX_IN_FLIGHT))
             advance(calls, optional, client);
         open += optional->state == GSI_OPTIONAL_CALL_OPEN;
     }

@@ -24,15 +24,15 @@ struct gsi_optional_calls {
     struct gsi_optional_call *first;
     struct gsi_optional_call *last;
     json_t *replies; /* an array of every page, in order of arrival; NULL for none */
-    char *problem;   /* the first failure, in words; NULL for none */
+    char *problem;   /* the message of the first failure; NULL for none */
 };
 
 /* Takes the reference to `request`. */
 struct gsi_optional_call *gsi_optional_calls_add(struct gsi_optional_calls *calls, enum gsi_op op,
                                                  json_t *request);
 
-/* Records a failure, unless there is one already. Takes over `words`. */
-void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *words);
+/* Records a failure, unless there is one already. Takes over `problem`. */
+void gsi_optional_calls_fail(struct gsi_optional_calls *calls, char *problem);
 
 /* True once all have ended, well or not. */
 bool gsi_optional_calls_step(struct gsi_optional_calls *calls, struct gsi_client *client);

@@ -2,13 +2,15 @@
 
 #include <fnmatch.h>
 
+#include "aws/arn.h"
+
 #define TABLE_MARK ":table/"
 
 /* Where the table's name ends in `text`, if that is an ARN of the table; else NULL. */
 static const char *end_of_name(const char *text, const char *source_arn)
 {
     const char *mark = strstr(text, TABLE_MARK);
-    if (strncmp(text, "arn:", strlen("arn:")) != 0 || !mark)
+    if (!gsi_is_arn(text) || !mark)
         return NULL;
     const char *name = mark + strlen(TABLE_MARK);
     const char *end = name + strcspn(name, "/");
@@ -54,23 +56,22 @@ static void ask_for_policy(struct gsi_optional_calls *calls, const char *arn)
             ->harmless = "PolicyNotFoundException";
 }
 
-void gsi_policy_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+void gsi_policy_ask(struct gsi_reading *reading)
 {
-    ask_for_policy(calls, gsi_json_text(table->description, "TableArn"));
+    ask_for_policy(&reading->calls, gsi_json_text(reading->table->description, "TableArn"));
 }
 
-void gsi_policy_ask_stream(struct gsi_optional_calls *calls, const struct gsi_table *table)
+void gsi_policy_ask_stream(struct gsi_reading *reading)
 {
-    ask_for_policy(calls, gsi_table_stream_arn(table));
+    ask_for_policy(&reading->calls, gsi_table_stream_arn(reading->table));
 }
 
-json_t *gsi_policy_value(const struct gsi_table *table, const json_t *replies)
+json_t *gsi_policy_value(const struct gsi_reading *reading)
 {
-    (void)table;
-    return gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(replies, 0), "Policy")));
+    return gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
 }
 
-void gsi_policy_words(const json_t *value, struct gsi_buf *out)
+void gsi_policy_describe(const json_t *value, struct gsi_buf *out)
 {
     size_t count = GSI_MAX(json_array_size(json_object_get(value, "Statement")), 1);
     gsi_buf_printf(out, "%zu statement%s", count, count == 1 ? "" : "s");
@@ -81,15 +82,13 @@ void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struc
     gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"), target->name);
 }
 
-void gsi_policy_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                     const json_t *present)
+void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    (void)present;
     struct gsi_buf text = {0};
     gsi_buf_add_json(&text, wanted);
     gsi_optional_calls_add(calls, GSI_OP_PUT_RESOURCE_POLICY,
                            json_pack("{s:s, s:s}", "ResourceArn",
-                                     gsi_json_text(target->description, "TableArn"), "Policy",
+                                     gsi_json_text(target->table->description, "TableArn"), "Policy",
                                      gsi_buf_text(&text)));
     gsi_buf_free(&text);
 }

@@ -1,5 +1,5 @@
-/* Moving a resource policy to another table. The service accepts one that names the old table, and it then
- * grants and denies nothing. */
+/* Moving a resource policy to another table. The service accepts a policy that still names the old table,
+ * but such a policy grants and denies nothing. */
 #ifndef GSI_TABLE_POLICY_H
 #define GSI_TABLE_POLICY_H
 
@@ -10,12 +10,11 @@
 void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target);
 
 /* The parts of the setting, as in table/setting.h. Its value is the parsed document. */
-void gsi_policy_ask(struct gsi_optional_calls *calls, const struct gsi_table *table);
-void gsi_policy_ask_stream(struct gsi_optional_calls *calls, const struct gsi_table *table);
-json_t *gsi_policy_value(const struct gsi_table *table, const json_t *replies);
-void gsi_policy_words(const json_t *value, struct gsi_buf *out);
+void gsi_policy_ask(struct gsi_reading *reading);
+void gsi_policy_ask_stream(struct gsi_reading *reading);
+json_t *gsi_policy_value(const struct gsi_reading *reading);
+void gsi_policy_describe(const json_t *value, struct gsi_buf *out);
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_policy_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                     const json_t *present);
+void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
 
 #endif

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-struct saying {
+struct pattern {
     const char *aws_type;
-    const char *words;
+    const char *phrase;
 };
 
 static bool continues_name(char character)
@@ -13,32 +13,32 @@ static bool continues_name(char character)
     return isalnum((unsigned char)character) || character == '_' || character == '-';
 }
 
-/* Messages echo names, so words that are only a part of one do not count. */
-static const char *find_words(const char *message, const char *words)
+/* Messages repeat the user's names, so a match inside a longer name does not count. */
+static const char *find_phrase(const char *message, const char *phrase)
 {
-    for (const char *at = strcasestr(message, words); at; at = strcasestr(at + 1, words))
-        if (!*words || ((at == message || !continues_name(at[-1])) && !continues_name(at[strlen(words)])))
+    for (const char *at = strcasestr(message, phrase); at; at = strcasestr(at + 1, phrase))
+        if (!*phrase || ((at == message || !continues_name(at[-1])) && !continues_name(at[strlen(phrase)])))
             return at;
     return NULL;
 }
 
-bool gsi_refusal_says(const struct gsi_error *error, const char *aws_type, const char *words)
+bool gsi_refusal_says(const struct gsi_error *error, const char *aws_type, const char *phrase)
 {
-    return gsi_error_is(error, aws_type) && find_words(error->message, words);
+    return gsi_error_is(error, aws_type) && find_phrase(error->message, phrase);
 }
 
-static bool says_any(const struct gsi_error *error, const struct saying *sayings, size_t count)
+static bool matches_any(const struct gsi_error *error, const struct pattern *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (gsi_refusal_says(error, sayings[i].aws_type, sayings[i].words))
+        if (gsi_refusal_says(error, patterns[i].aws_type, patterns[i].phrase))
             return true;
     return false;
 }
 
-bool gsi_refusal_passes(const struct gsi_error *error)
+bool gsi_refusal_is_temporary(const struct gsi_error *error)
 {
     /* Any other LimitExceededException is a quota: 20 indexes, the account's capacity, decreases a day. */
-    static const struct saying sayings[] = {
+    static const struct pattern patterns[] = {
         {"ResourceInUseException", ""},
         {"LimitExceededException", "simultaneously"},
         {"LimitExceededException", "too many operations"},
@@ -49,14 +49,14 @@ bool gsi_refusal_passes(const struct gsi_error *error)
         {"ContinuousBackupsUnavailableException", ""},
         {"ConcurrentUpdateException", ""},
     };
-    /* moto gives a table one stream in its life, and says this of any other. */
+    /* moto gives a table one stream in its life, and says this when asked for a second. */
     bool never = gsi_refusal_says(error, "ResourceInUseException", "Cannot enable stream");
-    return says_any(error, sayings, GSI_COUNT(sayings)) && !never && !gsi_refusal_is_repeat(error);
+    return matches_any(error, patterns, GSI_COUNT(patterns)) && !never && !gsi_refusal_is_repeat(error);
 }
 
 bool gsi_refusal_is_repeat(const struct gsi_error *error)
 {
-    static const struct saying sayings[] = {
+    static const struct pattern patterns[] = {
         {"ResourceInUseException", "already exists"},
         {"ValidationException", "already exists"},
         {"ValidationException", "will not change"},
@@ -66,7 +66,7 @@ bool gsi_refusal_is_repeat(const struct gsi_error *error)
         {"ValidationException", "is already enabled"},
         {"ValidationException", "must be DISABLED or ENABLE_FAILED"},
     };
-    return says_any(error, sayings, GSI_COUNT(sayings));
+    return matches_any(error, patterns, GSI_COUNT(patterns));
 }
 
 bool gsi_refusal_is_denial(const struct gsi_error *error)
@@ -86,7 +86,7 @@ static void blank_echoes(char *message, json_t *value)
 {
     const char *text = json_string_value(value);
     size_t length = json_string_length(value);
-    for (const char *at = message; length && (at = find_words(at, text)); at += length)
+    for (const char *at = message; length && (at = find_phrase(at, text)); at += length)
         memset(message + (at - message), ' ', length);
     for (size_t i = 0; i < json_array_size(value); i++)
         blank_echoes(message, json_array_get(value, i));
@@ -96,14 +96,14 @@ static void blank_echoes(char *message, json_t *value)
 
 bool gsi_refusal_rules_out_index_changes(const struct gsi_error *error, json_t *request)
 {
-    static const struct saying sayings[] = {
+    static const struct pattern patterns[] = {
         {"ValidationException", "not supported"},
         {"ValidationException", "not yet supported"},
         {"ValidationException", "unsupported"},
         {"ValidationException", "not implemented"},
     };
-    struct gsi_error own_words = *error;
-    blank_echoes(own_words.message, request);
+    struct gsi_error unechoed = *error;
+    blank_echoes(unechoed.message, request);
     return gsi_error_is(error, "UnknownOperationException") || (error->code && error->http_status == 501) ||
-           (says_any(&own_words, sayings, GSI_COUNT(sayings)) && strcasestr(own_words.message, "index"));
+           (matches_any(&unechoed, patterns, GSI_COUNT(patterns)) && strcasestr(unechoed.message, "index"));
 }

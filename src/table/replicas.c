@@ -46,7 +46,7 @@ struct gsi_replica_check *gsi_replica_check_new(struct gsi_client *client, const
     return check;
 }
 
-static void leave(struct region *region)
+static void free_region(struct region *region)
 {
     gsi_optional_calls_free(&region->calls);
     gsi_client_free(region->client);
@@ -58,7 +58,7 @@ void gsi_replica_check_free(struct gsi_replica_check *check)
     if (!check)
         return;
     for (size_t i = 0; i < check->count; i++)
-        leave(&check->regions[i]);
+        free_region(&check->regions[i]);
     free(check->regions);
     free(check);
 }
@@ -75,8 +75,8 @@ static void mark_building(const struct region *region, struct gsi_table *table)
                       region->calls.problem ? region->calls.problem : error.message);
     for (size_t i = 0; replica && i < table->indexes.count; i++) {
         struct gsi_index *index = &table->indexes.at[i];
-        const struct gsi_index *twin = gsi_index_find(&replica->indexes, index->name);
-        if (twin && gsi_index_is_building(twin) && strcmp(index->status, "ACTIVE") == 0)
+        const struct gsi_index *there = gsi_index_find(&replica->indexes, index->name);
+        if (there && gsi_index_is_building(there) && strcmp(index->status, "ACTIVE") == 0)
             index->backfilling = true;
     }
     gsi_table_free(replica);
@@ -89,7 +89,7 @@ bool gsi_replica_check_step(struct gsi_replica_check *check, struct gsi_table *t
         struct region *region = &check->regions[i];
         if (region->client && gsi_optional_calls_step(&region->calls, region->client)) {
             mark_building(region, table);
-            leave(region);
+            free_region(region);
         }
         done &= !region->client;
     }

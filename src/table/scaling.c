@@ -8,10 +8,9 @@
 struct gsi_scaling {
     struct gsi_client *client;
     struct gsi_table table; /* only a name and the one index */
-    struct gsi_optional_calls reads;
+    struct gsi_reading reading;
     struct gsi_optional_calls writes;
     bool planned;
-    bool table_scales;
 };
 
 /* A new string such as "table/orders/index/by-customer". */
@@ -21,25 +20,20 @@ static json_t *resource_id(const struct gsi_table *table, const char *member)
                                         : gsi_json_format("table/%s", table->name);
 }
 
-static void ask_for_policies(struct gsi_optional_calls *calls, json_t *ids, json_t *id)
+void gsi_scaling_ask(struct gsi_reading *reading)
 {
-    json_array_append_new(ids, id);
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_SCALING_POLICIES,
-                           json_pack("{s:s, s:O}", "ServiceNamespace", "dynamodb", "ResourceId", id));
-}
-
-void gsi_scaling_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
-{
+    const struct gsi_table *table = reading->table;
     if (table->on_demand)
         return;
     json_t *ids = json_array();
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_SCALABLE_TARGETS,
+    gsi_optional_calls_add(&reading->calls, GSI_OP_DESCRIBE_SCALABLE_TARGETS,
                            json_pack("{s:s, s:o}", "ServiceNamespace", "dynamodb", "ResourceIds", ids));
-    ask_for_policies(calls, ids, resource_id(table, "table"));
-    for (size_t i = 0; i < table->indexes.count; i++)
-        if (!table->indexes.at[i].local)
-            ask_for_policies(calls, ids,
-                             resource_id(table, gsi_setting_member(table->indexes.at[i].name).text));
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);) {
+        json_t *id = resource_id(table, gsi_setting_member(part.index).text);
+        json_array_append_new(ids, id);
+        gsi_optional_calls_add(&reading->calls, GSI_OP_DESCRIBE_SCALING_POLICIES,
+                               json_pack("{s:s, s:O}", "ServiceNamespace", "dynamodb", "ResourceId", id));
+    }
 }
 
 /* The part of `value` for a described target or policy, or NULL if that is another table's. */
@@ -56,7 +50,7 @@ static json_t *entry_for(json_t *value, const struct gsi_table *table, const jso
     return gsi_json_object_in(gsi_json_object_in(value, *rest ? rest + 1 : "table"), read ? "read" : "write");
 }
 
-static void note_target(json_t *entry, const json_t *target)
+static void add_target(json_t *entry, const json_t *target)
 {
     static const char *const members[] = {"MinCapacity", "MaxCapacity", "SuspendedState"};
     for (size_t i = 0; entry && i < GSI_COUNT(members); i++) {
@@ -67,7 +61,7 @@ static void note_target(json_t *entry, const json_t *target)
 }
 
 /* The service allows one policy on a predefined metric. Any other kind names its own table's metrics. */
-static void note_policy(json_t *entry, const json_t *policy)
+static void add_policy(json_t *entry, const json_t *policy)
 {
     if (*gsi_json_text(policy, TRACKING "." METRIC))
         json_object_set(entry, "tracking", json_object_get(policy, TRACKING));
@@ -75,26 +69,26 @@ static void note_policy(json_t *entry, const json_t *policy)
         json_object_set(entry, "custom", json_object_get(policy, "PolicyName"));
 }
 
-json_t *gsi_scaling_value(const struct gsi_table *table, const json_t *replies)
+json_t *gsi_scaling_value(const struct gsi_reading *reading)
 {
     json_t *value = json_object();
     size_t page = 0, i = 0;
     const json_t *reply = NULL, *described = NULL;
-    json_array_foreach (replies, page, reply) {
+    json_array_foreach (reading->calls.replies, page, reply) {
         json_array_foreach (json_object_get(reply, "ScalableTargets"), i, described)
-            note_target(entry_for(value, table, described), described);
+            add_target(entry_for(value, reading->table, described), described);
         json_array_foreach (json_object_get(reply, "ScalingPolicies"), i, described)
-            note_policy(entry_for(value, table, described), described);
+            add_policy(entry_for(value, reading->table, described), described);
     }
     return value;
 }
 
-void gsi_scaling_words(const json_t *value, struct gsi_buf *out)
+void gsi_scaling_describe(const json_t *value, struct gsi_buf *out)
 {
     const char *member = NULL, *kind = NULL;
     json_t *entries = NULL, *entry = NULL;
     json_object_foreach ((json_t *)value, member, entries) {
-        gsi_setting_name_member(member, ", ", out);
+        gsi_setting_name_member(member, out);
         json_object_foreach (entries, kind, entry)
             gsi_buf_printf(out, " %s %" PRId64 "-%" PRId64, kind,
                            gsi_json_integer(entry, "target.MinCapacity"),
@@ -112,54 +106,54 @@ void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const stru
     }
 }
 
-static void give_entry(struct gsi_optional_calls *calls, const struct gsi_table *table, const char *member,
-                       const char *kind, const json_t *entry)
+static void write_entry(struct gsi_optional_calls *calls, const struct gsi_table *table, const char *member,
+                        const char *kind, const json_t *entry)
 {
-    json_t *subject = json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
-                                resource_id(table, member), "ScalableDimension",
-                                gsi_json_format("dynamodb:%s:%sCapacityUnits",
-                                                gsi_setting_index_of(member) ? "index" : "table",
-                                                strcmp(kind, "read") == 0 ? "Read" : "Write"));
-    json_t *target = json_copy(subject);
+    json_t *dimension = json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
+                                  resource_id(table, member), "ScalableDimension",
+                                  gsi_json_format("dynamodb:%s:%sCapacityUnits",
+                                                  gsi_setting_index_of(member) ? "index" : "table",
+                                                  strcmp(kind, "read") == 0 ? "Read" : "Write"));
+    json_t *target = json_copy(dimension);
     json_object_update(target, json_object_get(entry, "target"));
     gsi_optional_calls_add(calls, GSI_OP_REGISTER_SCALABLE_TARGET, target);
 
     json_t *tracking = json_object_get(entry, "tracking");
     if (tracking) {
         json_t *name = gsi_json_format("%.40s:%.200s", gsi_json_text(tracking, METRIC),
-                                       gsi_json_text(subject, "ResourceId"));
+                                       gsi_json_text(dimension, "ResourceId"));
         json_t *policy = json_pack("{s:o, s:s, s:O}", "PolicyName", name, "PolicyType",
                                    "TargetTrackingScaling", TRACKING, tracking);
-        json_object_update(policy, subject);
+        json_object_update(policy, dimension);
         gsi_optional_calls_add(calls, GSI_OP_PUT_SCALING_POLICY, policy)->follows = true;
     }
     if (json_object_get(entry, "custom"))
         gsi_optional_calls_fail(calls,
                                 gsi_format("policy %s is tied to its own table's metrics: write it anew",
                                            gsi_json_text(entry, "custom")));
-    json_decref(subject);
+    json_decref(dimension);
 }
 
-void gsi_scaling_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                      const json_t *present)
+void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
     const char *member = NULL, *kind = NULL;
     json_t *entries = NULL, *entry = NULL;
     json_object_foreach (wanted, member, entries)
         json_object_foreach (entries, kind, entry)
-            if (!gsi_setting_covers(json_object_get(json_object_get(present, member), kind), entry))
-                give_entry(calls, target, member, kind, entry);
+            if (!gsi_setting_covers(json_object_get(json_object_get(target->value, member), kind), entry))
+                write_entry(calls, target->table, member, kind, entry);
 }
 
 struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const char *table, const char *index)
 {
+    static const struct gsi_setting setting = {.ask = gsi_scaling_ask, .value = gsi_scaling_value};
     struct gsi_scaling *scaling = gsi_alloc(1, sizeof *scaling);
     struct gsi_index entry = {0};
     scaling->client = client;
     (void)snprintf(scaling->table.name, sizeof scaling->table.name, "%s", table);
     (void)snprintf(entry.name, sizeof entry.name, "%s", index);
     gsi_index_add(&scaling->table.indexes, &entry);
-    gsi_scaling_ask(&scaling->reads, &scaling->table);
+    gsi_reading_start(&scaling->reading, &setting, &scaling->table);
     return scaling;
 }
 
@@ -167,7 +161,7 @@ void gsi_scaling_free(struct gsi_scaling *scaling)
 {
     if (!scaling)
         return;
-    gsi_optional_calls_free(&scaling->reads);
+    gsi_reading_free(&scaling->reading);
     gsi_optional_calls_free(&scaling->writes);
     gsi_index_list_free(&scaling->table.indexes);
     free(scaling);
@@ -175,25 +169,23 @@ void gsi_scaling_free(struct gsi_scaling *scaling)
 
 static void plan_writes(struct gsi_scaling *scaling)
 {
-    json_t *value = gsi_scaling_value(&scaling->table, scaling->reads.replies);
+    json_t *value = scaling->reading.value;
     struct gsi_setting_member member = gsi_setting_member(scaling->table.indexes.at[0].name);
     const char *kind = NULL;
     json_t *entry = NULL;
     json_object_foreach (json_object_get(value, "table"), kind, entry) {
-        /* A target without a policy is what a kill between the two calls leaves. */
+        /* A run that was killed between the two calls has left a target without a policy. */
         const json_t *own = json_object_get(json_object_get(value, member.text), kind);
         if (!json_object_get(own, "tracking") && !json_object_get(own, "custom"))
-            give_entry(&scaling->writes, &scaling->table, member.text, kind, entry);
-        scaling->table_scales = true;
+            write_entry(&scaling->writes, &scaling->table, member.text, kind, entry);
     }
-    json_decref(value);
 }
 
 bool gsi_scaling_step(struct gsi_scaling *scaling)
 {
-    if (!gsi_optional_calls_step(&scaling->reads, scaling->client))
+    if (!gsi_reading_step(&scaling->reading, scaling->client))
         return false;
-    if (!scaling->planned && !scaling->reads.problem)
+    if (!scaling->planned)
         plan_writes(scaling);
     scaling->planned = true;
     return gsi_optional_calls_step(&scaling->writes, scaling->client);
@@ -201,8 +193,8 @@ bool gsi_scaling_step(struct gsi_scaling *scaling)
 
 enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, const char **problem)
 {
-    *problem = scaling->reads.problem ? scaling->reads.problem : scaling->writes.problem;
+    *problem = scaling->reading.calls.problem ? scaling->reading.calls.problem : scaling->writes.problem;
     if (*problem)
-        return scaling->reads.problem ? GSI_SCALING_UNREADABLE : GSI_SCALING_REFUSED;
-    return scaling->table_scales ? GSI_SCALING_GIVEN : GSI_SCALING_NONE;
+        return scaling->reading.calls.problem ? GSI_SCALING_UNREADABLE : GSI_SCALING_REFUSED;
+    return json_object_get(scaling->reading.value, "table") ? GSI_SCALING_GIVEN : GSI_SCALING_NONE;
 }

@@ -1,4 +1,4 @@
-/* Auto scaling, which is another service's business and does not show in a table's description. */
+/* Auto scaling, which belongs to Application Auto Scaling and does not show in a table's description. */
 #ifndef GSI_TABLE_SCALING_H
 #define GSI_TABLE_SCALING_H
 
@@ -24,13 +24,11 @@ enum gsi_scaling_outcome {
 /* `*problem` is lent, and NULL unless something failed. */
 enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, const char **problem);
 
-/* The parts of the setting, as in table/setting.h. Each member of its value holds "read" or "write", or both.
- */
-void gsi_scaling_ask(struct gsi_optional_calls *calls, const struct gsi_table *table);
-json_t *gsi_scaling_value(const struct gsi_table *table, const json_t *replies);
-void gsi_scaling_words(const json_t *value, struct gsi_buf *out);
+/* The parts of the setting, as in table/setting.h. Each member of its value holds "read", "write" or both. */
+void gsi_scaling_ask(struct gsi_reading *reading);
+json_t *gsi_scaling_value(const struct gsi_reading *reading);
+void gsi_scaling_describe(const json_t *value, struct gsi_buf *out);
 void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_scaling_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                      const json_t *present);
+void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
 
 #endif

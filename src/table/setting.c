@@ -4,6 +4,39 @@
 
 #define INDEX_PREFIX "index/"
 
+void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *setting,
+                       const struct gsi_table *table)
+{
+    *reading = (struct gsi_reading){.setting = setting, .table = table};
+    if (setting->ask)
+        setting->ask(reading);
+}
+
+bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client)
+{
+    if (reading->setting && !reading->done && gsi_optional_calls_step(&reading->calls, client)) {
+        reading->done = true;
+        if (!reading->calls.problem)
+            reading->value = gsi_setting_unless_empty(reading->setting->value(reading));
+    }
+    return reading->done || !reading->setting;
+}
+
+void gsi_reading_free(struct gsi_reading *reading)
+{
+    gsi_optional_calls_free(&reading->calls);
+    json_decref(reading->value);
+    *reading = (struct gsi_reading){0};
+}
+
+json_t *gsi_setting_unless_empty(json_t *value)
+{
+    if (!json_is_object(value) || json_object_size(value))
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
 bool gsi_setting_covers(const json_t *present, const json_t *wanted)
 {
     if (!json_is_object(wanted))
@@ -40,8 +73,8 @@ void gsi_setting_keep_shared(json_t *value, const struct gsi_table *source, cons
     }
 }
 
-void gsi_setting_name_member(const char *member, const char *separator, struct gsi_buf *out)
+void gsi_setting_name_member(const char *member, struct gsi_buf *out)
 {
     const char *index = gsi_setting_index_of(member);
-    gsi_buf_printf(out, "%s%s%s", out->size ? separator : "", index ? "index " : "", index ? index : member);
+    gsi_buf_printf(out, "%s%s%s", out->size ? ", " : "", index ? "index " : "", index ? index : member);
 }

@@ -1,7 +1,7 @@
-/* One kind of setting: how it is read, put in words, and given to another table.
+/* One kind of setting: how it is read, described, and set on another table.
  *
- * A setting's value is JSON in one fixed spelling, so that two tables' can be compared. A value that differs
- * by index is an object with the members "table" and "index/NAME". */
+ * A setting's value is JSON in one fixed spelling, so that the values of two tables can be compared. A value
+ * that differs by index is an object with the members "table" and "index/NAME". */
 #ifndef GSI_TABLE_SETTING_H
 #define GSI_TABLE_SETTING_H
 
@@ -14,8 +14,17 @@ enum gsi_setting_time {
     GSI_SETTING_AT_CREATION,
     GSI_SETTING_AT_CUTOVER,
     GSI_SETTING_BY_UPDATE,    /* UpdateTable keeps the table busy, so it comes after the rest */
-    GSI_SETTING_AFTER_UPDATE, /* and one at a time */
-    GSI_SETTING_LAST,         /* it may take away the tool's own access */
+    GSI_SETTING_AFTER_UPDATE, /* a second UpdateTable */
+    GSI_SETTING_LAST,         /* a resource policy may take away the tool's own access */
+};
+
+/* One setting of one table. */
+struct gsi_reading {
+    const struct gsi_setting *setting; /* NULL if it is not being read */
+    const struct gsi_table *table;
+    struct gsi_optional_calls calls;
+    json_t *value; /* NULL if the table lacks the setting, or if calls.problem says why it is unknown */
+    bool done;
 };
 
 struct gsi_setting {
@@ -23,51 +32,38 @@ struct gsi_setting {
     enum gsi_setting_time time;
     const char *remark; /* what the user should know, in addition to the value; may be NULL */
 
-    /* Adds the calls that read it. NULL if the description holds it. */
-    void (*ask)(struct gsi_optional_calls *calls, const struct gsi_table *table);
-    /* A new value, or NULL or an empty object if the table does not have this setting. */
-    json_t *(*value)(const struct gsi_table *table, const json_t *replies);
-    void (*words)(const json_t *value, struct gsi_buf *out);
+    /* Adds the calls that read it. NULL if DescribeTable shows it. */
+    void (*ask)(struct gsi_reading *reading);
+    enum gsi_op read_op; /* for an `ask` that several settings share */
+    /* A new value from the replies. NULL or an empty object if the table does not have the setting. */
+    json_t *(*value)(const struct gsi_reading *reading);
+    /* Appends the value for a report. If NULL, the value's type decides: text, "on", days, or member names.
+     */
+    void (*describe)(const json_t *value, struct gsi_buf *out);
 
     /* Turns the source's value into the one that `target` should have. NULL if they are the same. */
     void (*adapt)(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-    /* Whether `present` will do. NULL asks for all that `wanted` has. */
+    /* Whether `present` is good enough. NULL means gsi_setting_covers. */
     bool (*suffices)(const json_t *present, const json_t *wanted);
-    /* Adds the calls that set it. `present` may be NULL. NULL if no call can. */
-    void (*give)(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                 const json_t *present);
-    uint64_t writes; /* a GSI_OP_BIT for each operation that `give` uses */
+    /* Adds the calls that set it on the table of `target`. NULL if no call can. */
+    void (*write)(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
+    uint64_t write_ops; /* a GSI_OP_BIT for each operation that `write` uses */
 };
 
 #define GSI_OP_BIT(op) ((uint64_t)1 << (op))
 
-enum gsi_setting_id {
-    GSI_SETTING_BILLING,
-    GSI_SETTING_CAPS,
-    GSI_SETTING_WARM,
-    GSI_SETTING_INDEXES,
-    GSI_SETTING_VECTOR_INDEXES,
-    GSI_SETTING_ENCRYPTION,
-    GSI_SETTING_CLASS,
-    GSI_SETTING_TAGS,
-    GSI_SETTING_TTL,
-    GSI_SETTING_RECOVERY,
-    GSI_SETTING_PROTECTION,
-    GSI_SETTING_STREAM,
-    GSI_SETTING_POLICY,
-    GSI_SETTING_STREAM_POLICY,
-    GSI_SETTING_SCALING,
-    GSI_SETTING_KINESIS,
-    GSI_SETTING_INSIGHTS,
-    GSI_SETTING_COUNT
-};
+/* Starts `reading`, which is zeroed. Borrows the setting and the table. */
+void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *setting,
+                       const struct gsi_table *table);
+/* A step that stays true, and is true at once for a reading that was never started. */
+bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client);
+/* Leaves it zeroed. */
+void gsi_reading_free(struct gsi_reading *reading);
 
-extern const struct gsi_setting gsi_setting_table[GSI_SETTING_COUNT];
+/* Takes the reference to `value`, and gives it back unless it is an empty object. */
+json_t *gsi_setting_unless_empty(json_t *value);
 
-/* The value of the tags as a new array of {"Key", "Value"}. */
-json_t *gsi_setting_tag_list(const json_t *value);
-
-/* Whether `present` has all that `wanted` has; of an object it may have more. */
+/* Whether `present` has all that `wanted` has. An object may have more members. */
 bool gsi_setting_covers(const json_t *present, const json_t *wanted);
 
 /* The index that a member of a value stands for, or NULL for the table. */
@@ -83,7 +79,7 @@ struct gsi_setting_member gsi_setting_member(const char *index);
 /* Removes the members for indexes that `target` does not have. */
 void gsi_setting_keep_shared(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
 
-/* Appends "table" or "index NAME", after `separator` unless `out` is empty. */
-void gsi_setting_name_member(const char *member, const char *separator, struct gsi_buf *out);
+/* Appends "table" or "index NAME", after a comma unless `out` is empty. */
+void gsi_setting_name_member(const char *member, struct gsi_buf *out);
 
 #endif

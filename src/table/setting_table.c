@@ -1,19 +1,21 @@
-/* Every setting that a table can have. The table itself is at the end. */
+#include "table/setting_table.h"
+
 #include <inttypes.h>
 
 #include "schema/wire.h"
 #include "table/policy.h"
 #include "table/scaling.h"
 
-/* What a new on-demand table takes at once, and the period of a recovery that names none. */
+/* The warm throughput of a new on-demand table, and the recovery period where none is reported. */
 enum { NEW_TABLE_WARM_READS = 12000, NEW_TABLE_WARM_WRITES = 4000, DEFAULT_RECOVERY_DAYS = 35 };
 
-static json_t *about(const struct gsi_table *table, const char *member, json_t *value)
+/* A new request about the table, with one more member unless `value` is NULL. */
+static json_t *by_name(const struct gsi_table *table, const char *member, json_t *value)
 {
     return json_pack("{s:s, s:o*}", "TableName", table->name, member, value);
 }
 
-static json_t *about_arn(const struct gsi_table *table, const char *member, json_t *value)
+static json_t *by_arn(const struct gsi_table *table, const char *member, json_t *value)
 {
     return json_pack("{s:s, s:o*}", "ResourceArn", gsi_json_text(table->description, "TableArn"), member,
                      value);
@@ -29,34 +31,24 @@ static bool is_on(const json_t *root, const char *path)
     return gsi_json_is(root, path, "ENABLED") || gsi_json_is(root, path, "ENABLING");
 }
 
-static void text_words(const json_t *value, struct gsi_buf *out)
+static void ask_by_name(struct gsi_reading *reading)
 {
-    gsi_buf_add_text(out, json_string_value(value));
+    gsi_optional_calls_add(&reading->calls, reading->setting->read_op, by_name(reading->table, "", NULL));
 }
 
-static void member_words(const json_t *value, struct gsi_buf *out)
+static const json_t *reply_at(const struct gsi_reading *reading, const char *path)
 {
-    const char *member = NULL;
-    const json_t *ignored = NULL;
-    json_object_foreach ((json_t *)value, member, ignored)
-        gsi_setting_name_member(member, ", ", out);
-}
-
-static void on_words(const json_t *value, struct gsi_buf *out)
-{
-    (void)value;
-    gsi_buf_add_text(out, "on");
+    return gsi_json_at(json_array_get(reading->calls.replies, 0), path);
 }
 
 /* Capacity. */
 
-static json_t *billing_value(const struct gsi_table *table, const json_t *replies)
+static json_t *billing_value(const struct gsi_reading *reading)
 {
-    (void)replies;
-    return json_string(table->on_demand ? "on demand" : "provisioned");
+    return json_string(reading->table->on_demand ? "on demand" : "provisioned");
 }
 
-static void note_units(json_t *value, const char *index, struct gsi_units units)
+static void add_units(json_t *value, const char *index, struct gsi_units units)
 {
     if (units.read || units.write)
         json_object_set_new(value, gsi_setting_member(index).text,
@@ -64,45 +56,37 @@ static void note_units(json_t *value, const char *index, struct gsi_units units)
                                       "write", units.write ? json_integer(units.write) : NULL));
 }
 
-static void units_words(const json_t *value, struct gsi_buf *out)
+static void describe_units(const json_t *value, struct gsi_buf *out)
 {
     const char *member = NULL, *kind = NULL;
     json_t *units = NULL, *count = NULL;
     json_object_foreach ((json_t *)value, member, units) {
-        gsi_setting_name_member(member, ", ", out);
+        gsi_setting_name_member(member, out);
         json_object_foreach (units, kind, count)
             gsi_buf_printf(out, " %s %" PRId64, kind, (int64_t)json_integer_value(count));
     }
 }
 
-static json_t *caps_value(const struct gsi_table *table, const json_t *replies)
+static json_t *caps_value(const struct gsi_reading *reading)
 {
-    (void)replies;
     json_t *value = json_object();
-    if (table->on_demand)
-        note_units(value, NULL, table->throughput.cap);
-    for (size_t i = 0; table->on_demand && i < table->indexes.count; i++)
-        note_units(value, table->indexes.at[i].name, table->indexes.at[i].throughput.cap);
+    for (struct gsi_table_part part = {0};
+         reading->table->on_demand && gsi_table_next_part(reading->table, &part);)
+        add_units(value, part.index, part.throughput->cap);
     return value;
 }
 
-/* Every table reports some. It counts as a setting only above what a new table would have anyway. */
-static void note_warmth(json_t *value, const char *index, const struct gsi_throughput *throughput)
+/* Every table reports warm throughput. It counts only above what a new table would have anyway. */
+static json_t *warm_value(const struct gsi_reading *reading)
 {
-    int64_t read = GSI_MAX(throughput->provisioned.read, NEW_TABLE_WARM_READS);
-    int64_t write = GSI_MAX(throughput->provisioned.write, NEW_TABLE_WARM_WRITES);
-    note_units(value, index,
-               (struct gsi_units){throughput->warm.read > read ? throughput->warm.read : 0,
-                                  throughput->warm.write > write ? throughput->warm.write : 0});
-}
-
-static json_t *warm_value(const struct gsi_table *table, const json_t *replies)
-{
-    (void)replies;
     json_t *value = json_object();
-    note_warmth(value, NULL, &table->throughput);
-    for (size_t i = 0; i < table->indexes.count; i++)
-        note_warmth(value, table->indexes.at[i].name, &table->indexes.at[i].throughput);
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);) {
+        struct gsi_units warm = part.throughput->warm, provisioned = part.throughput->provisioned;
+        add_units(value, part.index,
+                  (struct gsi_units){
+                      warm.read > GSI_MAX(provisioned.read, NEW_TABLE_WARM_READS) ? warm.read : 0,
+                      warm.write > GSI_MAX(provisioned.write, NEW_TABLE_WARM_WRITES) ? warm.write : 0});
+    }
     return value;
 }
 
@@ -121,12 +105,11 @@ static bool warm_suffices(const json_t *present, const json_t *wanted)
 
 /* What only CreateTable sets. */
 
-static json_t *indexes_value(const struct gsi_table *table, const json_t *replies)
+static json_t *indexes_value(const struct gsi_reading *reading)
 {
-    (void)replies;
     json_t *value = json_object();
-    for (size_t i = 0; i < table->indexes.count; i++)
-        json_object_set_new(value, gsi_setting_member(table->indexes.at[i].name).text, json_true());
+    for (size_t i = 0; i < reading->table->indexes.count; i++)
+        json_object_set_new(value, gsi_setting_member(reading->table->indexes.at[i].name).text, json_true());
     return value;
 }
 
@@ -139,11 +122,10 @@ static json_t *as_created(const struct gsi_table *table, const char *path)
     return part;
 }
 
-static json_t *vector_indexes_value(const struct gsi_table *table, const json_t *replies)
+static json_t *vector_indexes_value(const struct gsi_reading *reading)
 {
-    (void)replies;
     json_t *value = json_object();
-    json_t *indexes = as_created(table, "VectorIndexes");
+    json_t *indexes = as_created(reading->table, "VectorIndexes");
     size_t i = 0;
     json_t *index = NULL;
     json_array_foreach (indexes, i, index)
@@ -152,33 +134,30 @@ static json_t *vector_indexes_value(const struct gsi_table *table, const json_t 
     return value;
 }
 
-static json_t *encryption_value(const struct gsi_table *table, const json_t *replies)
+static json_t *encryption_value(const struct gsi_reading *reading)
 {
-    (void)replies;
-    json_t *key = as_created(table, "SSESpecification.KMSMasterKeyId");
-    return key ? key : as_created(table, "SSESpecification.SSEType");
+    json_t *key = as_created(reading->table, "SSESpecification.KMSMasterKeyId");
+    return key ? key : as_created(reading->table, "SSESpecification.SSEType");
 }
 
-static json_t *class_value(const struct gsi_table *table, const json_t *replies)
+static json_t *class_value(const struct gsi_reading *reading)
 {
-    (void)replies;
-    return as_created(table, "TableClass");
+    return as_created(reading->table, "TableClass");
 }
 
 /* Tags: an object of keys and values. */
 
-static void tags_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+static void tags_ask(struct gsi_reading *reading)
 {
-    gsi_optional_calls_add(calls, GSI_OP_LIST_TAGS_OF_RESOURCE, about_arn(table, "", NULL));
+    gsi_optional_calls_add(&reading->calls, GSI_OP_LIST_TAGS_OF_RESOURCE, by_arn(reading->table, "", NULL));
 }
 
-static json_t *tags_value(const struct gsi_table *table, const json_t *replies)
+static json_t *tags_value(const struct gsi_reading *reading)
 {
-    (void)table;
     json_t *value = json_object();
     size_t page = 0, i = 0;
     const json_t *reply = NULL, *tag = NULL;
-    json_array_foreach (replies, page, reply)
+    json_array_foreach (reading->calls.replies, page, reply)
         json_array_foreach (json_object_get(reply, "Tags"), i, tag)
             if (strncasecmp(gsi_json_text(tag, "Key"), "aws:", strlen("aws:")) != 0)
                 json_object_set_new(value, gsi_json_text(tag, "Key"),
@@ -186,7 +165,7 @@ static json_t *tags_value(const struct gsi_table *table, const json_t *replies)
     return value;
 }
 
-static void tags_words(const json_t *value, struct gsi_buf *out)
+static void describe_tags(const json_t *value, struct gsi_buf *out)
 {
     gsi_buf_printf(out, "%zu tag%s", json_object_size(value), json_object_size(value) == 1 ? "" : "s");
 }
@@ -201,92 +180,66 @@ json_t *gsi_setting_tag_list(const json_t *value)
     return tags;
 }
 
-static void tags_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                      const json_t *present)
+static void tags_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    (void)present;
     gsi_optional_calls_add(calls, GSI_OP_TAG_RESOURCE,
-                           about_arn(target, "Tags", gsi_setting_tag_list(wanted)));
+                           by_arn(target->table, "Tags", gsi_setting_tag_list(wanted)));
 }
 
 /* Time to live: the attribute's name. */
 
-static void ttl_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+static json_t *ttl_value(const struct gsi_reading *reading)
 {
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TIME_TO_LIVE, about(table, "", NULL));
-}
-
-static json_t *ttl_value(const struct gsi_table *table, const json_t *replies)
-{
-    (void)table;
-    const json_t *ttl = json_object_get(json_array_get(replies, 0), "TimeToLiveDescription");
+    const json_t *ttl = reply_at(reading, "TimeToLiveDescription");
     return is_on(ttl, "TimeToLiveStatus") ? text_or_null(gsi_json_text(ttl, "AttributeName")) : NULL;
 }
 
-static void ttl_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                     const json_t *present)
+static void ttl_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    if (present)
-        gsi_optional_calls_fail(
-            calls, gsi_format("%s expires items by %s", target->name, json_string_value(present)));
+    if (target->value)
+        gsi_optional_calls_fail(calls, gsi_format("%s expires items by %s", target->table->name,
+                                                  json_string_value(target->value)));
     else
         gsi_optional_calls_add(calls, GSI_OP_UPDATE_TIME_TO_LIVE,
-                               about(target, "TimeToLiveSpecification",
-                                     json_pack("{s:b, s:O}", "Enabled", true, "AttributeName", wanted)));
+                               by_name(target->table, "TimeToLiveSpecification",
+                                       json_pack("{s:b, s:O}", "Enabled", true, "AttributeName", wanted)));
 }
 
 /* Point-in-time recovery: its period in days. */
 
-static void recovery_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+static json_t *recovery_value(const struct gsi_reading *reading)
 {
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTINUOUS_BACKUPS, about(table, "", NULL));
-}
-
-static json_t *recovery_value(const struct gsi_table *table, const json_t *replies)
-{
-    (void)table;
-    const json_t *recovery = gsi_json_at(json_array_get(replies, 0),
-                                         "ContinuousBackupsDescription.PointInTimeRecoveryDescription");
+    const json_t *recovery = reply_at(reading, "ContinuousBackupsDescription.PointInTimeRecoveryDescription");
     int64_t days = gsi_json_integer(recovery, "RecoveryPeriodInDays");
     return is_on(recovery, "PointInTimeRecoveryStatus") ? json_integer(days ? days : DEFAULT_RECOVERY_DAYS)
                                                         : NULL;
 }
 
-static void recovery_words(const json_t *value, struct gsi_buf *out)
+static void recovery_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    gsi_buf_printf(out, "%" PRId64 " days", (int64_t)json_integer_value(value));
-}
-
-static void recovery_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                          const json_t *present)
-{
-    (void)present;
     gsi_optional_calls_add(
         calls, GSI_OP_UPDATE_CONTINUOUS_BACKUPS,
-        about(target, "PointInTimeRecoverySpecification",
-              json_pack("{s:b, s:O}", "PointInTimeRecoveryEnabled", true, "RecoveryPeriodInDays", wanted)));
+        by_name(target->table, "PointInTimeRecoverySpecification",
+                json_pack("{s:b, s:O}", "PointInTimeRecoveryEnabled", true, "RecoveryPeriodInDays", wanted)));
 }
 
 /* What UpdateTable sets. */
 
-static json_t *protection_value(const struct gsi_table *table, const json_t *replies)
+static json_t *protection_value(const struct gsi_reading *reading)
 {
-    (void)replies;
-    return gsi_json_flag(table->description, "DeletionProtectionEnabled") ? json_true() : NULL;
+    return gsi_json_flag(reading->table->description, "DeletionProtectionEnabled") ? json_true() : NULL;
 }
 
-static void protection_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                            const json_t *present)
+static void protection_write(struct gsi_optional_calls *calls, const struct gsi_reading *target,
+                             json_t *wanted)
 {
-    (void)wanted, (void)present;
     gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
-                           about(target, "DeletionProtectionEnabled", json_true()));
+                           by_name(target->table, "DeletionProtectionEnabled", json_incref(wanted)));
 }
 
-static json_t *stream_value(const struct gsi_table *table, const json_t *replies)
+static json_t *stream_value(const struct gsi_reading *reading)
 {
-    (void)replies;
-    return text_or_null(gsi_table_stream_view(table));
+    return text_or_null(gsi_table_stream_view(reading->table));
 }
 
 static bool stream_is_up(const json_t *reply)
@@ -296,39 +249,31 @@ static bool stream_is_up(const json_t *reply)
 }
 
 /* The application's first writes to the new table must reach the stream, so this waits for it. */
-static void stream_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                        const json_t *present)
+static void stream_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    if (present) {
-        gsi_optional_calls_fail(calls,
-                                gsi_format("%s has a %s stream", target->name, json_string_value(present)));
+    if (target->value) {
+        gsi_optional_calls_fail(
+            calls, gsi_format("%s has a %s stream", target->table->name, json_string_value(target->value)));
         return;
     }
     gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
-                           about(target, "StreamSpecification",
-                                 json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
+                           by_name(target->table, "StreamSpecification",
+                                   json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
     struct gsi_optional_call *wait =
-        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TABLE, about(target, "", NULL));
+        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TABLE, by_name(target->table, "", NULL));
     wait->follows = true;
     wait->ready = stream_is_up;
 }
 
 /* Kinesis: an object of stream ARNs and their configurations. */
 
-static void kinesis_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+static json_t *kinesis_value(const struct gsi_reading *reading)
 {
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION, about(table, "", NULL));
-}
-
-static json_t *kinesis_value(const struct gsi_table *table, const json_t *replies)
-{
-    (void)table;
     static const char precision[] = "ApproximateCreationDateTimePrecision";
     json_t *value = json_object();
     size_t i = 0;
     const json_t *destination = NULL;
-    json_array_foreach (json_object_get(json_array_get(replies, 0), "KinesisDataStreamDestinations"), i,
-                        destination) {
+    json_array_foreach (reply_at(reading, "KinesisDataStreamDestinations"), i, destination) {
         const char *status = gsi_json_text(destination, "DestinationStatus");
         if (strcmp(status, "ACTIVE") == 0 || strcmp(status, "ENABLING") == 0 ||
             strcmp(status, "UPDATING") == 0)
@@ -338,14 +283,12 @@ static json_t *kinesis_value(const struct gsi_table *table, const json_t *replie
     return value;
 }
 
-static void kinesis_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                         const json_t *present)
+static void kinesis_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    (void)present;
     const char *arn = NULL;
     json_t *configuration = NULL;
     json_object_foreach (wanted, arn, configuration) {
-        json_t *request = about(target, "StreamArn", json_string(arn));
+        json_t *request = by_name(target->table, "StreamArn", json_string(arn));
         if (json_object_size(configuration))
             json_object_set(request, "EnableKinesisStreamingConfiguration", configuration);
         gsi_optional_calls_add(calls, GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION, request);
@@ -354,41 +297,35 @@ static void kinesis_give(struct gsi_optional_calls *calls, const struct gsi_tabl
 
 /* Contributor Insights: for the table and each GSI, its mode. */
 
-static void insights_ask(struct gsi_optional_calls *calls, const struct gsi_table *table)
+static void insights_ask(struct gsi_reading *reading)
 {
-    gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS, about(table, "", NULL));
-    for (size_t i = 0; i < table->indexes.count; i++) {
-        const struct gsi_index *index = &table->indexes.at[i];
-        if (!index->local)
-            gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS,
-                                   about(table, "IndexName", json_string(index->name)))
-                ->harmless = "ResourceNotFoundException";
-    }
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);)
+        gsi_optional_calls_add(&reading->calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS,
+                               by_name(reading->table, "IndexName", text_or_null(part.index)))
+            ->harmless = part.index ? "ResourceNotFoundException" : NULL;
 }
 
-static json_t *insights_value(const struct gsi_table *table, const json_t *replies)
+static json_t *insights_value(const struct gsi_reading *reading)
 {
-    (void)table;
     static const char mode[] = "ContributorInsightsMode";
     json_t *value = json_object();
     size_t i = 0;
     const json_t *reply = NULL;
-    json_array_foreach (replies, i, reply)
+    json_array_foreach (reading->calls.replies, i, reply)
         if (is_on(reply, "ContributorInsightsStatus"))
             json_object_set_new(value, gsi_setting_member(gsi_json_text(reply, "IndexName")).text,
                                 json_pack("{s:O*}", mode, json_object_get(reply, mode)));
     return value;
 }
 
-static void insights_give(struct gsi_optional_calls *calls, const struct gsi_table *target, json_t *wanted,
-                          const json_t *present)
+static void insights_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
     const char *member = NULL;
     json_t *mode = NULL;
     json_object_foreach (wanted, member, mode) {
-        if (gsi_setting_covers(json_object_get(present, member), mode))
+        if (gsi_setting_covers(json_object_get(target->value, member), mode))
             continue;
-        json_t *request = about(target, "IndexName", text_or_null(gsi_setting_index_of(member)));
+        json_t *request = by_name(target->table, "IndexName", text_or_null(gsi_setting_index_of(member)));
         json_object_set_new(request, "ContributorInsightsAction", json_string("ENABLE"));
         json_object_update(request, mode);
         gsi_optional_calls_add(calls, GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS, request);
@@ -396,58 +333,57 @@ static void insights_give(struct gsi_optional_calls *calls, const struct gsi_tab
 }
 
 const struct gsi_setting gsi_setting_table[GSI_SETTING_COUNT] = {
-    [GSI_SETTING_BILLING] = {"billing mode", GSI_SETTING_AT_CREATION, .value = billing_value,
-                             .words = text_words},
+    [GSI_SETTING_BILLING] = {"billing mode", GSI_SETTING_AT_CREATION, .value = billing_value},
     [GSI_SETTING_CAPS] = {"on-demand caps", GSI_SETTING_AT_CREATION, .value = caps_value,
-                          .words = units_words, .adapt = gsi_setting_keep_shared},
+                          .describe = describe_units, .adapt = gsi_setting_keep_shared},
     [GSI_SETTING_WARM] =
         {"warm throughput", GSI_SETTING_NEVER,
          "pre-warming is billed, so it is left to you: aws dynamodb update-table --warm-throughput",
-         .value = warm_value, .words = units_words, .adapt = gsi_setting_keep_shared,
+         .value = warm_value, .describe = describe_units, .adapt = gsi_setting_keep_shared,
          .suffices = warm_suffices},
     [GSI_SETTING_INDEXES] = {"indexes", GSI_SETTING_AT_CREATION, "all but any that are dropped",
-                             .value = indexes_value, .words = member_words, .adapt = gsi_setting_keep_shared},
-    [GSI_SETTING_VECTOR_INDEXES] = {"vector indexes", GSI_SETTING_AT_CREATION, .value = vector_indexes_value,
-                                    .words = member_words},
-    [GSI_SETTING_ENCRYPTION] = {"encryption key", GSI_SETTING_AT_CREATION, .value = encryption_value,
-                                .words = text_words},
-    [GSI_SETTING_CLASS] = {"table class", GSI_SETTING_AT_CREATION, .value = class_value, .words = text_words},
+                             .value = indexes_value, .adapt = gsi_setting_keep_shared},
+    [GSI_SETTING_VECTOR_INDEXES] = {"vector indexes", GSI_SETTING_AT_CREATION, .value = vector_indexes_value},
+    [GSI_SETTING_ENCRYPTION] = {"encryption key", GSI_SETTING_AT_CREATION, .value = encryption_value},
+    [GSI_SETTING_CLASS] = {"table class", GSI_SETTING_AT_CREATION, .value = class_value},
     [GSI_SETTING_TAGS] = {"tags", GSI_SETTING_AT_CUTOVER, .ask = tags_ask, .value = tags_value,
-                          .words = tags_words, .give = tags_give, .writes = GSI_OP_BIT(GSI_OP_TAG_RESOURCE)},
-    [GSI_SETTING_TTL] = {"time to live", GSI_SETTING_AT_CUTOVER, .ask = ttl_ask, .value = ttl_value,
-                         .words = text_words, .give = ttl_give,
-                         .writes = GSI_OP_BIT(GSI_OP_UPDATE_TIME_TO_LIVE)},
+                          .describe = describe_tags, .write = tags_write,
+                          .write_ops = GSI_OP_BIT(GSI_OP_TAG_RESOURCE)},
+    [GSI_SETTING_TTL] = {"time to live", GSI_SETTING_AT_CUTOVER, .ask = ask_by_name,
+                         .read_op = GSI_OP_DESCRIBE_TIME_TO_LIVE, .value = ttl_value, .write = ttl_write,
+                         .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TIME_TO_LIVE)},
     [GSI_SETTING_RECOVERY] = {"point-in-time recovery", GSI_SETTING_AT_CUTOVER,
-                              "earlier history stays with the old table", .ask = recovery_ask,
-                              .value = recovery_value, .words = recovery_words, .give = recovery_give,
-                              .writes = GSI_OP_BIT(GSI_OP_UPDATE_CONTINUOUS_BACKUPS)},
+                              "earlier history stays with the old table", .ask = ask_by_name,
+                              .read_op = GSI_OP_DESCRIBE_CONTINUOUS_BACKUPS, .value = recovery_value,
+                              .write = recovery_write,
+                              .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_CONTINUOUS_BACKUPS)},
     [GSI_SETTING_PROTECTION] = {"deletion protection", GSI_SETTING_BY_UPDATE, .value = protection_value,
-                                .words = on_words, .give = protection_give,
-                                .writes = GSI_OP_BIT(GSI_OP_UPDATE_TABLE)},
+                                .write = protection_write, .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE)},
     [GSI_SETTING_STREAM] = {"stream", GSI_SETTING_AFTER_UPDATE,
                             "consumers must move to the new table's stream", .value = stream_value,
-                            .words = text_words, .give = stream_give,
-                            .writes = GSI_OP_BIT(GSI_OP_UPDATE_TABLE) | GSI_OP_BIT(GSI_OP_DESCRIBE_TABLE)},
+                            .write = stream_write,
+                            .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE) | GSI_OP_BIT(GSI_OP_DESCRIBE_TABLE)},
     [GSI_SETTING_POLICY] = {"resource policy", GSI_SETTING_LAST, "its ARNs are rewritten for the new table",
-                            .ask = gsi_policy_ask, .value = gsi_policy_value, .words = gsi_policy_words,
-                            .adapt = gsi_policy_adapt, .give = gsi_policy_give,
-                            .writes = GSI_OP_BIT(GSI_OP_PUT_RESOURCE_POLICY)},
+                            .ask = gsi_policy_ask, .value = gsi_policy_value, .describe = gsi_policy_describe,
+                            .adapt = gsi_policy_adapt, .write = gsi_policy_write,
+                            .write_ops = GSI_OP_BIT(GSI_OP_PUT_RESOURCE_POLICY)},
     [GSI_SETTING_STREAM_POLICY] = {"stream's resource policy", GSI_SETTING_NEVER,
                                    "attach it to the new stream when you move the consumers",
                                    .ask = gsi_policy_ask_stream, .value = gsi_policy_value,
-                                   .words = gsi_policy_words},
+                                   .describe = gsi_policy_describe},
     [GSI_SETTING_SCALING] = {"auto scaling", GSI_SETTING_AT_CUTOVER, "a new GSI gets the table's",
-                             .ask = gsi_scaling_ask, .value = gsi_scaling_value, .words = gsi_scaling_words,
-                             .adapt = gsi_scaling_adapt, .give = gsi_scaling_give,
-                             .writes = GSI_OP_BIT(GSI_OP_REGISTER_SCALABLE_TARGET) |
-                                       GSI_OP_BIT(GSI_OP_PUT_SCALING_POLICY)},
+                             .ask = gsi_scaling_ask, .value = gsi_scaling_value,
+                             .describe = gsi_scaling_describe, .adapt = gsi_scaling_adapt,
+                             .write = gsi_scaling_write,
+                             .write_ops = GSI_OP_BIT(GSI_OP_REGISTER_SCALABLE_TARGET) |
+                                          GSI_OP_BIT(GSI_OP_PUT_SCALING_POLICY)},
     [GSI_SETTING_KINESIS] = {"Kinesis destination", GSI_SETTING_AT_CUTOVER,
                              "it takes minutes to become active, and misses writes until then",
-                             .ask = kinesis_ask, .value = kinesis_value, .words = member_words,
-                             .give = kinesis_give,
-                             .writes = GSI_OP_BIT(GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION)},
+                             .ask = ask_by_name, .read_op = GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION,
+                             .value = kinesis_value, .write = kinesis_write,
+                             .write_ops = GSI_OP_BIT(GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION)},
     [GSI_SETTING_INSIGHTS] = {"Contributor Insights", GSI_SETTING_AT_CUTOVER, .ask = insights_ask,
-                              .value = insights_value, .words = member_words,
-                              .adapt = gsi_setting_keep_shared, .give = insights_give,
-                              .writes = GSI_OP_BIT(GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS)},
+                              .value = insights_value, .adapt = gsi_setting_keep_shared,
+                              .write = insights_write,
+                              .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS)},
 };

@@ -1,20 +1,13 @@
 /* Reads every setting of the source. To carry them: reads the target's, compares, and sets what differs. */
 #include "table/settings.h"
 
-#include "table/setting.h"
-
-/* One setting of one table. */
-struct reading {
-    struct gsi_optional_calls calls;
-    json_t *value; /* NULL if the table lacks it, or errands.problem says why it is unknown */
-    bool done;
-};
+#include "table/setting_table.h"
 
 struct row {
-    struct reading source;
-    struct reading target;
+    struct gsi_reading source;
+    struct gsi_reading target;
     json_t *wanted;
-    bool matched; /* the target had it without being given it */
+    bool matched; /* the target had it already */
     struct gsi_optional_calls writes;
 };
 
@@ -26,7 +19,7 @@ struct gsi_settings {
 
     struct gsi_table *target;
     bool compared;
-    enum gsi_setting_time time; /* of the settings that are being given */
+    enum gsi_setting_time time; /* of the settings that are being set */
 };
 
 struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gsi_table *table,
@@ -35,12 +28,9 @@ struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gs
     struct gsi_settings *settings = gsi_alloc(1, sizeof *settings);
     settings->client = client;
     settings->table = gsi_table_copy(table);
-    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
-        struct reading *reading = &settings->rows[i].source;
-        reading->done = scope == GSI_SETTINGS_TTL && i != GSI_SETTING_TTL;
-        if (!reading->done && gsi_setting_table[i].ask)
-            gsi_setting_table[i].ask(&reading->calls, table);
-    }
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
+        if (scope == GSI_SETTINGS_ALL || i == GSI_SETTING_TTL)
+            gsi_reading_start(&settings->rows[i].source, &gsi_setting_table[i], settings->table);
     return settings;
 }
 
@@ -50,11 +40,9 @@ void gsi_settings_free(struct gsi_settings *settings)
         return;
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         struct row *row = &settings->rows[i];
-        gsi_optional_calls_free(&row->source.calls);
-        gsi_optional_calls_free(&row->target.calls);
+        gsi_reading_free(&row->source);
+        gsi_reading_free(&row->target);
         gsi_optional_calls_free(&row->writes);
-        json_decref(row->source.value);
-        json_decref(row->target.value);
         json_decref(row->wanted);
     }
     json_decref(settings->tags);
@@ -63,30 +51,11 @@ void gsi_settings_free(struct gsi_settings *settings)
     free(settings);
 }
 
-static json_t *unless_empty(json_t *value)
-{
-    if (!json_is_object(value) || json_object_size(value))
-        return value;
-    json_decref(value);
-    return NULL;
-}
-
-static bool read_one(struct gsi_client *client, const struct gsi_setting *setting,
-                     const struct gsi_table *table, struct reading *reading)
-{
-    if (!reading->done && gsi_optional_calls_step(&reading->calls, client)) {
-        reading->done = true;
-        if (!reading->calls.problem)
-            reading->value = unless_empty(setting->value(table, reading->calls.replies));
-    }
-    return reading->done;
-}
-
 bool gsi_settings_read(struct gsi_settings *settings)
 {
     bool done = true;
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-        done &= read_one(settings->client, &gsi_setting_table[i], settings->table, &settings->rows[i].source);
+        done &= gsi_reading_step(&settings->rows[i].source, settings->client);
     const json_t *tags = settings->rows[GSI_SETTING_TAGS].source.value;
     if (tags && !settings->tags)
         settings->tags = gsi_setting_tag_list(tags);
@@ -110,7 +79,7 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings)
 
 json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable)
 {
-    const struct reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
+    const struct gsi_reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
     *unreadable = reading->calls.problem != NULL;
     return reading->value;
 }
@@ -141,10 +110,9 @@ static void begin_carrying(struct gsi_settings *settings, const struct gsi_table
         row->wanted = json_deep_copy(row->source.value);
         if (row->wanted && setting->adapt)
             setting->adapt(row->wanted, settings->table, target);
-        row->wanted = unless_empty(row->wanted);
-        row->target.done = !row->wanted;
-        if (row->wanted && setting->ask)
-            setting->ask(&row->target.calls, target);
+        row->wanted = gsi_setting_unless_empty(row->wanted);
+        if (row->wanted)
+            gsi_reading_start(&row->target, setting, settings->target);
     }
 }
 
@@ -152,8 +120,7 @@ static bool compare(struct gsi_settings *settings, bool adopted)
 {
     bool done = true;
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-        done &=
-            read_one(settings->client, &gsi_setting_table[i], settings->target, &settings->rows[i].target);
+        done &= gsi_reading_step(&settings->rows[i].target, settings->client);
     for (size_t i = 0; done && i < GSI_SETTING_COUNT; i++) {
         const struct gsi_setting *setting = &gsi_setting_table[i];
         struct row *row = &settings->rows[i];
@@ -161,8 +128,8 @@ static bool compare(struct gsi_settings *settings, bool adopted)
             continue;
         row->matched =
             (setting->suffices ? setting->suffices : gsi_setting_covers)(row->target.value, row->wanted);
-        if (!row->matched && !adopted && setting->give)
-            setting->give(&row->writes, settings->target, row->wanted, row->target.value);
+        if (!row->matched && !adopted && setting->write)
+            setting->write(&row->writes, &row->target, row->wanted);
     }
     return done;
 }
@@ -187,8 +154,8 @@ bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *t
     return settings->compared;
 }
 
-/* Why the target will not have a setting, or has not; NULL if it does. */
-static const char *obstacle(const struct gsi_settings *settings, size_t id, bool adopted)
+/* NULL if the target has the setting, or will have it. */
+static const char *why_not_carried(const struct gsi_settings *settings, size_t id, bool adopted)
 {
     static const char left_alone[] = "the target existed already, and its settings are left as they are";
     const struct gsi_setting *setting = &gsi_setting_table[id];
@@ -203,36 +170,49 @@ static const char *obstacle(const struct gsi_settings *settings, size_t id, bool
         return "it applied only to indexes that were dropped";
     if (adopted)
         return row->target.calls.problem ? row->target.calls.problem : left_alone;
-    return setting->give ? row->writes.problem : "the new table does not have it";
+    return setting->write ? row->writes.problem : "the new table does not have it";
+}
+
+static void describe_value(const json_t *value, struct gsi_buf *out)
+{
+    const char *member = NULL;
+    const json_t *unused = NULL;
+    json_object_foreach ((json_t *)value, member, unused)
+        gsi_setting_name_member(member, out);
+    if (json_is_integer(value))
+        gsi_buf_printf(out, "%d days", (int)json_integer_value(value));
+    else if (!json_is_object(value))
+        gsi_buf_add_text(out, json_is_true(value) ? "on" : json_string_value(value));
 }
 
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)
 {
     json_t *report = json_array();
-    struct gsi_buf words = {0};
+    struct gsi_buf detail = {0};
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         const struct gsi_setting *setting = &gsi_setting_table[i];
         const struct row *row = &settings->rows[i];
         const char *status = "unreadable";
-        words.size = 0;
+        detail.size = 0;
         if (row->source.value) {
-            const char *reason = obstacle(settings, i, adopted);
+            const char *reason = why_not_carried(settings, i, adopted);
             const char *remark = reason                               ? reason
                                  : setting->time != GSI_SETTING_NEVER ? setting->remark
                                                                       : NULL;
             status = reason ? "not_carried" : "carried";
-            setting->words(row->wanted ? row->wanted : row->source.value, &words);
+            (setting->describe ? setting->describe
+                               : describe_value)(row->wanted ? row->wanted : row->source.value, &detail);
             if (remark)
-                gsi_buf_printf(&words, "; %s", remark);
+                gsi_buf_printf(&detail, "; %s", remark);
         } else if (row->source.calls.problem) {
-            gsi_buf_add_text(&words, row->source.calls.problem);
+            gsi_buf_add_text(&detail, row->source.calls.problem);
         } else {
             continue;
         }
         json_array_append_new(report, json_pack("{s:s, s:s, s:o}", "name", setting->name, "status", status,
-                                                "detail", gsi_json_format("%s", gsi_buf_text(&words))));
+                                                "detail", gsi_json_format("%s", gsi_buf_text(&detail))));
     }
-    gsi_buf_free(&words);
+    gsi_buf_free(&detail);
     return report;
 }
 
@@ -251,19 +231,19 @@ void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_
 void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT])
 {
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
-        const struct reading *source = &settings->rows[i].source;
+        const struct gsi_reading *source = &settings->rows[i].source;
         if (!source->value && !source->calls.problem)
             continue;
         mark_ops(&source->calls, ops);
         for (unsigned op = 0; !adopted && op < GSI_OP_COUNT; op++)
-            if (gsi_setting_table[i].writes & GSI_OP_BIT(op))
+            if (gsi_setting_table[i].write_ops & GSI_OP_BIT(op))
                 ops[op] = true;
     }
 }
 
 void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT])
 {
-    const struct reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
+    const struct gsi_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
     if (settings->table->on_demand)
         return;
     ops[GSI_OP_DESCRIBE_SCALABLE_TARGETS] = ops[GSI_OP_DESCRIBE_SCALING_POLICIES] = true;

@@ -14,8 +14,8 @@ struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gs
                                       enum gsi_settings_scope scope);
 void gsi_settings_free(struct gsi_settings *settings);
 
-/* Reads them all at once; a step that stays true. What the service or the role lacks is unreadable, which is
- * no failure. */
+/* Reads them all at once; a step that stays true. A setting whose call the service lacks, or the role
+ * may not make, is unreadable, which is no failure. */
 bool gsi_settings_read(struct gsi_settings *settings);
 
 /* NULL if time to live is off or unreadable. */
@@ -37,8 +37,8 @@ const char *gsi_settings_tag(const struct gsi_settings *settings, const char *ke
 /* Adds to CreateTable's input what is safe during a copy. */
 void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *request);
 
-/* Gives `target` the rest; a step, safe to repeat after a kill. A setting that cannot be set is not carried,
- * which is no failure. An `adopted` target is only compared, never changed. */
+/* Sets the other settings on `target`; a step, safe to repeat after a kill. A setting that cannot be set is
+ * not carried, which is no failure. An `adopted` target is only compared, never changed. */
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
 
 /* A new array for a report's "settings": what will be carried or, after gsi_settings_carry, what was. */

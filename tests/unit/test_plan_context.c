@@ -1,4 +1,4 @@
-/* The census, and the findings and the estimate that come of it. */
+/* The statistics of the items, and the findings and the estimate that come of them. */
 #include "plan/context.h"
 #include "plans.h"
 

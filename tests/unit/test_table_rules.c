@@ -27,21 +27,21 @@ static json_t *parse(const char *text)
 static void refusals_are_told_apart_by_message(void **state)
 {
     (void)state;
-    enum meaning { FINAL, PASSES, REPEAT, UNSUPPORTED };
+    enum meaning { FINAL, TEMPORARY, REPEAT, UNSUPPORTED };
     static const struct {
         const char *type;
         const char *message;
         enum meaning meaning;
     } cases[] = {
-        {"LimitExceededException", "Only 1 online index can be created or deleted simultaneously", PASSES},
-        {"LimitExceededException", "Too many operations for a given subscriber", PASSES},
+        {"LimitExceededException", "Only 1 online index can be created or deleted simultaneously", TEMPORARY},
+        {"LimitExceededException", "Too many operations for a given subscriber", TEMPORARY},
         {"LimitExceededException", "Number of global secondary indexes exceeds per-table limit of 20", FINAL},
         {"LimitExceededException", "Next decrease can be made at Friday", FINAL},
-        {"ResourceInUseException", "Index creation is in resource allocation phase", PASSES},
-        {"ResourceInUseException", "", PASSES},
+        {"ResourceInUseException", "Index creation is in resource allocation phase", TEMPORARY},
+        {"ResourceInUseException", "", TEMPORARY},
         {"ResourceInUseException", "Table already exists: orders", REPEAT},
         {"ResourceInUseException", "Cannot enable stream", FINAL},
-        {"ContinuousBackupsUnavailableException", "Backups are being enabled", PASSES},
+        {"ContinuousBackupsUnavailableException", "Backups are being enabled", TEMPORARY},
         {"ValidationException", "Attempting to create an index which already exists", REPEAT},
         {"ValidationException", "The provisioned throughput for the table will not change", REPEAT},
         {"ValidationException", "TimeToLive is already enabled", REPEAT},
@@ -50,21 +50,21 @@ static void refusals_are_told_apart_by_message(void **state)
         {"ValidationException", "This table class is not supported", FINAL},
         {"ValidationException", "Invalid projection for index unsupported-devices", FINAL},
         {"LimitExceededException", "Too many indexes on sold_simultaneously", FINAL},
-        {"ValidationException", "Table orders is in UPDATING state", PASSES},
-        {"ValidationException", "Index changes are not allowed while the replica is being added.", PASSES},
+        {"ValidationException", "Table orders is in UPDATING state", TEMPORARY},
+        {"ValidationException", "Index changes are not allowed while the replica is being added.", TEMPORARY},
         {"UnknownOperationException", "", UNSUPPORTED},
         {"ThrottlingException", "Index operations are not supported at this rate", FINAL},
         {"AccessDeniedException", "not authorized to perform dynamodb:UpdateTable", FINAL},
     };
     for (size_t i = 0; i < GSI_COUNT(cases); i++) {
         struct gsi_error error = refusal(cases[i].type, cases[i].message);
-        assert_int_equal(gsi_refusal_passes(&error), cases[i].meaning == PASSES);
+        assert_int_equal(gsi_refusal_is_temporary(&error), cases[i].meaning == TEMPORARY);
         assert_int_equal(gsi_refusal_is_repeat(&error), cases[i].meaning == REPEAT);
         assert_int_equal(gsi_refusal_rules_out_index_changes(&error, NULL), cases[i].meaning == UNSUPPORTED);
     }
 }
 
-static void an_echoed_name_is_not_the_services_saying(void **state)
+static void a_name_that_the_message_repeats_does_not_count(void **state)
 {
     (void)state;
     json_t *request =
@@ -81,8 +81,9 @@ static void success_is_no_refusal(void **state)
 {
     (void)state;
     struct gsi_error none = {0};
-    assert_false(gsi_refusal_passes(&none) || gsi_refusal_is_repeat(&none) || gsi_refusal_is_denial(&none) ||
-                 gsi_refusal_is_unknown_operation(&none) || gsi_refusal_rules_out_index_changes(&none, NULL));
+    assert_false(gsi_refusal_is_temporary(&none) || gsi_refusal_is_repeat(&none) ||
+                 gsi_refusal_is_denial(&none) || gsi_refusal_is_unknown_operation(&none) ||
+                 gsi_refusal_rules_out_index_changes(&none, NULL));
 }
 
 static void only_the_sources_arns_are_rewritten(void **state)
@@ -154,7 +155,7 @@ static void scaling_of_a_similar_name_is_ignored(void **state)
         json_array_append_new(replies, json_pack("{s:[{s:s, s:s, s:i}]}", "ScalableTargets", "ResourceId",
                                                  ids[i], "ScalableDimension",
                                                  "dynamodb:table:WriteCapacityUnits", "MinCapacity", (int)i));
-    json_t *value = gsi_scaling_value(&table, replies);
+    json_t *value = gsi_scaling_value(&(struct gsi_reading){.table = &table, .calls.replies = replies});
     json_t *expected = parse("{\"table\":{\"write\":{\"target\":{\"MinCapacity\":0}}},"
                              "\"index/a\":{\"write\":{\"target\":{\"MinCapacity\":1}}}}");
     assert_true(json_equal(value, expected));
@@ -167,7 +168,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refusals_are_told_apart_by_message),
-        cmocka_unit_test(an_echoed_name_is_not_the_services_saying),
+        cmocka_unit_test(a_name_that_the_message_repeats_does_not_count),
         cmocka_unit_test(success_is_no_refusal),
         cmocka_unit_test(only_the_sources_arns_are_rewritten),
         cmocka_unit_test(a_target_may_have_more_but_not_less),

@@ -1,0 +1,24 @@
+/* The fields of arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE. */
+#ifndef GSI_AWS_ARN_H
+#define GSI_AWS_ARN_H
+
+#include "base/buf.h"
+
+enum gsi_arn_field { GSI_ARN_SERVICE = 2, GSI_ARN_REGION, GSI_ARN_ACCOUNT, GSI_ARN_RESOURCE };
+
+static inline bool gsi_is_arn(const char *text)
+{
+    return strncmp(text, "arn:", strlen("arn:")) == 0;
+}
+
+/* Points into `arn`. Empty if the field is missing. */
+static inline struct gsi_span gsi_arn_field(const char *arn, enum gsi_arn_field field)
+{
+    for (unsigned skipped = 0; skipped < field; skipped++) {
+        arn += strcspn(arn, ":");
+        arn += *arn == ':';
+    }
+    return (struct gsi_span){arn, strcspn(arn, ":")};
+}
+
+#endif
