@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include <addgsi/error.h>
 
@@ -27,6 +28,9 @@ struct gsi_request *gsi_request_parse(size_t count, char *const *words, struct g
 
 /* The option's first value, "" for a switch, or NULL if it was not set. Lent until the request is gone. */
 const char *gsi_request_get(const struct gsi_request *request, const char *name);
+
+/* The option time-limit in milliseconds, or 0 if it was not set. */
+uint64_t gsi_request_time_limit_ms(const struct gsi_request *request);
 
 /* For a request that was not handed to gsi_run_start. Accepts NULL. */
 void gsi_request_free(struct gsi_request *request);

@@ -25,7 +25,7 @@ bool cli_pulse_due(struct cli_pulse *pulse, uint64_t now_ms)
 void cli_console_clear(struct cli_console *console)
 {
     if (console->drawn)
-        cli_write(STDERR_FILENO, ERASE_LINE);
+        cli_output_put(cli_stderr, ERASE_LINE);
     console->drawn = false;
 }
 
@@ -36,7 +36,7 @@ static void say(enum cli_tone tone, const char *label, char *safe)
     cli_text_open(&line);
     cli_put_toned(line.out, cli_look_of(STDERR_FILENO), tone, label, strlen(label));
     fprintf(line.out, "%s\n", safe);
-    cli_write_text(STDERR_FILENO, &line);
+    cli_output_give(cli_stderr, cli_text_close(&line));
     free(safe);
 }
 
@@ -50,8 +50,7 @@ void cli_console_error(const char *format, ...)
 
 void cli_console_note(struct cli_console *console, enum gsi_level level, const char *format, ...)
 {
-    /* Waiting for a stalled reader would stall the loop, and with it the lease. */
-    if (level != GSI_WARNING && (console->quiet || !cli_is_writable(STDERR_FILENO)))
+    if ((console->quiet && level != GSI_WARNING) || cli_output_is_full(cli_stderr))
         return;
     cli_console_clear(console);
     console->spoke = true;
@@ -75,7 +74,7 @@ void cli_console_plan(struct cli_console *console, const json_t *report)
     fputs(console->spoke ? "\n" : "", text.out);
     cli_render_plan(&(struct cli_page){text.out, cli_look_of(STDERR_FILENO)}, report);
     fputc('\n', text.out);
-    cli_write_text(STDERR_FILENO, &text);
+    cli_output_give(cli_stderr, cli_text_close(&text));
     console->spoke = false;
 }
 
@@ -145,13 +144,13 @@ static void draw(char *parts[PART_COUNT], struct cli_look look)
     fputs(ERASE_LINE, text.out);
     cli_put_toned(text.out, look, CLI_STRONG, line, phase_size);
     fwrite(line + phase_size, 1, size - phase_size, text.out);
-    cli_write_text(STDERR_FILENO, &text);
+    cli_output_give(cli_stderr, cli_text_close(&text));
     free(line);
 }
 
 void cli_console_progress(struct cli_console *console, const struct gsi_event *event, uint64_t now_ms)
 {
-    if (console->quiet || console->asking || !cli_is_writable(STDERR_FILENO))
+    if (console->quiet || console->asking || !cli_output_is_idle(cli_stderr))
         return;
     struct cli_look look = cli_look_of(STDERR_FILENO);
     if (!look.live && !cli_pulse_due(&console->pulse, now_ms))

@@ -4,6 +4,7 @@
 
 #include <addgsi/addgsi.h>
 
+#include "output.h"
 #include "page.h"
 
 /* Spaces out lines that stay, more widely as a run goes on, so that a long run's output stays small. */

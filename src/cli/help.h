@@ -4,7 +4,7 @@
 
 #include <addgsi/request.h>
 
-#include "stream.h"
+#include "text.h"
 
 struct cli_exit_status {
     const char *status;

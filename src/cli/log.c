@@ -1,7 +1,6 @@
 #include "log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
@@ -11,19 +10,28 @@
 
 int cli_log_open(struct cli_log *log, const char *path, struct cli_console *console)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    if (fd < 0)
+    *log = (struct cli_log){.output = cli_output_open(path), .console = console};
+    if (!log->output)
         return errno;
-    *log = (struct cli_log){.fd = fd, .console = console};
     cli_log_write(log, "start", json_pack("{s:s,s:i}", "version", gsi_version(), "pid", (int)getpid()));
     return 0;
 }
 
+static void check_failure(struct cli_log *log)
+{
+    const char *failure = log->output ? cli_output_failure(log->output) : NULL;
+    if (failure) {
+        log->output = NULL;
+        cli_console_note(log->console, GSI_WARNING, "cannot write the log: %s. The run goes on without it",
+                         failure);
+    }
+}
+
 void cli_log_close(struct cli_log *log)
 {
-    if (log->fd)
-        close(log->fd);
-    log->fd = 0;
+    if (log->output)
+        cli_output_flush(log->output);
+    check_failure(log);
 }
 
 static json_t *time_now(void)
@@ -37,31 +45,13 @@ static json_t *time_now(void)
     return json_sprintf("%s.%03ldZ", text, now.tv_nsec / 1000000);
 }
 
-/* Takes back the part of a line that a full disk let through, so that every line stays JSON. */
-static void drop_torn_line(int fd, off_t size_before)
-{
-    if (size_before >= 0 && ftruncate(fd, size_before) != 0)
-        cli_write(fd, "\n");
-}
-
 void cli_log_write(struct cli_log *log, const char *event, json_t *members)
 {
-    if (!log->fd) {
-        json_decref(members);
-        return;
-    }
+    check_failure(log);
     json_t *line = json_pack("{s:o,s:s}", "time", time_now(), "event", event);
     json_object_update_new(line, members);
-    char *text = cli_json_text(line, JSON_COMPACT);
-    off_t size_before = lseek(log->fd, 0, SEEK_END);
-    int failure = cli_write(log->fd, text);
-    if (failure) {
-        drop_torn_line(log->fd, size_before);
-        cli_log_close(log);
-        cli_console_note(log->console, GSI_WARNING, "cannot write the log: %s. The run goes on without it",
-                         strerror(failure));
-    }
-    free(text);
+    if (log->output)
+        cli_output_give(log->output, cli_json_text(line, JSON_COMPACT));
     json_decref(line);
 }
 
@@ -92,8 +82,15 @@ void cli_log_event(struct cli_log *log, const struct gsi_event *event, uint64_t 
 {
     static const char *const levels[] = {
         [GSI_DEBUG] = "debug", [GSI_INFO] = "info", [GSI_WARNING] = "warning"};
-    if (!log->fd)
+    if (!log->output)
         return;
+    if (cli_output_is_full(log->output)) {
+        if (!log->dropped)
+            cli_console_note(log->console, GSI_WARNING,
+                             "the log is not being read, so events are left out of it");
+        log->dropped = true;
+        return;
+    }
     switch (event->kind) {
     case GSI_EVENT_PHASE:
         cli_log_write(log, "phase", json_pack("{s:s}", "phase", event->phase));

@@ -6,13 +6,15 @@
 
 /* Zeroed, it is closed and writes nothing. */
 struct cli_log {
-    int fd;
+    struct cli_output *output;
     struct cli_console *console; /* hears of a failed write, after which the run goes on without a log */
     struct cli_pulse pulse;
+    bool dropped; /* some event was left out */
 };
 
 /* Returns an errno value, or 0. */
 int cli_log_open(struct cli_log *log, const char *path, struct cli_console *console);
+/* Waits for the last line to be written. */
 void cli_log_close(struct cli_log *log);
 
 /* Takes over `members`, an object. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "help.h"
+#include "output.h"
 #include "result.h"
 #include "session.h"
 
@@ -58,13 +59,10 @@ static int show_version(void)
     return cli_result_deliver(cli_text_close(&text), 0);
 }
 
-int main(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
-    prepare_process();
     if (argc < 2) {
-        char *help = cli_help(NULL, cli_look_of(STDERR_FILENO));
-        cli_write(STDERR_FILENO, help);
-        free(help);
+        cli_output_give(cli_stderr, cli_help(NULL, cli_look_of(STDERR_FILENO)));
         return gsi_code_exit_status(GSI_E_USAGE);
     }
     char *const *words = argv + 1;
@@ -77,4 +75,12 @@ int main(int argc, char **argv)
     struct gsi_request *request = gsi_request_parse((size_t)argc - 1, words, &error);
     return request ? cli_session_run(request)
                    : cli_session_refuse(has_option(words, "--json"), error.code, error.message);
+}
+
+int main(int argc, char **argv)
+{
+    prepare_process();
+    int status = run_command(argc, argv);
+    cli_output_flush_all();
+    return status;
 }

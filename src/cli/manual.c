@@ -5,6 +5,7 @@
 
 #include "completions.h"
 #include "help.h"
+#include "output.h"
 
 /* A new string such as "plan, apply". */
 static char *commands_of(const struct gsi_option_info *option)
@@ -137,10 +138,10 @@ int main(void)
         struct cli_text text;
         cli_text_open(&text);
         files[i].write(text.out);
-        int failure = cli_replace_file(files[i].name, cli_text_close(&text));
+        const char *failure = cli_replace_file(files[i].name, cli_text_close(&text));
         free(text.data);
         if (failure) {
-            fprintf(stderr, "cannot write %s: %s\n", files[i].name, strerror(failure));
+            fprintf(stderr, "cannot write %s: %s\n", files[i].name, failure);
             return 1;
         }
     }

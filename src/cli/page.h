@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "stream.h"
+#include "text.h"
 
 enum cli_block { CLI_BLOCK_NONE, CLI_BLOCK_HEADING, CLI_BLOCK_LIST, CLI_BLOCK_OTHER };
 

@@ -1,22 +1,16 @@
 #include "prompt.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include "stream.h"
-
-/* Where the person who answers is looking, even if standard error goes to a file. */
-static void show(const char *text)
+/* The terminal at which the answer is typed, even if standard error goes to a file. */
+static struct cli_output *open_screen(void)
 {
     const char *terminal = isatty(STDERR_FILENO) ? NULL : ttyname(STDIN_FILENO);
-    int fd = terminal ? open(terminal, O_WRONLY | O_NOCTTY | O_CLOEXEC) : -1;
-    cli_write(fd >= 0 ? fd : STDERR_FILENO, text);
-    if (fd >= 0)
-        close(fd);
+    struct cli_output *screen = terminal ? cli_output_open(terminal) : NULL;
+    return screen ? screen : cli_stderr;
 }
 
 static void lend_line(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
@@ -35,7 +29,7 @@ static void take_line(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     uv_read_stop(stream);
     prompt->waiting = false;
     if (size < 0)
-        show("\n");
+        cli_output_put(prompt->screen, "\n");
     buffer->base[size < 0 ? 0 : size] = '\0';
     char *rest = NULL;
     const char *word = strtok_r(buffer->base, " \t\r\n", &rest);
@@ -45,10 +39,10 @@ static void take_line(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 
 bool cli_prompt_ask(struct cli_prompt *prompt, uv_loop_t *loop, const char *question)
 {
-    if (!isatty(STDIN_FILENO) ||
-        (!prompt->has_input && uv_tty_init(loop, &prompt->input, STDIN_FILENO, 1) != 0))
+    if (!isatty(STDIN_FILENO) || (!prompt->screen && uv_tty_init(loop, &prompt->input, STDIN_FILENO, 1) != 0))
         return false;
-    prompt->has_input = true;
+    if (!prompt->screen)
+        prompt->screen = open_screen();
     prompt->input.data = prompt;
     tcflush(STDIN_FILENO, TCIFLUSH); /* what was typed before the question is no answer to it */
     if (uv_read_start((uv_stream_t *)&prompt->input, lend_line, take_line) != 0)
@@ -57,9 +51,7 @@ bool cli_prompt_ask(struct cli_prompt *prompt, uv_loop_t *loop, const char *ques
     const char *ending = size && question[size - 1] == '?'   ? ""
                          : size && question[size - 1] == '.' ? " Go on?"
                                                              : "?";
-    char *text = cli_safe("%s%s [y/N] ", question, ending);
-    show(text);
-    free(text);
+    cli_output_give(prompt->screen, cli_safe("%s%s [y/N] ", question, ending));
     prompt->waiting = true;
     return true;
 }
@@ -67,8 +59,8 @@ bool cli_prompt_ask(struct cli_prompt *prompt, uv_loop_t *loop, const char *ques
 void cli_prompt_close(struct cli_prompt *prompt)
 {
     if (prompt->waiting)
-        show("\n");
-    if (prompt->has_input && !uv_is_closing((uv_handle_t *)&prompt->input))
+        cli_output_put(prompt->screen, "\n");
+    if (prompt->screen && !uv_is_closing((uv_handle_t *)&prompt->input))
         uv_close((uv_handle_t *)&prompt->input, NULL);
     prompt->waiting = false;
 }

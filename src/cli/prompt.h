@@ -5,12 +5,14 @@
 #include <stdbool.h>
 #include <uv.h>
 
+#include "output.h"
+
 /* Set the first two; the rest starts zeroed. It must outlive the loop. */
 struct cli_prompt {
     void (*answered)(void *user, bool yes);
     void *user;
 
-    bool has_input;
+    struct cli_output *screen; /* set once `input` is open */
     bool waiting;
     uv_tty_t input;
     char line[256];

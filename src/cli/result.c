@@ -12,11 +12,11 @@ int cli_result_save(const struct cli_format *format, json_t *report, int status)
     if (!format->out || (status != 0 && status != gsi_code_exit_status(GSI_E_PENDING)))
         return status;
     char *text = cli_json_text(report, JSON_INDENT(2));
-    int failure = cli_replace_file(format->out, text);
+    const char *failure = cli_replace_file(format->out, text);
     free(text);
     if (!failure)
         return status;
-    char *message = cli_safe("cannot save the plan to %s: %s", format->out, strerror(failure));
+    char *message = cli_safe("cannot save the plan to %s: %s", format->out, failure);
     cli_report_fail(report, GSI_E_SYSTEM, message);
     json_object_del(report, "next");
     free(message);
@@ -25,11 +25,12 @@ int cli_result_save(const struct cli_format *format, json_t *report, int status)
 
 int cli_result_deliver(char *text, int status)
 {
-    int failure = cli_write(STDOUT_FILENO, text);
-    free(text);
+    cli_output_await_turn(cli_stdout);
+    cli_output_give(cli_stdout, text);
+    const char *failure = cli_output_flush(cli_stdout);
     if (!failure)
         return status;
-    cli_console_error("cannot write to standard output: %s. The command itself %s", strerror(failure),
+    cli_console_error("cannot write to standard output: %s. The command itself %s", failure,
                       status ? "did not succeed either" : "succeeded");
     return status ? status : gsi_code_exit_status(GSI_E_SYSTEM);
 }
@@ -102,7 +103,7 @@ int cli_result_print(const struct cli_format *format, json_t *report, const json
         warn_of_findings(report);
     const json_t *error = json_object_get(report, "error");
     if (error) {
-        cli_write(STDERR_FILENO, spaced ? "\n" : "");
+        cli_output_put(cli_stderr, spaced ? "\n" : "");
         cli_console_error("%s", cli_member_text(error, "message"));
     }
     return status;

@@ -37,10 +37,11 @@ static void conclude(struct session *session, json_t *report, int status)
 {
     cli_console_clear(&session->console);
     if (session->console.spoke && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
-        cli_write(STDERR_FILENO, "\n");
+        cli_output_put(cli_stderr, "\n");
     status = cli_result_save(&session->format, report, status);
     status = cli_result_print(&session->format, report, session->plan_shown ? session->plan : NULL, status);
     cli_log_write(&session->log, "done", json_pack("{s:o,s:i}", "report", report, "exit_status", status));
+    cli_log_close(&session->log);
     session->status = status;
 }
 
@@ -52,6 +53,7 @@ static void on_signal(uv_signal_t *watcher, int number)
     if (!session->signal) {
         session->signal = number;
         session->signalled_ms = now_ms;
+        cli_output_hurry();
         cli_prompt_close(&session->prompt);
         cli_console_note(&session->console, GSI_INFO, "Stopping cleanly; a second signal exits at once.");
         gsi_run_cancel(session->run);
@@ -61,6 +63,7 @@ static void on_signal(uv_signal_t *watcher, int number)
             report, GSI_E_CANCELLED,
             "stopped at once by a second signal. The same command continues from the last checkpoint");
         conclude(session, report, 128 + number);
+        cli_output_flush_all();
         _exit(session->status);
     }
 }
@@ -104,11 +107,28 @@ static void ask(struct session *session, const char *question)
         answer(session, false);
 }
 
+static void on_late_signal(int number)
+{
+    (void)number;
+    cli_output_hurry();
+}
+
+/* Once the run is over the loop no longer turns, but a signal must still end the wait for a stalled reader.
+ */
+static void watch_late_signals(struct session *session)
+{
+    for (size_t i = 0; i < CLI_COUNT(stop_signals); i++) {
+        bool watched = uv_is_active((uv_handle_t *)&session->watchers[i]);
+        uv_close((uv_handle_t *)&session->watchers[i], NULL);
+        if (watched)
+            signal(stop_signals[i], on_late_signal);
+    }
+}
+
 static void finish(struct session *session, const struct gsi_event *event)
 {
     cli_prompt_close(&session->prompt);
-    for (size_t i = 0; i < CLI_COUNT(stop_signals); i++)
-        uv_close((uv_handle_t *)&session->watchers[i], NULL);
+    watch_late_signals(session);
     enum gsi_code code = event->error ? event->error->code : GSI_OK;
     conclude(session, cli_report_parse(event->report),
              code == GSI_E_CANCELLED ? 128 + session->signal : gsi_code_exit_status(code));
@@ -185,6 +205,8 @@ static char *prepare(struct session *session, const struct gsi_request *request,
     };
     session->console.quiet = gsi_request_get(request, "quiet") != NULL;
     session->prompt = (struct cli_prompt){.answered = answer, .user = session};
+    if (gsi_request_time_limit_ms(request))
+        cli_output_hurry_after(gsi_request_time_limit_ms(request));
 
     *code = GSI_E_USAGE;
     char *clash = check_output(request, "out");
@@ -212,7 +234,6 @@ int cli_session_run(struct gsi_request *request)
         uv_run(&session.loop, UV_RUN_DEFAULT);
         uv_loop_close(&session.loop);
     }
-    cli_log_close(&session.log);
     json_decref(session.plan);
     free(session.format.out);
     free(obstacle);

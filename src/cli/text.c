@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -14,10 +16,25 @@ static void check_memory(bool enough)
     }
 }
 
+void *cli_checked(void *memory)
+{
+    check_memory(memory != NULL);
+    return memory;
+}
+
+char *cli_sprintf(const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    check_memory(vasprintf(&text, format, args) >= 0);
+    va_end(args);
+    return text;
+}
+
 void cli_text_open(struct cli_text *text)
 {
-    text->out = open_memstream(&text->data, &text->size);
-    check_memory(text->out != NULL);
+    text->out = cli_checked(open_memstream(&text->data, &text->size));
 }
 
 char *cli_text_close(struct cli_text *text)
@@ -99,6 +116,28 @@ size_t cli_fit(const char *text, size_t columns)
     for (const char *at = text; *at && (used += take_columns(&at)) <= columns;)
         end = at;
     return (size_t)(end - text);
+}
+
+struct cli_look cli_look_of(int fd)
+{
+    if (!isatty(fd))
+        return (struct cli_look){0};
+    struct winsize size = {0};
+    ioctl(fd, TIOCGWINSZ, &size);
+    const char *term = getenv("TERM");
+    const char *no_colour = getenv("NO_COLOR");
+    bool live = term && term[0] && strcmp(term, "dumb") != 0;
+    return (struct cli_look){size.ws_col ? size.ws_col : 80, live, live && !(no_colour && no_colour[0])};
+}
+
+void cli_put_toned(FILE *out, struct cli_look look, enum cli_tone tone, const char *text, size_t size)
+{
+    static const char *const codes[] = {
+        [CLI_STRONG] = "1", [CLI_FAINT] = "2", [CLI_GOOD] = "32", [CLI_WARN] = "33", [CLI_BAD] = "1;31"};
+    if (look.colour && tone != CLI_PLAIN && size)
+        fprintf(out, "\033[%sm%.*s\033[0m", codes[tone], (int)size, text);
+    else
+        fwrite(text, 1, size, out);
 }
 
 CLI_PRINTF(1, 2) static struct cli_figure figure(const char *format, ...)

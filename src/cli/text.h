@@ -9,6 +9,11 @@
 #define CLI_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define CLI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+/* Aborts if an allocation has failed. */
+void *cli_checked(void *memory);
+/* A new string. */
+char *cli_sprintf(const char *format, ...) CLI_PRINTF(1, 2);
+
 /* Write to `out`. It must not move while open. */
 struct cli_text {
     FILE *out;
@@ -30,6 +35,19 @@ size_t cli_columns(const char *text, size_t size);
 
 /* How many bytes of safe text fit in `columns`. */
 size_t cli_fit(const char *text, size_t columns);
+
+enum cli_tone { CLI_PLAIN, CLI_STRONG, CLI_FAINT, CLI_GOOD, CLI_WARN, CLI_BAD };
+
+struct cli_look {
+    size_t columns; /* 0 if it is not a terminal: lines are then left whole, for grep */
+    bool live;      /* a line can be redrawn */
+    bool colour;
+};
+
+struct cli_look cli_look_of(int fd);
+
+/* Writes the first `size` bytes of safe text. */
+void cli_put_toned(FILE *out, struct cli_look look, enum cli_tone tone, const char *text, size_t size);
 
 /* Short figures, returned by value so that one call can hold several. */
 struct cli_figure {

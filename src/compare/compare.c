@@ -234,6 +234,8 @@ static void end_summing(struct gsi_compare *compare)
 bool gsi_compare_step(struct gsi_compare *compare)
 {
     while (compare->stage < TAKING) {
+        if (!gsi_spill_is_ready(compare->spill))
+            return false;
         bool source_read = gsi_scan_step(compare->source.scan);
         if (!gsi_scan_step(compare->target.scan) || !source_read)
             return false;

@@ -173,7 +173,7 @@ static bool scan_all(struct gsi_index_count *count)
                 .skimmer = count->skimmer,
                 .on_item = count->scanned ? on_index_item : on_table_item,
                 .user = count});
-        if (!gsi_scan_step(count->scan))
+        if (!gsi_spill_is_ready(count->entries) || !gsi_scan_step(count->scan))
             return false;
         count->items_read += (double)gsi_scan_totals(count->scan).items;
         gsi_scan_free(count->scan);
@@ -203,7 +203,9 @@ static enum stage stage_after_sums(struct gsi_index_count *count)
 static bool pair_entries(struct gsi_index_count *count)
 {
     struct gsi_spill_group group;
-    enum gsi_spill_status status = GSI_SPILL_GROUP;
+    enum gsi_spill_status status = GSI_SPILL_WAIT;
+    if (!gsi_index_suspects_is_ready(count->suspects))
+        return false;
     while ((status = gsi_spill_next(count->entries, &group)) == GSI_SPILL_GROUP) {
         size_t shown = GSI_MIN(group.count, GSI_SPILL_GROUP_MAX);
         size_t in_index = 0;

@@ -97,9 +97,14 @@ void gsi_index_suspects_free(struct gsi_index_suspects *suspects)
 
 void gsi_index_suspects_add(struct gsi_index_suspects *suspects, struct gsi_span packed)
 {
-    /* Any id will do that is unique and spreads over the spill's piles. */
+    /* Any id will do that is unique and spreads over the spill's partitions. */
     uint64_t number = suspects->waiting_count++;
     gsi_spill_add(suspects->waiting, (struct gsi_digest){number, number * 0x9E3779B97F4A7C15U}, packed);
+}
+
+bool gsi_index_suspects_is_ready(struct gsi_index_suspects *suspects)
+{
+    return gsi_spill_is_ready(suspects->waiting);
 }
 
 static struct gsi_key watch_index_key(struct gsi_index_suspects *suspects,
@@ -255,7 +260,7 @@ static bool step_round(struct gsi_index_suspects *suspects)
         struct lookup *lookup = &suspects->lookups[i];
         if (gsi_call_poll(&lookup->call) && gsi_call_ok(&lookup->call))
             (lookup->stage == LOOKUP_TABLE ? take_item : take_page)(suspects, lookup);
-        if (lookup->stage == LOOKUP_IDLE && !suspects->drained)
+        if (lookup->stage == LOOKUP_IDLE && !suspects->drained && gsi_index_suspects_is_ready(suspects))
             take_suspect(suspects, lookup);
         if (lookup->stage != LOOKUP_IDLE && !lookup->call.busy && !gsi_task_failed(paced->task) &&
             gsi_paced_table_may_spend(paced, &paced->reads))

@@ -29,6 +29,9 @@ void gsi_index_suspects_free(struct gsi_index_suspects *suspects);
 /* Before the first step: an entry that only one of the two scans had. */
 void gsi_index_suspects_add(struct gsi_index_suspects *suspects, struct gsi_span packed);
 
+/* A step: whether more may be added now (gsi_spill_is_ready). */
+bool gsi_index_suspects_is_ready(struct gsi_index_suspects *suspects);
+
 bool gsi_index_suspects_step(struct gsi_index_suspects *suspects);
 
 #endif

@@ -1,6 +1,6 @@
-/* Records wait in memory. When that is full they are dealt into piles by the next byte of their id, and each
- * pile is appended to one temporary file as a run of blocks. A pile that turns out too large to load is dealt
- * again, by the byte after, into a spill of its own. */
+/* Records are collected in memory. When that is full, a job sorts them into partitions by the first byte of
+ * their id, and appends each partition to one temporary file as a block. Reading loads one partition at a
+ * time. One that is too large to load is split again, by the next byte, in a sorter of its own. */
 #include "dataio/spill.h"
 
 #include <errno.h>
@@ -8,13 +8,15 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/job.h"
 
 enum {
     MEMORY_BYTES = 16 * 1024 * 1024,
     HEADROOM_BYTES = 256 * 1024,
-    PILES = 256,
+    QUICK_SORT_BYTES = 2 * 1024 * 1024, /* this much is sorted on the loop, in a few milliseconds */
+    BYTES_PER_TURN = 4 * 1024 * 1024,   /* handed out before the loop gets a turn */
+    PARTITIONS = 256,
     DEEPEST_LEVEL = 7,
-    BYTES_PER_TURN = 4 * 1024 * 1024, /* of work before the loop gets a turn */
 };
 
 struct header {
@@ -23,51 +25,81 @@ struct header {
     uint32_t copies; /* records that this one stands for */
 };
 
-/* Each block starts with the place of the one before it, so a pile takes no memory however long it grows. */
+/* Each block starts with the place of the one before it, so a partition takes no memory however long it
+ * grows. */
 struct block {
     uint64_t offset;
     uint64_t size;
 };
 
-struct gsi_spill {
-    struct gsi_task *task;
-    unsigned level;
+/* The part that blocks. While the spill's job runs, only that job touches it. */
+struct sorter {
+    struct gsi_error *error;
+    struct sorter *parent; /* whose partition this one splits */
+    unsigned level;        /* which byte of an id chooses its partition */
+
     struct gsi_buf records;
+    const char **sorted;
     size_t count;
+    size_t at; /* in `sorted` */
 
     int file; /* -1 until needed */
     uint64_t file_size;
-    struct block last_blocks[PILES];
-    uint64_t pile_bytes[PILES];
-
-    bool reading;
-    unsigned pile; /* the next to load */
-    const char **sorted;
-    size_t at;
-    size_t work_bytes;
-    struct gsi_spill *child;
-    struct block child_next; /* still to be dealt into the child */
+    struct block last_blocks[PARTITIONS];
+    uint64_t partition_bytes[PARTITIONS];
+    unsigned next_partition; /* to load */
 };
+
+struct gsi_spill {
+    struct gsi_task *task;
+    struct gsi_job job;
+    struct sorter *sorter; /* the deepest; NULL after the last group */
+    struct gsi_buf incoming;
+    bool on_disk;
+    bool reading;
+    size_t bytes_this_turn;
+};
+
+static void push_sorter(struct gsi_spill *spill)
+{
+    struct sorter *parent = spill->sorter;
+    spill->sorter = gsi_alloc(1, sizeof *spill->sorter);
+    *spill->sorter = (struct sorter){
+        .error = &spill->job.error, .parent = parent, .level = parent ? parent->level + 1 : 0, .file = -1};
+}
+
+static void pop_sorter(struct gsi_spill *spill)
+{
+    struct sorter *sorter = spill->sorter;
+    spill->sorter = sorter->parent;
+    if (sorter->file >= 0)
+        close(sorter->file);
+    gsi_buf_free(&sorter->records);
+    free(sorter->sorted);
+    free(sorter);
+}
 
 struct gsi_spill *gsi_spill_new(struct gsi_task *task)
 {
     struct gsi_spill *spill = gsi_alloc(1, sizeof *spill);
     spill->task = task;
-    spill->file = -1;
+    push_sorter(spill);
     return spill;
+}
+
+static void free_spill(void *owner)
+{
+    struct gsi_spill *spill = owner;
+    while (spill->sorter)
+        pop_sorter(spill);
+    gsi_buf_free(&spill->incoming);
+    free(spill);
 }
 
 void gsi_spill_free(struct gsi_spill *spill)
 {
-    while (spill) {
-        struct gsi_spill *child = spill->child;
-        if (spill->file >= 0)
-            close(spill->file);
-        gsi_buf_free(&spill->records);
-        free(spill->sorted);
-        free(spill);
-        spill = child;
-    }
+    if (spill)
+        gsi_job_abandon(&spill->job, free_spill, spill);
 }
 
 static struct header header_at(const char *record)
@@ -91,16 +123,16 @@ static int compare_records(const void *left, const void *right)
     return (a.low > b.low) - (a.low < b.low);
 }
 
-static void sort_records(struct gsi_spill *spill)
+static void sort_records(struct sorter *sorter)
 {
-    const char *records = gsi_buf_reserve(&spill->records, 0) - spill->records.size;
-    spill->count = spill->at = 0;
-    for (size_t at = 0; at < spill->records.size; at += record_size(records + at))
-        spill->count++;
-    spill->sorted = gsi_realloc(spill->sorted, spill->count, sizeof *spill->sorted);
-    for (size_t i = 0, at = 0; i < spill->count; i++, at += record_size(records + at))
-        spill->sorted[i] = records + at;
-    qsort(spill->sorted, spill->count, sizeof *spill->sorted, compare_records);
+    const char *records = gsi_buf_reserve(&sorter->records, 0) - sorter->records.size;
+    sorter->count = sorter->at = 0;
+    for (size_t at = 0; at < sorter->records.size; at += record_size(records + at))
+        sorter->count++;
+    sorter->sorted = gsi_realloc(sorter->sorted, sorter->count, sizeof *sorter->sorted);
+    for (size_t i = 0, at = 0; i < sorter->count; i++, at += record_size(records + at))
+        sorter->sorted[i] = records + at;
+    qsort(sorter->sorted, sorter->count, sizeof *sorter->sorted, compare_records);
 }
 
 static const char *temporary_folder(void)
@@ -109,48 +141,48 @@ static const char *temporary_folder(void)
     return folder && *folder ? folder : "/tmp";
 }
 
-static bool disk_failed(struct gsi_spill *spill)
+static bool disk_failed(struct sorter *sorter)
 {
-    return gsi_fail(&spill->task->error, GSI_E_SYSTEM,
+    return gsi_fail(sorter->error, GSI_E_SYSTEM,
                     "cannot use a temporary file in %s: %s. Make room there, or set TMPDIR to another folder",
                     temporary_folder(), strerror(errno ? errno : ENOSPC));
 }
 
-static bool open_file(struct gsi_spill *spill)
+static bool open_file(struct sorter *sorter)
 {
     char *path = gsi_format("%s/add-gsi-XXXXXX", temporary_folder());
-    spill->file = mkostemp(path, O_CLOEXEC);
-    bool opened = spill->file >= 0 || disk_failed(spill);
+    sorter->file = mkostemp(path, O_CLOEXEC);
+    bool opened = sorter->file >= 0 || disk_failed(sorter);
     if (opened)
         unlink(path);
     free(path);
     return opened;
 }
 
-static bool append_block(struct gsi_spill *spill, unsigned pile, struct gsi_buf *block)
+static bool append_block(struct sorter *sorter, unsigned partition, struct gsi_buf *block)
 {
-    memcpy(block->data, &spill->last_blocks[pile], sizeof(struct block));
+    memcpy(block->data, &sorter->last_blocks[partition], sizeof(struct block));
     errno = 0;
-    if (pwrite(spill->file, block->data, block->size, (off_t)spill->file_size) != (ssize_t)block->size)
-        return disk_failed(spill);
-    spill->last_blocks[pile] = (struct block){spill->file_size, block->size};
-    spill->pile_bytes[pile] += block->size;
-    spill->file_size += block->size;
+    if (pwrite(sorter->file, block->data, block->size, (off_t)sorter->file_size) != (ssize_t)block->size)
+        return disk_failed(sorter);
+    sorter->last_blocks[partition] = (struct block){sorter->file_size, block->size};
+    sorter->partition_bytes[partition] += block->size;
+    sorter->file_size += block->size;
     return true;
 }
 
-static unsigned pile_of(const struct gsi_spill *spill, const char *record)
+static unsigned partition_of(const struct sorter *sorter, const char *record)
 {
-    return (unsigned)(header_at(record).id.high >> (56 - 8 * spill->level)) % PILES;
+    return (unsigned)(header_at(record).id.high >> (56 - 8 * sorter->level)) % PARTITIONS;
 }
 
 /* Moves the next group from `sorted` to a block. Past the payloads that a group shows, only the count is
  * kept, so one id that occurs a billion times takes no room. */
-static void add_group(struct gsi_spill *spill, struct gsi_buf *block)
+static void add_group(struct sorter *sorter, struct gsi_buf *block)
 {
-    const char **first = &spill->sorted[spill->at];
+    const char **first = &sorter->sorted[sorter->at];
     size_t last_offset = 0;
-    for (size_t n = 0; spill->at < spill->count && !compare_records(first, first + n); n++, spill->at++) {
+    for (size_t n = 0; sorter->at < sorter->count && !compare_records(first, first + n); n++, sorter->at++) {
         if (n < GSI_SPILL_GROUP_MAX) {
             last_offset = block->size;
             gsi_buf_add(block, first[n], record_size(first[n]));
@@ -162,131 +194,154 @@ static void add_group(struct gsi_spill *spill, struct gsi_buf *block)
     }
 }
 
-static void write_out(struct gsi_spill *spill)
+static void write_out(struct sorter *sorter)
 {
-    sort_records(spill);
+    sort_records(sorter);
     struct gsi_buf block = {0};
-    bool working = spill->file >= 0 || open_file(spill);
-    while (working && spill->at < spill->count) {
-        unsigned pile = pile_of(spill, spill->sorted[spill->at]);
+    bool working = sorter->file >= 0 || open_file(sorter);
+    while (working && sorter->at < sorter->count) {
+        unsigned partition = partition_of(sorter, sorter->sorted[sorter->at]);
         block.size = 0;
         gsi_buf_add(&block, &(struct block){0}, sizeof(struct block));
-        while (spill->at < spill->count && pile_of(spill, spill->sorted[spill->at]) == pile)
-            add_group(spill, &block);
-        working = append_block(spill, pile, &block);
+        while (sorter->at < sorter->count && partition_of(sorter, sorter->sorted[sorter->at]) == partition)
+            add_group(sorter, &block);
+        working = append_block(sorter, partition, &block);
     }
     gsi_buf_free(&block);
-    spill->records.size = spill->count = spill->at = 0;
+    gsi_buf_free(&sorter->records);
+    sorter->count = sorter->at = 0;
+}
+
+/* Appends a block's records to `into`, and moves `block` on to the one before it. */
+static bool read_block(struct sorter *sorter, struct block *block, struct gsi_buf *into)
+{
+    size_t size = block->size - sizeof *block;
+    struct block previous;
+    errno = 0;
+    if (pread(sorter->file, &previous, sizeof previous, (off_t)block->offset) != sizeof previous ||
+        pread(sorter->file, gsi_buf_reserve(into, size), size, (off_t)(block->offset + sizeof previous)) !=
+            (ssize_t)size)
+        return disk_failed(sorter);
+    into->size += size;
+    *block = previous;
+    return true;
+}
+
+static void end_input(struct sorter *sorter)
+{
+    if (sorter->file >= 0) {
+        write_out(sorter);
+    } else {
+        sort_records(sorter);
+        sorter->next_partition = PARTITIONS;
+    }
+}
+
+static bool may_continue(const struct gsi_spill *spill)
+{
+    return !spill->job.error.code && !spill->job.abandoned;
+}
+
+static void load_next_partition(struct gsi_spill *spill)
+{
+    struct sorter *sorter = spill->sorter;
+    unsigned partition = sorter->next_partition++;
+    struct block block = sorter->last_blocks[partition];
+    gsi_buf_free(&sorter->records);
+    if (sorter->partition_bytes[partition] <= MEMORY_BYTES || sorter->level == DEEPEST_LEVEL) {
+        while (block.size && may_continue(spill))
+            read_block(sorter, &block, &sorter->records);
+        sort_records(sorter);
+        return;
+    }
+    push_sorter(spill);
+    struct sorter *child = spill->sorter;
+    while (block.size && may_continue(spill)) {
+        if (child->records.size && child->records.size + block.size > MEMORY_BYTES)
+            write_out(child);
+        read_block(sorter, &block, &child->records);
+    }
+    end_input(child);
+}
+
+static void write_job(void *owner)
+{
+    const struct gsi_spill *spill = owner;
+    write_out(spill->sorter);
+}
+
+/* Ends with sorted records to hand out, or with no sorter left. */
+static void load_job(void *owner)
+{
+    struct gsi_spill *spill = owner;
+    if (!spill->reading)
+        end_input(spill->sorter);
+    spill->reading = true;
+    while (spill->sorter && spill->sorter->at == spill->sorter->count && may_continue(spill)) {
+        if (spill->sorter->next_partition < PARTITIONS)
+            load_next_partition(spill);
+        else
+            pop_sorter(spill);
+    }
 }
 
 bool gsi_spill_has_room(const struct gsi_spill *spill)
 {
-    return spill->file < 0 && spill->records.size + HEADROOM_BYTES < MEMORY_BYTES;
+    return !spill->on_disk && spill->incoming.size + HEADROOM_BYTES < MEMORY_BYTES;
+}
+
+bool gsi_spill_is_ready(struct gsi_spill *spill)
+{
+    return !spill || gsi_job_step(&spill->job);
 }
 
 void gsi_spill_add(struct gsi_spill *spill, struct gsi_digest id, struct gsi_span payload)
 {
     struct header header = {id, (uint32_t)payload.size, 1};
-    if (spill->records.size + sizeof header + payload.size > MEMORY_BYTES)
-        write_out(spill);
-    gsi_buf_add(&spill->records, &header, sizeof header);
-    gsi_buf_add_span(&spill->records, payload);
-}
-
-/* Appends a block's records to `into`, and moves `block` on to the one before it. */
-static bool read_block(struct gsi_spill *spill, struct block *block, struct gsi_buf *into)
-{
-    size_t size = block->size - sizeof *block;
-    struct block previous;
-    errno = 0;
-    if (pread(spill->file, &previous, sizeof previous, (off_t)block->offset) != sizeof previous ||
-        pread(spill->file, gsi_buf_reserve(into, size), size, (off_t)(block->offset + sizeof previous)) !=
-            (ssize_t)size)
-        return disk_failed(spill);
-    into->size += size;
-    spill->work_bytes += size;
-    *block = previous;
-    return true;
-}
-
-static void load_next_pile(struct gsi_spill *spill)
-{
-    unsigned pile = spill->pile++;
-    struct block block = spill->last_blocks[pile];
-    spill->records.size = 0;
-    if (spill->pile_bytes[pile] > MEMORY_BYTES && spill->level < DEEPEST_LEVEL) {
-        gsi_buf_free(&spill->records);
-        spill->child = gsi_spill_new(spill->task);
-        spill->child->level = spill->level + 1;
-        spill->child_next = block;
-    } else {
-        while (block.size && read_block(spill, &block, &spill->records))
-            continue;
+    if (spill->incoming.size + sizeof header + payload.size > MEMORY_BYTES && gsi_spill_is_ready(spill)) {
+        spill->on_disk = true;
+        GSI_SWAP(spill->incoming, spill->sorter->records);
+        gsi_job_start(&spill->job, spill->task, write_job, spill);
     }
-    sort_records(spill);
-}
-
-static void feed_child(struct gsi_spill *spill)
-{
-    struct gsi_spill *child = spill->child;
-    if (child->records.size && child->records.size + spill->child_next.size > MEMORY_BYTES)
-        write_out(child);
-    read_block(spill, &spill->child_next, &child->records);
+    gsi_buf_add(&spill->incoming, &header, sizeof header);
+    gsi_buf_add_span(&spill->incoming, payload);
 }
 
 static void give_group(struct gsi_spill *spill, struct gsi_spill_group *group)
 {
-    const char **first = &spill->sorted[spill->at];
+    struct sorter *sorter = spill->sorter;
+    const char **first = &sorter->sorted[sorter->at];
     group->count = 0;
-    for (size_t n = 0; spill->at < spill->count && !compare_records(first, first + n); n++, spill->at++) {
+    for (size_t n = 0; sorter->at < sorter->count && !compare_records(first, first + n); n++, sorter->at++) {
         struct header header = header_at(first[n]);
         if (n < GSI_SPILL_GROUP_MAX)
             group->payloads[n] = (struct gsi_span){first[n] + sizeof header, header.size};
         group->count += header.copies;
-        spill->work_bytes += sizeof header + header.size;
-    }
-}
-
-static void begin_reading(struct gsi_spill *spill)
-{
-    spill->reading = true;
-    if (spill->file >= 0) {
-        write_out(spill);
-    } else {
-        sort_records(spill);
-        spill->pile = PILES;
+        spill->bytes_this_turn += sizeof header + header.size;
     }
 }
 
 enum gsi_spill_status gsi_spill_next(struct gsi_spill *spill, struct gsi_spill_group *group)
 {
-    while (!gsi_task_failed(spill->task)) {
-        /* Work happens in the deepest spill that has all of its records. */
-        struct gsi_spill *parent = NULL;
-        struct gsi_spill *deepest = spill;
-        for (; deepest->child && !deepest->child_next.size; deepest = deepest->child)
-            parent = deepest;
-
-        if (deepest->work_bytes > BYTES_PER_TURN) {
-            deepest->work_bytes = 0;
+    while (gsi_spill_is_ready(spill) && !gsi_task_failed(spill->task)) {
+        struct sorter *sorter = spill->sorter;
+        if (!sorter)
+            return GSI_SPILL_END;
+        if (spill->bytes_this_turn > BYTES_PER_TURN) {
+            spill->bytes_this_turn = 0;
             gsi_task_wake(spill->task);
             break;
         }
-        if (!deepest->reading) {
-            begin_reading(deepest);
-        } else if (deepest->child) {
-            feed_child(deepest);
-        } else if (deepest->at < deepest->count) {
-            give_group(deepest, group);
+        if (sorter->at < sorter->count) {
+            give_group(spill, group);
             return GSI_SPILL_GROUP;
-        } else if (deepest->pile < PILES) {
-            load_next_pile(deepest);
-        } else if (parent) {
-            gsi_spill_free(deepest);
-            parent->child = NULL;
-        } else {
-            return GSI_SPILL_END;
         }
+        if (!spill->reading)
+            GSI_SWAP(spill->incoming, sorter->records);
+        if (spill->on_disk || sorter->records.size > QUICK_SORT_BYTES)
+            gsi_job_start(&spill->job, spill->task, load_job, spill);
+        else
+            load_job(spill);
     }
     return GSI_SPILL_WAIT;
 }

@@ -10,7 +10,11 @@ struct gsi_spill;
 struct gsi_spill *gsi_spill_new(struct gsi_task *task);
 void gsi_spill_free(struct gsi_spill *spill);
 
-/* Copies `payload`, of less than 64 KB. Fails the task if the disk does. */
+/* A step: false while the spill is writing to disk, which may fail the task. Records that are added meanwhile
+ * pile up in memory, so ask this before each step that adds any. True for NULL. */
+bool gsi_spill_is_ready(struct gsi_spill *spill);
+
+/* Copies `payload`, of less than 64 KB. */
 void gsi_spill_add(struct gsi_spill *spill, struct gsi_digest id, struct gsi_span payload);
 
 /* Whether the next few records would still fit without touching the disk. */
@@ -26,7 +30,7 @@ struct gsi_spill_group {
 
 enum gsi_spill_status {
     GSI_SPILL_GROUP,
-    GSI_SPILL_WAIT, /* return to the loop: the task has been woken, or has failed */
+    GSI_SPILL_WAIT, /* return to the loop: the task will be woken, or has failed */
     GSI_SPILL_END,
 };
 

@@ -153,3 +153,8 @@ const char *gsi_request_get(const struct gsi_request *request, const char *name)
 {
     return json_string_value(json_array_get(json_object_get(request->given, name), 0));
 }
+
+uint64_t gsi_request_time_limit_ms(const struct gsi_request *request)
+{
+    return request->time_limit_ms;
+}

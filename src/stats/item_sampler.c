@@ -68,7 +68,7 @@ static bool read_items(struct gsi_item_sampler *sampler)
 {
     if (!sampler->scan)
         return true;
-    bool ended = gsi_scan_step(sampler->scan);
+    bool ended = gsi_spill_is_ready(sampler->keys) && gsi_scan_step(sampler->scan);
     struct gsi_scan_totals totals = gsi_scan_totals(sampler->scan);
     sampler->stats->complete = totals.complete;
     sampler->stats->rough = totals.rough;

@@ -1,4 +1,4 @@
-/* The spill brings every record back exactly once, in memory, on disk, and when one pile overflows. */
+/* The spill brings every record back exactly once, in memory, on disk, and when one partition overflows. */
 #include "unit.h"
 
 #include "base/buf.h"
@@ -8,6 +8,7 @@ struct fixture {
     uv_loop_t loop;
     struct gsi_task task;
     struct gsi_spill *spill;
+    unsigned waits;
 };
 
 static void no_step(void *owner)
@@ -35,15 +36,25 @@ static int tear_down(void **state)
     return busy;
 }
 
+static void add(struct fixture *fixture, struct gsi_digest id, const char *payload, size_t size)
+{
+    while (!gsi_spill_is_ready(fixture->spill) && !gsi_task_failed(&fixture->task))
+        uv_run(&fixture->loop, UV_RUN_ONCE);
+    gsi_spill_add(fixture->spill, id, (struct gsi_span){payload, size});
+}
+
 static bool next_group(struct fixture *fixture, struct gsi_spill_group *group)
 {
     enum gsi_spill_status status = GSI_SPILL_WAIT;
-    while (status == GSI_SPILL_WAIT && !gsi_task_failed(&fixture->task))
-        status = gsi_spill_next(fixture->spill, group);
+    while (!gsi_task_failed(&fixture->task) &&
+           (status = gsi_spill_next(fixture->spill, group)) == GSI_SPILL_WAIT) {
+        fixture->waits++;
+        uv_run(&fixture->loop, UV_RUN_ONCE);
+    }
     return status == GSI_SPILL_GROUP;
 }
 
-/* Id n occurs n % 3 + 1 times, far apart. `high_mask` decides how the ids fall into piles. */
+/* Id n occurs n % 3 + 1 times, far apart. `high_mask` decides how the ids fall into partitions. */
 static void round_trip(struct fixture *fixture, uint32_t ids, size_t payload_bytes, uint64_t high_mask)
 {
     char *payload = gsi_alloc(payload_bytes, 1);
@@ -52,7 +63,7 @@ static void round_trip(struct fixture *fixture, uint32_t ids, size_t payload_byt
             memcpy(payload, &n, sizeof n);
             struct gsi_digest id = {n, n * UINT64_C(0x9E3779B97F4A7C15) & high_mask};
             if (copy <= n % 3)
-                gsi_spill_add(fixture->spill, id, (struct gsi_span){payload, payload_bytes});
+                add(fixture, id, payload, payload_bytes);
         }
     }
     bool *seen = gsi_alloc(ids, sizeof *seen);
@@ -76,9 +87,29 @@ static void nothing(void **state)
     round_trip(*state, 0, 4, UINT64_MAX);
 }
 
-static void in_memory(void **state)
+static void a_small_one_never_waits(void **state)
 {
-    round_trip(*state, 5000, 7, UINT64_MAX);
+    struct fixture *fixture = *state;
+    round_trip(fixture, 5000, 7, UINT64_MAX);
+    assert_int_equal(fixture->waits, 0);
+}
+
+static void a_large_one_is_sorted_off_the_loop(void **state)
+{
+    struct fixture *fixture = *state;
+    round_trip(fixture, 40000, 7, UINT64_MAX);
+    assert_int_not_equal(fixture->waits, 0);
+}
+
+static void it_holds_its_caller_back_while_writing_and_can_be_freed_then(void **state)
+{
+    struct fixture *fixture = *state;
+    static const char payload[1000];
+    for (uint64_t i = 0; gsi_spill_is_ready(fixture->spill); i++) {
+        assert_in_range(i, 0, 17000);
+        add(fixture, (struct gsi_digest){i, i}, payload, sizeof payload);
+    }
+    assert_false(gsi_task_failed(&fixture->task));
 }
 
 static void on_disk(void **state)
@@ -86,7 +117,7 @@ static void on_disk(void **state)
     round_trip(*state, 20000, 1001, UINT64_MAX);
 }
 
-static void a_pile_too_large_to_load(void **state)
+static void a_partition_too_large_to_load(void **state)
 {
     round_trip(*state, 20000, 1001, UINT64_MAX >> 16);
 }
@@ -96,7 +127,7 @@ static void one_id_over_and_over(void **state)
     struct fixture *fixture = *state;
     static const char payload[1000];
     for (unsigned i = 0; i < 50000; i++)
-        gsi_spill_add(fixture->spill, (struct gsi_digest){1, 2}, (struct gsi_span){payload, sizeof payload});
+        add(fixture, (struct gsi_digest){1, 2}, payload, sizeof payload);
     struct gsi_spill_group group = {0};
     assert_true(next_group(fixture, &group));
     assert_int_equal(group.count, 50000);
@@ -109,7 +140,7 @@ static void a_missing_folder_is_named(void **state)
     static const char payload[60000];
     setenv("TMPDIR", "/no/such/folder", 1);
     for (uint64_t i = 0; i < 400; i++)
-        gsi_spill_add(fixture->spill, (struct gsi_digest){i, i}, (struct gsi_span){payload, sizeof payload});
+        add(fixture, (struct gsi_digest){i, i}, payload, sizeof payload);
     assert_int_equal(fixture->task.error.code, GSI_E_SYSTEM);
     assert_non_null(strstr(fixture->task.error.message, "/no/such/folder"));
 }
@@ -118,9 +149,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(nothing, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(in_memory, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_small_one_never_waits, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_large_one_is_sorted_off_the_loop, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(it_holds_its_caller_back_while_writing_and_can_be_freed_then, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(on_disk, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_pile_too_large_to_load, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_partition_too_large_to_load, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_id_over_and_over, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_missing_folder_is_named, set_up, tear_down),
     };

@@ -9,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from .paths import BINARY
 from .schemas import validate
@@ -52,6 +53,13 @@ class Run:
     @property
     def running(self):
         return self.process.poll() is None
+
+    def has_open(self, part_of_path):
+        with contextlib.suppress(OSError):  # a descriptor closed meanwhile
+            return any(
+                part_of_path in str(fd.readlink()) for fd in Path(f"/proc/{self.process.pid}/fd").iterdir()
+            )
+        return False
 
     def __str__(self):
         return f"$ {shlex.join(self.command)}\n{self.out[-4000:]}\n{self.err[-6000:]}"
