@@ -40,7 +40,8 @@ def test_a_collision_is_found_across_the_file(db, tool, proxy):
     db.create("orders")
     serve_long_keys(proxy, pages=100)
     findings = tool.run(*CHECK_KEYS, code=4).json["findings"]
-    assert [each["count"] for each in findings if each["code"] == "duplicate_keys"] == [2]
+    [duplicates] = [each for each in findings if each["code"] == "duplicate_keys"]
+    assert sorted(int(item["key"]["pk"]["S"]) for item in duplicates["items"]) == [0, 9999]
 
 
 def test_a_folder_that_cannot_be_used_is_named(db, tool, proxy):
