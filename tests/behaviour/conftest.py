@@ -29,7 +29,6 @@ hold one of its requests (faults.Hold) instead of sleeping, and shorten pages wi
 """
 
 import contextlib
-import os
 import socket
 import tempfile
 from pathlib import Path
@@ -44,13 +43,7 @@ from support.world import World  # noqa: E402
 
 
 def pytest_configure():
-    """Keeps the developer's own identity and proxies away from boto3 and from every child process."""
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "MOTO_")) or name.lower().endswith("_proxy"):
-            del os.environ[name]
-    os.environ.update(
-        AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, AWS_EC2_METADATA_DISABLED="true"
-    )
+    emulators.forget_own_identity()
 
 
 @pytest.fixture(scope="session")

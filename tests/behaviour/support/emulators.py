@@ -16,6 +16,16 @@ server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.addre
 """
 
 
+def forget_own_identity():
+    """Keeps the developer's own identity and proxies away from boto3 and from every child process."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "MOTO_")) or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    os.environ.update(
+        AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, AWS_EC2_METADATA_DISABLED="true"
+    )
+
+
 @contextlib.contextmanager
 def serve(command, log, env):
     """Runs a server that picks a free port and prints its URL."""

@@ -41,11 +41,23 @@ def start_and_hold(world, command, ops="BatchWriteItem", nth=2, applied=False, *
     return run, hold
 
 
+def release_leases(world):
+    """Gives up the leases of runs that were killed, which spares the next run its wait of 10 seconds."""
+    for table in {"add-gsi-state", "jobs"}.intersection(world.db.tables()):
+        for item in (each for each in world.db.items(table) if "holder" in each):
+            world.db.client.update_item(
+                TableName=table,
+                Key={"add_gsi_id": item["add_gsi_id"]},
+                UpdateExpression="REMOVE holder, runner, held_until, yields, asked",
+            )
+
+
 def kill_held(world, run, hold):
-    """kill -9, and the calls that were held are lost with it."""
+    """kill -9, and the calls that were held are lost with it. So is its lease."""
     run.kill()
     world.proxy.clear()
     hold.discard()
+    release_leases(world)
 
 
 def terminate_held(run, hold):

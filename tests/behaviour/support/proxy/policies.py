@@ -65,9 +65,12 @@ class Policies:
         first, *later = self.versions.get(place, [Version()])
         return [first, *(each for each in later if not lag or each.time + lag <= self.clock.now())][-1]
 
-    def new_revision(self):
+    def begin(self, place, document, revision):
+        self.versions[place] = [Version(document, revision)]
+
+    def new_revision(self, document):
         self.last_revision = max(self.last_revision + 1, int(self.clock.now() * 1000))
-        return str(self.last_revision)
+        return str(self.last_revision) if document else "NO_POLICY"
 
     def __call__(self, call, forward):
         serve = {
@@ -118,15 +121,15 @@ class Policies:
         return None
 
     def create_table(self, call, forward):
-        request, first = dict(call.json), Version()
+        request, document = dict(call.json), None
         if "ResourcePolicy" in request:
             try:
-                first = Version(parse(request.pop("ResourcePolicy")), self.new_revision())
+                document = parse(request.pop("ResourcePolicy"))
             except ValueError as fault:
                 return Reply.error("ValidationException", f"Invalid policy document: {fault}")
         reply = forward(call.but(request))
         if reply.ok:
-            self.versions[call.place] = [first]
+            self.begin(call.place, document, self.new_revision(document))
         return reply
 
     def get(self, call):
@@ -169,7 +172,5 @@ class Policies:
             within = f"{self.cooldown_seconds * 1000:.0f} milliseconds"
             message = f"Resource-based policy for table {call.table} modified within the previous {within}"
             return Reply.error("ThrottlingException", message)
-        self.versions[call.place].append(
-            Version(document, self.new_revision() if document else "NO_POLICY", now)
-        )
+        self.versions[call.place].append(Version(document, self.new_revision(document), now))
         return None

@@ -48,6 +48,21 @@ class Stream:
         self.shards = {}
         self.add_shard(None, range(2**32))
 
+    def save(self):
+        shards = [
+            {**vars(each), "hashes": [each.hashes.start, each.hashes.stop]} for each in self.shards.values()
+        ]
+        return {"view": self.view, "created": self.created, "sequence": self.sequence, "shards": shards}
+
+    @classmethod
+    def load(cls, table, saved):
+        stream = cls(table, saved["view"], saved["created"])
+        stream.sequence = saved["sequence"]
+        stream.shards = {
+            each["id"]: Shard(**{**each, "hashes": range(*each["hashes"])}) for each in saved["shards"]
+        }
+        return stream
+
     @property
     def open_shards(self):
         return [shard for shard in self.shards.values() if not shard.last]

@@ -105,6 +105,21 @@ class Streams:
             self.fill((region, table))
             self.identity = None
 
+    def history(self, place):
+        """Every stream that the table has had, the latest last."""
+        with self.lock:
+            if place not in self.feeds:
+                return []
+            table_arn = self.fill(place).arn.rpartition("/")[0]
+            return [stream for arn, stream in self.by_arn.items() if arn.startswith(f"{table_arn}/")]
+
+    def replace_history(self, place, streams):
+        """Puts these in place of the table's stream, which must have been turned on."""
+        with self.lock:
+            del self.by_arn[self.latest[place].arn]
+            self.by_arn.update((stream.arn, stream) for stream in streams)
+            self.latest[place] = streams[-1]
+
     def fill(self, place):
         stream = self.latest[place]
         for record in self.feeds[place].take():
