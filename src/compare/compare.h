@@ -1,7 +1,5 @@
-/* Finds the keys at which two tables may differ, whatever order they are scanned in, in bounded memory.
- *
- * One scan of each adds the source's digests into buckets by key, and takes the target's out. Only if a
- * bucket is left over does a second scan list the keys of those buckets. */
+/* Finds the suspects: the keys at which two tables may differ. Equal tables, and small ones, cost one scan of
+ * each; others cost two (compare/matcher.h). */
 #ifndef GSI_COMPARE_COMPARE_H
 #define GSI_COMPARE_COMPARE_H
 
@@ -14,7 +12,7 @@ struct gsi_compare_spec {
     enum gsi_compare_mode mode;
     const json_t *resume; /* a gsi_compare_checkpoint, or NULL; not kept */
 
-    /* If given, each takes the keys that only one table has, which then are not suspects. */
+    /* If given, each receives the keys that only its table has, and those keys are not suspects. */
     void (*on_source_only)(void *user, struct gsi_digest target_key_id);
     void (*on_target_only)(void *user, struct gsi_digest target_key_id);
     void *user;

@@ -11,9 +11,9 @@ struct gsi_index_totals {
     uint64_t sparse;
     struct gsi_problem_list invalid;
     uint64_t indexed;
-    bool unreadable; /* the service cannot scan the index, so nothing below is known */
+    bool unreadable; /* the service cannot scan the index, so `missing` and `extra` are unknown */
 
-    /* Still so when looked up again and again. */
+    /* Items that were still missing or extra after several lookups. */
     struct gsi_problem_list missing;
     struct gsi_problem_list extra;
 };

@@ -1,5 +1,5 @@
-/* Subjects go in groups, each read from both tables at once. Under a new primary key, a group may need a
- * second look at the source, for the items that hold its places in the target. */
+/* Keys go in groups, each read from both tables at once. Under a new primary key, the target's item at a key
+ * may have come from another source item, its occupant, and the group then reads that source item too. */
 #include "compare/key_recheck.h"
 
 #include <math.h>
@@ -18,7 +18,6 @@ struct group {
     size_t count; /* 0 while idle */
     struct gsi_lookup source;
     struct gsi_lookup target;
-    bool asked_for_occupants;
 };
 
 struct gsi_key_recheck {
@@ -26,17 +25,10 @@ struct gsi_key_recheck {
     struct gsi_task *task;
     struct gsi_mapping mapping;
     struct group groups[GROUPS];
-    size_t reading;           /* subjects in groups */
-    struct gsi_key_set again; /* of groups whose items were too large to read together */
+    size_t reading;           /* keys in all groups */
+    struct gsi_key_set again; /* keys of groups whose items were too large to read together */
     double item_bytes;        /* on the wire; a running mean */
-    struct gsi_buf rival;
-};
-
-/* What one table holds for a subject. */
-struct holding {
-    bool present;
-    bool expired;
-    struct gsi_digest digest;
+    struct gsi_buf objection;
 };
 
 struct gsi_key_recheck *gsi_key_recheck_new(const struct gsi_key_recheck_spec *spec)
@@ -46,7 +38,14 @@ struct gsi_key_recheck *gsi_key_recheck_new(const struct gsi_key_recheck_spec *s
     recheck->spec = *spec;
     recheck->task = source->task;
     recheck->item_bytes = source->items > 0 ? fmax(2 * source->bytes / source->items, 1) : GSI_KB;
-    gsi_mapping_init(&recheck->mapping, spec->route, true);
+    struct gsi_mapping *mapping = &recheck->mapping;
+    gsi_mapping_init(mapping, spec->route, true);
+    for (size_t i = 0; i < GROUPS; i++) {
+        recheck->groups[i].source =
+            gsi_lookup_of(spec->route->source, mapping->skimmer, &mapping->source_key);
+        recheck->groups[i].target =
+            gsi_lookup_of(spec->route->target, mapping->skimmer, &mapping->target_key);
+    }
     return recheck;
 }
 
@@ -60,64 +59,51 @@ void gsi_key_recheck_free(struct gsi_key_recheck *recheck)
         gsi_lookup_free(&recheck->groups[i].target);
     }
     gsi_key_set_free(&recheck->again);
-    gsi_buf_free(&recheck->rival);
+    gsi_buf_free(&recheck->objection);
     gsi_mapping_free(&recheck->mapping);
     free(recheck);
 }
 
-static bool skim(struct gsi_key_recheck *recheck, const struct gsi_lookup *lookup,
-                 const struct gsi_key_ref *key, struct gsi_item *item)
-{
-    struct gsi_span text = gsi_lookup_item(lookup, key);
-    return text.size && gsi_skim_text(recheck->mapping.skimmer, text, item);
-}
-
-static struct holding holding_of(struct gsi_key_recheck *recheck, const struct gsi_item *item)
+static bool is_expired(struct gsi_key_recheck *recheck, const struct gsi_item *item)
 {
     double now_s = gsi_client_time(recheck->spec.route->source->client);
-    bool expired = recheck->spec.mind_expiry && gsi_mapping_expired(&recheck->mapping, item, now_s);
-    return (struct holding){true, expired, item->digest};
+    return recheck->spec.mind_expiry && gsi_mapping_expired(&recheck->mapping, item, now_s);
 }
 
-static bool belongs_at(struct gsi_key_recheck *recheck, const struct gsi_item *mapped,
+/* Skims the source's item at `key`, and returns it as the target should hold it, or NULL. */
+static const struct gsi_item *read_source(struct gsi_key_recheck *recheck, const struct group *group,
+                                          const struct gsi_key_ref *key, struct gsi_item *item)
+{
+    return gsi_lookup_item(&group->source, key, item) ? gsi_mapping_apply(&recheck->mapping, item) : NULL;
+}
+
+static bool belongs_at(const struct gsi_mapping *mapping, const struct gsi_item *mapped,
                        const struct gsi_key_ref *place)
 {
-    const struct gsi_mapping *mapping = &recheck->mapping;
     return mapping->same_key || (gsi_mapping_has_target_key(mapping, mapped) && place->json.size &&
                                  gsi_digest_equal(gsi_key_id(&mapping->target_key, mapped), place->id));
 }
 
-/* Whether the target's item came from another source item than the subject's, and if so from which. */
-static bool find_occupant(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
-                          const struct gsi_item *held, struct gsi_key_ref *occupant)
+/* Whether the target's item came from another source item than that of `keys`, and if so from which. */
+static bool find_occupant(struct gsi_key_recheck *recheck, const struct group *group,
+                          const struct gsi_item_keys *keys, struct gsi_key_ref *occupant)
 {
-    if (recheck->mapping.same_key)
+    struct gsi_item held;
+    if (recheck->mapping.same_key || !gsi_lookup_item(&group->target, &keys->target, &held))
         return false;
-    *occupant = gsi_mapping_keys(&recheck->mapping, held).source;
+    *occupant = gsi_mapping_keys(&recheck->mapping, &held).source;
     return !gsi_digest_equal(occupant->id, keys->source.id);
 }
 
-/* Sets `rival` if the occupant's own source item still belongs in the subject's place. */
-static void weigh_occupant(struct gsi_key_recheck *recheck, const struct group *group,
-                           const struct gsi_item_keys *keys, const struct gsi_key_ref *occupant)
-{
-    struct gsi_item item;
-    if (skim(recheck, &group->source, occupant, &item) &&
-        belongs_at(recheck, gsi_mapping_apply(&recheck->mapping, &item), &keys->target)) {
-        gsi_buf_add_text(&recheck->rival, "has the same new key as ");
-        gsi_buf_add_span(&recheck->rival, occupant->json);
-    }
-}
-
 /* The source item belongs elsewhere in the target, or nowhere. */
-static void report_stray(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
-                         const struct gsi_item *wanted)
+static void report_misplaced(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
+                             const struct gsi_item *wanted)
 {
     const struct gsi_key_recheck_spec *spec = &recheck->spec;
     struct gsi_item_keys moved = gsi_mapping_keys(&recheck->mapping, wanted);
     if (moved.target.json.size)
         spec->on_moved(spec->user, &moved);
-    else if (!holding_of(recheck, wanted).expired)
+    else if (!is_expired(recheck, wanted))
         spec->on_difference(spec->user,
                             &(struct gsi_key_difference){GSI_MISSING, keys, wanted,
                                                          gsi_mapping_objection(&recheck->mapping, wanted)});
@@ -127,74 +113,52 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
                   const struct gsi_item_keys *keys)
 {
     struct gsi_item item;
-    struct holding held = {0};
     struct gsi_key_ref occupant;
-    bool occupied = false;
-    recheck->rival.size = 0;
-    if (skim(recheck, &group->target, &keys->target, &item)) {
-        held = holding_of(recheck, &item);
-        occupied = find_occupant(recheck, keys, &item, &occupant);
-        if (occupied)
-            weigh_occupant(recheck, group, keys, &occupant);
-    }
+    bool occupied = find_occupant(recheck, group, keys, &occupant);
+    const struct gsi_item *rival = occupied ? read_source(recheck, group, &occupant, &item) : NULL;
+    bool collides = rival && belongs_at(&recheck->mapping, rival, &keys->target);
+    recheck->objection.size = 0;
+    if (collides)
+        gsi_buf_printf(&recheck->objection, "has the same new key as %.*s", (int)occupant.json.size,
+                       occupant.json.data);
 
-    const struct gsi_item *wanted = NULL;
-    if (skim(recheck, &group->source, &keys->source, &item))
-        wanted = gsi_mapping_apply(&recheck->mapping, &item);
-    if (wanted && !belongs_at(recheck, wanted, &keys->target)) {
-        report_stray(recheck, keys, wanted);
+    struct gsi_item held;
+    bool is_held = gsi_lookup_item(&group->target, &keys->target, &held);
+    bool held_counts = is_held && !is_expired(recheck, &held);
+    const struct gsi_item *wanted = read_source(recheck, group, &keys->source, &item);
+    if (wanted && !belongs_at(&recheck->mapping, wanted, &keys->target)) {
+        report_misplaced(recheck, keys, wanted);
         wanted = NULL;
     }
-    struct holding due = wanted ? holding_of(recheck, wanted) : (struct holding){0};
+    if (!held_counts && (!wanted || is_expired(recheck, wanted)))
+        return;
+    if (occupied
+            ? !wanted
+            : wanted && is_held && (recheck->spec.keys_only || gsi_digest_equal(wanted->digest, held.digest)))
+        return;
 
-    if ((!due.present || due.expired) && (!held.present || held.expired))
-        return;
-    if (!wanted && occupied)
-        return;
-    if (wanted && held.present && !occupied &&
-        (recheck->spec.keys_only || gsi_digest_equal(due.digest, held.digest)))
-        return;
-    struct gsi_key_difference found = {!wanted        ? GSI_EXTRA
-                                       : held.present ? GSI_DIFFERENT
-                                                      : GSI_MISSING,
-                                       keys, wanted};
-    if (wanted && recheck->rival.size) {
-        found.difference = GSI_COLLISION;
-        found.objection = gsi_buf_text(&recheck->rival);
-    } else if (wanted) {
-        found.objection = gsi_mapping_objection(&recheck->mapping, wanted);
-    }
+    struct gsi_key_difference found = {GSI_EXTRA, keys, wanted};
+    if (collides)
+        found = (struct gsi_key_difference){GSI_COLLISION, keys, wanted, gsi_buf_text(&recheck->objection)};
+    else if (wanted)
+        found = (struct gsi_key_difference){is_held ? GSI_DIFFERENT : GSI_MISSING, keys, wanted,
+                                            gsi_mapping_objection(&recheck->mapping, wanted)};
     recheck->spec.on_difference(recheck->spec.user, &found);
-}
-
-static void ask_for_occupants(struct gsi_key_recheck *recheck, struct group *group)
-{
-    struct gsi_item_keys keys;
-    struct gsi_item item;
-    struct gsi_key_ref occupant;
-    group->asked_for_occupants = true;
-    while (!recheck->mapping.same_key && gsi_key_set_take(&group->members, &keys))
-        if (skim(recheck, &group->target, &keys.target, &item) &&
-            find_occupant(recheck, &keys, &item, &occupant))
-            gsi_lookup_add(&group->source, &occupant);
-    group->members.taken_bytes = 0;
 }
 
 static bool read_group(struct gsi_key_recheck *recheck, struct group *group)
 {
-    struct gsi_mapping *mapping = &recheck->mapping;
     size_t most_bytes = group->count > 1 ? OVERSIZE_GROUP_BYTES : 0;
-    struct gsi_lookup_source source = {mapping->route->source, mapping->skimmer, &mapping->source_key,
-                                       most_bytes};
-    struct gsi_lookup_source target = {mapping->route->target, mapping->skimmer, &mapping->target_key,
-                                       most_bytes};
-    bool source_read = gsi_lookup_step(&group->source, &source);
-    if (!gsi_lookup_step(&group->target, &target) || !source_read)
+    bool source_read = gsi_lookup_step(&group->source, most_bytes);
+    if (!gsi_lookup_step(&group->target, most_bytes) || !source_read)
         return false;
-    if (group->asked_for_occupants)
-        return true;
-    ask_for_occupants(recheck, group);
-    return gsi_lookup_step(&group->source, &source);
+    struct gsi_item_keys keys;
+    struct gsi_key_ref occupant;
+    while (gsi_key_set_take(&group->members, &keys))
+        if (find_occupant(recheck, group, &keys, &occupant))
+            gsi_lookup_add(&group->source, &occupant);
+    group->members.taken_bytes = 0;
+    return gsi_lookup_step(&group->source, most_bytes);
 }
 
 static void finish_group(struct gsi_key_recheck *recheck, struct group *group)
@@ -216,7 +180,6 @@ static void finish_group(struct gsi_key_recheck *recheck, struct group *group)
     }
     recheck->reading -= group->count;
     group->count = 0;
-    group->asked_for_occupants = false;
     gsi_key_set_free(&group->members);
     gsi_lookup_clear(&group->source);
     gsi_lookup_clear(&group->target);
@@ -230,7 +193,7 @@ static bool take(struct gsi_key_recheck *recheck, struct gsi_item_keys *keys)
     return recheck->spec.take(recheck->spec.user, keys);
 }
 
-/* Returns whether more subjects may be waiting. */
+/* Returns whether more keys may be waiting. */
 static bool fill_group(struct gsi_key_recheck *recheck, struct group *group)
 {
     const struct gsi_route *route = recheck->spec.route;

@@ -1,5 +1,4 @@
-/* Reads keys afresh from both tables and says how the target differs. It changes nothing, and pulls its work.
- */
+/* Reads keys again from both tables, and says how the target differs. It writes nothing. */
 #ifndef GSI_COMPARE_KEY_RECHECK_H
 #define GSI_COMPARE_KEY_RECHECK_H
 
@@ -16,7 +15,7 @@ struct gsi_key_difference {
     enum gsi_difference difference;
     const struct gsi_item_keys *keys;
     const struct gsi_item *wanted; /* what the target should hold, with its digest; NULL for GSI_EXTRA */
-    const char *objection;         /* why it cannot, or NULL */
+    const char *objection;         /* why the target cannot take it, or NULL */
 };
 
 /* All that the callbacks get is lent for the call. */
@@ -24,10 +23,10 @@ struct gsi_key_recheck_spec {
     const struct gsi_route *route;
     bool keys_only;   /* content does not count */
     bool mind_expiry; /* an expired item is as good as none */
-    /* The next subject, if there is one now. */
+    /* Gives the next keys to check, if there are any now. */
     bool (*take)(void *user, struct gsi_item_keys *keys);
     void (*on_difference)(void *user, const struct gsi_key_difference *found);
-    /* The source item now has another target key than the subject said, which is to be examined too. */
+    /* The source item now has a different target key. These new keys need checking too. */
     void (*on_moved)(void *user, const struct gsi_item_keys *keys);
     void *user;
 };

@@ -12,13 +12,13 @@ enum {
     BURST_UNITS = 500,
 };
 
-/* Others may use all of a table; the run must still end. */
+/* The share of a table that counts as unused even if others use all of it, so that the run still ends. */
 static const double SMALLEST_UNUSED_SHARE = 0.05;
 
 /* One table's or index's figures for reads, or for writes. */
 struct levels {
     double ceiling; /* provisioned or capped; INFINITY if neither */
-    double usable;  /* that, or the warm throughput where it is lower */
+    double usable;  /* the ceiling, or the warm throughput where that is lower */
 };
 
 static struct levels levels_of(const struct gsi_throughput *throughput, bool writes)
@@ -34,9 +34,10 @@ static struct levels levels_of(const struct gsi_throughput *throughput, bool wri
     return (struct levels){ceiling, fmin(ceiling, (double)warm)};
 }
 
-/* Lowers `levels` to what the tightest GSI lets through, and returns that index, if it is the tighter. */
-static const struct gsi_index *mind_indexes(const struct gsi_table *table, const double *shares,
-                                            struct levels *levels)
+/* Lowers `levels` to what the tightest GSI lets through, and returns that index if it is tighter than the
+ * table. */
+static const struct gsi_index *limit_by_indexes(const struct gsi_table *table, const double *shares,
+                                                struct levels *levels)
 {
     const struct gsi_index *tightest = NULL;
     for (size_t i = 0; i < table->indexes.count; i++) {
@@ -62,14 +63,14 @@ static struct gsi_budget budget_for(const struct gsi_table *table, const struct 
     double unused = fmax(levels.usable - used_by_others, levels.usable * SMALLEST_UNUSED_SHARE);
     bool busy = unused < levels.usable;
     levels.usable = unused;
-    const struct gsi_index *index = writes ? mind_indexes(table, index_shares, &levels) : NULL;
+    const struct gsi_index *index = writes ? limit_by_indexes(table, index_shares, &levels) : NULL;
 
     double maximum = writes ? pace->max_wcu : pace->max_rcu;
     double percent = writes ? pace->write_percent : pace->read_percent;
     if (percent == 0 && role != GSI_ROLE_OWN_TARGET)
         percent = role == GSI_ROLE_SOURCE ? SOURCE_PERCENT : TARGET_PERCENT;
 
-    struct gsi_budget budget = {.shards = GSI_MAX(pace->shards, 1)};
+    struct gsi_budget budget = {.workers = GSI_MAX(pace->workers, 1)};
     char share[48] = "";
     if (maximum > 0)
         budget.units_per_s = maximum;
@@ -86,8 +87,8 @@ static struct gsi_budget budget_for(const struct gsi_table *table, const struct 
 
     bool takes_all = maximum > 0 ? isinf(maximum) : percent >= 100;
     budget.shared = role == GSI_ROLE_SOURCE || (role == GSI_ROLE_TARGET && !takes_all);
-    budget.units_per_s /= budget.shards;
-    budget.capacity = levels.ceiling / budget.shards;
+    budget.units_per_s /= budget.workers;
+    budget.capacity = levels.ceiling / budget.workers;
     return budget;
 }
 
@@ -114,5 +115,5 @@ struct gsi_budget gsi_budget_writes(const struct gsi_table *table, const struct 
 
 double gsi_budget_first_burst(const struct gsi_budget *budget)
 {
-    return fmin(budget->units_per_s * BURST_SECONDS, (double)BURST_UNITS / budget->shards);
+    return fmin(budget->units_per_s * BURST_SECONDS, (double)BURST_UNITS / budget->workers);
 }

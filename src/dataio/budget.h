@@ -10,7 +10,7 @@ struct gsi_pace {
     double write_percent;
     double max_rcu;
     double max_wcu;
-    unsigned shards; /* each gets an equal share */
+    unsigned workers; /* that run side by side (--shard); each gets an equal share */
 };
 
 enum gsi_role {
@@ -23,7 +23,7 @@ struct gsi_budget {
     double units_per_s; /* may be INFINITY */
     double capacity;    /* all that the table is known to take; INFINITY if it grows on demand */
     bool shared;        /* others use the table, so a throttle means back off */
-    unsigned shards;    /* the figures above are for one of these */
+    unsigned workers;   /* the figures above are for each worker */
     char limit[600];    /* what sets it, such as "50% of the read capacity of orders" */
 };
 

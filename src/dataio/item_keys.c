@@ -1,6 +1,35 @@
 #include "dataio/item_keys.h"
 
-/* Each key is its size, then its id and text. A target key that equals the source's is only this size. */
+/* Appends the key's text, if the item has that key, and returns its id. */
+static struct gsi_digest add_key(const struct gsi_key *key, const struct gsi_item *item, struct gsi_buf *out)
+{
+    if (gsi_key_check(key, item, NULL) != GSI_KEY_VALID)
+        return (struct gsi_digest){0};
+    gsi_key_json(key, item, out);
+    return gsi_key_id(key, item);
+}
+
+struct gsi_item_keys gsi_item_keys_of(const struct gsi_item *item, const struct gsi_key *source,
+                                      const struct gsi_key *target, struct gsi_buf *text)
+{
+    text->size = 0;
+    struct gsi_digest source_id = add_key(source, item, text);
+    size_t split = text->size;
+    struct gsi_digest target_id = add_key(target, item, text);
+    const char *start = gsi_buf_text(text);
+    return (struct gsi_item_keys){{{start, split}, source_id},
+                                  {{start + split, text->size - split}, target_id}};
+}
+
+struct gsi_key *gsi_index_keys_watch(struct gsi_skimmer *skimmer, const struct gsi_index_list *indexes)
+{
+    struct gsi_key *keys = gsi_alloc(indexes->count, sizeof *keys);
+    for (size_t i = 0; i < indexes->count; i++)
+        keys[i] = gsi_key_watch(skimmer, &indexes->at[i].key);
+    return keys;
+}
+
+/* A packed key is its size, its id and its text. A target key equal to the source's is only this marker. */
 static const uint32_t SAME_KEY = UINT32_MAX;
 
 static void pack_key(const struct gsi_key_ref *key, struct gsi_buf *out)

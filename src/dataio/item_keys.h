@@ -1,16 +1,17 @@
-/* An item to look at again, known by its key in each table, and a set of them. */
+/* An item's primary key in the source and in the target, and a set of such pairs. */
 #ifndef GSI_DATAIO_ITEM_KEYS_H
 #define GSI_DATAIO_ITEM_KEYS_H
 
 #include "dataio/idmap.h"
+#include "schema/table.h"
 
 struct gsi_key_ref {
     struct gsi_span json; /* as requests spell it; empty if there is none */
     struct gsi_digest id;
 };
 
-/* The two are the same unless the target has a new primary key. Then the target's may be empty, if it is not
- * known yet; or the source's, for an item of the target that cannot have come from the source. */
+/* The two keys are the same unless the target has a new primary key. Then the target key is empty while it is
+ * not known, and the source key is empty for a target item that cannot have come from the source. */
 struct gsi_item_keys {
     struct gsi_key_ref source;
     struct gsi_key_ref target;
@@ -22,7 +23,14 @@ static inline struct gsi_span gsi_item_keys_name(const struct gsi_item_keys *key
     return keys->source.json.size ? keys->source.json : keys->target.json;
 }
 
-/* Appends a subject in a form that only gsi_item_keys_unpack reads, whose result points into `packed`. */
+/* The item's values for two keys, each empty unless it is valid. The result points into `text`. */
+struct gsi_item_keys gsi_item_keys_of(const struct gsi_item *item, const struct gsi_key *source,
+                                      const struct gsi_key *target, struct gsi_buf *text);
+
+/* A new array with the key of each index, tied to the skimmer. */
+struct gsi_key *gsi_index_keys_watch(struct gsi_skimmer *skimmer, const struct gsi_index_list *indexes);
+
+/* Appends the keys in a form that only gsi_item_keys_unpack reads, whose result points into `packed`. */
 void gsi_item_keys_pack(const struct gsi_item_keys *keys, struct gsi_buf *out);
 struct gsi_item_keys gsi_item_keys_unpack(const char *packed);
 
@@ -35,7 +43,7 @@ struct gsi_key_set {
 
 void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys);
 
-/* The next that has not been taken, lent until the set changes. It still counts as a member. */
+/* The next member that has not been taken, lent until the set changes. It stays in the set. */
 bool gsi_key_set_take(struct gsi_key_set *set, struct gsi_item_keys *keys);
 
 static inline bool gsi_key_set_all_taken(const struct gsi_key_set *set)

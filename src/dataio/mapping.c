@@ -5,15 +5,12 @@ void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route
     const struct gsi_table *source = route->source->table;
     const struct gsi_table *target = route->target->table;
     struct gsi_skimmer *skimmer = gsi_skimmer_new(digests);
-    *mapping =
-        (struct gsi_mapping){.skimmer = skimmer,
-                             .route = route,
-                             .same_key = gsi_key_schema_match(&source->key, &target->key),
-                             .index_keys = gsi_alloc(target->indexes.count, sizeof *mapping->index_keys)};
+    *mapping = (struct gsi_mapping){.skimmer = skimmer,
+                                    .route = route,
+                                    .same_key = gsi_key_schema_match(&source->key, &target->key),
+                                    .index_keys = gsi_index_keys_watch(skimmer, &target->indexes)};
     mapping->source_key = gsi_key_watch(skimmer, &source->key);
     mapping->target_key = gsi_key_watch(skimmer, &target->key);
-    for (size_t i = 0; i < target->indexes.count; i++)
-        mapping->index_keys[i] = gsi_key_watch(skimmer, &target->indexes.at[i].key);
     mapping->ttl_slot = route->ttl_attribute ? gsi_skimmer_watch(skimmer, route->ttl_attribute) : SIZE_MAX;
     if (gsi_derivation_count(route->derivation))
         mapping->deriver = gsi_deriver_new(route->derivation, skimmer, route->replace_derived);
@@ -66,28 +63,13 @@ const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_
     return NULL;
 }
 
-/* Appends the key's text, if the item has that key, and returns its id. */
-static struct gsi_digest add_key(const struct gsi_key *key, const struct gsi_item *item, struct gsi_buf *out)
-{
-    if (gsi_key_check(key, item, NULL) != GSI_KEY_VALID)
-        return (struct gsi_digest){0};
-    gsi_key_json(key, item, out);
-    return gsi_key_id(key, item);
-}
-
 struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item)
 {
     struct gsi_buf *text = &mapping->key_text;
+    if (!mapping->same_key)
+        return gsi_item_keys_of(item, &mapping->source_key, &mapping->target_key, text);
     text->size = 0;
-    if (mapping->same_key) {
-        gsi_key_json(&mapping->source_key, item, text);
-        struct gsi_key_ref key = {gsi_buf_span(text), gsi_key_id(&mapping->source_key, item)};
-        return (struct gsi_item_keys){key, key};
-    }
-    struct gsi_digest source_id = add_key(&mapping->source_key, item, text);
-    size_t split = text->size;
-    struct gsi_digest target_id = add_key(&mapping->target_key, item, text);
-    const char *start = gsi_buf_text(text);
-    return (struct gsi_item_keys){{{start, split}, source_id},
-                                  {{start + split, text->size - split}, target_id}};
+    gsi_key_json(&mapping->source_key, item, text);
+    struct gsi_key_ref key = {gsi_buf_span(text), gsi_key_id(&mapping->source_key, item)};
+    return (struct gsi_item_keys){key, key};
 }

@@ -7,12 +7,12 @@
 #include "item/derive.h"
 #include "item/key.h"
 
-/* Whoever is given a route borrows it, and all that it points to. */
+/* The two tables, and how items change between them. Its users borrow it, and all that it points to. */
 struct gsi_route {
     struct gsi_paced_table *source;
     struct gsi_paced_table *target;
     const struct gsi_derivation *derivation; /* or NULL */
-    bool replace_derived;                    /* a derived attribute that holds another value */
+    bool replace_derived;                    /* whether a derived value replaces one that the item has */
     const char *ttl_attribute;               /* or NULL */
 };
 
@@ -46,7 +46,7 @@ const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_
 /* Whether the item has a valid key for the target. */
 bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct gsi_item *item);
 
-/* Both keys of an item of the target, or of a mapped one, or of a bare key, as far as it has them. */
+/* The keys of a target item, a mapped source item or a bare key. A key that it lacks is left empty. */
 struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item);
 
 static inline bool gsi_mapping_expired(const struct gsi_mapping *mapping, const struct gsi_item *item,

@@ -38,7 +38,7 @@ static double used_by_others(const struct gsi_paced_table *paced, double total, 
     double peak = 0;
     for (size_t i = 0; i < MINUTES_KEPT; i++)
         peak = fmax(peak, own->per_s[i]);
-    return fmax(total - peak * GSI_MAX(paced->pace.shards, 1), 0);
+    return fmax(total - peak * GSI_MAX(paced->pace.workers, 1), 0);
 }
 
 static void set_budgets(struct gsi_paced_table *paced)
@@ -143,7 +143,7 @@ static void tend_description(struct gsi_paced_table *paced)
     }
     if (!gsi_call_poll(call))
         return;
-    /* Without an answer the old figures serve: if the table is gone, the reads and writes will say so. */
+    /* Without an answer the old figures stay. If the table is gone, the reads and writes will say so. */
     upkeep->describe_at_ms = gsi_task_now_ms(paced->task) + DESCRIBE_EVERY_MS;
     struct gsi_error unreadable = {0};
     struct gsi_table *table =
@@ -210,8 +210,7 @@ static bool explain_hold(const struct gsi_paced_table *paced, const struct gsi_p
                          struct gsi_buf *out)
 {
     enum gsi_hold hold = gsi_pacer_hold(pacer, gsi_task_now_ms(paced->task));
-    bool at_limit = gsi_pacer_rate(pacer) >= fmin(pacer->budget.units_per_s, pacer->budget.capacity);
-    if (hold == GSI_HOLD_BUDGET || (hold == GSI_HOLD_THROTTLED && at_limit))
+    if (hold == GSI_HOLD_BUDGET)
         gsi_buf_add_text(out, pacer->budget.limit);
     else if (hold == GSI_HOLD_THROTTLED)
         gsi_buf_printf(out, "%s throttles %s", paced->table->name, kind);

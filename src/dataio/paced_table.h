@@ -1,5 +1,4 @@
-/* One table as the data plane uses it: its description, and the budgets for reading and writing, kept fresh.
- */
+/* A table whose items are read or written: its description, and a pacer each way, kept up to date. */
 #ifndef GSI_DATAIO_PACED_TABLE_H
 #define GSI_DATAIO_PACED_TABLE_H
 
@@ -35,7 +34,7 @@ void gsi_paced_table_free(struct gsi_paced_table *paced);
  * replaced by another of the same name. */
 void gsi_paced_table_tend(struct gsi_paced_table *paced);
 
-/* Takes the budgets from a newer description, and fails the task if that is of another table. */
+/* Takes the budgets from a newer description, and fails the task if it describes another table. */
 bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_table *table);
 
 /* The newest description. Lent until the next step. */

@@ -18,8 +18,7 @@ static const double SLOWEST_SHARE = 0.02;
 static const double TYPICAL_BUDGET = 4000;
 static const double NO_LIMIT = 1e7;
 
-/* Up to the larger share, refusals may come from a few hot partitions, which the writers slow by themselves.
- */
+/* Refusals up to the larger share may come from a few hot partitions, which load/lane_rate.h handles. */
 static const double LEAST_TOLERATED = 0.04;
 static const double MOST_TOLERATED = 0.25;
 
@@ -54,7 +53,7 @@ uint64_t gsi_pacer_ready_at(struct gsi_pacer *pacer, uint64_t now_ms)
         pacer->tokens = 1;
         return now_ms;
     }
-    /* What is left of the first burst stays, but idleness earns no second one. */
+    /* What is left of the first burst stays, but idle time does not build up another burst. */
     double depth = fmax(rate * BUCKET_SECONDS, 1);
     if (pacer->tokens < depth)
         pacer->tokens = fmin(depth, pacer->tokens + rate * elapsed_s);
@@ -125,7 +124,7 @@ static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
 
 static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
 {
-    /* After a long calm the others have eased off, and a deep cut should not take minutes to make good. */
+    /* A long time without throttles means that others have eased off, so the rate recovers quickly. */
     bool calm = now_ms - pacer->refused_ms > CALM_MS;
     double growth = calm || tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
     pacer->backed_off *= 1 + growth * fmin(intervals, 4);
@@ -166,7 +165,8 @@ enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms)
 {
     bool waited = pacer->waited_ms && now_ms - pacer->waited_ms < RECENT_MS;
     bool refused = pacer->refused_ms && now_ms - pacer->refused_ms < RECENT_MS;
-    if (refused || (waited && gsi_pacer_rate(pacer) < pacer->budget.units_per_s))
-        return GSI_HOLD_THROTTLED;
-    return waited ? GSI_HOLD_BUDGET : GSI_HOLD_NONE;
+    if (!waited && !refused)
+        return GSI_HOLD_NONE;
+    bool at_limit = gsi_pacer_rate(pacer) >= fmin(pacer->budget.units_per_s, pacer->budget.capacity);
+    return at_limit ? GSI_HOLD_BUDGET : GSI_HOLD_THROTTLED;
 }

@@ -1,6 +1,6 @@
 /* A token bucket that backs off when the table throttles, and recovers gradually. Time is an input.
  *
- * A request may go whenever there is any token, and may leave a debt, so no request is too large for it. */
+ * A request may go whenever there is any token, and may leave a debt, so no request is too large to go. */
 #ifndef GSI_DATAIO_PACER_H
 #define GSI_DATAIO_PACER_H
 
@@ -8,8 +8,8 @@
 
 struct gsi_pacer {
     struct gsi_budget budget;
-    double backed_off; /* units a second; INFINITY while the table has not pushed back */
-    bool at_capacity;  /* a table that is ours alone has used up its burst */
+    double backed_off; /* the rate since a throttle, in units a second; INFINITY if there was none */
+    bool at_capacity;  /* the table has refused something, so its burst capacity is used up */
     double tokens;
     uint64_t refilled_ms;
     double used; /* units so far */
@@ -48,7 +48,7 @@ double gsi_pacer_portion(const struct gsi_pacer *pacer);
 /* Spends units; a negative number corrects an estimate that was too high. */
 void gsi_pacer_charge(struct gsi_pacer *pacer, double units);
 
-/* Tells what the table made of units that were charged. Refused units stay spent. */
+/* Reports how many of the charged units the table accepted and refused. Refused units stay spent. */
 void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms);
 
 enum gsi_hold { GSI_HOLD_NONE, GSI_HOLD_BUDGET, GSI_HOLD_THROTTLED };

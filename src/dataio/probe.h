@@ -1,19 +1,17 @@
-/* Measures a table by counting a small slice of it, since ItemCount may be hours old, or 0 for a full table.
- */
+/* Measures a table by counting a slice of it, since ItemCount may be hours old, or 0 for a full table. */
 #ifndef GSI_DATAIO_PROBE_H
 #define GSI_DATAIO_PROBE_H
 
-#include "dataio/paced_table.h"
+#include "dataio/paced_call.h"
 
 /* It starts zeroed. */
 struct gsi_probe {
-    struct gsi_call call;
+    struct gsi_paced_call request;
     size_t level;
     uint64_t items_read;
 };
 
-/* Raises the side's `items` and `bytes`, and sets `measured`. Only a `thorough` probe tells large from huge.
- */
+/* Raises the table's `items` and `bytes`, and sets `measured`. Only `thorough` tells large from huge. */
 bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool thorough);
 
 /* A step that returns true once, having found out by consistent reads whether a table holds any item. */

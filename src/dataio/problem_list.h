@@ -21,10 +21,10 @@ static inline bool gsi_problem_list_names_next(const struct gsi_problem_list *li
 void gsi_problem_list_add(struct gsi_problem_list *list, struct gsi_span key, const char *reason);
 void gsi_problem_list_free(struct gsi_problem_list *list);
 
-/* For checkpoints. Loading NULL gives an empty tally. */
+/* For checkpoints. Loading NULL gives an empty list. */
 json_t *gsi_problem_list_save(const struct gsi_problem_list *list);
 void gsi_problem_list_load(struct gsi_problem_list *list, const json_t *saved);
-/* Adds a saved tally of other items. */
+/* Adds the items of a saved list, such as another worker's. */
 void gsi_problem_list_merge(struct gsi_problem_list *list, const json_t *saved);
 
 #endif

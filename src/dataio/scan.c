@@ -5,15 +5,15 @@
 
 #include <math.h>
 
-#include "dataio/page.h"
 #include "dataio/probe.h"
+#include "dataio/reply.h"
 #include "dataio/window.h"
 
 enum {
     FETCHES_MIN = 4,
     FETCHES_MAX = 64,
     PLAIN_LANES = 64,
-    SHARD_SEGMENTS = 128,
+    SHARE_SEGMENTS = 128,
     SAMPLE_LANES = 32,
     SAMPLE_LANE_SECONDS = 3, /* the budget must finish every lane's segment in about this time */
     SAMPLE_SEGMENT_ITEMS = 128,
@@ -30,29 +30,26 @@ enum {
     PAGE_UNITS_MIN = 8,
     PAGE_UNITS_MAX = 256,
     UNIT_BYTES = 4096,
-    THROTTLE_REST_MS = 50,
 
-    /* Of all cursors in a checkpoint; a comparison saves two, beside much else. */
+    /* Room for the cursors in a checkpoint. A plain scan gets less, since a comparison saves two scans. */
     KEPT_CURSOR_BYTES = 128 * 1024,
     PLAIN_CURSOR_BYTES = 24 * 1024,
 };
 
-/* The standard error, as a share, up to which a sample's measure of its table stands alone. */
+/* Below this relative standard error, a sample's estimate of the table's size is used as it is. */
 static const double TRUSTED_ERROR = 0.1;
 
 struct fetch {
-    struct gsi_call call;
+    struct gsi_paced_call request;
     unsigned lane;
     unsigned limit;
-    double units;
     size_t expected_bytes;
     uint64_t asked_ms;
 };
 
 struct lane_state {
     bool fetching;
-    bool ended; /* read to its end, though the keeper may still hold its items */
-    uint64_t rest_until_ms;
+    bool ended;     /* read to its end, though the keeper may still hold its items */
     uint64_t items; /* of its segment so far */
 };
 
@@ -61,14 +58,13 @@ struct gsi_scan {
     struct gsi_task *task;
     struct gsi_pacer *pacer;
     struct gsi_pacer index_pacer;
-    struct gsi_buf request_start;
     struct gsi_probe probe;
 
     struct gsi_segments segments;
     struct lane_state lanes[GSI_LANES_MAX];
     unsigned lane_count;
     unsigned turn;
-    unsigned unfinished; /* segments */
+    unsigned open; /* lanes */
 
     struct gsi_window window;
     struct fetch fetches[FETCHES_MAX];
@@ -80,7 +76,7 @@ struct gsi_scan {
     double item_bytes;
     uint64_t items;
     uint64_t bytes;
-    double squares; /* the sum, over segments, of the square of their items so far */
+    double squares; /* the sum of the squares of each segment's items so far, for a sample's variance */
 };
 
 static void pace_index(struct gsi_scan *scan)
@@ -94,21 +90,6 @@ static void pace_index(struct gsi_scan *scan)
     scan->pacer = &scan->index_pacer;
 }
 
-static void write_request_start(struct gsi_scan *scan)
-{
-    struct gsi_buf *out = &scan->request_start;
-    gsi_buf_printf(out, "{\"TableName\":%s,\"ReturnConsumedCapacity\":\"TOTAL\"",
-                   gsi_buf_text(&scan->spec.paced->address));
-    if (scan->spec.index) {
-        gsi_buf_add_text(out, ",\"IndexName\":");
-        gsi_buf_add_quoted(out, gsi_span_of(scan->spec.index));
-    } else {
-        gsi_buf_add_text(out, ",\"ConsistentRead\":true");
-    }
-    if (!scan->spec.skimmer)
-        gsi_buf_add_text(out, ",\"Select\":\"COUNT\"");
-}
-
 struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
 {
     struct gsi_scan *scan = gsi_alloc(1, sizeof *scan);
@@ -119,7 +100,6 @@ struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
     scan->segments.share = spec->share;
     if (spec->index)
         pace_index(scan);
-    write_request_start(scan);
     if (spec->resume && !gsi_segments_load(&scan->segments, spec->resume))
         gsi_fail(&scan->task->error, GSI_E_STATE,
                  "the saved position of the scan is damaged. Remove the saved state to start over");
@@ -131,10 +111,9 @@ void gsi_scan_free(struct gsi_scan *scan)
     if (!scan)
         return;
     for (size_t i = 0; i < FETCHES_MAX; i++)
-        gsi_call_free(&scan->fetches[i].call);
+        gsi_call_free(&scan->fetches[i].request.call);
     gsi_probe_free(&scan->probe);
     gsi_segments_free(&scan->segments);
-    gsi_buf_free(&scan->request_start);
     free(scan);
 }
 
@@ -144,8 +123,8 @@ static bool choose_segments(struct gsi_scan *scan)
     bool sample = scan->spec.sample_items != 0;
     double rate = scan->pacer->budget.units_per_s;
     if (scan->spec.share.count) {
-        /* Shards must agree without talking. */
-        scan->segments.count = SHARD_SEGMENTS;
+        /* Workers must agree on the segments without talking to each other. */
+        scan->segments.count = SHARE_SEGMENTS;
         return true;
     }
     bool size_matters =
@@ -163,11 +142,9 @@ static void open_lanes(struct gsi_scan *scan)
 {
     unsigned wanted = scan->spec.keeper ? scan->spec.keeper->lanes : PLAIN_LANES;
     scan->lane_count = GSI_MIN(scan->spec.sample_items ? SAMPLE_LANES : wanted, scan->segments.count);
-    scan->unfinished = scan->segments.count - scan->segments.opened;
-    for (unsigned i = 0; i < GSI_LANES_MAX && scan->segments.lanes[i].open; i++) {
-        scan->unfinished++;
-        scan->lane_count = GSI_MAX(scan->lane_count, i + 1);
-    }
+    while (scan->open < GSI_LANES_MAX && scan->segments.lanes[scan->open].open)
+        scan->open++;
+    scan->lane_count = GSI_MAX(scan->lane_count, scan->open);
     const struct gsi_paced_table *paced = scan->spec.paced;
     bool known = paced->items > 0 && paced->bytes > 0;
     scan->item_bytes = known ? paced->bytes / paced->items : UNKNOWN_ITEM_BYTES;
@@ -201,31 +178,34 @@ static unsigned page_limit(const struct gsi_scan *scan)
 
 static void ask(struct gsi_scan *scan, unsigned lane_number, unsigned limit)
 {
+    const struct gsi_scan_spec *spec = &scan->spec;
     struct fetch *fetch = scan->fetches;
-    while (fetch->call.busy)
+    while (fetch->request.busy)
         fetch++;
-    const struct gsi_lane *lane = &scan->segments.lanes[lane_number];
-    struct gsi_buf *body = &fetch->call.body;
+    struct gsi_lane *lane = &scan->segments.lanes[lane_number];
+    struct gsi_buf *body = &fetch->request.call.body;
     body->size = 0;
-    gsi_buf_add_span(body, gsi_buf_span(&scan->request_start));
+    gsi_buf_printf(body, "{\"TableName\":%s,\"ReturnConsumedCapacity\":\"TOTAL\",\"Limit\":%u%s,%s",
+                   gsi_buf_text(&spec->paced->address), limit, spec->skimmer ? "" : ",\"Select\":\"COUNT\"",
+                   spec->index ? "\"IndexName\":" : "\"ConsistentRead\":true");
+    if (spec->index)
+        gsi_buf_add_quoted(body, gsi_span_of(spec->index));
     gsi_segments_add_members(&scan->segments, lane, body);
-    gsi_buf_printf(body, ",\"Limit\":%u%s", limit, lane->cursor.size ? ",\"ExclusiveStartKey\":" : "");
-    gsi_buf_add_span(body, gsi_buf_span(&lane->cursor));
-    gsi_buf_add_text(body, "}");
+    gsi_buf_printf(body, "%s%s}", lane->cursor.size ? ",\"ExclusiveStartKey\":" : "",
+                   gsi_buf_text(&lane->cursor));
 
     fetch->lane = lane_number;
     fetch->limit = limit;
-    fetch->units = ceil(limit * scan->item_bytes / UNIT_BYTES);
-    fetch->expected_bytes = scan->spec.skimmer ? (size_t)(limit * scan->item_wire_bytes) : 0;
+    fetch->expected_bytes = spec->skimmer ? (size_t)(limit * scan->item_wire_bytes) : 0;
     fetch->asked_ms = gsi_task_now_ms(scan->task);
-    fetch->call.reply_limit =
-        limit > 1 && scan->spec.skimmer ? fetch->expected_bytes * 2 + OVERSHOOT_BYTES : 0;
-    gsi_pacer_charge(scan->pacer, fetch->units);
+    fetch->request.call.reply_limit =
+        limit > 1 && spec->skimmer ? fetch->expected_bytes * 2 + OVERSHOOT_BYTES : 0;
     scan->lanes[lane_number].fetching = true;
     scan->fetching++;
     scan->expected_bytes += fetch->expected_bytes;
     scan->expected_items += limit;
-    gsi_call_start(&fetch->call, scan->spec.paced->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_PACED);
+    gsi_paced_call_start(&fetch->request, spec->paced, scan->pacer, GSI_OP_SCAN,
+                         ceil(limit * scan->item_bytes / UNIT_BYTES));
 }
 
 static bool keeper_holds(const struct gsi_scan *scan, unsigned lane, struct gsi_buf *cursor)
@@ -238,13 +218,8 @@ static void close_if_finished(struct gsi_scan *scan, unsigned lane)
     if (scan->lanes[lane].ended && !keeper_holds(scan, lane, NULL)) {
         scan->lanes[lane].ended = scan->segments.lanes[lane].open = false;
         scan->lanes[lane].items = 0;
-        scan->unfinished--;
+        scan->open--;
     }
-}
-
-static unsigned count_open(const struct gsi_scan *scan)
-{
-    return scan->unfinished - (scan->segments.count - scan->segments.opened);
 }
 
 static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
@@ -253,10 +228,10 @@ static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
     if (state->fetching || state->ended)
         return false;
     if (scan->segments.lanes[lane].open)
-        return gsi_task_reached(scan->task, state->rest_until_ms);
+        return true;
     /* A sample measures the table by whole segments, so near its end it finishes those that are open. */
-    if (scan->spec.sample_items && count_open(scan) &&
-        sample_left(scan) < (uint64_t)(count_open(scan) + 3) * SAMPLE_SEGMENT_ITEMS)
+    if (scan->spec.sample_items && scan->open &&
+        sample_left(scan) < (uint64_t)(scan->open + 3) * SAMPLE_SEGMENT_ITEMS)
         return false;
     return scan->segments.opened < scan->segments.count;
 }
@@ -287,13 +262,13 @@ static void ask_for_pages(struct gsi_scan *scan)
         if (!asking)
             continue;
         if (!scan->segments.lanes[lane].open)
-            gsi_segments_open(&scan->segments, &scan->segments.lanes[lane]);
+            scan->open += gsi_segments_open(&scan->segments, &scan->segments.lanes[lane]);
         ask(scan, lane, page_limit(scan));
         scan->turn = (lane + 1) % scan->lane_count;
     }
 }
 
-static void learn_sizes(struct gsi_scan *scan, const struct gsi_page_facts *page, size_t wire_bytes)
+static void learn_sizes(struct gsi_scan *scan, const struct gsi_page *page, size_t wire_bytes)
 {
     if (!page->items)
         return;
@@ -307,55 +282,52 @@ static void learn_sizes(struct gsi_scan *scan, const struct gsi_page_facts *page
 static void take_page(struct gsi_scan *scan, struct fetch *fetch)
 {
     const struct gsi_scan_spec *spec = &scan->spec;
+    struct gsi_call *call = &fetch->request.call;
     struct gsi_lane *lane = &scan->segments.lanes[fetch->lane];
-    struct gsi_span reply = gsi_buf_span(&fetch->call.reply);
-    if (spec->keeper)
-        spec->keeper->take(spec->user, fetch->lane, &fetch->call.reply, gsi_buf_span(&lane->cursor),
-                           fetch->asked_ms);
-    struct gsi_page_visitor visitor = {spec->skimmer, spec->on_item, spec->user};
-    struct gsi_page_facts page;
-    if (!gsi_page_read(reply, spec->skimmer ? &visitor : NULL, &page, scan->task))
+    struct gsi_item_visitor visitor = {spec->skimmer, spec->on_item, spec->user};
+    struct gsi_page page;
+    if (!gsi_page_read(call, spec->skimmer ? &visitor : NULL, &page, scan->task))
         return;
-
-    lane->cursor.size = 0;
-    gsi_buf_add_span(&lane->cursor, page.cursor);
+    learn_sizes(scan, &page, call->reply.size);
     scan->lanes[fetch->lane].ended = !page.cursor.size;
-    learn_sizes(scan, &page, reply.size);
     scan->squares += (double)page.items * (double)(page.items + 2 * scan->lanes[fetch->lane].items);
     scan->lanes[fetch->lane].items += page.items;
     scan->items += page.items;
     scan->bytes += page.bytes;
 
     double units = fmax(page.units, (double)gsi_read_units(page.bytes) * (spec->index ? 0.5 : 1));
-    gsi_pacer_charge(scan->pacer, units - fetch->units);
-    gsi_pacer_settle(scan->pacer, units, 0, gsi_task_now_ms(scan->task));
+    gsi_paced_call_settle(&fetch->request, units, 0);
     if (scan->pacer == &scan->index_pacer)
         spec->paced->reads.used += units;
-    gsi_window_learn(&scan->window, fetch->call.latency_us, gsi_client_round_trip_us(spec->paced->client));
-    if (fetch->call.reply.capacity > (size_t)2 * PAGE_BYTES)
-        gsi_buf_free(&fetch->call.reply);
+    gsi_window_learn(&scan->window, call->latency_us, gsi_client_round_trip_us(spec->paced->client));
+
+    struct gsi_buf previous_cursor = lane->cursor;
+    lane->cursor = (struct gsi_buf){0};
+    gsi_buf_add_span(&lane->cursor, page.cursor);
+    if (spec->keeper)
+        spec->keeper->take(spec->user, fetch->lane, &call->reply, gsi_buf_span(&previous_cursor),
+                           fetch->asked_ms);
+    gsi_buf_free(&previous_cursor);
 }
 
 static void end_fetch(struct gsi_scan *scan, struct fetch *fetch)
 {
-    struct lane_state *state = &scan->lanes[fetch->lane];
-    uint64_t now_ms = gsi_task_now_ms(scan->task);
-    state->fetching = false;
+    struct gsi_call *call = &fetch->request.call;
+    scan->lanes[fetch->lane].fetching = false;
     scan->fetching--;
     scan->expected_bytes -= fetch->expected_bytes;
     scan->expected_items -= fetch->limit;
-    if (fetch->call.throttle) {
-        gsi_pacer_settle(scan->pacer, 0, fetch->units, now_ms);
-        state->rest_until_ms = now_ms + THROTTLE_REST_MS;
-    } else if (fetch->call.too_large && fetch->limit > 1) {
-        scan->item_wire_bytes =
-            fmax(scan->item_wire_bytes, 2.0 * (double)fetch->call.reply_limit / fetch->limit);
-        gsi_buf_free(&fetch->call.reply);
-    } else if (gsi_call_ok(&fetch->call)) {
+    if (call->too_large && fetch->limit > 1)
+        scan->item_wire_bytes = fmax(scan->item_wire_bytes, 2.0 * (double)call->reply_limit / fetch->limit);
+    else if (gsi_paced_call_ok(&fetch->request))
         take_page(scan, fetch);
-    } else {
-        gsi_error_wrap(&scan->task->error, "reading %s", scan->spec.paced->table->name);
-    }
+    if (call->reply.capacity > (size_t)2 * PAGE_BYTES)
+        gsi_buf_free(&call->reply);
+}
+
+static bool is_complete(const struct gsi_scan *scan)
+{
+    return scan->lane_count && !scan->open && scan->segments.opened == scan->segments.count;
 }
 
 bool gsi_scan_step(struct gsi_scan *scan)
@@ -368,13 +340,13 @@ bool gsi_scan_step(struct gsi_scan *scan)
         open_lanes(scan);
 
     for (size_t i = 0; i < FETCHES_MAX && !gsi_task_failed(scan->task); i++)
-        if (gsi_call_poll(&scan->fetches[i].call))
+        if (gsi_paced_call_poll(&scan->fetches[i].request))
             end_fetch(scan, &scan->fetches[i]);
     if (gsi_task_failed(scan->task))
         return false;
     ask_for_pages(scan);
 
-    if (scan->unfinished && (scan->fetching || !scan->spec.sample_items || sample_left(scan)))
+    if (!is_complete(scan) && (scan->fetching || !scan->spec.sample_items || sample_left(scan)))
         return false;
     if (!scan->spec.index && !scan->spec.resume && !scan->spec.share.count) {
         paced->items = gsi_scan_totals(scan).table_items;
@@ -395,7 +367,7 @@ static double unfinished_items(const struct gsi_scan *scan)
 /* Scales up a sample's segments. One that is partly read counts as no smaller than the finished ones. */
 static double measure_table(const struct gsi_scan *scan, double at_least)
 {
-    unsigned finished = scan->segments.opened - count_open(scan);
+    unsigned finished = scan->segments.opened - scan->open;
     double finished_items = (double)scan->items - unfinished_items(scan);
     double items = finished_items;
     for (unsigned i = 0; i < scan->lane_count; i++)
@@ -424,7 +396,7 @@ static void weigh_item_count(const struct gsi_scan *scan, struct gsi_scan_totals
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
 {
     const struct gsi_segments *segments = &scan->segments;
-    bool complete = scan->lane_count && !scan->unfinished;
+    bool complete = is_complete(scan);
     double items = (double)scan->items;
     double estimate = fmax(items, scan->spec.paced->items / GSI_MAX(scan->spec.share.count, 1));
     struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate};
@@ -464,7 +436,7 @@ uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan)
 {
     uint64_t oldest_ms = UINT64_MAX;
     for (size_t i = 0; i < FETCHES_MAX; i++)
-        if (scan->fetches[i].call.busy)
+        if (scan->fetches[i].request.busy)
             oldest_ms = GSI_MIN(oldest_ms, scan->fetches[i].asked_ms);
     return oldest_ms;
 }

@@ -6,14 +6,13 @@
 #include "dataio/segments.h"
 #include "item/item.h"
 
-/* For a consumer that keeps pages after their items were handed over. Each callback gets the spec's `user`.
- */
+/* For a consumer that keeps pages after it was handed their items. Each callback gets the spec's `user`. */
 struct gsi_page_keeper {
     unsigned lanes; /* how many it wants open at once */
 
     /* Whether a lane's next page may be fetched, when the pages on their way come to `expected_bytes`. */
     bool (*wants)(void *user, unsigned lane, size_t expected_bytes);
-    /* Comes before the page's items. Takes over `*reply`. `cursor` is the key that the page follows. */
+    /* Comes after the page's items. Takes over `*reply`. `cursor` is the key that the page follows. */
     void (*take)(void *user, unsigned lane, struct gsi_buf *reply, struct gsi_span cursor, uint64_t asked_ms);
     /* Whether it holds unfinished items of the lane. If so, and `cursor` is given, appends the key that they
      * follow. */
@@ -40,10 +39,10 @@ struct gsi_scan_totals {
     uint64_t items; /* in this run */
     uint64_t bytes; /* as DynamoDB counts them; 0 when only counting */
     bool complete;  /* every segment was read to its end */
-    /* The table's size: exact if complete and not resumed, else the best estimate. A sample measures it,
-     * unless it rests on few partition keys and does not contradict ItemCount. */
+    /* The table's size: exact if complete and not resumed, else the best estimate. A sample gives its own
+     * estimate, unless that rests on few partition keys and ItemCount is plausible. */
     double table_items;
-    bool rough; /* it rests on few partition keys, and ItemCount is no help */
+    bool rough; /* the estimate rests on few partition keys, and ItemCount is not plausible */
 };
 
 struct gsi_scan;

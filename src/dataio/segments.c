@@ -43,11 +43,11 @@ void gsi_segments_add_members(const struct gsi_segments *segments, const struct 
     unsigned reversed = 0;
     for (unsigned bit = 1; bit < segments->count; bit *= 2)
         reversed = reversed * 2 + ((lane->position & bit) != 0);
-    /* Shards interleave, so that each alone still covers the whole range. */
-    unsigned shards = GSI_MAX(segments->share.count, 1);
-    if (segments->count * shards > 1)
-        gsi_buf_printf(out, ",\"Segment\":%u,\"TotalSegments\":%u", reversed * shards + segments->share.index,
-                       segments->count * shards);
+    /* Workers' segments interleave, so that each worker's are spread over the whole hash range. */
+    unsigned workers = GSI_MAX(segments->share.count, 1);
+    if (segments->count * workers > 1)
+        gsi_buf_printf(out, ",\"Segment\":%u,\"TotalSegments\":%u",
+                       reversed * workers + segments->share.index, segments->count * workers);
 }
 
 json_t *gsi_segments_save(const struct gsi_segments *segments)

@@ -9,7 +9,7 @@
 
 enum { GSI_LANES_MAX = 256 };
 
-/* Task `index` of `count`; zeroed for the whole table. */
+/* Worker `index` of `count`; zeroed for the whole table. */
 struct gsi_worker_share {
     unsigned index;
     unsigned count;
@@ -22,7 +22,7 @@ struct gsi_lane {
 };
 
 struct gsi_segments {
-    unsigned count; /* of this shard, a power of two; 0 until chosen */
+    unsigned count; /* in this worker's share, a power of two; 0 until chosen */
     unsigned opened;
     struct gsi_worker_share share;
     struct gsi_lane lanes[GSI_LANES_MAX];
@@ -31,10 +31,10 @@ struct gsi_segments {
 /* The number of segments for a table of this size. Each costs a read unit, however empty. */
 unsigned gsi_segments_for(double items, double bytes, double read_units_per_s);
 
-/* The smallest power of two that is not less than `wanted`, up to `most`, itself one. */
+/* The smallest power of two that is not less than `wanted`, up to `most`, which must be a power of two. */
 unsigned gsi_power_of_two(double wanted, unsigned most);
 
-/* Opens the next segment in a free lane. False if none is left. */
+/* Opens the next segment in a free lane. False if no segment is left. */
 bool gsi_segments_open(struct gsi_segments *segments, struct gsi_lane *lane);
 
 /* Appends the Segment and TotalSegments members for a lane, each with a comma before it. */

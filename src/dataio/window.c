@@ -4,8 +4,7 @@
 
 enum {
     DISTANT_US = 20000,
-    /* Our own work for a request. More of them in flight than fit into a round trip would only wait for us.
-     */
+    /* Our own CPU time for a request. More requests than fit into one round trip would only queue here. */
     REQUEST_US = 25,
 };
 
@@ -23,7 +22,8 @@ void gsi_window_learn(struct gsi_window *window, uint64_t latency_us, uint64_t r
     if (++window->replies < window->size)
         return;
     double mean_us = window->total_us / window->replies;
-    /* Measuring afresh at the smallest size lets it follow a lasting change in the route or the items. */
+    /* Measuring afresh at the smallest size lets the window follow a lasting change in the route or the
+     * items. */
     if (window->size == window->smallest || mean_us < window->unqueued_us)
         window->unqueued_us = mean_us;
 

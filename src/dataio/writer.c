@@ -4,21 +4,20 @@
 
 #include <math.h>
 
+#include "dataio/paced_call.h"
 #include "dataio/reply.h"
 #include "dataio/window.h"
 #include "item/key.h"
 
 enum {
     BATCH_JOBS = 25,
-    /* Far below the service's 16 MB, so that a batch stays in the processor's cache. One item may exceed it.
-     */
+    /* Far below the service's 16 MB, so that a batch stays in the CPU's cache. One item may exceed it. */
     BATCH_BYTES = 512 * 1024,
     BATCHES_MIN = 8,
     BATCHES_MAX = 256,
     SENDING_BYTES = 16 * 1024 * 1024,
     KEPT_BODY_BYTES = 64 * 1024,
     FILL_WAIT_MS = 10,
-    THROTTLE_REST_MS = 50,
     MEASURE_EVERY_MS = 50,
 };
 
@@ -26,13 +25,11 @@ enum {
 static const double RATIO_WEIGHT = 0.1;
 
 struct batch {
-    struct gsi_call call;
+    struct gsi_paced_call request;
     struct gsi_job *jobs[BATCH_JOBS];
     unsigned count;
     size_t bytes;
     double units;
-    bool measured; /* it asks for ConsumedCapacity */
-    uint64_t rest_until_ms;
 };
 
 struct gsi_writer {
@@ -40,7 +37,6 @@ struct gsi_writer {
     struct gsi_task *task;
     struct gsi_skimmer *skimmer;
     struct gsi_key key;
-    struct gsi_buf put_new_condition;
 
     struct gsi_window window;
     struct batch batches[BATCHES_MAX];
@@ -50,28 +46,22 @@ struct gsi_writer {
 
     struct batch *filling;
     uint64_t filling_since_ms;
-    struct gsi_job *overflow;      /* taken, but did not fit the last batch */
-    struct gsi_job_queue suspects; /* of rejected batches; each goes alone */
+    struct gsi_job *overflow;    /* taken, but did not fit the last batch */
+    struct gsi_job_queue loners; /* jobs of rejected batches, each to be sent alone */
 
-    double billed_ratio; /* overwriting larger items, and LSIs, cost more than the items' own sizes */
+    double billed_ratio; /* of billed to estimated units: replacing a larger item, or an LSI, costs more */
     uint64_t measure_at_ms;
 };
 
 struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec)
 {
     struct gsi_writer *writer = gsi_alloc(1, sizeof *writer);
-    const struct gsi_key_schema *schema = &spec->paced->table->key;
     writer->spec = *spec;
     writer->task = spec->paced->task;
     writer->skimmer = gsi_skimmer_new(false);
-    writer->key = gsi_key_watch(writer->skimmer, schema);
+    writer->key = gsi_key_watch(writer->skimmer, &spec->paced->table->key);
     writer->window = gsi_window_of(BATCHES_MIN, BATCHES_MAX);
     writer->billed_ratio = 1;
-    gsi_buf_add_text(
-        &writer->put_new_condition,
-        ",\"ConditionExpression\":\"attribute_not_exists(#k)\",\"ExpressionAttributeNames\":{\"#k\":");
-    gsi_buf_add_quoted(&writer->put_new_condition, gsi_span_of(schema->parts[0].name));
-    gsi_buf_add_text(&writer->put_new_condition, "}");
     return writer;
 }
 
@@ -80,8 +70,7 @@ void gsi_writer_free(struct gsi_writer *writer)
     if (!writer)
         return;
     for (size_t i = 0; i < BATCHES_MAX; i++)
-        gsi_call_free(&writer->batches[i].call);
-    gsi_buf_free(&writer->put_new_condition);
+        gsi_call_free(&writer->batches[i].request.call);
     gsi_skimmer_free(writer->skimmer);
     free(writer);
 }
@@ -93,7 +82,7 @@ static bool can_be_batched(const struct gsi_job *job)
 
 static void write_batch_members(const struct gsi_writer *writer, struct batch *batch)
 {
-    struct gsi_buf *body = &batch->call.body;
+    struct gsi_buf *body = &batch->request.call.body;
     gsi_buf_add_text(body, "{\"RequestItems\":{");
     gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
     gsi_buf_add_text(body, ":[");
@@ -117,14 +106,17 @@ static enum gsi_op write_members(const struct gsi_writer *writer, struct batch *
         return GSI_OP_BATCH_WRITE_ITEM;
     }
     const struct gsi_write *write = &batch->jobs[0]->write;
-    struct gsi_buf *body = &batch->call.body;
+    struct gsi_buf *body = &batch->request.call.body;
     gsi_buf_add_text(body, "{\"TableName\":");
     gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
     gsi_buf_add_text(body, write->kind == GSI_WRITE_UPDATE ? "," : ",\"Item\":");
     gsi_buf_add_span(body, write->json);
     if (write->kind == GSI_WRITE_UPDATE)
         return GSI_OP_UPDATE_ITEM;
-    gsi_buf_add_span(body, gsi_buf_span(&writer->put_new_condition));
+    gsi_buf_add_text(
+        body, ",\"ConditionExpression\":\"attribute_not_exists(#k)\",\"ExpressionAttributeNames\":{\"#k\":");
+    gsi_buf_add_quoted(body, gsi_span_of(writer->key.schema->parts[0].name));
+    gsi_buf_add_text(body, "}");
     return GSI_OP_PUT_ITEM;
 }
 
@@ -133,20 +125,19 @@ static void send_filled(struct gsi_writer *writer)
     struct batch *batch = writer->filling;
     struct gsi_paced_table *paced = writer->spec.paced;
     uint64_t now_ms = gsi_task_now_ms(writer->task);
-    batch->measured = now_ms >= writer->measure_at_ms;
-    if (batch->measured)
+    bool measured = now_ms >= writer->measure_at_ms;
+    if (measured)
         writer->measure_at_ms = now_ms + MEASURE_EVERY_MS;
 
-    batch->call.body.size = 0;
-    gsi_buf_reserve(&batch->call.body, batch->bytes + 2 * GSI_KB);
+    batch->request.call.body.size = 0;
+    gsi_buf_reserve(&batch->request.call.body, batch->bytes + 2 * GSI_KB);
     enum gsi_op op = write_members(writer, batch);
-    gsi_buf_add_text(&batch->call.body, batch->measured ? ",\"ReturnConsumedCapacity\":\"INDEXES\"}" : "}");
+    gsi_buf_add_text(&batch->request.call.body, measured ? ",\"ReturnConsumedCapacity\":\"INDEXES\"}" : "}");
 
-    gsi_pacer_charge(&paced->writes, batch->units * writer->billed_ratio);
     writer->filling = NULL;
     writer->sending++;
     writer->sending_bytes += batch->bytes;
-    gsi_call_start(&batch->call, paced->client, op, GSI_CALL_RAW | GSI_CALL_PACED);
+    gsi_paced_call_start(&batch->request, paced, &paced->writes, op, batch->units * writer->billed_ratio);
 }
 
 static void add_job(struct gsi_writer *writer, struct batch *batch, struct gsi_job *job)
@@ -161,8 +152,8 @@ static void add_job(struct gsi_writer *writer, struct batch *batch, struct gsi_j
 /* Returns whether the batch can take no more. */
 static bool fill(struct gsi_writer *writer, struct batch *batch)
 {
-    if (!batch->count && writer->suspects.first) {
-        add_job(writer, batch, gsi_job_pop(&writer->suspects));
+    if (!batch->count && writer->loners.first) {
+        add_job(writer, batch, gsi_job_pop(&writer->loners));
         return true;
     }
     double most_units = gsi_pacer_portion(&writer->spec.paced->writes);
@@ -187,16 +178,11 @@ static struct batch *idle_batch(struct gsi_writer *writer)
         writer->window.filled = true;
         return NULL;
     }
-    /* Only the window's first batches are used, so one that rests after a throttle narrows it. */
-    for (unsigned i = 0; i < writer->window.size; i++) {
-        struct batch *batch = &writer->batches[i];
-        if (!batch->call.busy && gsi_task_reached(writer->task, batch->rest_until_ms)) {
-            writer->batches_used = GSI_MAX(writer->batches_used, i + 1);
-            return batch;
-        }
-    }
-    writer->window.filled = true;
-    return NULL;
+    unsigned i = 0;
+    while (writer->batches[i].request.busy)
+        i++;
+    writer->batches_used = GSI_MAX(writer->batches_used, i + 1);
+    return &writer->batches[i];
 }
 
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming)
@@ -229,12 +215,9 @@ static struct gsi_span read_write_request(struct gsi_reader *reader)
 {
     struct gsi_span inside = {0};
     struct gsi_span name;
-    for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
-        if (gsi_reader_null(reader))
-            continue;
+    for (gsi_reader_object(reader); gsi_reply_member(reader, &name);)
         for (gsi_reader_object(reader); gsi_reader_member(reader, &name);)
             inside = gsi_reader_skip(reader);
-    }
     return inside;
 }
 
@@ -269,7 +252,7 @@ static void learn_cost(struct gsi_writer *writer, struct gsi_span text, double e
     json_t *local = NULL;
     json_object_foreach (json_object_get(consumed, "LocalSecondaryIndexes"), name, local)
         billed += gsi_json_number(local, "CapacityUnits");
-    /* No write costs less than its item; a service that says so is not counting. */
+    /* No write costs less than its item does, though some emulators say so. */
     writer->billed_ratio += (fmax(billed / estimated_units, 1) - writer->billed_ratio) * RATIO_WEIGHT;
     gsi_paced_table_learn_shares(writer->spec.paced, consumed);
     json_decref(parsed);
@@ -277,12 +260,10 @@ static void learn_cost(struct gsi_writer *writer, struct gsi_span text, double e
 
 static bool read_reply(struct gsi_writer *writer, const struct batch *batch, uint32_t *undone)
 {
-    struct gsi_reader reader = gsi_reader_of(gsi_buf_span(&batch->call.reply));
+    struct gsi_reader reader = gsi_reader_of(gsi_buf_span(&batch->request.call.reply));
     struct gsi_span consumed = {0};
     struct gsi_span name;
-    for (gsi_reader_object(&reader); gsi_reader_member(&reader, &name);) {
-        if (gsi_reader_null(&reader))
-            continue;
+    for (gsi_reader_object(&reader); gsi_reply_member(&reader, &name);) {
         if (gsi_span_is(name, "UnprocessedItems"))
             *undone |= read_unprocessed(writer, batch, &reader);
         else if (gsi_span_is(name, "ConsumedCapacity"))
@@ -290,7 +271,7 @@ static bool read_reply(struct gsi_writer *writer, const struct batch *batch, uin
         else
             gsi_reader_skip(&reader);
     }
-    if (batch->measured && consumed.size && !*undone)
+    if (consumed.size && !*undone)
         learn_cost(writer, consumed, batch->units);
     return gsi_reply_finish(&reader, writer->task, GSI_OP_BATCH_WRITE_ITEM);
 }
@@ -301,13 +282,15 @@ static void settle_jobs(struct gsi_writer *writer, struct batch *batch, enum gsi
     double refused_units = 0;
     for (unsigned i = 0; i < batch->count; i++) {
         bool refused = (undone >> i & 1) != 0;
-        struct gsi_write_outcome outcome = {refused ? GSI_WRITE_REFUSED : result, batch->call.unanswered,
-                                            batch->call.error.message};
+        struct gsi_write_outcome outcome = {refused ? GSI_WRITE_REFUSED : result,
+                                            batch->request.call.unanswered,
+                                            batch->request.call.error.message};
         refused_units += refused ? batch->jobs[i]->write.units : 0;
         writer->spec.settle(writer->spec.user, batch->jobs[i], &outcome);
     }
-    gsi_pacer_settle(&writer->spec.paced->writes, (batch->units - refused_units) * writer->billed_ratio,
-                     refused_units * writer->billed_ratio, gsi_task_now_ms(writer->task));
+    double refused = batch->request.units * refused_units / batch->units;
+    if (!batch->request.refused)
+        gsi_paced_call_settle(&batch->request, batch->request.units - refused, refused);
 }
 
 static bool blames_an_item(const struct gsi_error *error)
@@ -318,27 +301,25 @@ static bool blames_an_item(const struct gsi_error *error)
 
 static void end_batch(struct gsi_writer *writer, struct batch *batch)
 {
-    struct gsi_call *call = &batch->call;
+    struct gsi_call *call = &batch->request.call;
     uint32_t undone = 0;
     if (!call->error.code) {
         gsi_window_learn(&writer->window, call->latency_us,
                          gsi_client_round_trip_us(writer->spec.paced->client));
         if (read_reply(writer, batch, &undone))
             settle_jobs(writer, batch, GSI_WRITTEN, undone);
-    } else if (call->throttle || gsi_error_is(&call->error, "TransactionConflictException")) {
-        batch->rest_until_ms = gsi_task_now_ms(writer->task) + THROTTLE_REST_MS;
+    } else if (batch->request.refused) {
         settle_jobs(writer, batch, GSI_WRITE_REFUSED, UINT32_MAX);
     } else if (gsi_error_is(&call->error, "ConditionalCheckFailedException")) {
         settle_jobs(writer, batch, GSI_WRITE_CONDITION_FAILED, 0);
     } else if (!blames_an_item(&call->error)) {
-        gsi_fail_with(&writer->task->error, &call->error);
-        gsi_error_wrap(&writer->task->error, "writing to %s", writer->spec.paced->table->name);
+        gsi_paced_call_ok(&batch->request);
     } else if (batch->count == 1) {
         settle_jobs(writer, batch, GSI_WRITE_REJECTED, 0);
     } else {
-        gsi_pacer_charge(&writer->spec.paced->writes, -batch->units);
+        gsi_paced_call_settle(&batch->request, 0, 0);
         for (unsigned i = 0; i < batch->count; i++)
-            gsi_job_push(&writer->suspects, batch->jobs[i]);
+            gsi_job_push(&writer->loners, batch->jobs[i]);
     }
 }
 
@@ -353,7 +334,7 @@ void gsi_writer_collect(struct gsi_writer *writer)
     gsi_paced_table_tend(writer->spec.paced);
     for (unsigned i = 0; i < writer->batches_used && !gsi_task_failed(writer->task); i++) {
         struct batch *batch = &writer->batches[i];
-        if (!gsi_call_poll(&batch->call))
+        if (!gsi_paced_call_poll(&batch->request))
             continue;
         writer->sending--;
         writer->sending_bytes -= batch->bytes;
@@ -361,7 +342,7 @@ void gsi_writer_collect(struct gsi_writer *writer)
         batch->count = 0;
         batch->bytes = 0;
         batch->units = 0;
-        shed_if_large(&batch->call.body);
-        shed_if_large(&batch->call.reply);
+        shed_if_large(&batch->request.call.body);
+        shed_if_large(&batch->request.call.reply);
     }
 }

@@ -1,5 +1,5 @@
-/* Sends writes to one table: in batches where it can, paced, and as many at once as the route is worth.
- * It pulls its work, so the owner decides the order. */
+/* Sends writes to one table: in batches where it can, paced, and with enough in flight to hide the latency.
+ * It asks its owner for each job, so the owner decides the order. */
 #ifndef GSI_DATAIO_WRITER_H
 #define GSI_DATAIO_WRITER_H
 

@@ -5,7 +5,7 @@
 enum {
     PARTITION_UNITS_PER_S = 1000,
     SLOWEST_UNITS_PER_S = 2,
-    SLACK_MS = 50, /* it may run this far ahead of its pace */
+    SLACK_MS = 50, /* writes may run this far ahead of the pace */
     CALM_MS = 1000,
 };
 
@@ -26,7 +26,7 @@ void gsi_lane_rate_accepted(struct gsi_lane_rate *rate, uint32_t units, uint64_t
     if (rate->units_per_s == 0)
         return;
     rate->units_per_s *= SPEEDING;
-    /* Its neighbours have finished, or it has moved on to another partition: nearly triple each second. */
+    /* Without refusals for a while, the partition has room again: the rate nearly triples each second. */
     if (now_ms - rate->refused_ms > CALM_MS)
         rate->units_per_s += units;
     if (rate->units_per_s > 2 * PARTITION_UNITS_PER_S)
@@ -35,7 +35,7 @@ void gsi_lane_rate_accepted(struct gsi_lane_rate *rate, uint32_t units, uint64_t
 
 void gsi_lane_rate_refused(struct gsi_lane_rate *rate, uint16_t sent_at_rate, uint64_t now_ms)
 {
-    /* Hundreds may have been on their way at one rate, and all say the same of it. */
+    /* Hundreds of writes may have been sent at one rate, so their refusals together cut it only so far. */
     double least = fmax(sent_at_rate * DEEPEST_CUT, SLOWEST_UNITS_PER_S);
     double present = rate->units_per_s > 0 ? rate->units_per_s : PARTITION_UNITS_PER_S;
     rate->units_per_s = fmax(present * SLOWING, fmin(present, least));

@@ -20,7 +20,7 @@ static inline uint64_t gsi_lane_rate_ready_at(const struct gsi_lane_rate *rate)
     return rate->units_per_s > 0 ? (uint64_t)rate->next_ms : 0;
 }
 
-/* Notes a write. Returns what gsi_lane_rate_refused needs to know of it. */
+/* Notes a write. Returns the rate at which it went, for gsi_lane_rate_refused. */
 uint16_t gsi_lane_rate_send(struct gsi_lane_rate *rate, uint32_t units, uint64_t now_ms);
 
 void gsi_lane_rate_accepted(struct gsi_lane_rate *rate, uint32_t units, uint64_t now_ms);

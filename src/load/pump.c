@@ -1,5 +1,5 @@
 /* A scan returns items in hash order, so one segment's items all go to one partition. The pump keeps a page
- * or two of every lane and deals from the lanes in turn, one item each, so each batch is spread over the
+ * or two of every lane and takes one item from each lane in turn, so each batch is spread over the
  * table. A lane whose items are refused is slowed, and the others go on. */
 #include "load/pump.h"
 
@@ -12,14 +12,13 @@
 enum {
     HELD_BYTES = 40 * 1024 * 1024,
     LANES_MIN = 4,
-    UNITS_PER_S_PER_LANE = 16, /* fewer lanes at a slow pace keep the held pages fresh */
+    UNITS_PER_S_PER_LANE = 16, /* a slow pace gets fewer lanes, so that pages are not held for long */
 };
 
 struct entry {
     struct gsi_job job;
     struct page *page;
     struct gsi_span item;
-    uint32_t rewritten_at; /* in the page's `rewritten`, if the job's text is there */
     uint16_t sent_at_rate;
     bool done;
     bool written;
@@ -29,8 +28,8 @@ struct page {
     struct page *next;
     struct lane *lane;
     struct gsi_buf reply;
-    struct gsi_buf rewritten;
-    struct gsi_buf cursor; /* the key that its first item follows */
+    struct gsi_buf rewritten; /* the texts that replace items, in their order */
+    struct gsi_buf cursor;    /* the key that its first item follows */
     struct entry *entries;
     size_t count;
     size_t capacity;
@@ -60,9 +59,8 @@ struct gsi_pump {
     unsigned lane_count; /* none past this has had a page */
     unsigned turn;
     size_t ready_count;
-    struct page *arriving; /* its items are being handed over */
+    struct page *arriving; /* collects items until the scan hands over their page */
     size_t held_bytes;
-    size_t last_page_items;
 
     uint64_t items;
     uint64_t written;
@@ -79,7 +77,7 @@ static void free_page(struct page *page)
 
 static void retire_pages(struct gsi_pump *pump, struct lane *lane)
 {
-    while (lane->oldest && !lane->oldest->undone && lane->oldest != pump->arriving) {
+    while (lane->oldest && !lane->oldest->undone) {
         struct page *page = lane->oldest;
         lane->oldest = page->next;
         pump->held_bytes -= page->bytes;
@@ -87,48 +85,47 @@ static void retire_pages(struct gsi_pump *pump, struct lane *lane)
     }
 }
 
-static void make_ready(struct gsi_pump *pump, struct lane *lane, struct gsi_job *job)
+static struct page *new_page(size_t expected_items)
 {
-    gsi_job_push(&lane->ready, job);
-    lane->ready_count++;
-    pump->ready_count++;
+    struct page *page = gsi_alloc(1, sizeof *page);
+    page->capacity = expected_items + expected_items / 16 + 1;
+    page->entries = gsi_realloc(NULL, page->capacity, sizeof *page->entries);
+    return page;
 }
 
-/* Queues the jobs of the page that has arrived, now that its arrays have stopped moving. */
-static void admit_page(struct gsi_pump *pump)
-{
-    struct page *page = pump->arriving;
-    if (!page)
-        return;
-    pump->arriving = NULL;
-    for (struct entry *entry = page->entries; entry != page->entries + page->count; entry++) {
-        if (entry->done)
-            continue;
-        if (!entry->job.write.json.data)
-            entry->job.write.json.data = page->rewritten.data + entry->rewritten_at;
-        make_ready(pump, page->lane, &entry->job);
-    }
-    page->bytes = page->reply.capacity + page->rewritten.capacity + page->capacity * sizeof *page->entries;
-    pump->held_bytes += page->bytes;
-    pump->last_page_items = page->count;
-    retire_pages(pump, page->lane);
-}
-
+/* Jobs are queued only now that the page's arrays have stopped moving. */
 static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, struct gsi_span cursor,
                       uint64_t asked_ms)
 {
     struct gsi_pump *pump = user;
-    admit_page(pump);
     struct lane *lane = &pump->lanes[lane_number];
-    struct page *page = gsi_alloc(1, sizeof *page);
-    *page = (struct page){.lane = lane, .reply = *reply, .asked_ms = asked_ms};
+    struct page *page = pump->arriving;
+    pump->arriving = new_page(page->count);
+    page->lane = lane;
+    page->asked_ms = asked_ms;
+    page->reply = *reply;
     *reply = (struct gsi_buf){0};
     gsi_buf_add_span(&page->cursor, cursor);
-    page->capacity = pump->last_page_items + pump->last_page_items / 16 + 1;
-    page->entries = gsi_realloc(NULL, page->capacity, sizeof *page->entries);
+    const char *rewritten = page->rewritten.data;
+    for (struct entry *entry = page->entries; entry != page->entries + page->count; entry++) {
+        if (entry->done)
+            continue;
+        if (!entry->job.write.json.data) {
+            entry->job.write.json.data = rewritten;
+            rewritten += entry->job.write.json.size;
+        }
+        gsi_job_push(&lane->ready, &entry->job);
+        page->undone++;
+    }
+    lane->ready_count += page->undone;
+    pump->ready_count += page->undone;
+    pump->items += page->count - page->undone;
+    page->bytes = page->reply.capacity + page->rewritten.capacity + page->capacity * sizeof *page->entries;
+    pump->held_bytes += page->bytes;
     *(lane->oldest ? &lane->newest->next : &lane->oldest) = page;
-    lane->newest = pump->arriving = page;
+    lane->newest = page;
     pump->lane_count = GSI_MAX(pump->lane_count, lane_number + 1);
+    retire_pages(pump, lane);
 }
 
 static void take_item(void *user, const struct gsi_item *item)
@@ -145,14 +142,8 @@ static void take_item(void *user, const struct gsi_item *item)
                             .item = item->json};
     pump->rewritten.size = 0;
     entry->done = !pump->spec.map(pump->spec.user, item, &entry->job.write, &pump->rewritten);
-    if (entry->done) {
-        pump->items++;
-        return;
-    }
-    page->undone++;
-    if (pump->rewritten.size) {
+    if (!entry->done && pump->rewritten.size) {
         entry->job.write.json = (struct gsi_span){NULL, pump->rewritten.size};
-        entry->rewritten_at = (uint32_t)page->rewritten.size;
         gsi_buf_add_span(&page->rewritten, gsi_buf_span(&pump->rewritten));
     }
 }
@@ -160,7 +151,6 @@ static void take_item(void *user, const struct gsi_item *item)
 static bool wants_page(void *user, unsigned lane_number, size_t expected_bytes)
 {
     struct gsi_pump *pump = user;
-    admit_page(pump);
     const struct lane *lane = &pump->lanes[lane_number];
     if (pump->held_bytes + expected_bytes >= HELD_BYTES)
         return false;
@@ -178,7 +168,6 @@ static size_t count_leading_done(const struct page *page)
 static bool holds_lane(void *user, unsigned lane_number, struct gsi_buf *cursor)
 {
     struct gsi_pump *pump = user;
-    admit_page(pump);
     const struct page *page = pump->lanes[lane_number].oldest;
     if (!page || !cursor)
         return page != NULL;
@@ -192,7 +181,7 @@ static bool holds_lane(void *user, unsigned lane_number, struct gsi_buf *cursor)
     return true;
 }
 
-static struct gsi_job *deal(void *user)
+static struct gsi_job *next_job(void *user)
 {
     struct gsi_pump *pump = user;
     for (unsigned i = 0; pump->ready_count && i < pump->lane_count; i++) {
@@ -220,7 +209,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
         pump->spec.on_trouble(pump->spec.user, entry->item, outcome);
     if (refused) {
         gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
-        /* It goes first, since it holds up the lane's checkpoint. */
+        /* It goes to the front, since the lane's checkpoint cannot pass it. */
         job->next = lane->ready.first;
         lane->ready = (struct gsi_job_queue){job, job->next ? lane->ready.last : job};
         lane->ready_count++;
@@ -241,6 +230,7 @@ struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
     struct gsi_pump *pump = gsi_alloc(1, sizeof *pump);
     pump->spec = *spec;
     pump->task = spec->source->task;
+    pump->arriving = new_page(0);
     pump->source_key = gsi_key_watch(spec->skimmer, &spec->source->table->key);
     pump->items = (uint64_t)gsi_json_integer(spec->resume, "items");
     pump->written = (uint64_t)gsi_json_integer(spec->resume, "written");
@@ -256,7 +246,7 @@ struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
                                                       .on_item = take_item,
                                                       .keeper = &pump->keeper,
                                                       .user = pump});
-    pump->writer = gsi_writer_new(&(struct gsi_writer_spec){spec->target, deal, settle, pump});
+    pump->writer = gsi_writer_new(&(struct gsi_writer_spec){spec->target, next_job, settle, pump});
     return pump;
 }
 
@@ -272,6 +262,7 @@ void gsi_pump_free(struct gsi_pump *pump)
             free_page(page);
         }
     }
+    free_page(pump->arriving);
     gsi_buf_free(&pump->rewritten);
     free(pump);
 }
@@ -282,7 +273,6 @@ bool gsi_pump_step(struct gsi_pump *pump)
     bool complete = gsi_scan_step(pump->scan);
     if (gsi_task_failed(pump->task))
         return false;
-    admit_page(pump);
     gsi_writer_send(pump->writer, pump->ready_count || gsi_scan_oldest_ask_ms(pump->scan) != UINT64_MAX);
     if (complete) {
         struct gsi_paced_table *target = pump->spec.target;
@@ -303,7 +293,7 @@ json_t *gsi_pump_checkpoint(struct gsi_pump *pump)
     json_t *saved = gsi_scan_checkpoint(pump->scan);
     if (!saved)
         return NULL;
-    /* What is done beyond a lane's cursor will be done again, and counted then. */
+    /* Items beyond a lane's cursor are written again after a resume, and counted then. */
     uint64_t items = pump->items;
     uint64_t written = pump->written;
     for (unsigned i = 0; i < pump->lane_count; i++) {

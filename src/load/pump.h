@@ -18,8 +18,8 @@ struct gsi_pump_spec {
      * it is; text appended to `rewritten`, which arrives empty, replaces its json. */
     bool (*map)(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *rewritten);
 
-    /* Called once for each write that did not simply succeed, with the scanned item. Never for a refusal,
-     * unless it is doubtful: the pump offers those again. The skimmer is free for use here. */
+    /* Called with the scanned item for each write that failed or is doubtful. A write that was refused for
+     * lack of capacity has not failed: the pump sends it again. The callback may use the skimmer. */
     void (*on_trouble)(void *user, struct gsi_span item, const struct gsi_write_outcome *outcome);
     void *user;
 };
@@ -44,7 +44,7 @@ struct gsi_pump_totals gsi_pump_totals(const struct gsi_pump *pump);
 /* A new value that covers only acknowledged writes, or NULL before the scan has chosen its segments. */
 json_t *gsi_pump_checkpoint(struct gsi_pump *pump);
 
-/* Whether all that was asked of the source up to `at_ms` has been written. */
+/* Whether the items of every page that was requested up to `at_ms` have been written. */
 bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms);
 
 #endif

@@ -379,7 +379,7 @@ json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findin
                                 .pace = context->request->pace,
                                 .prices = choose_prices(context),
                                 .source = source_volume(context)};
-    forecast.pace.shards = 0; /* the estimate is for all shards together */
+    forecast.pace.workers = 0; /* the estimate is for all shards together */
     forecast.source_reads = gsi_budget_reads(context->source, &forecast.pace, GSI_ROLE_SOURCE, 0);
     forecast.burst_left = gsi_budget_first_burst(&forecast.source_reads);
 

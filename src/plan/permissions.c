@@ -59,7 +59,7 @@ static struct grants list_grants(const struct gsi_plan_context *context, const s
 {
     const struct gsi_plan *plan = context->plan;
     struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true}, .state = {[GSI_OP_GET_ITEM] = true}};
-    grants.counts_indexes = grants.source[GSI_OP_GET_ITEM] = gsi_plan_counts(context);
+    grants.counts_indexes = grants.source[GSI_OP_BATCH_GET_ITEM] = gsi_plan_counts(context);
     grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
         gsi_plan_needs_checks(plan) || plan->additions.count || grants.counts_indexes;
     if (!settings)

@@ -151,7 +151,7 @@ static bool check_words(struct gsi_request *request, struct gsi_error *error)
 bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms)
 {
     struct gsi_error *error = &task->error;
-    request->pace.shards = request->share.count;
+    request->pace.workers = request->share.count;
     if (!check_words(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
         !check_change(request, error))
         return false;

@@ -13,13 +13,10 @@ static double read_time(struct gsi_reader *reader)
     return value.failed ? INFINITY : time_s;
 }
 
-static void read_details(struct gsi_reader *reader, struct gsi_change *change,
-                         struct gsi_changes_facts *facts)
+static void read_details(struct gsi_reader *reader, struct gsi_change *change, struct gsi_record_page *page)
 {
     struct gsi_span name;
-    for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
-        if (gsi_reader_null(reader))
-            continue;
+    for (gsi_reader_object(reader); gsi_reply_member(reader, &name);) {
         if (gsi_span_is(name, "Keys"))
             change->keys = gsi_reader_skip(reader);
         else if (gsi_span_is(name, "OldImage"))
@@ -27,9 +24,9 @@ static void read_details(struct gsi_reader *reader, struct gsi_change *change,
         else if (gsi_span_is(name, "NewImage"))
             change->new_image = gsi_reader_skip(reader);
         else if (gsi_span_is(name, "SequenceNumber"))
-            facts->last_sequence = gsi_reader_string(reader);
+            page->last_sequence = gsi_reader_string(reader);
         else if (gsi_span_is(name, "ApproximateCreationDateTime"))
-            facts->last_written_s = read_time(reader);
+            page->last_written_s = read_time(reader);
         else
             gsi_reader_skip(reader);
     }
@@ -49,16 +46,14 @@ static bool is_the_service(struct gsi_reader *reader)
     return service;
 }
 
-static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_changes_facts *facts)
+static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_record_page *page)
 {
     *change = (struct gsi_change){0};
-    facts->last_sequence = (struct gsi_span){0};
+    page->last_sequence = (struct gsi_span){0};
     struct gsi_span name;
-    for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
-        if (gsi_reader_null(reader))
-            continue;
+    for (gsi_reader_object(reader); gsi_reply_member(reader, &name);) {
         if (gsi_span_is(name, "dynamodb"))
-            read_details(reader, change, facts);
+            read_details(reader, change, page);
         else if (gsi_span_is(name, "eventName"))
             change->removed = gsi_span_is(gsi_reader_string(reader), "REMOVE");
         else if (gsi_span_is(name, "userIdentity"))
@@ -67,27 +62,25 @@ static bool read_record(struct gsi_reader *reader, struct gsi_change *change, st
             gsi_reader_skip(reader);
     }
     change->expired = change->expired && change->removed;
-    return (!reader->failed && change->keys.size && facts->last_sequence.size) || gsi_reader_fail(reader);
+    return (!reader->failed && change->keys.size && page->last_sequence.size) || gsi_reader_fail(reader);
 }
 
 bool gsi_changes_read(struct gsi_span reply, gsi_change_fn *on_change, void *user,
-                      struct gsi_changes_facts *facts, struct gsi_task *task)
+                      struct gsi_record_page *page, struct gsi_task *task)
 {
-    *facts = (struct gsi_changes_facts){0};
+    *page = (struct gsi_record_page){0};
     struct gsi_reader reader = gsi_reader_of(reply);
     struct gsi_change change;
     bool has_records = false;
     struct gsi_span name;
-    for (gsi_reader_object(&reader); gsi_reader_member(&reader, &name);) {
-        if (gsi_reader_null(&reader))
-            continue;
+    for (gsi_reader_object(&reader); gsi_reply_member(&reader, &name);) {
         if (gsi_span_is(name, "Records")) {
             has_records = true;
             for (gsi_reader_array(&reader);
-                 gsi_reader_element(&reader) && read_record(&reader, &change, facts); facts->count++)
+                 gsi_reader_element(&reader) && read_record(&reader, &change, page); page->count++)
                 on_change(user, &change);
         } else if (gsi_span_is(name, "NextShardIterator")) {
-            facts->next_iterator = gsi_reader_skip(&reader);
+            page->next_iterator = gsi_reader_skip(&reader);
         } else {
             gsi_reader_skip(&reader);
         }

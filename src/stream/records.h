@@ -15,7 +15,7 @@ struct gsi_change {
     bool replayed; /* it may be from before the reader began */
 };
 
-struct gsi_changes_facts {
+struct gsi_record_page {
     size_t count;
     struct gsi_span last_sequence; /* of the last record */
     double last_written_s;
@@ -26,6 +26,6 @@ typedef void gsi_change_fn(void *user, const struct gsi_change *change);
 
 /* Fails the task if the reply is not a page of records. */
 bool gsi_changes_read(struct gsi_span reply, gsi_change_fn *on_change, void *user,
-                      struct gsi_changes_facts *facts, struct gsi_task *task);
+                      struct gsi_record_page *page, struct gsi_task *task);
 
 #endif

@@ -15,8 +15,8 @@ enum {
     CAREFUL_PAGES = 3,
     MANY_PAGES = 50,
     BUSY_MS = 1500,
-    /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator owes
-     * more pages, and more still the longer ago the last record was written. */
+    /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator needs
+     * more empty pages as evidence, and more still the longer ago the last record was written. */
     COLD_PAGES = 8,
     IDLE_SECONDS_PER_PAGE = 120,
     SHARD_LIFE_S = 4 * 3600,
@@ -43,14 +43,14 @@ struct gsi_stream {
     struct reader readers[READERS];
     unsigned reading;
 
-    bool established; /* its position can be saved */
-    bool listed;      /* ever, in an earlier run too */
+    bool established; /* the first sweep is over, or the reader was resumed: it has a position to save */
+    bool listed;      /* the shards have been listed, in this run or an earlier one */
     bool listing_due;
     uint64_t listed_ms;
 
     int64_t read_s; /* when the last finished sweep began */
 
-    bool swept; /* in this run */
+    bool swept; /* a sweep has ended in this run */
     bool sweeping;
     enum gsi_sweep sweep;
     int64_t sweep_began_s;
@@ -214,7 +214,7 @@ static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
     shard->iterator = quoted.size ? gsi_format("%.*s", (int)quoted.size, quoted.data) : NULL;
 }
 
-static unsigned pages_owed(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
+static unsigned pages_for_idle_time(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
     double idle_s = gsi_client_time(stream->spec.client) - (double)shard->active_s;
     return (unsigned)GSI_CLAMP(idle_s, 0, SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
@@ -234,7 +234,7 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_free(&quoted);
     /* A shard that turns up while the stream is being read has only just opened. */
     shard->empty_pages_required =
-        (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_owed(stream, shard);
+        (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_for_idle_time(stream, shard);
     shard->replaying = shard->skipped && !*shard->last;
     shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
     shard->from_history = false;
@@ -251,8 +251,8 @@ static void hand_over(void *user, const struct gsi_change *change)
         stream->spec.on_change(stream->spec.user, &marked);
 }
 
-/* Of a short page that has records. More may lie behind it, yet a shard that is being written to gives no
- * empty one: so it counts if its records are new or, in case the clocks differ, after many like it. */
+/* Whether a short page that has records counts as an empty one, which a shard that is being written to never
+ * gives. It counts if its records are new or, in case the clocks differ, after many short pages. */
 static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_stream_shard *shard,
                              double written_s)
 {
@@ -264,7 +264,7 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
 {
     struct gsi_stream_shard *shard = reader->shard;
     struct gsi_buf *reply = &reader->call.reply;
-    struct gsi_changes_facts page;
+    struct gsi_record_page page;
     if (!gsi_changes_read(gsi_buf_span(reply), hand_over, reader, &page, stream->task))
         return;
     uint64_t now_ms = gsi_task_now_ms(stream->task);
@@ -275,7 +275,7 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
         shard->busy_until_ms = now_ms + BUSY_MS;
         shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
         shard->empty_pages_required =
-            GSI_MIN(shard->empty_pages_required, COLD_PAGES + pages_owed(stream, shard));
+            GSI_MIN(shard->empty_pages_required, COLD_PAGES + pages_for_idle_time(stream, shard));
     }
     set_iterator(shard, page.next_iterator);
     shard->finished = !shard->iterator;
@@ -286,9 +286,9 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
 
     bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
     shard->short_pages += is_short;
-    bool empty_pages = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
-    shard->empty_pages = empty_pages ? shard->empty_pages + 1 : 0;
-    shard->empty_pages_required -= empty_pages && shard->empty_pages_required;
+    bool counts_as_empty = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
+    shard->empty_pages = counts_as_empty ? shard->empty_pages + 1 : 0;
+    shard->empty_pages_required -= counts_as_empty && shard->empty_pages_required;
     if (!shard->empty_pages_required)
         shard->replaying = false;
     if (!is_short)
@@ -376,7 +376,6 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
     json_t *position = gsi_shard_list_save(&stream->list);
     if (!position)
         position = json_object();
-
     json_object_set_new(position, "read_at", json_integer(stream->read_s));
     return position;
 }

@@ -21,13 +21,13 @@ struct gsi_stream_spec {
     const json_t *resume; /* a gsi_stream_position, or NULL; not kept */
     enum gsi_stream_start start;
     bool is_at_rest;     /* nobody should write during a sweep, so only empty pages end it */
-    double most_records; /* on their way at once, or 0 for no limit */
+    double most_records; /* to request at once, or 0 for no limit */
     gsi_change_fn *on_change;
     void *user;
 };
 
 enum gsi_sweep {
-    GSI_SWEEP_GLANCE, /* one such page from each shard; a few, if a busy one seems empty */
+    GSI_SWEEP_GLANCE, /* one short page from each shard; a few if a busy shard seems empty */
     GSI_SWEEP_CAREFUL,
     GSI_SWEEP_TO_THE_END,
 };
@@ -40,18 +40,16 @@ void gsi_stream_free(struct gsi_stream *stream);
 /* Begins a sweep. The last one must be over. */
 void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep);
 
-/* True while no sweep is under way and the stream has no gap. Unless `may_read`, it asks for no more records.
- */
+/* True while no sweep is under way and there is no gap. Unless `may_read`, it asks for no more records. */
 bool gsi_stream_step(struct gsi_stream *stream, bool may_read);
 
 /* Why records may have been missed, or NULL. The reader is of no more use then. */
 const char *gsi_stream_gap(const struct gsi_stream *stream);
 
-/* A new value that covers the records handed over so far. NULL before a fresh stream's first sweep is over.
- */
+/* A new value that covers the records handed over so far. NULL until a fresh reader's first sweep ends. */
 json_t *gsi_stream_position(const struct gsi_stream *stream);
 
-/* The time, in seconds since 1970, by which a saved position must be read on; 0 if there is none. */
+/* The time, in seconds since 1970, by which reading must resume from a saved position; 0 if there is none. */
 int64_t gsi_stream_deadline(const json_t *position);
 
 #endif

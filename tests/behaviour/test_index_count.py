@@ -28,6 +28,11 @@ def without(*numbers):
     return index_shows(lambda items: [item for item in items if item["pk"] not in hidden])
 
 
+def looked_up(proxy):
+    calls = proxy.select("BatchGetItem", "orders")
+    return [key for call in calls for key in call.json["RequestItems"]["orders"]["Keys"]]
+
+
 def named(report, code):
     (finding,) = (each for each in report["findings"] if each["code"] == code)
     return [each["key"] for each in finding["items"]]
@@ -37,7 +42,7 @@ def test_an_index_that_agrees_costs_one_scan_of_each(db, tool, proxy):
     db.create("orders", 50)
     tool.run(*ADD)
     assert sum(call.reply.json["Count"] for call in proxy.select("Scan") if "Select" not in call.json) == 100
-    assert not proxy.count("GetItem", "orders") and not proxy.count("Query")
+    assert not looked_up(proxy) and not proxy.count("Query")
 
 
 def test_verify_none_reads_nothing(db, tool, proxy):
@@ -69,7 +74,7 @@ def test_writes_between_the_scans_are_no_difference(db, tool, proxy):
     write(hold.wait(run))
     hold.release()
     assert run.wait().json["state"] == "done"
-    assert proxy.count("GetItem", "orders") == 4 and not proxy.count("Query")
+    assert len(looked_up(proxy)) == 4 and not proxy.count("Query")
 
 
 def test_what_persists_is_named_even_if_the_counts_agree(db, tool, proxy):
@@ -107,7 +112,7 @@ def test_a_table_too_large_for_memory_is_read_again(db, tool, proxy):
     run = tool.run(*ADD)
     assert "reading again" in run.err
     assert (run.json["indexes"][0]["eligible"], run.json["indexes"][0]["indexed"]) == (3000, 2999)
-    assert [call.json["Key"]["sk"] for call in proxy.select("GetItem", "orders")] == [{"N": "7"}]
+    assert [each["sk"] for each in looked_up(proxy)] == [{"N": "7"}]
 
 
 @pytest.mark.parametrize("value", [{"S": ""}, {"N": "7"}], ids=["empty", "wrong type"])

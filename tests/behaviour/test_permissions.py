@@ -69,7 +69,7 @@ def test_in_place_with_a_derive_and_a_drop(db, tool, proxy):
     assert not proxy.count("Scan")
     tool.run("apply", *change, "--yes")
     tool.run(*STATUS, "--state", "dynamodb:jobs")
-    assert unused(grants, proxy) <= {"GetItem orders", "Query orders/index/*"}  # for an index that lags
+    assert unused(grants, proxy) <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags
 
 
 def test_a_live_rebuild_with_sync_abort_and_cutover(db, tool, proxy):
@@ -140,4 +140,4 @@ def test_counting_an_index_that_is_there_already(db, tool, proxy):
     grants = grants_of(tool, *change)
     tool.run("apply", *change)
     assert proxy.count("Scan")
-    assert unused(grants, proxy) <= {"GetItem orders", "Query orders/index/*"}  # for an index that lags
+    assert unused(grants, proxy) <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags

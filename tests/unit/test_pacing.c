@@ -23,7 +23,7 @@ static void a_source_gets_half_and_a_target_most(void **state)
     assert_int_equal(gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, NULL).units_per_s, 900);
     assert_true(isinf(gsi_budget_writes(&table, &pace, GSI_ROLE_OWN_TARGET, 0, NULL).units_per_s));
 
-    pace = (struct gsi_pace){.max_wcu = 8000, .write_percent = 10, .shards = 4};
+    pace = (struct gsi_pace){.max_wcu = 8000, .write_percent = 10, .workers = 4};
     assert_int_equal(gsi_budget_writes(&table, &pace, GSI_ROLE_TARGET, 0, NULL).units_per_s, 2000);
 }
 
@@ -105,7 +105,8 @@ static void simulate(struct model *model, struct gsi_budget budget, unsigned sec
 
 static struct gsi_budget shared(double units_per_s, double capacity)
 {
-    return (struct gsi_budget){.units_per_s = units_per_s, .capacity = capacity, .shared = true, .shards = 1};
+    return (struct gsi_budget){
+        .units_per_s = units_per_s, .capacity = capacity, .shared = true, .workers = 1};
 }
 
 static void it_keeps_to_its_budget(void **state)
@@ -149,7 +150,8 @@ static void a_table_of_its_own_is_kept_full(void **state)
     static const double known[] = {4000, INFINITY};
     for (size_t i = 0; i < GSI_COUNT(known); i++) {
         struct model model = {.capacity = 4000};
-        simulate(&model, (struct gsi_budget){.units_per_s = INFINITY, .capacity = known[i], .shards = 1}, 60);
+        simulate(&model, (struct gsi_budget){.units_per_s = INFINITY, .capacity = known[i], .workers = 1},
+                 60);
         assert_true(model.ours_per_s > 4000 * 0.95);
     }
 }

@@ -54,7 +54,7 @@ static void values_reach_their_members(void **state)
     assert_int_equal(request->check_items, GSI_CHECK_NONE);
     assert_int_equal(request->wanted.strategy, GSI_STRATEGY_REBUILD);
     assert_true(request->pace.read_percent == 12.5 && isinf(request->pace.max_wcu));
-    assert_true(request->share.index == 7 && request->share.count == 16 && request->pace.shards == 16);
+    assert_true(request->share.index == 7 && request->share.count == 16 && request->pace.workers == 16);
     assert_true(request->load_wcu == 20000 && request->prices.wcu_hour == 0.5 && request->yes);
     gsi_request_free(request);
 }

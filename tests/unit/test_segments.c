@@ -1,4 +1,4 @@
-/* Segments cover a table once, evenly, across shards and across a checkpoint. */
+/* Segments cover a table once, evenly, across workers and across a checkpoint. */
 #include "unit.h"
 
 #include <math.h>
@@ -19,13 +19,13 @@ static unsigned segment_of(const struct gsi_segments *segments, const struct gsi
     return segment;
 }
 
-static void shards_cover_every_segment_once_and_start_far_apart(void **state)
+static void workers_cover_every_segment_once_and_start_far_apart(void **state)
 {
     (void)state;
-    enum { SHARDS = 3, EACH = 64, TOTAL = SHARDS * EACH };
+    enum { WORKERS = 3, EACH = 64, TOTAL = WORKERS * EACH };
     unsigned seen[TOTAL] = {0};
-    for (unsigned share = 0; share < SHARDS; share++) {
-        struct gsi_segments segments = {.count = EACH, .share = {share, SHARDS}};
+    for (unsigned share = 0; share < WORKERS; share++) {
+        struct gsi_segments segments = {.count = EACH, .share = {share, WORKERS}};
         unsigned eighths = 0;
         while (gsi_segments_open(&segments, segments.lanes)) {
             unsigned segment = segment_of(&segments, segments.lanes, TOTAL);
@@ -75,7 +75,7 @@ static void a_cursor_that_does_not_fit_starts_over(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(shards_cover_every_segment_once_and_start_far_apart),
+        cmocka_unit_test(workers_cover_every_segment_once_and_start_far_apart),
         cmocka_unit_test(their_number_follows_size_and_budget),
         cmocka_unit_test(a_cursor_that_does_not_fit_starts_over),
     };

@@ -1,0 +1,45 @@
+#include "dataio/paced_call.h"
+
+enum { THROTTLE_REST_MS = 50 };
+
+void gsi_paced_call_start(struct gsi_paced_call *request, const struct gsi_paced_table *paced,
+                          struct gsi_pacer *pacer, enum gsi_op op, double units)
+{
+    request->paced = paced;
+    request->pacer = pacer;
+    request->units = units;
+    request->busy = true;
+    gsi_pacer_charge(pacer, units);
+    gsi_call_start(&request->call, paced->client, op, GSI_CALL_RAW | GSI_CALL_PACED);
+}
+
+bool gsi_paced_call_poll(struct gsi_paced_call *request)
+{
+    struct gsi_call *call = &request->call;
+    if (gsi_call_poll(call)) {
+        request->refused = call->throttle || gsi_error_is(&call->error, "TransactionConflictException");
+        request->rest_until_ms =
+            request->refused ? gsi_task_now_ms(request->paced->task) + THROTTLE_REST_MS : 0;
+        if (request->refused)
+            gsi_paced_call_settle(request, 0, request->units);
+    }
+    if (!request->busy || call->busy || !gsi_task_reached(request->paced->task, request->rest_until_ms))
+        return false;
+    request->busy = false;
+    return true;
+}
+
+bool gsi_paced_call_ok(struct gsi_paced_call *request)
+{
+    const struct gsi_paced_table *paced = request->paced;
+    return !request->refused &&
+           (gsi_call_ok(&request->call) ||
+            gsi_error_wrap(&paced->task->error, "%s %s",
+                           request->pacer == &paced->writes ? "writing to" : "reading", paced->table->name));
+}
+
+void gsi_paced_call_settle(struct gsi_paced_call *request, double accepted, double refused)
+{
+    gsi_pacer_charge(request->pacer, accepted + refused - request->units);
+    gsi_pacer_settle(request->pacer, accepted, refused, gsi_task_now_ms(request->paced->task));
+}
