@@ -50,9 +50,9 @@ else()
   endif()
 endif()
 
-set(ADDGSI_LIBRARIES libuv libcurl libcrypto jansson>=2.14 libdeflate libxxhash>=0.8 yaml-0.1 inih expat)
+set(ADDGSI_LIBRARIES libuv libcurl libcrypto jansson>=2.14 libdeflate libxxhash>=0.8 yaml-0.1 expat)
 set(debian_packages libuv1-dev libcurl4-openssl-dev libssl-dev libjansson-dev libdeflate-dev libxxhash-dev
-  libyaml-dev libinih-dev libexpat1-dev)
+  libyaml-dev libexpat1-dev)
 find_package(PkgConfig QUIET)
 if(NOT PKG_CONFIG_FOUND)
   list(JOIN debian_packages " " all)

@@ -11,7 +11,7 @@ JOBS=$(nproc)
 PATH=$TOOLS/python/bin:$TOOLS/node_modules/.bin:$PATH
 
 BUILD_PACKAGES=(gcc make libc6-dev cmake pkg-config ca-certificates libuv1-dev libcurl4-openssl-dev libssl-dev
-    libjansson-dev libdeflate-dev libxxhash-dev libyaml-dev libinih-dev libexpat1-dev)
+    libjansson-dev libdeflate-dev libxxhash-dev libyaml-dev libexpat1-dev)
 PYTHON_VERSION=3.12
 PYTHON_TOOLS=(moto==5.1.22 flask==3.1.3 flask-cors==6.0.2 boto3==1.43.107 pytest==9.1.1 pytest-xdist==3.8.0
     jsonschema==4.26.0 pyyaml==6.0.3 ruff==0.16.9 mypy==1.20.0)

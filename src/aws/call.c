@@ -1,11 +1,10 @@
-/* A call waits until its delay is over, it has keys and, if it writes, the fence allows it. Then it is signed
- * afresh and sent. The transport only notes that the exchange is over; the owner's next poll judges it, and
- * the call either ends or waits again. */
-#include "aws/client.h"
+/* A call waits until its delay is over, it has keys and, if it writes, the write deadline allows it. Then it
+ * is signed afresh and sent. The transport only notes that the exchange is over; the owner's next poll judges
+ * it, and the call either ends or waits again. */
+#include "aws/call.h"
 
 #include <math.h>
 
-#include "aws/credentials.h"
 #include "aws/reply.h"
 #include "aws/session.h"
 #include "base/random.h"
@@ -152,9 +151,9 @@ static bool try_to_send(struct gsi_attempt *attempt)
         return false;
     if (!gsi_task_reached(attempt->task, attempt->send_at_ms) || !may_send(attempt))
         return true;
-    struct gsi_credentials *credentials = attempt->client->credentials;
-    const struct gsi_keys *keys = credentials ? gsi_credentials_get(credentials, error) : NULL;
-    if (keys || !credentials)
+    struct gsi_identity *identity = attempt->client->identity;
+    const struct gsi_keys *keys = identity ? identity->get_keys(identity, error) : NULL;
+    if (keys || !identity)
         send_attempt(attempt, keys);
     return !error->code;
 }
@@ -165,8 +164,7 @@ static void clear_verdict(struct gsi_call *call)
     call->error.code = GSI_OK;
     call->error.http_status = 0;
     call->error.aws_type[0] = call->error.message[0] = '\0';
-    call->throttle = GSI_THROTTLE_NONE;
-    call->too_large = false;
+    call->throttle = call->too_large = false;
 }
 
 /* Notes what an answer in the service's own voice tells: that it is there, its speed and its clock. */
@@ -193,9 +191,9 @@ static bool remedy(struct gsi_attempt *attempt, enum gsi_fault fault)
         return fabs(client->session->skew_s - attempt->skew_s) > BLAMABLE_SKEW_S;
     if (fault != GSI_FAULT_EXPIRED)
         return true;
-    if (client->credentials)
-        gsi_credentials_reject(client->credentials, attempt->generation);
-    return client->credentials != NULL;
+    if (client->identity)
+        client->identity->reject_keys(client->identity, attempt->generation);
+    return client->identity != NULL;
 }
 
 /* Sets the time of the next attempt, or completes the error and returns false. */
@@ -203,7 +201,8 @@ static bool plan_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
 {
     struct gsi_call *call = attempt->call;
     struct gsi_retry *retry = &attempt->retry;
-    if (fault == GSI_FAULT_THROTTLE && retry->flags & GSI_CALL_PACED)
+    call->throttle = fault == GSI_FAULT_THROTTLE && retry->flags & GSI_CALL_PACED;
+    if (call->throttle)
         return false;
     uint64_t now_ms = gsi_task_now_ms(attempt->task), delay_ms = 0;
     retry->reached = attempt->route->reached;
@@ -217,10 +216,9 @@ static bool plan_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
     if (retry->reached && retry->repeats > 2)
         gsi_error_advise(&call->error, "Gave up after %u attempts in %u s", retry->failures,
                          (unsigned)((now_ms - retry->first_failure_ms) / 1000));
-    const struct gsi_credentials *credentials = attempt->client->credentials;
+    const struct gsi_identity *identity = attempt->client->identity;
     gsi_reply_advise(&call->error, retry->op, fault, retry->reached,
-                     credentials ? gsi_credentials_origin(credentials) : "the web identity token");
-    call->throttle = GSI_THROTTLE_NONE;
+                     identity ? identity->origin : "the web identity token");
     return false;
 }
 
@@ -239,8 +237,12 @@ static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *res
         .url = attempt->route->endpoint.url,
         .token = attempt->token_header.size ? attempt->token_header.data + strlen(token_prefix) : NULL,
         .result = result,
+        .body = &call->reply,
+        .error = &call->error,
     };
-    enum gsi_fault fault = gsi_reply_judge(call, &exchange);
+    enum gsi_fault fault = gsi_reply_judge(&exchange);
+    call->json = exchange.json;
+    call->too_large = result->outcome == GSI_HTTP_TOO_LARGE;
     call->latency_us = result->latency_us;
     bool is_clear = fault < GSI_FAULT_SERVER && !call->too_large;
     call->unanswered |= result->sends > (is_clear ? 1U : 0U);

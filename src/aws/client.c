@@ -1,29 +1,8 @@
 #include "aws/client.h"
 
-#include <math.h>
-#include <time.h>
-
 #include "aws/credentials.h"
 #include "aws/session.h"
 #include "net/multi.h"
-
-/* A Date header is cut to the second and takes a while to arrive, so a smaller difference means nothing. */
-enum { CLOCK_NOISE_S = 5 };
-
-double gsi_session_time(const struct gsi_session *session)
-{
-    return gsi_clock_wall_s(session->loop) + session->skew_s;
-}
-
-void gsi_session_set_clock(struct gsi_session *session, const char *date)
-{
-    time_t service_s = curl_getdate(date, NULL);
-    if (service_s < 0)
-        return;
-    double error_s = (double)service_s + 0.5 - gsi_session_time(session);
-    if (fabs(error_s) > CLOCK_NOISE_S)
-        session->skew_s = fabs(session->skew_s + error_s) > CLOCK_NOISE_S ? session->skew_s + error_s : 0;
-}
 
 static void free_session(struct gsi_session *session)
 {
@@ -57,17 +36,6 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
     return true;
 }
 
-struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,
-                                   struct gsi_credentials *credentials, const char *region)
-{
-    struct gsi_client *client = gsi_alloc(1, sizeof *client);
-    client->task = task;
-    client->session = session;
-    client->credentials = credentials;
-    client->region = gsi_strdup(region);
-    return client;
-}
-
 struct gsi_client *gsi_client_new(struct gsi_task *task, const struct gsi_aws_options *options)
 {
     struct gsi_session *session = gsi_alloc(1, sizeof *session);
@@ -86,7 +54,7 @@ struct gsi_client *gsi_client_new(struct gsi_task *task, const struct gsi_aws_op
 
 struct gsi_client *gsi_client_in_region(struct gsi_client *client, const char *region)
 {
-    struct gsi_client *replica = gsi_client_open(client->task, client->session, client->credentials, region);
+    struct gsi_client *replica = gsi_client_open(client->task, client->session, client->identity, region);
     struct gsi_error reported_by_its_first_call = {0};
     gsi_client_route(replica, GSI_SERVICE_DYNAMODB, &reported_by_its_first_call);
     return replica;
@@ -96,49 +64,11 @@ void gsi_client_free(struct gsi_client *client)
 {
     if (!client)
         return;
-    for (size_t i = 0; i < GSI_SERVICE_COUNT; i++) {
-        gsi_endpoint_free(&client->routes[i].endpoint);
-        gsi_signer_free(client->routes[i].signer);
-    }
     if (client->is_root) {
-        gsi_credentials_free(client->credentials);
+        gsi_credentials_free(client->identity);
         free_session(client->session);
     }
-    free(client->region);
-    free(client);
-}
-
-static bool same_url(const struct gsi_service_route *a, const struct gsi_service_route *b)
-{
-    return a->endpoint.url && b->endpoint.url && strcmp(a->endpoint.url, b->endpoint.url) == 0;
-}
-
-struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
-                                           struct gsi_error *error)
-{
-    struct gsi_service_route *route = &client->routes[service];
-    if (route->endpoint.url)
-        return route;
-    const struct gsi_session *session = client->session;
-    struct gsi_endpoint_query query = {.config = &session->config,
-                                       .flag_url = session->flag_url,
-                                       .region = client->region,
-                                       .is_replica = strcmp(client->region, session->region) != 0};
-    if (!gsi_endpoint_resolve(&route->endpoint, &query, service, error))
-        return NULL;
-    const struct gsi_service_route *tables = &client->routes[GSI_SERVICE_DYNAMODB];
-    route->reached = tables->reached && same_url(route, tables);
-    return route;
-}
-
-const char *gsi_client_timestamp(struct gsi_client *client)
-{
-    time_t now_s = (time_t)gsi_session_time(client->session);
-    struct tm parts;
-    if (now_s != client->stamped_s && gmtime_r(&now_s, &parts) &&
-        strftime(client->timestamp, sizeof client->timestamp, "%Y%m%dT%H%M%SZ", &parts))
-        client->stamped_s = now_s;
-    return client->timestamp;
+    gsi_client_close(client);
 }
 
 struct gsi_task *gsi_client_task(const struct gsi_client *client)

@@ -3,11 +3,9 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include <ini.h>
-#include <uv.h>
+#include "base/text_file.h"
 
 #define FILE_LIMIT (8 * GSI_MB)
 #define BLANKS " \t"
@@ -15,17 +13,13 @@
 
 enum { LINE_LIMIT = 64 * 1024 };
 
-/* inih cuts section names at 49 bytes and does not tell how far a line is indented, so the function that
- * feeds it lines keeps track of both. */
+/* The dialect is that of Python's configparser, which the AWS CLI uses: a line that is indented more deeply
+ * than a setting continues its value or, if that is empty, is a setting of its sub-table. */
 struct parser {
-    const char *rest;
-    int line;
     json_t *sections; /* by heading */
     json_t *section;
-    json_t *value; /* of the last key that was not nested, to which deeper lines belong */
+    json_t *value; /* of the last setting that was not nested */
     size_t value_indent;
-    size_t indent;
-    const char *problem;
 };
 
 const char *gsi_env(const char *variable)
@@ -62,27 +56,13 @@ char *gsi_config_path(const char *path)
     return gsi_strdup(path);
 }
 
-bool gsi_config_read_file(const char *path, struct gsi_buf *text, struct gsi_error *error)
+bool gsi_config_read_file(const char *path, bool optional, struct gsi_buf *text, struct gsi_error *error)
 {
-    FILE *file = fopen(path, "rbe");
-    int cause = file ? 0 : errno;
-    while (!cause && !feof(file)) {
-        text->size += fread(gsi_buf_reserve(text, BUFSIZ), 1, BUFSIZ, file);
-        cause = ferror(file) ? errno : text->size > FILE_LIMIT ? EFBIG : 0;
-    }
-    if (file)
-        (void)fclose(file);
-    if (cause) {
-        gsi_fail(error, GSI_E_CREDENTIALS, "cannot read %s: %s", path, strerror(cause));
-    } else if (strlen(gsi_buf_text(text)) != text->size) {
-        gsi_fail(error, GSI_E_CREDENTIALS, "%s is not UTF-8 text. Save it as UTF-8", path);
-        cause = EILSEQ;
-    } else if (strncmp(text->data, "\xEF\xBB\xBF", 3) == 0) {
-        text->size -= 3;
-        memmove(text->data, text->data + 3, text->size + 1);
-    }
-    errno = cause;
-    return !cause;
+    int cause = gsi_text_file_read(path, FILE_LIMIT, NULL, text);
+    if (cause && !(optional && (cause == ENOENT || cause == ENOTDIR)))
+        return gsi_fail(error, GSI_E_CREDENTIALS, "cannot read %s: %s", path, strerror(cause));
+    return strlen(text->data) == text->size ||
+           gsi_fail(error, GSI_E_CREDENTIALS, "%s is not UTF-8 text. Save it as UTF-8", path);
 }
 
 /* Unlike gsi_json_object_in, it takes names that are not UTF-8. */
@@ -102,61 +82,12 @@ static struct gsi_span strip(struct gsi_span text, const char *characters)
     return text;
 }
 
-static bool is_nested(const struct parser *parser)
-{
-    return parser->value && parser->indent > parser->value_indent;
-}
-
-/* Notes the line's place, and returns whether inih is to see it. */
-static bool place_line(struct parser *parser, const char *line)
-{
-    parser->indent = strspn(line, BLANKS);
-    const char *text = line + parser->indent;
-    if (!*text || *text == '#' || *text == ';')
-        return false;
-    if (is_nested(parser) && json_is_string(parser->value)) {
-        char *joined = gsi_format("%s\n%s", json_string_value(parser->value), text);
-        if (strlen(joined) >= LINE_LIMIT)
-            parser->problem = "the value is longer than 64 KB";
-        json_string_set_nocheck(parser->value, joined);
-        free(joined);
-        return false;
-    }
-    if (*text == '[') {
-        struct gsi_span heading = {text + 1, strcspn(text + 1, "]")};
-        parser->section = section_named(parser->sections, strip(heading, BLANKS));
-        parser->value = NULL;
-    }
-    return true;
-}
-
-static char *on_line_wanted(char *line, int room, void *user)
-{
-    struct parser *parser = user;
-    if (!*parser->rest || parser->problem)
-        return NULL;
-    parser->line++;
-    size_t length = strcspn(parser->rest, "\r\n");
-    if (length + 1 >= (size_t)room) {
-        parser->problem = "the line is longer than 64 KB";
-        return NULL;
-    }
-    memcpy(line, parser->rest, length);
-    line[length] = '\0';
-    parser->rest += length;
-    parser->rest += *parser->rest == '\r';
-    parser->rest += *parser->rest == '\n';
-    if (!place_line(parser, line))
-        line[0] = '\0';
-    return line;
-}
-
 /* Some SDKs allow quotes and a comment after the value, and a value pasted from a web page may come with a
  * no-break space. No setting that is read here holds any of them, except a command. */
 static struct gsi_span bare_value(const char *key, const char *text)
 {
     if (strcmp(key, "credential_process") == 0)
-        return gsi_span_of(text);
+        return strip(gsi_span_of(text), BLANKS);
     while (strncmp(text, NO_BREAK_SPACE, 2) == 0)
         text += 2;
     size_t end = 0;
@@ -168,72 +99,76 @@ static struct gsi_span bare_value(const char *key, const char *text)
     return strip(value, BLANKS "\"'");
 }
 
-static int on_setting(void *user, const char *cut_section, const char *name, const char *text)
+/* Returns what is wrong with the line, or NULL. Errors never quote a line: it may hold a secret. */
+static const char *read_line(struct parser *parser, char *line)
 {
-    (void)cut_section;
-    struct parser *parser = user;
-    json_t *table = is_nested(parser) ? parser->value : parser->section;
-    if (!table) {
-        parser->problem = "a setting comes before the first [section]";
-        return 1;
+    size_t indent = strspn(line, BLANKS);
+    char *text = line + indent;
+    bool nested = parser->value && indent > parser->value_indent;
+    if (!*text || *text == '#' || *text == ';')
+        return NULL;
+    if (nested && json_is_string(parser->value)) {
+        char *joined = gsi_format("%s\n%s", json_string_value(parser->value), text);
+        json_string_set_nocheck(parser->value, joined);
+        free(joined);
+        return json_string_length(parser->value) < LINE_LIMIT ? NULL : "the value is longer than 64 KB";
     }
-    char *key = gsi_strdup(name);
-    for (char *at = key; *at; at++)
+    size_t end = strcspn(text, *text == '[' ? "]" : "=:");
+    if (!end || !text[end])
+        return "expected [section] or name = value";
+    if (*text == '[') {
+        parser->section =
+            section_named(parser->sections, strip((struct gsi_span){text + 1, end - 1}, BLANKS));
+        parser->value = NULL;
+        return NULL;
+    }
+    json_t *table = nested ? parser->value : parser->section;
+    if (!table)
+        return "a setting comes before the first [section]";
+
+    text[strip((struct gsi_span){text, end}, BLANKS).size] = '\0';
+    for (char *at = text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    struct gsi_span bare = bare_value(key, text);
-    const char *earlier = gsi_section_text(table, key);
+    struct gsi_span bare = bare_value(text, text + end + 1 + strspn(text + end + 1, BLANKS));
+    const char *earlier = gsi_section_text(table, text);
     if (earlier && !gsi_span_is(bare, earlier))
-        parser->problem = "this setting already has another value in the same section";
+        return "this setting already has another value in the same section";
     json_t *value = bare.size ? json_stringn_nocheck(bare.data, bare.size) : json_object();
-    json_object_set_new_nocheck(table, key, value);
-    if (!is_nested(parser)) {
+    json_object_set_new_nocheck(table, text, value);
+    if (!nested) {
         parser->value = value;
-        parser->value_indent = parser->indent;
+        parser->value_indent = indent;
     }
-    free(key);
-    return 1;
+    return NULL;
 }
 
-/* inih's options are global, and the program around this library may have its own. */
-static int run_inih(struct parser *parser)
-{
-    bool multiline = ini_allow_multiline, comments = ini_allow_inline_comments, stack = ini_use_stack;
-    int max_line = ini_max_line;
-    ini_allow_multiline = ini_allow_inline_comments = false;
-    ini_use_stack = true;
-    ini_max_line = LINE_LIMIT;
-    int bad_line = ini_parse_stream(on_line_wanted, parser, on_setting, parser);
-    ini_allow_multiline = multiline;
-    ini_allow_inline_comments = comments;
-    ini_use_stack = stack;
-    ini_max_line = max_line;
-    return bad_line;
-}
-
-/* A missing file has no sections. Errors never quote a line: it may hold a secret. */
+/* A missing file has no sections. */
 static bool load_sections(const char *variable, const char *usual_path, json_t *sections,
                           struct gsi_error *error)
 {
     char *path = gsi_config_path(gsi_env(variable) ? gsi_env(variable) : usual_path);
     struct gsi_buf text = {0};
-    struct gsi_error failure = {0};
-    if (gsi_config_read_file(path, &text, &failure)) {
-        struct parser parser = {.rest = text.data, .sections = sections};
-        int bad_line = run_inih(&parser);
-        if (bad_line || parser.problem)
-            gsi_fail(&failure, GSI_E_CREDENTIALS, "%s:%d: %s. Correct that line", path,
-                     bad_line ? bad_line : parser.line,
-                     bad_line ? "expected [section] or name = value" : parser.problem);
-    } else if (errno == ENOENT || errno == ENOTDIR) {
-        failure.code = GSI_OK;
+    struct parser parser = {.sections = sections};
+    bool ok = gsi_config_read_file(path, true, &text, error);
+    char *rest = text.data;
+    for (unsigned number = 1; ok && *rest; number++) {
+        char *line = rest;
+        size_t length = strcspn(line, "\r\n");
+        rest += length + (line[length] == '\r');
+        rest += *rest == '\n';
+        line[length] = '\0';
+        const char *problem =
+            length < LINE_LIMIT ? read_line(&parser, line) : "the line is longer than 64 KB";
+        ok = !problem ||
+             gsi_fail(error, GSI_E_CREDENTIALS, "%s:%u: %s. Correct that line", path, number, problem);
     }
     gsi_buf_free(&text);
     free(path);
-    return !failure.code || gsi_fail_with(error, &failure);
+    return ok;
 }
 
-/* Files `section` under NAME if its heading is `kind NAME`. */
-static void file_section(json_t *by_name, const char *kind, const char *heading, json_t *section)
+/* Adds `section` to `by_name` under NAME, if its heading is `kind NAME`. */
+static void add_if_kind(json_t *by_name, const char *kind, const char *heading, json_t *section)
 {
     size_t length = strlen(kind);
     if (strncmp(heading, kind, length) == 0 && strspn(heading + length, BLANKS))
@@ -251,8 +186,8 @@ static bool load_files(struct gsi_config *config, struct gsi_error *error)
     json_object_foreach (sections, heading, section) {
         if (strcmp(heading, "default") == 0)
             json_object_update(gsi_json_object_in(config->profiles, heading), section);
-        file_section(config->profiles, "profile", heading, section);
-        file_section(config->services, "services", heading, section);
+        add_if_kind(config->profiles, "profile", heading, section);
+        add_if_kind(config->services, "services", heading, section);
     }
     json_object_foreach (config->credentials, heading, section)
         json_object_update(section_named(config->profiles, gsi_span_of(heading)), section);

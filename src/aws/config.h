@@ -31,7 +31,7 @@ bool gsi_config_flag(const struct gsi_config *config, const char *variable, cons
 /* A new string, in which a leading "~/" has become the home folder. NULL stays NULL. */
 char *gsi_config_path(const char *path);
 
-/* Appends a text file of at most 8 MB, less any byte-order mark. On failure errno says why. */
-bool gsi_config_read_file(const char *path, struct gsi_buf *text, struct gsi_error *error);
+/* Fills the empty `text` from a file of at most 8 MB. An `optional` file that is missing reads as empty. */
+bool gsi_config_read_file(const char *path, bool optional, struct gsi_buf *text, struct gsi_error *error);
 
 #endif

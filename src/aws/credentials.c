@@ -4,8 +4,6 @@
 
 #include <openssl/crypto.h>
 
-#include "aws/source.h"
-
 enum {
     RENEW_AHEAD_MS = 15 * 60 * 1000,
     SHORTEST_PAUSE_MS = 1000,
@@ -22,11 +20,11 @@ static const struct gsi_source *const chain[] = {
 };
 
 struct gsi_credentials {
+    struct gsi_identity identity; /* first, so that its functions can find the rest */
     struct gsi_task task;
     struct gsi_task *owner;
     struct gsi_credential_lookup lookup;
     size_t source; /* in the chain */
-    char *origin;
     bool is_fetching;
     struct gsi_keys keys;
     uint64_t usable_until_ms;
@@ -59,10 +57,10 @@ static void name_origin(struct gsi_credentials *credentials)
 {
     const struct gsi_source *source = chain[credentials->source];
     const struct gsi_credential_lookup *lookup = &credentials->lookup;
-    free(credentials->origin);
-    credentials->origin = source->scope & (GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE) && lookup->profile
-                              ? gsi_format("%s (profile \"%s\")", source->name, lookup->profile_name)
-                              : gsi_strdup(source->name);
+    free(credentials->identity.origin);
+    credentials->identity.origin = source->scope & (GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE) && lookup->profile
+                                       ? gsi_format("%s (profile \"%s\")", source->name, lookup->profile_name)
+                                       : gsi_strdup(source->name);
 }
 
 /* Some helpers date their keys by this machine's clock, however wrong. Keys that have expired by both clocks
@@ -96,7 +94,7 @@ static void adopt_keys(struct gsi_credentials *credentials, uint64_t now_ms)
     credentials->failure.code = GSI_OK;
     schedule_renewal(credentials, now_ms);
     gsi_task_note(credentials->owner, GSI_DEBUG, "%s credentials from %s",
-                  lookup->is_renewal ? "renewed" : "using", credentials->origin);
+                  lookup->is_renewal ? "renewed" : "using", credentials->identity.origin);
     lookup->is_renewal = true;
 }
 
@@ -108,7 +106,7 @@ static void record_failure(struct gsi_credentials *credentials, enum gsi_answer 
     /* The cause's aws_type is left behind: a caller would take it for DynamoDB's answer. */
     if (answer == GSI_BROKEN || lookup->is_renewal)
         gsi_fail(failure, GSI_E_CREDENTIALS, "cannot %s credentials from %s: %s",
-                 lookup->is_renewal ? "renew" : "get", credentials->origin,
+                 lookup->is_renewal ? "renew" : "get", credentials->identity.origin,
                  answer == GSI_BROKEN ? credentials->task.error.message : "it has none now");
     else if (lookup->parent)
         gsi_fail(failure, GSI_E_CREDENTIALS,
@@ -145,6 +143,8 @@ static void step(void *owner)
     enum gsi_answer answer = credentials->is_fetching ? ask_sources(credentials) : GSI_PENDING;
     if (answer == GSI_PENDING)
         return;
+    if (!chain[credentials->source]->keeps_state)
+        release_source(credentials);
     name_origin(credentials);
     uint64_t now_ms = gsi_task_now_ms(&credentials->task);
     if (answer == GSI_FOUND)
@@ -161,49 +161,9 @@ static void pass_note(void *owner, enum gsi_level level, const char *text)
     gsi_task_note(credentials->owner, level, "%s", text);
 }
 
-static struct gsi_credentials *create(struct gsi_task *owner, struct gsi_credential_lookup lookup)
+static const struct gsi_keys *get_keys(struct gsi_identity *identity, struct gsi_error *error)
 {
-    struct gsi_credentials *credentials = gsi_alloc(1, sizeof *credentials);
-    gsi_task_init(&credentials->task, owner->loop, step, credentials);
-    credentials->task.note = pass_note;
-    credentials->task.verbose = true; /* the owner's task chooses */
-    credentials->owner = owner;
-    credentials->lookup = lookup;
-    credentials->lookup.task = &credentials->task;
-    credentials->lookup.profile = json_object_get(lookup.session->config.profiles, lookup.profile_name);
-    return credentials;
-}
-
-struct gsi_credentials *gsi_credentials_new(struct gsi_task *task, struct gsi_session *session)
-{
-    unsigned scope = GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE | GSI_SCOPE_CONTAINER | GSI_SCOPE_INSTANCE |
-                     (session->config.profile_from_flag ? 0 : GSI_SCOPE_ENVIRONMENT);
-    return create(task, (struct gsi_credential_lookup){.session = session,
-                                                       .scope = scope,
-                                                       .profile_name = session->config.profile_name});
-}
-
-struct gsi_credentials *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
-                                                 const char *profile_name, unsigned scope)
-{
-    return create(parent->task, (struct gsi_credential_lookup){.session = parent->session,
-                                                               .parent = parent,
-                                                               .scope = scope,
-                                                               .profile_name = profile_name});
-}
-
-void gsi_credentials_free(struct gsi_credentials *credentials)
-{
-    if (!credentials)
-        return;
-    release_source(credentials);
-    free_keys(&credentials->keys);
-    free(credentials->origin);
-    gsi_task_close(&credentials->task, free);
-}
-
-const struct gsi_keys *gsi_credentials_get(struct gsi_credentials *credentials, struct gsi_error *error)
-{
+    struct gsi_credentials *credentials = (struct gsi_credentials *)identity;
     uint64_t now_ms = gsi_task_now_ms(&credentials->task);
     if (!credentials->is_fetching && now_ms >= credentials->fetch_at_ms) {
         credentials->is_fetching = true;
@@ -216,13 +176,52 @@ const struct gsi_keys *gsi_credentials_get(struct gsi_credentials *credentials, 
     return NULL;
 }
 
-void gsi_credentials_reject(struct gsi_credentials *credentials, unsigned generation)
+static void reject_keys(struct gsi_identity *identity, unsigned generation)
 {
+    struct gsi_credentials *credentials = (struct gsi_credentials *)identity;
     if (generation == credentials->keys.generation && credentials->usable_until_ms)
         credentials->usable_until_ms = credentials->fetch_at_ms = 0;
 }
 
-const char *gsi_credentials_origin(const struct gsi_credentials *credentials)
+static struct gsi_identity *create(struct gsi_task *owner, struct gsi_credential_lookup lookup)
 {
-    return credentials->origin;
+    struct gsi_credentials *credentials = gsi_alloc(1, sizeof *credentials);
+    gsi_task_init(&credentials->task, owner->loop, step, credentials);
+    credentials->task.note = pass_note;
+    credentials->task.verbose = true; /* the owner's task chooses */
+    credentials->owner = owner;
+    credentials->lookup = lookup;
+    credentials->lookup.task = &credentials->task;
+    credentials->lookup.profile = json_object_get(lookup.session->config.profiles, lookup.profile_name);
+    credentials->identity = (struct gsi_identity){get_keys, reject_keys, NULL};
+    return &credentials->identity;
+}
+
+struct gsi_identity *gsi_credentials_new(struct gsi_task *task, struct gsi_session *session)
+{
+    unsigned scope = GSI_SCOPE_ROLE | GSI_SCOPE_PROFILE | GSI_SCOPE_CONTAINER | GSI_SCOPE_INSTANCE |
+                     (session->config.profile_from_flag ? 0 : GSI_SCOPE_ENVIRONMENT);
+    return create(task, (struct gsi_credential_lookup){.session = session,
+                                                       .scope = scope,
+                                                       .profile_name = session->config.profile_name});
+}
+
+struct gsi_identity *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
+                                              const char *profile_name, unsigned scope)
+{
+    return create(parent->task, (struct gsi_credential_lookup){.session = parent->session,
+                                                               .parent = parent,
+                                                               .scope = scope,
+                                                               .profile_name = profile_name});
+}
+
+void gsi_credentials_free(struct gsi_identity *identity)
+{
+    struct gsi_credentials *credentials = (struct gsi_credentials *)identity;
+    if (!credentials)
+        return;
+    release_source(credentials);
+    free_keys(&credentials->keys);
+    free(credentials->identity.origin);
+    gsi_task_close(&credentials->task, free);
 }

@@ -3,31 +3,16 @@
 #ifndef GSI_AWS_CREDENTIALS_H
 #define GSI_AWS_CREDENTIALS_H
 
-#include "base/task.h"
-
-struct gsi_session;
-struct gsi_credentials;
-
-struct gsi_keys {
-    char *id, *secret;
-    char *token;         /* or NULL */
-    double expires_s;    /* since 1970; 0 for never */
-    unsigned generation; /* from 1; it differs after each renewal */
-};
+#include "aws/source.h"
 
 /* Borrows the session. Wakes `task` whenever a fetch ends. */
-struct gsi_credentials *gsi_credentials_new(struct gsi_task *task, struct gsi_session *session);
+struct gsi_identity *gsi_credentials_new(struct gsi_task *task, struct gsi_session *session);
+
+/* The keys with which `parent` assumes its role. Borrows both arguments. */
+struct gsi_identity *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
+                                              const char *profile_name, unsigned scope);
 
 /* Cancels any fetch. Accepts NULL. */
-void gsi_credentials_free(struct gsi_credentials *credentials);
-
-/* The keys, lent until the loop next runs. NULL while they are being fetched, or with `error` set. */
-const struct gsi_keys *gsi_credentials_get(struct gsi_credentials *credentials, struct gsi_error *error);
-
-/* The service has called those keys expired. */
-void gsi_credentials_reject(struct gsi_credentials *credentials, unsigned generation);
-
-/* Where the keys came from, such as `the environment`. */
-const char *gsi_credentials_origin(const struct gsi_credentials *credentials);
+void gsi_credentials_free(struct gsi_identity *identity);
 
 #endif

@@ -54,7 +54,8 @@ static bool is_aws_dynamodb(const char *host)
     return false;
 }
 
-bool gsi_region_check(const char *region, struct gsi_error *error)
+/* Whether the name is safe in a host name and in a signature. */
+static bool check_region(const char *region, struct gsi_error *error)
 {
     size_t length = strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-");
     if (length && length <= REGION_LIMIT && !region[length] && region[0] != '-' && region[length - 1] != '-')
@@ -187,7 +188,7 @@ bool gsi_endpoint_resolve(struct gsi_endpoint *endpoint, const struct gsi_endpoi
                           enum gsi_service service, struct gsi_error *error)
 {
     const struct gsi_config *config = query->config;
-    if (!gsi_region_check(query->region, error))
+    if (!check_region(query->region, error))
         return false;
     const char *services = gsi_config_text(config, NULL, "services");
     if (services && !json_object_get(config->services, services))

@@ -21,9 +21,6 @@ struct gsi_endpoint_query {
     bool is_replica; /* an override that names AWS's own service is meant for another Region */
 };
 
-/* Whether the name is safe in a host name and in a signature. */
-bool gsi_region_check(const char *region, struct gsi_error *error);
-
 bool gsi_endpoint_resolve(struct gsi_endpoint *endpoint, const struct gsi_endpoint_query *query,
                           enum gsi_service service, struct gsi_error *error);
 

@@ -1,7 +1,5 @@
 #include "aws/reply.h"
 
-#include <stdio.h>
-
 #include <libdeflate.h>
 
 #include "aws/xml.h"
@@ -46,27 +44,6 @@ static enum gsi_fault fault_of_refusal(enum gsi_op op, const struct gsi_error *e
     return GSI_FAULT_FINAL;
 }
 
-/* Reasons read like "TableWriteKeyRangeThroughputExceeded". The one that binds most widely wins. */
-static enum gsi_throttle throttle_of(const json_t *body, const char *message)
-{
-    const json_t *reasons = json_object_get(body, "ThrottlingReasons");
-    if (!reasons)
-        reasons = json_object_get(body, "throttlingReasons");
-    enum gsi_throttle widest = GSI_THROTTLE_UNEXPLAINED;
-    for (size_t i = 0; i < json_array_size(reasons); i++) {
-        const char *reason = gsi_json_text(json_array_get(reasons, i), "reason");
-        if (strncmp(reason, "Index", strlen("Index")) == 0)
-            return GSI_THROTTLE_INDEX;
-        if (strstr(reason, "KeyRange"))
-            widest = GSI_MAX(widest, GSI_THROTTLE_KEY_RANGE);
-        else if (*reason)
-            widest = GSI_THROTTLE_TABLE;
-    }
-    if (widest == GSI_THROTTLE_UNEXPLAINED && strstr(message, "global secondary index"))
-        return GSI_THROTTLE_INDEX;
-    return widest;
-}
-
 /* Such as "ThrottlingException" from "com.amazon.coral.availability#ThrottlingException:http://...". */
 static struct gsi_span type_of(const json_t *body)
 {
@@ -86,13 +63,13 @@ static int quotable_length(const char *message, const char *token)
     return (int)(secret ? GSI_MIN(length, (size_t)(secret - message)) : length);
 }
 
-static enum gsi_fault judge_refusal(struct gsi_call *call, const struct gsi_exchange *exchange)
+static enum gsi_fault judge_refusal(struct gsi_exchange *exchange)
 {
     const struct gsi_op_info *op = gsi_op_info(exchange->op);
-    struct gsi_error *error = &call->error;
-    json_t *body = gsi_json_parse(gsi_buf_span(&call->reply));
+    struct gsi_error *error = exchange->error;
+    json_t *body = gsi_json_parse(gsi_buf_span(exchange->body));
     if (!body)
-        body = gsi_xml_flatten(gsi_buf_span(&call->reply));
+        body = gsi_xml_flatten(gsi_buf_span(exchange->body));
     struct gsi_span type = type_of(body);
     const char *message = gsi_json_text(body, json_object_get(body, "message") ? "message" : "Message");
     if (type.size && type.size < sizeof error->aws_type) {
@@ -104,18 +81,14 @@ static enum gsi_fault judge_refusal(struct gsi_call *call, const struct gsi_exch
                  exchange->result->status, gsi_service_info(op->service)->title);
     }
     error->http_status = exchange->result->status;
-    enum gsi_fault fault = fault_of_refusal(exchange->op, error);
-    if (fault == GSI_FAULT_THROTTLE)
-        call->throttle = throttle_of(body, message);
     json_decref(body);
-    return fault;
+    return fault_of_refusal(exchange->op, error);
 }
 
-static enum gsi_fault reject(struct gsi_call *call, const struct gsi_exchange *exchange, enum gsi_fault fault,
-                             const char *cause)
+static enum gsi_fault reject(struct gsi_exchange *exchange, enum gsi_fault fault, const char *cause)
 {
-    gsi_fail(&call->error, GSI_E_NETWORK, "%s: %s: %s", gsi_op_name(exchange->op), exchange->url, cause);
-    call->error.http_status = exchange->result->status;
+    gsi_fail(exchange->error, GSI_E_NETWORK, "%s: %s: %s", gsi_op_name(exchange->op), exchange->url, cause);
+    exchange->error->http_status = exchange->result->status;
     return fault;
 }
 
@@ -128,45 +101,42 @@ static bool looks_like_object(const struct gsi_buf *reply)
     return end && reply->data[strspn(reply->data, " \t\r\n")] == '{' && reply->data[end - 1] == '}';
 }
 
-static enum gsi_fault judge_success(struct gsi_call *call, const struct gsi_exchange *exchange)
+static enum gsi_fault judge_success(struct gsi_exchange *exchange)
 {
     const struct gsi_op_info *op = gsi_op_info(exchange->op);
     if (!op->target)
-        call->json = gsi_xml_flatten(gsi_buf_span(&call->reply));
-    else if (exchange->flags & GSI_CALL_RAW && looks_like_object(&call->reply))
+        exchange->json = gsi_xml_flatten(gsi_buf_span(exchange->body));
+    else if (exchange->flags & GSI_CALL_RAW && looks_like_object(exchange->body))
         return GSI_FAULT_NONE;
     else if (exchange->op == GSI_OP_TAG_RESOURCE)
-        call->json = json_object(); /* it has no output: AWS sends nothing, and dynalite "" */
+        exchange->json = json_object(); /* it has no output: AWS sends nothing, and dynalite "" */
     else
-        call->json = gsi_json_parse(gsi_buf_span(&call->reply));
-    if (json_is_object(call->json))
+        exchange->json = gsi_json_parse(gsi_buf_span(exchange->body));
+    if (json_is_object(exchange->json))
         return GSI_FAULT_NONE;
-    json_decref(call->json);
-    call->json = NULL;
-    return reject(call, exchange, GSI_FAULT_GARBLED,
-                  op->target ? "the reply is not JSON" : "the reply is not XML");
+    json_decref(exchange->json);
+    exchange->json = NULL;
+    return reject(exchange, GSI_FAULT_GARBLED, op->target ? "the reply is not JSON" : "the reply is not XML");
 }
 
-enum gsi_fault gsi_reply_judge(struct gsi_call *call, const struct gsi_exchange *exchange)
+enum gsi_fault gsi_reply_judge(struct gsi_exchange *exchange)
 {
     const struct gsi_http_result *result = exchange->result;
     switch (result->outcome) {
     case GSI_HTTP_ANSWERED:
         break;
     case GSI_HTTP_TOO_LARGE:
-        call->too_large = true;
-        return reject(call, exchange, GSI_FAULT_FINAL, result->failure);
+        return reject(exchange, GSI_FAULT_FINAL, result->failure);
     case GSI_HTTP_UNTRUSTED:
-        return reject(call, exchange, GSI_FAULT_UNTRUSTED, result->failure);
+        return reject(exchange, GSI_FAULT_UNTRUSTED, result->failure);
     case GSI_HTTP_STALLED:
-        return reject(call, exchange, GSI_FAULT_STALLED, result->failure);
+        return reject(exchange, GSI_FAULT_STALLED, result->failure);
     default:
-        return reject(call, exchange, result->status ? GSI_FAULT_GARBLED : GSI_FAULT_NETWORK,
-                      result->failure);
+        return reject(exchange, result->status ? GSI_FAULT_GARBLED : GSI_FAULT_NETWORK, result->failure);
     }
-    if (result->has_crc32 && libdeflate_crc32(0, call->reply.data, call->reply.size) != result->crc32)
-        return reject(call, exchange, GSI_FAULT_GARBLED, "the reply does not match its CRC-32 checksum");
-    return result->status == 200 ? judge_success(call, exchange) : judge_refusal(call, exchange);
+    if (result->has_crc32 && libdeflate_crc32(0, exchange->body->data, exchange->body->size) != result->crc32)
+        return reject(exchange, GSI_FAULT_GARBLED, "the reply does not match its CRC-32 checksum");
+    return result->status == 200 ? judge_success(exchange) : judge_refusal(exchange);
 }
 
 void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fault, bool reached,

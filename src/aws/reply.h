@@ -2,8 +2,9 @@
 #ifndef GSI_AWS_REPLY_H
 #define GSI_AWS_REPLY_H
 
-#include "aws/client.h"
 #include "aws/retry.h"
+#include "base/error.h"
+#include "base/json.h"
 #include "net/http.h"
 
 struct gsi_exchange {
@@ -12,10 +13,13 @@ struct gsi_exchange {
     const char *url;
     const char *token; /* the session token that was sent, or NULL: a service may quote it back */
     const struct gsi_http_result *result;
+    const struct gsi_buf *body;
+
+    struct gsi_error *error; /* gets the cause of a failure */
+    json_t *json;            /* set to a new reference to the parsed reply, unless GSI_CALL_RAW */
 };
 
-/* Reads call->reply, and sets the call's json, throttle and too_large, and its error as far as the cause. */
-enum gsi_fault gsi_reply_judge(struct gsi_call *call, const struct gsi_exchange *exchange);
+enum gsi_fault gsi_reply_judge(struct gsi_exchange *exchange);
 
 /* Adds the user's next step to the error of a call that has given up. `identity` names the credentials. */
 void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fault, bool reached,

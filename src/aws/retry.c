@@ -1,6 +1,6 @@
 #include "aws/retry.h"
 
-#include "aws/client.h"
+#include "base/memory.h"
 
 enum {
     SECOND = 1000,
@@ -16,6 +16,7 @@ enum {
 
     FIRST_DELAY_MS = 25,
     FIRST_THROTTLE_DELAY_MS = 100,
+    URGENT_MS = 10 * SECOND, /* a lease has run out by then, so a vital call backs off like any other */
     LONGEST_CALL_MS = 20 * MINUTE,
 };
 
@@ -112,7 +113,7 @@ bool gsi_retry_again(struct gsi_retry *retry, enum gsi_fault fault, uint64_t now
 
     uint64_t first_ms = fault == GSI_FAULT_THROTTLE ? FIRST_THROTTLE_DELAY_MS : FIRST_DELAY_MS;
     uint64_t ceiling_ms = GSI_MIN(first_ms << GSI_MIN(retry->failures - 1, 16), patience.longest_delay_ms);
-    if (retry->flags & GSI_CALL_VITAL)
+    if (retry->flags & GSI_CALL_VITAL && now_ms - retry->first_failure_ms < URGENT_MS)
         ceiling_ms = GSI_MIN(ceiling_ms, SECOND / 2);
     *delay_ms = random % (ceiling_ms + 1);
     return true;

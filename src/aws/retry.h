@@ -7,6 +7,19 @@
 
 #include "aws/operation.h"
 
+enum gsi_call_flags {
+    /* Leave the reply unparsed: it holds items. */
+    GSI_CALL_RAW = 1,
+    /* End at a throttle instead of retrying: the caller paces. */
+    GSI_CALL_PACED = 2,
+    /* The caller can do without an answer, so a service that lacks the operation (an HTML 500, a 404, no
+     * route to it) ends the call within a second or so. Throttles and passing faults are still retried. */
+    GSI_CALL_OPTIONAL = 4,
+    /* For the lease and the checkpoint. Sent even past the write deadline, not counted in writes_in_flight,
+     * and retried quickly for as long as that can save the lease. */
+    GSI_CALL_VITAL = 8,
+};
+
 enum gsi_fault {
     GSI_FAULT_NONE,
     GSI_FAULT_FINAL,     /* a refusal that would only be repeated */

@@ -2,10 +2,27 @@
 #ifndef GSI_AWS_SESSION_H
 #define GSI_AWS_SESSION_H
 
-#include "aws/client.h"
 #include "aws/endpoint.h"
 #include "aws/retry.h"
 #include "aws/sigv4.h"
+#include "base/task.h"
+
+struct gsi_keys {
+    char *id, *secret;
+    char *token;         /* or NULL */
+    double expires_s;    /* since 1970; 0 for never */
+    unsigned generation; /* from 1; it differs after each renewal */
+};
+
+/* Where a client gets its keys. This is an interface because fetching keys may itself take a client, for STS.
+ */
+struct gsi_identity {
+    /* The keys, lent until the loop next runs. NULL while they are being fetched, or with `error` set. */
+    const struct gsi_keys *(*get_keys)(struct gsi_identity *identity, struct gsi_error *error);
+    /* For keys that the service has called expired. */
+    void (*reject_keys)(struct gsi_identity *identity, unsigned generation);
+    char *origin; /* such as "the environment" */
+};
 
 /* Shared by a client, its replicas' clients and the clients that fetch its credentials. */
 struct gsi_session {
@@ -29,8 +46,8 @@ struct gsi_service_route {
 struct gsi_client {
     struct gsi_task *task;
     struct gsi_session *session;
-    struct gsi_credentials *credentials; /* NULL sends requests unsigned */
-    bool is_root;                        /* it owns the session and the credentials */
+    struct gsi_identity *identity; /* NULL sends requests unsigned */
+    bool is_root;                  /* it owns the session and the identity */
     char *region;
     struct gsi_service_route routes[GSI_SERVICE_COUNT];
     struct gsi_latency latencies[GSI_OP_COUNT];
@@ -45,9 +62,10 @@ double gsi_session_time(const struct gsi_session *session);
 /* Learns the service's clock from a Date header. */
 void gsi_session_set_clock(struct gsi_session *session, const char *date);
 
-/* Borrows the session and the credentials, which must wake `task`. */
+/* Borrows the session and the identity, which must wake `task`. */
 struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,
-                                   struct gsi_credentials *credentials, const char *region);
+                                   struct gsi_identity *identity, const char *region);
+void gsi_client_close(struct gsi_client *client);
 
 /* Resolved on first use. NULL with `error` set if the settings for that service are wrong. */
 struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,

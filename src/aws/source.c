@@ -6,7 +6,7 @@
 
 #include "net/url.h"
 
-enum gsi_answer gsi_lookup_broken(struct gsi_credential_lookup *lookup, const char *format, ...)
+enum gsi_answer gsi_source_fail(struct gsi_credential_lookup *lookup, const char *format, ...)
 {
     char text[sizeof lookup->task->error.message];
     va_list args;
@@ -33,20 +33,20 @@ static bool parse_time(const char *text, double *epoch_s)
     return rest != NULL;
 }
 
-enum gsi_answer gsi_lookup_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
+enum gsi_answer gsi_source_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration)
 {
     if (!*id)
-        return gsi_lookup_broken(lookup, "the access key id is missing");
+        return gsi_source_fail(lookup, "the access key id is missing");
     if (!secret || !*secret)
-        return gsi_lookup_broken(lookup, "the secret access key is missing. Set it beside the access key id");
+        return gsi_source_fail(lookup, "the secret access key is missing. Set it beside the access key id");
     if (!gsi_http_is_word(id) || (token && !gsi_http_is_word(token)))
-        return gsi_lookup_broken(lookup,
-                                 "the %s holds a space or another character that cannot be sent. Remove it",
-                                 gsi_http_is_word(id) ? "session token" : "access key id");
+        return gsi_source_fail(lookup,
+                               "the %s holds a space or another character that cannot be sent. Remove it",
+                               gsi_http_is_word(id) ? "session token" : "access key id");
     double expires_s = 0;
     if (expiration && *expiration && !parse_time(expiration, &expires_s))
-        return gsi_lookup_broken(lookup, "the expiration is not a time such as 2027-01-02T08:00:00Z");
+        return gsi_source_fail(lookup, "the expiration is not a time such as 2027-01-02T08:00:00Z");
     lookup->keys = (struct gsi_keys){.id = gsi_strdup(id),
                                      .secret = gsi_strdup(secret),
                                      .token = token && *token ? gsi_strdup(token) : NULL,
@@ -54,25 +54,25 @@ enum gsi_answer gsi_lookup_found(struct gsi_credential_lookup *lookup, const cha
     return GSI_FOUND;
 }
 
-enum gsi_answer gsi_lookup_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
+enum gsi_answer gsi_source_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
                                     const char *token_member)
 {
-    return gsi_lookup_found(lookup, gsi_json_text(object, "AccessKeyId"),
+    return gsi_source_found(lookup, gsi_json_text(object, "AccessKeyId"),
                             gsi_json_text(object, "SecretAccessKey"), gsi_json_text(object, token_member),
                             gsi_json_text(object, "Expiration"));
 }
 
-char *gsi_lookup_read_token(struct gsi_credential_lookup *lookup, const char *path)
+char *gsi_source_read_token(struct gsi_credential_lookup *lookup, const char *path)
 {
     struct gsi_buf text = {0};
     char *full_path = gsi_config_path(path);
-    bool ok = gsi_config_read_file(full_path, &text, &lookup->task->error);
+    bool ok = gsi_config_read_file(full_path, false, &text, &lookup->task->error);
     free(full_path);
     while (ok && text.size && strchr(" \t\r\n", text.data[text.size - 1]))
         text.size--;
     if (ok && text.size)
         return gsi_buf_text(&text);
-    gsi_lookup_broken(lookup, "the token file %s is empty", path);
+    gsi_source_fail(lookup, "the token file %s is empty", path);
     gsi_buf_free(&text);
     return NULL;
 }

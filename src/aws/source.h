@@ -2,7 +2,6 @@
 #ifndef GSI_AWS_SOURCE_H
 #define GSI_AWS_SOURCE_H
 
-#include "aws/credentials.h"
 #include "aws/session.h"
 
 enum gsi_answer {
@@ -29,7 +28,7 @@ struct gsi_credential_lookup {
     const char *profile_name;
     const json_t *profile; /* may be NULL */
     bool is_renewal;
-    void *state; /* the source's own; NULL at first, and kept from one fetch to the next */
+    void *state; /* the source's own; NULL at first */
     struct gsi_keys keys;
 };
 
@@ -40,29 +39,26 @@ struct gsi_source {
     enum gsi_answer (*step)(struct gsi_credential_lookup *lookup);
     /* Cancels, and frees a state that is not NULL. */
     void (*release)(void *state);
+    bool keeps_state; /* from one fetch to the next */
 };
 
 extern const struct gsi_source gsi_source_environment, gsi_source_role, gsi_source_web_identity,
     gsi_source_sso, gsi_source_credentials_file, gsi_source_login, gsi_source_process, gsi_source_config_file,
     gsi_source_container, gsi_source_instance, gsi_source_mfa;
 
-/* The keys with which `parent` assumes its role. Borrows both arguments. */
-struct gsi_credentials *gsi_credentials_for_role(const struct gsi_credential_lookup *parent,
-                                                 const char *profile_name, unsigned scope);
-
 /* Checks and copies what a source has found. The last three may be NULL or empty; `expiration` is ISO 8601.
  */
-enum gsi_answer gsi_lookup_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
+enum gsi_answer gsi_source_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration);
 
 /* The same, from an object with AccessKeyId, SecretAccessKey, Expiration and the token's member. */
-enum gsi_answer gsi_lookup_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
+enum gsi_answer gsi_source_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
                                     const char *token_member);
 
-enum gsi_answer gsi_lookup_broken(struct gsi_credential_lookup *lookup, const char *format, ...)
+enum gsi_answer gsi_source_fail(struct gsi_credential_lookup *lookup, const char *format, ...)
     GSI_PRINTF(2, 3);
 
 /* A new string: the file's text, without white space at its end. NULL with the task's error set. */
-char *gsi_lookup_read_token(struct gsi_credential_lookup *lookup, const char *path);
+char *gsi_source_read_token(struct gsi_credential_lookup *lookup, const char *path);
 
 #endif

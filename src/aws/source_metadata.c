@@ -52,16 +52,6 @@ static struct fetch *open_fetch(struct gsi_credential_lookup *lookup, const char
     return gsi_endpoint_parse(&fetch->endpoint, url, origin, &lookup->task->error) ? fetch : NULL;
 }
 
-/* Every fetch starts from nothing, so the state goes with the answer. */
-static enum gsi_answer conclude(struct gsi_credential_lookup *lookup, enum gsi_answer answer)
-{
-    if (answer != GSI_PENDING && lookup->state) {
-        release(lookup->state);
-        lookup->state = NULL;
-    }
-    return answer;
-}
-
 static void enter(struct fetch *fetch, enum stage stage, const char *base, const char *path)
 {
     fetch->stage = stage;
@@ -113,9 +103,9 @@ static enum gsi_answer report(struct gsi_credential_lookup *lookup, const struct
 {
     const struct fetch *fetch = lookup->state;
     if (result->outcome == GSI_HTTP_ANSWERED)
-        gsi_lookup_broken(lookup, "%s answered HTTP %d", fetch->endpoint.host, result->status);
+        gsi_source_fail(lookup, "%s answered HTTP %d", fetch->endpoint.host, result->status);
     else
-        gsi_lookup_broken(lookup, "%s: %s", fetch->endpoint.host, result->failure);
+        gsi_source_fail(lookup, "%s: %s", fetch->endpoint.host, result->failure);
     gsi_error_advise(&lookup->task->error, "Check the role that is attached here");
     return GSI_BROKEN;
 }
@@ -128,9 +118,9 @@ static enum gsi_answer read_keys(struct gsi_credential_lookup *lookup, const str
     json_t *document = gsi_json_parse(gsi_buf_span(&fetch->reply));
     enum gsi_answer answer =
         json_object_get(document, "AccessKeyId")
-            ? gsi_lookup_found_in(lookup, document, "Token")
-            : gsi_lookup_broken(lookup, "%s answered without keys. Check the role that is attached here",
-                                fetch->endpoint.host);
+            ? gsi_source_found_in(lookup, document, "Token")
+            : gsi_source_fail(lookup, "%s answered without keys. Check the role that is attached here",
+                              fetch->endpoint.host);
     json_decref(document);
     return answer;
 }
@@ -153,9 +143,9 @@ static bool set_container_token(struct gsi_credential_lookup *lookup, struct fet
 {
     const char *path = gsi_env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
     char *token =
-        path ? gsi_lookup_read_token(lookup, path) : gsi_strdup(gsi_env("AWS_CONTAINER_AUTHORIZATION_TOKEN"));
+        path ? gsi_source_read_token(lookup, path) : gsi_strdup(gsi_env("AWS_CONTAINER_AUTHORIZATION_TOKEN"));
     if (token && strpbrk(token, "\r\n"))
-        gsi_lookup_broken(lookup, "the authorization token holds a line break. Remove it");
+        gsi_source_fail(lookup, "the authorization token holds a line break. Remove it");
     else if (token)
         gsi_buf_printf(&fetch->header, "Authorization: %s", token);
     free(token);
@@ -168,8 +158,8 @@ static bool begin_container(struct gsi_credential_lookup *lookup, const char *ba
     char *url = gsi_format("%s%s", base, path);
     struct fetch *fetch = open_fetch(lookup, url, variable);
     if (fetch && !is_safe_for_container(&fetch->endpoint))
-        gsi_lookup_broken(lookup, "%s names %s over plain HTTP. Use HTTPS, or a loopback address", variable,
-                          fetch->endpoint.host);
+        gsi_source_fail(lookup, "%s names %s over plain HTTP. Use HTTPS, or a loopback address", variable,
+                        fetch->endpoint.host);
     else if (fetch && set_container_token(lookup, fetch))
         enter(fetch, CONTAINER_KEYS, url, "");
     free(url);
@@ -185,9 +175,9 @@ static enum gsi_answer ask_container(struct gsi_credential_lookup *lookup)
     if (!uri)
         return GSI_ABSENT;
     if (!lookup->state && !begin_container(lookup, is_relative ? "http://169.254.170.2" : "", uri, variable))
-        return conclude(lookup, GSI_BROKEN);
+        return GSI_BROKEN;
     const struct gsi_http_result *result = poll_stage(lookup->state, false);
-    return result ? conclude(lookup, read_keys(lookup, result)) : GSI_PENDING;
+    return result ? read_keys(lookup, result) : GSI_PENDING;
 }
 
 static bool begin_instance(struct gsi_credential_lookup *lookup)
@@ -251,7 +241,7 @@ static enum gsi_answer ask_instance(struct gsi_credential_lookup *lookup)
     if (gsi_config_flag(&lookup->session->config, "AWS_EC2_METADATA_DISABLED", NULL))
         return GSI_ABSENT;
     if (!lookup->state && !begin_instance(lookup))
-        return conclude(lookup, GSI_BROKEN);
+        return GSI_BROKEN;
     struct fetch *fetch = lookup->state;
     enum gsi_answer answer = GSI_PENDING;
     for (const struct gsi_http_result *result;
@@ -264,7 +254,7 @@ static enum gsi_answer ask_instance(struct gsi_credential_lookup *lookup)
         else
             answer = read_keys(lookup, result);
     }
-    return conclude(lookup, answer);
+    return answer;
 }
 
 const struct gsi_source gsi_source_container = {"the container's role", GSI_SCOPE_CONTAINER, ask_container,

@@ -68,8 +68,8 @@ static enum gsi_answer read_output(struct gsi_credential_lookup *lookup, const s
     json_t *document = gsi_json_parse(gsi_buf_span(out));
     enum gsi_answer answer =
         gsi_json_integer(document, "Version") == 1
-            ? gsi_lookup_found_in(lookup, document, "SessionToken")
-            : gsi_lookup_broken(
+            ? gsi_source_found_in(lookup, document, "SessionToken")
+            : gsi_source_fail(
                   lookup,
                   "the program's output is not a JSON object with \"Version\": 1. Run it by hand to see why");
     json_decref(document);
@@ -82,18 +82,13 @@ static enum gsi_answer await_keys(struct gsi_credential_lookup *lookup, const ch
     struct gsi_process_result *result = gsi_process_poll(lookup->state);
     if (!result)
         return GSI_PENDING;
-    enum gsi_answer answer = GSI_BROKEN;
-    if (result->failure[0]) {
-        const char *complaint = complaint_of(&result->err);
-        gsi_lookup_broken(lookup, "%s %s%s%.*s", program, result->failure, *complaint ? ": " : "",
-                          COMPLAINT_LIMIT, complaint);
-        gsi_error_advise(&lookup->task->error, "%s", result->started ? if_failed : if_missing);
-    } else {
-        answer = read_output(lookup, &result->out);
-    }
-    gsi_process_free(lookup->state);
-    lookup->state = NULL;
-    return answer;
+    if (!result->failure[0])
+        return read_output(lookup, &result->out);
+    const char *complaint = complaint_of(&result->err);
+    gsi_source_fail(lookup, "%s %s%s%.*s", program, result->failure, *complaint ? ": " : "", COMPLAINT_LIMIT,
+                    complaint);
+    gsi_error_advise(&lookup->task->error, "%s", result->started ? if_failed : if_missing);
+    return GSI_BROKEN;
 }
 
 static enum gsi_answer ask_process(struct gsi_credential_lookup *lookup)
@@ -102,7 +97,7 @@ static enum gsi_answer ask_process(struct gsi_credential_lookup *lookup)
     if (!command)
         return GSI_ABSENT;
     if (!lookup->state && !start_command(lookup, command))
-        return gsi_lookup_broken(lookup, "the command has a quote that is never closed. Close it");
+        return gsi_source_fail(lookup, "the command has a quote that is never closed. Close it");
     return await_keys(lookup, "the program", "Give its full path, in quotes if it has spaces",
                       "Run it by hand to see why");
 }

@@ -7,7 +7,7 @@ static enum gsi_answer ask_environment(struct gsi_credential_lookup *lookup)
     if (!id)
         return GSI_ABSENT;
     const char *token = gsi_env("AWS_SECURITY_TOKEN");
-    return gsi_lookup_found(lookup, id, gsi_env("AWS_SECRET_ACCESS_KEY"),
+    return gsi_source_found(lookup, id, gsi_env("AWS_SECRET_ACCESS_KEY"),
                             token ? token : gsi_env("AWS_SESSION_TOKEN"),
                             gsi_env("AWS_CREDENTIAL_EXPIRATION"));
 }
@@ -18,7 +18,7 @@ static enum gsi_answer ask_section(struct gsi_credential_lookup *lookup, const j
     if (!id)
         return GSI_ABSENT;
     const char *token = gsi_section_text(section, "aws_security_token");
-    return gsi_lookup_found(lookup, id, gsi_section_text(section, "aws_secret_access_key"),
+    return gsi_source_found(lookup, id, gsi_section_text(section, "aws_secret_access_key"),
                             token ? token : gsi_section_text(section, "aws_session_token"), NULL);
 }
 

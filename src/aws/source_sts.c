@@ -1,13 +1,13 @@
 /* Roles, assumed with other keys or with a web identity token. The other keys are a cache of their own, which
  * may in turn assume a role: that is all there is to a chain. */
-#include "aws/source.h"
-
 #include <strings.h>
 
+#include "aws/call.h"
+#include "aws/credentials.h"
 #include "net/url.h"
 
 struct role {
-    struct gsi_credentials *source; /* NULL for a web identity */
+    struct gsi_identity *source; /* NULL for a web identity */
     struct gsi_client *client;
     struct gsi_call call;
 };
@@ -25,12 +25,12 @@ static void release(void *state)
 {
     struct role *role = state;
     gsi_call_free(&role->call);
-    gsi_client_free(role->client);
+    gsi_client_close(role->client);
     gsi_credentials_free(role->source);
     free(role);
 }
 
-static struct role *open_role(struct gsi_credential_lookup *lookup, struct gsi_credentials *source)
+static struct role *open_role(struct gsi_credential_lookup *lookup, struct gsi_identity *source)
 {
     struct role *role = gsi_alloc(1, sizeof *role);
     role->source = source;
@@ -57,7 +57,7 @@ static struct gsi_buf *begin_form(struct role *role, enum gsi_op op, const char 
     if (session_name)
         add_field(form, "RoleSessionName", session_name);
     else
-        gsi_buf_printf(form, "&RoleSessionName=add-gsi-%.0f", gsi_client_time(role->client));
+        gsi_buf_printf(form, "&RoleSessionName=add-gsi-%.0f", gsi_session_time(role->client->session));
     return form;
 }
 
@@ -66,7 +66,7 @@ static enum gsi_answer await_keys(struct gsi_credential_lookup *lookup)
     struct role *role = lookup->state;
     if (!gsi_call_poll(&role->call))
         return GSI_PENDING;
-    return gsi_call_ok(&role->call) ? gsi_lookup_found_in(lookup, role->call.json, "SessionToken")
+    return gsi_call_ok(&role->call) ? gsi_source_found_in(lookup, role->call.json, "SessionToken")
                                     : GSI_BROKEN;
 }
 
@@ -75,15 +75,15 @@ static unsigned scope_of_source_profile(struct gsi_credential_lookup *lookup, co
 {
     const json_t *profile = json_object_get(lookup->session->config.profiles, name);
     if (!profile) {
-        gsi_lookup_broken(lookup, "its source_profile \"%s\" does not exist. Add it, or correct the name",
-                          name);
+        gsi_source_fail(lookup, "its source_profile \"%s\" does not exist. Add it, or correct the name",
+                        name);
         return 0;
     }
     if (gsi_section_text(profile, "aws_access_key_id"))
         return GSI_SCOPE_PROFILE; /* a source's own keys outrank its role, so a profile may name itself */
     for (const struct gsi_credential_lookup *link = lookup; link; link = link->parent) {
         if (strcmp(link->profile_name, name) == 0) {
-            gsi_lookup_broken(
+            gsi_source_fail(
                 lookup, "source_profile leads in a loop back to \"%s\". End it at a profile with keys", name);
             return 0;
         }
@@ -96,7 +96,7 @@ static unsigned scope_of_credential_source(struct gsi_credential_lookup *lookup,
     for (size_t i = 0; i < GSI_COUNT(credential_sources); i++)
         if (strcasecmp(name, credential_sources[i].name) == 0)
             return credential_sources[i].scope;
-    gsi_lookup_broken(
+    gsi_source_fail(
         lookup, "credential_source is \"%s\". Use Environment, EcsContainer or Ec2InstanceMetadata", name);
     return 0;
 }
@@ -106,8 +106,7 @@ static struct role *open_role_with_source(struct gsi_credential_lookup *lookup)
     const char *profile = gsi_section_text(lookup->profile, "source_profile");
     const char *source = gsi_section_text(lookup->profile, "credential_source");
     if (!profile == !source) {
-        gsi_lookup_broken(lookup,
-                          "role_arn needs either source_profile or credential_source. Set exactly one");
+        gsi_source_fail(lookup, "role_arn needs either source_profile or credential_source. Set exactly one");
         return NULL;
     }
     unsigned scope =
@@ -152,10 +151,10 @@ static enum gsi_answer ask_web_identity(struct gsi_credential_lookup *lookup)
     if (!path)
         return GSI_ABSENT;
     if (!arn)
-        return gsi_lookup_broken(lookup, "there is a token file but no role. Set AWS_ROLE_ARN or role_arn");
+        return gsi_source_fail(lookup, "there is a token file but no role. Set AWS_ROLE_ARN or role_arn");
     struct role *role = lookup->state ? lookup->state : open_role(lookup, NULL);
     if (!role->call.busy) {
-        char *token = gsi_lookup_read_token(lookup, path); /* each time: it is rotated */
+        char *token = gsi_source_read_token(lookup, path); /* each time: it is rotated */
         if (!token)
             return GSI_BROKEN;
         struct gsi_buf *form = begin_form(role, GSI_OP_ASSUME_ROLE_WITH_WEB_IDENTITY, arn,
@@ -167,6 +166,6 @@ static enum gsi_answer ask_web_identity(struct gsi_credential_lookup *lookup)
     return await_keys(lookup);
 }
 
-const struct gsi_source gsi_source_role = {"an assumed role", GSI_SCOPE_ROLE, ask_role, release};
+const struct gsi_source gsi_source_role = {"an assumed role", GSI_SCOPE_ROLE, ask_role, release, true};
 const struct gsi_source gsi_source_web_identity = {"a web identity", GSI_SCOPE_PROFILE, ask_web_identity,
-                                                   release};
+                                                   release, true};

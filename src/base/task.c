@@ -6,7 +6,7 @@
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner)
 {
     *task = (struct gsi_task){.loop = loop,
-                              .write_deadline_ms = UINT64_MAX,
+
                               .owner = owner,
                               .alarm = gsi_alarm_new(loop, step, owner)};
 }
@@ -30,6 +30,25 @@ bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms)
     if (task->alarm)
         gsi_alarm_by(task->alarm, at_ms);
     return false;
+}
+
+void gsi_task_set_write_deadline(struct gsi_task *task, struct gsi_write_deadline *deadline, uint64_t at_ms)
+{
+    struct gsi_write_deadline **link = &task->write_deadlines;
+    while (*link && *link != deadline)
+        link = &(*link)->next;
+    if (at_ms != (*link ? deadline->at_ms : UINT64_MAX))
+        gsi_task_wake(task);
+    *deadline = (struct gsi_write_deadline){at_ms, *link ? deadline->next : NULL};
+    *link = at_ms == UINT64_MAX ? deadline->next : deadline;
+}
+
+bool gsi_task_may_write(const struct gsi_task *task)
+{
+    const struct gsi_write_deadline *passed = task->write_deadlines;
+    while (passed && gsi_task_now_ms(task) < passed->at_ms)
+        passed = passed->next;
+    return !passed && !task->halted;
 }
 
 void gsi_task_note(struct gsi_task *task, enum gsi_level level, const char *format, ...)

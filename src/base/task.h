@@ -16,13 +16,19 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+/* Until when one lease allows writes. Each renewal moves it on. */
+struct gsi_write_deadline {
+    uint64_t at_ms;
+    struct gsi_write_deadline *next;
+};
+
 struct gsi_task {
     uv_loop_t *loop;
     struct gsi_error error; /* the first failure */
 
-    /* Requests that change a table are held back once the clock passes the deadline, which the lease moves
-     * on, and for good once the run is halted. */
-    uint64_t write_deadline_ms;
+    /* Requests that change a table wait while any deadline has passed, and for good once the run is halted.
+     */
+    struct gsi_write_deadline *write_deadlines;
     bool halted;
     unsigned writes_in_flight;
 
@@ -56,10 +62,9 @@ static inline bool gsi_task_failed(const struct gsi_task *task)
     return task->error.code != GSI_OK;
 }
 
-static inline bool gsi_task_may_write(const struct gsi_task *task)
-{
-    return !task->halted && gsi_task_now_ms(task) < task->write_deadline_ms;
-}
+/* Borrows `deadline` until it is set to UINT64_MAX. Wakes the task if this changes anything. */
+void gsi_task_set_write_deadline(struct gsi_task *task, struct gsi_write_deadline *deadline, uint64_t at_ms);
+bool gsi_task_may_write(const struct gsi_task *task);
 
 void gsi_task_note(struct gsi_task *task, enum gsi_level level, const char *format, ...) GSI_PRINTF(3, 4);
 

@@ -204,6 +204,11 @@ size_t gsi_derivation_count(const struct gsi_derivation *derivation)
     return derivation ? derivation->rule_count : 0;
 }
 
+const char *gsi_derivation_rule_text(const struct gsi_derivation *derivation, size_t rule)
+{
+    return derivation->rules[rule].text;
+}
+
 const char *gsi_derivation_attribute(const struct gsi_derivation *derivation, size_t rule)
 {
     return derivation->names[derivation->rules[rule].attribute];
@@ -223,9 +228,19 @@ bool gsi_derivation_keeps_type(const struct gsi_derivation *derivation, size_t r
     return own->piece_count == 1 && !own->pieces[0].escaped.size;
 }
 
+size_t gsi_derivation_condition_count(const struct gsi_derivation *derivation)
+{
+    return derivation ? derivation->condition_count : 0;
+}
+
+const char *gsi_derivation_condition_text(const struct gsi_derivation *derivation, size_t index)
+{
+    return derivation->conditions[index].text;
+}
+
 const char *gsi_derivation_condition_attribute(const struct gsi_derivation *derivation, size_t index)
 {
-    if (!derivation || index >= derivation->condition_count)
+    if (index >= gsi_derivation_condition_count(derivation))
         return NULL;
     return derivation->names[derivation->conditions[index].attribute];
 }

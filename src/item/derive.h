@@ -30,11 +30,18 @@ bool gsi_derivation_add_condition(struct gsi_derivation *derivation, const char 
 
 /* 0 for NULL. */
 size_t gsi_derivation_count(const struct gsi_derivation *derivation);
+/* As it was given: ATTR=TEMPLATE. */
+const char *gsi_derivation_rule_text(const struct gsi_derivation *derivation, size_t rule);
 const char *gsi_derivation_attribute(const struct gsi_derivation *derivation, size_t rule);
 /* The attributes that a rule reads, in its order and with any repeats; NULL after the last. */
 const char *gsi_derivation_input(const struct gsi_derivation *derivation, size_t rule, size_t index);
 /* Whether the template is its one input alone. Any other rule gives an S. */
 bool gsi_derivation_keeps_type(const struct gsi_derivation *derivation, size_t rule);
+
+/* 0 for NULL. */
+size_t gsi_derivation_condition_count(const struct gsi_derivation *derivation);
+/* As it was given: ATTR=VALUE. */
+const char *gsi_derivation_condition_text(const struct gsi_derivation *derivation, size_t index);
 /* The attributes that the conditions read; NULL after the last. */
 const char *gsi_derivation_condition_attribute(const struct gsi_derivation *derivation, size_t index);
 

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <strings.h>
 
-#include "schema/wanted.h"
-
 enum { MAX_ROLE_PARTS = 4, MAX_LSIS = 5, MAX_INCLUDED = 20, MAX_INCLUDED_IN_TABLE = 100, MIN_NAME_BYTES = 3 };
 
 #define MAX_UNITS 1e12

@@ -15,6 +15,12 @@ extern const struct gsi_units_spelling gsi_provisioned_spelling;
 extern const struct gsi_units_spelling gsi_cap_spelling;
 extern const struct gsi_units_spelling gsi_warm_spelling;
 
+/* Whether a table or an index may be called this. `what` names the thing in the message. */
+bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
+
+/* A table's name, whether it is given alone or in an ARN. */
+const char *gsi_bare_table_name(const char *name);
+
 /* S, N or B in either case; GSI_TYPE_NONE for anything else. */
 enum gsi_type gsi_key_type_parse(const char *text);
 

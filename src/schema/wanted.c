@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "base/nearest.h"
-#include "schema/rules.h"
 
 void gsi_wanted_free(struct gsi_wanted *wanted)
 {

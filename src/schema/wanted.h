@@ -3,7 +3,7 @@
 #define GSI_SCHEMA_WANTED_H
 
 #include "item/derive.h"
-#include "schema/table.h"
+#include "schema/rules.h"
 
 enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE, GSI_STRATEGY_REBUILD };
 
@@ -36,11 +36,5 @@ bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi
  * file's figure does not count if the live table has outgrown both it and the file's figure for the table:
  * templates keep the small numbers that auto scaling once started from. */
 struct gsi_units gsi_wanted_capacity(const struct gsi_index *index, const struct gsi_table *live);
-
-/* Whether a table or an index may be called this. `what` names the thing in the message. */
-bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
-
-/* A table's name, whether it is given alone or in an ARN. */
-const char *gsi_bare_table_name(const char *name);
 
 #endif

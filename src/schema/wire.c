@@ -1,8 +1,5 @@
 #include "schema/wire.h"
 
-#include "item/rules.h"
-#include "schema/rules.h"
-
 static void define(json_t *request, const char *attribute, enum gsi_type type)
 {
     if (type && !gsi_description_type(request, attribute))
@@ -162,10 +159,10 @@ json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
         json_array_append_new(list_for(file, index), entry);
     }
     const struct gsi_derivation *derivation = wanted->derivation;
-    for (size_t i = 0; derivation && i < derivation->rule_count; i++)
-        add_assignment(file, "Derive", derivation->rules[i].text);
-    for (size_t i = 0; derivation && i < derivation->condition_count; i++)
-        add_assignment(file, "Where", derivation->conditions[i].text);
+    for (size_t i = 0; i < gsi_derivation_count(derivation); i++)
+        add_assignment(file, "Derive", gsi_derivation_rule_text(derivation, i));
+    for (size_t i = 0; i < gsi_derivation_condition_count(derivation); i++)
+        add_assignment(file, "Where", gsi_derivation_condition_text(derivation, i));
     const char *strategy = wanted->strategy == GSI_STRATEGY_REBUILD    ? "rebuild"
                            : wanted->strategy == GSI_STRATEGY_IN_PLACE ? "in-place"
                                                                        : "auto";

@@ -2,18 +2,20 @@
 #ifndef GSI_STATE_BACKEND_H
 #define GSI_STATE_BACKEND_H
 
-#include "state/store.h"
+#include "aws/client.h"
+#include "state/contest.h"
+
+struct gsi_record;
 
 /* The steps of store.h. `read` and `acquire` are not called again once complete, nor `tend` and `offer`
  * without the lease. */
 struct gsi_backend {
-    size_t data_size; /* of record->data, which starts zeroed */
     bool (*read)(struct gsi_record *record, bool optional);
     bool (*acquire)(struct gsi_record *record, enum gsi_contest contest);
     void (*tend)(struct gsi_record *record);
     bool (*offer)(struct gsi_record *record);
     bool (*release)(struct gsi_record *record);
-    void (*cancel)(struct gsi_record *record); /* frees what record->data holds */
+    void (*cancel)(struct gsi_record *record); /* frees record->data */
 };
 
 extern const struct gsi_backend gsi_file_backend;
@@ -24,9 +26,8 @@ struct gsi_store {
     struct gsi_client *client;
     struct gsi_task *task;
     char *name;
-    const char *table;         /* within `name`; NULL for files */
-    bool is_folder;            /* `name` is a folder with a file for each id */
-    struct gsi_record *leased; /* the records whose leases can run out */
+    const char *table; /* within `name`; NULL for files */
+    bool is_folder;    /* `name` is a folder with a file for each id */
 };
 
 struct gsi_record {
@@ -44,16 +45,11 @@ struct gsi_record {
     uint64_t durable_revision;
     bool rejected; /* the last save could not even start */
 
-    uint64_t write_deadline_ms;
-    struct gsi_record *next_leased;
-    void *data;
+    void *data; /* the backend's own, or NULL */
 };
 
 /* Takes the record's document from an envelope's records, which may be NULL. */
 void gsi_record_load(struct gsi_record *record, const json_t *records);
-
-/* Moves the record's fence, and with it the task's. UINT64_MAX lifts it. */
-void gsi_record_set_write_deadline(struct gsi_record *record, uint64_t write_deadline_ms);
 
 static inline bool gsi_record_is_dirty(const struct gsi_record *record)
 {

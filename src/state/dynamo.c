@@ -24,19 +24,25 @@ enum {
     CLAIM_PATIENCE_MS = 2000, /* on the way out */
 };
 
-enum action { IDLE, READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE };
+enum action { READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE };
 
 struct moment {
     uint64_t ms;
     time_t wall_s;
 };
 
-struct lease_state {
+/* Lives from the start of a read or an acquire to the end of that read or of the release. */
+struct row_state {
+    struct gsi_call call;
+    enum action action; /* under way if the call is busy, else due at `due_ms` */
+    uint64_t due_ms;
+    struct gsi_write_deadline write_deadline;
+
     struct gsi_lease ours;
     bool owned; /* the item names us, even if its document could not be read */
     bool damaged;
-    bool stray_claim; /* one went unanswered, and may have landed or may yet */
-    bool stalled;     /* a write failed for good; only the release is still tried */
+    bool claim_unanswered; /* one went unanswered, and may have landed or may yet */
+    bool write_failed;     /* a write failed for good; only the release is still tried */
     bool asked;
     struct moment sent;      /* of the write under way, or of a stray claim */
     struct moment confirmed; /* when the last acknowledged write was sent */
@@ -51,13 +57,6 @@ struct lease_state {
     uint64_t abandon_at_ms;
 };
 
-struct dynamo_record {
-    struct gsi_call call;
-    enum action action; /* under way if the call is busy, else due at `due_ms` */
-    uint64_t due_ms;
-    struct lease_state *state; /* from the start of an acquire to the end of the release */
-};
-
 static struct moment now(const struct gsi_record *record)
 {
     return (struct moment){gsi_task_now_ms(record->task), (time_t)gsi_clock_wall_s(record->task->loop)};
@@ -65,23 +64,23 @@ static struct moment now(const struct gsi_record *record)
 
 static void send_request(struct gsi_record *record, enum action action, enum gsi_op op, json_t *request)
 {
-    struct dynamo_record *row = record->data;
+    struct row_state *row = record->data;
     row->action = action;
     gsi_call_start_json(&row->call, record->store->client, op, GSI_CALL_VITAL, request);
 }
 
 static void schedule(struct gsi_record *record, enum action action, uint64_t delay_ms)
 {
-    struct dynamo_record *row = record->data;
+    struct row_state *row = record->data;
     row->action = action;
     row->due_ms = gsi_task_now_ms(record->task) + delay_ms;
 }
 
 /* Backs off, with jitter, since many shards may be waiting for the same thing. */
-static void schedule_poll(struct gsi_record *record, struct lease_state *state, enum action action)
+static void schedule_poll(struct gsi_record *record, struct row_state *row, enum action action)
 {
-    state->poll_ms = GSI_CLAMP(state->poll_ms * 2, FIRST_POLL_MS, LONGEST_POLL_MS);
-    schedule(record, action, state->poll_ms / 2 + gsi_random() % state->poll_ms);
+    row->poll_ms = GSI_CLAMP(row->poll_ms * 2, FIRST_POLL_MS, LONGEST_POLL_MS);
+    schedule(record, action, row->poll_ms / 2 + gsi_random() % row->poll_ms);
 }
 
 static bool was_refused(const struct gsi_call *call)
@@ -96,7 +95,7 @@ static bool found_no_table(const struct gsi_call *call)
 
 static bool fail_call(struct gsi_record *record)
 {
-    struct dynamo_record *row = record->data;
+    struct row_state *row = record->data;
     struct gsi_error *error = &row->call.error;
     gsi_error_wrap(error, "state table %s", record->store->table);
     if (gsi_error_is(error, "ValidationException")) {
@@ -110,10 +109,13 @@ static bool fail_call(struct gsi_record *record)
 
 static void cancel(struct gsi_record *record)
 {
-    struct dynamo_record *row = record->data;
-    gsi_call_free(&row->call);
-    free(row->state);
-    *row = (struct dynamo_record){0};
+    struct row_state *row = record->data;
+    if (row) {
+        gsi_task_set_write_deadline(record->task, &row->write_deadline, UINT64_MAX);
+        gsi_call_free(&row->call);
+    }
+    free(row);
+    record->data = NULL;
 }
 
 static bool load(struct gsi_record *record, const json_t *item, bool held)
@@ -129,10 +131,12 @@ static bool load(struct gsi_record *record, const json_t *item, bool held)
 
 static bool read_record(struct gsi_record *record, bool optional)
 {
-    struct dynamo_record *row = record->data;
-    struct gsi_call *call = &row->call;
-    if (row->action == IDLE && !row->state)
+    if (!record->data) {
+        record->data = gsi_alloc(1, sizeof(struct row_state));
         send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
+    }
+    struct row_state *row = record->data;
+    struct gsi_call *call = &row->call;
     if (row->action != READ || !gsi_call_poll(call))
         return false;
     record->denied = optional && gsi_error_is(&call->error, "AccessDeniedException");
@@ -146,84 +150,86 @@ static bool read_record(struct gsi_record *record, bool optional)
     return true;
 }
 
-static struct lease_state *new_lease_state(void)
+static struct row_state *new_claim(void)
 {
-    struct lease_state *state = gsi_alloc(1, sizeof *state);
+    struct row_state *row = gsi_alloc(1, sizeof *row);
+    row->action = CLAIM;
     unsigned long long token = gsi_random();
-    (void)snprintf(state->ours.holder, sizeof state->ours.holder, "%016llx%016llx", token,
+    (void)snprintf(row->ours.holder, sizeof row->ours.holder, "%016llx%016llx", token,
                    (unsigned long long)gsi_random());
     char host[UV_MAXHOSTNAMESIZE] = "an unknown host";
     size_t size = sizeof host;
     uv_os_gethostname(host, &size);
-    (void)snprintf(state->ours.runner, sizeof state->ours.runner, "pid %d on %s", (int)uv_os_getpid(), host);
-    return state;
+    (void)snprintf(row->ours.runner, sizeof row->ours.runner, "pid %d on %s", (int)uv_os_getpid(), host);
+    return row;
 }
 
-static const struct gsi_lease *stamped(const struct gsi_record *record, struct lease_state *state)
+static const struct gsi_lease *lease_from_now(const struct gsi_record *record, struct row_state *row)
 {
-    state->ours.held_until_s = (int64_t)gsi_client_time(record->store->client) + LEASE_MS / 1000;
-    return &state->ours;
+    row->ours.held_until_s = (int64_t)gsi_client_time(record->store->client) + LEASE_MS / 1000;
+    return &row->ours;
 }
 
-static void confirm(struct gsi_record *record, struct lease_state *state)
+static void confirm(struct gsi_record *record, struct row_state *row)
 {
-    state->confirmed = state->sent;
-    gsi_record_set_write_deadline(record, state->confirmed.ms + WRITE_DEADLINE_MS);
+    row->confirmed = row->sent;
+    gsi_task_set_write_deadline(record->task, &row->write_deadline, row->confirmed.ms + WRITE_DEADLINE_MS);
 }
 
 /* A table that is still being created answers as one that does not exist, so claims double as the wait. */
-static void on_no_table(struct gsi_record *record, struct lease_state *state)
+static void on_no_table(struct gsi_record *record, struct row_state *row)
 {
     uint64_t now_ms = gsi_task_now_ms(record->task);
-    if (!state->missing_since_ms) {
-        state->missing_since_ms = now_ms;
+    if (!row->missing_since_ms) {
+        row->missing_since_ms = now_ms;
         gsi_task_note(record->task, GSI_INFO, "creating the state table %s", record->store->table);
     }
-    if (now_ms - state->missing_since_ms > CREATE_PATIENCE_MS)
+    if (now_ms - row->missing_since_ms > CREATE_PATIENCE_MS)
         gsi_fail(&record->task->error, GSI_E_STATE,
                  "the state table %s has not become ACTIVE. Run the same command again",
                  record->store->table);
-    else if (now_ms >= state->create_at_ms)
+    else if (now_ms >= row->create_at_ms)
         schedule(record, CREATE, 0);
     else
-        schedule_poll(record, state, CLAIM);
+        schedule_poll(record, row, CLAIM);
 }
 
-static void on_claim(struct gsi_record *record, struct lease_state *state, const struct gsi_call *call)
+static void on_claim(struct gsi_record *record, struct row_state *row)
 {
-    state->stray_claim |= call->unanswered;
+    const struct gsi_call *call = &row->call;
+    row->claim_unanswered |= call->unanswered;
     if (was_refused(call)) {
         schedule(record, WATCH, 0);
     } else if (found_no_table(call)) {
-        on_no_table(record, state);
+        on_no_table(record, row);
     } else if (call->error.code) {
         fail_call(record);
     } else {
         const json_t *item = json_object_get(call->json, "Attributes");
-        state->owned = true;
-        state->ours.heartbeat = gsi_row_lease(item).heartbeat;
-        state->damaged = !load(record, item, true);
-        confirm(record, state);
+        row->owned = true;
+        row->ours.heartbeat = gsi_row_lease(item).heartbeat;
+        row->damaged = !load(record, item, true);
+        confirm(record, row);
         schedule(record, RENEW, 0);
     }
 }
 
-static void on_watch(struct gsi_record *record, struct lease_state *state, const json_t *item,
+static void on_watch(struct gsi_record *record, struct row_state *row, const json_t *item,
                      enum gsi_contest contest)
 {
     struct gsi_lease lease = gsi_row_lease(item);
-    if (!*lease.holder || strcmp(lease.holder, state->ours.holder) == 0) {
-        schedule_poll(record, state, CLAIM);
+    if (!*lease.holder || strcmp(lease.holder, row->ours.holder) == 0) {
+        schedule_poll(record, row, CLAIM);
         return;
     }
     uint64_t now_ms = gsi_task_now_ms(record->task);
-    bool first = !*state->seen.holder;
-    bool moved = strcmp(lease.holder, state->seen.holder) != 0 || lease.heartbeat != state->seen.heartbeat;
+    bool first = !*row->seen.holder;
+    bool moved = strcmp(lease.holder, row->seen.holder) != 0 || lease.heartbeat != row->seen.heartbeat;
     bool may_ask = contest == GSI_CONTEST_HANDOVER && lease.yields;
     if (moved)
-        state->seen_at_ms = now_ms;
-    state->seen = lease;
-    state->lapsed = now_ms - state->seen_at_ms >= LEASE_MS;
+        row->seen_at_ms = now_ms;
+    row->seen = lease;
+    row->lapsed = now_ms - row->seen_at_ms >= LEASE_MS;
     if (first)
         gsi_task_note(record->task, GSI_INFO, "%s holds the lease; %s", lease.runner,
                       may_ask ? "asking it to hand over"
@@ -237,67 +243,65 @@ static void on_watch(struct gsi_record *record, struct lease_state *state, const
             "another run (%s) is working on this migration. Wait for it to end, or stop it, then run the "
             "same command",
             lease.runner);
-    else if (state->lapsed)
+    else if (row->lapsed)
         schedule(record, CLAIM, 0);
     else if (may_ask && !lease.asked)
         schedule(record, ASK, 0);
     else
-        schedule_poll(record, state, WATCH);
+        schedule_poll(record, row, WATCH);
 }
 
-static void on_contest_reply(struct gsi_record *record, enum gsi_contest contest)
+static void on_contest_reply(struct gsi_record *record, struct row_state *row, enum gsi_contest contest)
 {
-    struct dynamo_record *row = record->data;
     const struct gsi_call *call = &row->call;
     if (row->action == CLAIM) {
-        on_claim(record, row->state, call);
+        on_claim(record, row);
     } else if (call->error.code && !was_refused(call) && !found_no_table(call) &&
                !gsi_error_is(&call->error, "ResourceInUseException")) {
         fail_call(record);
     } else if (row->action == WATCH) {
-        on_watch(record, row->state, json_object_get(call->json, "Item"), contest);
+        on_watch(record, row, json_object_get(call->json, "Item"), contest);
     } else if (row->action == CREATE) {
-        row->state->create_at_ms = gsi_task_now_ms(record->task) + RECREATE_MS;
+        row->create_at_ms = gsi_task_now_ms(record->task) + RECREATE_MS;
         schedule(record, CLAIM, 0);
     } else {
-        schedule_poll(record, row->state, WATCH);
+        schedule_poll(record, row, WATCH);
     }
 }
 
-static void send_contest_request(struct gsi_record *record, struct lease_state *state, enum action action)
+static void send_contest_request(struct gsi_record *record, struct row_state *row, enum action action)
 {
-    if (!state->stray_claim)
-        state->sent = now(record);
+    if (!row->claim_unanswered)
+        row->sent = now(record);
     if (action == CLAIM)
         send_request(record, CLAIM, GSI_OP_UPDATE_ITEM,
-                     gsi_row_claim(record, stamped(record, state), state->lapsed ? &state->seen : NULL));
+                     gsi_row_claim(record, lease_from_now(record, row), row->lapsed ? &row->seen : NULL));
     else if (action == CREATE)
         send_request(record, CREATE, GSI_OP_CREATE_TABLE, gsi_row_create_table(record->store));
     else if (action == WATCH)
         send_request(record, WATCH, GSI_OP_GET_ITEM, gsi_row_get_lease(record));
     else
-        send_request(record, ASK, GSI_OP_UPDATE_ITEM, gsi_row_ask(record, &state->seen));
+        send_request(record, ASK, GSI_OP_UPDATE_ITEM, gsi_row_ask(record, &row->seen));
 }
 
 static bool acquire(struct gsi_record *record, enum gsi_contest contest)
 {
-    struct dynamo_record *row = record->data;
-    if (!row->state) {
+    struct row_state *row = record->data;
+    if (!row || row->action == READ) {
         cancel(record);
-        row->state = new_lease_state();
-        row->action = CLAIM;
+        row = record->data = new_claim();
     }
     if (gsi_call_poll(&row->call))
-        on_contest_reply(record, contest);
-    if (!row->state->owned && !row->call.busy && !gsi_task_failed(record->task) &&
+        on_contest_reply(record, row, contest);
+    if (!row->owned && !row->call.busy && !gsi_task_failed(record->task) &&
         gsi_task_reached(record->task, row->due_ms))
-        send_contest_request(record, row->state, row->action);
+        send_contest_request(record, row, row->action);
     return record->held;
 }
 
-static void lose(struct gsi_record *record, struct lease_state *state)
+static void lose(struct gsi_record *record, struct row_state *row)
 {
-    record->held = state->owned = false;
+    record->held = row->owned = false;
     record->task->halted = true;
     gsi_fail(&record->task->error, GSI_E_BUSY,
              "this run lost its lease in the state table %s: another took over while it was paused or cut "
@@ -307,26 +311,27 @@ static void lose(struct gsi_record *record, struct lease_state *state)
 
 /* The wall clock can only shorten the lease. It notices a suspended machine, whose other clock stands still.
  */
-static bool surely_ours(const struct gsi_record *record, const struct lease_state *state)
+static bool surely_ours(const struct gsi_record *record, const struct row_state *row)
 {
     struct moment moment = now(record);
-    return moment.ms < state->confirmed.ms + WRITE_DEADLINE_MS &&
-           moment.wall_s - state->confirmed.wall_s <= WRITE_DEADLINE_MS / 1000;
+    return moment.ms < row->confirmed.ms + WRITE_DEADLINE_MS &&
+           moment.wall_s - row->confirmed.wall_s <= WRITE_DEADLINE_MS / 1000;
 }
 
 /* The client rides out an outage, and a write that gets through after it proves that nobody took over. */
-static void on_renewal(struct gsi_record *record, struct lease_state *state, const struct gsi_call *call)
+static void on_renewal(struct gsi_record *record, struct row_state *row)
 {
+    const struct gsi_call *call = &row->call;
     if (!call->error.code) {
-        record->durable_revision = state->sent_revision;
-        state->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
-        confirm(record, state);
+        record->durable_revision = row->sent_revision;
+        row->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
+        confirm(record, row);
     } else if (was_refused(call)) {
-        lose(record, state);
-    } else if (found_no_table(call) && state->missing_since_ms && surely_ours(record, state)) {
-        schedule_poll(record, state, RENEW); /* not every server knows of a new table at once */
+        lose(record, row);
+    } else if (found_no_table(call) && row->missing_since_ms && surely_ours(record, row)) {
+        schedule_poll(record, row, RENEW); /* not every server knows of a new table at once */
     } else {
-        state->stalled = true;
+        row->write_failed = true;
         fail_call(record);
     }
 }
@@ -334,71 +339,69 @@ static void on_renewal(struct gsi_record *record, struct lease_state *state, con
 /* A save renews the lease too, so a run that saves often sends nothing else. */
 static void tend(struct gsi_record *record)
 {
-    struct dynamo_record *row = record->data;
-    struct lease_state *state = row->state;
+    struct row_state *row = record->data;
     if (gsi_call_poll(&row->call))
-        on_renewal(record, state, &row->call);
-    bool in_doubt = !surely_ours(record, state);
+        on_renewal(record, row);
+    bool in_doubt = !surely_ours(record, row);
     if (in_doubt)
-        gsi_record_set_write_deadline(record, 0);
-    if (!record->held || state->stalled || row->call.busy || !gsi_task_reached(record->task, row->due_ms))
+        gsi_task_set_write_deadline(record->task, &row->write_deadline, 0);
+    if (!record->held || row->write_failed || row->call.busy || !gsi_task_reached(record->task, row->due_ms))
         return;
-    uint64_t renew_at_ms = state->confirmed.ms + (state->ours.yields ? YIELDING_RENEW_MS : RENEW_MS);
+    uint64_t renew_at_ms = row->confirmed.ms + (row->ours.yields ? YIELDING_RENEW_MS : RENEW_MS);
     if (!in_doubt && !gsi_record_is_dirty(record) && !gsi_task_reached(record->task, renew_at_ms))
         return;
-    state->ours.heartbeat++;
-    state->sent = now(record);
-    state->sent_revision = record->revision;
-    send_request(record, RENEW, GSI_OP_UPDATE_ITEM, gsi_row_renew(record, stamped(record, state)));
+    row->ours.heartbeat++;
+    row->sent = now(record);
+    row->sent_revision = record->revision;
+    send_request(record, RENEW, GSI_OP_UPDATE_ITEM, gsi_row_renew(record, lease_from_now(record, row)));
 }
 
 static bool offer(struct gsi_record *record)
 {
-    struct dynamo_record *row = record->data;
-    if (!row->state->ours.yields)
+    struct row_state *row = record->data;
+    if (!row->ours.yields)
         gsi_task_wake(record->task);
-    row->state->ours.yields = true;
-    return row->state->asked;
+    row->ours.yields = true;
+    return row->asked;
 }
 
 /* A claim that has been sent may succeed, and would then make the next run wait out the lease. */
-static bool claim_has_settled(struct gsi_record *record, struct lease_state *state)
+static bool claim_has_settled(struct gsi_record *record, struct row_state *row)
 {
-    struct dynamo_record *row = record->data;
     if (row->action != CLAIM || !row->call.busy)
         return true;
-    if (!state->abandon_at_ms)
-        state->abandon_at_ms = gsi_task_now_ms(record->task) + CLAIM_PATIENCE_MS;
+    if (!row->abandon_at_ms)
+        row->abandon_at_ms = gsi_task_now_ms(record->task) + CLAIM_PATIENCE_MS;
     if (!gsi_call_poll(&row->call))
-        return gsi_task_reached(record->task, state->abandon_at_ms);
+        return gsi_task_reached(record->task, row->abandon_at_ms);
     if (!row->call.error.code)
-        on_claim(record, state, &row->call);
+        on_claim(record, row);
     record->held = false;
     return true;
 }
 
 /* It need not wait for a write under way: it carries the same save or a newer one, under a higher beat. */
-static void send_release(struct gsi_record *record, struct lease_state *state)
+static void send_release(struct gsi_record *record, struct row_state *row)
 {
-    struct dynamo_record *row = record->data;
     gsi_call_free(&row->call);
-    state->ours.heartbeat++;
+    row->ours.heartbeat++;
     /* A stray claim must find the beat, or it would let a stray save in after it. */
-    if (record->sealed.size || state->damaged || state->stray_claim)
-        send_request(record, RELEASE, GSI_OP_UPDATE_ITEM, gsi_row_release(record, &state->ours));
+    if (record->sealed.size || row->damaged || row->claim_unanswered)
+        send_request(record, RELEASE, GSI_OP_UPDATE_ITEM, gsi_row_release(record, &row->ours));
     else
-        send_request(record, RELEASE, GSI_OP_DELETE_ITEM, gsi_row_delete(record, &state->ours));
+        send_request(record, RELEASE, GSI_OP_DELETE_ITEM, gsi_row_delete(record, &row->ours));
 }
 
-static bool on_release(struct gsi_record *record, struct lease_state *state, const struct gsi_call *call)
+static bool on_release(struct gsi_record *record, struct row_state *row)
 {
+    const struct gsi_call *call = &row->call;
     /* Nobody can have taken a lease that has not run out, so what refused this attempt was an earlier one. */
-    if (!call->error.code || (was_refused(call) && surely_ours(record, state)))
+    if (!call->error.code || (was_refused(call) && surely_ours(record, row)))
         record->durable_revision = record->revision;
     if (!gsi_record_is_dirty(record))
         return true; /* a lease that could not be given up runs out by itself */
     if (was_refused(call))
-        lose(record, state);
+        lose(record, row);
     else
         fail_call(record);
     return false;
@@ -406,23 +409,21 @@ static bool on_release(struct gsi_record *record, struct lease_state *state, con
 
 static bool release(struct gsi_record *record)
 {
-    struct dynamo_record *row = record->data;
-    struct lease_state *state = row->state;
-    if (state && !claim_has_settled(record, state))
+    struct row_state *row = record->data;
+    if (row && !claim_has_settled(record, row))
         return false;
     bool ok = true;
-    if (state && state->owned) {
+    if (row && row->owned) {
         if (row->action != RELEASE)
-            send_release(record, state);
+            send_release(record, row);
         if (!gsi_call_poll(&row->call))
             return false;
-        ok = on_release(record, state, &row->call);
+        ok = on_release(record, row);
     }
     cancel(record);
-    gsi_record_set_write_deadline(record, UINT64_MAX); /* which wakes the task */
     return ok;
 }
 
 const struct gsi_backend gsi_dynamo_backend = {
-    sizeof(struct dynamo_record), read_record, acquire, tend, offer, release, cancel,
+    read_record, acquire, tend, offer, release, cancel,
 };

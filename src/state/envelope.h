@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "base/json.h"
 
+/* A document's compact text must stay below this, or saving fails. */
+enum { GSI_STATE_MAX_BYTES = 380 * 1024 };
+
 /* Replaces the content of `text`. */
 void gsi_envelope_seal(struct gsi_buf *text, json_t *records);
 

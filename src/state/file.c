@@ -1,6 +1,6 @@
 /* The file store: runs disk.h in the background (base/job.h).
  *
- * A record that is freed while a job runs leaves its worker behind, so the lock is kept until the job ends.
+ * If a record is freed while a job runs, the lock is kept until that job ends.
  */
 #include "base/job.h"
 #include "state/backend.h"
@@ -8,21 +8,18 @@
 
 enum { POLL_MS = 100 };
 
-struct worker {
+struct file_record {
     struct gsi_job job;
-    void (*work)(void *worker); /* the last one started; NULL once its result has been taken */
-    struct gsi_disk disk;
+    void (*work)(void *file); /* the last one started; NULL once its result has been taken */
 
+    /* What the job reads and writes. */
+    struct gsi_disk disk;
     enum gsi_contest contest;
     struct gsi_buf sealed;
-
     json_t *records;
     bool other_holds;
     bool other_yields;
-};
 
-struct file_record {
-    struct worker *worker;
     bool locked;
     bool asked;
     bool told_of_wait;
@@ -32,91 +29,90 @@ struct file_record {
 
 static void read_job(void *owner)
 {
-    struct worker *worker = owner;
-    worker->other_holds = gsi_disk_is_locked(&worker->disk, GSI_DISK_LEASE);
-    worker->records = gsi_disk_read(&worker->disk);
+    struct file_record *file = owner;
+    file->other_holds = gsi_disk_is_locked(&file->disk, GSI_DISK_LEASE);
+    file->records = gsi_disk_read(&file->disk);
 }
 
 static void acquire_job(void *owner)
 {
-    struct worker *worker = owner;
-    struct gsi_disk *disk = &worker->disk;
+    struct file_record *file = owner;
+    struct gsi_disk *disk = &file->disk;
     if (disk->lock_fd < 0) {
         json_decref(gsi_disk_read(disk)); /* make nothing beside a file that is not ours */
         if (disk->error->code || !gsi_disk_open_locks(disk))
             return;
     }
     /* In this order, a holder that leaves in between is not taken for one that refuses. */
-    worker->other_yields = gsi_disk_is_locked(disk, GSI_DISK_OFFER);
-    worker->other_holds = !gsi_disk_lock(disk, GSI_DISK_LEASE);
-    if (!worker->other_holds) {
+    file->other_yields = gsi_disk_is_locked(disk, GSI_DISK_OFFER);
+    file->other_holds = !gsi_disk_lock(disk, GSI_DISK_LEASE);
+    if (!file->other_holds) {
         gsi_disk_unlock(disk, GSI_DISK_REQUEST);
-        worker->records = gsi_disk_read(disk);
-    } else if (worker->other_yields && worker->contest == GSI_CONTEST_HANDOVER) {
+        file->records = gsi_disk_read(disk);
+    } else if (file->other_yields && file->contest == GSI_CONTEST_HANDOVER) {
         gsi_disk_lock(disk, GSI_DISK_REQUEST);
     }
 }
 
 static void save_job(void *owner)
 {
-    struct worker *worker = owner;
-    gsi_disk_write(&worker->disk, gsi_buf_span(&worker->sealed));
+    struct file_record *file = owner;
+    gsi_disk_write(&file->disk, gsi_buf_span(&file->sealed));
 }
 
-static void free_worker(void *owner)
+static void free_file(void *owner)
 {
-    struct worker *worker = owner;
-    gsi_disk_free(&worker->disk);
-    gsi_buf_free(&worker->sealed);
-    json_decref(worker->records);
-    free(worker);
+    struct file_record *file = owner;
+    gsi_disk_free(&file->disk);
+    gsi_buf_free(&file->sealed);
+    json_decref(file->records);
+    free(file);
 }
 
-static struct worker *worker_of(struct gsi_record *record)
+static struct file_record *file_of(struct gsi_record *record)
 {
-    struct file_record *file = record->data;
-    if (!file->worker) {
-        file->worker = gsi_alloc(1, sizeof *file->worker);
-        gsi_disk_init(&file->worker->disk, record->store->name, record->store->is_folder, record->id,
-                      &file->worker->job.error);
+    if (!record->data) {
+        struct file_record *file = record->data = gsi_alloc(1, sizeof *file);
+        gsi_disk_init(&file->disk, record->store->name, record->store->is_folder, record->id,
+                      &file->job.error);
     }
-    return file->worker;
+    return record->data;
 }
 
-static void start(struct gsi_record *record, void (*work)(void *worker))
+static void start(struct gsi_record *record, void (*work)(void *file))
 {
-    struct worker *worker = worker_of(record);
-    json_decref(worker->records);
-    worker->records = NULL;
-    worker->work = work;
-    gsi_job_start(&worker->job, record->task, work, worker);
+    struct file_record *file = file_of(record);
+    json_decref(file->records);
+    file->records = NULL;
+    file->work = work;
+    gsi_job_start(&file->job, record->task, work, file);
 }
 
 /* Takes the result of the job that has ended. */
-static bool succeeded(struct worker *worker)
+static bool succeeded(struct file_record *file)
 {
-    worker->work = NULL;
-    return gsi_job_step(&worker->job);
+    file->work = NULL;
+    return gsi_job_step(&file->job);
 }
 
 static void cancel(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    if (file->worker)
-        gsi_job_abandon(&file->worker->job, free_worker, file->worker);
-    *file = (struct file_record){0};
+    if (file)
+        gsi_job_abandon(&file->job, free_file, file);
+    record->data = NULL;
 }
 
 static bool read_record(struct gsi_record *record, bool optional)
 {
     (void)optional; /* the user named this file, so not being able to read it is always an error */
-    struct worker *worker = worker_of(record);
-    if (!worker->work && !gsi_task_failed(record->task))
+    struct file_record *file = file_of(record);
+    if (!file->work && !gsi_task_failed(record->task))
         start(record, read_job);
-    if (worker->job.running || worker->work != read_job || !succeeded(worker))
+    if (file->job.running || file->work != read_job || !succeeded(file))
         return false;
-    record->seems_held = worker->other_holds;
-    gsi_record_load(record, worker->records);
+    record->seems_held = file->other_holds;
+    gsi_record_load(record, file->records);
     cancel(record);
     return true;
 }
@@ -128,45 +124,44 @@ static void poll_later(struct gsi_record *record)
     gsi_task_reached(record->task, file->poll_at_ms);
 }
 
-static void contend(struct gsi_record *record, const struct worker *worker)
+static void contend(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    if (worker->contest == GSI_CONTEST_REFUSE ||
-        (worker->contest == GSI_CONTEST_HANDOVER && !worker->other_yields)) {
+    if (file->contest == GSI_CONTEST_REFUSE ||
+        (file->contest == GSI_CONTEST_HANDOVER && !file->other_yields)) {
         gsi_fail(
             &record->task->error, GSI_E_BUSY,
             "another run is working on this migration and holds the state file %s. Wait for it to end, or "
             "stop it, then run the same command",
-            worker->disk.path);
+            file->disk.path);
         return;
     }
     if (!file->told_of_wait)
-        gsi_task_note(record->task, GSI_INFO, "waiting for the run that holds %s", worker->disk.path);
+        gsi_task_note(record->task, GSI_INFO, "waiting for the run that holds %s", file->disk.path);
     file->told_of_wait = true;
     poll_later(record);
 }
 
 static bool acquire(struct gsi_record *record, enum gsi_contest contest)
 {
-    struct file_record *file = record->data;
-    struct worker *worker = worker_of(record);
-    if (worker->job.running)
+    struct file_record *file = file_of(record);
+    if (file->job.running)
         return false;
-    if (worker->work != acquire_job) {
-        worker->contest = contest;
+    if (file->work != acquire_job) {
+        file->contest = contest;
         if (gsi_task_reached(record->task, file->poll_at_ms))
             start(record, acquire_job);
         return false;
     }
-    if (!succeeded(worker))
+    if (!succeeded(file))
         return false;
-    if (worker->other_holds) {
-        contend(record, worker);
+    if (file->other_holds) {
+        contend(record);
         return false;
     }
     file->locked = record->held = true;
     file->sent_revision = record->revision;
-    gsi_record_load(record, worker->records);
+    gsi_record_load(record, file->records);
     return true;
 }
 
@@ -174,15 +169,14 @@ static bool acquire(struct gsi_record *record, enum gsi_contest contest)
 static void tend(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    struct worker *worker = file->worker;
-    if (worker->job.running)
+    if (file->job.running)
         return;
-    if (worker->work && succeeded(worker))
+    if (file->work && succeeded(file))
         record->durable_revision = file->sent_revision;
     if (file->sent_revision != record->revision) {
         file->sent_revision = record->revision;
-        worker->sealed.size = 0;
-        gsi_buf_add_span(&worker->sealed, gsi_buf_span(&record->sealed));
+        file->sealed.size = 0;
+        gsi_buf_add_span(&file->sealed, gsi_buf_span(&record->sealed));
         start(record, save_job);
     }
 }
@@ -190,9 +184,9 @@ static void tend(struct gsi_record *record)
 static bool offer(struct gsi_record *record)
 {
     struct file_record *file = record->data;
-    if (!file->asked && !file->worker->job.running && gsi_task_reached(record->task, file->poll_at_ms)) {
-        gsi_disk_lock(&file->worker->disk, GSI_DISK_OFFER);
-        file->asked = gsi_disk_is_locked(&file->worker->disk, GSI_DISK_REQUEST);
+    if (!file->asked && !file->job.running && gsi_task_reached(record->task, file->poll_at_ms)) {
+        gsi_disk_lock(&file->disk, GSI_DISK_OFFER);
+        file->asked = gsi_disk_is_locked(&file->disk, GSI_DISK_REQUEST);
         poll_later(record);
     }
     return file->asked;
@@ -201,9 +195,11 @@ static bool offer(struct gsi_record *record)
 static bool release(struct gsi_record *record)
 {
     struct file_record *file = record->data;
+    if (!file)
+        return true;
     if (file->locked)
         tend(record);
-    if (file->worker && file->worker->job.running && file->worker->work != read_job)
+    if (file->job.running && file->work != read_job)
         return false;
     bool unsaved = file->locked && gsi_record_is_dirty(record);
     cancel(record);
@@ -213,5 +209,5 @@ static bool release(struct gsi_record *record)
 }
 
 const struct gsi_backend gsi_file_backend = {
-    sizeof(struct file_record), read_record, acquire, tend, offer, release, cancel,
+    read_record, acquire, tend, offer, release, cancel,
 };

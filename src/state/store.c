@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "state/backend.h"
-#include "state/envelope.h"
 
 enum { SHORTEST_TABLE_NAME = 3, LONGEST_TABLE_NAME = 255 };
 
@@ -93,12 +92,8 @@ struct gsi_store_needs gsi_store_needs(const char *location)
 struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id)
 {
     struct gsi_record *record = gsi_alloc(1, sizeof *record);
-    *record = (struct gsi_record){.store = store,
-                                  .task = store->task,
-                                  .id = gsi_strdup(id),
-                                  .document = json_object(),
-                                  .write_deadline_ms = UINT64_MAX,
-                                  .data = gsi_alloc(1, store->backend->data_size)};
+    *record = (struct gsi_record){
+        .store = store, .task = store->task, .id = gsi_strdup(id), .document = json_object()};
     gsi_text_make_valid(record->id);
     return record;
 }
@@ -108,34 +103,10 @@ void gsi_record_free(struct gsi_record *record)
     if (!record)
         return;
     record->store->backend->cancel(record);
-    gsi_record_set_write_deadline(record, UINT64_MAX);
     json_decref(record->document);
     gsi_buf_free(&record->sealed);
-    free(record->data);
     free(record->id);
     free(record);
-}
-
-void gsi_record_set_write_deadline(struct gsi_record *record, uint64_t write_deadline_ms)
-{
-    if (write_deadline_ms == record->write_deadline_ms)
-        return;
-    struct gsi_store *store = record->store;
-    if (record->write_deadline_ms == UINT64_MAX) {
-        record->next_leased = store->leased;
-        store->leased = record;
-    }
-    record->write_deadline_ms = write_deadline_ms;
-    record->task->write_deadline_ms = UINT64_MAX;
-    for (struct gsi_record **link = &store->leased; *link;) {
-        record->task->write_deadline_ms =
-            GSI_MIN(record->task->write_deadline_ms, (*link)->write_deadline_ms);
-        if ((*link)->write_deadline_ms == UINT64_MAX)
-            *link = (*link)->next_leased;
-        else
-            link = &(*link)->next_leased;
-    }
-    gsi_task_wake(record->task);
 }
 
 /* Brings `sealed` up to date with the document, and returns whether that changed it. */

@@ -3,9 +3,8 @@
 #define GSI_STATE_STORE_H
 
 #include "aws/client.h"
-
-/* A document's compact text must stay below this, or saving fails. */
-enum { GSI_STATE_MAX_BYTES = 380 * 1024 };
+#include "state/contest.h"
+#include "state/envelope.h"
 
 struct gsi_store;
 
@@ -44,12 +43,6 @@ bool gsi_record_denied(const struct gsi_record *record);
 
 /* Whether that read found a lease that had not run out by this machine's clock. For display only. */
 bool gsi_record_seems_held(const struct gsi_record *record);
-
-enum gsi_contest {
-    GSI_CONTEST_REFUSE,   /* a holder that renews its lease fails us with GSI_E_BUSY */
-    GSI_CONTEST_HANDOVER, /* the same, but a holder that has offered to yield is asked to, and waited for */
-    GSI_CONTEST_WAIT,     /* wait for any holder */
-};
 
 /* Makes the store if need be, takes the lease, and reads the document afresh. A lease that is not renewed is
  * taken over once it has run out. While held, the lease sets the task's fence. */

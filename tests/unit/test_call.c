@@ -1,4 +1,5 @@
-/* A call's promises about the fence and about lost replies, against a scripted socket on 127.0.0.1. */
+/* A call's promises about the write deadline and about lost replies, against a scripted socket on 127.0.0.1.
+ */
 #include "aws_home.h"
 
 #include <arpa/inet.h>
@@ -11,6 +12,7 @@
 struct scene {
     uv_loop_t loop;
     struct gsi_task task;
+    struct gsi_write_deadline deadline;
     struct gsi_client *client;
     struct gsi_call call;
     int listener, connection;
@@ -96,36 +98,35 @@ static void finish(struct scene *scene, const char *reply)
     assert_true(turn(scene, 10000) && !scene->call.busy);
 }
 
-static void move_fence(struct scene *scene, uint64_t write_deadline_ms)
+static void move_deadline(struct scene *scene, uint64_t write_deadline_ms)
 {
-    scene->task.write_deadline_ms = write_deadline_ms;
-    gsi_task_wake(&scene->task);
+    gsi_task_set_write_deadline(&scene->task, &scene->deadline, write_deadline_ms);
 }
 
-static void the_fence_holds_back_every_attempt_of_a_write(void **state)
+static void the_deadline_holds_back_every_attempt_of_a_write(void **state)
 {
     (void)state;
     struct scene scene;
     open_scene(&scene);
-    move_fence(&scene, 0);
+    move_deadline(&scene, 0);
     start(&scene, GSI_OP_UPDATE_TABLE, 0);
     assert_false(turn(&scene, 50));
-    move_fence(&scene, UINT64_MAX);
+    move_deadline(&scene, UINT64_MAX);
     expect_request(&scene);
     assert_int_equal(scene.task.writes_in_flight, 1);
 
-    move_fence(&scene, 0);
+    move_deadline(&scene, 0);
     answer(&scene, THROTTLED);
     assert_false(turn(&scene, 200));
     assert_int_equal(scene.task.writes_in_flight, 0);
-    move_fence(&scene, UINT64_MAX);
+    move_deadline(&scene, UINT64_MAX);
     finish(&scene, OK);
     assert_false(scene.call.error.code || scene.call.unanswered);
     assert_int_equal(scene.accepted, 1);
     close_scene(&scene);
 }
 
-static void a_fence_that_falls_after_the_start_still_holds(void **state)
+static void a_deadline_that_passes_after_the_start_still_holds(void **state)
 {
     (void)state;
     struct scene scene;
@@ -133,16 +134,32 @@ static void a_fence_that_falls_after_the_start_still_holds(void **state)
     start(&scene, GSI_OP_SCAN, 0);
     finish(&scene, OK);
     start(&scene, GSI_OP_PUT_ITEM, 0);
-    move_fence(&scene, 0);
+    move_deadline(&scene, 0);
     assert_false(turn(&scene, 50));
     assert_int_equal(scene.task.writes_in_flight, 0);
-    move_fence(&scene, UINT64_MAX);
+    move_deadline(&scene, UINT64_MAX);
     finish(&scene, OK);
     assert_false(scene.call.error.code || scene.call.unanswered);
     close_scene(&scene);
 }
 
-static void reads_and_vital_writes_pass_the_fence(void **state)
+static void the_earliest_of_several_deadlines_counts(void **state)
+{
+    (void)state;
+    struct scene scene;
+    struct gsi_write_deadline other = {0};
+    open_scene(&scene);
+    move_deadline(&scene, 0);
+    gsi_task_set_write_deadline(&scene.task, &other, UINT64_MAX - 1);
+    assert_false(gsi_task_may_write(&scene.task));
+    move_deadline(&scene, UINT64_MAX);
+    assert_true(gsi_task_may_write(&scene.task));
+    gsi_task_set_write_deadline(&scene.task, &other, 0);
+    assert_false(gsi_task_may_write(&scene.task));
+    close_scene(&scene);
+}
+
+static void reads_and_vital_writes_pass_the_deadline(void **state)
 {
     (void)state;
     struct scene scene;
@@ -185,7 +202,7 @@ static void a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit(void **sta
     open_scene(&scene);
     start(&scene, GSI_OP_SCAN, GSI_CALL_PACED);
     finish(&scene, THROTTLED);
-    assert_int_equal(scene.call.throttle, GSI_THROTTLE_UNEXPLAINED);
+    assert_true(scene.call.throttle);
     scene.call.reply_limit = 4;
     start(&scene, GSI_OP_SCAN, 0);
     finish(&scene, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n");
@@ -199,9 +216,10 @@ static void a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        HOME_TEST(the_fence_holds_back_every_attempt_of_a_write),
-        HOME_TEST(a_fence_that_falls_after_the_start_still_holds),
-        HOME_TEST(reads_and_vital_writes_pass_the_fence),
+        HOME_TEST(the_deadline_holds_back_every_attempt_of_a_write),
+        HOME_TEST(a_deadline_that_passes_after_the_start_still_holds),
+        HOME_TEST(the_earliest_of_several_deadlines_counts),
+        HOME_TEST(reads_and_vital_writes_pass_the_deadline),
         HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
         HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
     };

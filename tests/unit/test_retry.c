@@ -1,11 +1,10 @@
 /* What a reply means, and how long each kind of fault is borne, on a made-up clock. */
 #include "unit.h"
 
+#include "aws/call.h"
 #include "aws/reply.h"
 
 #define REFUSAL(type) "{\"__type\":\"com.amazonaws.dynamodb.v20120810#" type "\",\"message\":\"why\"}"
-#define THROTTLED(member, reason) \
-    "{\"__type\":\"ThrottlingException\",\"" member "\":[{\"reason\":\"" reason "\"}]}"
 
 static enum gsi_fault judge(struct gsi_call *call, enum gsi_op op, unsigned flags,
                             struct gsi_http_result result, const char *body)
@@ -13,8 +12,11 @@ static enum gsi_fault judge(struct gsi_call *call, enum gsi_op op, unsigned flag
     gsi_call_free(call);
     gsi_buf_add_text(&call->reply, body);
     gsi_buf_text(&call->reply);
-    return gsi_reply_judge(call,
-                           &(struct gsi_exchange){op, flags, "http://host", "the-session-token", &result});
+    struct gsi_exchange exchange = {op,      flags,        "http://host", "the-session-token",
+                                    &result, &call->reply, &call->error};
+    enum gsi_fault fault = gsi_reply_judge(&exchange);
+    call->json = exchange.json;
+    return fault;
 }
 
 static void replies_are_classed(void **state)
@@ -75,26 +77,6 @@ static void the_checksum_is_checked_when_given(void **state)
     gsi_call_free(&call);
 }
 
-static void a_throttle_says_what_is_full(void **state)
-{
-    (void)state;
-    static const struct {
-        const char *body;
-        enum gsi_throttle throttle;
-    } cases[] = {
-        {REFUSAL("ProvisionedThroughputExceededException"), GSI_THROTTLE_UNEXPLAINED},
-        {THROTTLED("ThrottlingReasons", "TableWriteKeyRangeThroughputExceeded"), GSI_THROTTLE_KEY_RANGE},
-        {THROTTLED("throttlingReasons", "TableReadAccountLimitExceeded"), GSI_THROTTLE_TABLE},
-        {THROTTLED("ThrottlingReasons", "IndexWriteKeyRangeThroughputExceeded"), GSI_THROTTLE_INDEX},
-    };
-    struct gsi_call call = {0};
-    for (size_t i = 0; i < GSI_COUNT(cases); i++) {
-        judge(&call, GSI_OP_PUT_ITEM, 0, (struct gsi_http_result){.status = 400}, cases[i].body);
-        assert_int_equal(call.throttle, cases[i].throttle);
-    }
-    gsi_call_free(&call);
-}
-
 static void a_token_that_is_quoted_back_is_left_out(void **state)
 {
     (void)state;
@@ -110,7 +92,7 @@ static uint64_t lasts_ms(struct gsi_retry retry, enum gsi_fault fault, uint32_t 
 {
     uint64_t now_ms = 0, delay_ms = 0;
     while (gsi_retry_again(&retry, fault, now_ms, random, &delay_ms)) {
-        assert_in_range(delay_ms, 0, retry.flags & GSI_CALL_VITAL ? 500 : 5000);
+        assert_in_range(delay_ms, 0, retry.flags & GSI_CALL_VITAL && now_ms < 10000 ? 500 : 5000);
         now_ms += delay_ms + 1;
         random = random * 1664525 + 1013904223;
     }
@@ -141,6 +123,18 @@ static void patience_depends_on_the_fault(void **state)
         for (uint32_t seed = 1; seed < 20; seed++)
             assert_in_range(lasts_ms(cases[i].retry, cases[i].fault, seed) / 1000, cases[i].least_s,
                             cases[i].most_s);
+}
+
+static void a_vital_call_backs_off_once_the_lease_is_past_saving(void **state)
+{
+    (void)state;
+    struct gsi_retry retry = {.op = GSI_OP_GET_ITEM, .flags = GSI_CALL_VITAL, .reached = true};
+    uint64_t now_ms = 0, delay_ms = 0;
+    for (uint32_t random = 1; gsi_retry_again(&retry, GSI_FAULT_SERVER, now_ms, random, &delay_ms);) {
+        now_ms += delay_ms;
+        random = random * 1664525 + 1013904223;
+    }
+    assert_in_range(retry.failures, 100, 200);
 }
 
 static void faults_that_take_turns_still_end(void **state)
@@ -177,7 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(replies_are_classed),
         cmocka_unit_test(the_checksum_is_checked_when_given),
-        cmocka_unit_test(a_throttle_says_what_is_full),
+        cmocka_unit_test(a_vital_call_backs_off_once_the_lease_is_past_saving),
         cmocka_unit_test(a_token_that_is_quoted_back_is_left_out),
         cmocka_unit_test(patience_depends_on_the_fault),
         cmocka_unit_test(faults_that_take_turns_still_end),

@@ -5,9 +5,10 @@
 #ifndef GSI_SCHEMA_READ_READING_H
 #define GSI_SCHEMA_READ_READING_H
 
-#include "schema/file.h"
+#include "schema/file_options.h"
 #include "schema/rules.h"
 #include "schema/syntax/node.h"
+#include "schema/wanted.h"
 
 struct gsi_reading;
 

@@ -1,6 +1,4 @@
 /* Building a request, one table or option at a time. finish.c holds them against each other. */
-#include "request/request.h"
-
 #include "base/nearest.h"
 #include "request/value.h"
 
