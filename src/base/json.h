@@ -21,6 +21,13 @@ bool gsi_json_is(const json_t *root, const char *path, const char *text);
 json_t *gsi_json_object_in(json_t *object, const char *name);
 json_t *gsi_json_array_in(json_t *object, const char *name);
 
+/* Releases `*slot`, and puts `value` there, taking the reference. Either may be NULL. */
+static inline void gsi_json_replace(json_t **slot, json_t *value)
+{
+    json_decref(*slot);
+    *slot = value;
+}
+
 /* A new string. Unlike json_sprintf it never gives NULL: bytes that are not UTF-8 become '?'. */
 json_t *gsi_json_format(const char *format, ...) GSI_PRINTF(1, 2);
 

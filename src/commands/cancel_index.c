@@ -1,5 +1,6 @@
 /* abort TABLE --index NAME: cancels the build of a GSI. An index that is built is never touched. */
 #include "commands/in_place.h"
+#include "commands/machines.h"
 #include "engine/report.h"
 
 static const struct gsi_index *live_index(const struct gsi_run *run)
@@ -70,14 +71,14 @@ static void conclude(struct gsi_run *run)
     }
 }
 
-static const struct gsi_phase phases[] = {
+static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", ask, is_building},
     {"cancel index", cancel},
+    {0},
 };
 
 const struct gsi_machine gsi_cancel_index_machine = {
-    .phases = phases,
-    .phase_count = GSI_COUNT(phases),
+    .flow = flow,
     .conclude = conclude,
 };

@@ -1,19 +1,34 @@
 /* copy: into a table that exists. An empty one is simply filled. Any other is compared first, and then given
  * the missing items by conditional puts, so nothing in it is replaced. Nothing is ever deleted. */
+#include "commands/machines.h"
 #include "commands/pair.h"
+#include "engine/item_report.h"
+#include "engine/load_capacity.h"
 #include "engine/report.h"
+#include "engine/share_copy.h"
+#include "engine/tables.h"
 #include "engine/worker_share.h"
-#include "rebuild/checking.h"
-#include "rebuild/copying.h"
 
-/* After this long, a target that was empty when the copy began may have come into use. */
-enum { CHECKPOINT_LIFE_S = 24 * 3600 };
+enum {
+    /* After this long, a target that was empty when the copy began may have come into use. */
+    CHECKPOINT_LIFE_S = 24 * 3600,
+    /* A bit that two ids share only costs a put that its condition refuses. */
+    MISSING_BITS = 1 << 26,
+};
 
 struct copy {
-    struct gsi_work work;
-    bool begun; /* by this run */
-    bool target_is_empty;
-    bool nothing_missing; /* the first comparison is then the proof as well */
+    /* What is saved. */
+    enum { FRESH, COPYING, VERIFYING } stage;
+    bool inserts_only;
+    bool was_empty;
+    struct gsi_copy_progress progress;
+    json_t *saved_comparison;
+    json_t *capacity_before;
+
+    bool loaded;
+    struct gsi_copier *copier;
+    struct gsi_verifier *comparison; /* before the copy, and then after it */
+    uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
 };
 
 static struct copy *copy_of(const struct gsi_run *run)
@@ -23,125 +38,220 @@ static struct copy *copy_of(const struct gsi_run *run)
 
 static bool describe(struct gsi_run *run)
 {
-    return gsi_pair_describe(run) && gsi_pair_require_same_key(run) && gsi_work_route(run, NULL);
+    if (!gsi_pair_describe(run) || !gsi_pair_require_same_key(run))
+        return false;
+    gsi_tables_route(run, GSI_ROLE_TARGET);
+    return true;
 }
 
-static void forget_progress(json_t *state)
+static void load(struct copy *copy, const json_t *saved)
 {
-    json_t *capacity = json_incref(json_object_get(state, "capacity_before"));
-    json_object_clear(state);
-    if (capacity)
-        json_object_set_new(state, "capacity_before", capacity);
+    copy->stage = gsi_json_is(saved, "stage", "copying")     ? COPYING
+                  : gsi_json_is(saved, "stage", "verifying") ? VERIFYING
+                                                             : FRESH;
+    copy->inserts_only = gsi_json_flag(saved, "conditional");
+    copy->was_empty = gsi_json_flag(saved, "was_empty");
+    gsi_copy_progress_load(&copy->progress, saved);
+    gsi_json_replace(&copy->saved_comparison, json_incref(json_object_get(saved, "compare")));
+}
+
+static void checkpoint(struct gsi_run *run)
+{
+    struct copy *copy = copy_of(run);
+    json_t *saved = gsi_run_document(run);
+    if (!copy->loaded)
+        return;
+    gsi_copier_checkpoint(copy->copier);
+    gsi_checkpoint_comparison(run, copy->comparison);
+    if (copy->copier)
+        gsi_report_copy(run, &copy->progress);
+    gsi_shares_clear_job(saved);
+    gsi_copy_progress_save(&copy->progress, saved);
+    json_object_update_new(saved, json_pack("{s:O*,s:O*}", "compare", copy->saved_comparison,
+                                            "capacity_before", copy->capacity_before));
+    if (copy->stage != FRESH)
+        json_object_update_new(
+            saved, json_pack("{s:s,s:b,s:b}", "stage", copy->stage == COPYING ? "copying" : "verifying",
+                             "conditional", copy->inserts_only, "was_empty", copy->was_empty));
+    if (json_object_size(saved))
+        json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }
 
 static bool open_record(struct gsi_run *run)
 {
+    struct copy *copy = copy_of(run);
     if (!gsi_pair_open_record(run))
         return false;
-    json_t *state = gsi_run_state(run);
-    bool stale = gsi_client_time(run->source.client) - gsi_json_number(state, "saved_at") > CHECKPOINT_LIFE_S;
+    const json_t *saved = gsi_run_document(run);
+    load(copy, saved);
+    copy->capacity_before = json_incref(json_object_get(saved, "capacity_before"));
+    copy->loaded = true;
+    bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
-    bool replaced = !gsi_json_flag(state, "conditional") && !gsi_json_flag(state, "was_empty");
-    bool disagrees = run->request->overwrite ? gsi_json_flag(state, "conditional") : replaced;
-    if (!gsi_shards_prepared(run) && (stale || disagrees))
-        forget_progress(state);
-    else if (disagrees && gsi_copying_is_shard(run))
+    bool replaced = copy->stage != FRESH && !copy->inserts_only && !copy->was_empty;
+    bool disagrees = run->request->overwrite ? copy->inserts_only : replaced;
+    if (!gsi_shares_prepared(run) && (stale || disagrees))
+        load(copy, NULL);
+    else if (disagrees && gsi_run_is_worker(run))
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
                         replaced ? "with" : "without");
-    if (gsi_copying_is_shard(run) && gsi_run_stage(run) == GSI_STAGE_VERIFYING)
-        return gsi_run_succeed(run);
-    return true;
-}
-
-static bool is_fresh(const struct gsi_run *run)
-{
-    return gsi_run_stage(run) == GSI_STAGE_NONE;
+    return !gsi_run_is_worker(run) || copy->stage != VERIFYING || gsi_run_succeed(run);
 }
 
 static bool look_into_target(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
-    return gsi_probe_emptiness(&copy->work.probe, run->target.client, run->request->target,
-                               &copy->target_is_empty);
+    return gsi_tables_probe_target(run, &copy_of(run)->was_empty);
 }
 
 static bool compares_first(const struct gsi_run *run)
 {
-    return is_fresh(run) && !copy_of(run)->target_is_empty && !run->request->overwrite;
+    return !copy_of(run)->was_empty && !run->request->overwrite;
+}
+
+static void note_missing(void *user, struct gsi_digest id)
+{
+    struct copy *copy = user;
+    if (!copy->missing)
+        copy->missing = gsi_alloc(MISSING_BITS / 8, 1);
+    copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
+}
+
+static bool is_missing(void *user, struct gsi_digest id)
+{
+    return ((struct copy *)user)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
+}
+
+static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
+{
+    struct copy *copy = copy_of(run);
+    if (!gsi_tables_read_ttl(run))
+        return false;
+    if (!copy->comparison) {
+        spec.route = &run->route;
+        spec.saved = &copy->saved_comparison;
+        spec.count_extra = true;
+        spec.user = copy;
+        copy->comparison = gsi_verifier_new(&spec);
+    }
+    if (!gsi_verifier_step(copy->comparison))
+        return false;
+    gsi_json_replace(&copy->saved_comparison, NULL);
+    gsi_report_verification(run, gsi_verifier_result(copy->comparison), false);
+    return true;
 }
 
 static bool compare_first(struct gsi_run *run)
 {
-    const struct gsi_verification *found = &gsi_work_of(run)->verification;
-    if (!gsi_checking_compare(run, (struct gsi_check){.resumable = true,
-                                                      .count_missing = true,
-                                                      .count_extra = true,
-                                                      .on_counted_missing = gsi_copying_note_missing}))
+    if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
         return false;
-    copy_of(run)->nothing_missing = !found->missing.count;
-    if (!found->different.count)
+    const struct gsi_problem_list *different = &gsi_verifier_result(copy_of(run)->comparison)->different;
+    if (!different->count)
         return true;
-    gsi_report_finding(run, "error", "different", &found->different, "%s holds other items under these keys",
+    gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
                        run->target.table->name);
     return gsi_fail(
         &run->task.error, GSI_E_REFUSED,
         "the copy would replace %llu items of %s by different ones, so nothing was written. To replace "
         "them, add --overwrite",
-        (unsigned long long)found->different.count, run->target.table->name);
+        (unsigned long long)different->count, run->target.table->name);
 }
 
+/* If nothing is missing, the first comparison is the proof as well. */
 static bool begin(struct gsi_run *run)
 {
     struct copy *copy = copy_of(run);
-    json_object_update_new(gsi_run_state(run), json_pack("{s:b,s:b}", "conditional", compares_first(run),
-                                                         "was_empty", copy->target_is_empty));
-    gsi_stage_set(run, copy->nothing_missing && !gsi_copying_is_shard(run) ? GSI_STAGE_VERIFYING
-                                                                           : GSI_STAGE_COPYING);
-    copy->begun = true;
-    if (!copy->nothing_missing) {
-        copy->work.compared = false;
+    bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
+    copy->inserts_only = compares_first(run);
+    copy->stage = complete && !gsi_run_is_worker(run) ? VERIFYING : COPYING;
+    if (!complete) {
+        gsi_verifier_free(copy->comparison);
+        copy->comparison = NULL;
         gsi_report_set(run, "verification", NULL);
     }
     return true;
 }
 
+static const struct gsi_phase begin_flow[] = {
+    {"inspect", look_into_target},
+    {"compare", compare_first, compares_first},
+    {"copy", begin},
+    {"copy", gsi_run_save}, /* before the first write, or a rerun would take the items for someone else's */
+    {0},
+};
+
+static bool raises_capacity(const struct gsi_run *run)
+{
+    return run->request->load_wcu && !gsi_shares_prepared(run);
+}
+
+static bool raise_capacity(struct gsi_run *run)
+{
+    return gsi_load_capacity_raise(run, &copy_of(run)->capacity_before);
+}
+
+static bool copy_items(struct gsi_run *run)
+{
+    struct copy *copy = copy_of(run);
+    if (gsi_run_is_worker(run))
+        return gsi_run_switch(run, &gsi_share_copy_machine);
+    if (gsi_shares_prepared(run))
+        return gsi_share_copy_gather(run);
+    if (!copy->copier)
+        copy->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
+                                                                .progress = &copy->progress,
+                                                                .rejected = &run->unwritten.rejected,
+                                                                .inserts_only = copy->inserts_only,
+                                                                .wants = copy->missing ? is_missing : NULL,
+                                                                .user = copy});
+    return gsi_copier_step(copy->copier);
+}
+
 static bool end_copy(struct gsi_run *run)
 {
-    json_object_del(gsi_run_state(run), "copy");
-    gsi_stage_set(run, GSI_STAGE_VERIFYING);
+    struct copy *copy = copy_of(run);
+    gsi_report_copy(run, &copy->progress);
+    gsi_json_replace(&copy->progress.position, NULL);
+    gsi_json_replace(&copy->progress.rejected, gsi_problem_list_save(&run->unwritten.rejected));
+    copy->stage = VERIFYING;
     return true;
 }
 
-static bool verifies(const struct gsi_run *run)
+static const struct gsi_phase copy_flow[] = {
+    {"raise capacity", raise_capacity, raises_capacity},
+    {"copy", copy_items},
+    {"copy", end_copy},
+    {0},
+};
+
+static bool restore_capacity(struct gsi_run *run)
 {
-    return run->request->verify != GSI_VERIFY_NONE && !copy_of(run)->nothing_missing;
+    return gsi_load_capacity_restore(run, &copy_of(run)->capacity_before);
 }
 
 static bool verify(struct gsi_run *run)
 {
-    enum gsi_compare_mode mode = gsi_checking_mode(run, gsi_json_flag(gsi_run_state(run), "was_empty"));
-    return gsi_checking_compare(run,
-                                (struct gsi_check){.mode = mode, .resumable = true, .count_extra = true});
+    return compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, copy_of(run)->was_empty)});
 }
 
 /* Whatever the verdict, the job is over: a rerun finds a target that is not empty, and compares first. */
 static bool finish(struct gsi_run *run)
 {
-    struct gsi_work *work = gsi_work_of(run);
+    struct copy *copy = copy_of(run);
     const char *source = run->source.table->name;
     const char *target = run->target.table->name;
-    gsi_problem_list_load(&work->rejected, json_object_get(gsi_run_state(run), "rejected"));
-    json_object_clear(gsi_run_state(run));
-    if (!gsi_copying_verdict(run) ||
-        (work->compared &&
-         !gsi_checking_verdict(run, false,
-                               "One of them was written to during the copy. Stop the writers, "
-                               "then copy again with --overwrite"))) {
+    gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
+    load(copy, NULL);
+    json_object_clear(gsi_run_document(run));
+    if (!gsi_require_all_written(run) ||
+        (copy->comparison &&
+         !gsi_require_equal(run, gsi_verifier_result(copy->comparison), false,
+                            "One of them was written to during the copy. Stop the writers, "
+                            "then copy again with --overwrite"))) {
         gsi_report_state(run, "different", "%s does not have every item of %s.", target, source);
         return false;
     }
-    if (work->compared)
+    if (copy->comparison)
         gsi_report_state(run, "verified", "%s has every item of %s.", target, source);
     else
         gsi_report_state(run, "unverified", "The items of %s were copied to %s, and not verified.", source,
@@ -149,64 +259,72 @@ static bool finish(struct gsi_run *run)
     return true;
 }
 
-static void checkpoint(struct gsi_run *run)
+static void progress(struct gsi_run *run, struct gsi_progress *progress)
 {
-    gsi_work_checkpoint(run);
-    if (json_object_size(gsi_run_state(run)) && !gsi_shards_entered(run))
-        json_object_set_new(gsi_run_state(run), "saved_at",
-                            json_integer((json_int_t)gsi_client_time(run->source.client)));
-}
-
-static bool has_begun(const struct gsi_run *run)
-{
-    return copy_of(run)->begun;
-}
-
-/* Before the first write, or a rerun would take the items for someone else's. */
-static bool save(struct gsi_run *run)
-{
-    checkpoint(run);
-    return gsi_work_save(run);
+    gsi_copier_progress(copy_of(run)->copier, progress);
+    gsi_verifier_progress(copy_of(run)->comparison, progress);
 }
 
 static void conclude(struct gsi_run *run)
 {
-    enum gsi_stage stage = gsi_run_stage(run);
-    bool unfinished_shard = gsi_shards_entered(run) && !gsi_shards_finished(run);
-    if (stage != GSI_STAGE_NONE || unfinished_shard) {
-        gsi_report_state(run, stage == GSI_STAGE_VERIFYING ? "verifying" : "copying",
+    const struct copy *copy = copy_of(run);
+    if (copy->stage != FRESH) {
+        gsi_report_state(run, copy->stage == VERIFYING ? "verifying" : "copying",
                          "The copy of %s to %s is not finished.", run->source.table->name,
                          run->target.table->name);
         gsi_report_next(run, GSI_COMMAND_COPY, NULL);
     }
-    gsi_copying_report(run);
+    gsi_report_unwritten(run);
+    gsi_load_capacity_report(run, copy->capacity_before);
 }
 
-static const struct gsi_phase phases[] = {
+static void release(struct gsi_run *run)
+{
+    struct copy *copy = copy_of(run);
+    gsi_copier_free(copy->copier);
+    gsi_verifier_free(copy->comparison);
+    load(copy, NULL);
+    json_decref(copy->capacity_before);
+    free(copy->missing);
+}
+
+static bool is_fresh(const struct gsi_run *run)
+{
+    return copy_of(run)->stage == FRESH;
+}
+
+static bool is_copying(const struct gsi_run *run)
+{
+    return copy_of(run)->stage == COPYING;
+}
+
+static bool has_raised_capacity(const struct gsi_run *run)
+{
+    return copy_of(run)->capacity_before != NULL;
+}
+
+static bool verifies(const struct gsi_run *run)
+{
+    return run->request->verify != GSI_VERIFY_NONE && !copy_of(run)->comparison;
+}
+
+static const struct gsi_phase flow[] = {
     {"inspect", describe},
     {"inspect", open_record},
-    {"inspect", look_into_target, is_fresh},
-    {"compare", gsi_work_read_ttl, compares_first},
-    {"compare", compare_first, compares_first},
-    {"copy", begin, is_fresh},
-    {"copy", save, has_begun},
-    {"raise capacity", gsi_copying_raise_capacity, gsi_copying_raises},
-    {"copy", gsi_copying_enter_shard, gsi_copying_is_shard},
-    {"copy", gsi_copying_copy, gsi_copying_is_due},
-    {"copy", end_copy},
-    {"restore capacity", gsi_copying_restore_capacity, gsi_copying_has_raised},
-    {"verify", gsi_work_read_ttl, verifies},
+    {.flow = begin_flow, .applies = is_fresh},
+    {.flow = copy_flow, .applies = is_copying},
+    {"restore capacity", restore_capacity, has_raised_capacity},
     {"verify", verify, verifies},
-    {"finish", gsi_work_confirm_tables},
+    {"finish", gsi_tables_confirm},
     {"finish", finish},
+    {0},
 };
 
 const struct gsi_machine gsi_copy_machine = {
-    .phases = phases,
-    .phase_count = GSI_COUNT(phases),
+    .flow = flow,
     .data_size = sizeof(struct copy),
-    .progress = gsi_work_progress,
+    .progress = progress,
     .checkpoint = checkpoint,
     .conclude = conclude,
-    .release = gsi_work_release,
+    .release = release,
 };

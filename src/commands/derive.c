@@ -4,6 +4,7 @@
 #include "commands/derive.h"
 
 #include "engine/report.h"
+#include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "load/pump.h"
 #include "plan/identity.h"
@@ -105,7 +106,7 @@ static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_
 static void start_pass(struct gsi_derive *derive, const json_t *position)
 {
     struct gsi_run *run = derive->run;
-    struct gsi_paced_table *paced = gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE);
+    struct gsi_paced_table *paced = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE);
     derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = paced,
                                                         .target = paced,
                                                         .share = run->request->share,
@@ -140,7 +141,7 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     report_counts(derive);
     if (!saved)
         return;
-    gsi_shards_count(run, (uint64_t)gsi_json_integer(saved, "items"));
+    gsi_shares_count(run, (uint64_t)gsi_json_integer(saved, "items"));
     saved = json_pack("{s:o, s:I, s:b}", "position", saved, "saved_at",
                       (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite);
     json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
@@ -149,14 +150,14 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     json_object_set_new(saved, "missing", gsi_problem_list_save(&pass->missing));
     json_object_set_new(saved, "different", gsi_problem_list_save(&pass->different));
     json_object_set_new(saved, "rejected", gsi_problem_list_save(&derive->rejected));
-    json_object_set_new(gsi_run_state(run), "derive", saved);
+    json_object_set_new(gsi_run_document(run), "derive", saved);
 }
 
 /* What was passed over long ago, or by a run without --overwrite, has to be seen again. */
 static bool resume(struct gsi_derive *derive)
 {
     const struct gsi_run *run = derive->run;
-    const json_t *saved = json_object_get(gsi_run_state(run), "derive");
+    const json_t *saved = json_object_get(gsi_run_document(run), "derive");
     double age_s = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at");
     struct pass *pass = &derive->pass;
     if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite)
@@ -185,14 +186,14 @@ static char *record_id(const struct gsi_run *run)
 
 static bool take_lease(struct gsi_run *run)
 {
-    if (!gsi_shards_entered(run)) {
+    if (!gsi_shares_entered(run)) {
         char *id = record_id(run);
-        bool opened = gsi_shards_open(run, NULL, id);
+        bool opened = gsi_shares_open(run, NULL, id);
         free(id);
         if (!opened)
             return false;
     }
-    return run->request->share.count ? gsi_shards_enter(run) : gsi_shards_gather(run, NULL);
+    return run->request->share.count ? gsi_shares_enter(run) : gsi_shares_gather(run, NULL);
 }
 
 static bool begin(struct gsi_derive *derive)
@@ -205,7 +206,7 @@ static bool begin(struct gsi_derive *derive)
     gsi_report_state(derive->run, "copying",
                      "The derived attributes of %s are not yet all filled in and checked.",
                      derive->run->source.table->name);
-    if (!gsi_shards_finished(derive->run) && !resume(derive))
+    if (!gsi_shares_finished(derive->run) && !resume(derive))
         start_pass(derive, NULL);
     return true;
 }
@@ -251,8 +252,9 @@ bool gsi_derive_fill(struct gsi_derive *derive)
     if (!run->request->share.count)
         return true;
     report_counts(derive);
-    gsi_shards_count(run, GSI_MAX(derive->scanned, (uint64_t)gsi_json_integer(gsi_run_state(run), "items")));
-    return gsi_shards_finish(run) && gsi_run_succeed(run);
+    gsi_shares_count(run,
+                     GSI_MAX(derive->scanned, (uint64_t)gsi_json_integer(gsi_run_document(run), "items")));
+    return gsi_shares_finish(run) && gsi_run_succeed(run);
 }
 
 static void report_findings(struct gsi_derive *derive)
@@ -279,14 +281,14 @@ bool gsi_derive_check(struct gsi_derive *derive)
         derive->checked = true;
         report_counts(derive);
         report_findings(derive);
-        json_object_clear(gsi_run_state(run));
+        json_object_clear(gsi_run_document(run));
         gsi_record_save(run->record);
     }
     if (!gsi_record_release(run->record))
         return false;
     /* A fallback to a rebuild brings its own. */
-    gsi_sharing_free(run->sharing);
-    run->sharing = NULL;
+    gsi_shares_free(run->shares);
+    run->shares = NULL;
     gsi_record_free(run->record);
     gsi_store_free(run->store);
     run->record = NULL;

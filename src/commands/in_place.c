@@ -4,7 +4,9 @@
  */
 #include "commands/in_place.h"
 
+#include "commands/machines.h"
 #include "engine/report.h"
+#include "engine/tables.h"
 #include "plan/context.h"
 #include "table/replicas.h"
 
@@ -177,7 +179,7 @@ static bool make_room(struct gsi_run *run)
     if (!judge_derived(run) || !drop(run, data->room, 0, &unsupported))
         return false;
     data->room = NULL;
-    return unsupported ? fall_back(run, unsupported) : gsi_run_jump(run, make_room);
+    return unsupported ? fall_back(run, unsupported) : gsi_run_repeat_flow(run);
 }
 
 static bool request_index(struct gsi_run *run)
@@ -285,14 +287,14 @@ static bool await_replicas(struct gsi_run *run)
     data->replicas = NULL;
     gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", addition(run)->name);
     data->added++;
-    return gsi_run_jump(run, make_room);
+    return gsi_run_repeat_flow(run);
 }
 
 static bool count_items(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     if (!data->count) {
-        struct gsi_paced_table *paced = gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE);
+        struct gsi_paced_table *paced = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE);
         if (!gsi_paced_table_refresh(paced, run->source.table))
             return false;
         data->count = gsi_index_count_new(paced, &data->indexes);
@@ -356,26 +358,31 @@ static void release(struct gsi_run *run)
     json_decref(data->dropped);
 }
 
-/* From make_room to await_replicas, once for each addition. */
-static const struct gsi_phase phases[] = {
-    {"plan", prepare},
-    {"derive", fill_derived, derives},
-    {"check derived values", check_derived, derives},
+/* Repeated for each addition. */
+static const struct gsi_phase addition_flow[] = {
     {"drop index", make_room, needs_room},
     {"add index", request_index, adds},
     {"add index", give_scaling, scales},
     {"build index", await_index, waits},
     {"build index", give_scaling_again, scales_again},
     {"build index", await_replicas, waits},
-    {"count", count_items, counts, "count the indexes"},
+    {0},
+};
+
+static const struct gsi_phase flow[] = {
+    {"plan", prepare},
+    {"derive", fill_derived, derives},
+    {"check derived values", check_derived, derives},
+    {.flow = addition_flow},
+    {"count", count_items, counts, .starts_over = "count the indexes"},
     {"check derived values", judge_derived, derives},
     {"drop index", drop_the_rest, drops},
     {"finish", finish},
+    {0},
 };
 
 const struct gsi_machine gsi_in_place_machine = {
-    .phases = phases,
-    .phase_count = GSI_COUNT(phases),
+    .flow = flow,
     .data_size = sizeof(struct gsi_in_place),
     .progress = progress,
     .checkpoint = checkpoint,

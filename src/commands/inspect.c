@@ -3,25 +3,26 @@
  * A run with nothing to do ends after one round of reads. Otherwise the settings, the target and the streams
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
  * open, the plan cannot be held against saved state until the target or the items have given that type. */
+#include "commands/machines.h"
 #include "commands/plan_report.h"
 #include "engine/report.h"
+#include "engine/tables.h"
 #include "plan/context.h"
 #include "plan/identity.h"
-#include "rebuild/adoption.h"
-#include "rebuild/lookup.h"
+#include "rebuild/machines.h"
 #include "stats/item_sampler.h"
 #include "table/refusal.h"
 #include "table/replicas.h"
 
 struct inspection {
     bool described;
+    struct gsi_rebuild_lookup lookup;
     struct gsi_replica_check *replicas;
     bool admitted;
-    enum gsi_standing standing;
+    enum gsi_resume_status resume;
     bool probed;
     bool has_streams;
     bool target_sought;
-    struct gsi_probe probe;
     struct gsi_item_sampler *sampler;
 };
 
@@ -37,12 +38,12 @@ static bool rebuilds(const struct gsi_run *run)
 
 static bool is_fresh(const struct gsi_run *run)
 {
-    return inspection_of(run)->standing == GSI_STANDING_FRESH;
+    return inspection_of(run)->resume == GSI_RESUME_FRESH;
 }
 
 static bool has_work(const struct gsi_run *run)
 {
-    return run->plan->strategy != GSI_STRATEGY_NONE && inspection_of(run)->standing != GSI_STANDING_FINISHED;
+    return run->plan->strategy != GSI_STRATEGY_NONE && inspection_of(run)->resume != GSI_RESUME_FINISHED;
 }
 
 static bool read_source(struct gsi_run *run)
@@ -51,7 +52,7 @@ static bool read_source(struct gsi_run *run)
     if (!inspection->described)
         inspection->described =
             run->fallback || gsi_control_describe(run->source.control, &run->source.table);
-    return gsi_ledger_read(run) && inspection->described;
+    return gsi_rebuild_look_up(&inspection->lookup, run) && inspection->described;
 }
 
 static bool read_replicas(struct gsi_run *run)
@@ -68,7 +69,8 @@ static bool admit(struct gsi_run *run)
     if (inspection->admitted || gsi_plan_open_attribute(run->plan))
         return true;
     inspection->admitted = true;
-    if (!gsi_ledger_admit(run, &inspection->standing))
+    if (!gsi_check_plan_allowed(run, inspection->lookup.as_source, inspection->lookup.as_target,
+                                &inspection->resume))
         return false;
     if (!is_fresh(run)) { /* saved state decides which table is the target */
         gsi_control_free(run->target.control);
@@ -185,11 +187,6 @@ static bool can_peek(const struct gsi_run *run)
            !gsi_json_is(run->target.table->description, "TableStatus", "CREATING");
 }
 
-static bool peek_at_target(struct gsi_run *run)
-{
-    return gsi_adoption_check_empty(run, &inspection_of(run)->probe);
-}
-
 /* Only a look at every item shows that a derivation has nothing left to do. */
 static bool checks_derivation(const struct gsi_run *run)
 {
@@ -203,13 +200,13 @@ static bool needs_sample(const struct gsi_run *run)
     if (run->plan->stats || run->request->iam_policy)
         return false;
     return gsi_plan_open_attribute(run->plan) || checks_derivation(run) ||
-           gsi_plan_report_checks(run, inspection_of(run)->standing) != GSI_CHECK_NONE;
+           gsi_plan_report_checks(run, inspection_of(run)->resume) != GSI_CHECK_NONE;
 }
 
 /* A plan looks at every item only if asked to; a new key makes apply do so in any case. */
 static enum gsi_sample_depth sample_depth(const struct gsi_run *run)
 {
-    bool all = gsi_plan_report_checks(run, inspection_of(run)->standing) == GSI_CHECK_ALL &&
+    bool all = gsi_plan_report_checks(run, inspection_of(run)->resume) == GSI_CHECK_ALL &&
                (run->request->command == GSI_COMMAND_APPLY || run->request->check_items == GSI_CHECK_ALL);
     if (!all && !checks_derivation(run))
         return GSI_SAMPLE_SOME;
@@ -223,7 +220,7 @@ static bool check_items(struct gsi_run *run)
     if (!inspection->sampler) {
         plan->stats =
             gsi_item_stats_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
-        inspection->sampler = gsi_item_sampler_new(gsi_run_paced_table(run, &run->source, GSI_ROLE_SOURCE),
+        inspection->sampler = gsi_item_sampler_new(gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE),
                                                    plan->stats, sample_depth(run));
     }
     return gsi_item_sampler_step(inspection->sampler);
@@ -245,7 +242,7 @@ static bool propose(struct gsi_run *run)
         has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_plan_report_counts(run)));
     if (needs_settings && !read_settings(run))
         return false;
-    return gsi_plan_report_make(run, inspection_of(run)->standing);
+    return gsi_plan_report_make(run, inspection_of(run)->resume);
 }
 
 static bool finish_plan(struct gsi_run *run)
@@ -261,7 +258,7 @@ static bool show_or_finish(struct gsi_run *run)
     if (run->request->command == GSI_COMMAND_PLAN || idle)
         return finish_plan(run);
     if (has_work(run))
-        gsi_run_show_plan(run);
+        gsi_run_emit_report(run, GSI_EVENT_PLAN, NULL);
     return true;
 }
 
@@ -284,7 +281,10 @@ static bool ask_consent(struct gsi_run *run)
 
 static bool set_off(struct gsi_run *run)
 {
-    return gsi_run_switch(run, rebuilds(run) ? &gsi_rebuild_machine : &gsi_in_place_machine);
+    /* A finished rebuild needs no lease, so its follower is left in peace. */
+    if (inspection_of(run)->resume == GSI_RESUME_FINISHED)
+        return gsi_run_succeed(run);
+    return gsi_run_switch(run, rebuilds(run) ? &gsi_apply_machine : &gsi_in_place_machine);
 }
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
@@ -301,27 +301,27 @@ static void release(struct gsi_run *run)
 {
     gsi_replica_check_free(inspection_of(run)->replicas);
     gsi_item_sampler_free(inspection_of(run)->sampler);
-    gsi_probe_free(&inspection_of(run)->probe);
+    gsi_rebuild_lookup_free(&inspection_of(run)->lookup);
 }
 
-static const struct gsi_phase phases[] = {
+static const struct gsi_phase flow[] = {
     {"inspect", read_source},
     {"inspect", read_replicas},
     {"inspect", draft},
     {"inspect", look_around, has_work},
-    {"inspect", gsi_adoption_check_schema, would_adopt},
-    {"inspect", peek_at_target, can_peek},
-    {"check items", check_items, needs_sample, "check the items"},
+    {"inspect", gsi_check_target_schema, would_adopt},
+    {"inspect", gsi_check_target_empty, can_peek},
+    {"check items", check_items, needs_sample, .starts_over = "check the items"},
     {"plan", infer_types},
     {"plan", propose},
     {"plan", show_or_finish},
     {"plan", ask_consent, has_work},
     {"plan", set_off},
+    {0},
 };
 
 const struct gsi_machine gsi_inspect_machine = {
-    .phases = phases,
-    .phase_count = GSI_COUNT(phases),
+    .flow = flow,
     .data_size = sizeof(struct inspection),
     .tend = tend,
     .progress = progress,

@@ -1,15 +1,18 @@
 #include "commands/pair.h"
 
+#include "engine/tables.h"
 #include "engine/worker_share.h"
+#include "rebuild/state.h"
 
 bool gsi_pair_describe(struct gsi_run *run)
 {
-    if (!gsi_work_describe(run, true))
+    if (!gsi_tables_describe(run, run->request->target, true))
         return false;
-    json_t *tied = json_object();
-    gsi_state_tie(tied, "source", run->source.table);
-    bool same = gsi_state_is_tied(tied, "source", run->target.table);
-    json_decref(tied);
+    struct gsi_tied_table source = {0};
+    gsi_table_tie(&source, run->source.table);
+    bool same = gsi_table_is_tied(&source, run->target.table);
+    free(source.name);
+    free(source.identity);
     return !same || gsi_fail(&run->task.error, GSI_E_USAGE,
                              "the source and the target are the same table, %s. Name two different tables",
                              run->source.table->name);
@@ -39,7 +42,7 @@ bool gsi_pair_open_record(struct gsi_run *run)
     gsi_table_identity(run->source.table, &id);
     gsi_buf_add_text(&id, "#");
     gsi_table_identity(run->target.table, &id);
-    bool opened = gsi_shards_open(run, NULL, gsi_buf_text(&id));
+    bool opened = gsi_shares_open(run, NULL, gsi_buf_text(&id));
     gsi_buf_free(&id);
     return opened;
 }

@@ -24,10 +24,10 @@ void gsi_plan_report_begin(struct gsi_run *run)
         gsi_report_finding(run, "warning", "file", NULL, "%s", json_string_value(json_array_get(notes, i)));
 }
 
-enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_standing standing)
+enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_resume_status resume)
 {
     const struct gsi_request *request = run->request;
-    if (standing != GSI_STANDING_FRESH || !gsi_plan_needs_checks(run->plan))
+    if (resume != GSI_RESUME_FRESH || !gsi_plan_needs_checks(run->plan))
         return GSI_CHECK_NONE;
     if (run->plan->new_key)
         return GSI_CHECK_ALL;
@@ -35,12 +35,12 @@ enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_
                                                                          : request->check_items;
 }
 
-static const char *ledger_location(const struct gsi_run *run)
+static const char *rebuild_state_location(const struct gsi_run *run)
 {
     return run->request->state ? run->request->state : GSI_DEFAULT_STATE;
 }
 
-static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_standing standing)
+static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_resume_status resume)
 {
     const struct gsi_settings *settings = run->source.settings;
     return (struct gsi_plan_context){
@@ -48,17 +48,18 @@ static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_st
         .plan = run->plan,
         .source = run->source.table,
         .adopted = run->target.table,
-        .state = run->plan->strategy == GSI_STRATEGY_REBUILD ? ledger_location(run) : run->request->state,
+        .state =
+            run->plan->strategy == GSI_STRATEGY_REBUILD ? rebuild_state_location(run) : run->request->state,
         .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
-        .checks = gsi_plan_report_checks(run, standing),
-        .resuming = standing != GSI_STANDING_FRESH,
+        .checks = gsi_plan_report_checks(run, resume),
+        .resuming = resume != GSI_RESUME_FRESH,
         .service = gsi_client_service(run->source.client),
     };
 }
 
 bool gsi_plan_report_counts(const struct gsi_run *run)
 {
-    const struct gsi_plan_context context = context_of(run, GSI_STANDING_FRESH);
+    const struct gsi_plan_context context = context_of(run, GSI_RESUME_FRESH);
     return gsi_plan_counts(&context);
 }
 
@@ -147,11 +148,11 @@ static bool refuse(struct gsi_run *run, const json_t *finding)
     return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s", gsi_json_text(finding, "message"));
 }
 
-bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing)
+bool gsi_plan_report_make(struct gsi_run *run, enum gsi_resume_status resume)
 {
     const struct gsi_request *request = run->request;
     const struct gsi_plan *plan = run->plan;
-    const struct gsi_plan_context context = context_of(run, standing);
+    const struct gsi_plan_context context = context_of(run, resume);
     const char *open = gsi_plan_open_attribute(plan);
     report_route(run, &context);
     if (request->share.count && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->derivation)
@@ -160,8 +161,8 @@ bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing)
             "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
     if (request->iam_policy) {
         gsi_report_set(run, "iam_policy",
-                       gsi_plan_policy(&context, run->source.settings, ledger_location(run)));
-    } else if (plan->strategy != GSI_STRATEGY_NONE && standing != GSI_STANDING_FINISHED) {
+                       gsi_plan_policy(&context, run->source.settings, rebuild_state_location(run)));
+    } else if (plan->strategy != GSI_STRATEGY_NONE && resume != GSI_RESUME_FINISHED) {
         const json_t *obstacle = report_work(run, &context);
         if (obstacle)
             return refuse(run, obstacle);
@@ -174,7 +175,7 @@ bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing)
     }
     if (request->command == GSI_COMMAND_PLAN && !open)
         report_basis(run);
-    if (standing == GSI_STANDING_FRESH)
+    if (resume == GSI_RESUME_FRESH)
         report_fresh_state(run);
     return true;
 }

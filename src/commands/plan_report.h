@@ -2,16 +2,16 @@
 #ifndef GSI_COMMANDS_PLAN_REPORT_H
 #define GSI_COMMANDS_PLAN_REPORT_H
 
-#include "rebuild/lookup.h"
+#include "rebuild/admission.h"
 
 /* Reports what needs no plan, so that an early refusal has it too. */
 void gsi_plan_report_begin(struct gsi_run *run);
 
 /* How apply checks the items for this plan. */
-enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_standing standing);
+enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_resume_status resume);
 
 /* Fills in the report. Fails the task if a finding refuses the run, or if a key type is still open. */
-bool gsi_plan_report_make(struct gsi_run *run, enum gsi_standing standing);
+bool gsi_plan_report_make(struct gsi_run *run, enum gsi_resume_status resume);
 
 /* Whether apply would count any index, as it may even of a table that is as wanted. */
 bool gsi_plan_report_counts(const struct gsi_run *run);

@@ -1,4 +1,5 @@
 /* The schema command: a live table, or a file's, as text for other tools. */
+#include "commands/machines.h"
 #include "engine/report.h"
 #include "schema/write/export.h"
 
@@ -101,10 +102,11 @@ static bool print(struct gsi_run *run)
     return written;
 }
 
-static const struct gsi_phase phases[] = {
+static const struct gsi_phase flow[] = {
     {"inspect", describe, is_live},
     {"inspect", read_settings, is_live},
     {"inspect", print},
+    {0},
 };
 
-const struct gsi_machine gsi_schema_machine = {.phases = phases, .phase_count = GSI_COUNT(phases)};
+const struct gsi_machine gsi_schema_machine = {.flow = flow};

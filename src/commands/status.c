@@ -1,21 +1,28 @@
 /* status: what the table and the saved state say, in a round trip or two. It takes no lease. */
 #include "commands/in_place.h"
+#include "commands/machines.h"
+#include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
 #include "rebuild/lookup.h"
-#include "rebuild/stage.h"
+#include "rebuild/state_report.h"
 
 struct status {
     bool described;
+    struct gsi_rebuild_lookup lookup;
 };
 
-static const json_t *rebuild_of(const struct gsi_run *run)
+static struct gsi_rebuild_lookup *lookup_of(const struct gsi_run *run)
 {
-    const json_t *as_target = gsi_ledger_as_target(run->ledger);
-    const json_t *own = gsi_ledger_as_source(run->ledger);
-    bool of_a_namesake = gsi_stage_of(own) == GSI_STAGE_DONE && run->source.table &&
-                         !gsi_state_is_tied(own, "source", run->source.table);
-    return as_target ? as_target : of_a_namesake ? NULL : own;
+    return &((struct status *)run->data)->lookup;
+}
+
+static const struct gsi_rebuild_state *rebuild_of(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *own = lookup_of(run)->as_source;
+    bool of_a_namesake = own && own->stage == GSI_STAGE_DONE && run->source.table &&
+                         !gsi_table_is_tied(&own->source, run->source.table);
+    return lookup_of(run)->as_target ? lookup_of(run)->as_target : of_a_namesake ? NULL : own;
 }
 
 static bool read_all(struct gsi_run *run)
@@ -23,9 +30,8 @@ static bool read_all(struct gsi_run *run)
     struct status *status = run->data;
     if (!status->described)
         status->described = gsi_control_find(run->source.control, &run->source.table);
-    bool read = gsi_ledger_read(run);
-    struct gsi_store *store = gsi_ledger_store(run->ledger);
-    return store && gsi_shards_report(run, store) && read && status->described;
+    bool read = gsi_rebuild_look_up(&status->lookup, run);
+    return status->lookup.store && gsi_shares_report(run, status->lookup.store) && read && status->described;
 }
 
 static bool knows_nothing(const struct gsi_run *run)
@@ -55,19 +61,15 @@ static const struct gsi_index *list_indexes(struct gsi_run *run)
 static bool report(struct gsi_run *run)
 {
     const struct gsi_index *changing = list_indexes(run);
-    const json_t *rebuild = rebuild_of(run);
+    const struct gsi_rebuild_state *rebuild = rebuild_of(run);
     const char *table = gsi_run_table_name(run);
-    if (!changing && !gsi_ledger_require_readable(run))
+    if (!changing && !gsi_rebuild_lookup_require_readable(lookup_of(run), run))
         return false;
     if (rebuild) {
-        const json_t *copy = json_object_get(rebuild, "copy");
-        int64_t read_s = gsi_json_integer(rebuild, "stream.position.read_at");
-        gsi_stage_report(run, rebuild);
-        gsi_report_set(run, "running", json_boolean(gsi_ledger_running(run->ledger)));
-        if (copy)
-            gsi_report_set(run, "copy",
-                           json_pack("{s:O*,s:O*}", "items", json_object_get(copy, "items"), "written",
-                                     json_object_get(copy, "written")));
+        int64_t read_s = gsi_json_integer(rebuild->stream.position, "read_at");
+        gsi_rebuild_report(run, rebuild);
+        gsi_report_set(run, "running", json_boolean(lookup_of(run)->running));
+        gsi_report_copy(run, &rebuild->copy);
         if (read_s)
             gsi_report_set(run, "sync", json_pack("{s:o}", "caught_up_at", gsi_json_time(read_s)));
     } else if (json_object_get(run->report, "shards")) {
@@ -83,14 +85,22 @@ static bool report(struct gsi_run *run)
     return true;
 }
 
-static const struct gsi_phase phases[] = {
+static void release(struct gsi_run *run)
+{
+    gsi_shares_free(run->shares); /* its records are in the lookup's store */
+    run->shares = NULL;
+    gsi_rebuild_lookup_free(lookup_of(run));
+}
+
+static const struct gsi_phase flow[] = {
     {"inspect", read_all},
     {"inspect", describe, knows_nothing},
     {"inspect", report},
+    {0},
 };
 
 const struct gsi_machine gsi_status_machine = {
-    .phases = phases,
-    .phase_count = GSI_COUNT(phases),
+    .flow = flow,
     .data_size = sizeof(struct status),
+    .release = release,
 };

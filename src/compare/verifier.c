@@ -1,31 +1,33 @@
 #include "compare/verifier.h"
 
-struct gsi_verifier {
-    struct gsi_verifier_spec spec;
-    struct gsi_compare *compare;
-    struct gsi_key_recheck *recheck;
-    struct gsi_key_set moved; /* source items whose new key changed while they were compared */
+enum {
+    /* A shorter comparison starts over, which keeps its proof fresh. */
+    SAVE_EVERY_MS = 10000,
+    SAVED_LIFE_S = 24 * 3600,
 };
 
-void gsi_verification_free(struct gsi_verification *verification)
-{
-    gsi_problem_list_free(&verification->missing);
-    gsi_problem_list_free(&verification->extra);
-    gsi_problem_list_free(&verification->different);
-}
+struct gsi_verifier {
+    struct gsi_verifier_spec spec;
+    struct gsi_verification result;
+    struct gsi_compare *compare; /* NULL once complete */
+    struct gsi_key_recheck *recheck;
+    struct gsi_key_set moved; /* source items whose new key changed while they were compared */
+    bool resumed;
+    uint64_t save_at_ms;
+};
 
 static void count_missing(void *user, struct gsi_digest id)
 {
-    const struct gsi_verifier_spec *spec = &((struct gsi_verifier *)user)->spec;
-    spec->result->missing.count++;
-    if (spec->on_counted_missing)
-        spec->on_counted_missing(spec->user, id);
+    struct gsi_verifier *verifier = user;
+    verifier->result.missing.count++;
+    if (verifier->spec.on_counted_missing)
+        verifier->spec.on_counted_missing(verifier->spec.user, id);
 }
 
 static void count_extra(void *user, struct gsi_digest id)
 {
     (void)id;
-    ((struct gsi_verifier *)user)->spec.result->extra.count++;
+    ((struct gsi_verifier *)user)->result.extra.count++;
 }
 
 static bool take(void *user, struct gsi_item_keys *keys)
@@ -38,14 +40,13 @@ static bool take(void *user, struct gsi_item_keys *keys)
 
 static void on_difference(void *user, const struct gsi_key_difference *found)
 {
-    const struct gsi_verifier_spec *spec = &((struct gsi_verifier *)user)->spec;
-    struct gsi_problem_list *lists[] = {[GSI_MISSING] = &spec->result->missing,
-                                        [GSI_EXTRA] = &spec->result->extra,
-                                        [GSI_DIFFERENT] = &spec->result->different,
-                                        [GSI_COLLISION] = &spec->result->missing};
-    gsi_problem_list_add(lists[found->difference], gsi_item_keys_name(found->keys), found->objection);
-    if (spec->on_difference)
-        spec->on_difference(spec->user, found);
+    struct gsi_verifier *verifier = user;
+    struct gsi_problem_list *list = found->difference == GSI_EXTRA       ? &verifier->result.extra
+                                    : found->difference == GSI_DIFFERENT ? &verifier->result.different
+                                                                         : &verifier->result.missing;
+    gsi_problem_list_add(list, gsi_item_keys_name(found->keys), found->objection);
+    if (verifier->spec.on_difference)
+        verifier->spec.on_difference(verifier->spec.user, found);
 }
 
 static void on_moved(void *user, const struct gsi_item_keys *keys)
@@ -56,34 +57,48 @@ static void on_moved(void *user, const struct gsi_item_keys *keys)
 struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec)
 {
     struct gsi_verifier *verifier = gsi_alloc(1, sizeof *verifier);
+    const struct gsi_paced_table *source = spec->route->source;
     verifier->spec = *spec;
-    gsi_verification_free(spec->result);
-    *spec->result = (struct gsi_verification){.mode = spec->mode};
+    verifier->result.mode = spec->mode;
+    verifier->resumed =
+        spec->saved &&
+        gsi_client_time(source->client) - gsi_json_number(*spec->saved, "began_at") <= SAVED_LIFE_S;
+    verifier->save_at_ms = gsi_task_now_ms(source->task) + SAVE_EVERY_MS;
     verifier->compare = gsi_compare_new(
         &(struct gsi_compare_spec){.route = spec->route,
                                    .mode = spec->mode,
-                                   .resume = spec->resume,
+                                   .resume = verifier->resumed ? *spec->saved : NULL,
                                    .on_source_only = spec->count_missing ? count_missing : NULL,
                                    .on_target_only = spec->count_extra ? count_extra : NULL,
                                    .user = verifier});
     return verifier;
 }
 
+static void free_work(struct gsi_verifier *verifier)
+{
+    gsi_key_recheck_free(verifier->recheck);
+    gsi_compare_free(verifier->compare);
+    gsi_key_set_free(&verifier->moved);
+    verifier->recheck = NULL;
+    verifier->compare = NULL;
+}
+
 void gsi_verifier_free(struct gsi_verifier *verifier)
 {
     if (!verifier)
         return;
-    gsi_key_recheck_free(verifier->recheck);
-    gsi_compare_free(verifier->compare);
-    gsi_key_set_free(&verifier->moved);
+    free_work(verifier);
+    gsi_problem_list_free(&verifier->result.missing);
+    gsi_problem_list_free(&verifier->result.extra);
+    gsi_problem_list_free(&verifier->result.different);
     free(verifier);
 }
 
 bool gsi_verifier_step(struct gsi_verifier *verifier)
 {
-    struct gsi_verification *result = verifier->spec.result;
-    if (!gsi_compare_step(verifier->compare))
-        return false;
+    struct gsi_verification *result = &verifier->result;
+    if (!verifier->compare || !gsi_compare_step(verifier->compare))
+        return !verifier->compare;
     /* Only now is the size of the items known, which sets how many are read at once. */
     if (!verifier->recheck)
         verifier->recheck =
@@ -103,10 +118,39 @@ bool gsi_verifier_step(struct gsi_verifier *verifier)
         result->missing.count = result->totals.source_items - common;
         result->extra.count = result->totals.target_items - common;
     }
+    free_work(verifier);
     return true;
 }
 
-const struct gsi_compare *gsi_verifier_compare(const struct gsi_verifier *verifier)
+const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *verifier)
 {
-    return verifier->compare;
+    return &verifier->result;
+}
+
+bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier)
+{
+    return verifier->resumed;
+}
+
+bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once)
+{
+    json_t **saved = verifier->spec.saved;
+    uint64_t now_ms = gsi_task_now_ms(verifier->spec.route->source->task);
+    if (!saved || !verifier->compare || (now_ms < verifier->save_at_ms && !at_once))
+        return true;
+    verifier->save_at_ms = now_ms + SAVE_EVERY_MS;
+    json_t *position = gsi_compare_checkpoint(verifier->compare);
+    bool moved = !verifier->resumed || !json_equal(position, *saved);
+    if (position)
+        gsi_json_replace(saved, position);
+    return moved;
+}
+
+void gsi_verifier_progress(const struct gsi_verifier *verifier, struct gsi_progress *progress)
+{
+    if (verifier && verifier->compare) {
+        struct gsi_compare_totals totals = gsi_compare_totals(verifier->compare);
+        progress->items = totals.items_read;
+        progress->total_items = totals.table_items;
+    }
 }

@@ -6,7 +6,6 @@
 #include "compare/key_recheck.h"
 #include "dataio/problem_list.h"
 
-/* It starts zeroed. */
 struct gsi_verification {
     enum gsi_compare_mode mode;
     struct gsi_compare_totals totals;
@@ -20,13 +19,10 @@ static inline uint64_t gsi_verification_differences(const struct gsi_verificatio
     return verification->missing.count + verification->extra.count + verification->different.count;
 }
 
-void gsi_verification_free(struct gsi_verification *verification);
-
 struct gsi_verifier_spec {
     const struct gsi_route *route;
     enum gsi_compare_mode mode;
-    const json_t *resume;            /* a gsi_compare_checkpoint, or NULL; not kept */
-    struct gsi_verification *result; /* borrowed, and filled in afresh */
+    json_t **saved; /* where its progress is kept between runs, or NULL; the caller clears it after the end */
 
     /* Keys that only one table has can be merely counted, which spares reading them again. */
     bool count_missing;
@@ -47,7 +43,16 @@ void gsi_verifier_free(struct gsi_verifier *verifier);
 /* Stays true once the result is complete. */
 bool gsi_verifier_step(struct gsi_verifier *verifier);
 
-/* For progress and checkpoints. */
-const struct gsi_compare *gsi_verifier_compare(const struct gsi_verifier *verifier);
+const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *verifier);
+
+/* Whether it went on from what an earlier run had saved. */
+bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier);
+
+/* Updates `*saved` every ten seconds, or `at_once`. False if a resumed comparison has nothing new to save,
+ * because it is past the first scans. */
+bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once);
+
+/* Does nothing for NULL, or once it is complete. */
+void gsi_verifier_progress(const struct gsi_verifier *verifier, struct gsi_progress *progress);
 
 #endif

@@ -11,9 +11,9 @@
 struct gsi_route {
     struct gsi_paced_table *source;
     struct gsi_paced_table *target;
-    const struct gsi_derivation *derivation; /* or NULL */
-    bool replace_derived;                    /* whether a derived value replaces one that the item has */
-    const char *ttl_attribute;               /* or NULL */
+    struct gsi_derivation *derivation; /* or NULL */
+    bool replace_derived;              /* whether a derived value replaces one that the item has */
+    const char *ttl_attribute;         /* or NULL */
 };
 
 struct gsi_mapping {

@@ -27,4 +27,21 @@ void gsi_problem_list_load(struct gsi_problem_list *list, const json_t *saved);
 /* Adds the items of a saved list, such as another worker's. */
 void gsi_problem_list_merge(struct gsi_problem_list *list, const json_t *saved);
 
+/* The source's items that a run has had to leave out of the target. */
+struct gsi_unwritten {
+    struct gsi_problem_list rejected;   /* the target cannot take them */
+    struct gsi_problem_list collisions; /* under a new primary key, another item has their key */
+};
+
+static inline uint64_t gsi_unwritten_count(const struct gsi_unwritten *items)
+{
+    return items->rejected.count + items->collisions.count;
+}
+
+static inline void gsi_unwritten_free(struct gsi_unwritten *items)
+{
+    gsi_problem_list_free(&items->rejected);
+    gsi_problem_list_free(&items->collisions);
+}
+
 #endif

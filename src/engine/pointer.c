@@ -1,48 +1,35 @@
 #include "engine/pointer.h"
 
-static struct gsi_record *record_of(struct gsi_pointer *pointer, struct gsi_store *store, const char *kind,
-                                    const char *table)
+struct gsi_record *gsi_record_of_table(struct gsi_store *store, const char *kind, const char *table)
 {
-    if (!pointer->record) {
-        char *id = gsi_format("%s#%s", kind, table);
-        pointer->record = gsi_record_new(store, id);
-        free(id);
-    }
-    return pointer->record;
+    char *id = gsi_format("%s#%s", kind, table);
+    struct gsi_record *record = gsi_record_new(store, id);
+    free(id);
+    return record;
 }
 
-bool gsi_pointer_write(struct gsi_pointer *pointer, struct gsi_run *run, const char *kind, const char *table,
-                       const char *to)
+bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table, const char *to)
 {
-    struct gsi_record *record = record_of(pointer, run->store, kind, table);
-    if (!pointer->written) {
-        if (!gsi_record_acquire(record, GSI_CONTEST_WAIT))
+    if (!run->pointer)
+        run->pointer = gsi_record_of_table(run->store, kind, table);
+    if (!run->pointer_written) {
+        if (!gsi_record_acquire(run->pointer, GSI_CONTEST_WAIT))
             return false;
-        json_object_clear(gsi_record_document(record));
+        json_object_clear(gsi_record_document(run->pointer));
         if (to)
-            json_object_set_new(gsi_record_document(record), "leads_to", gsi_json_format("%s", to));
-        gsi_record_save(record);
-        pointer->written = true;
+            json_object_set_new(gsi_record_document(run->pointer), "leads_to", gsi_json_format("%s", to));
+        gsi_record_save(run->pointer);
+        run->pointer_written = true;
     }
-    if (!gsi_record_release(record) || gsi_task_failed(&run->task))
+    if (!gsi_record_release(run->pointer) || gsi_task_failed(&run->task))
         return false;
-    gsi_pointer_free(pointer);
+    gsi_record_free(run->pointer);
+    run->pointer = NULL;
+    run->pointer_written = false;
     return true;
 }
 
-bool gsi_pointer_read(struct gsi_pointer *pointer, struct gsi_store *store, const char *kind,
-                      const char *table)
+const char *gsi_pointer_target(const struct gsi_record *pointer)
 {
-    return gsi_record_read(record_of(pointer, store, kind, table), true);
-}
-
-const char *gsi_pointer_target(const struct gsi_pointer *pointer)
-{
-    return json_string_value(json_object_get(gsi_record_document(pointer->record), "leads_to"));
-}
-
-void gsi_pointer_free(struct gsi_pointer *pointer)
-{
-    gsi_record_free(pointer->record);
-    *pointer = (struct gsi_pointer){0};
+    return json_string_value(json_object_get(gsi_record_document(pointer), "leads_to"));
 }

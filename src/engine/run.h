@@ -1,12 +1,14 @@
-/* A run as its state machines see it.
+/* A run, as its state machine sees it.
  *
- * A machine is a table of phases. The driver steps the current phase on every wake-up and moves on when it
- * returns true. Success, failure, a time limit and a cancellation all leave by the same way: writes are
- * halted and drained, the machine adds its checkpoint, the lease is released, and the report goes out. */
+ * A flow is a table of phases that ends with an empty row. The driver steps the current phase on every
+ * wake-up, and moves on when it returns true. A machine is a flow with the data and hooks that it needs. */
 #ifndef GSI_ENGINE_RUN_H
 #define GSI_ENGINE_RUN_H
 
-#include "dataio/paced_table.h"
+#include <addgsi/run.h>
+
+#include "dataio/mapping.h"
+#include "dataio/probe.h"
 #include "dataio/problem_list.h"
 #include "plan/plan.h"
 #include "request/request.h"
@@ -15,22 +17,22 @@
 #include "table/settings.h"
 
 struct gsi_phase {
-    const char *name; /* users see it; neighbours with the same name count as one */
+    const char *name; /* users see it; a phase with the last one's name, or with none, is part of that */
     bool (*step)(struct gsi_run *run);
     bool (*applies)(const struct gsi_run *run); /* asked on arrival; NULL for always */
+    const struct gsi_phase *flow;               /* in place of a name and a step: goes through that flow */
     const char *starts_over; /* if a later run must do it all again: what it does, as in "too short to ..." */
 };
 
 struct gsi_machine {
-    const struct gsi_phase *phases;
-    size_t phase_count;
+    const struct gsi_phase *flow;
     size_t data_size; /* of run->data, which starts zeroed */
 
     /* Each may be NULL. */
     void (*tend)(struct gsi_run *run); /* steps work that spans phases, before each phase step */
     void (*progress)(struct gsi_run *run, struct gsi_progress *progress); /* items, total, percent and lag */
     void (*checkpoint)(struct gsi_run *run); /* updates run->record's document, every second and at the end */
-    void (*conclude)(struct gsi_run *run);   /* last words for the report; task.error holds the outcome */
+    void (*conclude)(struct gsi_run *run);   /* completes the report; task.error holds the outcome */
     void (*release)(struct gsi_run *run);    /* frees what run->data holds */
 };
 
@@ -41,60 +43,87 @@ struct gsi_table_handle {
     struct gsi_table *table; /* the latest description */
     struct gsi_settings *settings;
     struct gsi_paced_table *paced;
+    struct gsi_probe probe;
+    bool described; /* while the other table's description is awaited */
+};
+
+/* What the functions below ask of the driver. Machines do not touch it. */
+struct gsi_run_control {
+    gsi_event_fn *on_event;
+    void *user;
+    const struct gsi_machine *machine;
+    const struct gsi_machine *next_machine;
+    bool succeeded;
+    unsigned restarts;
+    uint64_t restarted_ms;
+    char *question;
+    enum { GSI_NOT_ASKED, GSI_ASKED, GSI_CONSENTED, GSI_DECLINED } consent;
+    const char *phase_name;
+    struct gsi_phase_progress {
+        uint64_t began_ms;
+        uint64_t awaited_revision;
+        bool stepped;
+        bool repeats_flow;
+    } phase;
 };
 
 struct gsi_run {
     struct gsi_task task;
     struct gsi_request *request;
-    struct gsi_table_handle
-        source; /* client and control are set from the start, if the request names a table */
-    struct gsi_table_handle target; /* its client likewise: the source's, unless the request has another */
+    struct gsi_table_handle source; /* has a client and a control from the start, if the request names it */
+    struct gsi_table_handle target; /* has a client likewise: the source's, unless the request has another */
+    struct gsi_route route;         /* between the two, once set by gsi_tables_route */
+    struct gsi_unwritten unwritten;
     struct gsi_plan *plan;
     const char *fallback;       /* why the service could not add a GSI in place: plan again, as a rebuild */
     const char *resume_options; /* what the same command needs besides, to do all that is left; or NULL */
+    bool overwrite_spent;       /* --overwrite covers only the writes made before this run began */
 
     struct gsi_store *store;
-    struct gsi_record *record; /* the driver tends, saves and releases it */
-    struct gsi_ledger *ledger;
-    struct gsi_sharing *sharing;
-    bool overwrite_spent; /* --overwrite answers for what a run finds at its start, not for later writes */
+    struct gsi_record *record;  /* the driver tends, saves and releases it */
+    struct gsi_record *pointer; /* while gsi_pointer_write is at work */
+    bool pointer_written;
+    struct gsi_shares *shares;
 
     json_t *report;
     void *data;
-    struct gsi_driver *driver;
+    struct gsi_run_control control;
 };
-
-extern const struct gsi_machine gsi_inspect_machine; /* plan, and the start of apply */
-extern const struct gsi_machine gsi_in_place_machine;
-extern const struct gsi_machine gsi_cancel_index_machine;
-extern const struct gsi_machine gsi_schema_machine;
-extern const struct gsi_machine gsi_rebuild_machine; /* carries out run->plan, in whichever standing */
-extern const struct gsi_machine gsi_sync_machine;
-extern const struct gsi_machine gsi_cutover_machine;
-extern const struct gsi_machine gsi_abort_machine;
-extern const struct gsi_machine gsi_status_machine;
-extern const struct gsi_machine gsi_copy_machine;
-extern const struct gsi_machine gsi_verify_machine;
 
 /* These three take effect when the current step returns. They return true, for use in its last line. */
 bool gsi_run_switch(struct gsi_run *run, const struct gsi_machine *machine);
-/* Goes on at the phase with this step, forwards or back, if it applies, or else at the next that does. */
-bool gsi_run_jump(struct gsi_run *run, bool (*step)(struct gsi_run *run));
+/* Goes back to the first row of the flow that holds the current phase. */
+bool gsi_run_repeat_flow(struct gsi_run *run);
 bool gsi_run_succeed(struct gsi_run *run);
 
-/* Starts the current machine again from its saved state, as a new run would, but keeping the lease. Fails the
- * task, giving `why`, if that keeps happening. */
+/* Takes a checkpoint and starts the machine again from it, as a new run would, but keeping the lease. Fails
+ * the task, giving `why`, if that keeps happening. */
 void gsi_run_restart(struct gsi_run *run, const char *why);
+
+/* Whether this is the first call of the current phase's step. */
+static inline bool gsi_run_phase_begins(const struct gsi_run *run)
+{
+    return !run->control.phase.stepped;
+}
+
+/* A step that stays true: once the current phase has lasted this long. */
+bool gsi_run_pause(struct gsi_run *run, uint64_t duration_ms);
+
+/* Has the machine update the record's document, and starts saving it. Returns what gsi_record_save does. */
+uint64_t gsi_run_checkpoint(struct gsi_run *run);
+
+/* A step that stays true: takes one checkpoint for the current phase, and waits until that is durable. */
+bool gsi_run_save(struct gsi_run *run);
 
 /* For work that a later run would start over. If the time limit has stopped it although it had most of the
  * run, the next would fare the same: this turns the stop into a failure, "too short to `what`". */
-void gsi_run_refuse_to_go_round(struct gsi_run *run, uint64_t began_ms, const char *what);
+void gsi_run_fail_if_too_short(struct gsi_run *run, uint64_t began_ms, const char *what);
 
 /* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
 bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);
 
 /* The document of run->record, or NULL. */
-static inline json_t *gsi_run_state(const struct gsi_run *run)
+static inline json_t *gsi_run_document(const struct gsi_run *run)
 {
     return run->record ? gsi_record_document(run->record) : NULL;
 }
@@ -102,12 +131,9 @@ static inline json_t *gsi_run_state(const struct gsi_run *run)
 /* A step: true with --yes, or once the caller consents. Fails the task with GSI_E_CONSENT if it declines. */
 bool gsi_run_consent(struct gsi_run *run, const char *format, ...) GSI_PRINTF(2, 3);
 
-/* Shows the caller the report so far, as the plan. */
-void gsi_run_show_plan(struct gsi_run *run);
-
-/* The party's side, made on first use. */
-struct gsi_paced_table *gsi_run_paced_table(struct gsi_run *run, struct gsi_table_handle *handle,
-                                            enum gsi_role role);
+void gsi_run_emit(struct gsi_run *run, struct gsi_event event);
+/* Emits an event that carries the report as it stands. */
+void gsi_run_emit_report(struct gsi_run *run, enum gsi_event_kind kind, const struct gsi_error *error);
 
 /* The run's table without any ARN around it. */
 const char *gsi_run_table_name(const struct gsi_run *run);

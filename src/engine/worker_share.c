@@ -1,56 +1,57 @@
 #include "engine/worker_share.h"
 
 #include "base/random.h"
+#include "engine/pointer.h"
 #include "engine/report.h"
 
-enum { READ_AT_ONCE = 16, SHARDS_MAX = 4096 };
+enum { READ_AT_ONCE = 16, SHARES_MAX = 4096 };
 
 static const char POINTER_KIND[] = "shards";
 
-enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, ENTERED, FINISHED };
+enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, ENTERED };
 
-struct gsi_sharing {
+struct gsi_shares {
     enum stage stage;
     char *job_id;
-    char *epoch; /* tells this job's shards from those of an earlier one with the same id */
-    struct gsi_pointer pointer;
-    struct gsi_record *job; /* for status */
+    char *epoch;                /* tells this job's shares from those of an earlier one with the same id */
+    struct gsi_record *pointer; /* for status, as is the job */
+    struct gsi_record *job;
 
     struct gsi_record *reading[READ_AT_ONCE];
     json_t *listed; /* for a report's "shards", as far as they have been read */
     unsigned unfinished;
 };
 
-static struct gsi_sharing *sharing_of(struct gsi_run *run)
+static struct gsi_shares *shares_of(struct gsi_run *run)
 {
-    if (!run->sharing) {
-        run->sharing = gsi_alloc(1, sizeof *run->sharing);
-        run->sharing->listed = json_array();
+    if (!run->shares) {
+        run->shares = gsi_alloc(1, sizeof *run->shares);
+        run->shares->listed = json_array();
     }
-    return run->sharing;
+    return run->shares;
 }
 
-void gsi_sharing_free(struct gsi_sharing *sharing)
+void gsi_shares_free(struct gsi_shares *shares)
 {
-    if (!sharing)
+    if (!shares)
         return;
     for (size_t i = 0; i < READ_AT_ONCE; i++)
-        gsi_record_free(sharing->reading[i]);
-    gsi_record_free(sharing->job);
-    gsi_pointer_free(&sharing->pointer);
-    json_decref(sharing->listed);
-    free(sharing->job_id);
-    free(sharing->epoch);
-    free(sharing);
+        gsi_record_free(shares->reading[i]);
+    gsi_record_free(shares->job);
+    gsi_record_free(shares->pointer);
+    json_decref(shares->listed);
+    free(shares->job_id);
+    free(shares->epoch);
+    free(shares);
 }
 
 static unsigned count_in(const json_t *job)
 {
     int64_t count = gsi_json_integer(job, "shards.count");
-    return (unsigned)GSI_CLAMP(count, 0, SHARDS_MAX);
+    return (unsigned)GSI_CLAMP(count, 0, SHARES_MAX);
 }
 
-static struct gsi_record *shard_record(struct gsi_store *store, const char *job_id, unsigned index)
+static struct gsi_record *share_record(struct gsi_store *store, const char *job_id, unsigned index)
 {
     char *id = gsi_format("%s#shard-%u", job_id, index);
     struct gsi_record *record = gsi_record_new(store, id);
@@ -58,99 +59,102 @@ static struct gsi_record *shard_record(struct gsi_store *store, const char *job_
     return record;
 }
 
-bool gsi_shards_prepared(const struct gsi_run *run)
+bool gsi_shares_prepared(const struct gsi_run *run)
 {
-    return count_in(gsi_run_state(run)) != 0;
+    return count_in(gsi_run_document(run)) != 0;
 }
 
-bool gsi_shards_open(struct gsi_run *run, const char *location, const char *id)
+void gsi_shares_clear_job(json_t *document)
+{
+    json_t *shares = json_incref(json_object_get(document, "shards"));
+    json_object_clear(document);
+    json_object_set_new(document, "shards", shares);
+}
+
+bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
 {
     unsigned count = run->request->share.count;
     if (!run->record) {
-        gsi_sharing_free(run->sharing);
-        run->sharing = NULL;
-        sharing_of(run)->job_id = gsi_strdup(id);
+        gsi_shares_free(run->shares);
+        run->shares = NULL;
+        shares_of(run)->job_id = gsi_strdup(id);
     }
     if (!gsi_run_use_record(run, location, id))
         return false;
     if (!count)
         return gsi_record_acquire(run->record, GSI_CONTEST_REFUSE);
-    if (run->sharing->stage != OPENING)
+    if (run->shares->stage != OPENING)
         return true;
     if (!gsi_store_is_shared(run->store))
         return gsi_fail(&run->task.error, GSI_E_USAGE,
                         "--shard needs state that all shards can see. Add --state dynamodb:TABLE");
     if (!gsi_record_read(run->record, false) ||
-        (!gsi_shards_prepared(run) && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT)))
+        (!gsi_shares_prepared(run) && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT)))
         return false;
-    unsigned begun_with = count_in(gsi_run_state(run));
+    unsigned begun_with = count_in(gsi_run_document(run));
     if (begun_with && begun_with != count)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this job was begun with %u shards, not %u. Run each as --shard I/%u", begun_with,
                         count, begun_with);
-    run->sharing->stage = OPEN;
+    run->shares->stage = OPEN;
     return true;
 }
 
 static void mark_prepared(struct gsi_run *run)
 {
-    json_object_set_new(gsi_run_state(run), "shards",
+    json_object_set_new(gsi_run_document(run), "shards",
                         json_pack("{s:i,s:o}", "count", (int)run->request->share.count, "epoch",
                                   gsi_json_format("%016llx", (unsigned long long)gsi_random())));
     gsi_record_save(run->record);
 }
 
-bool gsi_shards_enter(struct gsi_run *run)
+bool gsi_shares_enter(struct gsi_run *run)
 {
-    struct gsi_sharing *sharing = run->sharing;
-    if (sharing->stage == OPEN)
-        sharing->stage = gsi_shards_prepared(run) ? RELEASING : POINTING;
-    if (sharing->stage == POINTING &&
-        gsi_pointer_write(&sharing->pointer, run, POINTER_KIND, gsi_run_table_name(run), sharing->job_id)) {
+    struct gsi_shares *shares = run->shares;
+    if (shares->stage == OPEN)
+        shares->stage = gsi_shares_prepared(run) ? RELEASING : POINTING;
+    if (shares->stage == POINTING &&
+        gsi_pointer_write(run, POINTER_KIND, gsi_run_table_name(run), shares->job_id)) {
         mark_prepared(run);
-        sharing->stage = RELEASING;
+        shares->stage = RELEASING;
     }
-    if (sharing->stage == RELEASING && gsi_record_release(run->record) && !gsi_task_failed(&run->task)) {
-        sharing->epoch = gsi_strdup(gsi_json_text(gsi_run_state(run), "shards.epoch"));
+    if (shares->stage == RELEASING && gsi_record_release(run->record) && !gsi_task_failed(&run->task)) {
+        shares->epoch = gsi_strdup(gsi_json_text(gsi_run_document(run), "shards.epoch"));
         gsi_record_free(run->record);
-        run->record = shard_record(run->store, sharing->job_id, run->request->share.index);
-        sharing->stage = ACQUIRING;
+        run->record = share_record(run->store, shares->job_id, run->request->share.index);
+        shares->stage = ACQUIRING;
     }
-    if (sharing->stage == ACQUIRING && gsi_record_acquire(run->record, GSI_CONTEST_REFUSE)) {
-        json_t *state = gsi_run_state(run);
-        if (!gsi_json_is(state, "epoch", sharing->epoch))
+    if (shares->stage == ACQUIRING && gsi_record_acquire(run->record, GSI_CONTEST_REFUSE)) {
+        json_t *state = gsi_run_document(run);
+        if (!gsi_json_is(state, "epoch", shares->epoch))
             json_object_clear(state);
-        json_object_set_new(state, "epoch", json_string(sharing->epoch));
-        sharing->stage = ENTERED;
+        json_object_set_new(state, "epoch", json_string(shares->epoch));
+        shares->stage = ENTERED;
     }
-    return sharing->stage >= ENTERED;
+    return shares->stage == ENTERED;
 }
 
-bool gsi_shards_entered(const struct gsi_run *run)
+bool gsi_shares_entered(const struct gsi_run *run)
 {
-    return run->sharing && run->sharing->stage >= ACQUIRING;
+    return run->shares && run->shares->stage >= ACQUIRING;
 }
 
-bool gsi_shards_finished(const struct gsi_run *run)
+bool gsi_shares_finished(const struct gsi_run *run)
 {
-    return gsi_json_flag(gsi_run_state(run), "finished");
+    return gsi_json_flag(gsi_run_document(run), "finished");
 }
 
-void gsi_shards_count(struct gsi_run *run, uint64_t items)
+void gsi_shares_count(struct gsi_run *run, uint64_t items)
 {
-    if (gsi_shards_entered(run))
-        json_object_set_new(gsi_run_state(run), "items", json_integer((json_int_t)items));
+    if (gsi_shares_entered(run))
+        json_object_set_new(gsi_run_document(run), "items", json_integer((json_int_t)items));
 }
 
-bool gsi_shards_finish(struct gsi_run *run)
+bool gsi_shares_finish(struct gsi_run *run)
 {
     const struct gsi_worker_share *share = &run->request->share;
-    if (run->sharing->stage != FINISHED) {
-        run->sharing->stage = FINISHED;
-        json_object_set_new(gsi_run_state(run), "finished", json_true());
-        gsi_record_save(run->record);
-    }
-    if (!gsi_record_saved(run->record))
+    json_object_set_new(gsi_run_document(run), "finished", json_true());
+    if (!gsi_run_save(run))
         return false;
     gsi_report_state(
         run, "unverified",
@@ -161,73 +165,75 @@ bool gsi_shards_finish(struct gsi_run *run)
     return true;
 }
 
-static void list_shard(struct gsi_run *run, const struct gsi_record *record, const json_t *job,
-                       void (*on_shard)(struct gsi_run *run, const json_t *document))
+static void list_share(struct gsi_run *run, const struct gsi_record *record, const json_t *job,
+                       void (*on_share)(struct gsi_run *run, const json_t *document))
 {
-    struct gsi_sharing *sharing = run->sharing;
+    struct gsi_shares *shares = run->shares;
     const json_t *document = gsi_record_document(record);
     if (!gsi_json_is(document, "epoch", gsi_json_text(job, "shards.epoch")))
         document = NULL;
     bool finished = gsi_json_flag(document, "finished");
-    sharing->unfinished += !finished;
-    json_array_append_new(sharing->listed, json_pack("{s:i,s:s,s:I,s:b}", "index",
-                                                     (int)json_array_size(sharing->listed), "state",
-                                                     finished   ? "finished"
-                                                     : document ? "started"
-                                                                : "not_started",
-                                                     "items", (json_int_t)gsi_json_integer(document, "items"),
-                                                     "running", gsi_record_seems_held(record)));
-    if (finished && on_shard)
-        on_shard(run, document);
+    shares->unfinished += !finished;
+    json_array_append_new(shares->listed, json_pack("{s:i,s:s,s:I,s:b}", "index",
+                                                    (int)json_array_size(shares->listed), "state",
+                                                    finished   ? "finished"
+                                                    : document ? "started"
+                                                               : "not_started",
+                                                    "items", (json_int_t)gsi_json_integer(document, "items"),
+                                                    "running", gsi_record_seems_held(record)));
+    if (finished && on_share)
+        on_share(run, document);
 }
 
-static bool list_shards(struct gsi_run *run, struct gsi_store *store, const json_t *job,
-                        void (*on_shard)(struct gsi_run *run, const json_t *document))
+static bool list_shares(struct gsi_run *run, struct gsi_store *store, const json_t *job,
+                        void (*on_share)(struct gsi_run *run, const json_t *document))
 {
-    struct gsi_sharing *sharing = run->sharing;
-    for (unsigned first = 0; (first = (unsigned)json_array_size(sharing->listed)) < count_in(job);) {
+    struct gsi_shares *shares = run->shares;
+    for (unsigned first = 0; (first = (unsigned)json_array_size(shares->listed)) < count_in(job);) {
         unsigned count = GSI_MIN(count_in(job) - first, READ_AT_ONCE);
         bool all_read = true;
         for (unsigned i = 0; i < count; i++) {
-            if (!sharing->reading[i])
-                sharing->reading[i] = shard_record(store, sharing->job_id, first + i);
-            all_read = gsi_record_read(sharing->reading[i], false) && all_read;
+            if (!shares->reading[i])
+                shares->reading[i] = share_record(store, shares->job_id, first + i);
+            all_read = gsi_record_read(shares->reading[i], false) && all_read;
         }
         if (!all_read)
             return false;
         for (unsigned i = 0; i < count; i++) {
-            list_shard(run, sharing->reading[i], job, on_shard);
-            gsi_record_free(sharing->reading[i]);
-            sharing->reading[i] = NULL;
+            list_share(run, shares->reading[i], job, on_share);
+            gsi_record_free(shares->reading[i]);
+            shares->reading[i] = NULL;
         }
     }
     if (count_in(job))
-        gsi_report_set(run, "shards", json_incref(sharing->listed));
+        gsi_report_set(run, "shards", json_incref(shares->listed));
     return true;
 }
 
-bool gsi_shards_gather(struct gsi_run *run, void (*on_shard)(struct gsi_run *run, const json_t *document))
+bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run, const json_t *document))
 {
-    const json_t *job = gsi_run_state(run);
-    if (!list_shards(run, run->store, job, on_shard))
+    const json_t *job = gsi_run_document(run);
+    if (!list_shares(run, run->store, job, on_share))
         return false;
-    return !run->sharing->unfinished || gsi_fail(&run->task.error, GSI_E_REFUSED,
-                                                 "%u of this job's %u shards have not finished. Run each of "
-                                                 "them with --shard I/%u, then this again",
-                                                 run->sharing->unfinished, count_in(job), count_in(job));
+    return !run->shares->unfinished || gsi_fail(&run->task.error, GSI_E_REFUSED,
+                                                "%u of this job's %u shards have not finished. Run each of "
+                                                "them with --shard I/%u, then this again",
+                                                run->shares->unfinished, count_in(job), count_in(job));
 }
 
-bool gsi_shards_report(struct gsi_run *run, struct gsi_store *store)
+bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store)
 {
-    struct gsi_sharing *sharing = sharing_of(run);
-    if (!gsi_pointer_read(&sharing->pointer, store, POINTER_KIND, gsi_run_table_name(run)))
+    struct gsi_shares *shares = shares_of(run);
+    if (!shares->pointer)
+        shares->pointer = gsi_record_of_table(store, POINTER_KIND, gsi_run_table_name(run));
+    if (!gsi_record_read(shares->pointer, true))
         return false;
-    if (!gsi_pointer_target(&sharing->pointer))
+    if (!gsi_pointer_target(shares->pointer))
         return true;
-    if (!sharing->job) {
-        sharing->job_id = gsi_strdup(gsi_pointer_target(&sharing->pointer));
-        sharing->job = gsi_record_new(store, sharing->job_id);
+    if (!shares->job) {
+        shares->job_id = gsi_strdup(gsi_pointer_target(shares->pointer));
+        shares->job = gsi_record_new(store, shares->job_id);
     }
-    return gsi_record_read(sharing->job, false) &&
-           list_shards(run, store, gsi_record_document(sharing->job), NULL);
+    return gsi_record_read(shares->job, false) &&
+           list_shares(run, store, gsi_record_document(shares->job), NULL);
 }

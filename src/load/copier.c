@@ -1,10 +1,29 @@
 #include "load/copier.h"
 
+#include "load/pump.h"
+
 struct gsi_copier {
     struct gsi_copier_spec spec;
     struct gsi_mapping mapping;
-    struct gsi_pump *pump;
+    struct gsi_pump *pump; /* NULL once the copy is complete */
 };
+
+void gsi_copy_progress_load(struct gsi_copy_progress *progress, const json_t *document)
+{
+    gsi_json_replace(&progress->position, json_incref(json_object_get(document, "copy")));
+    gsi_json_replace(&progress->rejected, json_incref(json_object_get(document, "rejected")));
+}
+
+void gsi_copy_progress_save(const struct gsi_copy_progress *progress, json_t *document)
+{
+    json_object_update_new(
+        document, json_pack("{s:O*,s:O*}", "copy", progress->position, "rejected", progress->rejected));
+}
+
+void gsi_copy_progress_free(struct gsi_copy_progress *progress)
+{
+    gsi_copy_progress_load(progress, NULL);
+}
 
 static void reject(struct gsi_copier *copier, const struct gsi_item *item, const char *reason)
 {
@@ -27,7 +46,7 @@ static bool map(void *user, const struct gsi_item *item, struct gsi_write *write
         gsi_buf_add_span(rewritten, wanted->json);
         write->units = gsi_write_units(wanted->size);
     }
-    write->kind = spec->conditional ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
+    write->kind = spec->inserts_only ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
     return true;
 }
 
@@ -50,11 +69,12 @@ struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec)
 {
     struct gsi_copier *copier = gsi_alloc(1, sizeof *copier);
     copier->spec = *spec;
+    gsi_problem_list_load(spec->rejected, spec->progress->rejected);
     gsi_mapping_init(&copier->mapping, spec->route, false);
     copier->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = spec->route->source,
                                                         .target = spec->route->target,
                                                         .share = spec->share,
-                                                        .resume = spec->resume,
+                                                        .resume = spec->progress->position,
                                                         .skimmer = copier->mapping.skimmer,
                                                         .map = map,
                                                         .on_trouble = on_trouble,
@@ -71,7 +91,36 @@ void gsi_copier_free(struct gsi_copier *copier)
     free(copier);
 }
 
-struct gsi_pump *gsi_copier_pump(const struct gsi_copier *copier)
+bool gsi_copier_step(struct gsi_copier *copier)
 {
-    return copier->pump;
+    if (copier->pump && gsi_pump_step(copier->pump)) {
+        gsi_copier_checkpoint(copier);
+        gsi_pump_free(copier->pump);
+        copier->pump = NULL;
+        gsi_task_wake(copier->spec.route->source->task); /* a replication may be waiting for these writes */
+    }
+    return !copier->pump;
+}
+
+void gsi_copier_checkpoint(struct gsi_copier *copier)
+{
+    json_t *position = copier && copier->pump ? gsi_pump_checkpoint(copier->pump) : NULL;
+    if (position) {
+        gsi_json_replace(&copier->spec.progress->position, position);
+        gsi_json_replace(&copier->spec.progress->rejected, gsi_problem_list_save(copier->spec.rejected));
+    }
+}
+
+void gsi_copier_progress(const struct gsi_copier *copier, struct gsi_progress *progress)
+{
+    if (copier && copier->pump) {
+        struct gsi_pump_totals totals = gsi_pump_totals(copier->pump);
+        progress->items = (double)totals.items;
+        progress->total_items = totals.table_items;
+    }
+}
+
+bool gsi_copier_has_written(const struct gsi_copier *copier, uint64_t at_ms)
+{
+    return !copier || !copier->pump || gsi_pump_landed(copier->pump, at_ms);
 }

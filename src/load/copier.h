@@ -4,16 +4,26 @@
 
 #include "dataio/mapping.h"
 #include "dataio/problem_list.h"
-#include "load/pump.h"
+#include "dataio/segments.h"
 
-/* All that it points to is borrowed until the copier is freed, except `resume`. */
+/* How far a copy has come, as it is saved. It starts zeroed. */
+struct gsi_copy_progress {
+    json_t *position;
+    json_t *rejected;
+};
+
+void gsi_copy_progress_load(struct gsi_copy_progress *progress, const json_t *document);
+void gsi_copy_progress_save(const struct gsi_copy_progress *progress, json_t *document);
+void gsi_copy_progress_free(struct gsi_copy_progress *progress);
+
+/* All that it points to is borrowed until the copier is freed. */
 struct gsi_copier_spec {
     const struct gsi_route *route;
     struct gsi_worker_share share;
-    const json_t *resume; /* a gsi_pump_checkpoint, or NULL */
+    struct gsi_copy_progress *progress; /* where it begins; each checkpoint and the end move it on */
     struct gsi_problem_list *rejected;
+    bool inserts_only;
 
-    bool conditional; /* never replaces an item */
     /* Each may be NULL. The first picks items by the id of their target key. */
     bool (*wants)(void *user, struct gsi_digest id);
     void (*on_doubt)(void *user, const struct gsi_item_keys *keys); /* its write may still land, later */
@@ -25,7 +35,14 @@ struct gsi_copier;
 struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec);
 void gsi_copier_free(struct gsi_copier *copier);
 
-/* The pump to step, ask and save. */
-struct gsi_pump *gsi_copier_pump(const struct gsi_copier *copier);
+/* Stays true once complete. */
+bool gsi_copier_step(struct gsi_copier *copier);
+
+/* These accept NULL, and do nothing for a copy that is complete. */
+void gsi_copier_checkpoint(struct gsi_copier *copier);
+void gsi_copier_progress(const struct gsi_copier *copier, struct gsi_progress *progress);
+
+/* Whether all that was read from the source up to `at_ms` has been written. True for NULL. */
+bool gsi_copier_has_written(const struct gsi_copier *copier, uint64_t at_ms);
 
 #endif

@@ -1,63 +1,67 @@
 #include "rebuild/handover.h"
 
+#include "engine/load_capacity.h"
+#include "engine/pointer.h"
 #include "engine/report.h"
-#include "rebuild/live.h"
-#include "rebuild/lookup.h"
+#include "rebuild/streams.h"
 
-bool gsi_handover_begin(struct gsi_run *run)
+static bool begin(struct gsi_run *run, enum gsi_rebuild_event event)
 {
-    struct gsi_work *work = gsi_work_of(run);
-    if (work->catchup) {
-        if (!gsi_catchup_between_rounds(work->catchup))
-            return false;
-        gsi_live_report(run);
-    }
-    gsi_work_drop_jobs(run);
-    return gsi_stage_reach(run, GSI_STAGE_CUTTING_OVER);
-}
-
-bool gsi_handover_end_stream(struct gsi_run *run)
-{
-    return gsi_live_end_stream(run, &run->source, "stream");
-}
-
-bool gsi_handover_end_watch(struct gsi_run *run)
-{
-    json_t *state = gsi_run_state(run);
-    if (!gsi_live_end_stream(run, &run->target, "watch"))
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (rebuild->replication && !gsi_replication_between_rounds(rebuild->replication))
         return false;
-    /* Or a rerun might take the target's real stream for the watch. */
-    if (json_object_del(state, "watch") != 0 && !gsi_work_of(run)->saving)
-        return true;
-    return gsi_work_save(run);
+    gsi_rebuild_stop_jobs(run);
+    return (gsi_rebuild_is_cut_over(&rebuild->state) || gsi_rebuild_note(run, event, NULL)) &&
+           gsi_run_save(run);
 }
 
-bool gsi_handover_carry_settings(struct gsi_run *run)
+bool gsi_handover_begin_proved(struct gsi_run *run)
 {
-    struct gsi_work *work = gsi_work_of(run);
-    bool adopted = !gsi_json_flag(gsi_run_state(run), "target.created");
-    if (!run->source.table) {
+    return begin(run, GSI_ON_PROVED);
+}
+
+bool gsi_handover_begin_unproved(struct gsi_run *run)
+{
+    return begin(run, GSI_ON_TARGET_KEPT);
+}
+
+bool gsi_handover_restore_capacity(struct gsi_run *run)
+{
+    return gsi_load_capacity_restore(run, &gsi_state_of(run)->capacity_before);
+}
+
+static bool carry_settings(struct gsi_run *run)
+{
+    struct gsi_table_handle *source = &run->source;
+    bool adopted = !gsi_state_of(run)->created_target;
+    if (!source->table) {
         gsi_report_set(run, "settings",
                        json_pack("[{s:s,s:s,s:s}]", "name", "all settings", "status", "unreadable", "detail",
                                  "the source is gone"));
         return true;
     }
-    /* Read afresh: they may have changed since the plan, and the tool's own stream is not one of them. */
-    if (!work->settings)
-        work->settings = gsi_settings_new(run->source.client, run->source.table, GSI_SETTINGS_ALL);
-    if (!gsi_settings_read(work->settings) || !gsi_settings_carry(work->settings, run->target.table, adopted))
+    /* Read afresh: they may have changed since the plan, and add-gsi's own stream is not one of them. */
+    if (gsi_run_phase_begins(run)) {
+        gsi_settings_free(source->settings);
+        source->settings = gsi_settings_new(source->client, source->table, GSI_SETTINGS_ALL);
+    }
+    if (!gsi_settings_carry(source->settings, run->target.table, adopted))
         return false;
-    gsi_report_set(run, "settings", gsi_settings_report(work->settings, adopted));
+    gsi_report_set(run, "settings", gsi_settings_report(source->settings, adopted));
     return true;
 }
 
 bool gsi_handover_free_target(struct gsi_run *run)
 {
-    return gsi_pointer_write(&gsi_work_of(run)->pointer, run, GSI_TARGET_POINTER,
-                             gsi_json_text(gsi_run_state(run), "target.name"), NULL);
+    return gsi_pointer_write(run, GSI_TARGET_POINTER, gsi_state_of(run)->target.name, NULL);
 }
 
-static void list_what_is_left(struct gsi_run *run)
+static bool finish(struct gsi_run *run)
+{
+    return gsi_rebuild_advance(run, GSI_ON_HANDED_OVER);
+}
+
+static bool list_what_is_left(struct gsi_run *run)
 {
     const char *source = gsi_run_table_name(run);
     const char *target = run->target.table->name;
@@ -78,16 +82,16 @@ static void list_what_is_left(struct gsi_run *run)
     json_array_append_new(
         todo, gsi_json_format("Delete %s when you no longer need it; add-gsi never does.", source));
     gsi_report_set(run, "todo", todo);
-}
-
-bool gsi_handover_finish(struct gsi_run *run)
-{
-    static const char *const spent[] = {"stream", "copy",   "compare", "rejected",      "foreign", "gap",
-                                        "unsure", "shards", "command", "target_digest", "differed"};
-    for (size_t i = 0; i < GSI_COUNT(spent); i++)
-        json_object_del(gsi_run_state(run), spent[i]);
-    if (!gsi_stage_reach(run, GSI_STAGE_DONE))
-        return false;
-    list_what_is_left(run);
     return true;
 }
+
+const struct gsi_phase gsi_handover_flow[] = {
+    {.flow = gsi_source_stream_off_flow},
+    {.flow = gsi_watch_stream_off_flow},
+    {"hand over", gsi_handover_restore_capacity},
+    {"hand over", carry_settings},
+    {"hand over", gsi_handover_free_target},
+    {"hand over", finish},
+    {"hand over", list_what_is_left},
+    {0},
+};

@@ -1,16 +1,19 @@
-/* The end of a rebuild, once nothing is left to prove: phases for cutover, and for an offline apply. */
+/* The end of a rebuild, once nothing is left to prove. */
 #ifndef GSI_REBUILD_HANDOVER_H
 #define GSI_REBUILD_HANDOVER_H
 
-#include "rebuild/work.h"
+#include "rebuild/context.h"
 
-/* From here on the tool writes no item to the target. */
-bool gsi_handover_begin(struct gsi_run *run);
-bool gsi_handover_end_stream(struct gsi_run *run);
-bool gsi_handover_end_watch(struct gsi_run *run);
-bool gsi_handover_carry_settings(struct gsi_run *run);
+/* Phases that lead to GSI_STAGE_CUTTING_OVER. From then on add-gsi writes no item to the target. */
+bool gsi_handover_begin_proved(struct gsi_run *run);
+bool gsi_handover_begin_unproved(struct gsi_run *run);
+
+/* From that stage to GSI_STAGE_DONE. */
+extern const struct gsi_phase gsi_handover_flow[];
+
+/* Phases of that flow which abort needs too. */
+bool gsi_handover_restore_capacity(struct gsi_run *run);
 /* Lets other changes be made to the target. */
 bool gsi_handover_free_target(struct gsi_run *run);
-bool gsi_handover_finish(struct gsi_run *run);
 
 #endif

@@ -1,58 +1,77 @@
 #include "rebuild/reopen.h"
 
-#include "rebuild/lookup.h"
+#include "engine/tables.h"
+#include "rebuild/state_report.h"
 
-bool gsi_reopen_peek(struct gsi_run *run, bool optional, const json_t **state)
+bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit)
 {
-    if (!gsi_ledger_read(run) || !gsi_ledger_require_readable(run))
+    struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
+    if (!gsi_rebuild_look_up(lookup, run) || !gsi_rebuild_lookup_require_readable(lookup, run))
         return false;
-    const json_t *other = gsi_ledger_as_target(run->ledger);
-    *state = gsi_ledger_as_source(run->ledger);
-    gsi_stage_report(run, other ? other : *state);
-    if (other)
+    gsi_rebuild_report(run, lookup->as_target ? lookup->as_target : lookup->as_source);
+    if (lookup->as_target)
         return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s is the target of a rebuild. Name its source, %s",
-                        gsi_run_table_name(run), gsi_json_text(other, "source.name"));
-    return *state || optional ||
-           gsi_fail(&run->task.error, GSI_E_STATE,
-                    "%s shows no rebuild of %s in %s. Start one with apply, or give the "
-                    "--state "
-                    "and Region that it was started with",
-                    gsi_store_name(gsi_ledger_store(run->ledger)), gsi_run_table_name(run),
-                    gsi_client_region(run->source.client));
+                        gsi_run_table_name(run), lookup->as_target->source.name);
+    return admit(run, lookup->as_source);
 }
 
-bool gsi_reopen_acquire(struct gsi_run *run)
+void gsi_reopen_load(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *peeked = &gsi_rebuild_of(run)->lookup.own;
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    gsi_rebuild_state_load(state, gsi_run_document(run));
+    state->target_is_gone = peeked->target_is_gone && state->target.identity &&
+                            strcmp(state->target.identity, peeked->target.identity) == 0;
+}
+
+bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)
 {
     enum gsi_command command = run->request->command;
     bool ends_it = command == GSI_COMMAND_CUTOVER || command == GSI_COMMAND_ABORT;
-    char *id = gsi_ledger_record_id(gsi_run_table_name(run));
-    bool usable = gsi_run_use_record(run, GSI_DEFAULT_STATE, id);
-    free(id);
-    return usable && gsi_record_acquire(run->record, ends_it ? GSI_CONTEST_HANDOVER : GSI_CONTEST_REFUSE);
+    if (!gsi_run_use_record(run, GSI_DEFAULT_STATE, gsi_record_id(gsi_rebuild_of(run)->lookup.own_record)) ||
+        !gsi_record_acquire(run->record, ends_it ? GSI_CONTEST_HANDOVER : GSI_CONTEST_REFUSE))
+        return false;
+    gsi_reopen_load(run);
+    return admit(run, gsi_rebuild_unless_void(gsi_state_of(run)));
 }
 
-bool gsi_reopen_require(struct gsi_run *run, const json_t *state, enum gsi_stage stage)
+bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *state, bool verified)
 {
     const char *source = gsi_run_table_name(run);
-    if (gsi_stage_of(state) == GSI_STAGE_ABORTING || gsi_stage_of(state) == GSI_STAGE_NONE)
+    if (!state)
+        return gsi_fail(
+            &run->task.error, GSI_E_STATE,
+            "%s shows no rebuild of %s in %s. Start one with apply, or give the --state and Region "
+            "that it was started with",
+            gsi_store_name(gsi_rebuild_of(run)->lookup.store), source, gsi_client_region(run->source.client));
+    if (state->stage == GSI_STAGE_ABORTING)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "the rebuild of %s has been called off. Finish that with abort, then start again",
                         source);
-    return gsi_stage_of(state) >= stage || gsi_fail(&run->task.error, GSI_E_REFUSED,
-                                                    "the rebuild of %s has not been copied and verified yet. "
-                                                    "Finish it with the same apply command",
-                                                    source);
+    return gsi_rebuild_is_cut_over(state) || state->stage == GSI_STAGE_IN_SYNC ||
+           (state->stage == GSI_STAGE_VERIFYING && !verified) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the rebuild of %s has not been copied and verified yet. Finish it with the same apply "
+                    "command",
+                    source);
+}
+
+bool gsi_reopen_route(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    gsi_tables_route(run, gsi_rebuild_target_role(state));
+    return gsi_rebuild_state_route(state, &run->route, &run->task.error);
 }
 
 bool gsi_reopen_target(struct gsi_run *run)
 {
-    const json_t *state = gsi_run_state(run);
-    if (!gsi_work_describe(run, false))
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (!gsi_tables_describe(run, state->target.name, false))
         return false;
-    if (!gsi_state_is_tied(state, "target", run->target.table))
-        return gsi_state_refuse_lost(run, state, "target");
-    if (gsi_state_is_tied(state, "source", run->source.table))
-        return gsi_work_route(run, state);
+    if (!gsi_table_is_tied(&state->target, run->target.table))
+        return gsi_rebuild_refuse_lost(run, state, &state->target);
+    if (gsi_table_is_tied(&state->source, run->source.table))
+        return gsi_reopen_route(run);
     gsi_table_free(run->source.table);
     run->source.table = NULL;
     return true;
@@ -60,6 +79,7 @@ bool gsi_reopen_target(struct gsi_run *run)
 
 bool gsi_reopen_tables(struct gsi_run *run)
 {
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
     return gsi_reopen_target(run) &&
-           (run->source.table || gsi_state_refuse_lost(run, gsi_run_state(run), "source"));
+           (run->source.table || gsi_rebuild_refuse_lost(run, state, &state->source));
 }

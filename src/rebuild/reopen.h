@@ -1,18 +1,28 @@
-/* The first phases of a command that goes on with an open rebuild: sync, cutover, abort and repair. */
+/* The first phases of a command that goes on with a rebuild. */
 #ifndef GSI_REBUILD_REOPEN_H
 #define GSI_REBUILD_REOPEN_H
 
-#include "rebuild/work.h"
+#include "rebuild/context.h"
 
-/* Reads the rebuild's state without its lease, and reports it. Fails if there is none, unless `*state` may be
- * left NULL because the rebuild is `optional`. */
-bool gsi_reopen_peek(struct gsi_run *run, bool optional, const json_t **state);
+/* Whether the command may go on from `state`, which is NULL if there is no rebuild. If not, it fails the
+ * task or ends the run. */
+typedef bool gsi_admit_fn(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
-/* Takes the lease; cutover and abort have a follower hand it over. */
-bool gsi_reopen_acquire(struct gsi_run *run);
+/* Reads the state without its lease, reports it, and asks `admit`. */
+bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit);
 
-/* Fails unless the rebuild in `state` has reached this stage, and is not being aborted. */
-bool gsi_reopen_require(struct gsi_run *run, const json_t *state, enum gsi_stage stage);
+/* Takes the lease, loads the state and asks again. cutover and abort have a follower hand the lease over. */
+bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit);
+
+/* Loads the state from run->record. */
+void gsi_reopen_load(struct gsi_run *run);
+
+/* Fails unless there is a rebuild that is not being aborted, and whose copy is complete and, if `verified`,
+ * has been verified. */
+bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *state, bool verified);
+
+/* Sets run->route, with the rebuild's derivation. */
+bool gsi_reopen_route(struct gsi_run *run);
 
 /* Describes both tables, fails unless they are the rebuild's own, and sets the route. */
 bool gsi_reopen_tables(struct gsi_run *run);

@@ -50,6 +50,7 @@ struct gsi_reconciler {
     struct gsi_job_queue unsent;
     size_t unsettled;
     struct gsi_buf packed;
+    struct gsi_problem_list withheld;
 };
 
 static bool take_keys(void *user, struct gsi_item_keys *keys)
@@ -97,12 +98,13 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     struct gsi_reconciler *reconciler = user;
     const struct gsi_reconciler_spec *spec = &reconciler->spec;
     struct gsi_span name = gsi_item_keys_name(found->keys);
-    if (spec->withheld)
-        gsi_problem_list_add(spec->withheld, name,
+    if (spec->mode == GSI_REPLICATE_NOTHING)
+        gsi_problem_list_add(&reconciler->withheld, name,
                              found->wanted ? "changed in the source" : "deleted from the source");
     else if (found->objection)
-        gsi_problem_list_add(found->difference == GSI_COLLISION ? spec->collisions : spec->rejected, name,
-                             found->objection);
+        gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
+                                                                : &spec->unwritten->rejected,
+                             name, found->objection);
     else
         add_fix(reconciler, found->keys, found->wanted);
 }
@@ -129,7 +131,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     reconciler->unsettled--;
     if (outcome->result == GSI_WRITTEN)
         return;
-    gsi_problem_list_add(reconciler->spec.rejected, gsi_item_keys_name(&keys), outcome->reason);
+    gsi_problem_list_add(&reconciler->spec.unwritten->rejected, gsi_item_keys_name(&keys), outcome->reason);
     if (reconciler->watch)
         gsi_target_watch_withdraw(reconciler->watch, fix->mark);
 }
@@ -173,6 +175,7 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler)
     gsi_key_set_free(&reconciler->round);
     gsi_key_set_free(&reconciler->deferred);
     gsi_buf_free(&reconciler->packed);
+    gsi_problem_list_free(&reconciler->withheld);
     free(reconciler);
 }
 
@@ -228,6 +231,11 @@ bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler)
     if (reconciler->watch)
         gsi_target_watch_take_doubts(reconciler->watch, &reconciler->waiting);
     return reconciler->waiting.packed.size != 0;
+}
+
+const struct gsi_problem_list *gsi_reconciler_withheld(const struct gsi_reconciler *reconciler)
+{
+    return &reconciler->withheld;
 }
 
 void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler)

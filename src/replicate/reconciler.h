@@ -8,12 +8,16 @@
 
 #include "replicate/target_watch.h"
 
+enum gsi_replication_mode {
+    GSI_REPLICATE_NOTHING, /* only lists what would be written */
+    GSI_REPLICATE_ALL,
+};
+
 struct gsi_reconciler_spec {
     const struct gsi_route *route;
-    struct gsi_problem_list *rejected;   /* items that the target cannot take */
-    struct gsi_problem_list *collisions; /* under a new primary key */
-    double round_s;                      /* if not 0, a round takes only about this long's worth of reads */
-    struct gsi_problem_list *withheld; /* if given, nothing is written, and this takes what would have been */
+    enum gsi_replication_mode mode;
+    struct gsi_unwritten *unwritten;
+    double round_s; /* if not 0, a round takes only about this long's worth of reads */
 
     /* Whether the writes of a copy that read the source up to `at_ms` have landed. May be NULL. */
     bool (*copy_landed)(void *user, uint64_t at_ms);
@@ -46,6 +50,9 @@ double gsi_reconciler_round_keys(const struct gsi_reconciler *reconciler);
 /* Whether keys wait for a round; and whether any are still to be added later. */
 bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler);
 bool gsi_reconciler_has_doubts(const struct gsi_reconciler *reconciler);
+
+/* What GSI_REPLICATE_NOTHING has not written. */
+const struct gsi_problem_list *gsi_reconciler_withheld(const struct gsi_reconciler *reconciler);
 
 /* Begins a round with the keys that wait, even none. With a guard, a round ends by reading the watch. */
 void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler);

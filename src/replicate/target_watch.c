@@ -117,7 +117,7 @@ struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec
 {
     struct gsi_target_watch *watch = gsi_alloc(1, sizeof *watch);
     watch->client = spec->route->target->client;
-    watch->has_images = strstr(spec->view, "NEW") != NULL;
+    watch->has_images = spec->view && strstr(spec->view, "NEW");
     gsi_mapping_init(&watch->mapping, spec->route, true);
     load_journal(watch, spec->resume);
     /* A run that was killed cannot say how its last writes went. */
@@ -154,6 +154,8 @@ bool gsi_target_watch_check(struct gsi_target_watch *watch)
     watch->checking = !gsi_stream_step(watch->stream, true) || watch->foreign.count;
     if (!watch->checking)
         drop_spent_entries(watch);
+    else if (watch->foreign.count || gsi_stream_gap(watch->stream))
+        gsi_task_wake(gsi_client_task(watch->client)); /* for whoever tends the run to see */
     return !watch->checking;
 }
 

@@ -12,7 +12,7 @@ enum {
 
 struct gsi_unexplained {
     struct gsi_task *task;
-    struct gsi_catchup *catchup;
+    struct gsi_replication *replication;
     struct gsi_key_recheck *recheck;
     struct gsi_key_set held;
     struct gsi_idmap held_ids;
@@ -40,11 +40,12 @@ static void on_moved(void *user, const struct gsi_item_keys *keys)
     (void)user, (void)keys;
 }
 
-struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route, struct gsi_catchup *catchup)
+struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route,
+                                            struct gsi_replication *replication)
 {
     struct gsi_unexplained *unexplained = gsi_alloc(1, sizeof *unexplained);
     unexplained->task = route->source->task;
-    unexplained->catchup = catchup;
+    unexplained->replication = replication;
     unexplained->recheck = gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = route,
                                                                               .mind_expiry = true,
                                                                               .take = take,
@@ -90,13 +91,13 @@ bool gsi_unexplained_judge(struct gsi_unexplained *unexplained, struct gsi_probl
     if (!unexplained->judge_at_ms) {
         if (!gsi_key_recheck_step(unexplained->recheck))
             return false;
-        bool doubts = gsi_reconciler_has_doubts(gsi_catchup_reconciler(unexplained->catchup));
+        bool doubts = gsi_reconciler_has_doubts(gsi_replication_reconciler(unexplained->replication));
         unexplained->judge_at_ms =
             gsi_task_now_ms(unexplained->task) + (doubts ? PATIENCE_WITH_DOUBTS_MS : PATIENCE_MS);
     }
     if (unexplained->remaining.packed.size &&
         (!gsi_task_reached(unexplained->task, unexplained->judge_at_ms) ||
-         !gsi_catchup_drain(unexplained->catchup)))
+         !gsi_replication_drain(unexplained->replication)))
         return false;
     struct gsi_item_keys keys;
     while (gsi_key_set_take(&unexplained->remaining, &keys))

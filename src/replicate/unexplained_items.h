@@ -6,12 +6,13 @@
 #ifndef GSI_REPLICATE_UNEXPLAINED_ITEMS_H
 #define GSI_REPLICATE_UNEXPLAINED_ITEMS_H
 
-#include "replicate/catchup.h"
+#include "replicate/replication.h"
 
 struct gsi_unexplained;
 
 /* Borrows both. */
-struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route, struct gsi_catchup *catchup);
+struct gsi_unexplained *gsi_unexplained_new(const struct gsi_route *route,
+                                            struct gsi_replication *replication);
 void gsi_unexplained_free(struct gsi_unexplained *unexplained);
 
 /* Only the first few megabytes of keys are kept. The rest stay in the target, and call for another

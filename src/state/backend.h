@@ -43,7 +43,6 @@ struct gsi_record {
     struct gsi_buf sealed; /* the envelope of the newest save; empty for an empty document */
     uint64_t revision;     /* counts the changes to `sealed` */
     uint64_t durable_revision;
-    bool rejected; /* the last save could not even start */
 
     void *data; /* the backend's own, or NULL */
 };

@@ -92,8 +92,12 @@ struct gsi_store_needs gsi_store_needs(const char *location)
 struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id)
 {
     struct gsi_record *record = gsi_alloc(1, sizeof *record);
-    *record = (struct gsi_record){
-        .store = store, .task = store->task, .id = gsi_strdup(id), .document = json_object()};
+    *record = (struct gsi_record){.store = store,
+                                  .task = store->task,
+                                  .id = gsi_strdup(id),
+                                  .document = json_object(),
+                                  .revision = 1,
+                                  .durable_revision = 1};
     gsi_text_make_valid(record->id);
     return record;
 }
@@ -129,7 +133,6 @@ void gsi_record_load(struct gsi_record *record, const json_t *records)
     json_object_clear(record->document);
     json_object_update(record->document, json_object_get(records, record->id));
     record->loaded = true;
-    record->rejected = false;
     record->durable_revision = record->revision;
     if (record->held)
         seal(record);
@@ -138,6 +141,11 @@ void gsi_record_load(struct gsi_record *record, const json_t *records)
 bool gsi_record_read(struct gsi_record *record, bool optional)
 {
     return record->loaded || record->store->backend->read(record, optional);
+}
+
+const char *gsi_record_id(const struct gsi_record *record)
+{
+    return record->id;
 }
 
 bool gsi_record_denied(const struct gsi_record *record)
@@ -182,19 +190,21 @@ static bool check_size(struct gsi_record *record)
 }
 
 /* The write starts on the next wake-up, so that a release in this one can carry it. */
-void gsi_record_save(struct gsi_record *record)
+uint64_t gsi_record_save(struct gsi_record *record)
 {
-    record->rejected = !record->held || !check_size(record);
-    if (!record->rejected && seal(record)) {
+    if (!record->held || !check_size(record))
+        return UINT64_MAX; /* which never becomes durable */
+    if (seal(record)) {
         record->revision++;
         gsi_task_wake(record->task);
     }
+    return record->revision;
 }
 
-bool gsi_record_saved(struct gsi_record *record)
+bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision)
 {
     gsi_record_tend(record);
-    return !record->rejected && !gsi_record_is_dirty(record);
+    return record->durable_revision >= revision;
 }
 
 bool gsi_record_offer_handover(struct gsi_record *record)

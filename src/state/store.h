@@ -33,6 +33,7 @@ struct gsi_record;
 
 struct gsi_record *gsi_record_new(struct gsi_store *store, const char *id);
 void gsi_record_free(struct gsi_record *record);
+const char *gsi_record_id(const struct gsi_record *record);
 
 /* Reads without the lease, and creates nothing. With `optional`, a permission that IAM denies reads as no
  * document. */
@@ -56,12 +57,12 @@ json_t *gsi_record_document(const struct gsi_record *record);
  * lease was lost. Does nothing for NULL or without the lease. */
 void gsi_record_tend(struct gsi_record *record);
 
-/* Starts saving the document as it is now. Saves that pile up collapse into the newest, and saving an
- * unchanged document costs no write. */
-void gsi_record_save(struct gsi_record *record);
+/* Starts saving the document as it is now, and returns its revision, which is never 0. Saves that pile up
+ * collapse into the newest, and saving an unchanged document costs no write. */
+uint64_t gsi_record_save(struct gsi_record *record);
 
-/* Whether the last gsi_record_save is durable. */
-bool gsi_record_saved(struct gsi_record *record);
+/* Whether that revision, or a later one, is durable. */
+bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision);
 
 /* Tells contenders that the holder would yield, and returns whether one has asked. */
 bool gsi_record_offer_handover(struct gsi_record *record);

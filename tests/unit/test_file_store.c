@@ -125,6 +125,11 @@ static void release(struct gsi_record *record)
         turn();
 }
 
+static bool is_saved(struct gsi_record *record)
+{
+    return gsi_record_is_durable(record, gsi_record_save(record));
+}
+
 static void save(struct gsi_record *record, json_t *value)
 {
     json_object_set_new(gsi_record_document(record), "value", value);
@@ -193,15 +198,15 @@ static void ids_share_a_file_and_the_newest_save_wins(void **state)
     for (int i = 1; i <= 50; i++) {
         save(a, json_integer(i));
         save(b, json_integer(-i));
-        assert_false(gsi_record_saved(a));
-        assert_false(gsi_record_saved(b));
+        assert_false(is_saved(a));
+        assert_false(is_saved(b));
     }
-    AWAIT(gsi_record_saved(a) && gsi_record_saved(b));
+    AWAIT(is_saved(a) && is_saved(b));
     assert_int_equal(value_of(read_record("a")), 50);
     assert_int_equal(value_of(read_record("b")), -50);
 
     gsi_record_save(a);
-    assert_true(gsi_record_saved(a));
+    assert_true(is_saved(a));
 
     json_object_clear(gsi_record_document(a));
     release(a);
@@ -307,7 +312,7 @@ static void a_full_disk_loses_nothing(void **state)
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){20, usual.rlim_max});
     save(record, json_integer(2));
-    AWAIT(gsi_record_saved(record));
+    AWAIT(is_saved(record));
     release(record);
     setrlimit(RLIMIT_FSIZE, &usual);
     expect_failure(GSI_E_STATE, "Make room");
@@ -321,7 +326,7 @@ static void a_removed_lock_file_stops_the_saves(void **state)
     struct gsi_record *record = acquire("a", GSI_CONTEST_REFUSE);
     unlink("state.json.lock");
     save(record, json_integer(1));
-    AWAIT(gsi_record_saved(record));
+    AWAIT(is_saved(record));
     expect_failure(GSI_E_STATE, "was removed");
 }
 
@@ -331,7 +336,7 @@ static void a_document_past_the_limit_is_refused(void **state)
     store_value("a", 1);
     struct gsi_record *record = acquire("a", GSI_CONTEST_REFUSE);
     save(record, json_sprintf("%*s", GSI_STATE_MAX_BYTES, ""));
-    assert_false(gsi_record_saved(record));
+    assert_false(is_saved(record));
     release(record);
     expect_failure(GSI_E_STATE, "past the limit");
     assert_int_equal(value_of(read_record("a")), 1);

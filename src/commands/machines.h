@@ -1,0 +1,15 @@
+/* The commands that are not a rebuild's. Each is one file, which ends with its flow. */
+#ifndef GSI_COMMANDS_MACHINES_H
+#define GSI_COMMANDS_MACHINES_H
+
+#include "engine/run.h"
+
+extern const struct gsi_machine gsi_inspect_machine; /* plan, and the start of apply */
+extern const struct gsi_machine gsi_in_place_machine;
+extern const struct gsi_machine gsi_cancel_index_machine;
+extern const struct gsi_machine gsi_schema_machine;
+extern const struct gsi_machine gsi_status_machine;
+extern const struct gsi_machine gsi_copy_machine;
+extern const struct gsi_machine gsi_verify_machine;
+
+#endif

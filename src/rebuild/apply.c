@@ -1,0 +1,139 @@
+/* apply, as a rebuild: set up, copy, verify. A live rebuild then stands in sync, and an offline one goes on
+ * to hand over. The saved stage says which of these a rerun has left to do. */
+#include "engine/item_report.h"
+#include "engine/share_copy.h"
+#include "engine/tables.h"
+#include "engine/worker_share.h"
+#include "rebuild/admission.h"
+#include "rebuild/catch_up.h"
+#include "rebuild/handover.h"
+#include "rebuild/machines.h"
+#include "rebuild/offline.h"
+#include "rebuild/reopen.h"
+#include "rebuild/set_up.h"
+#include "rebuild/target_check.h"
+
+static bool is_setting_up(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_NONE || gsi_state_of(run)->stage == GSI_STAGE_CREATING;
+}
+
+static bool is_set_up(const struct gsi_run *run)
+{
+    return !is_setting_up(run);
+}
+
+static bool is_copying(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
+}
+
+/* The plan was held against the state without the lease, so that is done again. */
+static bool open_record(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    enum gsi_resume_status status;
+    if (!gsi_rebuild_look_up(&rebuild->lookup, run) ||
+        !gsi_shares_open(run, GSI_DEFAULT_STATE, gsi_record_id(rebuild->lookup.own_record)))
+        return false;
+    gsi_reopen_load(run);
+    if (!gsi_check_plan_allowed(run, gsi_rebuild_unless_void(&rebuild->state), NULL, &status))
+        return false;
+    if (status == GSI_RESUME_FRESH)
+        gsi_rebuild_state_free(&rebuild->state);
+    bool late_worker = gsi_run_is_worker(run) && is_set_up(run) && !is_copying(run);
+    return (status != GSI_RESUME_FINISHED && !late_worker) || gsi_run_succeed(run);
+}
+
+static bool copy_share(struct gsi_run *run)
+{
+    gsi_run_checkpoint(run);
+    return gsi_run_switch(run, &gsi_share_copy_machine);
+}
+
+static void on_doubt(void *run, const struct gsi_item_keys *keys)
+{
+    struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    if (replication)
+        gsi_reconciler_add_later(gsi_replication_reconciler(replication), keys);
+}
+
+/* The replication writes beside the copy, and no earlier: until the state says that the copy has begun, a
+ * rerun would take any item for someone else's. Afterwards it waits for the watch. */
+static bool copy(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->copier)
+        rebuild->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
+                                                                   .progress = &rebuild->state.copy,
+                                                                   .rejected = &run->unwritten.rejected,
+                                                                   .on_doubt = on_doubt,
+                                                                   .user = run});
+    bool copied = gsi_copier_step(rebuild->copier);
+    if (rebuild->replication && (copied || gsi_run_phase_begins(run)))
+        gsi_replication_hold(rebuild->replication, copied);
+    if (copied)
+        gsi_report_copy(run, &rebuild->state.copy);
+    return copied;
+}
+
+static bool is_unshared(const struct gsi_run *run)
+{
+    return !gsi_shares_prepared(run);
+}
+
+static bool end_copy(struct gsi_run *run)
+{
+    gsi_json_replace(&gsi_state_of(run)->copy.rejected, gsi_problem_list_save(&run->unwritten.rejected));
+    return gsi_rebuild_advance(run, GSI_ON_COPIED);
+}
+
+static const struct gsi_phase copy_flow[] = {
+    {"copy", copy_share, gsi_run_is_worker},
+    {"copy", copy, is_unshared},
+    {"copy", gsi_share_copy_gather, gsi_shares_prepared},
+    {"copy", end_copy},
+    {0},
+};
+
+static bool has_raised_capacity(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->capacity_before != NULL;
+}
+
+static bool compares(const struct gsi_run *run)
+{
+    return run->request->verify != GSI_VERIFY_NONE || gsi_rebuild_has_source_gap(run);
+}
+
+static bool reach_sync(struct gsi_run *run)
+{
+    return gsi_require_all_written(run) && gsi_rebuild_advance(run, GSI_ON_CAUGHT_UP);
+}
+
+static const struct gsi_phase live_flow[] = {
+    {.flow = gsi_target_check_flow},
+    {.flow = gsi_catch_up_flow},
+    {.flow = gsi_repair_flow, .applies = compares},
+    {"verify", gsi_tables_confirm},
+    {"verify", reach_sync},
+    {0},
+};
+
+static bool is_offline(const struct gsi_run *run)
+{
+    return !gsi_rebuild_is_live(run);
+}
+
+static const struct gsi_phase flow[] = {
+    {"prepare", open_record},
+    {.flow = gsi_resume_flow, .applies = is_set_up},
+    {.flow = gsi_set_up_flow, .applies = is_setting_up},
+    {.flow = copy_flow, .applies = is_copying},
+    {"restore capacity", gsi_handover_restore_capacity, has_raised_capacity},
+    {.flow = live_flow, .applies = gsi_rebuild_is_live},
+    {.flow = gsi_offline_flow, .applies = is_offline},
+    {0},
+};
+
+const struct gsi_machine gsi_apply_machine = GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend);

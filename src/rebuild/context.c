@@ -1,0 +1,201 @@
+#include "rebuild/context.h"
+
+#include "engine/item_report.h"
+#include "engine/load_capacity.h"
+#include "engine/report.h"
+#include "engine/worker_share.h"
+#include "rebuild/state_report.h"
+
+/* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
+enum { ROUNDS_PER_TIME_LIMIT = 8 };
+
+bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    return gsi_rebuild_state_apply(state, event, detail) ||
+           gsi_fail(&run->task.error, GSI_E_STATE,
+                    "the rebuild of %s is at stage %s, where event %d cannot happen. Please report this",
+                    gsi_run_table_name(run), gsi_stage_name(state->stage), (int)event);
+}
+
+bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
+{
+    return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
+}
+
+static bool copy_landed(void *run, uint64_t at_ms)
+{
+    return gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
+}
+
+static void on_key(void *run, const struct gsi_item_keys *keys)
+{
+    if (gsi_rebuild_of(run)->unexplained)
+        gsi_unexplained_explain(gsi_rebuild_of(run)->unexplained, keys);
+}
+
+static bool save_journal(void *user)
+{
+    struct gsi_run *run = user;
+    uint64_t *revision = &gsi_rebuild_of(run)->journal_revision;
+    if (!*revision)
+        *revision = gsi_run_checkpoint(run);
+    if (gsi_record_is_durable(run->record, *revision))
+        *revision = 0;
+    return !*revision;
+}
+
+void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    rebuild->replication = gsi_replication_new(&(struct gsi_reconciler_spec){
+        .route = &run->route,
+        .mode = mode,
+        .unwritten = &run->unwritten,
+        .round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT,
+        .copy_landed = copy_landed,
+        .on_key = on_key,
+        .save_journal = save_journal,
+        .user = run});
+    if (rebuild->writes_under_watch)
+        gsi_reconciler_set_watch(gsi_replication_reconciler(rebuild->replication), rebuild->watch);
+    gsi_replication_hold(rebuild->replication, rebuild->state.live && mode != GSI_REPLICATE_NOTHING &&
+                                                   !rebuild->writes_under_watch);
+}
+
+bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (gsi_run_phase_begins(run)) {
+        spec.route = &run->route;
+        gsi_verifier_free(rebuild->comparison);
+        rebuild->comparison = gsi_verifier_new(&spec);
+    }
+    if (!gsi_verifier_step(rebuild->comparison))
+        return false;
+    gsi_report_verification(run, gsi_rebuild_found(run), false);
+    return true;
+}
+
+static void record_progress(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    struct gsi_rebuild_state *state = &rebuild->state;
+    gsi_copier_checkpoint(rebuild->copier);
+    if (rebuild->copier)
+        gsi_report_copy(run, &state->copy);
+    gsi_checkpoint_comparison(run, rebuild->comparison);
+
+    json_t *position = rebuild->replication ? gsi_replication_position(rebuild->replication) : NULL;
+    if (position)
+        gsi_json_replace(&state->stream.position, json_incref(position));
+    if (rebuild->replication && gsi_unwritten_count(&run->unwritten))
+        gsi_rebuild_note(run, GSI_ON_ITEMS_SKIPPED, NULL);
+
+    json_t *watched = rebuild->watch ? gsi_target_watch_checkpoint(rebuild->watch) : NULL;
+    if (watched)
+        gsi_json_replace(&state->watch.position, watched);
+    if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count)
+        gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES,
+                         gsi_problem_list_save(gsi_target_watch_foreign(rebuild->watch)));
+}
+
+void gsi_rebuild_checkpoint(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (state->stage == GSI_STAGE_NONE)
+        return;
+    record_progress(run);
+    if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE)
+        json_object_clear(gsi_run_document(run));
+    else
+        gsi_shares_clear_job(gsi_run_document(run));
+    gsi_rebuild_state_save(state, gsi_run_document(run));
+}
+
+static void report_replication(struct gsi_run *run)
+{
+    const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    if (!replication || !gsi_replication_position(replication))
+        return;
+    struct gsi_replication_totals totals = gsi_replication_totals(replication);
+    gsi_report_set(run, "sync",
+                   json_pack("{s:I,s:o*}", "changes", (json_int_t)totals.changes, "lag_seconds",
+                             totals.lag_s >= 0 ? json_real(totals.lag_s) : NULL));
+}
+
+static void free_jobs(struct gsi_rebuild *rebuild)
+{
+    gsi_copier_free(rebuild->copier);
+    gsi_verifier_free(rebuild->comparison);
+    gsi_unexplained_free(rebuild->unexplained);
+    gsi_replication_free(rebuild->replication);
+    gsi_target_watch_free(rebuild->watch);
+    *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup, .state = rebuild->state};
+}
+
+void gsi_rebuild_stop_jobs(struct gsi_run *run)
+{
+    record_progress(run);
+    report_replication(run);
+    free_jobs(gsi_rebuild_of(run));
+}
+
+static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stream,
+                              enum gsi_rebuild_event gap, const char *table, const char *why)
+{
+    char *message = gsi_format("the stream of %s has a gap, since %s", table, why);
+    gsi_rebuild_stop_jobs(run);
+    gsi_json_replace(&stream->position, NULL);
+    gsi_rebuild_note(run, gap, NULL);
+    gsi_run_restart(run, message);
+    free(message);
+}
+
+void gsi_rebuild_tend(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    struct gsi_rebuild_state *state = &rebuild->state;
+    gsi_replication_tend(rebuild->replication);
+    const char *source_gap = rebuild->replication ? gsi_replication_gap(rebuild->replication) : NULL;
+    const char *watch_gap = rebuild->watch ? gsi_target_watch_gap(rebuild->watch) : NULL;
+    if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
+        gsi_rebuild_stop_jobs(run);
+        gsi_run_restart(run, "someone else has written to the target");
+    } else if (watch_gap) {
+        restart_after_gap(run, &state->watch, GSI_ON_WATCH_GAP, state->target.name, watch_gap);
+    } else if (source_gap && !rebuild->tolerates_source_gap) {
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name, source_gap);
+    }
+}
+
+void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
+{
+    const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (rebuild->replication && gsi_replication_position(rebuild->replication)) {
+        struct gsi_replication_totals totals = gsi_replication_totals(rebuild->replication);
+        progress->items = (double)totals.changes;
+        progress->lag_s = totals.lag_s;
+    }
+    gsi_copier_progress(rebuild->copier, progress);
+    gsi_verifier_progress(rebuild->comparison, progress);
+}
+
+void gsi_rebuild_conclude(struct gsi_run *run)
+{
+    report_replication(run);
+    gsi_rebuild_report(run, gsi_state_of(run));
+    if (run->task.error.code == GSI_E_DATA)
+        gsi_report_state(run, "different", "%s does not match %s.", gsi_json_text(run->report, "target"),
+                         gsi_run_table_name(run));
+    gsi_report_unwritten(run);
+    gsi_load_capacity_report(run, gsi_state_of(run)->capacity_before);
+}
+
+void gsi_rebuild_release(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    free_jobs(rebuild);
+    gsi_rebuild_state_free(&rebuild->state);
+    gsi_rebuild_lookup_free(&rebuild->lookup);
+}

@@ -1,0 +1,83 @@
+/* cutover --keep-target: the application uses the target already. Names what it lacks, and hands over. */
+#include "engine/report.h"
+#include "rebuild/catch_up.h"
+#include "rebuild/handover.h"
+#include "rebuild/machines.h"
+#include "rebuild/reopen.h"
+#include "rebuild/streams.h"
+
+static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    if (state && gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT))
+        return true;
+    return gsi_reopen_require(run, state, false) && (state->stage != GSI_STAGE_DONE || gsi_run_succeed(run));
+}
+
+static bool peek(struct gsi_run *run)
+{
+    return gsi_reopen_peek(run, admit);
+}
+
+static bool ask_consent(struct gsi_run *run)
+{
+    return gsi_run_consent(run, "Retire %s and keep %s as it is, without the latest changes?",
+                           gsi_run_table_name(run), gsi_json_text(run->report, "target"));
+}
+
+static bool acquire(struct gsi_run *run)
+{
+    return gsi_reopen_acquire(run, admit);
+}
+
+static bool is_open(const struct gsi_run *run)
+{
+    return !gsi_rebuild_is_cut_over(gsi_state_of(run));
+}
+
+static bool can_read_changes(const struct gsi_run *run)
+{
+    return is_open(run) && gsi_stream_is_current(&gsi_state_of(run)->stream, &run->source);
+}
+
+static bool read_changes(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->replication) {
+        gsi_rebuild_start_replication(run, GSI_REPLICATE_NOTHING);
+        gsi_catch_up_read_stream(run);
+        rebuild->tolerates_source_gap = true;
+    }
+    return gsi_replication_gap(rebuild->replication) || gsi_catch_up_drain(run);
+}
+
+static bool list_changes(struct gsi_run *run)
+{
+    const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    const struct gsi_problem_list *changes =
+        replication ? gsi_reconciler_withheld(gsi_replication_reconciler(replication)) : NULL;
+    const char *source = gsi_run_table_name(run);
+    const char *target = run->target.table->name;
+    if (changes && changes->count)
+        gsi_report_finding(run, "warning", "not_applied", changes,
+                           "these changes to %s were not applied to %s", source, target);
+    if (!replication || gsi_rebuild_has_source_gap(run) || gsi_replication_gap(replication))
+        gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
+                           "no stream shows all that %s lacks; add-gsi verify %s %s lists the differences",
+                           target, source, target);
+    return true;
+}
+
+static const struct gsi_phase flow[] = {
+    {"prepare", peek},
+    {"prepare", ask_consent},
+    {"prepare", acquire},
+    {"prepare", gsi_reopen_target},
+    {"drain", read_changes, can_read_changes},
+    {"drain", list_changes, is_open},
+    {"hand over", gsi_handover_begin_unproved},
+    {.flow = gsi_handover_flow},
+    {0},
+};
+
+const struct gsi_machine gsi_keep_target_machine =
+    GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend);

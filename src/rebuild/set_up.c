@@ -1,0 +1,167 @@
+/* Each change is saved as an intent first, so that a rerun or an abort can tell that it was ours. */
+#include "rebuild/set_up.h"
+
+#include "engine/load_capacity.h"
+#include "engine/pointer.h"
+#include "engine/tables.h"
+#include "engine/worker_share.h"
+#include "rebuild/admission.h"
+#include "rebuild/catch_up.h"
+#include "rebuild/reopen.h"
+#include "rebuild/streams.h"
+#include "rebuild/target_check.h"
+#include "schema/wire.h"
+
+static bool is_fresh(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_NONE;
+}
+
+static bool check_target_is_free(struct gsi_run *run)
+{
+    struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
+    const char *target = run->plan->result->name;
+    if (gsi_run_phase_begins(run))
+        gsi_rebuild_lookup_free(lookup);
+    if (!gsi_rebuild_lookup_step(lookup, run, &run->target, target))
+        return false;
+    const struct gsi_rebuild_state *other = lookup->as_target ? lookup->as_target : lookup->as_source;
+    return !other || other->stage == GSI_STAGE_DONE ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%s is part of the open rebuild of %s. Name another table with --target", target,
+                    other->source.name);
+}
+
+static bool find_tables(struct gsi_run *run)
+{
+    return gsi_tables_describe(run, run->plan->result->name, false) &&
+           (run->source.table ||
+            gsi_fail(&run->task.error, GSI_E_SERVICE, "%s has just been deleted", gsi_run_table_name(run)));
+}
+
+static bool has_target(const struct gsi_run *run)
+{
+    return run->target.table != NULL;
+}
+
+static bool lacks_target(const struct gsi_run *run)
+{
+    return !has_target(run);
+}
+
+static bool await_target(struct gsi_run *run)
+{
+    return gsi_control_await_active(run->target.control, &run->target.table);
+}
+
+/* Also for a table that we created: a lost reply to CreateTable looks like someone else's table. */
+static bool check_target(struct gsi_run *run)
+{
+    return gsi_check_target_schema(run) && gsi_check_target_empty(run);
+}
+
+static bool record_plan(struct gsi_run *run)
+{
+    const struct gsi_plan *plan = run->plan;
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
+        state->fingerprint = gsi_strdup(plan->fingerprint);
+        state->command = gsi_request_command_line(run->request, GSI_COMMAND_APPLY, run->request->table, NULL);
+        gsi_text_make_valid(state->command);
+        state->live = !plan->offline;
+        state->promised_offline = run->request->offline;
+        state->new_key = plan->new_key;
+        state->target.name = gsi_strdup(plan->result->name);
+        gsi_table_tie(&state->source, run->source.table);
+        gsi_rebuild_state_derive(state, plan->derivation, run->request->overwrite);
+    }
+    return gsi_run_save(run);
+}
+
+static bool claim_target(struct gsi_run *run)
+{
+    return gsi_pointer_write(run, GSI_TARGET_POINTER, run->plan->result->name, gsi_run_table_name(run));
+}
+
+static bool create_target(struct gsi_run *run)
+{
+    gsi_state_of(run)->created_target = true;
+    if (!gsi_run_save(run))
+        return false;
+    json_t *request = gsi_wire_create_table(run->plan->result);
+    gsi_settings_add_to_create(run->source.settings, request);
+    bool created = gsi_control_create(run->target.control, request, &run->target.table);
+    json_decref(request);
+    /* A table of that name is then someone else's, which abort must not delete. */
+    if (gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
+        gsi_state_of(run)->created_target = false;
+    return created;
+}
+
+static bool check_created(struct gsi_run *run)
+{
+    bool ours = check_target(run);
+    if (run->task.error.code == GSI_E_REFUSED)
+        gsi_state_of(run)->created_target = false;
+    return ours;
+}
+
+static const struct gsi_phase create_flow[] = {
+    {"create target", create_target},
+    {"create target", check_created},
+    {0},
+};
+
+static bool tie_target(struct gsi_run *run)
+{
+    gsi_table_tie(&gsi_state_of(run)->target, run->target.table);
+    return gsi_reopen_route(run);
+}
+
+static bool raises_capacity(const struct gsi_run *run)
+{
+    enum gsi_stage stage = gsi_state_of(run)->stage;
+    return run->request->load_wcu && (stage == GSI_STAGE_CREATING || stage == GSI_STAGE_COPYING) &&
+           !gsi_shares_prepared(run);
+}
+
+static bool raise_capacity(struct gsi_run *run)
+{
+    return gsi_load_capacity_raise(run, &gsi_state_of(run)->capacity_before);
+}
+
+static bool begin_copy(struct gsi_run *run)
+{
+    return gsi_rebuild_advance(run, GSI_ON_TARGET_READY);
+}
+
+const struct gsi_phase gsi_set_up_flow[] = {
+    {"prepare", check_target_is_free, is_fresh},
+    {"prepare", find_tables},
+    {"prepare", await_target, has_target},
+    {"prepare", check_target, has_target},
+    {"prepare", record_plan, is_fresh},
+    {"prepare", claim_target},
+    {"stream on", gsi_source_stream_on, gsi_rebuild_is_live},
+    {.flow = create_flow, .applies = lacks_target},
+    {"create target", tie_target},
+    {"raise capacity", raise_capacity, raises_capacity},
+    {"enter stream", gsi_catch_up_enter_stream, gsi_rebuild_is_live},
+    {"copy", begin_copy},
+    {0},
+};
+
+/* Workers leave the stream to the run that follows them. */
+static bool follows_stream(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_live(run) && !(gsi_run_is_worker(run) && gsi_shares_prepared(run));
+}
+
+const struct gsi_phase gsi_resume_flow[] = {
+    {"prepare", gsi_reopen_tables},
+    {"prepare", gsi_target_refuse_foreign},
+    {"stream on", gsi_source_stream_on, follows_stream},
+    {"raise capacity", raise_capacity, raises_capacity},
+    {"enter stream", gsi_catch_up_enter_stream, follows_stream},
+    {0},
+};

@@ -1,0 +1,142 @@
+/* The state of a rebuild. Only its load and save know JSON (schemas/state.schema.json).
+ *
+ * Its stage and its evidence change only by events. A zeroed state has no evidence of anything. */
+#ifndef GSI_REBUILD_STATE_H
+#define GSI_REBUILD_STATE_H
+
+#include "load/copier.h"
+
+enum gsi_stage {
+    GSI_STAGE_NONE,
+    GSI_STAGE_CREATING,
+    GSI_STAGE_COPYING,
+    GSI_STAGE_VERIFYING,
+    GSI_STAGE_IN_SYNC,
+    GSI_STAGE_CUTTING_OVER, /* the target is the application's from here on */
+    GSI_STAGE_DONE,
+    GSI_STAGE_ABORTING,
+    GSI_STAGE_COUNT
+};
+
+enum gsi_rebuild_event {
+    /* These move the stage. */
+    GSI_ON_BEGUN,
+    GSI_ON_TARGET_READY,
+    GSI_ON_COPIED,
+    GSI_ON_CAUGHT_UP,
+    GSI_ON_PROVED,
+    GSI_ON_TARGET_KEPT, /* cut over without proof */
+    GSI_ON_HANDED_OVER,
+    GSI_ON_ABORT_BEGUN,
+    GSI_ON_ABORTED,
+
+    /* These change only the evidence. */
+    GSI_ON_SOURCE_GAP,       /* the source's stream has missed changes */
+    GSI_ON_ITEMS_SKIPPED,    /* the target could not take some, and the stream will not bring them again */
+    GSI_ON_WATCH_GAP,        /* the target has stood unwatched */
+    GSI_ON_FOREIGN_WRITES,   /* someone else has written to the target */
+    GSI_ON_OVERWRITE,        /* the user gives up whatever others have written there */
+    GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
+    GSI_ON_COMPARED_EQUAL,   /* or made equal by a repair */
+    GSI_ON_COMPARED_UNEQUAL, /* in an offline rebuild */
+    GSI_ON_COUNT
+};
+
+enum gsi_target_evidence { GSI_TARGET_UNKNOWN, GSI_TARGET_OURS, GSI_TARGET_FOREIGN };
+
+/* One table, as distinct from any other of its name. */
+struct gsi_tied_table {
+    char *name;
+    char *identity; /* NULL until the table has been seen */
+};
+
+/* The source's stream, or the target's, which is the watch. */
+struct gsi_stream_state {
+    char *intended_view; /* saved before add-gsi turns the stream on */
+    char *arn;
+    bool own; /* add-gsi turned it on */
+    json_t *position;
+};
+
+struct gsi_rebuild_state {
+    enum gsi_stage stage;
+
+    /* What was asked for. */
+    char *fingerprint;
+    char *command;
+    bool live;
+    bool promised_offline; /* by --offline, not by a service without streams */
+    bool new_key;
+    json_t *derivation; /* see gsi_rebuild_state_route */
+
+    struct gsi_tied_table source;
+    struct gsi_tied_table target;
+    bool created_target;
+    bool target_is_gone; /* deleted or replaced; found out by each run, and not saved */
+
+    /* Evidence. */
+    bool has_every_change; /* what the target lacks lies after the position in the source's stream */
+    bool skipped_items;
+    enum gsi_target_evidence target_evidence;
+    json_t *foreign_writes; /* a saved problem list */
+    bool compared;
+    json_t *verification; /* that comparison's figures */
+    bool differed;        /* an offline rebuild has reported a difference */
+    char *target_digest;  /* of all that the target held then */
+
+    /* Progress. */
+    struct gsi_stream_state stream;
+    struct gsi_stream_state watch;
+    struct gsi_copy_progress copy;
+    json_t *comparison;
+    json_t *capacity_before;
+};
+
+/* Replaces what `state` held. `document` may be NULL. */
+void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *document);
+/* Adds its members to `document`. */
+void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document);
+/* Leaves it zeroed. */
+void gsi_rebuild_state_free(struct gsi_rebuild_state *state);
+
+/* Whether the event is a legal move in the present stage. */
+bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event);
+
+/* False, changing nothing, if it is not. Takes the reference to `detail`: the saved keys of foreign writes,
+ * the figures of an equal comparison, the target's digest after an unequal one, or else NULL. */
+bool gsi_rebuild_state_apply(struct gsi_rebuild_state *state, enum gsi_rebuild_event event, json_t *detail);
+
+/* As in saved state and reports. */
+const char *gsi_stage_name(enum gsi_stage stage);
+
+static inline bool gsi_rebuild_is_cut_over(const struct gsi_rebuild_state *state)
+{
+    return state && (state->stage == GSI_STAGE_CUTTING_OVER || state->stage == GSI_STAGE_DONE);
+}
+
+static inline bool gsi_rebuild_target_is_ours(const struct gsi_rebuild_state *state)
+{
+    return state->target_evidence == GSI_TARGET_OURS;
+}
+
+/* `state` may be NULL. */
+static inline enum gsi_role gsi_rebuild_target_role(const struct gsi_rebuild_state *state)
+{
+    return state && state->created_target && !gsi_rebuild_is_cut_over(state) ? GSI_ROLE_OWN_TARGET
+                                                                             : GSI_ROLE_TARGET;
+}
+
+void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
+/* Whether `table`, which may be NULL, is that very one. */
+bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table);
+
+/* Leaves it zeroed. */
+void gsi_stream_state_free(struct gsi_stream_state *stream);
+
+/* Keeps the derivation in the state; and gives it to a route, failing if it cannot be read. */
+void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
+                              bool overwrite);
+bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_route *route,
+                             struct gsi_error *error);
+
+#endif

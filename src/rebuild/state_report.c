@@ -1,0 +1,97 @@
+#include "rebuild/state_report.h"
+
+#include "engine/report.h"
+#include "stream/stream.h"
+
+bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state *state,
+                             const struct gsi_tied_table *lost)
+{
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "%s has been deleted, or replaced by another table, since the rebuild of %s began. Close the "
+        "rebuild with abort, then start again",
+        lost->name, state->source.name);
+}
+
+static void report_deadline(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    int64_t stream_s = gsi_stream_deadline(state->stream.position);
+    int64_t watch_s = gsi_stream_deadline(state->watch.position);
+    int64_t deadline_s = stream_s && watch_s ? GSI_MIN(stream_s, watch_s) : GSI_MAX(stream_s, watch_s);
+    if (deadline_s)
+        gsi_report_set(run, "deadline", gsi_json_time(deadline_s));
+}
+
+/* A rebuild goes on by the command that began it, which only apply itself is sure to have. */
+static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state, enum gsi_command command,
+                     const char *extra)
+{
+    if (command == GSI_COMMAND_APPLY && run->request->command != GSI_COMMAND_APPLY) {
+        gsi_report_set(run, "next", json_string(state->command));
+        return;
+    }
+    bool as_given = strcmp(state->source.name, gsi_run_table_name(run)) == 0;
+    char *line = gsi_request_command_line(run->request, command,
+                                          as_given ? run->request->table : state->source.name, extra);
+    gsi_report_set(run, "next", gsi_json_format("%s", line));
+    free(line);
+}
+
+static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    const char *source = state->source.name;
+    const char *target = state->target.name;
+    const char *stage = gsi_stage_name(state->stage);
+    if (state->stage == GSI_STAGE_DONE) {
+        gsi_report_state(run, stage, "%s has replaced %s%s.", target, source,
+                         state->compared ? "" : ", without proof that they are equal");
+    } else if (state->stage == GSI_STAGE_ABORTING) {
+        gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
+        set_next(run, state, GSI_COMMAND_ABORT, NULL);
+    } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
+        gsi_report_state(run, stage, "%s has the items of %s, but not yet all of its settings.", target,
+                         source);
+        set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
+    } else if (state->target_evidence == GSI_TARGET_FOREIGN) {
+        gsi_report_state(run, "different", "Someone else has written to %s, so it no longer follows %s.",
+                         target, source);
+        set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
+    } else if (state->stage == GSI_STAGE_IN_SYNC) {
+        bool whole = state->has_every_change && !state->skipped_items;
+        gsi_report_state(
+            run, stage,
+            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; stop "
+            "the writers, then cut over.",
+            target, source, whole ? "" : ", but for what a comparison has yet to find");
+        set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
+    } else {
+        gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,
+                         state->stage == GSI_STAGE_CREATING ? "setting up" : stage);
+        set_next(run, state, GSI_COMMAND_APPLY, NULL);
+    }
+}
+
+void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    if (!state || state->stage == GSI_STAGE_NONE)
+        return;
+    gsi_report_set(run, "strategy", json_string("rebuild"));
+    gsi_report_set(run, "target", json_string(state->target.name));
+    gsi_report_set(run, "offline", json_boolean(!state->live));
+    gsi_report_set(run, "next", NULL);
+    gsi_report_set(run, "deadline", NULL);
+    if (state->target_is_gone && state->stage != GSI_STAGE_ABORTING) {
+        gsi_report_state(run, "different",
+                         "%s has been deleted, or replaced by another table, since the rebuild of %s began.",
+                         state->target.name, state->source.name);
+        set_next(run, state, GSI_COMMAND_ABORT, NULL);
+        return;
+    }
+    /* A repeated apply says what the first one did. Elsewhere old figures would pass for new ones. */
+    if (run->request->command == GSI_COMMAND_APPLY && !json_object_get(run->report, "verification") &&
+        state->target_evidence != GSI_TARGET_FOREIGN)
+        gsi_report_set(run, "verification", json_incref(state->verification));
+    if (!gsi_rebuild_is_cut_over(state) && state->stage != GSI_STAGE_ABORTING)
+        report_deadline(run, state);
+    report_stage(run, state);
+}
