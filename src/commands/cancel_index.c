@@ -8,8 +8,7 @@ static const struct gsi_index *live_index(const struct gsi_run *run)
     return run->source.table ? gsi_index_find(&run->source.table->indexes, run->request->index) : NULL;
 }
 
-/* A repeated abort finds nothing, and succeeds. But if another build is running, the name is likely a slip.
- */
+/* A repeated abort finds nothing, and succeeds. But if another build is running, the name is a typo. */
 static bool end_without_index(struct gsi_run *run)
 {
     const struct gsi_table *table = run->source.table;

@@ -1,14 +1,12 @@
 /* The in-place route: derive, add each GSI and wait for it, count, and only then drop the old ones.
  *
- * The live table is the only state. A later run plans again, and finds a running build among its additions.
- */
+ * The live table is the only state. A later run plans again, and finds any running build. */
 #include "commands/in_place.h"
 
 #include "commands/machines.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "plan/context.h"
-#include "table/replicas.h"
 
 static const struct gsi_index *addition(const struct gsi_run *run)
 {
@@ -68,8 +66,8 @@ static bool scales(const struct gsi_run *run)
     return adds(run) && !run->source.table->on_demand;
 }
 
-/* A table takes one index change at a time, so --no-wait spares only the wait for the last.
- * Nor does it spare a count that a drop waits for. */
+/* A table takes one index change at a time, so --no-wait skips only the wait for the last one, and only if
+ * no drop follows. */
 static bool waits(const struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
@@ -92,7 +90,7 @@ static bool drops(const struct gsi_run *run)
     return next_plain_drop(run) != NULL;
 }
 
-/* What is only to be counted comes first, then a build that is running, since it holds up the others. */
+/* Indexes that are only counted come first, then a running build, since that holds up the others. */
 static void list_indexes(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     struct gsi_in_place *data = run->data;
@@ -119,7 +117,7 @@ static bool prepare(struct gsi_run *run)
         .request = run->request, .plan = run->plan, .source = run->source.table};
     data->dropped = json_array();
     data->derive = gsi_derive_new(run);
-    data->has_own_verdict = data->derive != NULL;
+    data->derive_reports = data->derive != NULL;
     data->counts = gsi_plan_counts(&context);
     list_indexes(run, &context);
 
@@ -137,19 +135,19 @@ static bool fill_derived(struct gsi_run *run)
 static bool check_derived(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    data->has_own_verdict = !gsi_derive_check(data->derive);
-    return !data->has_own_verdict;
+    data->derive_reports = !gsi_derive_check(data->derive);
+    return !data->derive_reports;
 }
 
-/* Nothing is dropped unless this holds: the new indexes would lack items that the old ones have. */
+/* No index is dropped while derived values are missing: the new indexes would lack items of the old ones. */
 static bool judge_derived(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    data->has_own_verdict = !gsi_derive_verdict(data->derive);
-    if (data->has_own_verdict && json_array_size(run->plan->drops))
+    data->derive_reports = !gsi_derive_verdict(data->derive);
+    if (data->derive_reports && json_array_size(run->plan->drops))
         gsi_report_finding(run, "note", "drop_withheld", NULL,
                            "No index is dropped until every item has its derived values.");
-    return !data->has_own_verdict;
+    return !data->derive_reports;
 }
 
 /* The service cannot make the change in place. */
@@ -174,11 +172,11 @@ static bool make_room(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     const char *unsupported = NULL;
-    if (!data->room)
-        data->room = drop_for_room(run);
-    if (!judge_derived(run) || !drop(run, data->room, 0, &unsupported))
+    if (!data->making_room)
+        data->making_room = drop_for_room(run);
+    if (!judge_derived(run) || !drop(run, data->making_room, 0, &unsupported))
         return false;
-    data->room = NULL;
+    data->making_room = NULL;
     return unsupported ? fall_back(run, unsupported) : gsi_run_repeat_flow(run);
 }
 
@@ -217,7 +215,7 @@ static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, bool fi
     return true;
 }
 
-/* At once, since the run may be stopped during the build, or not wait for it. */
+/* Scaling is given before the build ends, since the run may be stopped, or may not wait for it. */
 static bool give_scaling(struct gsi_run *run)
 {
     return copy_scaling(run, run->source.client, !waits(run));
@@ -244,47 +242,35 @@ static bool await_index(struct gsi_run *run)
         return false;
     gsi_metrics_free(data->metrics);
     data->metrics = NULL;
-    data->replicas = gsi_replicas_list(run->source.client, run->source.table);
     return true;
 }
 
-static void leave_replica(struct gsi_replica *replica)
+static bool await_replica(struct gsi_run *run, struct gsi_replica *replica)
 {
-    gsi_control_free(replica->control);
-    gsi_table_free(replica->table);
-    gsi_client_free(replica->client);
-    *replica = (struct gsi_replica){0};
-}
-
-static bool await_replica(struct gsi_run *run, const json_t *listed)
-{
-    struct gsi_replica *replica = &((struct gsi_in_place *)run->data)->replica;
-    const char *region = gsi_json_text(listed, "region");
-    if (!replica->client) {
-        replica->client = gsi_client_in_region(run->source.client, region);
-        if (!replica->client)
-            return false;
-        replica->control = gsi_control_new(replica->client, gsi_json_text(listed, "address"));
-        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name, region);
-    }
-    if (!replica->built)
-        replica->built = gsi_control_await_index(replica->control, addition(run)->name, &replica->table);
+    struct gsi_in_place *data = run->data;
+    if (!data->replica_built)
+        data->replica_built = gsi_control_await_index(replica->control, addition(run)->name, &replica->table);
     if (gsi_task_failed(&run->task))
-        return gsi_error_wrap(&run->task.error, "the replica in %s", region);
-    if (!replica->built || (scales(run) && !copy_scaling(run, replica->client, true)))
+        return gsi_error_wrap(&run->task.error, "the replica in %s", gsi_client_region(replica->client));
+    if (!data->replica_built || (scales(run) && !copy_scaling(run, replica->client, true)))
         return false;
-    leave_replica(replica);
+    data->replica_built = false;
     return true;
 }
 
 static bool await_replicas(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    for (; json_array_size(data->replicas); json_array_remove(data->replicas, 0))
-        if (!await_replica(run, json_array_get(data->replicas, 0)))
+    struct gsi_replicas *replicas = &data->replicas;
+    gsi_replicas_list(replicas, run->source.client, run->source.table);
+    for (size_t i = 0; gsi_run_phase_begins(run) && i < replicas->count; i++)
+        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name,
+                      gsi_client_region(replicas->at[i].client));
+    for (; data->replicas_done < replicas->count; data->replicas_done++)
+        if (!await_replica(run, &replicas->at[data->replicas_done]))
             return false;
-    json_decref(data->replicas);
-    data->replicas = NULL;
+    gsi_replicas_free(replicas);
+    data->replicas_done = 0;
     gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", addition(run)->name);
     data->added++;
     return gsi_run_repeat_flow(run);
@@ -352,9 +338,8 @@ static void release(struct gsi_run *run)
     gsi_index_list_free(&data->indexes);
     gsi_scaling_free(data->scaling);
     gsi_metrics_free(data->metrics);
-    leave_replica(&data->replica);
+    gsi_replicas_free(&data->replicas);
     gsi_derive_free(data->derive);
-    json_decref(data->replicas);
     json_decref(data->dropped);
 }
 

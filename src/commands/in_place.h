@@ -5,31 +5,24 @@
 #include "commands/derive.h"
 #include "compare/index_count.h"
 #include "table/metrics.h"
+#include "table/replicas.h"
 #include "table/scaling.h"
-
-/* A global table in one of its other Regions. */
-struct gsi_replica {
-    struct gsi_client *client;
-    struct gsi_control *control;
-    struct gsi_table *table;
-    bool built;
-};
 
 struct gsi_in_place {
     struct gsi_derive *derive;
-    bool has_own_verdict; /* the derive has said, or will say, what state the run is in */
+    bool derive_reports; /* the derive sets the report's state, since it is unfinished or has failed */
 
-    struct gsi_index_list
-        indexes;      /* any that are only counted, then the plan's additions as they are built */
-    size_t added;     /* how many of those are built */
-    json_t *dropped;  /* an array of names */
-    const char *room; /* the index that is being dropped for the next addition, or NULL */
+    struct gsi_index_list indexes; /* those that are only counted, then the additions, in order */
+    size_t added;                  /* how many of those are built */
+    json_t *dropped;               /* an array of names */
+    const char *making_room;       /* the index that is being dropped for the next addition, or NULL */
 
     struct gsi_metrics *metrics;
     struct gsi_scaling *scaling;
     bool scaling_refused;
-    json_t *replicas; /* those that are still to be awaited */
-    struct gsi_replica replica;
+    struct gsi_replicas replicas;
+    size_t replicas_done; /* those that have the current addition, with its scaling */
+    bool replica_built;   /* the next one has the index */
 
     struct gsi_index_count *count;
     bool counts;

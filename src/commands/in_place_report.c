@@ -1,4 +1,4 @@
-/* What the in-place route says of itself. */
+/* The report of a change in place. */
 #include <inttypes.h>
 
 #include "commands/in_place.h"
@@ -86,7 +86,7 @@ static json_t *new_addition_entry(const struct gsi_run *run, size_t position)
     return entry;
 }
 
-static const char *addition_words(const struct gsi_run *run, size_t position)
+static const char *describe_addition(const struct gsi_run *run, size_t position)
 {
     const struct gsi_in_place *data = run->data;
     if (position >= data->added)
@@ -102,13 +102,13 @@ static const char *addition_words(const struct gsi_run *run, size_t position)
 }
 
 /* Returns whether the run has changed any index, or found one building. */
-static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct gsi_buf *words)
+static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct gsi_buf *summary)
 {
     const struct gsi_in_place *data = run->data;
     bool begun = json_array_size(data->dropped) > 0;
     for (size_t i = 0; i < data->indexes.count; i++) {
         json_array_append_new(entries, new_addition_entry(run, i));
-        gsi_buf_printf(words, " Index %s %s.", data->indexes.at[i].name, addition_words(run, i));
+        gsi_buf_printf(summary, " Index %s %s.", data->indexes.at[i].name, describe_addition(run, i));
         begun |= live_addition(run, i) && gsi_index_find(&run->plan->additions, data->indexes.at[i].name);
     }
     for (size_t i = 0; i < json_array_size(run->plan->drops); i++) {
@@ -119,7 +119,7 @@ static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct 
         bool gone = !live || (gsi_names_have(data->dropped, name) && !leaving);
         if (!gone && !replaced)
             json_array_append_new(entries, gsi_in_place_index_entry(name, live));
-        gsi_buf_printf(words, " %s %s %s.", replaced ? "The old index" : "Index", name,
+        gsi_buf_printf(summary, " %s %s %s.", replaced ? "The old index" : "Index", name,
                        gone      ? "was dropped"
                        : leaving ? "is being dropped"
                                  : "has not been dropped");
@@ -140,7 +140,7 @@ static const char *state_of(const struct gsi_run *run, bool begun)
     return data->count && !data->counted ? "unverified" : begun ? "building" : "planned";
 }
 
-static bool owes_count(const struct gsi_run *run)
+static bool needs_count(const struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
     return data->indexes.count && run->request->verify != GSI_VERIFY_NONE &&
@@ -150,25 +150,25 @@ static bool owes_count(const struct gsi_run *run)
 void gsi_in_place_report(struct gsi_run *run)
 {
     const struct gsi_in_place *data = run->data;
-    struct gsi_buf words = {0};
+    struct gsi_buf summary = {0};
     json_t *entries = json_array();
-    const char *state = state_of(run, describe_indexes(run, entries, &words));
+    const char *state = state_of(run, describe_indexes(run, entries, &summary));
     if (json_array_size(entries))
         gsi_report_set(run, "indexes", json_incref(entries));
     json_decref(entries);
 
     if (data->derive)
-        gsi_buf_add_text(&words, " The derived attributes are filled in.");
-    if (!data->has_own_verdict) {
-        gsi_report_state(run, state, "%s", gsi_buf_text(&words) + (words.size > 0));
+        gsi_buf_add_text(&summary, " The derived attributes are filled in.");
+    if (!data->derive_reports) {
+        gsi_report_state(run, state, "%s", gsi_buf_text(&summary) + (summary.size > 0));
         bool work_left = data->added < data->indexes.count ||
                          json_array_size(data->dropped) < json_array_size(run->plan->drops);
-        if (owes_count(run) || (work_left && !data->finished))
+        if (needs_count(run) || (work_left && !data->finished))
             gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
         else if (work_left)
             gsi_report_next(run, GSI_COMMAND_STATUS, NULL);
         else
             json_object_del(run->report, "next");
     }
-    gsi_buf_free(&words);
+    gsi_buf_free(&summary);
 }

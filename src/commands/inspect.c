@@ -2,7 +2,7 @@
  *
  * A run with nothing to do ends after one round of reads. Otherwise the settings, the target and the streams
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
- * open, the plan cannot be held against saved state until the target or the items have given that type. */
+ * open, the plan cannot be compared with saved state until the target or the items have given that type. */
 #include "commands/machines.h"
 #include "commands/plan_report.h"
 #include "engine/report.h"
@@ -17,12 +17,12 @@
 struct inspection {
     bool described;
     struct gsi_rebuild_lookup lookup;
-    struct gsi_replica_check *replicas;
-    bool admitted;
+    struct gsi_replicas replicas;
+    bool allowed_checked;
     enum gsi_resume_status resume;
     bool probed;
     bool has_streams;
-    bool target_sought;
+    bool target_described;
     struct gsi_item_sampler *sampler;
 };
 
@@ -58,17 +58,16 @@ static bool read_source(struct gsi_run *run)
 static bool read_replicas(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
-    if (!inspection->replicas)
-        inspection->replicas = gsi_replica_check_new(run->source.client, run->source.table);
-    return gsi_replica_check_step(inspection->replicas, run->source.table);
+    gsi_replicas_list(&inspection->replicas, run->source.client, run->source.table);
+    return gsi_replicas_find_builds(&inspection->replicas, run->source.table);
 }
 
-static bool admit(struct gsi_run *run)
+static bool check_allowed(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
-    if (inspection->admitted || gsi_plan_open_attribute(run->plan))
+    if (inspection->allowed_checked || gsi_plan_open_attribute(run->plan))
         return true;
-    inspection->admitted = true;
+    inspection->allowed_checked = true;
     if (!gsi_check_plan_allowed(run, inspection->lookup.as_source, inspection->lookup.as_target,
                                 &inspection->resume))
         return false;
@@ -94,7 +93,7 @@ static void replace_plan(struct gsi_run *run, struct gsi_plan *plan)
     run->plan = plan;
 }
 
-static bool draft(struct gsi_run *run)
+static bool make_plan(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
     struct gsi_error *error = &run->task.error;
@@ -112,10 +111,10 @@ static bool draft(struct gsi_run *run)
     if (!plan)
         return false;
     replace_plan(run, plan);
-    return admit(run);
+    return check_allowed(run);
 }
 
-/* It spans phases, so that it costs no time of its own. */
+/* The settings are read beside the later phases, so that they add no time. */
 static bool read_settings(struct gsi_run *run)
 {
     if (!run->source.settings)
@@ -139,8 +138,8 @@ static bool probe_streams(struct gsi_run *run)
     return inspection->probed;
 }
 
-/* Whoever asks for the policy may not have it yet. The one for a new target covers an existing one, too. */
-static bool forgive_denial(struct gsi_run *run)
+/* Whoever asks for the IAM policy may lack its permissions. A new target's covers an existing one too. */
+static bool ignore_denial(struct gsi_run *run)
 {
     if (!run->request->iam_policy || !gsi_refusal_is_denial(&run->task.error))
         return false;
@@ -155,14 +154,14 @@ static bool find_target(struct gsi_run *run)
     struct inspection *inspection = inspection_of(run);
     if (!run->target.control)
         run->target.control = gsi_control_new(run->target.client, run->plan->result->name);
-    if (!inspection->target_sought && !gsi_task_failed(&run->task))
-        inspection->target_sought =
-            gsi_control_find(run->target.control, &run->target.table) || forgive_denial(run);
-    return inspection->target_sought;
+    if (!inspection->target_described && !gsi_task_failed(&run->task))
+        inspection->target_described =
+            gsi_control_find(run->target.control, &run->target.table) || ignore_denial(run);
+    return inspection->target_described;
 }
 
-/* The target of an earlier run has the types that were inferred then. */
-static bool look_around(struct gsi_run *run)
+/* A target that an earlier run made gives the key types that the request leaves open. */
+static bool inspect_target(struct gsi_run *run)
 {
     read_settings(run);
     if (!rebuilds(run) || !is_fresh(run))
@@ -172,7 +171,7 @@ static bool look_around(struct gsi_run *run)
         return false;
     if (run->target.table)
         gsi_plan_adopt_types(run->plan, run->target.table);
-    return admit(run);
+    return check_allowed(run);
 }
 
 static bool would_adopt(const struct gsi_run *run)
@@ -180,8 +179,8 @@ static bool would_adopt(const struct gsi_run *run)
     return run->target.table && !run->request->iam_policy;
 }
 
-/* Shards that start together would find each other's items, so theirs is checked under the lease. */
-static bool can_peek(const struct gsi_run *run)
+/* Workers that start together would find each other's items, so they check the target under the lease. */
+static bool checks_target_empty(const struct gsi_run *run)
 {
     return would_adopt(run) && !run->request->share.count &&
            !gsi_json_is(run->target.table->description, "TableStatus", "CREATING");
@@ -233,10 +232,10 @@ static bool infer_types(struct gsi_run *run)
     if (!gsi_plan_types_agree(run->plan, &run->task.error))
         return false;
     gsi_plan_adopt_types(run->plan, run->plan->stats->table);
-    return admit(run);
+    return check_allowed(run);
 }
 
-static bool propose(struct gsi_run *run)
+static bool report_plan(struct gsi_run *run)
 {
     bool needs_settings =
         has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_plan_report_counts(run)));
@@ -279,7 +278,7 @@ static bool ask_consent(struct gsi_run *run)
                                      json_string_value(json_array_get(plan->drops, 0)), source);
 }
 
-static bool set_off(struct gsi_run *run)
+static bool start_route(struct gsi_run *run)
 {
     /* A finished rebuild needs no lease, so its follower is left in peace. */
     if (inspection_of(run)->resume == GSI_RESUME_FINISHED)
@@ -299,7 +298,7 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 
 static void release(struct gsi_run *run)
 {
-    gsi_replica_check_free(inspection_of(run)->replicas);
+    gsi_replicas_free(&inspection_of(run)->replicas);
     gsi_item_sampler_free(inspection_of(run)->sampler);
     gsi_rebuild_lookup_free(&inspection_of(run)->lookup);
 }
@@ -307,16 +306,16 @@ static void release(struct gsi_run *run)
 static const struct gsi_phase flow[] = {
     {"inspect", read_source},
     {"inspect", read_replicas},
-    {"inspect", draft},
-    {"inspect", look_around, has_work},
+    {"inspect", make_plan},
+    {"inspect", inspect_target, has_work},
     {"inspect", gsi_check_target_schema, would_adopt},
-    {"inspect", gsi_check_target_empty, can_peek},
+    {"inspect", gsi_check_target_empty, checks_target_empty},
     {"check items", check_items, needs_sample, .starts_over = "check the items"},
     {"plan", infer_types},
-    {"plan", propose},
+    {"plan", report_plan},
     {"plan", show_or_finish},
     {"plan", ask_consent, has_work},
-    {"plan", set_off},
+    {"plan", start_route},
     {0},
 };
 

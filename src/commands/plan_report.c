@@ -1,5 +1,6 @@
 #include "commands/plan_report.h"
 
+#include "aws/arn.h"
 #include "engine/report.h"
 #include "plan/context.h"
 #include "plan/identity.h"
@@ -7,19 +8,17 @@
 
 void gsi_plan_report_begin(struct gsi_run *run)
 {
-    /* arn:PARTITION:dynamodb:REGION:ACCOUNT:table/NAME */
-    const char *account = gsi_json_text(run->source.table->description, "TableArn");
-    for (int field = 0; field < 4 && account; field++)
-        account = (account = strchr(account, ':')) ? account + 1 : NULL;
+    struct gsi_span account =
+        gsi_arn_field(gsi_json_text(run->source.table->description, "TableArn"), GSI_ARN_ACCOUNT);
     json_t *aws = json_object();
-    if (account)
-        json_object_set_new(aws, "account", json_stringn(account, strcspn(account, ":")));
+    if (account.size)
+        json_object_set_new(aws, "account", json_stringn(account.data, account.size));
     json_object_set_new(aws, "region", gsi_json_format("%s", gsi_client_region(run->source.client)));
     json_object_set_new(aws, "endpoint", gsi_json_format("%s", gsi_client_endpoint(run->source.client)));
     gsi_report_set(run, "aws", aws);
 
     const json_t *notes = run->request->wanted.notes;
-    json_object_del(run->report, "findings"); /* those of the route that a fallback leaves */
+    json_object_del(run->report, "findings"); /* after a fallback, those of the first plan */
     for (size_t i = 0; i < json_array_size(notes); i++)
         gsi_report_finding(run, "warning", "file", NULL, "%s", json_string_value(json_array_get(notes, i)));
 }
@@ -79,7 +78,7 @@ static void report_route(struct gsi_run *run, const struct gsi_plan_context *con
         gsi_report_set(run, "offline", json_boolean(plan->offline));
 }
 
-/* The request with the types that were settled. It keeps what is already so, which apply checks again. */
+/* The request with the types that were settled. It includes indexes that exist, which apply checks again. */
 static json_t *resolved_change(const struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
@@ -163,9 +162,9 @@ bool gsi_plan_report_make(struct gsi_run *run, enum gsi_resume_status resume)
         gsi_report_set(run, "iam_policy",
                        gsi_plan_policy(&context, run->source.settings, rebuild_state_location(run)));
     } else if (plan->strategy != GSI_STRATEGY_NONE && resume != GSI_RESUME_FINISHED) {
-        const json_t *obstacle = report_work(run, &context);
-        if (obstacle)
-            return refuse(run, obstacle);
+        const json_t *refusal = report_work(run, &context);
+        if (refusal)
+            return refuse(run, refusal);
         if (open)
             return gsi_plan_ask_type(plan, open, &run->task.error);
     } else if (gsi_plan_counts(&context)) {

@@ -27,8 +27,7 @@ static bool is_among(const char *name, const char *const *names)
     return *names != NULL;
 }
 
-/* Infrastructure code undoes what it does not state, so the user must hear of each setting that is missing.
- */
+/* Infrastructure code undoes what it does not state, so the user is told of each missing setting. */
 static void warn_of_omissions(struct gsi_run *run, const struct format *format)
 {
     json_t *settings = gsi_settings_report(run->source.settings, false);

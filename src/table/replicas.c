@@ -1,97 +1,72 @@
 #include "table/replicas.h"
 
-#include "table/control.h"
-#include "table/optional_calls.h"
-
-struct region {
-    struct gsi_client *client; /* NULL once it has answered */
-    struct gsi_optional_calls calls;
-};
-
-struct gsi_replica_check {
-    size_t count;
-    struct region *regions;
-};
-
-json_t *gsi_replicas_list(const struct gsi_client *client, const struct gsi_table *table)
+static void open_replica(struct gsi_replica *replica, struct gsi_client *client,
+                         const struct gsi_table *table, const json_t *listed)
 {
-    json_t *list = json_array();
-    size_t i = 0;
-    const json_t *replica = NULL;
-    json_array_foreach (gsi_json_at(table->description, "Replicas"), i, replica) {
-        const char *region = gsi_json_text(replica, "RegionName");
-        const char *arn = gsi_json_text(replica, "ReplicaArn");
-        if (strcmp(region, gsi_client_region(client)) != 0 &&
-            !gsi_json_is(replica, "ReplicaStatus", "DELETING") &&
-            !gsi_json_is(replica, "ReplicaStatus", "CREATION_FAILED"))
-            json_array_append_new(
-                list, json_pack("{s:s, s:s}", "region", region, "address", *arn ? arn : table->name));
-    }
-    return list;
+    const char *arn = gsi_json_text(listed, "ReplicaArn");
+    const char *address = *arn ? arn : table->name;
+    replica->client = gsi_client_in_region(client, gsi_json_text(listed, "RegionName"));
+    replica->control = gsi_control_new(replica->client, address);
+    gsi_optional_calls_add(&replica->describe, GSI_OP_DESCRIBE_TABLE,
+                           json_pack("{s:s}", "TableName", address));
 }
 
-struct gsi_replica_check *gsi_replica_check_new(struct gsi_client *client, const struct gsi_table *table)
+void gsi_replicas_list(struct gsi_replicas *replicas, struct gsi_client *client,
+                       const struct gsi_table *table)
 {
-    struct gsi_replica_check *check = gsi_alloc(1, sizeof *check);
-    json_t *list = gsi_replicas_list(client, table);
-    check->count = json_array_size(list);
-    check->regions = gsi_alloc(check->count, sizeof *check->regions);
-    for (size_t i = 0; i < check->count; i++) {
-        const json_t *replica = json_array_get(list, i);
-        check->regions[i].client = gsi_client_in_region(client, gsi_json_text(replica, "region"));
-        gsi_optional_calls_add(&check->regions[i].calls, GSI_OP_DESCRIBE_TABLE,
-                               json_pack("{s:s}", "TableName", gsi_json_text(replica, "address")));
-    }
-    json_decref(list);
-    return check;
-}
-
-static void free_region(struct region *region)
-{
-    gsi_optional_calls_free(&region->calls);
-    gsi_client_free(region->client);
-    region->client = NULL;
-}
-
-void gsi_replica_check_free(struct gsi_replica_check *check)
-{
-    if (!check)
+    if (replicas->listed)
         return;
-    for (size_t i = 0; i < check->count; i++)
-        free_region(&check->regions[i]);
-    free(check->regions);
-    free(check);
+    size_t i = 0;
+    const json_t *all = gsi_json_at(table->description, "Replicas"), *listed = NULL;
+    replicas->at = gsi_alloc(json_array_size(all), sizeof *replicas->at);
+    replicas->listed = true;
+    json_array_foreach (all, i, listed)
+        if (!gsi_json_is(listed, "RegionName", gsi_client_region(client)) &&
+            !gsi_json_is(listed, "ReplicaStatus", "DELETING") &&
+            !gsi_json_is(listed, "ReplicaStatus", "CREATION_FAILED"))
+            open_replica(&replicas->at[replicas->count++], client, table, listed);
 }
 
-static void mark_building(const struct region *region, struct gsi_table *table)
+void gsi_replicas_free(struct gsi_replicas *replicas)
+{
+    for (size_t i = 0; i < replicas->count; i++) {
+        gsi_optional_calls_free(&replicas->at[i].describe);
+        gsi_control_free(replicas->at[i].control);
+        gsi_table_free(replicas->at[i].table);
+        gsi_client_free(replicas->at[i].client);
+    }
+    free(replicas->at);
+    *replicas = (struct gsi_replicas){0};
+}
+
+static void mark_builds(struct gsi_replica *replica, struct gsi_table *table)
 {
     struct gsi_error error = {0};
-    json_t *description = json_object_get(json_array_get(region->calls.replies, 0), "Table");
-    struct gsi_table *replica = description ? gsi_table_from_description(description, &error) : NULL;
-    if (!replica)
-        gsi_task_note(gsi_client_task(region->client), GSI_WARNING,
+    json_t *description = json_object_get(json_array_get(replica->describe.replies, 0), "Table");
+    struct gsi_table *described = gsi_table_from_description(description, &error);
+    if (!described)
+        gsi_task_note(gsi_client_task(replica->client), GSI_WARNING,
                       "cannot tell whether %s is still building an index in %s: %s", table->name,
-                      gsi_client_region(region->client),
-                      region->calls.problem ? region->calls.problem : error.message);
-    for (size_t i = 0; replica && i < table->indexes.count; i++) {
+                      gsi_client_region(replica->client),
+                      replica->describe.problem ? replica->describe.problem : error.message);
+    for (size_t i = 0; described && i < table->indexes.count; i++) {
         struct gsi_index *index = &table->indexes.at[i];
-        const struct gsi_index *there = gsi_index_find(&replica->indexes, index->name);
+        const struct gsi_index *there = gsi_index_find(&described->indexes, index->name);
         if (there && gsi_index_is_building(there) && strcmp(index->status, "ACTIVE") == 0)
             index->backfilling = true;
     }
-    gsi_table_free(replica);
+    gsi_table_free(described);
 }
 
-bool gsi_replica_check_step(struct gsi_replica_check *check, struct gsi_table *table)
+bool gsi_replicas_find_builds(struct gsi_replicas *replicas, struct gsi_table *table)
 {
     bool done = true;
-    for (size_t i = 0; i < check->count; i++) {
-        struct region *region = &check->regions[i];
-        if (region->client && gsi_optional_calls_step(&region->calls, region->client)) {
-            mark_building(region, table);
-            free_region(region);
+    for (struct gsi_replica *replica = replicas->at; replica < replicas->at + replicas->count; replica++) {
+        if (replica->describe.first && gsi_optional_calls_step(&replica->describe, replica->client)) {
+            mark_builds(replica, table);
+            gsi_optional_calls_free(&replica->describe);
         }
-        done &= !region->client;
+        done &= !replica->describe.first;
     }
     return done;
 }

@@ -1,21 +1,31 @@
-/* A global table's other Regions. One Region's index can be ACTIVE while the others still backfill. */
+/* A global table's other Regions. */
 #ifndef GSI_TABLE_REPLICAS_H
 #define GSI_TABLE_REPLICAS_H
 
-#include "aws/client.h"
-#include "schema/table.h"
+#include "table/control.h"
+#include "table/optional_calls.h"
 
-/* A new array of {"region", "address"}, for each replica but the client's own and those that are going away.
- * The address is the table's ARN or name there. */
-json_t *gsi_replicas_list(const struct gsi_client *client, const struct gsi_table *table);
+struct gsi_replica {
+    struct gsi_client *client;
+    struct gsi_control *control;
+    struct gsi_table *table; /* NULL until described */
+    struct gsi_optional_calls describe;
+};
 
-struct gsi_replica_check;
+/* The replicas in other Regions, less those that are going away. It starts zeroed. */
+struct gsi_replicas {
+    struct gsi_replica *at;
+    size_t count;
+    bool listed;
+};
 
-struct gsi_replica_check *gsi_replica_check_new(struct gsi_client *client, const struct gsi_table *table);
-void gsi_replica_check_free(struct gsi_replica_check *check);
+/* Fills the list on its first call. Sends nothing. */
+void gsi_replicas_list(struct gsi_replicas *replicas, struct gsi_client *client,
+                       const struct gsi_table *table);
+void gsi_replicas_free(struct gsi_replicas *replicas);
 
-/* A step that stays true, at once for a table without replicas. Sets `backfilling` on each of the table's
- * indexes that another Region is still building. A Region that cannot be asked gets a warning. */
-bool gsi_replica_check_step(struct gsi_replica_check *check, struct gsi_table *table);
+/* One Region's index can be ACTIVE while the others still backfill. This sets `backfilling` on each such
+ * index of `table`. A step that stays true. A Region that cannot be asked gets a warning. */
+bool gsi_replicas_find_builds(struct gsi_replicas *replicas, struct gsi_table *table);
 
 #endif
