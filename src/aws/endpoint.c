@@ -29,24 +29,19 @@ struct override {
     char origin[64];
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_under(const char *host, const char *domain)
 {
     size_t length = strlen(host), domain_length = strlen(domain);
     length -= length && host[length - 1] == '.';
     return length > domain_length && host[length - domain_length - 1] == '.' &&
-           starts_with(host + length - domain_length, domain);
+           gsi_after(host + length - domain_length, domain);
 }
 
 /* An emulator behind a load balancer has a name under amazonaws.com too. */
 static bool is_aws_dynamodb(const char *host)
 {
-    if (!starts_with(host, "dynamodb.") && !starts_with(host, "dynamodb-fips.") &&
-        !strstr(host, ".dynamodb.") && !strstr(host, ".dynamodb-fips.") && !strstr(host, ".ddb."))
+    if (!gsi_after(host, "dynamodb.") && !gsi_after(host, "dynamodb-fips.") && !strstr(host, ".dynamodb.") &&
+        !strstr(host, ".dynamodb-fips.") && !strstr(host, ".ddb."))
         return false;
     for (size_t i = 0; i < GSI_COUNT(partitions); i++)
         if (is_under(host, partitions[i].suffix) || is_under(host, partitions[i].dual_stack_suffix))
@@ -173,12 +168,12 @@ static struct override choose_override(const struct gsi_endpoint_query *query, e
 static char *standard_url(const char *region, enum gsi_service service, bool fips, bool dual_stack)
 {
     const struct partition *partition = partitions;
-    while (!starts_with(region, partition->region_prefix))
+    while (!gsi_after(region, partition->region_prefix))
         partition++;
     const char *prefix = gsi_service_info(service)->host_prefix;
     if (service == GSI_SERVICE_STREAMS && dual_stack && !*partition->region_prefix)
         prefix = "streams-dynamodb";
-    if (starts_with(region, "us-gov-") && (!dual_stack || service == GSI_SERVICE_CLOUDWATCH))
+    if (gsi_after(region, "us-gov-") && (!dual_stack || service == GSI_SERVICE_CLOUDWATCH))
         fips = false; /* GovCloud's standard names are its FIPS ones */
     return gsi_format("https://%s%s.%s.%s", prefix, fips ? "-fips" : "", region,
                       dual_stack ? partition->dual_stack_suffix : partition->suffix);

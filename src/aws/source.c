@@ -1,18 +1,13 @@
 #include "aws/source.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "net/url.h"
 
 enum gsi_answer gsi_source_fail(struct gsi_credential_lookup *lookup, const char *format, ...)
 {
-    char text[sizeof lookup->task->error.message];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(text, sizeof text, format, args);
-    va_end(args);
+    char text[sizeof lookup->task->error.message] = "";
+    GSI_APPEND_ARGUMENTS(text, format);
     gsi_fail(&lookup->task->error, GSI_E_CREDENTIALS, "%s", text);
     return GSI_BROKEN;
 }

@@ -7,6 +7,9 @@
 
 #include "base/memory.h"
 
+#define GSI_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define GSI_DIGITS "0123456789"
+
 struct gsi_span {
     const char *data;
     size_t size;
@@ -31,6 +34,12 @@ static inline bool gsi_span_equal(struct gsi_span a, struct gsi_span b)
 static inline bool gsi_span_is(struct gsi_span span, const char *text)
 {
     return gsi_span_equal(span, gsi_span_of(text));
+}
+
+/* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
+static inline const char *gsi_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 static inline struct gsi_span gsi_buf_span(const struct gsi_buf *buf)

@@ -1,6 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -51,6 +50,13 @@ static size_t sequence_length(const unsigned char *at)
     return length;
 }
 
+bool gsi_text_is_utf8(const char *text)
+{
+    for (size_t length = 1; *text && length; text += length)
+        length = sequence_length((const unsigned char *)text);
+    return !*text;
+}
+
 void gsi_text_make_valid(char *text)
 {
     while (*text) {
@@ -61,19 +67,16 @@ void gsi_text_make_valid(char *text)
     }
 }
 
-GSI_PRINTF(2, 0) static void append_list(struct gsi_error *error, const char *format, va_list args)
+void gsi_text_append(char *text, size_t size, const char *format, va_list args)
 {
-    size_t used = strlen(error->message);
-    (void)vsnprintf(error->message + used, sizeof error->message - used, format, args);
-    gsi_text_make_valid(error->message + used);
+    size_t used = strlen(text);
+    (void)vsnprintf(text + used, size - used, format, args);
+    gsi_text_make_valid(text + used);
 }
 
 GSI_PRINTF(2, 3) static void append(struct gsi_error *error, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    append_list(error, format, args);
-    va_end(args);
+    GSI_APPEND_ARGUMENTS(error->message, format);
 }
 
 bool gsi_fail(struct gsi_error *error, enum gsi_code code, const char *format, ...)
@@ -81,10 +84,7 @@ bool gsi_fail(struct gsi_error *error, enum gsi_code code, const char *format, .
     if (error->code)
         return false;
     *error = (struct gsi_error){.code = code};
-    va_list args;
-    va_start(args, format);
-    append_list(error, format, args);
-    va_end(args);
+    GSI_APPEND_ARGUMENTS(error->message, format);
     return false;
 }
 
@@ -99,10 +99,7 @@ bool gsi_error_wrap(struct gsi_error *error, const char *format, ...)
 {
     struct gsi_error inner = *error;
     error->message[0] = '\0';
-    va_list args;
-    va_start(args, format);
-    append_list(error, format, args);
-    va_end(args);
+    GSI_APPEND_ARGUMENTS(error->message, format);
     append(error, ": %s", inner.message);
     return false;
 }
@@ -111,10 +108,7 @@ bool gsi_error_advise(struct gsi_error *error, const char *format, ...)
 {
     size_t used = strlen(error->message);
     append(error, "%s ", used && error->message[used - 1] == '.' ? "" : ".");
-    va_list args;
-    va_start(args, format);
-    append_list(error, format, args);
-    va_end(args);
+    GSI_APPEND_ARGUMENTS(error->message, format);
     return false;
 }
 

@@ -1,7 +1,5 @@
 #include "base/json.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "base/error.h"
@@ -66,15 +64,8 @@ json_t *gsi_json_array_in(json_t *object, const char *name)
     return member_or_new(object, name, json_array);
 }
 
-json_t *gsi_json_format(const char *format, ...)
+json_t *gsi_json_take_text(char *text)
 {
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    if (length < 0)
-        abort();
     gsi_text_make_valid(text);
     json_t *value = json_string(text);
     free(text);

@@ -28,8 +28,9 @@ static inline void gsi_json_replace(json_t **slot, json_t *value)
     *slot = value;
 }
 
-/* A new string. Unlike json_sprintf it never gives NULL: bytes that are not UTF-8 become '?'. */
-json_t *gsi_json_format(const char *format, ...) GSI_PRINTF(1, 2);
+/* A new string, in which bytes that are not UTF-8 have become '?'. Never NULL. The first frees `text`. */
+json_t *gsi_json_take_text(char *text);
+#define gsi_json_format(...) gsi_json_take_text(gsi_format(__VA_ARGS__))
 
 /* A new string such as "2027-01-02T08:00:00Z". */
 json_t *gsi_json_time(int64_t epoch_s);

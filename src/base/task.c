@@ -1,8 +1,5 @@
 #include "base/task.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner)
 {
     *task = (struct gsi_task){.loop = loop,
@@ -55,11 +52,7 @@ void gsi_task_note(struct gsi_task *task, enum gsi_level level, const char *form
 {
     if (!task->note || (level == GSI_DEBUG && !task->verbose))
         return;
-    char text[sizeof task->error.message];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    gsi_text_make_valid(text);
+    char text[sizeof task->error.message] = "";
+    GSI_APPEND_ARGUMENTS(text, format);
     task->note(task->owner, level, text);
 }

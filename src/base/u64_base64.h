@@ -1,8 +1,14 @@
-/* 64-bit words in saved state, as one base64 string that reads the same on every machine. */
+/* Base64 strings for saved state: of bytes, and of 64-bit integers, which read the same on every machine. */
 #ifndef GSI_BASE_U64_BASE64_H
 #define GSI_BASE_U64_BASE64_H
 
 #include "base/json.h"
+
+/* A new string. */
+json_t *gsi_base64_save(const void *bytes, size_t size);
+
+/* New memory, or NULL if `saved` is not base64. `size` includes a zero for each character of padding. */
+void *gsi_base64_load(const json_t *saved, size_t *size);
 
 /* A new string. */
 json_t *gsi_u64_base64_save(const uint64_t *words, size_t count);

@@ -113,7 +113,7 @@ struct cli_output *cli_output_open(const char *path)
     if (fd < 0 && !(errno == ENXIO && stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
         return NULL;
     struct cli_output *output = cli_checked(malloc(sizeof *output));
-    *output = (struct cli_output){.fd = fd, .path = cli_sprintf("%s", path), .next = outputs};
+    *output = (struct cli_output){.fd = fd, .path = cli_checked(strdup(path)), .next = outputs};
     return outputs = output;
 }
 
@@ -141,7 +141,7 @@ void cli_output_give(struct cli_output *output, char *text)
 
 void cli_output_put(struct cli_output *output, const char *text)
 {
-    cli_output_give(output, cli_sprintf("%s", text));
+    cli_output_give(output, cli_checked(strdup(text)));
 }
 
 bool cli_output_is_idle(const struct cli_output *output)
@@ -221,7 +221,8 @@ bool cli_is_same_file(const char *a, const char *b)
 
 static int replace_regular_file(const char *path, mode_t mode, const char *text)
 {
-    char *draft = cli_sprintf("%s.XXXXXX", path);
+    char *draft = NULL;
+    cli_checked(asprintf(&draft, "%s.XXXXXX", path) >= 0 ? draft : NULL);
     int fd = mkostemp(draft, O_CLOEXEC);
     int failure = fd < 0 ? errno : write_all(fd, text);
     if (!failure && (fchmod(fd, mode) != 0 || fsync(fd) != 0 || rename(draft, path) != 0))

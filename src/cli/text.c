@@ -8,28 +8,13 @@
 #include <wchar.h>
 #include <wctype.h>
 
-static void check_memory(bool enough)
+void *cli_checked(void *memory)
 {
-    if (!enough) {
+    if (!memory) {
         fputs("add-gsi: out of memory\n", stderr);
         abort();
     }
-}
-
-void *cli_checked(void *memory)
-{
-    check_memory(memory != NULL);
     return memory;
-}
-
-char *cli_sprintf(const char *format, ...)
-{
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    check_memory(vasprintf(&text, format, args) >= 0);
-    va_end(args);
-    return text;
 }
 
 void cli_text_open(struct cli_text *text)
@@ -39,8 +24,7 @@ void cli_text_open(struct cli_text *text)
 
 char *cli_text_close(struct cli_text *text)
 {
-    check_memory(fclose(text->out) == 0);
-    return text->data;
+    return cli_checked(fclose(text->out) == 0 ? text->data : NULL);
 }
 
 /* Reads one character and returns its size. A byte that is not UTF-8 gives WEOF. */
@@ -64,7 +48,7 @@ static bool misleads(wint_t c)
 char *cli_safe_list(const char *format, va_list args)
 {
     char *raw = NULL;
-    check_memory(vasprintf(&raw, format, args) >= 0);
+    cli_checked(vasprintf(&raw, format, args) >= 0 ? raw : NULL);
     struct cli_text safe;
     cli_text_open(&safe);
     for (const char *at = raw; *at;) {

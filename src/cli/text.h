@@ -11,8 +11,6 @@
 
 /* Aborts if an allocation has failed. */
 void *cli_checked(void *memory);
-/* A new string. */
-char *cli_sprintf(const char *format, ...) CLI_PRINTF(1, 2);
 
 /* Write to `out`. It must not move while open. */
 struct cli_text {

@@ -52,18 +52,16 @@ static bool place_name(struct gsi_derivation *derivation, struct gsi_span name, 
 static const char *read_attribute(struct gsi_derivation *derivation, const char *text, const char *form,
                                   size_t *place, struct gsi_error *error)
 {
-    json_t *utf8 = json_string(text);
     struct gsi_span name = {text, strcspn(text, "=")};
     bool ok = false;
     if (strlen(text) > GSI_DERIVE_MAX_TEXT_BYTES)
         gsi_fail(error, GSI_E_USAGE, "it is longer than %d bytes", GSI_DERIVE_MAX_TEXT_BYTES);
-    else if (!utf8)
+    else if (!gsi_text_is_utf8(text))
         gsi_fail(error, GSI_E_USAGE, "it is not UTF-8 text");
     else if (!name.size || !text[name.size])
         gsi_fail(error, GSI_E_USAGE, "write it as %s", form);
     else
         ok = place_name(derivation, name, place, error);
-    json_decref(utf8);
     return ok ? text + name.size + 1 : NULL;
 }
 

@@ -161,18 +161,11 @@ const char *gsi_unescape(const char *at, const char *end, size_t *size, struct g
     return at;
 }
 
-void gsi_buf_add_unescaped(struct gsi_buf *out, struct gsi_span escaped)
-{
-    size_t size = 0;
-    if (escaped.size)
-        gsi_unescape(escaped.data, escaped.data + escaped.size, &size, out);
-}
-
 struct gsi_span gsi_unescaped(struct gsi_span escaped, struct gsi_buf *scratch)
 {
     if (!escaped.size || !memchr(escaped.data, '\\', escaped.size))
         return escaped;
-    scratch->size = 0;
-    gsi_buf_add_unescaped(scratch, escaped);
+    size_t size = scratch->size = 0;
+    gsi_unescape(escaped.data, escaped.data + escaped.size, &size, scratch);
     return gsi_buf_span(scratch);
 }

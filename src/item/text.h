@@ -53,10 +53,8 @@ GSI_INLINE const char *gsi_skip_plain(const char *at, const char *end)
  * NULL if the content is malformed. Adds its length in UTF-8 to `size`, and appends it to `out`, if given. */
 const char *gsi_unescape(const char *at, const char *end, size_t *size, struct gsi_buf *out);
 
-/* Appends what the well-formed content of a string stands for. */
-void gsi_buf_add_unescaped(struct gsi_buf *out, struct gsi_span escaped);
-
-/* The same without a copy where there is no escape. Otherwise the result replaces what `scratch` holds. */
+/* What the well-formed content of a string stands for: `escaped` itself if it has no escape, or else a copy
+ * that replaces what `scratch` holds. */
 struct gsi_span gsi_unescaped(struct gsi_span escaped, struct gsi_buf *scratch);
 
 #endif

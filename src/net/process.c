@@ -1,8 +1,6 @@
 #include "net/process.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define OUTPUT_LIMIT GSI_MB
@@ -24,11 +22,8 @@ struct gsi_process {
 /* The first failure sticks. */
 GSI_PRINTF(2, 3) static void fail(struct gsi_process *process, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
     if (!process->result.failure[0])
-        (void)vsnprintf(process->result.failure, sizeof process->result.failure, format, args);
-    va_end(args);
+        GSI_APPEND_ARGUMENTS(process->result.failure, format);
 }
 
 static void on_closed(uv_handle_t *handle)

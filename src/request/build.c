@@ -77,14 +77,6 @@ void gsi_request_free(struct gsi_request *request)
         gsi_job_abandon(&request->job, free_request, request);
 }
 
-static bool is_utf8(const char *text)
-{
-    json_t *string = json_string(text);
-    bool valid = string != NULL;
-    json_decref(string);
-    return valid;
-}
-
 bool gsi_request_add_table(struct gsi_request *request, const char *table, struct gsi_error *error)
 {
     const struct gsi_command_row *command = gsi_command_row(request->command);
@@ -92,7 +84,7 @@ bool gsi_request_add_table(struct gsi_request *request, const char *table, struc
     if (*slot)
         return gsi_fail(error, GSI_E_USAGE, "unexpected argument \"%s\". The form is add-gsi %s %s [OPTIONS]",
                         table, command->info.name, command->info.arguments);
-    if (!is_utf8(table))
+    if (!gsi_text_is_utf8(table))
         return gsi_fail(error, GSI_E_USAGE, "the table \"%s\" is not UTF-8 text", table);
     *slot = gsi_strdup(table);
     return true;
@@ -121,7 +113,7 @@ static bool check_value(const struct gsi_request *request, const struct gsi_opti
         return gsi_fail(error, GSI_E_USAGE, "--%s needs a value: %s", option->name, option->value);
     if (!option->repeatable && gsi_request_get(request, option->name))
         return gsi_fail(error, GSI_E_USAGE, "--%s is given twice. Keep one", option->name);
-    return option->is_path || is_utf8(value) ||
+    return option->is_path || gsi_text_is_utf8(value) ||
            gsi_fail(error, GSI_E_USAGE, "the value of --%s is not UTF-8 text", option->name);
 }
 

@@ -1,37 +1,15 @@
 #include "request/change.h"
 
-#include "request/value.h"
 #include "schema/file.h"
 #include "schema/syntax/parse.h"
 
 typedef bool flag_fn(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 
-static struct gsi_derivation *derivation_of(struct gsi_wanted *wanted)
-{
-    if (!wanted->derivation)
-        wanted->derivation = gsi_derivation_new();
-    return wanted->derivation;
-}
-
-static bool add_rule(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
-{
-    return gsi_derivation_add_rule(derivation_of(wanted), text, error);
-}
-
-static bool add_condition(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
-{
-    return gsi_derivation_add_condition(derivation_of(wanted), text, error);
-}
-
+/* The option's row has checked the word. */
 static bool set_strategy(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
 {
-    static const enum gsi_strategy choices[] = {GSI_STRATEGY_AUTO, GSI_STRATEGY_IN_PLACE,
-                                                GSI_STRATEGY_REBUILD};
-    unsigned choice;
-    if (!gsi_value_choose(&gsi_option_find(GSI_COMMAND_APPLY, "strategy")->info, text, &choice, error))
-        return false;
-    wanted->strategy = choices[choice];
-    return true;
+    (void)error;
+    return gsi_strategy_parse(text, &wanted->strategy);
 }
 
 static bool set_target(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
@@ -105,8 +83,8 @@ static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *e
            read_flag(request, "gsi", gsi_wanted_add_gsi, error) &&
            read_flag(request, "lsi", gsi_wanted_add_lsi, error) &&
            read_flag(request, "drop-gsi", gsi_wanted_add_drop, error) &&
-           read_flag(request, "derive", add_rule, error) &&
-           read_flag(request, "where", add_condition, error) &&
+           read_flag(request, "derive", gsi_wanted_add_rule, error) &&
+           read_flag(request, "where", gsi_wanted_add_condition, error) &&
            read_flag(request, "strategy", set_strategy, error) &&
            read_flag(request, "target", set_target, error) && read_file(request, error) &&
            read_flag(request, "project", gsi_wanted_set_projection, error) &&

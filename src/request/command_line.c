@@ -3,7 +3,7 @@
 
 static void add_word(struct gsi_buf *line, const char *word)
 {
-    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=,.:/@%";
+    static const char plain[] = GSI_LETTERS GSI_DIGITS "_-+=,.:/@%";
     /* zsh expands a word that starts with an equals sign. */
     if (word[0] && word[0] != '=' && !word[strspn(word, plain)]) {
         gsi_buf_add_text(line, word);

@@ -2,6 +2,7 @@
 #include "aws/arn.h"
 #include "request/change.h"
 #include "request/options.h"
+#include "state/store.h"
 
 static bool has(const struct gsi_request *request, const char *name)
 {
@@ -51,9 +52,8 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
 
 static bool check_shard(const struct gsi_request *request, struct gsi_error *error)
 {
-    static const char shared[] = "dynamodb:";
-    bool is_shared = request->state ? strncmp(request->state, shared, strlen(shared)) == 0
-                                    : request->command != GSI_COMMAND_COPY;
+    bool is_shared =
+        request->state ? gsi_store_needs(request->state).table != NULL : request->command != GSI_COMMAND_COPY;
     return !request->share.count || is_shared ||
            gsi_fail(error, GSI_E_USAGE,
                     "--shard needs state that every task sees: use --state dynamodb:TABLE");

@@ -5,8 +5,6 @@
 
 #include "base/nearest.h"
 
-#define DIGITS "0123456789"
-
 _Static_assert(sizeof(enum gsi_verify) == sizeof(unsigned), "a choice is stored as an unsigned");
 
 enum { MAX_DIGITS = 15, MAX_SHARDS = 4096 };
@@ -14,8 +12,8 @@ enum { MAX_DIGITS = 15, MAX_SHARDS = 4096 };
 /* Reads digits with an optional fraction, and moves `*at` past them. */
 static bool take_number(const char **at, double *number)
 {
-    size_t whole = strspn(*at, DIGITS);
-    size_t fraction = (*at)[whole] == '.' ? strspn(*at + whole + 1, DIGITS) : 0;
+    size_t whole = strspn(*at, GSI_DIGITS);
+    size_t fraction = (*at)[whole] == '.' ? strspn(*at + whole + 1, GSI_DIGITS) : 0;
     if (whole + fraction == 0 || whole + fraction > MAX_DIGITS)
         return false;
     const char *end = *at + whole + (fraction ? fraction + 1 : 0);
@@ -28,7 +26,7 @@ static bool take_number(const char **at, double *number)
 
 static bool take_whole(const char **at, double *number)
 {
-    return (*at)[strspn(*at, DIGITS)] != '.' && take_number(at, number);
+    return (*at)[strspn(*at, GSI_DIGITS)] != '.' && take_number(at, number);
 }
 
 static bool read_positive(const char *text, double *number)
@@ -144,8 +142,9 @@ static bool read_price(const char *text, struct gsi_prices *prices, struct gsi_e
            expected(error, "a number of dollars above 0 after the =, such as 0.625");
 }
 
-bool gsi_value_choose(const struct gsi_option_info *option, const char *text, unsigned *choice,
-                      struct gsi_error *error)
+/* Finds `text`, in any letter case, among the option's choices. */
+static bool read_choice(const struct gsi_option_info *option, const char *text, unsigned *choice,
+                        struct gsi_error *error)
 {
     char *choices = gsi_strdup(option->value);
     struct gsi_nearest nearest = {.typed = text};
@@ -164,7 +163,7 @@ bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *o
 {
     void *member = (char *)request + option->offset;
     unsigned choice = 0;
-    if (option->info.is_choice && !gsi_value_choose(&option->info, text, &choice, error))
+    if (option->info.is_choice && !read_choice(&option->info, text, &choice, error))
         return false;
     switch (option->kind) {
     case GSI_VALUE_KEPT:

@@ -8,8 +8,4 @@
 bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *option, const char *text,
                      struct gsi_error *error);
 
-/* The place of `text`, in any letter case, among the option's choices. */
-bool gsi_value_choose(const struct gsi_option_info *option, const char *text, unsigned *choice,
-                      struct gsi_error *error);
-
 #endif

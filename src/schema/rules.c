@@ -14,15 +14,19 @@ const struct gsi_units_spelling gsi_cap_spelling = {"OnDemandThroughput", "MaxRe
 const struct gsi_units_spelling gsi_warm_spelling = {"WarmThroughput", "ReadUnitsPerSecond",
                                                      "WriteUnitsPerSecond"};
 
+bool gsi_name_is_valid(const char *name)
+{
+    size_t length = strspn(name, GSI_LETTERS GSI_DIGITS "_.-");
+    return !name[length] && length >= MIN_NAME_BYTES && length < GSI_NAME_BYTES;
+}
+
 bool gsi_name_check(const char *what, const char *name, struct gsi_error *error)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
-    if (!name[length] && length >= MIN_NAME_BYTES && length < GSI_NAME_BYTES)
-        return true;
-    return gsi_fail(
-        error, GSI_E_USAGE,
-        "%s \"%.300s\" is not a valid name: DynamoDB takes 3 to 255 letters, digits, '_', '-' and '.'", what,
-        name);
+    return gsi_name_is_valid(name) ||
+           gsi_fail(
+               error, GSI_E_USAGE,
+               "%s \"%.300s\" is not a valid name: DynamoDB takes 3 to 255 letters, digits, '_', '-' and '.'",
+               what, name);
 }
 
 const char *gsi_bare_table_name(const char *name)
@@ -86,10 +90,8 @@ static bool check_attribute(const char *attribute, struct gsi_error *error)
         return gsi_fail(error, GSI_E_USAGE,
                         "the attribute name \"%.40s...\" has %zu bytes; an index takes 255", attribute,
                         length);
-    json_t *text = json_string(attribute);
-    bool valid = text != NULL;
-    json_decref(text);
-    return valid || gsi_fail(error, GSI_E_USAGE, "the attribute name \"%s\" is not UTF-8", attribute);
+    return gsi_text_is_utf8(attribute) ||
+           gsi_fail(error, GSI_E_USAGE, "the attribute name \"%s\" is not UTF-8", attribute);
 }
 
 bool gsi_key_schema_add(struct gsi_key_schema *key, const char *attribute, enum gsi_type type, bool hash,
@@ -97,9 +99,8 @@ bool gsi_key_schema_add(struct gsi_key_schema *key, const char *attribute, enum 
 {
     if (!check_attribute(attribute, error))
         return false;
-    for (size_t i = 0; i < key->count; i++)
-        if (strcmp(key->parts[i].name, attribute) == 0)
-            return gsi_fail(error, GSI_E_USAGE, "the key names \"%s\" twice", attribute);
+    if (gsi_key_schema_has(key, attribute))
+        return gsi_fail(error, GSI_E_USAGE, "the key names \"%s\" twice", attribute);
     const char *role = hash ? "partition" : "sort";
     size_t in_role = hash ? key->hash_count : key->count - key->hash_count;
     if (in_role && !several)

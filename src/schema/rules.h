@@ -16,6 +16,7 @@ extern const struct gsi_units_spelling gsi_cap_spelling;
 extern const struct gsi_units_spelling gsi_warm_spelling;
 
 /* Whether a table or an index may be called this. `what` names the thing in the message. */
+bool gsi_name_is_valid(const char *name);
 bool gsi_name_check(const char *what, const char *name, struct gsi_error *error);
 
 /* A table's name, whether it is given alone or in an ARN. */

@@ -17,6 +17,20 @@ void gsi_wanted_free(struct gsi_wanted *wanted)
     *wanted = (struct gsi_wanted){0};
 }
 
+const char *gsi_strategy_name(enum gsi_strategy strategy)
+{
+    static const char *const names[] = {"auto", "none", "in-place", "rebuild"};
+    return names[strategy];
+}
+
+bool gsi_strategy_parse(const char *text, enum gsi_strategy *strategy)
+{
+    for (*strategy = GSI_STRATEGY_REBUILD; *strategy != GSI_STRATEGY_AUTO; --*strategy)
+        if (strcasecmp(text, gsi_strategy_name(*strategy)) == 0)
+            return *strategy != GSI_STRATEGY_NONE;
+    return strcasecmp(text, gsi_strategy_name(GSI_STRATEGY_AUTO)) == 0;
+}
+
 /* Reads up to one of `stops`, without escapes and surrounding spaces, and leaves `*at` on the stop. */
 static const char *take_word(const char **at, const char *stops, struct gsi_buf *word)
 {
@@ -219,6 +233,23 @@ struct gsi_units gsi_wanted_capacity(const struct gsi_index *index, const struct
     struct gsi_units now = live->throughput.provisioned;
     return (struct gsi_units){unless_outgrown(asked.read, index->file_table_units.read, now.read),
                               unless_outgrown(asked.write, index->file_table_units.write, now.write)};
+}
+
+static struct gsi_derivation *derivation_of(struct gsi_wanted *wanted)
+{
+    if (!wanted->derivation)
+        wanted->derivation = gsi_derivation_new();
+    return wanted->derivation;
+}
+
+bool gsi_wanted_add_rule(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
+{
+    return gsi_derivation_add_rule(derivation_of(wanted), text, error);
+}
+
+bool gsi_wanted_add_condition(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
+{
+    return gsi_derivation_add_condition(derivation_of(wanted), text, error);
 }
 
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error)

@@ -23,6 +23,10 @@ struct gsi_wanted {
 
 void gsi_wanted_free(struct gsi_wanted *wanted);
 
+/* Such as "in-place". Parsing takes any letter case, and every name but "none". */
+const char *gsi_strategy_name(enum gsi_strategy strategy);
+bool gsi_strategy_parse(const char *text, enum gsi_strategy *strategy);
+
 /* Each takes one flag's value, and fails with GSI_E_USAGE. Projections and capacities come after indexes.
  * In an attribute's name, a backslash makes the next character plain: aws\:rep, a\,b, a\+b, a\\b. */
 bool gsi_wanted_add_gsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
@@ -30,6 +34,8 @@ bool gsi_wanted_add_lsi(struct gsi_wanted *wanted, const char *text, struct gsi_
 bool gsi_wanted_set_key(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_add_rule(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_add_condition(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error);
 
 /* The provisioned capacity that is asked for a wanted index of the `live` table; 0 stands for the table's. A

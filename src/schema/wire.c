@@ -163,9 +163,7 @@ json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
         add_assignment(file, "Derive", gsi_derivation_rule_text(derivation, i));
     for (size_t i = 0; i < gsi_derivation_condition_count(derivation); i++)
         add_assignment(file, "Where", gsi_derivation_condition_text(derivation, i));
-    const char *strategy = wanted->strategy == GSI_STRATEGY_REBUILD    ? "rebuild"
-                           : wanted->strategy == GSI_STRATEGY_IN_PLACE ? "in-place"
-                                                                       : "auto";
+    const char *strategy = gsi_strategy_name(wanted->strategy);
     json_object_update_new(file, json_pack("{s:o*, s:s, s:s*, s:o*}", "DropIndexes",
                                            json_deep_copy(wanted->drops), "Strategy", strategy, "Target",
                                            wanted->target, "Offline", wanted->offline ? json_true() : NULL));

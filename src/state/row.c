@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <libdeflate.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 
+#include "base/u64_base64.h"
 #include "state/envelope.h"
 
 #define KEY "add_gsi_id"
@@ -30,27 +30,23 @@ static json_t *compressed(struct gsi_span text)
     size_t room = libdeflate_gzip_compress_bound(compressor, text.size);
     unsigned char *packed = gsi_alloc(room, 1);
     size_t size = libdeflate_gzip_compress(compressor, text.data, text.size, packed, room);
-    unsigned char *encoded = gsi_alloc(size / 3 + 2, 4);
-    EVP_EncodeBlock(encoded, packed, (int)size);
-    json_t *value = json_pack("{ss}", "B", encoded);
-    free(encoded);
+    json_t *value = json_pack("{so}", "B", gsi_base64_save(packed, size));
     free(packed);
     libdeflate_free_compressor(compressor);
     return value;
 }
 
-/* Leaves `text` empty if `encoded` is not gzip. Base64's padding decodes to zeros after the end of it. */
-static void decompress(const char *encoded, struct gsi_buf *text)
+/* Leaves `text` empty if `encoded` is not gzip. */
+static void decompress(const json_t *encoded, struct gsi_buf *text)
 {
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
     if (!decompressor)
         abort();
-    size_t length = strlen(encoded);
-    unsigned char *packed = gsi_alloc(length + 1, 1);
-    int size = EVP_DecodeBlock(packed, (const unsigned char *)encoded, (int)length);
+    size_t size = 0;
+    void *packed = gsi_base64_load(encoded, &size);
     char *room = gsi_buf_reserve(text, MAX_ENVELOPE_BYTES);
-    if (size < 0 || libdeflate_gzip_decompress(decompressor, packed, (size_t)size, room, MAX_ENVELOPE_BYTES,
-                                               &text->size) != LIBDEFLATE_SUCCESS)
+    if (!packed || libdeflate_gzip_decompress(decompressor, packed, size, room, MAX_ENVELOPE_BYTES,
+                                              &text->size) != LIBDEFLATE_SUCCESS)
         text->size = 0;
     free(packed);
     libdeflate_free_decompressor(decompressor);
@@ -193,7 +189,7 @@ json_t *gsi_row_records(const struct gsi_record *record, const json_t *item)
         return json_object();
     struct gsi_buf text = {0};
     if (gsi_json_at(item, "envelope.B"))
-        decompress(gsi_json_text(item, "envelope.B"), &text);
+        decompress(gsi_json_at(item, "envelope.B"), &text);
     else
         gsi_buf_add_text(&text, gsi_json_text(item, "envelope.S"));
     char *what = gsi_format("the item '%s' in the state table %s", record->id, record->store->table);

@@ -3,9 +3,8 @@
 
 #include <strings.h>
 
+#include "schema/rules.h"
 #include "state/backend.h"
-
-enum { SHORTEST_TABLE_NAME = 3, LONGEST_TABLE_NAME = 255 };
 
 static const char table_prefix[] = "dynamodb:";
 
@@ -15,16 +14,10 @@ static const char *table_in(const char *location)
     return location && strncasecmp(location, table_prefix, length) == 0 ? location + length : NULL;
 }
 
-static bool is_table_name(const char *name)
-{
-    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-");
-    return !name[length] && length >= SHORTEST_TABLE_NAME && length <= LONGEST_TABLE_NAME;
-}
-
 static bool check_location(const char *location, struct gsi_error *error)
 {
     const char *table = table_in(location);
-    if (table && !is_table_name(table))
+    if (table && !gsi_name_is_valid(table))
         return gsi_fail(
             error, GSI_E_USAGE,
             "--state %s: give dynamodb:TABLE, with a name of 3 to 255 letters, digits, '_', '-' or '.'",

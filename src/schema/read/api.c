@@ -189,9 +189,8 @@ static void note_other_changes(struct gsi_reading *reading, const struct gsi_nod
 
 /* Hands each member to `add` as the text NAME=VALUE that its flag would take. */
 static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
-                       bool (*add)(struct gsi_derivation *, const char *, struct gsi_error *))
+                       bool (*add)(struct gsi_wanted *, const char *, struct gsi_error *))
 {
-    struct gsi_wanted *wanted = reading->wanted;
     for (size_t i = 0; gsi_node_expect(reading->document, map, GSI_NODE_MAP) && i < map->count; i++) {
         const struct gsi_node *member = &map->children[i];
         struct gsi_error fault = {0};
@@ -206,10 +205,8 @@ static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
         else if (strchr(member->name, '='))
             gsi_fail(&fault, GSI_E_FILE, "an attribute with '=' in its name cannot be used here");
         else if (gsi_node_expect(reading->document, member, GSI_NODE_TEXT)) {
-            if (!wanted->derivation)
-                wanted->derivation = gsi_derivation_new();
             char *text = gsi_format("%s=%s", member->name, member->text);
-            add(wanted->derivation, text, &fault);
+            add(reading->wanted, text, &fault);
             free(text);
         }
         gsi_reading_blame(reading, member->place, &fault);
@@ -245,10 +242,10 @@ static void read_derivation(struct gsi_reading *reading, const struct gsi_node *
 {
     const struct gsi_node *rules = gsi_node_get(top, "Derive");
     const struct gsi_node *where = gsi_node_get(top, "Where");
-    read_rules(reading, rules, gsi_derivation_add_rule);
+    read_rules(reading, rules, gsi_wanted_add_rule);
     note_constants(reading, rules);
     refuse_empty_where(reading, top);
-    read_rules(reading, where, gsi_derivation_add_condition);
+    read_rules(reading, where, gsi_wanted_add_condition);
     if (where && !gsi_derivation_count(reading->wanted->derivation))
         gsi_document_fail(reading->document, where->place, "Where limits Derive, and there is no Derive");
 }
@@ -258,11 +255,7 @@ static void read_route(struct gsi_reading *reading, const struct gsi_node *top)
     struct gsi_wanted *wanted = reading->wanted;
     const struct gsi_node *strategy = gsi_node_get(top, "Strategy");
     enum gsi_strategy route = GSI_STRATEGY_AUTO;
-    if (gsi_node_is(top, "Strategy", "in-place"))
-        route = GSI_STRATEGY_IN_PLACE;
-    else if (gsi_node_is(top, "Strategy", "rebuild"))
-        route = GSI_STRATEGY_REBUILD;
-    else if (gsi_node_text(reading->document, strategy) && !gsi_node_is(top, "Strategy", "auto"))
+    if (gsi_node_text(reading->document, strategy) && !gsi_strategy_parse(strategy->text, &route))
         gsi_document_fail(reading->document, strategy->place,
                           "Strategy is \"%.300s\"; it must be auto, in-place or rebuild", strategy->text);
     if (wanted->strategy == GSI_STRATEGY_AUTO)

@@ -63,14 +63,7 @@ static bool stands_for(const struct gsi_candidate *candidate, const char *text)
            (candidate->name.kind != GSI_NODE_TEXT && has_short_id(candidate, text));
 }
 
-static bool is_any(const struct gsi_candidate *candidate, const char *text)
-{
-    (void)candidate;
-    (void)text;
-    return true;
-}
-
-/* The only match, or else the only one that is not disabled, or NULL. */
+/* The only match, or else the only one that is not disabled, or NULL. Without `matches`, all match. */
 static const struct gsi_candidate *only(const struct gsi_reading *reading, match_fn *matches,
                                         const char *text)
 {
@@ -78,7 +71,7 @@ static const struct gsi_candidate *only(const struct gsi_reading *reading, match
     size_t count[2] = {0, 0};
     for (size_t i = 0; i < reading->candidate_count; i++) {
         const struct gsi_candidate *candidate = &reading->candidates[i];
-        if (matches(candidate, text)) {
+        if (!matches || matches(candidate, text)) {
             last[candidate->disabled] = candidate;
             count[candidate->disabled]++;
         }
@@ -133,12 +126,12 @@ static void explain(struct gsi_reading *reading, const char *asked)
 const struct gsi_candidate *gsi_reading_choose(struct gsi_reading *reading)
 {
     static match_fn *const by_resource[] = {has_id, has_name, has_short_id};
-    static match_fn *const by_table[] = {has_name, stands_for, is_any};
+    static match_fn *const by_table[] = {has_name, stands_for, NULL};
     const struct gsi_file_options *options = reading->options;
     const char *table = options->table ? gsi_bare_table_name(options->table) : NULL;
     const char *asked = options->resource ? options->resource : table;
 
-    const struct gsi_candidate *chosen = asked ? NULL : only(reading, is_any, NULL);
+    const struct gsi_candidate *chosen = asked ? NULL : only(reading, NULL, NULL);
     for (size_t i = 0; asked && !chosen && i < GSI_COUNT(by_table); i++)
         chosen = only(reading, options->resource ? by_resource[i] : by_table[i], asked);
     if (!chosen)

@@ -107,11 +107,8 @@ static struct gsi_node substitute(const struct gsi_evaluator *evaluator, struct 
                                   const char *text)
 {
     const struct scope *scope = evaluator->context;
-    if (*text == '!') {
-        struct gsi_splice literal = {0};
-        gsi_buf_printf(&literal.text, "${%s}", text + 1);
-        return gsi_splice_finish(evaluator->document, &literal, place);
-    }
+    if (*text == '!')
+        return gsi_evaluate_literal(evaluator->document, place, text + 1);
     const struct gsi_node *own = gsi_evaluate_lookup(evaluator->document, scope->substitutions, text);
     return own ? *own : reference(scope, place, text);
 }

@@ -1,7 +1,6 @@
 /* What the readers of all formats do alike. */
 #include "schema/read/reading.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -33,11 +32,8 @@ struct gsi_node gsi_reading_require(struct gsi_reading *reading, struct gsi_plac
 
 void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const char *format, ...)
 {
-    char text[2 * GSI_KB];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(text, sizeof text, format, args);
-    va_end(args);
+    char text[2 * GSI_KB] = "";
+    GSI_APPEND_ARGUMENTS(text, format);
     if (!reading->wanted->notes)
         reading->wanted->notes = json_array();
     json_array_append_new(reading->wanted->notes,

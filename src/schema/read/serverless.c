@@ -12,17 +12,6 @@ struct service {
     struct gsi_children files; /* those read so far, named by their paths */
 };
 
-static struct gsi_node evaluate_node(const struct gsi_evaluator *evaluator, const struct gsi_node *node)
-{
-    return node->kind == GSI_NODE_TEXT ? gsi_evaluate_text(evaluator, node->place, node->text)
-                                       : gsi_evaluate_children(evaluator, node);
-}
-
-static const char *after(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 /* The value at names joined by dots; null if there is none. Only what lies on the way is worked out. */
 static struct gsi_node follow(const struct gsi_evaluator *evaluator, const struct gsi_node *start,
                               const char *path)
@@ -70,9 +59,9 @@ static struct gsi_node from_file(const struct gsi_evaluator *evaluator, struct g
     const char *own = service->reading->options->path;
     const char *slash = *text == '/' ? NULL : strrchr(own, '/');
     size_t length = strcspn(text, ")");
-    char *joined = gsi_format("%.*s%.*s", slash ? (int)(slash - own) + 1 : 0, own, (int)length, text);
-    const char *path = gsi_document_keep(evaluator->document, gsi_span_of(joined));
-    free(joined);
+    const char *path =
+        gsi_document_take(evaluator->document,
+                          gsi_format("%.*s%.*s", slash ? (int)(slash - own) + 1 : 0, own, (int)length, text));
 
     if (!gsi_path_ends(path, ".yml") && !gsi_path_ends(path, ".yaml") && !gsi_path_ends(path, ".json"))
         return gsi_node_unknown(evaluator->document, place,
@@ -117,8 +106,8 @@ static const char *parameter_name(const char *source)
 {
     static const char *const prefixes[] = {"opt:", "env:", "param:"};
     for (size_t i = 0; i < GSI_COUNT(prefixes); i++)
-        if (after(source, prefixes[i]))
-            return after(source, prefixes[i]);
+        if (gsi_after(source, prefixes[i]))
+            return gsi_after(source, prefixes[i]);
     return source;
 }
 
@@ -134,20 +123,20 @@ static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct
     const char *region = service->reading->options->region;
     if (region && (strcmp(source, "opt:region") == 0 || strcmp(source, "aws:region") == 0))
         return gsi_node_of_text(evaluator->document, place, gsi_span_of(region));
-    if (after(source, "self:"))
-        value = follow(evaluator, service->top, after(source, "self:"));
+    if (gsi_after(source, "self:"))
+        value = follow(evaluator, service->top, gsi_after(source, "self:"));
     if (strcmp(source, "sls:stage") == 0 || (!value.kind && strcmp(source, "self:provider.stage") == 0))
         return setting(evaluator, place, "stage", "dev");
     if (strcmp(source, "aws:region") == 0)
         return setting(evaluator, place, "region", "us-east-1");
-    if (after(source, "file("))
-        return from_file(evaluator, place, after(source, "file("));
-    if (after(source, "param:"))
+    if (gsi_after(source, "file("))
+        return from_file(evaluator, place, gsi_after(source, "file("));
+    if (gsi_after(source, "param:"))
         return stage_parameter(evaluator, place, name);
-    const char *variable = after(source, "env:") ? getenv(name) : NULL;
+    const char *variable = gsi_after(source, "env:") ? getenv(name) : NULL;
     if (variable)
         return gsi_node_of_text(evaluator->document, place, gsi_span_of(variable));
-    if (name != source || after(source, "self:"))
+    if (name != source || gsi_after(source, "self:"))
         return value;
     return gsi_reading_require(service->reading, place, source, "is looked up when the service is deployed");
 }
@@ -171,7 +160,7 @@ static const char *take_alternative(struct gsi_document *document, const char **
 
 static bool names_source(const char *text)
 {
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    size_t length = strspn(text, GSI_LETTERS GSI_DIGITS "_-");
     return length && (text[length] == '(' || (text[length] == ':' && text[length + 1] != ':'));
 }
 
@@ -181,11 +170,8 @@ static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, 
 {
     struct service *service = evaluator->context;
     struct gsi_document *document = evaluator->document;
-    if (!names_source(text + strspn(text, " "))) {
-        struct gsi_splice kept = {0};
-        gsi_buf_printf(&kept.text, "${%s}", text);
-        return gsi_splice_finish(document, &kept, place);
-    }
+    if (!names_source(text + strspn(text, " ")))
+        return gsi_evaluate_literal(document, place, text);
     const char *first = NULL;
     for (const char *at = text; *at;) {
         const char *alternative = take_alternative(document, &at);
@@ -202,7 +188,7 @@ static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, 
         if (value.kind)
             return value;
     }
-    if (!first || after(first, "file("))
+    if (!first || gsi_after(first, "file("))
         return gsi_node_unknown(document, place, "${%.300s} names a file or a value that is not there", text);
     return gsi_reading_require(service->reading, place, parameter_name(first), "has no value");
 }
@@ -216,9 +202,7 @@ static struct gsi_node merge_section(struct gsi_document *document, const struct
         const struct gsi_node *section = gsi_node_get(&parts->children[i], name);
         if (gsi_node_has_kind(section, GSI_NODE_UNKNOWN) && strcmp(name, "Resources") == 0) {
             struct gsi_node stand_in = *section;
-            char *id = gsi_format("resources[%zu]", i);
-            stand_in.name = gsi_document_keep(document, gsi_span_of(id));
-            free(id);
+            stand_in.name = gsi_document_take(document, gsi_format("resources[%zu]", i));
             gsi_children_add(document, &members, stand_in);
         }
         for (size_t m = 0; gsi_node_has_kind(section, GSI_NODE_MAP) && m < section->count; m++)
@@ -256,7 +240,7 @@ bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *to
     gsi_reading_parameter(reading, top->place, "region");
 
     struct service service = {.reading = reading, .top = top};
-    struct gsi_evaluator evaluator = {document, &service, evaluate_node, evaluate_variable, false};
+    struct gsi_evaluator evaluator = {document, &service, gsi_evaluate_variables, evaluate_variable, false};
     struct gsi_node resources = gsi_evaluate(&evaluator, gsi_node_get(top, "resources"));
     note_region(&evaluator);
     gsi_children_finish(document, &service.files, GSI_NODE_MAP, top->place);

@@ -28,9 +28,9 @@ static struct gsi_node gather(struct gsi_document *document, const struct gsi_no
 static const char *name_between(struct gsi_document *document, const char *expression, const char *prefix,
                                 const char *suffix)
 {
-    if (strncmp(expression, prefix, strlen(prefix)) != 0)
+    const char *name = gsi_after(expression, prefix);
+    if (!name)
         return NULL;
-    const char *name = expression + strlen(prefix);
     size_t length = strcspn(name, " .[(?+*/=!<>&|");
     return strcmp(name + length, suffix) == 0 ? gsi_document_keep(document, (struct gsi_span){name, length})
                                               : NULL;
@@ -64,21 +64,12 @@ static struct gsi_node evaluate_expression(const struct gsi_evaluator *evaluator
                             text);
 }
 
-static struct gsi_node evaluate_node(const struct gsi_evaluator *evaluator, const struct gsi_node *node)
-{
-    if (node->kind == GSI_NODE_TEXT)
-        return gsi_evaluate_text(evaluator, node->place, node->text);
-    return gsi_evaluate_children(evaluator, node);
-}
-
 static void add_all(const struct gsi_evaluator *evaluator, const struct gsi_node *resources, const char *type,
                     struct gsi_terraform_resources *found)
 {
     for (size_t i = 0; i < resources->count; i++) {
         struct gsi_node arguments = gsi_evaluate(evaluator, &resources->children[i]);
-        char *address = gsi_format("%s.%s", type, arguments.name);
-        arguments.name = gsi_document_keep(evaluator->document, gsi_span_of(address));
-        free(address);
+        arguments.name = gsi_document_take(evaluator->document, gsi_format("%s.%s", type, arguments.name));
         gsi_children_add(evaluator->document, gsi_terraform_shelf(found, type), arguments);
     }
 }
@@ -101,7 +92,8 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
     if (module && !configuration.tables.count && !indexes.count)
         gsi_document_fail(document, module->place,
                           "only Terraform can look into a module; pass the output of `terraform show -json`");
-    struct gsi_evaluator evaluator = {document, &configuration, evaluate_node, evaluate_expression, true};
+    struct gsi_evaluator evaluator = {document, &configuration, gsi_evaluate_variables, evaluate_expression,
+                                      true};
     add_all(&evaluator, &configuration.tables, GSI_TERRAFORM_TABLE, found);
     add_all(&evaluator, &indexes, GSI_TERRAFORM_INDEX, found);
     return true;

@@ -107,6 +107,18 @@ struct gsi_node gsi_evaluate_text(const struct gsi_evaluator *evaluator, struct 
     return gsi_splice_finish(document, &splice, place);
 }
 
+struct gsi_node gsi_evaluate_variables(const struct gsi_evaluator *evaluator, const struct gsi_node *node)
+{
+    return node->kind == GSI_NODE_TEXT ? gsi_evaluate_text(evaluator, node->place, node->text)
+                                       : gsi_evaluate_children(evaluator, node);
+}
+
+struct gsi_node gsi_evaluate_literal(struct gsi_document *document, struct gsi_place place, const char *name)
+{
+    const char *text = gsi_document_take(document, gsi_format("${%s}", name));
+    return (struct gsi_node){.kind = GSI_NODE_TEXT, .place = place, .text = text};
+}
+
 const struct gsi_node *gsi_evaluate_lookup(struct gsi_document *document, const struct gsi_node *map,
                                            const char *name)
 {

@@ -26,6 +26,12 @@ struct gsi_node gsi_evaluate_children(const struct gsi_evaluator *evaluator, con
 struct gsi_node gsi_evaluate_text(const struct gsi_evaluator *evaluator, struct gsi_place place,
                                   const char *text);
 
+/* A `node` function for languages in which only text holds variables. */
+struct gsi_node gsi_evaluate_variables(const struct gsi_evaluator *evaluator, const struct gsi_node *node);
+
+/* The text "${NAME}", for a variable that is to stay as it is. */
+struct gsi_node gsi_evaluate_literal(struct gsi_document *document, struct gsi_place place, const char *name);
+
 /* Text that is put together from values. It starts zeroed. */
 struct gsi_splice {
     struct gsi_buf text;

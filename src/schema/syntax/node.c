@@ -1,7 +1,5 @@
 #include "schema/syntax/node.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/nearest.h"
@@ -31,11 +29,8 @@ void gsi_document_free(struct gsi_document *document)
 
 bool gsi_document_fail(struct gsi_document *document, struct gsi_place place, const char *format, ...)
 {
-    char message[sizeof document->error->message];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(message, sizeof message, format, args);
-    va_end(args);
+    char message[sizeof document->error->message] = "";
+    GSI_APPEND_ARGUMENTS(message, format);
     if (!place.line)
         return gsi_fail(document->error, GSI_E_FILE, "%s: %s", place.file, message);
     return gsi_fail(document->error, GSI_E_FILE, "%s, line %u, column %u: %s", place.file, place.line,
@@ -95,6 +90,13 @@ const char *gsi_document_keep(struct gsi_document *document, struct gsi_span tex
     return text.size ? memcpy(copy, text.data, text.size) : copy;
 }
 
+const char *gsi_document_take(struct gsi_document *document, char *text)
+{
+    const char *copy = gsi_document_keep(document, gsi_span_of(text));
+    free(text);
+    return copy;
+}
+
 struct gsi_node gsi_node_of_text(struct gsi_document *document, struct gsi_place place, struct gsi_span text)
 {
     if (text.size && memchr(text.data, 0, text.size))
@@ -106,11 +108,8 @@ struct gsi_node gsi_node_of_text(struct gsi_document *document, struct gsi_place
 struct gsi_node gsi_node_unknown(struct gsi_document *document, struct gsi_place place, const char *format,
                                  ...)
 {
-    char why[GSI_KB];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(why, sizeof why, format, args);
-    va_end(args);
+    char why[GSI_KB] = "";
+    GSI_APPEND_ARGUMENTS(why, format);
     return (struct gsi_node){
         .kind = GSI_NODE_UNKNOWN, .place = place, .text = gsi_document_keep(document, gsi_span_of(why))};
 }

@@ -64,6 +64,8 @@ void gsi_document_leave(struct gsi_document *document);
 /* Zeroed memory, and a copy with a NUL after it. Both last as long as the document. */
 void *gsi_document_alloc(struct gsi_document *document, size_t size);
 const char *gsi_document_keep(struct gsi_document *document, struct gsi_span text);
+/* Such a copy of `text`, which it frees. */
+const char *gsi_document_take(struct gsi_document *document, char *text);
 
 struct gsi_node gsi_node_of_text(struct gsi_document *document, struct gsi_place place, struct gsi_span text);
 struct gsi_node gsi_node_unknown(struct gsi_document *document, struct gsi_place place, const char *format,

@@ -4,9 +4,6 @@
 
 #include "schema/write/export.h"
 
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
-
 /* Whether every YAML parser takes this for text without quotes. libyaml knows syntax, but not types. */
 static bool is_plain(const char *text)
 {
@@ -14,8 +11,8 @@ static bool is_plain(const char *text)
     for (size_t i = 0; i < GSI_COUNT(words); i++)
         if (strcasecmp(text, words[i]) == 0)
             return false;
-    size_t length = strspn(text, LETTERS DIGITS "_-.:/");
-    return strspn(text, LETTERS) && !text[length] && text[length - 1] != ':';
+    size_t length = strspn(text, GSI_LETTERS GSI_DIGITS "_-.:/");
+    return strspn(text, GSI_LETTERS) && !text[length] && text[length - 1] != ':';
 }
 
 static int add_scalar(yaml_document_t *document, struct gsi_span text, bool plain)
@@ -98,8 +95,8 @@ static json_t *new_properties(const struct gsi_export *export)
 static void add_logical_id(struct gsi_buf *id, const char *name)
 {
     for (const char *at = name; *at && id->size < GSI_NAME_BYTES - sizeof "Table"; at++) {
-        bool starts_word = at == name || !strchr(LETTERS DIGITS, at[-1]);
-        if (strchr(LETTERS DIGITS, *at))
+        bool starts_word = at == name || !strchr(GSI_LETTERS GSI_DIGITS, at[-1]);
+        if (strchr(GSI_LETTERS GSI_DIGITS, *at))
             gsi_buf_printf(id, "%c", starts_word && *at >= 'a' ? *at - 'a' + 'A' : *at);
     }
     gsi_buf_add_text(id, "Table");
