@@ -12,8 +12,8 @@
 #define RAW_REPLY_LIMIT (128 * GSI_MB)
 #define PARSED_REPLY_LIMIT (16 * GSI_MB)
 
-/* AWS allows a signature five minutes at the least, so a smaller error is not what it refused. */
-enum { BLAMABLE_SKEW_S = 60 };
+/* AWS accepts a clock that is five minutes off, so a small clock error cannot explain a refused signature. */
+enum { HARMLESS_SKEW_S = 60 };
 
 struct gsi_attempt {
     struct gsi_call *call;
@@ -46,7 +46,7 @@ static bool may_send(const struct gsi_attempt *attempt)
     return !has_write_deadline(attempt) || gsi_task_may_write(attempt->task);
 }
 
-/* Connecting takes time, and so may the step that started the call: the fence is checked again. */
+/* Connecting takes time, and so may the step that started the call: check the write deadline again. */
 static bool on_about_to_send(void *user)
 {
     const struct gsi_attempt *attempt = user;
@@ -143,7 +143,7 @@ static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *key
     call->needs_poll = false;
 }
 
-/* Sends if nothing holds the call back. False if it never can. */
+/* Sends if nothing holds the call back. False if it can never be sent. */
 static bool try_to_send(struct gsi_attempt *attempt)
 {
     struct gsi_error *error = &attempt->call->error;
@@ -158,8 +158,8 @@ static bool try_to_send(struct gsi_attempt *attempt)
     return !error->code;
 }
 
-/* Only the verdict is cleared: the error is large, and this runs for every request. */
-static void clear_verdict(struct gsi_call *call)
+/* Zeroing the whole error would be slow: it is large, and this runs for every request. */
+static void clear_result(struct gsi_call *call)
 {
     call->error.code = GSI_OK;
     call->error.http_status = 0;
@@ -167,7 +167,7 @@ static void clear_verdict(struct gsi_call *call)
     call->throttle = call->too_large = false;
 }
 
-/* Notes what an answer in the service's own voice tells: that it is there, its speed and its clock. */
+/* An answer from the service itself shows that it is reachable, how fast it is, and its clock. */
 static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *result, enum gsi_fault fault)
 {
     struct gsi_client *client = attempt->client;
@@ -183,12 +183,12 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
         client->fastest_us = result->latency_us;
 }
 
-/* Whether there is any point in another attempt, having done what would make it differ. */
-static bool remedy(struct gsi_attempt *attempt, enum gsi_fault fault)
+/* False if another attempt would fail the same way. Has expired keys renewed. */
+static bool prepare_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
 {
     struct gsi_client *client = attempt->client;
     if (fault == GSI_FAULT_SIGNATURE)
-        return fabs(client->session->skew_s - attempt->skew_s) > BLAMABLE_SKEW_S;
+        return fabs(client->session->skew_s - attempt->skew_s) > HARMLESS_SKEW_S;
     if (fault != GSI_FAULT_EXPIRED)
         return true;
     if (client->identity)
@@ -206,11 +206,12 @@ static bool plan_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
         return false;
     uint64_t now_ms = gsi_task_now_ms(attempt->task), delay_ms = 0;
     retry->reached = attempt->route->reached;
-    if (gsi_retry_again(retry, fault, now_ms, (uint32_t)gsi_random(), &delay_ms) && remedy(attempt, fault)) {
+    if (gsi_retry_again(retry, fault, now_ms, (uint32_t)gsi_random(), &delay_ms) &&
+        prepare_retry(attempt, fault)) {
         gsi_task_note(attempt->task, GSI_DEBUG, "%s (attempt %u; trying again in %u ms)", call->error.message,
                       retry->failures, (unsigned)delay_ms);
         attempt->send_at_ms = now_ms + delay_ms;
-        clear_verdict(call);
+        clear_result(call);
         return true;
     }
     if (retry->reached && retry->repeats > 2)
@@ -290,7 +291,7 @@ void gsi_call_start(struct gsi_call *call, struct gsi_client *client, enum gsi_o
     attempt->send_at_ms = 0;
     attempt->has_body_hash = false;
 
-    clear_verdict(call);
+    clear_result(call);
     json_decref(call->json);
     call->json = NULL;
     call->reply.size = 0;

@@ -19,12 +19,13 @@ struct gsi_call {
     json_t *json;           /* the parsed reply, unless GSI_CALL_RAW */
     bool throttle;          /* a GSI_CALL_PACED call ended at a throttle */
     bool too_large;
-    bool unanswered; /* some attempt was sent and got no clear answer: it may have been applied, or be yet */
+    bool unanswered; /* some attempt was sent and got no clear answer: it may have been applied, or may still
+                        be */
     uint64_t latency_us; /* of the last attempt, without connecting */
 
     bool busy;
-    bool needs_poll;             /* false while only the network can change anything */
-    struct gsi_attempt *attempt; /* the client's own */
+    bool needs_poll;             /* false while the call only waits for the network */
+    struct gsi_attempt *attempt; /* private to call.c */
 };
 
 /* Sends `call->body`, which stays untouched until the call ends. */

@@ -13,8 +13,7 @@ struct gsi_aws_options {
     char *ca_bundle;
 };
 
-/* Reads the configuration; credentials are fetched by the first call. NULL with task->error set on failure.
- */
+/* Reads the configuration; the first call fetches credentials. NULL with task->error set on failure. */
 struct gsi_client *gsi_client_new(struct gsi_task *task, const struct gsi_aws_options *options);
 
 /* The same identity and connections in another Region, for a replica. Free it before `client`. */
@@ -29,11 +28,10 @@ const char *gsi_client_region(const struct gsi_client *client);
 const char *gsi_client_endpoint(const struct gsi_client *client);
 /* AWS's traits if that URL is one of AWS's own, or if a test sets ADD_GSI_SERVICE=aws; else an emulator's. */
 const struct gsi_service_traits *gsi_client_service(const struct gsi_client *client);
-/* Seconds since 1970, corrected by what the service has said of our clock. */
+/* Seconds since 1970, by the service's clock. */
 double gsi_client_time(const struct gsi_client *client);
 
-/* The shortest time that any answer has taken, which tells how far away the service is. 0 before the first.
- */
+/* The shortest time that any answer has taken, as a measure of distance. 0 before the first. */
 uint64_t gsi_client_round_trip_us(const struct gsi_client *client);
 
 #endif

@@ -65,7 +65,7 @@ bool gsi_config_read_file(const char *path, bool optional, struct gsi_buf *text,
            gsi_fail(error, GSI_E_CREDENTIALS, "%s is not UTF-8 text. Save it as UTF-8", path);
 }
 
-/* Unlike gsi_json_object_in, it takes names that are not UTF-8. */
+/* Unlike gsi_json_object_in, this takes names that are not UTF-8. */
 static json_t *section_named(json_t *sections, struct gsi_span name)
 {
     if (!json_object_getn(sections, name.data, name.size))

@@ -63,8 +63,8 @@ static void name_origin(struct gsi_credentials *credentials)
                                        : gsi_strdup(source->name);
 }
 
-/* Some helpers date their keys by this machine's clock, however wrong. Keys that have expired by both clocks
- * are still tried, since it is the service that decides. */
+/* Some credential programs date their keys by this machine's clock, however wrong. Keys that have expired by
+ * both clocks are still tried, since it is the service that decides. */
 static void schedule_renewal(struct gsi_credentials *credentials, uint64_t now_ms)
 {
     credentials->usable_until_ms = credentials->fetch_at_ms = UINT64_MAX;
@@ -103,7 +103,7 @@ static void record_failure(struct gsi_credentials *credentials, enum gsi_answer 
     struct gsi_credential_lookup *lookup = &credentials->lookup;
     struct gsi_error *failure = &credentials->failure;
     failure->code = GSI_OK;
-    /* The cause's aws_type is left behind: a caller would take it for DynamoDB's answer. */
+    /* The cause's aws_type is not copied: a caller would take it for DynamoDB's answer. */
     if (answer == GSI_BROKEN || lookup->is_renewal)
         gsi_fail(failure, GSI_E_CREDENTIALS, "cannot %s credentials from %s: %s",
                  lookup->is_renewal ? "renew" : "get", credentials->identity.origin,
@@ -188,7 +188,7 @@ static struct gsi_identity *create(struct gsi_task *owner, struct gsi_credential
     struct gsi_credentials *credentials = gsi_alloc(1, sizeof *credentials);
     gsi_task_init(&credentials->task, owner->loop, step, credentials);
     credentials->task.note = pass_note;
-    credentials->task.verbose = true; /* the owner's task chooses */
+    credentials->task.verbose = true; /* the owner's task filters the notes */
     credentials->owner = owner;
     credentials->lookup = lookup;
     credentials->lookup.task = &credentials->task;

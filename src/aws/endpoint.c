@@ -148,8 +148,8 @@ static bool names_aws(struct override override)
     return is_aws;
 }
 
-/* Whoever points DynamoDB at an emulator must not have its streams or its auto scaling sought, or changed, in
- * a real account. STS belongs to the identity rather than to the tables, so it does not follow. */
+/* If DynamoDB is pointed at an emulator, calls to Streams, auto scaling and CloudWatch must not go to a real
+ * account. STS belongs to the identity rather than to the tables, so its endpoint is separate. */
 static struct override choose_override(const struct gsi_endpoint_query *query, enum gsi_service service)
 {
     if (service == GSI_SERVICE_STS)

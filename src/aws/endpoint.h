@@ -18,7 +18,7 @@ struct gsi_endpoint_query {
     const struct gsi_config *config;
     const char *flag_url; /* --endpoint-url, or NULL */
     const char *region;
-    bool is_replica; /* an override that names AWS's own service is meant for another Region */
+    bool is_replica; /* then an override that names AWS is ignored: it is for the main Region */
 };
 
 bool gsi_endpoint_resolve(struct gsi_endpoint *endpoint, const struct gsi_endpoint_query *query,

@@ -92,7 +92,7 @@ static enum gsi_fault reject(struct gsi_exchange *exchange, enum gsi_fault fault
     return fault;
 }
 
-/* Whoever asked for the raw bytes checks the rest as they read. */
+/* A caller that asks for the raw reply checks the rest of it while reading. */
 static bool looks_like_object(const struct gsi_buf *reply)
 {
     size_t end = reply->size;

@@ -21,7 +21,7 @@ enum {
 };
 
 /* A call gives up once one kind of fault has come `attempts` times in a row and has lasted `lasting_ms`. */
-struct patience {
+struct limits {
     unsigned attempts;
     unsigned lasting_ms;
     unsigned longest_delay_ms;
@@ -46,48 +46,48 @@ static uint64_t first_stall_ms(const struct gsi_retry *retry, const struct gsi_l
     return GSI_CLAMP(latency->peak_us * STALL_PER_PEAK / 1000, shortest_ms, STALL_MS);
 }
 
-/* It doubles after each stall, so that a service that is merely slow gets its reply through. */
+/* The limit doubles after each stall, so that a service that is merely slow gets its reply through. */
 uint64_t gsi_retry_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency)
 {
     unsigned doublings = retry->flags & GSI_CALL_VITAL ? retry->stalls / 2 : retry->stalls;
     return first_stall_ms(retry, latency) << GSI_MIN(doublings, 3);
 }
 
-/* An endpoint that has never answered is more likely wrong than unwell. */
-static struct patience first_contact_patience(const struct gsi_retry *retry)
+/* An endpoint that has never answered is more likely wrong than down. */
+static struct limits first_contact_limits(const struct gsi_retry *retry)
 {
     bool optional = retry->flags & GSI_CALL_OPTIONAL;
     if (retry->fault == GSI_FAULT_UNTRUSTED)
-        return (struct patience){1, 0, 0};
+        return (struct limits){1, 0, 0};
     if (retry->fault == GSI_FAULT_STALLED)
-        return (struct patience){optional ? 1 : 2, 0, SECOND / 2};
-    return (struct patience){3, optional ? 0 : 2 * SECOND, SECOND / 2};
+        return (struct limits){optional ? 1 : 2, 0, SECOND / 2};
+    return (struct limits){3, optional ? 0 : 2 * SECOND, SECOND / 2};
 }
 
-static struct patience patience_for(const struct gsi_retry *retry)
+static struct limits limits_for(const struct gsi_retry *retry)
 {
     enum gsi_fault fault = retry->fault;
     bool optional = retry->flags & GSI_CALL_OPTIONAL;
     if (fault == GSI_FAULT_FINAL)
-        return (struct patience){1, 0, 0};
+        return (struct limits){1, 0, 0};
     if (fault == GSI_FAULT_EXPIRED || fault == GSI_FAULT_SIGNATURE)
-        return (struct patience){2, 0, 0}; /* once more, with new credentials or a corrected clock */
+        return (struct limits){2, 0, 0}; /* once more, with new credentials or a corrected clock */
     if (!retry->reached)
-        return first_contact_patience(retry);
+        return first_contact_limits(retry);
     if (optional && fault == GSI_FAULT_GATEWAY)
-        return (struct patience){3, 0, SECOND / 2};
+        return (struct limits){3, 0, SECOND / 2};
     if (fault == GSI_FAULT_THROTTLE)
-        return (struct patience){10, optional ? MINUTE : 15 * MINUTE, 5 * SECOND};
+        return (struct limits){10, optional ? MINUTE : 15 * MINUTE, 5 * SECOND};
     if (optional && fault == GSI_FAULT_STALLED)
-        return (struct patience){2, 0, SECOND};
+        return (struct limits){2, 0, SECOND};
     if (optional || fault == GSI_FAULT_GARBLED)
-        return (struct patience){10, 10 * SECOND, SECOND};
+        return (struct limits){10, 10 * SECOND, SECOND};
     /* DynamoDB answers some table changes that it can never make with a 500. */
     bool changes_table =
         (gsi_op_info(retry->op)->traits & (GSI_OP_WRITES | GSI_OP_ON_ITEMS)) == GSI_OP_WRITES;
     if (changes_table && (fault == GSI_FAULT_SERVER || fault == GSI_FAULT_GATEWAY))
-        return (struct patience){10, 20 * SECOND, 5 * SECOND};
-    return (struct patience){5, 5 * MINUTE, 5 * SECOND};
+        return (struct limits){10, 20 * SECOND, 5 * SECOND};
+    return (struct limits){5, 5 * MINUTE, 5 * SECOND};
 }
 
 bool gsi_retry_again(struct gsi_retry *retry, enum gsi_fault fault, uint64_t now_ms, uint32_t random,
@@ -103,16 +103,16 @@ bool gsi_retry_again(struct gsi_retry *retry, enum gsi_fault fault, uint64_t now
     retry->repeats++;
     retry->stalls += fault == GSI_FAULT_STALLED;
 
-    struct patience patience = patience_for(retry);
-    /* Until the endpoint has answered, one fault is as telling as another. */
+    struct limits limits = limits_for(retry);
+    /* Until the endpoint has answered, faults of every kind count together. */
     unsigned attempts = retry->reached ? retry->repeats : retry->failures;
     uint64_t since_ms = retry->reached ? retry->fault_since_ms : retry->first_failure_ms;
-    if ((attempts >= patience.attempts && now_ms - since_ms >= patience.lasting_ms) ||
+    if ((attempts >= limits.attempts && now_ms - since_ms >= limits.lasting_ms) ||
         now_ms - retry->first_failure_ms >= LONGEST_CALL_MS)
         return false;
 
     uint64_t first_ms = fault == GSI_FAULT_THROTTLE ? FIRST_THROTTLE_DELAY_MS : FIRST_DELAY_MS;
-    uint64_t ceiling_ms = GSI_MIN(first_ms << GSI_MIN(retry->failures - 1, 16), patience.longest_delay_ms);
+    uint64_t ceiling_ms = GSI_MIN(first_ms << GSI_MIN(retry->failures - 1, 16), limits.longest_delay_ms);
     if (retry->flags & GSI_CALL_VITAL && now_ms - retry->first_failure_ms < URGENT_MS)
         ceiling_ms = GSI_MIN(ceiling_ms, SECOND / 2);
     *delay_ms = random % (ceiling_ms + 1);

@@ -1,4 +1,4 @@
-/* How long to wait for a reply, and whether and when to try again. Time and chance are handed in. */
+/* How long to wait for a reply, and whether and when to try again. Time and randomness are passed in. */
 #ifndef GSI_AWS_RETRY_H
 #define GSI_AWS_RETRY_H
 
@@ -30,7 +30,7 @@ enum gsi_fault {
     GSI_FAULT_UNTRUSTED, /* a certificate that does not verify */
     /* From here on, a request that was sent may have been applied. */
     GSI_FAULT_SERVER,  /* the service's own 5xx */
-    GSI_FAULT_GATEWAY, /* a 5xx in some other voice: a proxy, or an emulator that lacks the operation */
+    GSI_FAULT_GATEWAY, /* a 5xx from something else: a proxy, or an emulator that lacks the operation */
     GSI_FAULT_GARBLED, /* a reply that is cut short, fails its checksum or is not JSON */
     GSI_FAULT_NETWORK,
     GSI_FAULT_STALLED,
@@ -46,7 +46,7 @@ struct gsi_latency {
 struct gsi_retry {
     enum gsi_op op;
     unsigned flags; /* gsi_call_flags */
-    bool reached;   /* the endpoint has at some time answered as the service does */
+    bool reached;   /* the service has answered at this endpoint before */
 
     unsigned failures;
     unsigned stalls;

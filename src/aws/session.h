@@ -14,8 +14,7 @@ struct gsi_keys {
     unsigned generation; /* from 1; it differs after each renewal */
 };
 
-/* Where a client gets its keys. This is an interface because fetching keys may itself take a client, for STS.
- */
+/* Where a client gets its keys. It is an interface because fetching them may itself need a client. */
 struct gsi_identity {
     /* The keys, lent until the loop next runs. NULL while they are being fetched, or with `error` set. */
     const struct gsi_keys *(*get_keys)(struct gsi_identity *identity, struct gsi_error *error);
@@ -31,14 +30,14 @@ struct gsi_session {
     char *region;
     uv_loop_t *loop;
     struct gsi_multi *multi;
-    double skew_s;   /* the service's clock less ours */
+    double skew_s;   /* the service's clock minus ours */
     bool assume_aws; /* a test wants AWS's traits at any endpoint */
 };
 
 /* One service, as one client sees it. */
 struct gsi_service_route {
     struct gsi_endpoint endpoint;
-    bool reached; /* it has answered as the service does */
+    bool reached; /* the service has answered at this endpoint */
     struct gsi_signer *signer;
     unsigned signer_generation; /* of the keys that the signer holds */
 };

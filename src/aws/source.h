@@ -7,7 +7,7 @@
 enum gsi_answer {
     GSI_PENDING, /* a wake-up is arranged */
     GSI_FOUND,
-    GSI_ABSENT, /* not set up here: the only answer that moves on to the next source */
+    GSI_ABSENT, /* not configured; only this answer moves on to the next source */
     GSI_BROKEN, /* the task's error says why */
 };
 
@@ -46,8 +46,7 @@ extern const struct gsi_source gsi_source_environment, gsi_source_role, gsi_sour
     gsi_source_sso, gsi_source_credentials_file, gsi_source_login, gsi_source_process, gsi_source_config_file,
     gsi_source_container, gsi_source_instance, gsi_source_mfa;
 
-/* Checks and copies what a source has found. The last three may be NULL or empty; `expiration` is ISO 8601.
- */
+/* Checks and copies the keys. The last three may be NULL or empty; `expiration` is ISO 8601. */
 enum gsi_answer gsi_source_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration);
 

@@ -76,15 +76,16 @@ static void send_request(struct fetch *fetch)
     fetch->attempts_left--;
 }
 
-/* The stage's last exchange, or NULL while waiting. With `may_be_absent`, silence is not tried again. */
+/* The stage's final result, or NULL while waiting. With `may_be_absent`, no answer means no retry. */
 static const struct gsi_http_result *poll_stage(struct fetch *fetch, bool may_be_absent)
 {
     const struct gsi_http_result *result = fetch->sent ? gsi_http_result(fetch->http) : NULL;
     if (result) {
         fetch->sent = false;
-        bool may_pass = result->outcome == GSI_HTTP_ANSWERED ? result->status >= 500 || result->status == 429
-                                                             : !may_be_absent;
-        if (!may_pass || !fetch->attempts_left)
+        bool is_transient = result->outcome == GSI_HTTP_ANSWERED
+                                ? result->status >= 500 || result->status == 429
+                                : !may_be_absent;
+        if (!is_transient || !fetch->attempts_left)
             return result;
         fetch->send_at_ms = gsi_task_now_ms(fetch->task) + RETRY_DELAY_MS;
     }
@@ -203,8 +204,7 @@ static const char *first_line(struct gsi_buf *reply)
     return gsi_buf_text(reply);
 }
 
-/* The token's reply is sent with a hop limit, so in a container it may never arrive though version 1 works.
- */
+/* The token's reply has a hop limit, so it may never reach a container in which IMDSv1 works. */
 static enum gsi_answer read_instance_token(struct gsi_credential_lookup *lookup,
                                            const struct gsi_http_result *result)
 {

@@ -7,7 +7,7 @@
 #define SPACES " \t\r\n"
 
 enum {
-    RUN_LIMIT_MS = 5 * 60 * 1000, /* someone may be looking for their phone */
+    RUN_LIMIT_MS = 5 * 60 * 1000, /* the program may be waiting for an MFA code */
     COMPLAINT_LIMIT = 400,
 };
 

@@ -1,5 +1,5 @@
-/* Roles, assumed with other keys or with a web identity token. The other keys are a cache of their own, which
- * may in turn assume a role: that is all there is to a chain. */
+/* Roles, assumed with other keys or with a web identity token. The other keys have their own cache
+ * (credentials.h), and may in turn come from a role, which is how roles are chained. */
 #include <strings.h>
 
 #include "aws/call.h"
@@ -136,7 +136,7 @@ static enum gsi_answer ask_role(struct gsi_credential_lookup *lookup)
     return await_keys(lookup);
 }
 
-/* The variables count wherever keys in the environment would. */
+/* Environment variables count only if keys in the environment would. */
 static const char *web_setting(const struct gsi_credential_lookup *lookup, const char *variable,
                                const char *key)
 {

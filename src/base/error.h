@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 
-/* The first error sticks: this does nothing to one that is already set. */
+/* The first error is kept: this does nothing if `error` is already set. */
 bool gsi_fail(struct gsi_error *error, enum gsi_code code, const char *format, ...) GSI_PRINTF(3, 4);
 
 /* Passes on `cause`, unless `error` is already set. */

@@ -26,7 +26,7 @@ void gsi_job_start(struct gsi_job *job, struct gsi_task *task, void (*work)(void
 /* A step: true if no work is running and the last did not fail. Its failure becomes the task's. */
 bool gsi_job_step(struct gsi_job *job);
 
-/* Calls `free_owner` now or, if work is running, once that has returned. The task may go meanwhile. */
+/* Calls `free_owner` now or, if work is running, once that has returned. The task may be freed meanwhile. */
 void gsi_job_abandon(struct gsi_job *job, void (*free_owner)(void *owner), void *owner);
 
 #endif

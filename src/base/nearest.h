@@ -11,7 +11,7 @@ struct gsi_nearest {
     size_t distance;  /* to `name`: letters added, removed, replaced or swapped, whatever their case */
 };
 
-/* Of candidates that are equally close, the first stays. */
+/* If several candidates are equally close, the first is kept. */
 void gsi_nearest_offer(struct gsi_nearest *nearest, const char *candidate);
 
 #endif

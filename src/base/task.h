@@ -1,4 +1,4 @@
-/* The one place from which a run's work is driven.
+/* A task drives all of a run's work from one step function.
  *
  * Callbacks only record a result and wake the task. The task then calls its step function, which polls
  * whatever is under way. Every asynchronous thing in the library therefore has the same shape:
@@ -26,8 +26,7 @@ struct gsi_task {
     uv_loop_t *loop;
     struct gsi_error error; /* the first failure */
 
-    /* Requests that change a table wait while any deadline has passed, and for good once the run is halted.
-     */
+    /* Requests that change a table wait while any deadline has passed, and for good once `halted`. */
     struct gsi_write_deadline *write_deadlines;
     bool halted;
     unsigned writes_in_flight;
@@ -41,14 +40,13 @@ struct gsi_task {
 
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner);
 
-/* Calls `closed` from the loop once the task's memory may go. No step runs after this call. */
+/* Calls `closed` from the loop once the task's memory may be freed. No step runs after this call. */
 void gsi_task_close(struct gsi_task *task, void (*closed)(void *owner));
 
 /* Has the step function run soon, from the loop. */
 void gsi_task_wake(struct gsi_task *task);
 
-/* Whether the clock has reached `at_ms`. If not, the task wakes no later than then; ask again on each step.
- */
+/* Whether the clock has reached `at_ms`. If not, the task wakes by then; ask again on each step. */
 bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms);
 
 /* A monotonic clock. */

@@ -9,16 +9,17 @@
 
 #define ERASE_LINE "\r\033[K"
 
-enum { PULSE_MIN_MS = 5000, PULSE_MAX_MS = 60000 };
+enum { INTERVAL_MIN_MS = 5000, INTERVAL_MAX_MS = 60000 };
 
-bool cli_pulse_due(struct cli_pulse *pulse, uint64_t now_ms)
+bool cli_interval_due(struct cli_interval *interval, uint64_t now_ms)
 {
-    if (!pulse->began_ms)
-        pulse->began_ms = pulse->last_ms = now_ms;
-    uint64_t since_ms = now_ms - pulse->last_ms;
-    if (since_ms < PULSE_MIN_MS || (since_ms < PULSE_MAX_MS && since_ms < (now_ms - pulse->began_ms) / 10))
+    if (!interval->began_ms)
+        interval->began_ms = interval->last_ms = now_ms;
+    uint64_t since_ms = now_ms - interval->last_ms;
+    if (since_ms < INTERVAL_MIN_MS ||
+        (since_ms < INTERVAL_MAX_MS && since_ms < (now_ms - interval->began_ms) / 10))
         return false;
-    pulse->last_ms = now_ms;
+    interval->last_ms = now_ms;
     return true;
 }
 
@@ -53,7 +54,7 @@ void cli_console_note(struct cli_console *console, enum gsi_level level, const c
     if ((console->quiet && level != GSI_WARNING) || cli_output_is_full(cli_stderr))
         return;
     cli_console_clear(console);
-    console->spoke = true;
+    console->printed = true;
     va_list args;
     va_start(args, format);
     say(CLI_WARN, level == GSI_WARNING ? "warning: " : "", cli_safe_list(format, args));
@@ -71,14 +72,14 @@ void cli_console_plan(struct cli_console *console, const json_t *report)
     cli_console_clear(console);
     struct cli_text text;
     cli_text_open(&text);
-    fputs(console->spoke ? "\n" : "", text.out);
+    fputs(console->printed ? "\n" : "", text.out);
     cli_render_plan(&(struct cli_page){text.out, cli_look_of(STDERR_FILENO)}, report);
     fputc('\n', text.out);
     cli_output_give(cli_stderr, cli_text_close(&text));
-    console->spoke = false;
+    console->printed = false;
 }
 
-/* The parts of the progress line in the order shown, each with its rank in the fight for room. */
+/* The parts of the progress line in the order shown, and in the order dropped to make it fit. */
 enum { PHASE, DONE, RATE, READS, WRITES, LAG, TIME, LIMIT, PART_COUNT };
 static const int dropped_first[] = {LIMIT, READS, WRITES, RATE, TIME, LAG};
 
@@ -153,7 +154,7 @@ void cli_console_progress(struct cli_console *console, const struct gsi_event *e
     if (console->quiet || console->asking || !cli_output_is_idle(cli_stderr))
         return;
     struct cli_look look = cli_look_of(STDERR_FILENO);
-    if (!look.live && !cli_pulse_due(&console->pulse, now_ms))
+    if (!look.live && !cli_interval_due(&console->interval, now_ms))
         return;
     char *parts[PART_COUNT] = {0};
     describe(event, parts);

@@ -7,20 +7,21 @@
 #include "output.h"
 #include "page.h"
 
-/* Spaces out lines that stay, more widely as a run goes on, so that a long run's output stays small. */
-struct cli_pulse {
+/* Limits how often progress goes to a file or a log: ever more rarely, so that a long run's output stays
+ * small. */
+struct cli_interval {
     uint64_t began_ms;
     uint64_t last_ms;
 };
 
-bool cli_pulse_due(struct cli_pulse *pulse, uint64_t now_ms);
+bool cli_interval_due(struct cli_interval *interval, uint64_t now_ms);
 
 struct cli_console {
     bool quiet;
-    bool asking; /* a question is open: nothing may be drawn over it */
-    bool drawn;  /* the progress line is on the screen */
-    bool spoke;  /* some line was left on the screen */
-    struct cli_pulse pulse;
+    bool asking;  /* a question is open: nothing may be drawn over it */
+    bool drawn;   /* the progress line is on the screen */
+    bool printed; /* some line was left on the screen */
+    struct cli_interval interval;
 };
 
 void cli_console_phase(struct cli_console *console, const char *phase);

@@ -96,7 +96,7 @@ void cli_log_event(struct cli_log *log, const struct gsi_event *event, uint64_t 
         cli_log_write(log, "phase", json_pack("{s:s}", "phase", event->phase));
         break;
     case GSI_EVENT_PROGRESS:
-        if (cli_pulse_due(&log->pulse, now_ms))
+        if (cli_interval_due(&log->interval, now_ms))
             cli_log_write(log, "progress",
                           json_pack("{s:s,s:o}", "phase", event->phase, "progress",
                                     describe_progress(&event->progress)));

@@ -8,7 +8,7 @@
 struct cli_log {
     struct cli_output *output;
     struct cli_console *console; /* hears of a failed write, after which the run goes on without a log */
-    struct cli_pulse pulse;
+    struct cli_interval interval;
     bool dropped; /* some event was left out */
 };
 

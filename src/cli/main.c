@@ -14,7 +14,7 @@
 
 static void prepare_process(void)
 {
-    /* A socket must never take the number of a closed standard stream. Writes to the stand-in fail. */
+    /* A socket must never take the number of a closed standard stream. Writes to this /dev/null fail. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDONLY);

@@ -69,9 +69,11 @@ static int write_all(int fd, const char *text)
 
 static int write_message(struct cli_output *output, const char *text)
 {
-    while (output->fd < 0)
-        if ((output->fd = open(output->path, O_WRONLY | O_CLOEXEC)) < 0 && errno != EINTR)
+    while (output->fd < 0) {
+        output->fd = open(output->path, O_WRONLY | O_CLOEXEC);
+        if (output->fd < 0 && errno != EINTR)
             return errno;
+    }
     off_t size_before = output->path ? lseek(output->fd, 0, SEEK_END) : -1;
     int failure = write_all(output->fd, text);
     /* A full disk may let part of a line through. Take it back, so that every line of a log stays JSON. */

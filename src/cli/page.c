@@ -189,10 +189,10 @@ static char *safe_cell(const json_t *row, size_t column)
     return cli_safe("%s", text ? text : "");
 }
 
-static void put_markdown_row(const struct cli_page *page, const char *tables, const json_t *row,
+static void put_markdown_row(const struct cli_page *page, const char *alignments, const json_t *row,
                              bool headings)
 {
-    for (size_t column = 0; tables[column]; column++) {
+    for (size_t column = 0; alignments[column]; column++) {
         char *cell = safe_cell(row, column);
         fputs("| ", page->out);
         put_escaped(page, cell);
@@ -202,37 +202,37 @@ static void put_markdown_row(const struct cli_page *page, const char *tables, co
     fputs("|\n", page->out);
     if (!headings)
         return;
-    for (; *tables; tables++)
-        fputs(*tables == 'r' ? "|--:" : "|---", page->out);
+    for (; *alignments; alignments++)
+        fputs(*alignments == 'r' ? "|--:" : "|---", page->out);
     fputs("|\n", page->out);
 }
 
-static void put_text_row(const struct cli_page *page, const char *tables, const size_t *widths,
+static void put_text_row(const struct cli_page *page, const char *alignments, const size_t *widths,
                          const json_t *row, bool headings)
 {
-    size_t owed = INDENT; /* spaces, written only before text so that no line ends in them */
-    for (size_t column = 0; tables[column]; column++) {
+    size_t spaces = INDENT; /* spaces to write, only before text, so that no line ends in them */
+    for (size_t column = 0; alignments[column]; column++) {
         char *cell = safe_cell(row, column);
         size_t slack = widths[column] - cli_columns(cell, strlen(cell));
         if (cell[0]) {
-            pad(page, owed + (tables[column] == 'r' ? slack : 0));
+            pad(page, spaces + (alignments[column] == 'r' ? slack : 0));
             cli_put_toned(page->out, page->look, headings ? CLI_FAINT : CLI_PLAIN, cell, strlen(cell));
-            owed = GAP + (tables[column] == 'r' ? 0 : slack);
+            spaces = GAP + (alignments[column] == 'r' ? 0 : slack);
         } else {
-            owed += GAP + slack;
+            spaces += GAP + slack;
         }
         free(cell);
     }
     fputc('\n', page->out);
 }
 
-void cli_page_table(struct cli_page *page, const char *tables, json_t *rows)
+void cli_page_table(struct cli_page *page, const char *alignments, json_t *rows)
 {
     size_t widths[MAX_TABLE_COLUMNS] = {0};
     size_t i;
     json_t *row;
     json_array_foreach (rows, i, row) {
-        for (size_t column = 0; tables[column]; column++) {
+        for (size_t column = 0; alignments[column]; column++) {
             char *cell = safe_cell(row, column);
             size_t columns = cli_columns(cell, strlen(cell));
             widths[column] = columns > widths[column] ? columns : widths[column];
@@ -242,9 +242,9 @@ void cli_page_table(struct cli_page *page, const char *tables, json_t *rows)
     begin(page, CLI_BLOCK_OTHER);
     json_array_foreach (rows, i, row) {
         if (page->markdown)
-            put_markdown_row(page, tables, row, i == 0);
+            put_markdown_row(page, alignments, row, i == 0);
         else
-            put_text_row(page, tables, widths, row, i == 0);
+            put_text_row(page, alignments, widths, row, i == 0);
     }
     json_decref(rows);
 }

@@ -35,7 +35,8 @@ void cli_page_detail(struct cli_page *page, const char *code, const char *remark
 /* A command to copy, never wrapped. */
 void cli_page_command(struct cli_page *page, const char *command);
 
-/* Takes over `rows`: arrays of strings, the headings first. `tables` has an 'l' or an 'r' for each column. */
-void cli_page_table(struct cli_page *page, const char *tables, json_t *rows);
+/* Takes over `rows`: arrays of strings, the headings first. `alignments` has an 'l' or an 'r' for each
+ * column. */
+void cli_page_table(struct cli_page *page, const char *alignments, json_t *rows);
 
 #endif

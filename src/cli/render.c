@@ -254,24 +254,24 @@ static void render_shards(struct cli_page *page, const json_t *shards)
     cli_page_table(page, "rlrl", rows);
 }
 
-/* How one member is spelled in a line of counts. */
-struct tally {
+/* How one figure is worded in a line of counts. */
+struct count_label {
     const char *name;
     const char *words; /* %s stands for a plural's s */
     bool even_zero;
 };
 
-static void tally_field(struct cli_page *page, const char *label, const json_t *counts,
-                        const struct tally *tallies)
+static void counts_field(struct cli_page *page, const char *label, const json_t *counts,
+                         const struct count_label *labels)
 {
     struct cli_text text;
     cli_text_open(&text);
-    for (const char *separator = ""; tallies->name; tallies++) {
-        if (cli_member_number(counts, tallies->name) > 0 ||
-            (tallies->even_zero && json_object_get(counts, tallies->name))) {
-            struct cli_figure count = count_of(counts, tallies->name);
+    for (const char *separator = ""; labels->name; labels++) {
+        if (cli_member_number(counts, labels->name) > 0 ||
+            (labels->even_zero && json_object_get(counts, labels->name))) {
+            struct cli_figure count = count_of(counts, labels->name);
             fprintf(text.out, "%s%s ", separator, count.text);
-            fprintf(text.out, tallies->words, strcmp(count.text, "1") == 0 ? "" : "s");
+            fprintf(text.out, labels->words, strcmp(count.text, "1") == 0 ? "" : "s");
             separator = ", ";
         }
     }
@@ -291,19 +291,19 @@ static bool has_counts(const json_t *report)
 
 static void render_counts(struct cli_page *page, const json_t *report)
 {
-    static const struct tally derived[] = {{"scanned", "item%s read", true},
-                                           {"written", "written", true},
-                                           {"missing", "missing", true},
-                                           {"different", "different", true},
-                                           {NULL}};
-    static const struct tally copied[] = {
+    static const struct count_label derived[] = {{"scanned", "item%s read", true},
+                                                 {"written", "written", true},
+                                                 {"missing", "missing", true},
+                                                 {"different", "different", true},
+                                                 {NULL}};
+    static const struct count_label copied[] = {
         {"items", "item%s", true}, {"written", "written", true}, {"rejected", "rejected"}, {NULL}};
-    static const struct tally sizes[] = {
+    static const struct count_label sizes[] = {
         {"source_items", "item%s in the source", true}, {"target_items", "in the target", true}, {NULL}};
-    static const struct tally differences[] = {{"missing", "missing", true},     {"extra", "extra", true},
-                                               {"different", "different", true}, {"expired", "expired"},
-                                               {"repaired", "repaired"},         {NULL}};
-    static const struct tally used[] = {
+    static const struct count_label differences[] = {
+        {"missing", "missing", true}, {"extra", "extra", true}, {"different", "different", true},
+        {"expired", "expired"},       {"repaired", "repaired"}, {NULL}};
+    static const struct count_label used[] = {
         {"read_units", "read unit%s"}, {"write_units", "write unit%s"}, {NULL}};
 
     const json_t *verification = json_object_get(report, "verification");
@@ -311,19 +311,19 @@ static void render_counts(struct cli_page *page, const json_t *report)
     bool by_count = cli_member_is(verification, "mode", "count");
     cli_page_heading(page, "Counts");
     cli_page_list(page, FIELD_COLUMNS);
-    tally_field(page, "Derived", json_object_get(report, "derive"), derived);
-    tally_field(page, "Copied", json_object_get(report, "copy"), copied);
-    tally_field(page, by_count ? "Counted" : "Compared", verification, sizes);
-    tally_field(page, "Found", by_count ? NULL : verification, differences);
-    tally_field(page, "Synced", sync, (const struct tally[]){{"changes", "change%s", true}, {NULL}});
+    counts_field(page, "Derived", json_object_get(report, "derive"), derived);
+    counts_field(page, "Copied", json_object_get(report, "copy"), copied);
+    counts_field(page, by_count ? "Counted" : "Compared", verification, sizes);
+    counts_field(page, "Found", by_count ? NULL : verification, differences);
+    counts_field(page, "Synced", sync, (const struct count_label[]){{"changes", "change%s", true}, {NULL}});
     if (json_object_get(sync, "lag_seconds"))
         cli_page_entry(page, CLI_FAINT, "Lag", "%s",
                        cli_duration(cli_member_number(sync, "lag_seconds")).text);
     text_field(page, "Caught up", sync, "caught_up_at");
-    tally_field(page, "Used", json_object_get(report, "usage"), used);
+    counts_field(page, "Used", json_object_get(report, "usage"), used);
 }
 
-static void render_outlook(struct cli_page *page, const json_t *report)
+static void render_next_steps(struct cli_page *page, const json_t *report)
 {
     const json_t *todo = begin_list(page, report, "todo", "Left to you", 1);
     for (size_t i = 0; i < json_array_size(todo); i++)
@@ -361,5 +361,5 @@ void cli_render_result(struct cli_page *page, const json_t *report)
             render_counts(page, report);
         render_findings(page, report);
     }
-    render_outlook(page, report);
+    render_next_steps(page, report);
 }

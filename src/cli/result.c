@@ -51,7 +51,7 @@ static void put_schema(FILE *out, const char *schema)
     }
 }
 
-/* A new report, less what the plan said in the same words. */
+/* A copy of the report without the parts that the plan has already shown. */
 static json_t *without_repeats(json_t *report, const json_t *plan)
 {
     static const char *const repeatable[] = {"checks", "settings", "findings"};
@@ -83,7 +83,7 @@ static char *result_text(const struct cli_format *format, json_t *report, const 
     return cli_text_close(&text);
 }
 
-/* For when standard output is a document that has no place for them. */
+/* Findings go to standard error when standard output is a schema or a policy. */
 static void warn_of_findings(const json_t *report)
 {
     size_t i;

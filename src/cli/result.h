@@ -1,4 +1,4 @@
-/* A run's last words: the result on standard output, the error on standard error, and plan --out. */
+/* A run's final output: the result on standard output, the error on standard error, and plan --out. */
 #ifndef CLI_RESULT_H
 #define CLI_RESULT_H
 

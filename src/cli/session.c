@@ -36,7 +36,7 @@ struct session {
 static void conclude(struct session *session, json_t *report, int status)
 {
     cli_console_clear(&session->console);
-    if (session->console.spoke && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
+    if (session->console.printed && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
         cli_output_put(cli_stderr, "\n");
     status = cli_result_save(&session->format, report, status);
     status = cli_result_print(&session->format, report, session->plan_shown ? session->plan : NULL, status);
@@ -75,7 +75,8 @@ static void watch_signals(struct session *session)
         sigaction(stop_signals[i], NULL, &inherited);
         uv_signal_init(&session->loop, &session->watchers[i]);
         session->watchers[i].data = session;
-        if (stop_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* nohup keeps its promise */
+        if (stop_signals[i] != SIGHUP ||
+            inherited.sa_handler != SIG_IGN) /* under nohup, SIGHUP stays ignored */
             uv_signal_start(&session->watchers[i], on_signal, stop_signals[i]);
     }
 }
@@ -99,10 +100,10 @@ static void answer(void *user, bool yes)
 static void ask(struct session *session, const char *question)
 {
     if (isatty(STDIN_FILENO))
-        show_plan(session); /* even with --quiet: nobody consents unseen */
+        show_plan(session); /* even with --quiet, since consent is to this plan */
     cli_console_clear(&session->console);
     if (cli_prompt_ask(&session->prompt, &session->loop, question))
-        session->console.asking = session->console.spoke = true;
+        session->console.asking = session->console.printed = true;
     else
         answer(session, false);
 }
@@ -110,11 +111,10 @@ static void ask(struct session *session, const char *question)
 static void on_late_signal(int number)
 {
     (void)number;
-    cli_output_hurry();
+    cli_output_hurry(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it only sets an atomic flag */
 }
 
-/* Once the run is over the loop no longer turns, but a signal must still end the wait for a stalled reader.
- */
+/* After the run the loop no longer turns, but a signal must still end the wait for a stalled reader. */
 static void watch_late_signals(struct session *session)
 {
     for (size_t i = 0; i < CLI_COUNT(stop_signals); i++) {

@@ -2,7 +2,7 @@
  *
  * A template joins text with S and N attributes into an S; {{ and }} stand for the braces themselves. Numbers
  * are spelled plainly, as 1500 or -0.015. A template that is one attribute alone keeps its type: S, N or B.
- * No value is due if an input is absent or of another type, or if the value would be empty.
+ * An item gets no value if an input is absent or of another type, or if the value would be empty.
  *
  * A condition holds for an equal S, N or BOOL; VALUE* for an S that starts with VALUE. At the end of a value,
  * ** stands for the star itself. The rules leave alone any item that does not meet every condition. */
@@ -13,7 +13,7 @@
 #include "item/key.h"
 
 enum {
-    GSI_DERIVE_MAX_ATTRIBUTES = 100,  /* named in all; keeps an update's expressions within their 4 KB */
+    GSI_DERIVE_MAX_ATTRIBUTES = 100,  /* in all rules; keeps an update's expressions within their 4 KB */
     GSI_DERIVE_MAX_TEXT_BYTES = 8192, /* of one rule or condition */
 };
 
@@ -59,10 +59,10 @@ void gsi_deriver_free(struct gsi_deriver *deriver);
 /* Whether the item meets the conditions. */
 bool gsi_deriver_matches(struct gsi_deriver *deriver, const struct gsi_item *item);
 
-/* What the rules say of one item, as bits. None: it is right as it is, or none of their business. */
+/* What an item needs, as bits. None: it is right as it is, or does not meet the conditions. */
 enum gsi_derive_need {
-    GSI_DERIVE_MISSING = 1,   /* a value is due and the attribute is absent */
-    GSI_DERIVE_DIFFERENT = 2, /* the attribute holds another value, or one although none is due */
+    GSI_DERIVE_MISSING = 1,   /* the rule gives a value, and the attribute is absent */
+    GSI_DERIVE_DIFFERENT = 2, /* the attribute holds another value, or the rule gives none */
 };
 
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item);

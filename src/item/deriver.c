@@ -1,4 +1,4 @@
-/* Applies a derivation to items: judges them, rewrites them, or words the UpdateItem that does so. */
+/* Applies a derivation to items: judges them, rewrites them, or builds the UpdateItem that does so. */
 #include <strings.h>
 
 #include "base/json.h"
@@ -7,9 +7,9 @@
 #include "item/text.h"
 
 /* What one rule asks of the item that was judged last. */
-struct verdict {
+struct rule_result {
     bool changes;
-    enum gsi_type type;  /* GSI_TYPE_NONE if no value is due */
+    enum gsi_type type;  /* GSI_TYPE_NONE if the rule gives no value */
     struct gsi_buf text; /* as inside a JSON string */
 };
 
@@ -18,7 +18,7 @@ struct gsi_deriver {
     bool overwrite;
     size_t slots[GSI_DERIVE_MAX_ATTRIBUTES];
     struct gsi_buf quoted_names[GSI_DERIVE_MAX_ATTRIBUTES];
-    struct verdict verdicts[GSI_DERIVE_MAX_ATTRIBUTES];
+    struct rule_result results[GSI_DERIVE_MAX_ATTRIBUTES];
     struct gsi_buf unescaped;
     struct gsi_buf spelled;
 };
@@ -44,7 +44,7 @@ void gsi_deriver_free(struct gsi_deriver *deriver)
         return;
     for (size_t i = 0; i < GSI_DERIVE_MAX_ATTRIBUTES; i++) {
         gsi_buf_free(&deriver->quoted_names[i]);
-        gsi_buf_free(&deriver->verdicts[i].text);
+        gsi_buf_free(&deriver->results[i].text);
     }
     gsi_buf_free(&deriver->unescaped);
     gsi_buf_free(&deriver->spelled);
@@ -102,7 +102,7 @@ bool gsi_deriver_matches(struct gsi_deriver *deriver, const struct gsi_item *ite
     return true;
 }
 
-/* Puts the value that is due in `text` and returns its type. */
+/* Puts the rule's value in `text` and returns its type. */
 static enum gsi_type fill_template(struct gsi_deriver *deriver, size_t index, const struct gsi_item *item,
                                    struct gsi_buf *text)
 {
@@ -128,13 +128,13 @@ static enum gsi_type fill_template(struct gsi_deriver *deriver, size_t index, co
     return text->size ? type : GSI_TYPE_NONE;
 }
 
-static bool holds(const struct gsi_value *value, const struct verdict *verdict)
+static bool holds(const struct gsi_value *value, const struct rule_result *result)
 {
-    struct gsi_value due = {.type = verdict->type, .text = gsi_buf_span(&verdict->text)};
-    if (value->type != due.type)
+    struct gsi_value derived = {.type = result->type, .text = gsi_buf_span(&result->text)};
+    if (value->type != derived.type)
         return false;
-    return due.type == GSI_TYPE_NONE || gsi_span_equal(value->text, due.text) ||
-           gsi_digest_equal(gsi_value_digest(value), gsi_value_digest(&due));
+    return derived.type == GSI_TYPE_NONE || gsi_span_equal(value->text, derived.text) ||
+           gsi_digest_equal(gsi_value_digest(value), gsi_value_digest(&derived));
 }
 
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item)
@@ -144,13 +144,13 @@ unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *i
     unsigned needs = 0;
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
         const struct gsi_value *value = value_of(deriver, item, deriver->derivation->rules[i].attribute);
-        struct verdict *verdict = &deriver->verdicts[i];
-        verdict->type = fill_template(deriver, i, item, &verdict->text);
-        verdict->changes = false;
-        if (holds(value, verdict))
+        struct rule_result *result = &deriver->results[i];
+        result->type = fill_template(deriver, i, item, &result->text);
+        result->changes = false;
+        if (holds(value, result))
             continue;
         needs |= value->type == GSI_TYPE_NONE ? GSI_DERIVE_MISSING : GSI_DERIVE_DIFFERENT;
-        verdict->changes = value->type == GSI_TYPE_NONE || deriver->overwrite;
+        result->changes = value->type == GSI_TYPE_NONE || deriver->overwrite;
     }
     return needs;
 }
@@ -161,28 +161,28 @@ static bool would_change(struct gsi_deriver *deriver, const struct gsi_item *ite
     return deriver->overwrite ? needs != 0 : (needs & GSI_DERIVE_MISSING) != 0;
 }
 
-static bool sets_value(const struct verdict *verdict)
+static bool sets_value(const struct rule_result *result)
 {
-    return verdict->changes && verdict->type != GSI_TYPE_NONE;
+    return result->changes && result->type != GSI_TYPE_NONE;
 }
 
-static void add_due_value(const struct verdict *verdict, struct gsi_buf *out)
+static void add_derived_value(const struct rule_result *result, struct gsi_buf *out)
 {
     gsi_buf_add_text(out, "{\"");
-    gsi_buf_add_text(out, gsi_type_name(verdict->type));
+    gsi_buf_add_text(out, gsi_type_name(result->type));
     gsi_buf_add_text(out, "\":\"");
-    gsi_buf_add_span(out, gsi_buf_span(&verdict->text));
+    gsi_buf_add_span(out, gsi_buf_span(&result->text));
     gsi_buf_add_text(out, "\"}");
 }
 
-/* The first member from `at` on that the rules replace or remove; else nothing, at the closing brace. */
+/* The first member from `at` on that the rules replace or remove; else an empty span at the closing brace. */
 static struct gsi_span next_cut(const struct gsi_deriver *deriver, const struct gsi_item *item,
                                 const char *at)
 {
     struct gsi_span cut = {item->json.data + item->json.size - 1, 0};
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
         const struct gsi_value *value = value_of(deriver, item, deriver->derivation->rules[i].attribute);
-        if (deriver->verdicts[i].changes && value->type != GSI_TYPE_NONE && value->member.data >= at &&
+        if (deriver->results[i].changes && value->type != GSI_TYPE_NONE && value->member.data >= at &&
             value->member.data < cut.data)
             cut = value->member;
     }
@@ -222,11 +222,11 @@ bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *ite
         add_members(kept, cut.data, out);
     }
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        if (!sets_value(&deriver->verdicts[i]))
+        if (!sets_value(&deriver->results[i]))
             continue;
         gsi_buf_add_span(out, gsi_buf_span(&deriver->quoted_names[deriver->derivation->rules[i].attribute]));
         gsi_buf_add_text(out, ":");
-        add_due_value(&deriver->verdicts[i], out);
+        add_derived_value(&deriver->results[i], out);
         gsi_buf_add_text(out, ",");
     }
     close_list(out, "}");
@@ -243,7 +243,7 @@ static void mark_guarded(const struct gsi_deriver *deriver, bool *guarded)
         guarded[derivation->conditions[i].attribute] = true;
     for (size_t i = 0; i < derivation->rule_count; i++) {
         const struct gsi_rule *rule = &derivation->rules[i];
-        if (!deriver->verdicts[i].changes)
+        if (!deriver->results[i].changes)
             continue;
         guarded[rule->attribute] = true;
         for (size_t k = 0; k < rule->piece_count; k++) {
@@ -259,12 +259,12 @@ static void add_actions(const struct gsi_deriver *deriver, struct gsi_buf *out)
     gsi_buf_add_text(out, ",\"UpdateExpression\":\"");
     size_t set = 0;
     for (size_t i = 0; i < derivation->rule_count; i++) {
-        if (sets_value(&deriver->verdicts[i]))
+        if (sets_value(&deriver->results[i]))
             gsi_buf_printf(out, "%s #a%zu = :d%zu", set++ ? "," : "SET", derivation->rules[i].attribute, i);
     }
     const char *lead = set ? " REMOVE" : "REMOVE";
     for (size_t i = 0; i < derivation->rule_count; i++) {
-        if (deriver->verdicts[i].changes && !sets_value(&deriver->verdicts[i])) {
+        if (deriver->results[i].changes && !sets_value(&deriver->results[i])) {
             gsi_buf_printf(out, "%s #a%zu", lead, derivation->rules[i].attribute);
             lead = ",";
         }
@@ -313,9 +313,9 @@ static void add_values(const struct gsi_deriver *deriver, const struct gsi_item 
         }
     }
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        if (sets_value(&deriver->verdicts[i])) {
+        if (sets_value(&deriver->results[i])) {
             gsi_buf_printf(out, "\":d%zu\":", i);
-            add_due_value(&deriver->verdicts[i], out);
+            add_derived_value(&deriver->results[i], out);
             gsi_buf_add_text(out, ",");
         }
     }

@@ -1,12 +1,12 @@
 /* What digests are made of. They are kept in saved state: any change here needs a new state version.
  *
  * Bytes are hashed with XXH3, seeded by what they are. Parts without an order are added up, which unlike
- * exclusive or keeps repeats. A sum is always stirred before it joins another, so nothing can move between
+ * exclusive or keeps repeats. A sum is always mixed before it joins another, so no value can move between
  * members or levels unnoticed. This guards against accidents, not against someone who crafts items. */
 #ifndef GSI_ITEM_HASH_H
 #define GSI_ITEM_HASH_H
 
-#define XXH_INLINE_ALL /* which also lends its primes and its portable 128-bit product */
+#define XXH_INLINE_ALL /* which also gives us its primes and its portable 128-bit product */
 #include <xxhash.h>
 
 #include "item/block.h"
@@ -30,7 +30,7 @@ GSI_INLINE struct gsi_digest gsi_hash_add(struct gsi_digest a, struct gsi_digest
 }
 
 /* A Feistel network: it loses nothing, and every bit of the result depends on every bit of `digest`. */
-GSI_INLINE struct gsi_digest gsi_hash_stir(struct gsi_digest digest)
+GSI_INLINE struct gsi_digest gsi_hash_mix(struct gsi_digest digest)
 {
     digest.high += XXH3_mul128_fold64(digest.low ^ UINT64_C(0x082EFA98EC4E6C89), XXH_PRIME64_1);
     digest.low += XXH3_mul128_fold64(digest.high ^ UINT64_C(0x452821E638D01377), XXH_PRIME64_2);
@@ -42,7 +42,7 @@ GSI_INLINE struct gsi_digest gsi_hash_stir(struct gsi_digest digest)
 /* Makes one digest of a name and its value, or of a sequence and its next part. */
 GSI_INLINE struct gsi_digest gsi_hash_join(struct gsi_digest a, struct gsi_digest b)
 {
-    return gsi_hash_stir(gsi_hash_add(a, b));
+    return gsi_hash_mix(gsi_hash_add(a, b));
 }
 
 /* Makes a value of this type from the digest of its content. */

@@ -13,8 +13,7 @@ enum {
     GSI_ITEM_MAX_DEPTH = 100, /* maps and lists inside each other; DynamoDB allows 32 */
 };
 
-/* Equal for values that DynamoDB holds equal, whatever their order and spelling. The same on every machine.
- */
+/* Equal for values that DynamoDB treats as equal, whatever their order and spelling, on any machine. */
 struct gsi_digest {
     uint64_t low;
     uint64_t high;
@@ -66,12 +65,13 @@ struct gsi_item {
     const struct gsi_value *values; /* by slot; lent until the skimmer's next item or watch */
 };
 
+/* Makes that pass, and finds the attributes that it was asked for. */
 struct gsi_skimmer;
 
 struct gsi_skimmer *gsi_skimmer_new(bool digests);
 void gsi_skimmer_free(struct gsi_skimmer *skimmer);
 
-/* Has each item's top-level attribute of this name found. Returns its slot, the same for the same name. */
+/* Asks for this top-level attribute of each item. Returns its slot, the same for the same name. */
 size_t gsi_skimmer_watch(struct gsi_skimmer *skimmer, const char *name);
 
 /* Reads the item, or the key, at the reader. Malformed text fails the reader. */
@@ -83,7 +83,7 @@ bool gsi_skim_text(struct gsi_skimmer *skimmer, struct gsi_span text, struct gsi
 /* Calls `visit` with each top-level attribute's name, unescaped and lent for the call. */
 void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struct gsi_span name), void *user);
 
-/* Of the value without its name, whether or not the skimmer makes digests. Zero if it is absent. */
+/* The digest of the value without its name, even if the skimmer makes none. Zero if it is absent. */
 struct gsi_digest gsi_value_digest(const struct gsi_value *value);
 
 /* Whether a time-to-live attribute says that the service may delete its item at `now_s`. */

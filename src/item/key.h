@@ -6,7 +6,7 @@
 
 enum { GSI_KEY_MAX_PARTS = 8, GSI_NAME_BYTES = 256 };
 
-/* Each is for the sum of that key's parts. */
+/* Each limit is for the sum of that key's parts. */
 enum { GSI_PARTITION_KEY_MAX_BYTES = 2048, GSI_SORT_KEY_MAX_BYTES = 1024 };
 
 struct gsi_key_part {

@@ -21,14 +21,14 @@ struct gsi_number {
 /* Takes a sign, any number of digits around a point, and an exponent of less than a billion. */
 bool gsi_number_parse(struct gsi_span text, struct gsi_number *number);
 
-/* Appends the one spelling that equal numbers share: no exponent, no plus sign and no needless zero, as in
- * 1500, -0.015 and 0. Only a number far outside DynamoDB's range keeps an exponent. */
+/* Appends the canonical form, which equal numbers share: no exponent, no plus sign and no needless zero, as
+ * in 1500, -0.015 and 0. Only a number far outside DynamoDB's range keeps an exponent. */
 void gsi_number_spell(const struct gsi_number *number, struct gsi_buf *out);
 
 /* The nearest double, whatever the locale. */
 double gsi_number_approximate(const struct gsi_number *number);
 
-/* As DynamoDB counts it. */
+/* The size in bytes, as DynamoDB counts it. */
 size_t gsi_number_size(const struct gsi_number *number);
 
 /* The same, from the powers of ten of the first and last significant digits. A byte holds two digits, paired
@@ -50,8 +50,8 @@ GSI_INLINE const char *gsi_skip_digits(const char *at, const char *end)
     return at;
 }
 
-/* The quick way for nearly every number that DynamoDB sends. If a number in the one spelling starts at `at`,
- * gives its size and the place after it; the caller sees to it that no exponent follows. Otherwise NULL. */
+/* The quick way for nearly every number that DynamoDB sends. If a number in canonical form starts at `at`,
+ * gives its size and the place after it; the caller checks that no exponent follows. Otherwise NULL. */
 GSI_INLINE const char *gsi_number_skip_plain(const char *at, const char *end, size_t *size)
 {
     bool negative = at < end && *at == '-';

@@ -5,7 +5,7 @@
 
 #include "base/buf.h"
 
-/* Of the objects and arrays in a value that is skipped. Each level of an item takes two. */
+/* The deepest nesting in a value that is skipped. Each level of an item takes two. */
 enum { GSI_READER_MAX_DEPTH = 256 };
 
 struct gsi_reader {

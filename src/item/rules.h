@@ -26,7 +26,7 @@ struct gsi_condition {
     size_t attribute;
     struct gsi_buf value;
     bool prefix;
-    struct gsi_buf number; /* the value in its one spelling, if it is a number */
+    struct gsi_buf number; /* the value in canonical form, if it is a number */
 };
 
 struct gsi_derivation {

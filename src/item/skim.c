@@ -26,7 +26,7 @@ struct gsi_skimmer {
     struct gsi_watch watch;
 };
 
-/* Of a value, or summed over several. */
+/* The size and digest of a value, or their sums over several. */
 struct measure {
     size_t size;
     struct gsi_digest digest;
@@ -42,7 +42,7 @@ static __attribute__((cold)) const char *fail(struct pass *pass)
 GSI_INLINE bool take(const struct pass *pass, const char **at, char c)
 {
     if (!GSI_LIKELY(*at < pass->end && **at == c)) {
-        if (GSI_LIKELY(*at<pass->end &&* * at> ' '))
+        if (GSI_LIKELY(pass->end > *at && **at > ' '))
             return false;
         *at = gsi_skip_space(*at, pass->end);
         if (*at == pass->end || **at != c)

@@ -99,7 +99,8 @@ GSI_INLINE size_t put_utf8(char *to, uint32_t code)
     return 4;
 }
 
-/* A bit for each stop in the next STRIDE_BYTES, and for `end` if it is among them. */
+/* A bit for each quote, backslash or control character in the next STRIDE_BYTES, and for `end` if it is among
+ * them. */
 GSI_INLINE uint64_t find_stops(const char *at, const char *end)
 {
     char last[STRIDE_BYTES];
@@ -120,8 +121,8 @@ GSI_INLINE size_t put_plain(char *to, const char *at, const char *stop, const ch
     return size;
 }
 
-/* Writes at `to`, if given, no more bytes than lie between `at` and `end`. Escapes come in crowds, so one
- * look at the text serves all that are in a stride. */
+/* Writes at `to`, if given, no more bytes than lie between `at` and `end`. Escapes tend to come
+ * together, so one search finds all that are in a stride. */
 GSI_INLINE const char *decode(const char *at, const char *end, size_t *size, char *to)
 {
     size_t done = 0;

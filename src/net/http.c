@@ -5,7 +5,7 @@
 
 #include "net/multi.h"
 
-/* A body that the kernel has accepted may still be crawling out; allow for a link this slow. */
+/* A body that the kernel has accepted may not have left yet. Allow for a link this slow. */
 enum { SLOW_LINK_BYTES_PER_MS = 64 };
 
 struct gsi_http {

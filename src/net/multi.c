@@ -1,6 +1,6 @@
-/* libcurl says which sockets and which moment it waits for; libuv says when they have come; finished
- * transfers are collected after each such event. libcurl refuses re-entry, so its callbacks only arm handles.
- */
+/* libcurl names the sockets and the time that it waits for, and libuv watches them. Finished transfers are
+ * collected after each event. libcurl must not be called from its own callbacks, so they only start libuv
+ * handles. */
 #include "net/multi.h"
 
 #include <fcntl.h>
@@ -9,18 +9,18 @@
 
 #include "base/memory.h"
 
-/* libcurl's default pool shrinks as a burst drains, and the next burst would shake hands again. */
+/* libcurl's default pool shrinks as a burst drains, and the next burst would repeat the TLS handshakes. */
 enum { POOL_SIZE = 4096 };
 
-/* libcurl drops a socket after each request and asks for it again with the next. Following suit would cost
- * six system calls a request, so a connection's watcher lives until the connection closes. */
+/* libcurl drops a socket after each request and asks for it again with the next. Doing the same with libuv
+ * would cost six system calls a request, so a connection's watcher lives until the connection closes. */
 struct watcher {
     uv_poll_t poll;
     struct gsi_multi *multi;
     curl_socket_t socket;
     int events;         /* what libuv watches */
     bool wanted;        /* by libcurl, now */
-    bool is_connection; /* else it is the resolver's, which closes without notice */
+    bool is_connection; /* else it is the DNS resolver's socket, which closes without notice */
 };
 
 struct gsi_multi {

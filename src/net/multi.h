@@ -22,7 +22,7 @@ struct gsi_multi_transfer {
 /* Certificates are verified against `ca_bundle`, or against the system's if it is NULL. */
 struct gsi_multi *gsi_multi_new(uv_loop_t *loop, const char *ca_bundle);
 
-/* Clean up its easy handles first. The memory goes once the loop has run again. Accepts NULL. */
+/* Clean up its easy handles first. The memory is freed once the loop has run again. Accepts NULL. */
 void gsi_multi_free(struct gsi_multi *multi);
 
 /* Gives `transfer` an easy handle for this pool, which is the caller's to clean up. */

@@ -19,7 +19,7 @@ struct gsi_process {
     struct gsi_process_result result;
 };
 
-/* The first failure sticks. */
+/* The first failure is kept. */
 GSI_PRINTF(2, 3) static void fail(struct gsi_process *process, const char *format, ...)
 {
     if (!process->result.failure[0])

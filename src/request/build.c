@@ -1,4 +1,4 @@
-/* Building a request, one table or option at a time. finish.c holds them against each other. */
+/* Building a request, one table or option at a time. finish.c checks that they fit together. */
 #include "base/nearest.h"
 #include "request/value.h"
 

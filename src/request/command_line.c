@@ -19,7 +19,7 @@ static void add_word(struct gsi_buf *line, const char *word)
     gsi_buf_add_text(line, "'");
 }
 
-/* A new string: the URL less any user name and password. */
+/* A new string: the URL without any user name and password. */
 static char *without_secret(const char *url)
 {
     const char *scheme_end = strstr(url, "://");

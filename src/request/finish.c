@@ -1,4 +1,4 @@
-/* Holding a request's tables and options against each other. */
+/* Checks that a request's tables and options fit together. */
 #include "aws/arn.h"
 #include "request/change.h"
 #include "request/options.h"
@@ -76,7 +76,7 @@ static bool check_change(const struct gsi_request *request, struct gsi_error *er
 }
 
 /* Checks a name or an ARN, and takes an ARN's Region unless `option` has set one. */
-static bool place_table(const char *table, char **region, const char *option, struct gsi_error *error)
+static bool locate_table(const char *table, char **region, const char *option, struct gsi_error *error)
 {
     if (gsi_is_arn(table)) {
         struct gsi_span in = gsi_arn_field(table, GSI_ARN_REGION);
@@ -101,12 +101,12 @@ static void inherit(char **member, const char *from_source)
         *member = gsi_strdup(from_source);
 }
 
-static bool place_target(struct gsi_request *request, struct gsi_error *error)
+static bool locate_target(struct gsi_request *request, struct gsi_error *error)
 {
     const struct gsi_aws_options *source = &request->aws;
     struct gsi_aws_options *target = &request->target_aws;
     request->separate_target = target->profile || target->region || target->endpoint_url || target->ca_bundle;
-    if (request->target && !place_table(request->target, &target->region, "--target-region", error))
+    if (request->target && !locate_table(request->target, &target->region, "--target-region", error))
         return false;
     if (target->region && (!source->region || strcmp(target->region, source->region) != 0))
         request->separate_target = true;
@@ -117,7 +117,7 @@ static bool place_target(struct gsi_request *request, struct gsi_error *error)
     return true;
 }
 
-/* Only what is plain from the words: the run also compares the tables' identities. */
+/* Only what the command line shows: the run also compares the tables' identities. */
 static bool check_tables_differ(const struct gsi_request *request, struct gsi_error *error)
 {
     const char *target = request->target ? request->target : request->wanted.target;
@@ -139,22 +139,22 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
                              command->info.name, command->info.arguments);
 }
 
-/* The table is placed before any file is read, because a template may refer to the Region of its ARN. */
-static bool check_words(struct gsi_request *request, struct gsi_error *error)
+/* The table is checked before any file is read, because a template may refer to the Region of its ARN. */
+static bool check_command_line(struct gsi_request *request, struct gsi_error *error)
 {
     return check_tables_given(request, error) && check_each_option(request, error) &&
            check_pairs(request, error) && check_shard(request, error) &&
            (!request->index || gsi_name_check("the index name", request->index, error)) &&
-           (!request->table || place_table(request->table, &request->aws.region, "--region", error));
+           (!request->table || locate_table(request->table, &request->aws.region, "--region", error));
 }
 
 bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms)
 {
     struct gsi_error *error = &task->error;
     request->pace.workers = request->share.count;
-    if (!check_words(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
+    if (!check_command_line(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
         !check_change(request, error))
         return false;
-    return request->file_table || (place_table(request->table, &request->aws.region, "--region", error) &&
-                                   place_target(request, error) && check_tables_differ(request, error));
+    return request->file_table || (locate_table(request->table, &request->aws.region, "--region", error) &&
+                                   locate_target(request, error) && check_tables_differ(request, error));
 }

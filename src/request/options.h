@@ -23,7 +23,7 @@ enum gsi_value_kind {
     GSI_VALUE_PRICE,    /* struct gsi_prices */
 };
 
-/* Which of the commands that a report suggests repeat an option. */
+/* A report suggests next commands. This says in which of them an option is repeated. */
 enum gsi_reach {
     GSI_REACH_ALL,
     GSI_REACH_SAME,   /* only the command that it was given to, or apply after plan */

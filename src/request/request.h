@@ -87,7 +87,7 @@ bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint
 const char *gsi_command_name(enum gsi_command command);
 
 /* A new string that a shell reads as `command` on `table`, with those of this request's options that the
- * command takes, less --dry-run, --shard, --no-wait and those that shape output, and then `extra` if given.
+ * command takes, except --dry-run, --shard, --no-wait and those that shape output, and then `extra` if given.
  * Consent to one command is never passed on to another, and after plan --out the apply is `apply --plan
  * FILE`. */
 char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,

@@ -61,7 +61,7 @@ static struct gsi_node checked_name(struct gsi_document *document, const struct 
 }
 
 /* The name is `needed` if the command works on a live table. */
-static void settle_name(struct gsi_reading *reading, const struct gsi_candidate *chosen, bool needed)
+static void choose_name(struct gsi_reading *reading, const struct gsi_candidate *chosen, bool needed)
 {
     struct gsi_node name = checked_name(reading->document, &chosen->name);
     const char *own = name.kind == GSI_NODE_TEXT ? gsi_bare_table_name(name.text) : NULL;
@@ -99,7 +99,7 @@ static void merge(struct gsi_reading *reading, struct gsi_place file)
         gsi_index_add(&wanted->indexes, index)->file_table_units = table->throughput.provisioned;
     }
     gsi_indexes_check(&wanted->key, &wanted->indexes, &fault);
-    gsi_reading_blame(reading, file, &fault);
+    gsi_reading_fail_at(reading, file, &fault);
 }
 
 static void read_file(struct gsi_reading *reading, bool name_needed)
@@ -124,7 +124,7 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
     chosen->read(reading, chosen);
     gsi_read_table_end(reading);
     check_parameters_used(reading, file);
-    settle_name(reading, chosen, name_needed);
+    choose_name(reading, chosen, name_needed);
     merge(reading, file);
 }
 

@@ -11,7 +11,7 @@
  * the file's; an index that both name is an error.
  *
  * `table` is for the schema command, and receives the file's table, whose name and key may be empty. With
- * `table` NULL and no name in `options`, the file must settle the name, which goes to wanted->table. */
+ * `table` NULL and no name in `options`, the file must give the name, which goes to wanted->table. */
 bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wanted,
                    struct gsi_table **table, struct gsi_error *error);
 

@@ -27,8 +27,7 @@ struct gsi_index {
     enum gsi_projection projection;
     json_t *included; /* an array of attribute names, for GSI_PROJECT_INCLUDE */
     struct gsi_throughput throughput;
-    struct gsi_units
-        file_table_units; /* if its capacity is from a file: what that provisions for the table */
+    struct gsi_units file_table_units; /* the table's capacity in the file that gave this index its own */
 
     char status[32]; /* empty unless described */
     bool backfilling;
@@ -96,8 +95,7 @@ void gsi_index_text(const struct gsi_index *index, struct gsi_buf *out);
  * count. */
 bool gsi_index_equal(const struct gsi_index *a, const struct gsi_index *b);
 
-/* The same key and the same indexes, by that rule. If not, appends the first difference to `why`, if given.
- */
+/* The same key, and indexes that are equal. If not, appends the first difference to any `why`. */
 bool gsi_table_same_shape(const struct gsi_table *a, const struct gsi_table *b, struct gsi_buf *why);
 
 /* Appends what tells this table from any other, and from a later one of the same name. */

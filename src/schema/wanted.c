@@ -162,8 +162,8 @@ static const char *nearest_projection(const char *word)
     return strcmp(word, "*") == 0 ? "all" : nearest.name;
 }
 
-/* Reads one attribute of a list. A projection cannot be edited, so a mistyped keyword must not pass for one.
- */
+/* Reads one attribute of a list. A projection cannot be edited later, so a mistyped keyword must not be taken
+ * for an attribute. */
 static bool take_included(const char **at, struct gsi_index *index, struct gsi_error *error)
 {
     const char *start = *at;

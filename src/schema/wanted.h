@@ -10,15 +10,15 @@ enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE,
 /* Key types may be GSI_TYPE_NONE. An LSI from a flag has an empty name for its partition key. A file that
  * holds a whole table sets `key` even if it is the table's own, and lists indexes that exist already. */
 struct gsi_wanted {
-    char *table;               /* the name that a file settles, or NULL */
-    struct gsi_key_schema key; /* no parts: as it is */
+    char *table;               /* the name that a file gives, or NULL */
+    struct gsi_key_schema key; /* with no parts, the key stays as it is */
     struct gsi_index_list indexes;
     json_t *drops;                     /* an array of GSI names, or NULL */
     struct gsi_derivation *derivation; /* or NULL */
     enum gsi_strategy strategy;
     char *target;  /* or NULL */
     bool offline;  /* a migration file says so */
-    json_t *notes; /* an array of sentences on what the file asks for in vain, or NULL: for the report */
+    json_t *notes; /* for the report: sentences on what in the file has no effect; or NULL */
 };
 
 void gsi_wanted_free(struct gsi_wanted *wanted);

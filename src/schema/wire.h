@@ -5,7 +5,7 @@
 #include "schema/wanted.h"
 
 /* CreateTable's input: name, keys, indexes, billing mode, capacity and caps; from a described table also
- * vector indexes, encryption key and class. Nothing that would disturb a copy. */
+ * vector indexes, encryption key and class. It leaves out settings that must wait until after a copy. */
 json_t *gsi_wire_create_table(const struct gsi_table *table);
 
 /* UpdateTable's input that adds `index`, with the definitions of every key attribute, old and new.

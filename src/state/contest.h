@@ -3,7 +3,7 @@
 #define GSI_STATE_CONTEST_H
 
 enum gsi_contest {
-    GSI_CONTEST_REFUSE,   /* a holder that renews its lease fails us with GSI_E_BUSY */
+    GSI_CONTEST_REFUSE,   /* fail with GSI_E_BUSY if the holder is still renewing its lease */
     GSI_CONTEST_HANDOVER, /* the same, but a holder that has offered to yield is asked to, and waited for */
     GSI_CONTEST_WAIT,     /* wait for any holder */
 };

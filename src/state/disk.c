@@ -67,7 +67,7 @@ json_t *gsi_disk_read(struct gsi_disk *disk)
         gsi_fail(disk->error, GSI_E_STATE, "%s is not a regular file. Give --state a file's path", what);
     } else {
         errno = gsi_text_file_read(disk->path, MAX_FILE_MB * GSI_MB, NULL, &text);
-        bool is_blank = !errno && !text.size && disk->named_by_user; /* as mktemp leaves it */
+        bool is_blank = !errno && !text.size && disk->named_by_user; /* as made by mktemp */
         if (is_blank || errno == ENOENT || errno == ENOTDIR)
             records = json_object();
         else if (errno == EFBIG)
@@ -197,7 +197,7 @@ bool gsi_disk_open_locks(struct gsi_disk *disk)
     return disk->lock_fd >= 0;
 }
 
-/* Each id has bytes of its own, far past the end of the empty lock file. */
+/* Each id locks bytes of its own, far past the end of the empty lock file. */
 static struct flock byte_of(const struct gsi_disk *disk, enum gsi_disk_lock lock, short type)
 {
     bool is_common = lock == GSI_DISK_WRITE && disk->named_by_user;

@@ -1,4 +1,4 @@
-/* A record's place in a state file. These calls block, so they run on a worker thread.
+/* A record's place in a state file. These calls block, so they run in a job (base/job.h).
  *
  * Locks are bytes of a separate lock file, held through an open file description: they end with the process,
  * and two runs in one process exclude each other too. */

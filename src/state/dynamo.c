@@ -1,11 +1,12 @@
 /* The DynamoDB store: a lease on one item (row.h), with one call under way at a time.
  *
- *   claim -> HELD: save or renew ... -> release
- *     | no table -> create it, claim again until it answers
- *     | held     -> watch the beat: it moves -> busy, ask, or wait;  still for a whole lease -> claim it
+ * A run claims the item, saves or renews while it holds the lease, and then releases it. If the table is
+ * missing, it creates that and claims again. If another run holds the lease, it watches that run's heartbeat.
+ * One that moves means fail, ask for a handover, or wait. One that stands still for a whole lease means
+ * claim.
  *
- * No two clocks are ever compared. A contender times the lease from when it first saw a beat, and the holder
- * from when it sent that beat, which is earlier. */
+ * Two machines' clocks are never compared. A contender times the lease from when it first saw a heartbeat,
+ * and the holder from when it sent that heartbeat, which is earlier. */
 #include <stdio.h>
 #include <time.h>
 
@@ -19,9 +20,9 @@ enum {
     YIELDING_RENEW_MS = 1000,
     FIRST_POLL_MS = 50,
     LONGEST_POLL_MS = 400,
-    RECREATE_MS = 15000, /* the table that was in the way may have been on its way out */
+    RECREATE_MS = 15000, /* CreateTable may have been refused because the old table was being deleted */
     CREATE_PATIENCE_MS = 5 * 60 * 1000,
-    CLAIM_PATIENCE_MS = 2000, /* on the way out */
+    CLAIM_PATIENCE_MS = 2000, /* how long a run that is stopping waits for its claim */
 };
 
 enum action { READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE };
@@ -41,10 +42,10 @@ struct row_state {
     struct gsi_lease ours;
     bool owned; /* the item names us, even if its document could not be read */
     bool damaged;
-    bool claim_unanswered; /* one went unanswered, and may have landed or may yet */
-    bool write_failed;     /* a write failed for good; only the release is still tried */
+    bool claim_unanswered; /* such a claim may have been applied, or may still be */
+    bool write_failed;     /* for good: only the release is still tried */
     bool asked;
-    struct moment sent;      /* of the write under way, or of a stray claim */
+    struct moment sent;      /* of the write under way, or of an unanswered claim */
     struct moment confirmed; /* when the last acknowledged write was sent */
     uint64_t sent_revision;
 
@@ -76,7 +77,7 @@ static void schedule(struct gsi_record *record, enum action action, uint64_t del
     row->due_ms = gsi_task_now_ms(record->task) + delay_ms;
 }
 
-/* Backs off, with jitter, since many shards may be waiting for the same thing. */
+/* Backs off, with jitter, since many workers may be waiting for the same thing. */
 static void schedule_poll(struct gsi_record *record, struct row_state *row, enum action action)
 {
     row->poll_ms = GSI_CLAMP(row->poll_ms * 2, FIRST_POLL_MS, LONGEST_POLL_MS);
@@ -176,7 +177,7 @@ static void confirm(struct gsi_record *record, struct row_state *row)
     gsi_task_set_write_deadline(record->task, &row->write_deadline, row->confirmed.ms + WRITE_DEADLINE_MS);
 }
 
-/* A table that is still being created answers as one that does not exist, so claims double as the wait. */
+/* A table that is still being created answers as one that does not exist, so keep claiming. */
 static void on_no_table(struct gsi_record *record, struct row_state *row)
 {
     uint64_t now_ms = gsi_task_now_ms(record->task);
@@ -309,8 +310,7 @@ static void lose(struct gsi_record *record, struct row_state *row)
              record->store->table);
 }
 
-/* The wall clock can only shorten the lease. It notices a suspended machine, whose other clock stands still.
- */
+/* The wall clock is checked too, because the monotonic one stands still while a machine is suspended. */
 static bool surely_ours(const struct gsi_record *record, const struct row_state *row)
 {
     struct moment moment = now(record);
@@ -318,7 +318,7 @@ static bool surely_ours(const struct gsi_record *record, const struct row_state 
            moment.wall_s - row->confirmed.wall_s <= WRITE_DEADLINE_MS / 1000;
 }
 
-/* The client rides out an outage, and a write that gets through after it proves that nobody took over. */
+/* Calls are retried through an outage. A renewal that succeeds after one proves that nobody took over. */
 static void on_renewal(struct gsi_record *record, struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
@@ -380,12 +380,13 @@ static bool claim_has_settled(struct gsi_record *record, struct row_state *row)
     return true;
 }
 
-/* It need not wait for a write under way: it carries the same save or a newer one, under a higher beat. */
+/* The release need not wait for a renewal: it has a higher heartbeat, and a save at least as new. */
 static void send_release(struct gsi_record *record, struct row_state *row)
 {
     gsi_call_free(&row->call);
     row->ours.heartbeat++;
-    /* A stray claim must find the beat, or it would let a stray save in after it. */
+    /* After an unanswered claim, keep the item. If that claim arrived late and found none, it would start
+     * the heartbeat from 0, and a late save could then succeed too. */
     if (record->sealed.size || row->damaged || row->claim_unanswered)
         send_request(record, RELEASE, GSI_OP_UPDATE_ITEM, gsi_row_release(record, &row->ours));
     else
@@ -395,7 +396,7 @@ static void send_release(struct gsi_record *record, struct row_state *row)
 static bool on_release(struct gsi_record *record, struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
-    /* Nobody can have taken a lease that has not run out, so what refused this attempt was an earlier one. */
+    /* Nobody can take a lease that has not run out, so a refusal means that an earlier attempt succeeded. */
     if (!call->error.code || (was_refused(call) && surely_ours(record, row)))
         record->durable_revision = record->revision;
     if (!gsi_record_is_dirty(record))

@@ -1,7 +1,7 @@
 /* The text in which documents are saved: {"format", "version", "checksum", "records": {ID: DOCUMENT}}.
  *
  * The checksum covers the records' values rather than their spelling, so an editor or a formatter does no
- * harm. These functions share nothing, and may run on any thread. */
+ * harm. These functions may run on any thread. */
 #ifndef GSI_STATE_ENVELOPE_H
 #define GSI_STATE_ENVELOPE_H
 

@@ -1,7 +1,6 @@
 /* The file store: runs disk.h in the background (base/job.h).
  *
- * If a record is freed while a job runs, the lock is kept until that job ends.
- */
+ * If a record is freed while a job runs, the lock is kept until that job ends. */
 #include "base/job.h"
 #include "state/backend.h"
 #include "state/disk.h"
@@ -39,11 +38,11 @@ static void acquire_job(void *owner)
     struct file_record *file = owner;
     struct gsi_disk *disk = &file->disk;
     if (disk->lock_fd < 0) {
-        json_decref(gsi_disk_read(disk)); /* make nothing beside a file that is not ours */
+        json_decref(gsi_disk_read(disk)); /* make no lock file beside a file that is not add-gsi's */
         if (disk->error->code || !gsi_disk_open_locks(disk))
             return;
     }
-    /* In this order, a holder that leaves in between is not taken for one that refuses. */
+    /* Look at the offer first, or a holder that exits between the two would seem to refuse a handover. */
     file->other_yields = gsi_disk_is_locked(disk, GSI_DISK_OFFER);
     file->other_holds = !gsi_disk_lock(disk, GSI_DISK_LEASE);
     if (!file->other_holds) {

@@ -1,13 +1,17 @@
 /* A record as one item of the state table: the requests that change it, and how to read it. No I/O.
  *
- *   add_gsi_id   the key
- *   envelope     the document: a string, or gzip once it is large, since each write is billed on the whole
- * item beat         rises with every write of a holder, and carries on from one holder to the next holder a
- * random token, present while the lease is held runner, held_until   who holds it and until when, for people
- *   yields, asked        the holder would hand over; a contender has asked it to
+ * | Attribute  | Holds
+ * | add_gsi_id | the key
+ * | envelope   | the document: a string, or gzip once it is large, since each write pays for the whole item
+ * | beat       | the heartbeat: it rises with every write, and carries on from one holder to the next
+ * | holder     | a random token, present while the lease is held
+ * | runner     | who holds the lease, for display
+ * | held_until | until when, for display
+ * | yields     | whether the holder would hand over
+ * | asked      | whether another run has asked it to
  *
- * Every request is safe to repeat, and to land late: a holder's write needs its token, and a beat no higher
- * than its own. Each builder returns a new request. */
+ * Every request is safe to repeat, and to arrive late: a holder's write succeeds only if the item has its
+ * token, and a heartbeat no higher than the write's. Each builder returns a new request. */
 #ifndef GSI_STATE_ROW_H
 #define GSI_STATE_ROW_H
 
@@ -26,7 +30,7 @@ json_t *gsi_row_create_table(const struct gsi_store *store);
 json_t *gsi_row_get(const struct gsi_record *record);
 json_t *gsi_row_get_lease(const struct gsi_record *record);
 
-/* Takes a lease that is free, ours already, or still exactly `lapsed` (which may be NULL). */
+/* Takes a lease that is free, is ours already, or has not changed since it was seen as `lapsed` (or NULL). */
 json_t *gsi_row_claim(const struct gsi_record *record, const struct gsi_lease *ours,
                       const struct gsi_lease *lapsed);
 json_t *gsi_row_ask(const struct gsi_record *record, const struct gsi_lease *theirs);

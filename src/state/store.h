@@ -39,14 +39,14 @@ const char *gsi_record_id(const struct gsi_record *record);
  * document. */
 bool gsi_record_read(struct gsi_record *record, bool optional);
 
-/* Whether that happened. */
+/* Whether the read was denied in that way. */
 bool gsi_record_denied(const struct gsi_record *record);
 
 /* Whether that read found a lease that had not run out by this machine's clock. For display only. */
 bool gsi_record_seems_held(const struct gsi_record *record);
 
 /* Makes the store if need be, takes the lease, and reads the document afresh. A lease that is not renewed is
- * taken over once it has run out. While held, the lease sets the task's fence. */
+ * taken over once it has run out. While held, the lease sets a write deadline on the task. */
 bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest);
 
 /* An object, borrowed, and empty if nothing was saved. The holder changes it in place. It stays the same

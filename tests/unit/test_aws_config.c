@@ -104,6 +104,7 @@ static void a_bad_line_is_placed_but_never_quoted(void **state)
     static const char *const cases[][2] = {
         {"[default]\r\n\r\nhunter2\r\n", "config:3: expected"},
         {"[default\nx = hunter2\n", "config:1: expected"},
+        {"[default]\n= hunter2\n", "config:2: expected"},
         {"x = hunter2\n[default]\n", "config:1: a setting comes before"},
         {"[default]\nx = hunter2\nX = other\n", "config:3: this setting already has another value"},
     };
@@ -124,6 +125,9 @@ static void what_cannot_be_a_config_file_is_refused(void **state)
     assert_refused(NULL, "config:2: the line is longer");
     setenv("AWS_CONFIG_FILE", "/dev/zero", 1);
     assert_refused(NULL, "File too large");
+    assert_int_equal(mkfifo(".aws/credentials", 0600), 0);
+    setenv("AWS_CONFIG_FILE", "/dev/null", 1);
+    assert_refused(NULL, "cannot read"); /* and does not wait for a writer for ever */
 }
 
 int main(void)

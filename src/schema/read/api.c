@@ -156,7 +156,7 @@ static void read_drop(struct gsi_reading *reading, const struct gsi_node *name)
         return;
     if (gsi_document_spend(reading->document, name->place, json_array_size(reading->wanted->drops)))
         gsi_wanted_add_drop(reading->wanted, name->text, &fault);
-    gsi_reading_blame(reading, name->place, &fault);
+    gsi_reading_fail_at(reading, name->place, &fault);
 }
 
 static void read_update(struct gsi_reading *reading, const struct gsi_node *update)
@@ -172,7 +172,7 @@ static void read_update(struct gsi_reading *reading, const struct gsi_node *upda
                          "Update is left out: add-gsi does not change an existing index's capacity");
 }
 
-/* UpdateTable's input asks for its other members too, where a whole table only states them. */
+/* In UpdateTable's input these members ask for changes, which add-gsi does not make. */
 static void note_other_changes(struct gsi_reading *reading, const struct gsi_node *top)
 {
     static const char *const changes[] = {
@@ -209,7 +209,7 @@ static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
             add(reading->wanted, text, &fault);
             free(text);
         }
-        gsi_reading_blame(reading, member->place, &fault);
+        gsi_reading_fail_at(reading, member->place, &fault);
     }
 }
 
@@ -268,7 +268,7 @@ static void read_route(struct gsi_reading *reading, const struct gsi_node *top)
     struct gsi_error fault = {0};
     if (gsi_name_check("the target", target->text, &fault) && !wanted->target)
         wanted->target = gsi_strdup(target->text);
-    gsi_reading_blame(reading, target->place, &fault);
+    gsi_reading_fail_at(reading, target->place, &fault);
 }
 
 static void read_table(struct gsi_reading *reading, const struct gsi_candidate *candidate)

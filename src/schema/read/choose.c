@@ -56,7 +56,7 @@ static bool gave_name(const struct gsi_candidate *candidate, const char *text)
     return found;
 }
 
-/* An id stands for the name only where the file does not give another. */
+/* The id counts as the table's name only if the file gives no name. */
 static bool stands_for(const struct gsi_candidate *candidate, const char *text)
 {
     return gave_name(candidate, text) ||

@@ -40,7 +40,7 @@ void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const
                           gsi_json_format("%s, line %u: %s", place.file, place.line, text));
 }
 
-void gsi_reading_blame(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault)
+void gsi_reading_fail_at(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault)
 {
     if (fault->code)
         gsi_document_fail(reading->document, place, "%s", fault->message);
@@ -142,7 +142,7 @@ void gsi_read_key_part(struct gsi_reading *reading, struct gsi_index *index, con
     gsi_key_schema_add(index ? &index->key : &reading->table->key, name,
                        type ? read_type(reading, type, name) : defined_type(reading, name), hash,
                        index && !index->local, &fault);
-    gsi_reading_blame(reading, attribute->place, &fault);
+    gsi_reading_fail_at(reading, attribute->place, &fault);
 }
 
 struct gsi_index *gsi_read_index(struct gsi_reading *reading, const struct gsi_node *name, bool local)
@@ -157,7 +157,7 @@ struct gsi_index *gsi_read_index(struct gsi_reading *reading, const struct gsi_n
         gsi_fail(&fault, GSI_E_FILE, "the index %s is defined twice", text);
     if (indexes->count == MAX_INDEXES)
         gsi_fail(&fault, GSI_E_FILE, "the table is past the limit of %d indexes", MAX_INDEXES);
-    gsi_reading_blame(reading, name->place, &fault);
+    gsi_reading_fail_at(reading, name->place, &fault);
     if (fault.code)
         return NULL;
     struct gsi_index *index = gsi_index_add(indexes, &(struct gsi_index){.local = local});
@@ -179,7 +179,7 @@ void gsi_read_projection(struct gsi_reading *reading, struct gsi_index *index, c
     for (size_t i = 0; i < list.count && gsi_node_expect(document, &list.children[i], GSI_NODE_TEXT); i++) {
         struct gsi_error fault = {0};
         gsi_index_include(index, list.children[i].text, &fault);
-        gsi_reading_blame(reading, list.children[i].place, &fault);
+        gsi_reading_fail_at(reading, list.children[i].place, &fault);
     }
     if (!text)
         index->projection = list.count ? GSI_PROJECT_INCLUDE : GSI_PROJECT_ALL;
@@ -217,7 +217,7 @@ void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, st
     else if (!index->key.hash_count)
         gsi_fail(&fault, GSI_E_FILE, "the index %s has no partition (HASH) key", index->name);
     gsi_indexes_check(&reading->table->key, &reading->table->indexes, &fault);
-    gsi_reading_blame(reading, place, &fault);
+    gsi_reading_fail_at(reading, place, &fault);
 }
 
 static const char *first_untyped(const struct gsi_key_schema *key)

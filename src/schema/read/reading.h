@@ -31,7 +31,7 @@ struct gsi_definitions {
 struct gsi_reading {
     struct gsi_document *document;
     const struct gsi_file_options *options;
-    json_t *parameters; /* as names: those that the file declares or asks for */
+    json_t *parameters; /* an object of the names that the file declares or asks for */
     struct gsi_candidate *candidates;
     size_t candidate_count;
 
@@ -66,13 +66,13 @@ void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const
     GSI_PRINTF(3, 4);
 
 /* Fails the document at `place` if `fault` is set. */
-void gsi_reading_blame(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault);
+void gsi_reading_fail_at(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault);
 
 /* The parts of a table, under whatever names a format has for them. Each takes NULL for an absent node. */
 
 void gsi_read_billing(struct gsi_reading *reading, const struct gsi_node *mode);
 
-/* Zero if the value is absent, or unknown: the table's capacity serves then. */
+/* Zero if the value is absent, or unknown: the index then gets the table's capacity. */
 int64_t gsi_read_capacity(struct gsi_reading *reading, const struct gsi_node *units);
 
 bool gsi_read_boolean(struct gsi_reading *reading, const struct gsi_node *value);
@@ -80,8 +80,7 @@ bool gsi_read_boolean(struct gsi_reading *reading, const struct gsi_node *value)
 /* Whether `role` is HASH, not RANGE. */
 bool gsi_read_role(struct gsi_reading *reading, const struct gsi_node *role);
 
-/* Adds to the key of `index`, or of the table for NULL. Without `type` the definitions give it, if they can.
- */
+/* Adds to the key of `index`, or of the table for NULL. Without `type`, looks in the definitions. */
 void gsi_read_key_part(struct gsi_reading *reading, struct gsi_index *index, const struct gsi_node *attribute,
                        const struct gsi_node *type, bool hash);
 
@@ -91,7 +90,7 @@ void gsi_read_projection(struct gsi_reading *reading, struct gsi_index *index, c
                          const struct gsi_node *attributes);
 void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, struct gsi_place place);
 
-/* A key attribute may lack a definition. But beside a definition that no key uses, that is a misspelling. */
+/* Fails if a key attribute has no definition while some definition is in no key: one of them is misspelt. */
 void gsi_read_table_end(struct gsi_reading *reading);
 
 /* The same parts under CreateTable's names, which several formats share. */

@@ -1,5 +1,4 @@
-/* serverless.yml: its `resources` are a CloudFormation template once the framework's variables are filled in.
- */
+/* serverless.yml: its `resources` are a CloudFormation template once its variables are filled in. */
 #include <unistd.h>
 
 #include "schema/read/reading.h"

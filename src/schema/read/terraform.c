@@ -1,7 +1,7 @@
 /* The arguments of the AWS provider's table and index resources. */
 #include "schema/read/terraform.h"
 
-struct gsi_children *gsi_terraform_shelf(struct gsi_terraform_resources *found, const char *type)
+struct gsi_children *gsi_terraform_list_for(struct gsi_terraform_resources *found, const char *type)
 {
     if (strcmp(type, GSI_TERRAFORM_TABLE) == 0)
         return &found->tables;

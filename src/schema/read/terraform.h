@@ -14,7 +14,7 @@ struct gsi_terraform_resources {
 };
 
 /* Where resources of this type go, or NULL. */
-struct gsi_children *gsi_terraform_shelf(struct gsi_terraform_resources *found, const char *type);
+struct gsi_children *gsi_terraform_list_for(struct gsi_terraform_resources *found, const char *type);
 
 /* Each returns false if `top` is not in its format. */
 

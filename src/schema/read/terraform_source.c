@@ -70,7 +70,7 @@ static void add_all(const struct gsi_evaluator *evaluator, const struct gsi_node
     for (size_t i = 0; i < resources->count; i++) {
         struct gsi_node arguments = gsi_evaluate(evaluator, &resources->children[i]);
         arguments.name = gsi_document_take(evaluator->document, gsi_format("%s.%s", type, arguments.name));
-        gsi_children_add(evaluator->document, gsi_terraform_shelf(found, type), arguments);
+        gsi_children_add(evaluator->document, gsi_terraform_list_for(found, type), arguments);
     }
 }
 

@@ -59,16 +59,16 @@ static const struct gsi_node *marks_of(const struct search *search, const char *
     return NULL;
 }
 
-/* Data sources and objects that await their destruction are not what the configuration wants. */
+/* Data sources and objects that are about to be destroyed are not what the configuration wants. */
 static void add(struct search *search, const struct gsi_node *resource, const struct gsi_node *values,
                 const char *address)
 {
-    struct gsi_children *shelf = gsi_terraform_shelf(search->found, text_at(resource, "type"));
-    if (!shelf || !values || gsi_node_is(resource, "mode", "data") || gsi_node_get(resource, "deposed_key"))
+    struct gsi_children *list = gsi_terraform_list_for(search->found, text_at(resource, "type"));
+    if (!list || !values || gsi_node_is(resource, "mode", "data") || gsi_node_get(resource, "deposed_key"))
         return;
     struct gsi_node arguments = mark_unknown(search->document, *values, marks_of(search, address));
     arguments.name = gsi_document_keep(search->document, gsi_span_of(address));
-    gsi_children_add(search->document, shelf, arguments);
+    gsi_children_add(search->document, list, arguments);
 }
 
 static void search_module(struct search *search, const struct gsi_node *module)

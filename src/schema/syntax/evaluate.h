@@ -19,7 +19,7 @@ struct gsi_evaluator {
 /* Calls `node` within the document's limits. The result keeps the name of `node`, which may be NULL. */
 struct gsi_node gsi_evaluate(const struct gsi_evaluator *evaluator, const struct gsi_node *node);
 
-/* Leaves out children that come to nothing. Any other kind of node is returned as it is. */
+/* Leaves out children that evaluate to null. Any other kind of node is returned as it is. */
 struct gsi_node gsi_evaluate_children(const struct gsi_evaluator *evaluator, const struct gsi_node *node);
 
 /* Fills in the variables. Text that is one variable and no more takes its value, of whatever kind. */
@@ -43,7 +43,7 @@ void gsi_splice_add(struct gsi_document *document, struct gsi_splice *splice, st
 struct gsi_node gsi_splice_finish(struct gsi_document *document, struct gsi_splice *splice,
                                   struct gsi_place place);
 
-/* gsi_node_member, for maps as large as the file makes them: the search counts against its limits. */
+/* As gsi_node_member, for maps that may be huge: the search counts against the document's limits. */
 const struct gsi_node *gsi_evaluate_lookup(struct gsi_document *document, const struct gsi_node *map,
                                            const char *name);
 

@@ -66,7 +66,7 @@ static struct gsi_node parse(struct gsi_document *document, const char *path, st
     return gsi_parse_yaml(document, cursor);
 }
 
-/* Text from a web page has them, and no editor shows them. */
+/* Text pasted from a web page may hold no-break spaces, which editors do not show. */
 static void point_at_no_break_space(struct gsi_document *document, struct gsi_cursor cursor)
 {
     const char *space = strstr(cursor.at, "\xC2\xA0");

@@ -3,7 +3,7 @@
  * Every scalar is text, so 5 and "5" are alike, and YAML's N and no stay what they look like. A value that
  * cannot be worked out is a node too, and becomes an error only when somebody reads it.
  *
- * Errors stick in the document. A reader may carry on after one, and gets empty values. */
+ * The document keeps the first error. A reader may carry on after one, and gets empty values. */
 #ifndef GSI_SCHEMA_SYNTAX_NODE_H
 #define GSI_SCHEMA_SYNTAX_NODE_H
 
@@ -23,7 +23,7 @@ struct gsi_place {
 struct gsi_node {
     enum gsi_node_kind kind;
     bool unquoted;          /* YAML text that " #" would end */
-    bool cut_short;         /* and did, before a word with a brace, which is hardly meant as a comment */
+    bool cut_short;         /* " #" did end it, before a word with a brace: hardly meant as a comment */
     struct gsi_place place; /* for a member of a map, that of its name */
     const char *name;       /* of a member; otherwise NULL */
     const char *text;       /* for GSI_NODE_UNKNOWN: why, and how the user can supply the value */
@@ -53,7 +53,7 @@ static inline bool gsi_document_ok(const struct gsi_document *document)
 bool gsi_document_fail(struct gsi_document *document, struct gsi_place place, const char *format, ...)
     GSI_PRINTF(3, 4);
 
-/* The limits. Each returns false once the document has failed; leave only after entering. */
+/* The limits. Each returns false once the document has failed; call leave only if enter succeeded. */
 bool gsi_document_count(struct gsi_document *document, struct gsi_place place, size_t values);
 bool gsi_document_spend(struct gsi_document *document, struct gsi_place place, size_t effort);
 bool gsi_document_enter(struct gsi_document *document, struct gsi_place place);
@@ -73,7 +73,7 @@ struct gsi_node gsi_node_unknown(struct gsi_document *document, struct gsi_place
 /* A map of one member. */
 struct gsi_node gsi_node_wrap(struct gsi_document *document, const char *name, struct gsi_node value);
 
-/* The children of a list or a map, while their number is open. It starts zeroed. */
+/* The children of a list or a map, while they are being collected. It starts zeroed. */
 struct gsi_children {
     struct gsi_node *at;
     size_t count;
@@ -107,7 +107,7 @@ bool gsi_node_is(const struct gsi_node *node, const char *path, const char *text
 /* Whether the node is of this kind. Fails the document if it is there and is not. */
 bool gsi_node_expect(struct gsi_document *document, const struct gsi_node *node, enum gsi_node_kind kind);
 
-/* The text, or NULL, under that rule. */
+/* The text, or NULL. Fails the document if the node is there and is not text. */
 const char *gsi_node_text(struct gsi_document *document, const struct gsi_node *node);
 
 /* As gsi_node_get, but fails the document if the member is absent. */
@@ -117,8 +117,8 @@ const struct gsi_node *gsi_node_need(struct gsi_document *document, const struct
 /* The node as a list: a map stands for a list of one, and absence for an empty one. Anything else fails. */
 struct gsi_node gsi_node_list(struct gsi_document *document, const struct gsi_node *node);
 
-/* Checks a map's members against `known`, which ends in NULL. Unless `strict`, a stranger passes if it does
- * not look like a misspelling. False, without failing, if the map is absent. */
+/* Checks a map's members against `known`, which ends in NULL. Unless `strict`, an unknown member passes if it
+ * does not look like a misspelling. False, without failing, if the map is absent. */
 bool gsi_node_check(struct gsi_document *document, const struct gsi_node *map, const char *const *known,
                     bool strict);
 

@@ -19,7 +19,7 @@ bool gsi_export_terraform(const struct gsi_export *export, struct gsi_buf *out, 
 
 /* What the writers share. */
 
-/* A new CreateTable input, with the stream, deletion protection and tags that a copy would wait with. */
+/* A new CreateTable input, with the stream, deletion protection and tags that a rebuild adds only later. */
 json_t *gsi_export_request(const struct gsi_export *export, bool vector_indexes);
 
 /* Infrastructure code needs the table's key and every key's type, which a file may lack. */

@@ -101,8 +101,7 @@ static json_t *new_block(json_t *parent, const char *type)
     return block;
 }
 
-/* key_schema needs a newer provider, so it is used only for a key that hash_key and range_key cannot spell.
- */
+/* key_schema needs a newer provider, so it is used only where hash_key and range_key will not do. */
 static void carry_key(json_t *block, const json_t *owner, bool local)
 {
     const json_t *key = json_object_get(owner, "KeySchema");
