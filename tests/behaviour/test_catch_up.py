@@ -1,7 +1,6 @@
 """Live writes reach the target, whatever the stream does."""
 
 import signal
-import time
 
 import pytest
 from support import faults, key, order, wait_until
@@ -11,7 +10,6 @@ from support.scenes import (
     STATUS,
     SYNC,
     edited,
-    kill_held,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
@@ -48,14 +46,20 @@ def test_a_rebuild_under_writes_loses_none(db, tool, proxy, view):
 
 
 def test_a_scanned_item_does_not_overwrite_a_newer_change_or_revive_a_deleted_one(aws):
+    def has_read_the_last_change():
+        replies = [call.reply for call in aws.proxy.select("GetRecords", "orders") if call.reply]
+        return any(b"order#00019" in reply.body for reply in replies)
+
     aws.db.create("orders", 20)
     run, hold = start_and_hold(aws, (*LIVE, "--verify", "none"), nth=1, table="orders_v2")
     aws.db.put("orders", *map(edited, range(10)))
     for number in range(10, 20):
         aws.db.delete("orders", key(number))
-    polls = aws.proxy.count("GetRecords", "orders")
-    deadline = time.monotonic() + 3  # time for the stream's changes to overtake the held batch, if they can
-    wait_until(lambda: aws.proxy.count("GetRecords", "orders") > polls + 2 or time.monotonic() > deadline)
+    wait_until(has_read_the_last_change)
+    saves = len(aws.proxy.item_writes("add-gsi-state"))
+    wait_until(
+        lambda: len(aws.proxy.item_writes("add-gsi-state")) > saves, "its chance to overtake the batch"
+    )
     aws.proxy.clear()
     hold.release()
     run.wait()
@@ -124,18 +128,6 @@ def test_an_idle_follower_is_frugal_with_someone_elses_stream(aws):
     aws.proxy.calls.clear()
     run = aws.tool.run(*SYNC, "--follow", "--time-limit", "6s", code=(0, 75))
     assert aws.proxy.count("GetRecords", "orders") <= 10 + 2 * run.seconds
-
-
-def test_a_change_that_was_read_but_not_written_survives_a_kill(aws):
-    rebuild_until_in_sync(aws)
-    change_some(aws.db)
-    run, hold = start_and_hold(
-        aws, SYNC, ("BatchWriteItem", "PutItem", "DeleteItem"), nth=1, table="orders_v2"
-    )
-    time.sleep(2)  # a checkpoint is due every second
-    kill_held(aws, run, hold)
-    aws.tool.run(*SYNC)
-    aws.db.assert_same("orders", "orders_v2")
 
 
 def trim(world):

@@ -1,7 +1,5 @@
 """The two ends of a live rebuild: `cutover` and `abort`."""
 
-import time
-
 import pytest
 from support import faults, order, wait_until
 from support.scenes import (
@@ -148,11 +146,11 @@ def test_old_records_are_not_taken_for_new_writes(aws):
     rebuild_until_in_sync(aws)
     aws.proxy.streams.records_per_page = 2
     aws.db.put("orders", *map(edited, range(40)))
-    time.sleep(2)
+    aws.proxy.clock.advance(60)
     aws.proxy.streams.split("orders")
     aws.proxy.streams.trim("orders")
     aws.db.put("orders", *(edited(number, "again") for number in range(40)))
-    time.sleep(2)
+    aws.proxy.clock.advance(60)
     run = aws.tool.start(*CUTOVER)
     wait_until(lambda: "await quiet" in run.err or not run.running)
     aws.proxy.streams.expire_iterators()

@@ -12,7 +12,17 @@ from collections.abc import Callable
 import pytest
 from support import faults, index, key, order, wait_until
 from support.scaling import scale
-from support.scenes import ABORT, COPY, CUTOVER, LIVE, OFFLINE, edited, rebuild_until_in_sync, side_by_side
+from support.scenes import (
+    ABORT,
+    COPY,
+    CUTOVER,
+    LIVE,
+    OFFLINE,
+    edited,
+    rebuild_until_in_sync,
+    release_leases,
+    side_by_side,
+)
 
 ITEMS = 4
 ADD = ("apply", "orders", "--gsi", "new=customer:S", "--drop-gsi", "old", "--yes", "--json")
@@ -138,6 +148,7 @@ def test_the_same_command_finishes(aws, new_world, name, disturb):
         job.prepare(world)
         disturb(world, job.command, step)
         world.proxy.clear()
+        release_leases(world)
         world.tool.run(*job.command)
         job.check(world)
         assert not world.proxy.item_writes("orders")

@@ -2,10 +2,8 @@
 
 import pytest
 from support import key, order
-from support.scenes import CUTOVER, SYNC, rebuild_until_in_sync, start_and_hold
+from support.scenes import CUTOVER, REKEY, SYNC, rebuild_until_in_sync, start_and_hold
 from support.writer import Writer
-
-REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
 
 
 def rival(number, of):
@@ -36,7 +34,11 @@ def test_a_collision_is_named_before_anything_is_created(db, tool, proxy):
 def test_an_item_without_the_new_key_is_never_dropped_in_silence(db, tool):
     db.create("orders", [order(1), order(700, status=None)])
     assert "order#00700" in tool.run(*REKEY, "--offline", code=4).out
-    assert "order#00700" in tool.run(*REKEY, "--offline", "--allow-invalid", code=(3, 4)).out
+    assert db.tables() == ["orders"]
+    run = tool.run(*REKEY, "--offline", "--allow-invalid", code=3)
+    assert "order#00700" in run.out and run.json["state"] == "different"
+    db.assert_holds("orders_v2", [order(1)])
+    db.assert_holds("orders", [order(1), order(700, status=None)])
 
 
 def test_a_derived_key_is_applied_by_copy_catch_up_and_comparison(aws):
@@ -66,7 +68,7 @@ def test_under_writes_that_change_the_new_key(db, tool, proxy, view):
 @pytest.mark.parametrize("view", ["KEYS_ONLY", "NEW_IMAGE"])
 def test_a_stream_without_old_images_means_offline(db, tool, proxy, view):
     db.create("orders", 5, stream=view)
-    assert "--offline" in tool.run(*REKEY, code=(2, 4)).out
+    assert "--offline" in tool.run(*REKEY, code=4).out
     assert not proxy.mutations("orders") and "orders_v2" not in db.tables()
 
 
@@ -74,8 +76,8 @@ def test_a_live_collision_is_refused_until_it_is_resolved(aws):
     rebuild_until_in_sync(aws, command=REKEY)
     aws.db.put("orders", rival(700, of=3))
     for command in (SYNC, CUTOVER):
-        assert "order#00700" in aws.tool.run(*command, code=(3, 4)).out
-    assert order(3) in aws.db.items("orders_v2")
+        assert "order#00700" in aws.tool.run(*command, code=4).out
+        aws.db.assert_holds("orders_v2", map(order, range(40)))
     aws.db.delete("orders", key(700))
     aws.tool.run(*CUTOVER)
     aws.db.assert_holds("orders_v2", map(order, range(40)))
@@ -86,8 +88,12 @@ def test_a_collision_that_arises_during_the_copy_is_no_success(aws):
     run, hold = start_and_hold(aws, REKEY, nth=1, table="orders_v2")
     aws.db.put("orders", rival(700, of=3))
     hold.release()
-    run.wait((3, 4))
-    aws.tool.run(*CUTOVER, code=(3, 4))
+    assert "order#00700" in run.wait(4).out
+    aws.tool.run(*CUTOVER, code=4)
+    aws.db.assert_holds("orders_v2", map(order, range(60)))
+    aws.db.delete("orders", key(3))
+    aws.tool.run(*REKEY)
+    aws.db.assert_same("orders", "orders_v2")
 
 
 def test_keys_that_change_hands_are_no_collision(aws):

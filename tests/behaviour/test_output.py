@@ -11,11 +11,10 @@ import signal
 import struct
 import termios
 import threading
-import time
 from pathlib import Path
 
 import pytest
-from support import faults, order, wait_until
+from support import BINARY, faults, order, wait_until
 
 REBUILD = ("apply", "orders", "--lsi", "by-time=created:N", "--offline")
 GSI = ("--gsi", "by-customer=customer:S")
@@ -169,15 +168,12 @@ def test_a_second_signal_does_not_wait_for_writes(tool, held_copy):
     held_copy.wait(run)
     run.signal(signal.SIGINT)
     wait_until(lambda: "Stopping" in run.err, "the signal to be seen")
-    time.sleep(0.3)
-    run.signal(signal.SIGINT)
+    wait_until(lambda: run.signal(signal.SIGINT) or not run.running)  # a quick repeat is ignored
     assert "second signal" in run.wait(130).json["error"]["message"]
 
 
 def test_nohup_is_honoured(tool, held_copy):
-    run = tool.start(
-        "copy", "orders", "twin", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    )
+    run = tool.start(BINARY, "copy", "orders", "twin", program="nohup")
     held_copy.wait(run)
     run.signal(signal.SIGHUP)
     held_copy.release()

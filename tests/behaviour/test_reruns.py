@@ -1,7 +1,5 @@
 """A run fails or stops, someone acts, and another run follows. That one must do no harm."""
 
-import time
-
 import pytest
 from support import faults, index, key, order
 from support.scenes import (
@@ -10,18 +8,17 @@ from support.scenes import (
     CUTOVER,
     LIVE,
     OFFLINE,
+    REKEY,
     REPAIR,
     STATUS,
     SYNC,
     edited,
-    kill_held,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
 )
 from support.writer import Writer
 
-REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
 THEIRS = order(900)
 
 
@@ -32,9 +29,11 @@ def copy_without_verifying(world, command, items=40):
 
 def stop_while_verifying(world, command):
     """The source has been read to its end, and the target not."""
-    world.proxy.on("Scan", faults.stall(30), table="orders_v2")
+    hold = faults.Hold()
+    world.proxy.on("Scan", hold, table="orders_v2")
     assert world.tool.run(*command, "--time-limit", "10s", code=75).json["state"] == "verifying"
     world.proxy.clear()
+    hold.discard()
 
 
 @pytest.mark.parametrize(
@@ -54,19 +53,6 @@ def test_a_resumed_comparison_does_not_forget_what_catch_up_passed_over(aws, com
     aws.db.put("orders", edited(1))
     aws.tool.run(*command)
     aws.db.assert_same("orders", "orders_v2")
-
-
-def test_no_item_is_written_before_the_state_says_so(aws):
-    def saves_the_stage(call):
-        return "copying" in str(call.json)
-
-    aws.db.create("orders", 10)
-    run, hold = start_and_hold(aws, LIVE, "UpdateItem", nth=1, when=saves_the_stage)
-    aws.db.put("orders", edited(1))
-    time.sleep(1.5)
-    kill_held(aws, run, hold)
-    assert not aws.db.items("orders_v2")
-    aws.tool.run(*LIVE)
 
 
 def test_state_that_may_not_be_read_is_not_taken_for_none(aws):

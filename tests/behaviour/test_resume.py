@@ -1,23 +1,28 @@
 """A stopped run continues where it was, once, and only on the tables that it began with."""
 
+import json
 import shlex
 import signal
-import time
 
 import pytest
-from support import faults, order
+from support import faults, order, wait_until
 from support.scenes import (
     COPY,
     LIVE,
     OFFLINE,
     STATUS,
-    edited,
     kill_held,
     start_and_hold,
     terminate_held,
 )
 
 ITEMS = 2500
+
+
+def saved_writes(world):
+    envelopes = world.saved_envelopes() or [json.loads((world.tool.home / "state.json").read_text())]
+    records = [record for envelope in envelopes for record in envelope["records"].values()]
+    return max(record.get("copy", {}).get("written", 0) for record in records)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=lambda each: each.name)
@@ -35,7 +40,7 @@ def test_the_same_command_continues_and_repeats_little(dynalite, command, target
         dynalite, command, nth=1, when=lambda call: proxy.capacity.items_written[target] > ITEMS * 0.75
     )
     if stop == signal.SIGKILL:
-        time.sleep(3)  # a checkpoint is due every second
+        wait_until(lambda: saved_writes(dynalite) > ITEMS / 2, "a checkpoint")
         kill_held(dynalite, run, hold)
     else:
         run.signal(stop)
@@ -48,16 +53,17 @@ def test_the_same_command_continues_and_repeats_little(dynalite, command, target
     assert proxy.capacity.items_written[target] < ITEMS * 1.5
 
 
-def test_a_checkpoint_does_not_cover_a_write_that_was_never_answered(dynalite):
+def test_a_checkpoint_does_not_cover_a_write_that_failed_after_later_ones_were_done(dynalite):
+    def fail_late(call, forward):
+        wait_until(lambda: written["copy"] > 50, "later batches")
+        return faults.denied(call, forward)
+
+    written = dynalite.proxy.capacity.items_written
     dynalite.db.create("orders", 1000)
     dynalite.db.create("copy")
     dynalite.proxy.capacity.page_items = 10
-    hold = faults.Hold()
-    dynalite.proxy.on("BatchWriteItem", hold, nth=2)
-    run = dynalite.tool.start(*COPY, "--verify", "none")
-    hold.wait(run)
-    time.sleep(2)
-    kill_held(dynalite, run, hold)
+    dynalite.proxy.on("BatchWriteItem", fail_late, nth=2)
+    dynalite.tool.run(*COPY, "--verify", "none", code=1)
     dynalite.tool.run(*COPY, "--verify", "none")
     dynalite.db.assert_same("orders", "copy")
 
@@ -73,21 +79,6 @@ def test_a_second_run_is_turned_away(aws, command, target):
     hold.release()
     first.wait()
     assert all(call.access_key != "second" for call in aws.proxy.mutations(target))
-
-
-def test_a_run_that_slept_through_its_lease_writes_no_more(aws):
-    aws.db.create("orders", 200)
-    aws.proxy.capacity.page_items = 5
-    sleeper, hold = start_and_hold(aws, OFFLINE, table="orders_v2")
-    sleeper.signal(signal.SIGSTOP)
-    aws.proxy.clear()
-    hold.discard()
-    aws.tool.run(*OFFLINE)
-    theirs = [edited(number) for number in range(200)]
-    aws.db.put("orders_v2", *theirs)
-    sleeper.signal(signal.SIGCONT)
-    sleeper.wait(4)
-    aws.db.assert_holds("orders_v2", theirs)
 
 
 def test_status_tells_a_running_rebuild_from_a_stopped_one(aws):

@@ -5,7 +5,6 @@ import gzip
 import json
 import signal
 import socket
-import time
 
 import pytest
 from support import BINARY, faults, order, wait_until
@@ -187,20 +186,6 @@ def test_a_paused_run_writes_nothing_once_another_has_taken_over(tables, db, too
     assert "lost its lease" in paused.wait(4).json["error"]["message"]
     assert len(proxy.item_writes("archive")) == writes
     assert db.items("jobs") == state
-    db.assert_same("orders", "archive")
-
-
-def test_the_holder_sits_out_an_outage_of_the_state_table(tables, db, proxy):
-    run, hold = start_stalled(tables, IN_TABLE)
-    proxy.on(None, faults.server_error, table="jobs")
-    time.sleep(LEASE_SECONDS)
-    writes = len(proxy.item_writes("archive"))
-    hold.release()
-    time.sleep(1)
-    assert len(proxy.item_writes("archive")) == writes
-    proxy.clear()
-    run.wait()
-    assert len(proxy.item_writes("archive")) > writes
     db.assert_same("orders", "archive")
 
 

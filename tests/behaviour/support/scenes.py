@@ -10,6 +10,7 @@ from .witness import order
 
 LIVE = ("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--json")
 OFFLINE = (*LIVE, "--offline")
+REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
 SYNC = ("sync", "orders", "--yes", "--json")
 CUTOVER = ("cutover", "orders", "--yes", "--json")
 ABORT = ("abort", "orders", "--yes", "--json")
@@ -67,8 +68,8 @@ def terminate_held(run, hold):
     return run.wait(143).json
 
 
-def side_by_side(new_world, cases, check, width=12):
-    """Calls check(world, case) for each case in a world of its own, many at a time, as they mostly wait."""
+def side_by_side(new_world, cases, check, width=6):
+    """Calls check(world, case) for each case in a world of its own, several at a time, as they often wait."""
 
     def attempt(case):
         try:

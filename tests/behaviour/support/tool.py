@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -17,6 +18,8 @@ from .waiting import PATIENCE_SECONDS
 
 SANITIZER_EXIT = 99
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
+# A child would otherwise inherit the signals that are ignored or blocked here, as SIGHUP is under nohup.
+WITH_DEFAULT_SIGNALS = (shutil.which("env"), "--default-signal")
 
 
 class Run:
@@ -35,7 +38,9 @@ class Run:
             (self.files / "err").open("wb") as stderr,
         ):
             defaults = {"stdin": stdin, "stdout": stdout, "stderr": stderr, "cwd": self.home}
-            self.process = subprocess.Popen(command, env=env, start_new_session=True, **{**defaults, **popen})
+            self.process = subprocess.Popen(
+                [*WITH_DEFAULT_SIGNALS, *command], env=env, start_new_session=True, **{**defaults, **popen}
+            )
         self.captured = "stdout" not in popen
 
     @property

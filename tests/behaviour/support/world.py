@@ -20,10 +20,15 @@ class World:
         self.db = Witness(self.proxy.witness_url)
         self.tool = self.parts.enter_context(Tool(self.proxy.url, folder))
 
-    def check_saved_state(self):
+    def saved_envelopes(self):
+        """Every version of its state that the tool has sent to a table."""
         values = [call.json.get("ExpressionAttributeValues", {}) for call in self.proxy.select("UpdateItem")]
-        for saved in (each[":envelope"] for each in values if ":envelope" in each):
-            validate("state", json.loads(saved.get("S") or gzip.decompress(base64.b64decode(saved["B"]))))
+        saved = [each[":envelope"] for each in values if ":envelope" in each]
+        return [json.loads(each.get("S") or gzip.decompress(base64.b64decode(each["B"]))) for each in saved]
+
+    def check_saved_state(self):
+        for envelope in self.saved_envelopes():
+            validate("state", envelope)
 
     def __enter__(self):
         return self

@@ -80,10 +80,6 @@ def endless(call, forward):
     return Reply(200, itertools.chain([b'{"Items":['], itertools.repeat(b" " * 65536)), {})
 
 
-def stall(seconds):
-    return before(lambda call: time.sleep(seconds))
-
-
 def before(callback):
     """Runs callback(call), then lets the call through."""
 
