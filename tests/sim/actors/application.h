@@ -1,0 +1,30 @@
+/* The application, and the stranger who tries out the new table. Both write straight to the service. */
+#ifndef SIM_ACTORS_APPLICATION_H
+#define SIM_ACTORS_APPLICATION_H
+
+#include "service/request.h"
+
+/* Chooses its habits, and fills the source. It is then stopped, and set to use the source. */
+void application_begin(void);
+
+void application_start(void);
+void application_stop(void);
+bool application_is_running(void);
+
+/* It stays running or stopped. */
+void application_move_to(const char *table);
+bool application_uses(const char *table);
+
+/* Makes only a few writes in this time, so that days are cheap. */
+void application_idle_for(micros length);
+
+/* Corrects every item that the target would reject. With `for_good` it writes no such item again. */
+void application_correct_items(bool for_good);
+
+/* Writes to the target, under keys of the source and under others. */
+void write_foreign_items(enum author author, int count);
+
+/* Gives the target some of the source's items, as an earlier copy would have. */
+void copy_some_items(void);
+
+#endif

@@ -1,0 +1,229 @@
+/* A mishap strikes at a step of its run and not at a time, since most of what matters takes milliseconds. */
+#include "actors/runs.h"
+
+#include "actors/application.h"
+#include "check/check.h"
+#include "check/verdict.h"
+#include "core/dice.h"
+#include "core/trace.h"
+#include "service/service.h"
+
+#define LONGEST_FOLLOWING (45 * SECOND)
+#define LONGEST_RUN (40 * MINUTE)
+#define LONGEST_STOP (30 * SECOND)
+
+enum kind { KILL, TERMINATE, SUSPEND, CUT_OFF, DENY, DISABLE_KEY, TIME_LIMIT, KIND_COUNT };
+enum step { AT_PHASE, AT_WRITE, AT_REQUEST, NO_STEP };
+
+struct mishap {
+    enum kind kind;
+    enum step step;
+    int odds; /* one in so many of those steps */
+    struct denial *denial;
+    outcome_fn *on_outcome;
+};
+
+static int mishap_percent, kind_weights[KIND_COUNT];
+static enum verb unlucky_verb;
+static bool clocks_differ;
+
+void runs_choose_mishaps(void)
+{
+    static const int usual[KIND_COUNT] = {[KILL] = 8, [TERMINATE] = 4,   [SUSPEND] = 3,   [CUT_OFF] = 1,
+                                          [DENY] = 6, [DISABLE_KEY] = 1, [TIME_LIMIT] = 4};
+    mishap_percent = chance(85) ? (int)roll(20, 80) : 0;
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        kind_weights[kind] = kind == KILL || chance(60) ? usual[kind] : 0;
+    static const enum verb verbs[] = {APPLY, SYNC, CUTOVER, CUTOVER, ABORT, ABORT, VERIFY, COPY};
+    unlucky_verb = PICK(verbs);
+    clocks_differ = chance(20);
+}
+
+void runs_end_mishaps(void)
+{
+    mishap_percent = 0;
+    service_end_denials();
+}
+
+int runs_alive(void)
+{
+    int count = 0;
+    for (const struct process *process = newest_process(); process; process = process->older)
+        count += process_is_alive(process);
+    return count;
+}
+
+static void tell_outcome(void *subject, int64_t tag)
+{
+    (void)tag;
+    const struct process *process = subject;
+    struct gsi_span report = process->killed ? (struct gsi_span){0} : process->report;
+    if (process->mishap->denial && chance(75))
+        process->mishap->denial->until = now();
+    process->mishap->on_outcome(
+        process, &(struct outcome){process->command, process->exit_status, wire_text(report, "state"),
+                                   wire_text(report, "next"), wire_text(report, "error.code"),
+                                   wire_text(report, "error.message")});
+}
+
+static void kill_and_tell(struct process *process)
+{
+    if (process_is_alive(process)) {
+        process_kill(process);
+        schedule(0, tell_outcome, process, 0);
+    }
+}
+
+/* Only the time that a process is awake counts against it. */
+static bool has_had(struct process *process, micros length, event_fn *ask_again)
+{
+    if (!process_is_alive(process))
+        return false;
+    if (process->suspended_until && now() < process->suspended_until + length) {
+        schedule(process->suspended_until + length - now(), ask_again, process, 0);
+        return false;
+    }
+    return true;
+}
+
+static void insist_on_stop(void *subject, int64_t tag)
+{
+    (void)tag;
+    if (has_had(subject, LONGEST_STOP, insist_on_stop)) {
+        violation("sigterm_ignored", subject, "it is still there after %s", length_text(LONGEST_STOP));
+        kill_and_tell(subject);
+    }
+}
+
+static void terminate(void *subject, int64_t tag)
+{
+    (void)tag;
+    process_terminate(subject);
+    schedule(LONGEST_STOP, insist_on_stop, subject, 0);
+}
+
+static void lose_patience(void *subject, int64_t tag)
+{
+    (void)tag;
+    struct process *process = subject;
+    if (has_had(process, LONGEST_RUN, lose_patience)) {
+        violation("run_never_ends", process, "it is still in the phase %s", process->phase);
+        kill_and_tell(process);
+    }
+}
+
+static void strike(void *subject, int64_t tag)
+{
+    struct process *process = subject;
+    if (!process_is_alive(process) || !mishap_percent)
+        return;
+    if (process->mishap->kind == KILL) {
+        kill_and_tell(process);
+    } else if (process->mishap->kind == TERMINATE) {
+        terminate(process, tag);
+    } else if (process->mishap->kind == SUSPEND) {
+        micros length = chance(65) ? roll_scale(4 * SECOND, 2 * MINUTE) : roll_scale(10 * MINUTE, 2 * DAY);
+        if (length > MINUTE)
+            application_idle_for(length);
+        process_suspend(process, length, chance(50));
+    } else {
+        process->cut_off_until = now() + roll_scale(SECOND, 40 * SECOND);
+        TRACE(STORY, process->name, "CUT OFF for %s", length_text(process->cut_off_until - now()));
+    }
+}
+
+static bool is_due(struct mishap *mishap, enum step step)
+{
+    if (mishap->step != step || !mishap_percent || roll(1, mishap->odds) != 1)
+        return false;
+    mishap->step = NO_STEP;
+    return true;
+}
+
+static void strike_soon(struct process *process)
+{
+    schedule(chance(60) ? 0 : roll_scale(MS, 2 * SECOND), strike, process, 0);
+}
+
+static void deny(struct process *process, const char *operation, const char *table)
+{
+    micros length = roll_scale(2 * SECOND, 2 * MINUTE);
+    process->mishap->denial = service_deny(operation, table, length);
+    TRACE(STORY, process->name, "%s %s%s%s for up to %s", operation ? "DENIED" : "KMS KEY DISABLED",
+          operation ? operation : "", operation && *table ? " on " : "", table, length_text(length));
+}
+
+static void on_send(struct process *process, const struct request *request)
+{
+    struct mishap *mishap = process->mishap;
+    if (mishap->step != AT_WRITE && mishap->step != AT_REQUEST)
+        return;
+    const char *table = request_table(request);
+    bool on_state = *table && !same(table, SOURCE) && !same(table, TARGET);
+    if (!is_due(mishap, AT_REQUEST) &&
+        (on_state || !operation_writes(request->operation) || !is_due(mishap, AT_WRITE)))
+        return;
+    if (mishap->kind == DENY)
+        deny(process, request->operation, table);
+    else if (mishap->kind == DISABLE_KEY)
+        deny(process, NULL, TARGET);
+    else
+        strike_soon(process);
+}
+
+static void answer(void *subject, int64_t consent)
+{
+    process_answer(subject, consent);
+}
+
+static void on_event(struct process *process, const struct gsi_event *event)
+{
+    check_event(process, event);
+    if (event->kind == GSI_EVENT_PHASE && is_due(process->mishap, AT_PHASE))
+        strike_soon(process);
+    if (event->kind == GSI_EVENT_QUESTION) {
+        bool consent = chance(80);
+        schedule(roll_scale(SECOND, 30 * SECOND), answer, process, consent);
+    }
+}
+
+static void on_end(struct process *process)
+{
+    check_end(process);
+    if (!process->killed)
+        tell_outcome(process, 0);
+}
+
+static struct mishap *choose_mishap(struct command *command)
+{
+    static const int odds[][3] = {
+        [AT_PHASE] = {2, 4, 8}, [AT_WRITE] = {1, 2, 5}, [AT_REQUEST] = {15, 50, 150}};
+    struct mishap *mishap = keep(sizeof *mishap);
+    mishap->step = NO_STEP;
+    if (!chance(mishap_percent && command->verb == unlucky_verb ? 90 : mishap_percent))
+        return mishap;
+    mishap->kind = (enum kind)roll_weighted(kind_weights, KIND_COUNT);
+    if (mishap->kind == TIME_LIMIT) {
+        command->time_limit = roll_scale(1, 20) * SECOND;
+        return mishap;
+    }
+    bool needs_request = mishap->kind == DENY || mishap->kind == DISABLE_KEY;
+    mishap->step = chance(60) ? AT_WRITE : (needs_request || chance(40) ? AT_REQUEST : AT_PHASE);
+    mishap->odds = PICK(odds[mishap->step]);
+    return mishap;
+}
+
+struct process *run_command(struct command command, outcome_fn *on_outcome)
+{
+    static const struct process_listener listener = {on_event, on_send, on_end};
+    struct mishap *mishap = choose_mishap(&command);
+    micros skew = clocks_differ ? roll_scale(SECOND, 2 * DAY) : 0;
+    struct process *process = process_start(command, chance(50) ? skew : -skew, &listener);
+    mishap->on_outcome = on_outcome;
+    process->mishap = mishap;
+    check_start(process);
+    if (command.follow)
+        schedule(roll_scale(2 * SECOND, LONGEST_FOLLOWING), terminate, process, 0);
+    schedule(LONGEST_RUN, lose_patience, process, 0);
+    return process;
+}

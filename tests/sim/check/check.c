@@ -1,0 +1,182 @@
+/* What is judged at each event and after each exit. */
+#include "check/check.h"
+
+#include <inttypes.h>
+
+#include "check/evidence.h"
+#include "check/proof.h"
+#include "check/verdict.h"
+#include "core/trace.h"
+#include "service/policy.h"
+#include "service/settings.h"
+#include "service/stream.h"
+
+/* A stop under a time limit still gets a moment to give up its lease. */
+#define TIME_LIMIT_GRACE SECOND
+
+/* The first run to report "done", even if it was killed before anyone could read that. */
+static const struct process *finisher;
+
+/* The last run whose exit 0 left no rebuild open. */
+static const struct process *closer;
+
+void check_start(struct process *process)
+{
+    evidence_open(process);
+    if (process->command.verb == APPLY && !handover.process)
+        closer = NULL;
+}
+
+void check_event(const struct process *process, const struct gsi_event *event)
+{
+    const char *texts[] = {event->text, event->report, event->error ? event->error->message : NULL,
+                           event->progress.limit};
+    for (size_t i = 0; i < GSI_COUNT(texts); i++) {
+        const char *found = texts[i] ? strstr(texts[i], SECRET_TEXT) : NULL;
+        if (found || (texts[i] && (found = strstr(texts[i], SECRET_DIGITS))))
+            violation("value_shown", process, "...%.200s", found - GSI_MIN(found - texts[i], 120));
+    }
+}
+
+static bool is_settled(const struct slow_setting *setting)
+{
+    return setting->value && !setting->fails;
+}
+
+static bool has_setting(struct table *table, const char *name)
+{
+    const struct settings *settings = settings_of(table);
+    const struct {
+        const char *name;
+        bool has;
+    } known[] = {
+        {"time to live", table->ttl_attribute},
+        {"deletion protection", table->protected},
+        {"stream", stream_is_on(table->stream)},
+        {"resource policy", table->policy && table->policy->document},
+        {"tags", settings->tags->count},
+        {"point-in-time recovery", settings->recovery_days},
+        {"Kinesis destination", is_settled(&settings->kinesis)},
+        {"Contributor Insights", is_settled(&settings->insights)},
+    };
+    for (size_t i = 0; i < GSI_COUNT(known); i++)
+        if (same(known[i].name, name))
+            return known[i].has;
+    return true;
+}
+
+static void check_settings(const struct process *process, struct table *target)
+{
+    for (struct walk setting = walk_of(wire_at(process->report, "settings")); walk_next(&setting);) {
+        const char *name = wire_text(setting.value, "name");
+        if (same(wire_text(setting.value, "status"), "carried") && !has_setting(target, name))
+            violation("setting_not_carried", process, "%s is reported as carried", name);
+    }
+    /* The owner only ever raises the capacity, so this is the least that it had during the run. */
+    struct capacity wanted = finisher->evidence->source_capacity;
+    if (target->creator.author == BY_TOOL &&
+        (target->capacity.read < wanted.read || target->capacity.write < wanted.write))
+        violation("capacity_too_low", process, "%" PRId64 " write units, against the source's %" PRId64,
+                  target->capacity.write, wanted.write);
+}
+
+static void check_nothing_left_on(const struct process *process)
+{
+    const struct table *tables[] = {table_find(SOURCE), table_find(TARGET)};
+    for (size_t i = 0; i < GSI_COUNT(tables); i++) {
+        const struct stream *stream = tables[i] ? tables[i]->stream : NULL;
+        bool carried = tables[i] == handover.target && scenario.owner_view;
+        if (stream && stream_is_on(stream) && stream->creator.process && !carried)
+            violation(stream->creator.late ? "late_stream_left_on" : "stream_left_on", process, "%s, from %s",
+                      stream->arn, stream->creator.process->name);
+    }
+}
+
+static void check_handover(const struct process *process)
+{
+    /* A run that finds the work done can only repeat what the run that did it found. */
+    const struct evidence *evidence = process->evidence;
+    if (evidence->last_target_scan || evidence->source_stream_off)
+        finisher = process;
+    struct table *target = table_find_even_deleted(TARGET);
+    handover = (struct handover){process, target, now()};
+    check_handover_proof(process, finisher);
+    if (target)
+        check_settings(process, target);
+}
+
+static bool could_reject_any(const struct table *source, const struct table *target)
+{
+    for (size_t i = 0; i < source->row_count; i++) {
+        for (const struct version *version = source->rows[i]->latest; version; version = version->previous) {
+            bool fits = !version->item || table_has_key(target, &target->key, version->item);
+            for (size_t k = 0; fits && version->item && k < target->index_count; k++)
+                fits = !table_key_fault(target, &target->indexes[k].key, version->item);
+            if (!fits)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void check_blame(const struct process *process)
+{
+    const struct table *target = table_find_even_deleted(TARGET);
+    if (wire_integer(process->report, "copy.rejected") && target &&
+        !could_reject_any(table_find_even_deleted(SOURCE), target))
+        violation("items_blamed", process, "it reports rejected items, yet the target takes every one");
+}
+
+static bool is_alone(const struct process *process)
+{
+    for (const struct process *other = newest_process(); other; other = other->older)
+        if (other != process && (process_is_alive(other) || other->number > process->number) &&
+            other->command.verb == APPLY)
+            return false;
+    return true;
+}
+
+static void check_success(const struct process *process, const char *state)
+{
+    enum verb verb = process->command.verb;
+    bool done = hands_over(process) && same(state, "done");
+    if (process->command.share)
+        return;
+    if (done && !handover.process)
+        check_handover(process);
+    else if (verb == COPY || verb == VERIFY)
+        check_comparison_proof(process);
+    else if (verb == APPLY && scenario.migration->route == IN_PLACE)
+        check_derive_proof(process);
+    if (verb == COPY && scenario.migration->route == PLAIN_COPY && !handover.process)
+        handover = (struct handover){process, table_find(TARGET), now()};
+    if (done || (same(state, "aborted") && is_alone(process)))
+        check_nothing_left_on(closer = process);
+}
+
+void check_end(struct process *process)
+{
+    const char *state = wire_text(process->report, "state");
+    const struct command *command = &process->command;
+    verdict_add(EXIT, format("%s%s %d", verb_name(command->verb),
+                             command->keep_target ? " --keep-target" : "", process->exit_status));
+    if (process->open_handles)
+        violation("handles_left_open", process, "%d alarms and exchanges", process->open_handles);
+    if (!finisher && hands_over(process) && same(state, "done"))
+        finisher = process;
+    if (process->killed)
+        return;
+    if (command->time_limit && !process->suspended_until &&
+        now() - process->started > command->time_limit + TIME_LIMIT_GRACE)
+        violation("time_limit_overrun", process, "it took %s", length_text(now() - process->started));
+    check_blame(process);
+    if (!process->exit_status)
+        check_success(process, state);
+    evidence_close(process);
+}
+
+void check_at_rest(void)
+{
+    if (closer)
+        check_nothing_left_on(closer);
+}

@@ -1,0 +1,24 @@
+/* What the service tells of itself. The checker defines these. */
+#ifndef SIM_SERVICE_OBSERVER_H
+#define SIM_SERVICE_OBSERVER_H
+
+#include "service/request.h"
+
+struct row;
+struct stream;
+struct table;
+
+/* The row's latest version is the new one. */
+void observe_item_change(const struct table *table, const struct row *row);
+
+void observe_scan(const struct request *request, const struct table *table);
+void observe_table_deletion(const struct request *request, const struct table *table);
+void observe_stream_on(const struct request *request, const struct stream *stream);
+void observe_stream_off(const struct request *request, const struct stream *stream);
+
+/* Any request that made, changed or deleted a table, or one of its settings. */
+void observe_table_change(const struct request *request, const struct table *table);
+
+void observe_unmodelled(const struct request *request, const char *what);
+
+#endif
