@@ -63,6 +63,13 @@ static void uncount(struct gsi_attempt *attempt)
     attempt->is_counted = false;
 }
 
+static void note_unanswered(struct gsi_attempt *attempt)
+{
+    attempt->call->unanswered = true;
+    if (has_write_deadline(attempt) && gsi_op_info(attempt->retry.op)->traits & GSI_OP_ON_ITEMS)
+        attempt->task->unanswered_ms = gsi_task_now_ms(attempt->task);
+}
+
 static void on_exchange_over(void *user)
 {
     struct gsi_attempt *attempt = user;
@@ -229,7 +236,8 @@ static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *res
     struct gsi_call *call = attempt->call;
     attempt->sent = false;
     if (result->outcome == GSI_HTTP_WITHHELD) {
-        call->unanswered |= result->sends > 0;
+        if (result->sends)
+            note_unanswered(attempt);
         return false;
     }
     struct gsi_exchange exchange = {
@@ -246,7 +254,8 @@ static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *res
     call->too_large = result->outcome == GSI_HTTP_TOO_LARGE;
     call->latency_us = result->latency_us;
     bool is_clear = fault < GSI_FAULT_SERVER && !call->too_large;
-    call->unanswered |= result->sends > (is_clear ? 1U : 0U);
+    if (result->sends > (is_clear ? 1U : 0U))
+        note_unanswered(attempt);
     if (call->error.code != GSI_E_NETWORK)
         learn(attempt, result, fault);
     return fault == GSI_FAULT_NONE || !plan_retry(attempt, fault);
@@ -267,6 +276,8 @@ bool gsi_call_advance(struct gsi_call *call)
 
 static void drop_transport(struct gsi_attempt *attempt)
 {
+    if (attempt->sent)
+        note_unanswered(attempt);
     uncount(attempt);
     gsi_http_free(attempt->http);
     attempt->http = NULL;

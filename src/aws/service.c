@@ -7,6 +7,9 @@ const struct gsi_service_traits gsi_aws_traits = {
     .busy_ms = 5 * MINUTE_MS, /* limits on the whole account can keep an idle table busy */
     .index_change_ms = 5 * MINUTE_MS,
     .ignored_change_ms = 5 * MINUTE_MS,
+    .late_write_ms = MINUTE_MS,
+    .late_record_ms = MINUTE_MS,
+    .stream_swap_ms = 5 * MINUTE_MS,
     .create_table_s = 30,
     .build_index_s = 600,
 };
@@ -18,4 +21,7 @@ const struct gsi_service_traits gsi_emulator_traits = {
     .busy_ms = 8 * SECOND_MS,
     .index_change_ms = 20 * SECOND_MS,
     .ignored_change_ms = 3 * SECOND_MS,
+    .late_write_ms = 3 * SECOND_MS,
+    .late_record_ms = 4 * SECOND_MS,
+    .stream_swap_ms = 10 * SECOND_MS,
 };

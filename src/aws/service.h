@@ -17,6 +17,9 @@ struct gsi_service_traits {
     uint64_t busy_ms;           /* for "busy" to pass, on a table that shows no change under way */
     uint64_t index_change_ms;   /* for an accepted index change to show in DescribeTable */
     uint64_t ignored_change_ms; /* the same, where not even UpdateTable's reply showed the change */
+    uint64_t late_write_ms;     /* for a write that got no answer to land, if it ever does */
+    uint64_t late_record_ms;    /* for a change to show in the table's stream */
+    uint64_t stream_swap_ms;    /* for a table's owner to turn a stream on again, after turning one off */
 
     /* Typical times for an empty table, for the plan's estimate. */
     double create_table_s;

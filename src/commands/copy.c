@@ -1,5 +1,5 @@
-/* copy: into a table that exists. An empty one is simply filled. Any other is compared first, and then given
- * the missing items by conditional puts, so nothing in it is replaced. Nothing is ever deleted. */
+/* copy: into a table that exists. It only inserts, unless --overwrite, and never deletes. A table that holds
+ * items is compared first, so that a copy which could not succeed writes nothing. */
 #include "commands/machines.h"
 #include "commands/pair.h"
 #include "engine/item_report.h"
@@ -8,9 +8,10 @@
 #include "engine/share_copy.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
+#include "rebuild/admission.h"
 
 enum {
-    /* After this long, a target that was empty when the copy began may have come into use. */
+    /* After this long, too much may have changed behind the checkpoint. */
     CHECKPOINT_LIFE_S = 24 * 3600,
     /* A bit that two ids share only costs a put that its condition refuses. */
     MISSING_BITS = 1 << 26,
@@ -19,12 +20,14 @@ enum {
 struct copy {
     /* What is saved. */
     enum { FRESH, COPYING, VERIFYING } stage;
-    bool inserts_only;
+    bool replaces; /* begun with --overwrite */
     bool was_empty;
     struct gsi_copy_progress progress;
     json_t *saved_comparison;
     json_t *capacity_before;
 
+    struct gsi_write_admission admission;
+    const char *objection; /* why the target takes this copy only with --overwrite, or NULL */
     bool loaded;
     struct gsi_copier *copier;
     struct gsi_verifier *comparison; /* before the copy, and then after it */
@@ -38,10 +41,19 @@ static struct copy *copy_of(const struct gsi_run *run)
 
 static bool describe(struct gsi_run *run)
 {
+    gsi_write_admission_read(&copy_of(run)->admission, run);
     if (!gsi_pair_describe(run) || !gsi_pair_require_same_key(run))
         return false;
     gsi_tables_route(run, GSI_ROLE_TARGET);
+    run->route.copy_replaces = run->request->overwrite;
     return true;
+}
+
+static bool admit(struct gsi_run *run)
+{
+    struct copy *copy = copy_of(run);
+    return gsi_write_admission_read(&copy->admission, run) &&
+           gsi_check_write_allowed(run, &copy->admission, &copy->objection);
 }
 
 static void load(struct copy *copy, const json_t *saved)
@@ -49,7 +61,7 @@ static void load(struct copy *copy, const json_t *saved)
     copy->stage = gsi_json_is(saved, "stage", "copying")     ? COPYING
                   : gsi_json_is(saved, "stage", "verifying") ? VERIFYING
                                                              : FRESH;
-    copy->inserts_only = gsi_json_flag(saved, "conditional");
+    copy->replaces = copy->stage != FRESH && !gsi_json_flag(saved, "conditional");
     copy->was_empty = gsi_json_flag(saved, "was_empty");
     gsi_copy_progress_load(&copy->progress, saved);
     gsi_json_replace(&copy->saved_comparison, json_incref(json_object_get(saved, "compare")));
@@ -72,8 +84,8 @@ static void checkpoint(struct gsi_run *run)
     if (copy->stage != FRESH)
         json_object_update_new(
             saved, json_pack("{s:s,s:b,s:b}", "stage", copy->stage == COPYING ? "copying" : "verifying",
-                             "conditional", copy->inserts_only, "was_empty", copy->was_empty));
-    if (json_object_size(saved))
+                             "conditional", !copy->replaces, "was_empty", copy->was_empty));
+    if (copy->stage != FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }
 
@@ -88,20 +100,24 @@ static bool open_record(struct gsi_run *run)
     copy->loaded = true;
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
-    bool replaced = copy->stage != FRESH && !copy->inserts_only && !copy->was_empty;
-    bool disagrees = run->request->overwrite ? copy->inserts_only : replaced;
+    bool disagrees = copy->stage != FRESH && copy->replaces != run->request->overwrite &&
+                     !(copy->replaces && copy->was_empty);
     if (!gsi_shares_prepared(run) && (stale || disagrees))
         load(copy, NULL);
     else if (disagrees && gsi_run_is_worker(run))
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
-                        replaced ? "with" : "without");
+                        copy->replaces ? "with" : "without");
     return !gsi_run_is_worker(run) || copy->stage != VERIFYING || gsi_run_succeed(run);
 }
 
 static bool look_into_target(struct gsi_run *run)
 {
-    return gsi_tables_probe_target(run, &copy_of(run)->was_empty);
+    struct copy *copy = copy_of(run);
+    return gsi_tables_probe_target(run, &copy->was_empty) &&
+           (copy->was_empty || !copy->objection || run->request->overwrite ||
+            gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
+                     copy->objection, run->source.table->name, run->target.table->name));
 }
 
 static bool compares_first(const struct gsi_run *run)
@@ -146,14 +162,14 @@ static bool compare_first(struct gsi_run *run)
     if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
         return false;
     const struct gsi_problem_list *different = &gsi_verifier_result(copy_of(run)->comparison)->different;
-    if (!different->count)
+    if (!different->count || run->request->keep_target)
         return true;
     gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
                        run->target.table->name);
     return gsi_fail(
         &run->task.error, GSI_E_REFUSED,
         "the copy would replace %llu items of %s by different ones, so nothing was written. To replace "
-        "them, add --overwrite",
+        "them, add --overwrite; to keep them and copy the rest, add --keep-target",
         (unsigned long long)different->count, run->target.table->name);
 }
 
@@ -162,7 +178,7 @@ static bool begin(struct gsi_run *run)
 {
     struct copy *copy = copy_of(run);
     bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
-    copy->inserts_only = compares_first(run);
+    copy->replaces = run->request->overwrite;
     copy->stage = complete && !gsi_run_is_worker(run) ? VERIFYING : COPYING;
     if (!complete) {
         gsi_verifier_free(copy->comparison);
@@ -201,7 +217,6 @@ static bool copy_items(struct gsi_run *run)
         copy->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
                                                                 .progress = &copy->progress,
                                                                 .rejected = &run->unwritten.rejected,
-                                                                .inserts_only = copy->inserts_only,
                                                                 .wants = copy->missing ? is_missing : NULL,
                                                                 .user = copy});
     return gsi_copier_step(copy->copier);
@@ -231,7 +246,23 @@ static bool restore_capacity(struct gsi_run *run)
 
 static bool verify(struct gsi_run *run)
 {
-    return compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, copy_of(run)->was_empty)});
+    return compare(
+        run, (struct gsi_verifier_spec){
+                 .mode = gsi_requested_mode(run, copy_of(run)->was_empty && !run->request->keep_target)});
+}
+
+static bool judge(struct gsi_run *run)
+{
+    struct gsi_verification found = *gsi_verifier_result(copy_of(run)->comparison);
+    if (run->request->keep_target && found.different.count) {
+        gsi_report_finding(run, "warning", "kept", &found.different,
+                           "%s keeps its own items under these keys", run->target.table->name);
+        found.different = (struct gsi_problem_list){0};
+    }
+    return gsi_require_equal(
+        run, &found, false,
+        "One of them was written to during the copy. Copy again with --keep-target to keep "
+        "the target's items, or with --overwrite to replace them");
 }
 
 /* Whatever the verdict, the job is over: a rerun finds a target that is not empty, and compares first. */
@@ -242,17 +273,16 @@ static bool finish(struct gsi_run *run)
     const char *target = run->target.table->name;
     gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
     load(copy, NULL);
-    json_object_clear(gsi_run_document(run));
-    if (!gsi_require_all_written(run) ||
-        (copy->comparison &&
-         !gsi_require_equal(run, gsi_verifier_result(copy->comparison), false,
-                            "One of them was written to during the copy. Stop the writers, "
-                            "then copy again with --overwrite"))) {
+    gsi_shares_close_job(gsi_run_document(run));
+    if (!gsi_require_all_written(run) || (copy->comparison && !judge(run))) {
         gsi_report_state(run, "different", "%s does not have every item of %s.", target, source);
         return false;
     }
     if (copy->comparison)
-        gsi_report_state(run, "verified", "%s has every item of %s.", target, source);
+        gsi_report_state(run, "verified", "%s has %s of %s.", target,
+                         gsi_verifier_result(copy->comparison)->different.count ? "an item under every key"
+                                                                                : "every item",
+                         source);
     else
         gsi_report_state(run, "unverified", "The items of %s were copied to %s, and not verified.", source,
                          target);
@@ -286,6 +316,7 @@ static void release(struct gsi_run *run)
     load(copy, NULL);
     json_decref(copy->capacity_before);
     free(copy->missing);
+    gsi_write_admission_free(&copy->admission);
 }
 
 static bool is_fresh(const struct gsi_run *run)
@@ -310,6 +341,7 @@ static bool verifies(const struct gsi_run *run)
 
 static const struct gsi_phase flow[] = {
     {"inspect", describe},
+    {"inspect", admit},
     {"inspect", open_record},
     {.flow = begin_flow, .applies = is_fresh},
     {.flow = copy_flow, .applies = is_copying},

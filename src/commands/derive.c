@@ -281,7 +281,7 @@ bool gsi_derive_check(struct gsi_derive *derive)
         derive->checked = true;
         report_counts(derive);
         report_findings(derive);
-        json_object_clear(gsi_run_document(run));
+        gsi_shares_close_job(gsi_run_document(run));
         gsi_record_save(run->record);
     }
     if (!gsi_record_release(run->record))

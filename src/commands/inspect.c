@@ -68,7 +68,7 @@ static bool check_allowed(struct gsi_run *run)
     if (inspection->allowed_checked || gsi_plan_open_attribute(run->plan))
         return true;
     inspection->allowed_checked = true;
-    if (!gsi_check_plan_allowed(run, inspection->lookup.as_source, inspection->lookup.as_target,
+    if (!gsi_check_plan_allowed(run, &inspection->lookup.own, inspection->lookup.as_target,
                                 &inspection->resume))
         return false;
     if (!is_fresh(run)) { /* saved state decides which table is the target */

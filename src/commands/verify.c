@@ -1,25 +1,24 @@
-/* verify: compares two tables, and with --repair makes the target match. Saved state says whether they are
- * the two tables of a rebuild: then its derivation applies, and a repair must respect what the application
- * wrote. */
+/* verify: compares two tables. With --repair it counts the differences first, and then puts the missing
+ * items; replacing or deleting any takes --overwrite. Saved state says whether they are the two tables of a
+ * rebuild: then its derivation applies, and the repair of an open one is that rebuild's business. */
 #include "commands/machines.h"
 #include "commands/pair.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
-#include "rebuild/lookup.h"
+#include "rebuild/admission.h"
 #include "rebuild/machines.h"
 #include "replicate/replication.h"
-#include "schema/rules.h"
 
 struct verify {
-    struct gsi_rebuild_lookup source_lookup;
-    struct gsi_rebuild_lookup target_lookup;
+    struct gsi_write_admission admission;
     bool described;
     const struct gsi_rebuild_state *rebuild; /* of the source as the target, or NULL */
-    const char *protection;                  /* why the target is repaired only with --overwrite, or NULL */
-    struct gsi_replication *repair;
-    struct gsi_verifier *comparison;
+    const char *objection; /* why even a missing item is put only with --overwrite, or NULL */
+    bool counted;          /* saved: a repair has had its count */
     json_t *saved_comparison;
+    struct gsi_verifier *comparison;
+    struct gsi_replication *repair;
 };
 
 static struct verify *verify_of(const struct gsi_run *run)
@@ -27,61 +26,41 @@ static struct verify *verify_of(const struct gsi_run *run)
     return run->data;
 }
 
-static bool inspect(struct gsi_run *run)
-{
-    struct verify *verify = verify_of(run);
-    verify->described = verify->described || gsi_pair_describe(run);
-    bool target_read =
-        !run->request->repair || gsi_rebuild_lookup_step(&verify->target_lookup, run, &run->target,
-                                                         gsi_bare_table_name(run->request->target));
-    if (!gsi_rebuild_look_up(&verify->source_lookup, run) || !target_read || !verify->described)
-        return false;
-    const struct gsi_rebuild_state *state = verify->source_lookup.as_source;
-    if (state && gsi_table_is_tied(&state->source, run->source.table) &&
-        gsi_table_is_tied(&state->target, run->target.table))
-        verify->rebuild = state;
-    return verify->rebuild || gsi_pair_require_same_key(run);
-}
-
 static bool asks_repair(const struct gsi_run *run)
 {
     return run->request->repair;
 }
 
+static bool inspect(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    verify->described = verify->described || gsi_pair_describe(run);
+    bool read = asks_repair(run) ? gsi_write_admission_read(&verify->admission, run)
+                                 : gsi_rebuild_look_up(verify->admission.source, run);
+    if (!read || !verify->described)
+        return false;
+    const struct gsi_rebuild_state *state = verify->admission.source->as_source;
+    if (state && gsi_table_is_tied(&state->source, run->source.table) &&
+        gsi_table_is_tied(&state->target, run->target.table))
+        verify->rebuild = state;
+    gsi_tables_route(run, gsi_rebuild_target_role(verify->rebuild));
+    return verify->rebuild ? gsi_rebuild_state_route(state, &run->route, &run->task.error)
+                           : gsi_pair_require_same_key(run);
+}
+
 static bool admit_repair(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
-    const char *target = run->target.table->name;
-    const struct gsi_rebuild_state *as_source = verify->target_lookup.as_source;
-    const struct gsi_rebuild_state *as_target = verify->rebuild ? NULL : verify->target_lookup.as_target;
-    if (as_source && !gsi_table_is_tied(&as_source->source, run->target.table))
-        as_source = NULL;
-    if (as_target || (as_source && !gsi_rebuild_is_cut_over(as_source)))
-        return gsi_fail(
-            &run->task.error, GSI_E_REFUSED,
-            "%s is part of the open rebuild of %s, so this may not write to it. Finish or abort that first",
-            target, (as_target ? as_target : as_source)->source.name);
-    if (!gsi_run_consent(run, "Put and delete items of %s until it matches %s?", target,
-                         run->source.table->name))
-        return false;
     if (verify->rebuild && !gsi_rebuild_is_cut_over(verify->rebuild))
-        return gsi_run_switch(run, &gsi_sync_machine);
-    if (run->request->overwrite)
-        return true;
-    if (verify->rebuild)
-        verify->protection = "has been cut over to, so the differences may be the application's writes";
-    else if (as_source)
-        verify->protection = "is the retired source of a rebuild";
-    else if (verify->source_lookup.denied || verify->target_lookup.denied)
-        verify->protection = "may be part of a rebuild: dynamodb:GetItem on the state table is denied";
+        return gsi_run_consent(run, "Put and delete items of %s until it matches %s?",
+                               run->target.table->name, run->source.table->name) &&
+               gsi_run_switch(run, &gsi_sync_machine);
+    if (!gsi_check_write_allowed(run, &verify->admission, &verify->objection))
+        return false;
+    if (!verify->objection && (verify->admission.source->denied || verify->admission.target->denied))
+        verify->objection =
+            "dynamodb:GetItem on the state table is denied, so either table may be part of a rebuild";
     return true;
-}
-
-static bool route(struct gsi_run *run)
-{
-    const struct gsi_rebuild_state *rebuild = verify_of(run)->rebuild;
-    gsi_tables_route(run, gsi_rebuild_target_role(rebuild));
-    return !rebuild || gsi_rebuild_state_route(rebuild, &run->route, &run->task.error);
 }
 
 /* Reading needs no lease, so progress is saved only where a stop is expected. */
@@ -90,61 +69,145 @@ static bool saves_progress(const struct gsi_run *run)
     return run->request->time_limit_ms != 0;
 }
 
-static bool repairs(const struct gsi_run *run)
+static bool open_record(struct gsi_run *run)
 {
-    return asks_repair(run) && !verify_of(run)->protection;
+    struct verify *verify = verify_of(run);
+    if (!gsi_pair_open_record(run))
+        return false;
+    const json_t *saved = gsi_run_document(run);
+    bool repairing = gsi_json_flag(saved, "repairing");
+    verify->counted =
+        repairing && asks_repair(run) && run->request->yes && (!verify->objection || run->request->overwrite);
+    if (repairing == verify->counted)
+        verify->saved_comparison = json_incref(json_object_get(saved, "compare"));
+    return true;
+}
+
+/* With both --yes and --overwrite, no count would change what happens. */
+static bool counts_first(const struct gsi_run *run)
+{
+    return !verify_of(run)->counted && !(asks_repair(run) && run->request->yes && run->request->overwrite);
+}
+
+static struct gsi_verifier_spec spec_of(struct gsi_run *run)
+{
+    return (struct gsi_verifier_spec){.route = &run->route,
+                                      .mode = gsi_requested_mode(run, !asks_repair(run)),
+                                      .saved =
+                                          saves_progress(run) ? &verify_of(run)->saved_comparison : NULL};
+}
+
+static const struct gsi_verification *found_by(const struct gsi_run *run)
+{
+    return gsi_verifier_result(verify_of(run)->comparison);
+}
+
+static bool end_comparison(struct gsi_run *run, bool repaired)
+{
+    gsi_json_replace(&verify_of(run)->saved_comparison, NULL);
+    verify_of(run)->counted = false;
+    gsi_report_verification(run, found_by(run), repaired);
+    return true;
 }
 
 static bool compare(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
     if (!verify->comparison) {
-        struct gsi_verifier_spec spec = {.route = &run->route,
-                                         .mode = gsi_requested_mode(run, !asks_repair(run)),
-                                         .saved = saves_progress(run) ? &verify->saved_comparison : NULL};
-        verify->saved_comparison = json_incref(json_object_get(gsi_run_document(run), "compare"));
-        if (repairs(run))
-            verify->repair = gsi_replication_new(&(struct gsi_reconciler_spec){
-                .route = &run->route, .mode = GSI_REPLICATE_ALL, .unwritten = &run->unwritten});
-        verify->comparison =
-            verify->repair ? gsi_replication_repair(verify->repair, spec) : gsi_verifier_new(&spec);
+        struct gsi_verifier_spec spec = spec_of(run);
+        verify->comparison = gsi_verifier_new(&spec);
     }
-    gsi_replication_tend(verify->repair);
-    if (!gsi_verifier_step(verify->comparison) || (verify->repair && !gsi_replication_drain(verify->repair)))
-        return false;
-    gsi_json_replace(&verify->saved_comparison, NULL);
-    gsi_report_verification(run, gsi_verifier_result(verify->comparison), repairs(run));
-    return true;
+    return gsi_verifier_step(verify->comparison) && end_comparison(run, false);
 }
 
-static bool judge(struct gsi_run *run)
+static bool repairs(const struct gsi_run *run)
 {
-    const struct verify *verify = verify_of(run);
-    const struct gsi_verification *found = gsi_verifier_result(verify->comparison);
-    if (repairs(run))
-        return gsi_require_all_written(run);
-    if (!verify->protection)
-        return gsi_require_equal(run, found, true, "To make the target match, add --repair");
-    if (!gsi_verification_differences(found))
-        return true;
-    gsi_report_differences(run, found, true);
-    return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s %s. To make it match %s all the same, add --overwrite", run->target.table->name,
-                    verify->protection, run->source.table->name);
+    return asks_repair(run) && (!verify_of(run)->comparison || gsi_verification_differences(found_by(run)));
 }
+
+static bool refuse_repair(struct gsi_run *run, const char *why)
+{
+    const struct gsi_verification *found = found_by(run);
+    gsi_report_differences(run, found, true);
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "to match %s, %s would have %llu items put, %llu replaced and %llu deleted, and %s. To go "
+        "ahead, add --overwrite",
+        run->source.table->name, run->target.table->name, (unsigned long long)found->missing.count,
+        (unsigned long long)found->different.count, (unsigned long long)found->extra.count, why);
+}
+
+static bool allow_repair(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    if (!verify->comparison)
+        return true;
+    const struct gsi_verification *found = found_by(run);
+    if (!run->request->overwrite && (verify->objection || found->different.count || found->extra.count))
+        return refuse_repair(run, verify->objection ? verify->objection : "nothing shows that those may go");
+    return gsi_run_consent(run,
+                           "Put %llu items into %s, replace %llu and delete %llu, so that it matches %s?",
+                           (unsigned long long)found->missing.count, run->target.table->name,
+                           (unsigned long long)found->different.count, (unsigned long long)found->extra.count,
+                           run->source.table->name);
+}
+
+static bool repair(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    if (!verify->repair) {
+        verify->counted = true;
+        verify->repair = gsi_replication_new(&(struct gsi_replication_spec){
+            .route = &run->route,
+            .mode = run->request->overwrite ? GSI_REPLICATE_ALL : GSI_REPLICATE_MISSING,
+            .unwritten = &run->unwritten});
+        gsi_verifier_free(verify->comparison);
+        verify->comparison = gsi_replication_repair(verify->repair, spec_of(run));
+    }
+    return gsi_verifier_step(verify->comparison) && !gsi_replication_has_doubts(verify->repair);
+}
+
+static bool finish_repair(struct gsi_run *run)
+{
+    struct gsi_replication *repair = verify_of(run)->repair;
+    if (!gsi_replication_drain(repair))
+        return false;
+    if (gsi_replication_has_doubts(repair))
+        return gsi_run_repeat_flow(run);
+    bool withheld = gsi_replication_withheld(repair)->count != 0;
+    return end_comparison(run, !withheld) &&
+           (withheld ? refuse_repair(run, "only the missing ones were put") : gsi_require_all_written(run));
+}
+
+static const struct gsi_phase repair_flow[] = {
+    {"repair", repair},
+    {"repair", finish_repair},
+    {0},
+};
 
 static bool finish(struct gsi_run *run)
 {
-    const char *source = run->source.table->name;
-    const char *target = run->target.table->name;
-    if (!judge(run)) {
-        gsi_report_state(run, "different", "%s does not match %s.", target, source);
+    if (!asks_repair(run) &&
+        !gsi_require_equal(run, found_by(run), true, "To make the target match, add --repair"))
         return false;
-    }
-    bool by_content = gsi_verifier_result(verify_of(run)->comparison)->mode == GSI_COMPARE_CONTENT;
-    gsi_report_state(run, "verified", "%s %s %s.", target, by_content ? "matches" : "has as many items as",
-                     source);
+    gsi_report_state(run, "verified", "%s %s %s.", run->target.table->name,
+                     found_by(run)->mode == GSI_COMPARE_CONTENT ? "matches" : "has as many items as",
+                     run->source.table->name);
     return true;
+}
+
+static void tend(struct gsi_run *run)
+{
+    gsi_replication_tend(verify_of(run)->repair);
+}
+
+static void conclude(struct gsi_run *run)
+{
+    enum gsi_code code = run->task.error.code;
+    if (verify_of(run)->comparison && (code == GSI_E_DATA || code == GSI_E_REFUSED || code == GSI_E_CONSENT))
+        gsi_report_state(run, "different", "%s does not match %s.", run->target.table->name,
+                         run->source.table->name);
+    gsi_report_unwritten(run);
 }
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
@@ -162,6 +225,8 @@ static void checkpoint(struct gsi_run *run)
     json_object_clear(gsi_run_document(run));
     if (!gsi_unwritten_count(&run->unwritten))
         json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
+    if (verify->counted)
+        json_object_set_new(gsi_run_document(run), "repairing", json_true());
 }
 
 static void release(struct gsi_run *run)
@@ -170,19 +235,19 @@ static void release(struct gsi_run *run)
     gsi_verifier_free(verify->comparison);
     gsi_replication_free(verify->repair);
     json_decref(verify->saved_comparison);
-    gsi_rebuild_lookup_free(&verify->source_lookup);
-    gsi_rebuild_lookup_free(&verify->target_lookup);
+    gsi_write_admission_free(&verify->admission);
 }
 
 static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", admit_repair, asks_repair},
-    {"inspect", route},
     {"inspect", gsi_tables_read_ttl},
-    {"inspect", gsi_pair_open_record, saves_progress},
-    {"verify", compare},
-    {"verify", gsi_tables_confirm},
-    {"verify", finish},
+    {"inspect", open_record, saves_progress},
+    {"verify", compare, counts_first},
+    {"verify", allow_repair, repairs},
+    {.flow = repair_flow, .applies = repairs},
+    {NULL, gsi_tables_confirm},
+    {NULL, finish},
     {0},
 };
 
@@ -191,6 +256,7 @@ const struct gsi_machine gsi_verify_machine = {
     .data_size = sizeof(struct verify),
     .progress = progress,
     .checkpoint = checkpoint,
-    .conclude = gsi_report_unwritten,
+    .tend = tend,
+    .conclude = conclude,
     .release = release,
 };

@@ -143,6 +143,7 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
     else if (wanted)
         found = (struct gsi_key_difference){is_held ? GSI_DIFFERENT : GSI_MISSING, keys, wanted,
                                             gsi_mapping_objection(&recheck->mapping, wanted)};
+    found.held = is_held ? &held.digest : NULL;
     recheck->spec.on_difference(recheck->spec.user, &found);
 }
 

@@ -16,6 +16,7 @@ struct gsi_key_difference {
     const struct gsi_item_keys *keys;
     const struct gsi_item *wanted; /* what the target should hold, with its digest; NULL for GSI_EXTRA */
     const char *objection;         /* why the target cannot take it, or NULL */
+    const struct gsi_digest *held; /* of the item that the target has there, or NULL */
 };
 
 /* All that the callbacks get is lent for the call. */

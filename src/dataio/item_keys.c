@@ -76,11 +76,20 @@ struct gsi_item_keys gsi_item_keys_unpack(const char *packed)
     return keys;
 }
 
+static struct gsi_digest id_of_both(const struct gsi_item_keys *keys)
+{
+    return (struct gsi_digest){keys->source.id.low + keys->target.id.high,
+                               keys->source.id.high - keys->target.id.low};
+}
+
+bool gsi_key_set_has(const struct gsi_key_set *set, const struct gsi_item_keys *keys)
+{
+    return gsi_idmap_find(&set->seen, id_of_both(keys)) != GSI_NO_ID;
+}
+
 void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys)
 {
-    struct gsi_digest both = {keys->source.id.low + keys->target.id.high,
-                              keys->source.id.high - keys->target.id.low};
-    if (gsi_idmap_add(&set->seen, both, 0))
+    if (gsi_idmap_add(&set->seen, id_of_both(keys), 0))
         gsi_item_keys_pack(keys, &set->packed);
 }
 

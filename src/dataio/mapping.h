@@ -11,6 +11,7 @@
 struct gsi_route {
     struct gsi_paced_table *source;
     struct gsi_paced_table *target;
+    bool copy_replaces;                /* a copy may replace the target's items; otherwise it only inserts */
     struct gsi_derivation *derivation; /* or NULL */
     bool replace_derived;              /* whether a derived value replaces one that the item has */
     const char *ttl_attribute;         /* or NULL */

@@ -5,7 +5,6 @@
 #include "engine/worker_share.h"
 
 struct share_copy {
-    bool inserts_only;
     struct gsi_copy_progress progress;
     struct gsi_copier *copier;
 };
@@ -13,11 +12,9 @@ struct share_copy {
 static bool enter(struct gsi_run *run)
 {
     struct share_copy *share = run->data;
-    if (gsi_run_phase_begins(run)) {
-        share->inserts_only = gsi_json_flag(gsi_run_document(run), "conditional");
+    if (gsi_run_phase_begins(run))
         gsi_report_state(run, "copying", "The copy of %s to %s is not finished.", run->source.table->name,
                          run->target.table->name);
-    }
     if (!gsi_shares_enter(run))
         return false;
     gsi_copy_progress_load(&share->progress, gsi_run_document(run));
@@ -37,8 +34,7 @@ static bool copy(struct gsi_run *run)
         share->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
                                                                  .share = run->request->share,
                                                                  .progress = &share->progress,
-                                                                 .rejected = &run->unwritten.rejected,
-                                                                 .inserts_only = share->inserts_only});
+                                                                 .rejected = &run->unwritten.rejected});
     return gsi_copier_step(share->copier);
 }
 

@@ -47,7 +47,7 @@ void gsi_shares_free(struct gsi_shares *shares)
 
 static unsigned count_in(const json_t *job)
 {
-    int64_t count = gsi_json_integer(job, "shards.count");
+    int64_t count = gsi_json_flag(job, "shards.closed") ? 0 : gsi_json_integer(job, "shards.count");
     return (unsigned)GSI_CLAMP(count, 0, SHARES_MAX);
 }
 
@@ -71,6 +71,31 @@ void gsi_shares_clear_job(json_t *document)
     json_object_set_new(document, "shards", shares);
 }
 
+void gsi_shares_close_job(json_t *document)
+{
+    gsi_shares_clear_job(document);
+    json_object_set_new(json_object_get(document, "shards"), "closed", json_true());
+}
+
+static bool is_closed(const struct gsi_run *run)
+{
+    const json_t *job = gsi_run_document(run);
+    return gsi_json_flag(job, "shards.closed") &&
+           gsi_json_integer(job, "shards.count") == run->request->share.count;
+}
+
+/* Its items may have been changed or deleted in the target since, so a worker must not write them again. */
+static bool end_late_worker(struct gsi_run *run)
+{
+    gsi_report_state(
+        run, "unverified",
+        "The job of %u shards has been finished already, so shard %u did nothing. To run it afresh, "
+        "give another --state table or another number of shards.",
+        run->request->share.count, run->request->share.index);
+    gsi_run_succeed(run);
+    return false;
+}
+
 bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
 {
     unsigned count = run->request->share.count;
@@ -89,8 +114,10 @@ bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
         return gsi_fail(&run->task.error, GSI_E_USAGE,
                         "--shard needs state that all shards can see. Add --state dynamodb:TABLE");
     if (!gsi_record_read(run->record, false) ||
-        (!gsi_shares_prepared(run) && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT)))
+        (!gsi_shares_prepared(run) && !is_closed(run) && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT)))
         return false;
+    if (is_closed(run))
+        return end_late_worker(run);
     unsigned begun_with = count_in(gsi_run_document(run));
     if (begun_with && begun_with != count)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,

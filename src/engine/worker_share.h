@@ -25,6 +25,9 @@ bool gsi_shares_prepared(const struct gsi_run *run);
 /* Empties the job's document but for what this file keeps there, so that its owner can write the rest. */
 void gsi_shares_clear_job(json_t *document);
 
+/* The same, and marks the job as finished, so that a worker that comes late does nothing. */
+void gsi_shares_close_job(json_t *document);
+
 /* For a worker: saves and releases the job's record, and takes its own in its place as run->record. */
 bool gsi_shares_enter(struct gsi_run *run);
 

@@ -46,7 +46,7 @@ static bool map(void *user, const struct gsi_item *item, struct gsi_write *write
         gsi_buf_add_span(rewritten, wanted->json);
         write->units = gsi_write_units(wanted->size);
     }
-    write->kind = spec->inserts_only ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
+    write->kind = spec->route->copy_replaces ? GSI_WRITE_PUT : GSI_WRITE_PUT_NEW;
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/tables.h"
 #include "rebuild/state_report.h"
+#include "schema/rules.h"
 
 static bool is_same_change(const struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
@@ -34,7 +35,8 @@ static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_st
 static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, enum gsi_resume_status *status)
 {
     struct gsi_plan *plan = run->plan;
-    bool finished = state->stage == GSI_STAGE_DONE || state->stage == GSI_STAGE_IN_SYNC ||
+    bool is_whole = state->has_every_change && state->target_evidence != GSI_TARGET_FOREIGN;
+    bool finished = state->stage == GSI_STAGE_DONE || (state->stage == GSI_STAGE_IN_SYNC && is_whole) ||
                     (state->live && state->stage == GSI_STAGE_CUTTING_OVER);
     *status = finished ? GSI_RESUME_FINISHED : GSI_RESUME_BEGUN;
     if (plan->strategy != GSI_STRATEGY_REBUILD)
@@ -50,16 +52,18 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
                     run->source.table->name);
 }
 
-bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *as_source,
+bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status)
 {
-    const struct gsi_rebuild_state *state = as_source;
+    const struct gsi_rebuild_state *state = gsi_rebuild_unless_void(own);
     *status = GSI_RESUME_FRESH;
     if (run->plan->strategy == GSI_STRATEGY_NONE)
         return true;
     if (as_target &&
         (as_target->stage == GSI_STAGE_CREATING || gsi_table_is_tied(&as_target->target, run->source.table)))
         return refuse_other_change(run, as_target);
+    if (own->stage != GSI_STAGE_ABORTED && gsi_table_is_namesake(&own->source, run->source.table))
+        return run->plan->strategy != GSI_STRATEGY_REBUILD || gsi_rebuild_refuse_namesake(run, own);
     if (!state)
         return true;
     bool tied = gsi_table_is_tied(&state->source, run->source.table);
@@ -100,4 +104,61 @@ bool gsi_check_target_empty(struct gsi_run *run)
                     "%s already holds items that this rebuild did not put there. Name another table with "
                     "--target, or fill this one with the copy command",
                     target);
+}
+
+void gsi_write_admission_free(struct gsi_write_admission *admission)
+{
+    for (size_t i = 0; i < GSI_COUNT(admission->source); i++) {
+        gsi_rebuild_lookup_free(&admission->source[i]);
+        gsi_rebuild_lookup_free(&admission->target[i]);
+    }
+}
+
+bool gsi_write_admission_read(struct gsi_write_admission *admission, struct gsi_run *run)
+{
+    const char *given = run->request->state;
+    const char *target = gsi_bare_table_name(run->request->target);
+    bool read = true;
+    for (size_t i = 0; i < (given && strcmp(given, GSI_DEFAULT_STATE) != 0 ? 2U : 1U); i++) {
+        admission->source[i].in_default_state = admission->target[i].in_default_state = i > 0;
+        read &= gsi_rebuild_look_up(&admission->source[i], run);
+        read &= gsi_rebuild_lookup_step(&admission->target[i], run, &run->target, target);
+    }
+    return read;
+}
+
+static const struct gsi_rebuild_state *if_source(const struct gsi_rebuild_state *state,
+                                                 const struct gsi_table *table)
+{
+    return state && gsi_table_is_tied(&state->source, table) ? state : NULL;
+}
+
+bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission,
+                             const char **objection)
+{
+    *objection = NULL;
+    for (size_t i = 0; i < GSI_COUNT(admission->source); i++) {
+        const struct gsi_rebuild_state *of_source =
+            if_source(admission->source[i].as_source, run->source.table);
+        const struct gsi_rebuild_state *of_target =
+            if_source(admission->target[i].as_source, run->target.table);
+        const struct gsi_rebuild_state *open = admission->target[i].as_target;
+        if (open && gsi_table_is_namesake(&open->target, run->target.table))
+            open = NULL;
+        /* To a live rebuild, a write to its source is like any of the application's. */
+        if (!open && of_target && !of_target->live && !gsi_rebuild_is_cut_over(of_target))
+            open = of_target;
+        if (open)
+            return gsi_fail(
+                &run->task.error, GSI_E_REFUSED,
+                "%s is part of the open rebuild of %s, so this may not write to it. Finish or abort "
+                "that first",
+                run->target.table->name, open->source.name);
+        if (gsi_rebuild_is_cut_over(of_source))
+            *objection =
+                "the source was retired by a cutover, so its items may have been changed or deleted since";
+        else if (gsi_rebuild_is_cut_over(of_target))
+            *objection = "the target is the retired source of a rebuild";
+    }
+    return true;
 }

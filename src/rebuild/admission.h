@@ -1,4 +1,4 @@
-/* Whether a plan may go ahead, given saved state and any table that has the name of its target. */
+/* Whether a command may write, given the rebuilds that its tables are part of. */
 #ifndef GSI_REBUILD_ADMISSION_H
 #define GSI_REBUILD_ADMISSION_H
 
@@ -10,15 +10,29 @@ enum gsi_resume_status {
     GSI_RESUME_FINISHED, /* it is in sync or done: apply changes nothing, and needs no consent */
 };
 
-/* Holds run->plan against the state of the table's own rebuild, and of one whose target the table is. Either
- * may be NULL. A change that was begun as a rebuild stays one, so this may set the plan's strategy, target
- * name and `offline`. Unless fresh, it also sets the report's state and next command. Fails the task with
- * GSI_E_REFUSED for another change to a retired table or to an open rebuild's. */
-bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *as_source,
+/* Holds run->plan against the state of the table's own rebuild, and of one whose target the table is. The
+ * second may be NULL. A change that was begun as a rebuild stays one, so this may set the plan's strategy,
+ * target name and `offline`. Unless fresh, it also sets the report's state and next command. Fails the task
+ * with GSI_E_REFUSED for another change to a retired table or to an open rebuild's. */
+bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status);
 
 /* A table that exists may be the target only if it has the plan's schema and, by the step, holds no item. */
 bool gsi_check_target_schema(struct gsi_run *run);
 bool gsi_check_target_empty(struct gsi_run *run);
+
+/* For a command that writes to a table that the user names. It starts zeroed. */
+struct gsi_write_admission {
+    struct gsi_rebuild_lookup source[2], target[2]; /* in the --state given, and in the default one */
+};
+
+/* A step that stays true. */
+bool gsi_write_admission_read(struct gsi_write_admission *admission, struct gsi_run *run);
+void gsi_write_admission_free(struct gsi_write_admission *admission);
+
+/* Fails the task if the target belongs to an open rebuild. Otherwise sets `*objection` to why writing needs
+ * --overwrite, or to NULL. */
+bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission,
+                             const char **objection);
 
 #endif

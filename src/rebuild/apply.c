@@ -37,7 +37,7 @@ static bool open_record(struct gsi_run *run)
         !gsi_shares_open(run, GSI_DEFAULT_STATE, gsi_record_id(rebuild->lookup.own_record)))
         return false;
     gsi_reopen_load(run);
-    if (!gsi_check_plan_allowed(run, gsi_rebuild_unless_void(&rebuild->state), NULL, &status))
+    if (!gsi_check_plan_allowed(run, &rebuild->state, NULL, &status))
         return false;
     if (status == GSI_RESUME_FRESH)
         gsi_rebuild_state_free(&rebuild->state);
@@ -55,7 +55,7 @@ static void on_doubt(void *run, const struct gsi_item_keys *keys)
 {
     struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     if (replication)
-        gsi_reconciler_add_later(gsi_replication_reconciler(replication), keys);
+        gsi_replication_doubt(replication, keys);
 }
 
 /* The replication writes beside the copy, and no earlier: until the state says that the copy has begun, a
@@ -82,6 +82,15 @@ static bool is_unshared(const struct gsi_run *run)
     return !gsi_shares_prepared(run);
 }
 
+/* No worker says which of its writes got no answer. */
+static bool gather_shares(struct gsi_run *run)
+{
+    if (!gsi_share_copy_gather(run))
+        return false;
+    gsi_rebuild_expect_late_writes(run, gsi_client_service(run->target.client)->late_write_ms);
+    return true;
+}
+
 static bool end_copy(struct gsi_run *run)
 {
     gsi_json_replace(&gsi_state_of(run)->copy.rejected, gsi_problem_list_save(&run->unwritten.rejected));
@@ -91,7 +100,7 @@ static bool end_copy(struct gsi_run *run)
 static const struct gsi_phase copy_flow[] = {
     {"copy", copy_share, gsi_run_is_worker},
     {"copy", copy, is_unshared},
-    {"copy", gsi_share_copy_gather, gsi_shares_prepared},
+    {"copy", gather_shares, gsi_shares_prepared},
     {"copy", end_copy},
     {0},
 };
@@ -101,29 +110,30 @@ static bool has_raised_capacity(const struct gsi_run *run)
     return gsi_state_of(run)->capacity_before != NULL;
 }
 
+static bool is_verifying(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
+}
+
 static bool compares(const struct gsi_run *run)
 {
-    return run->request->verify != GSI_VERIFY_NONE || gsi_rebuild_has_source_gap(run);
+    return (run->request->verify != GSI_VERIFY_NONE && is_verifying(run)) || gsi_rebuild_has_source_gap(run);
 }
 
 static bool reach_sync(struct gsi_run *run)
 {
-    return gsi_require_all_written(run) && gsi_rebuild_advance(run, GSI_ON_CAUGHT_UP);
+    return gsi_rebuild_advance(run, GSI_ON_CAUGHT_UP);
 }
 
 static const struct gsi_phase live_flow[] = {
     {.flow = gsi_target_check_flow},
-    {.flow = gsi_catch_up_flow},
+    {"catch up", gsi_catch_up_settle},
     {.flow = gsi_repair_flow, .applies = compares},
     {"verify", gsi_tables_confirm},
-    {"verify", reach_sync},
+    {"verify", gsi_require_all_written},
+    {"verify", reach_sync, is_verifying},
     {0},
 };
-
-static bool is_offline(const struct gsi_run *run)
-{
-    return !gsi_rebuild_is_live(run);
-}
 
 static const struct gsi_phase flow[] = {
     {"prepare", open_record},
@@ -132,7 +142,7 @@ static const struct gsi_phase flow[] = {
     {.flow = copy_flow, .applies = is_copying},
     {"restore capacity", gsi_handover_restore_capacity, has_raised_capacity},
     {.flow = live_flow, .applies = gsi_rebuild_is_live},
-    {.flow = gsi_offline_flow, .applies = is_offline},
+    {.flow = gsi_offline_flow, .applies = gsi_rebuild_is_offline},
     {0},
 };
 

@@ -4,16 +4,13 @@
 
 #include "rebuild/context.h"
 
-/* Has the replication read the recorded stream, from the recorded position. */
-void gsi_catch_up_read_stream(struct gsi_run *run);
+/* Turns the source's stream on if need be, and starts the replication on it, held. From its end on, no change
+ * to the source goes unnoticed. */
+extern const struct gsi_phase gsi_enter_stream_flow[];
 
-/* Phases. */
-/* Starts the replication, if it has not started. From its end on, no change to the source goes unnoticed. */
-bool gsi_catch_up_enter_stream(struct gsi_run *run);
+/* Phases: gsi_replication_drain and gsi_replication_settle. */
 bool gsi_catch_up_drain(struct gsi_run *run);
-
-/* Turns the source's stream on if need be, and applies all that it holds. */
-extern const struct gsi_phase gsi_catch_up_flow[];
+bool gsi_catch_up_settle(struct gsi_run *run);
 
 /* Compares the tables while the replication runs, and makes the target match. */
 extern const struct gsi_phase gsi_repair_flow[];

@@ -1,13 +1,18 @@
 #include "rebuild/context.h"
 
+#include <math.h>
+
 #include "engine/item_report.h"
 #include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
 #include "rebuild/state_report.h"
 
-/* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
-enum { ROUNDS_PER_TIME_LIMIT = 8 };
+enum {
+    /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
+    ROUNDS_PER_TIME_LIMIT = 8,
+    WORTH_A_NOTE_MS = 5000,
+};
 
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail)
 {
@@ -23,44 +28,70 @@ bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
     return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
 }
 
-static bool copy_landed(void *run, uint64_t at_ms)
+void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms)
 {
-    return gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
+    gsi_rebuild_of(run)->earlier_writes_land_ms = gsi_task_now_ms(&run->task) + duration_ms;
 }
 
-static void on_key(void *run, const struct gsi_item_keys *keys)
+static uint64_t writes_land_ms(const struct gsi_run *run)
 {
-    if (gsi_rebuild_of(run)->unexplained)
-        gsi_unexplained_explain(gsi_rebuild_of(run)->unexplained, keys);
+    const struct gsi_task *task = &run->task;
+    uint64_t unanswered_ms =
+        task->halted && task->writes_in_flight ? gsi_task_now_ms(task) : task->unanswered_ms;
+    uint64_t own_ms =
+        unanswered_ms ? unanswered_ms + gsi_client_service(run->target.client)->late_write_ms : 0;
+    return GSI_MAX(own_ms, gsi_rebuild_of(run)->earlier_writes_land_ms);
 }
 
-static bool save_journal(void *user)
+bool gsi_rebuild_await_late_writes(struct gsi_run *run)
+{
+    uint64_t now_ms = gsi_task_now_ms(&run->task);
+    if (gsi_run_phase_begins(run) && writes_land_ms(run) > now_ms + WORTH_A_NOTE_MS)
+        gsi_task_note(&run->task, GSI_INFO, "waiting %u s, since a write that got no answer may still land",
+                      (unsigned)((writes_land_ms(run) - now_ms) / 1000));
+    return gsi_task_reached(&run->task, writes_land_ms(run));
+}
+
+/* Or an older version of an item, from the copy or from an earlier run, could land on top of the round's. */
+static bool may_begin_round(void *user, uint64_t at_ms)
 {
     struct gsi_run *run = user;
-    uint64_t *revision = &gsi_rebuild_of(run)->journal_revision;
-    if (!*revision)
-        *revision = gsi_run_checkpoint(run);
-    if (gsi_record_is_durable(run->record, *revision))
-        *revision = 0;
-    return !*revision;
+    return gsi_task_reached(&run->task, gsi_rebuild_of(run)->earlier_writes_land_ms) &&
+           gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
+}
+
+struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
+{
+    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    if (!gsi_stream_is_current(stream, run->source.table))
+        return (struct gsi_source_stream){0};
+    return (struct gsi_source_stream){stream->arn, gsi_table_stream_view(run->source.table), stream->position,
+                                      !stream->own};
 }
 
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    rebuild->replication = gsi_replication_new(&(struct gsi_reconciler_spec){
+    const struct gsi_rebuild_state *state = &rebuild->state;
+    if (state->live && !state->stream.position && state->stage != GSI_STAGE_CREATING)
+        gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    rebuild->mode = mode;
+    rebuild->replication = gsi_replication_new(&(struct gsi_replication_spec){
         .route = &run->route,
         .mode = mode,
         .unwritten = &run->unwritten,
+        .doubts = state->doubts,
         .round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT,
-        .copy_landed = copy_landed,
-        .on_key = on_key,
-        .save_journal = save_journal,
+        .may_begin = may_begin_round,
         .user = run});
-    if (rebuild->writes_under_watch)
-        gsi_reconciler_set_watch(gsi_replication_reconciler(rebuild->replication), rebuild->watch);
-    gsi_replication_hold(rebuild->replication, rebuild->state.live && mode != GSI_REPLICATE_NOTHING &&
-                                                   !rebuild->writes_under_watch);
+    gsi_replication_follow(rebuild->replication, gsi_rebuild_source_stream(run));
+    gsi_replication_hold(rebuild->replication, true);
+}
+
+void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode)
+{
+    gsi_rebuild_of(run)->mode = mode;
+    gsi_replication_set_mode(gsi_rebuild_of(run)->replication, mode);
 }
 
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
@@ -84,7 +115,16 @@ static void record_progress(struct gsi_run *run)
     gsi_copier_checkpoint(rebuild->copier);
     if (rebuild->copier)
         gsi_report_copy(run, &state->copy);
-    gsi_checkpoint_comparison(run, rebuild->comparison);
+    gsi_checkpoint_comparison(run,
+                              rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison);
+
+    uint64_t now_ms = gsi_task_now_ms(&run->task);
+    state->running = !run->task.halted;
+    if (writes_land_ms(run) > now_ms)
+        state->writes_land_by_s = (int64_t)ceil(gsi_client_time(run->target.client) +
+                                                (double)(writes_land_ms(run) - now_ms) / 1000);
+    if (rebuild->replication)
+        gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
 
     json_t *position = rebuild->replication ? gsi_replication_position(rebuild->replication) : NULL;
     if (position)
@@ -106,7 +146,8 @@ void gsi_rebuild_checkpoint(struct gsi_run *run)
     if (state->stage == GSI_STAGE_NONE)
         return;
     record_progress(run);
-    if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE)
+    if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE ||
+        state->stage == GSI_STAGE_ABORTED)
         json_object_clear(gsi_run_document(run));
     else
         gsi_shares_clear_job(gsi_run_document(run));
@@ -128,10 +169,12 @@ static void free_jobs(struct gsi_rebuild *rebuild)
 {
     gsi_copier_free(rebuild->copier);
     gsi_verifier_free(rebuild->comparison);
-    gsi_unexplained_free(rebuild->unexplained);
+    gsi_audit_free(rebuild->audit);
     gsi_replication_free(rebuild->replication);
     gsi_target_watch_free(rebuild->watch);
-    *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup, .state = rebuild->state};
+    *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup,
+                                    .state = rebuild->state,
+                                    .earlier_writes_land_ms = rebuild->earlier_writes_land_ms};
 }
 
 void gsi_rebuild_stop_jobs(struct gsi_run *run)
@@ -152,6 +195,28 @@ static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stre
     free(message);
 }
 
+/* The copy only inserts, so it goes on to its end: cutover --keep-target is then possible. */
+static bool has_unexplained_items(const struct gsi_rebuild *rebuild)
+{
+    return rebuild->replication && rebuild->mode == GSI_REPLICATE_EXPLAINED &&
+           rebuild->state.stage != GSI_STAGE_COPYING && gsi_replication_withheld(rebuild->replication)->count;
+}
+
+static void heed_unexplained_items(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    const struct gsi_problem_list *keys = gsi_replication_withheld(gsi_rebuild_of(run)->replication);
+    /* The watch has seen nobody, so one of the two streams is hiding something. A repair finds out which. */
+    if (gsi_rebuild_target_is_ours(state)) {
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name,
+                          "it does not explain what the target holds");
+        return;
+    }
+    if (state->has_every_change)
+        gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES, gsi_problem_list_save(keys));
+    gsi_rebuild_refuse_foreign(run, state, keys, state->has_every_change);
+}
+
 void gsi_rebuild_tend(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -166,6 +231,8 @@ void gsi_rebuild_tend(struct gsi_run *run)
         restart_after_gap(run, &state->watch, GSI_ON_WATCH_GAP, state->target.name, watch_gap);
     } else if (source_gap && !rebuild->tolerates_source_gap) {
         restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name, source_gap);
+    } else if (has_unexplained_items(rebuild)) {
+        heed_unexplained_items(run);
     }
 }
 
@@ -178,7 +245,8 @@ void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
         progress->lag_s = totals.lag_s;
     }
     gsi_copier_progress(rebuild->copier, progress);
-    gsi_verifier_progress(rebuild->comparison, progress);
+    gsi_verifier_progress(rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison,
+                          progress);
 }
 
 void gsi_rebuild_conclude(struct gsi_run *run)

@@ -7,8 +7,7 @@
 #define GSI_REBUILD_CONTEXT_H
 
 #include "rebuild/lookup.h"
-#include "replicate/replication.h"
-#include "replicate/unexplained_items.h"
+#include "replicate/audit.h"
 
 /* run->data of every machine of a rebuild, or the first member of it. */
 struct gsi_rebuild {
@@ -20,11 +19,14 @@ struct gsi_rebuild {
     struct gsi_replication *replication;
     struct gsi_target_watch *watch;
     struct gsi_verifier *comparison; /* the latest */
-    struct gsi_unexplained *unexplained;
+    struct gsi_audit *audit;
 
-    bool writes_under_watch;
-    bool tolerates_source_gap; /* the flow deals with one itself, so the machine does not start again */
-    uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
+    enum gsi_replication_mode mode;  /* the replication's */
+    bool skips_history;              /* the target's stream was on before the watch that is about to begin */
+    bool watch_proved;               /* the watch was read to its end, and showed no foreign write */
+    uint64_t earlier_writes_land_ms; /* those of other runs */
+    bool tolerates_source_gap;       /* the flow deals with one itself, so the machine does not start again */
+    uint64_t journal_revision;       /* of the save that the next writes wait for, or 0 */
 };
 
 static inline struct gsi_rebuild *gsi_rebuild_of(const struct gsi_run *run)
@@ -42,15 +44,29 @@ static inline bool gsi_rebuild_is_live(const struct gsi_run *run)
     return gsi_state_of(run)->live;
 }
 
+static inline bool gsi_rebuild_is_offline(const struct gsi_run *run)
+{
+    return !gsi_state_of(run)->live;
+}
+
 /* Applies an event as gsi_rebuild_state_apply does. An illegal one fails the task. */
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail);
 
 /* A step: applies the event, and waits until the state is saved. */
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
 
-/* Makes the replication, as yet without a stream. That of a live rebuild writes only during the copy, or
- * under the watch. */
+/* Makes the replication, held, and has it read the recorded stream if that is still on. */
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode);
+void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode);
+
+/* The recorded stream of the source; one without an ARN if it is no longer the table's. */
+struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run);
+
+/* Another run's writes may land for this long yet. */
+void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms);
+
+/* A step: waits until no write of any run that got no answer can still land. */
+bool gsi_rebuild_await_late_writes(struct gsi_run *run);
 
 /* A step: compares the tables, and reports the figures. Of `spec`, the route is filled in. */
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec);

@@ -4,12 +4,14 @@
 #include "rebuild/handover.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
-#include "rebuild/streams.h"
 
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    if (state && gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT))
+    /* An abort that stopped short may have left a target that the application has since moved to. */
+    if (state->stage == GSI_STAGE_ABORTING && state != gsi_state_of(run))
         return true;
+    if (state->stage == GSI_STAGE_ABORTING)
+        gsi_rebuild_note(run, GSI_ON_ABORT_WITHDRAWN, NULL);
     return gsi_reopen_require(run, state, false) && (state->stage != GSI_STAGE_DONE || gsi_run_succeed(run));
 }
 
@@ -29,6 +31,13 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run, admit);
 }
 
+/* Whatever was proved before, the user now gives up the source's later changes. */
+static bool drop_old_proof(struct gsi_run *run)
+{
+    return !gsi_rebuild_state_allows(gsi_state_of(run), GSI_ON_PROOF_LAPSED) ||
+           gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
+}
+
 static bool is_open(const struct gsi_run *run)
 {
     return !gsi_rebuild_is_cut_over(gsi_state_of(run));
@@ -36,7 +45,7 @@ static bool is_open(const struct gsi_run *run)
 
 static bool can_read_changes(const struct gsi_run *run)
 {
-    return is_open(run) && gsi_stream_is_current(&gsi_state_of(run)->stream, &run->source);
+    return is_open(run) && gsi_rebuild_source_stream(run).arn;
 }
 
 static bool read_changes(struct gsi_run *run)
@@ -44,7 +53,7 @@ static bool read_changes(struct gsi_run *run)
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     if (!rebuild->replication) {
         gsi_rebuild_start_replication(run, GSI_REPLICATE_NOTHING);
-        gsi_catch_up_read_stream(run);
+        gsi_replication_hold(rebuild->replication, false);
         rebuild->tolerates_source_gap = true;
     }
     return gsi_replication_gap(rebuild->replication) || gsi_catch_up_drain(run);
@@ -53,14 +62,14 @@ static bool read_changes(struct gsi_run *run)
 static bool list_changes(struct gsi_run *run)
 {
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
-    const struct gsi_problem_list *changes =
-        replication ? gsi_reconciler_withheld(gsi_replication_reconciler(replication)) : NULL;
+    const struct gsi_problem_list *changes = replication ? gsi_replication_withheld(replication) : NULL;
     const char *source = gsi_run_table_name(run);
     const char *target = run->target.table->name;
     if (changes && changes->count)
         gsi_report_finding(run, "warning", "not_applied", changes,
                            "these changes to %s were not applied to %s", source, target);
-    if (!replication || gsi_rebuild_has_source_gap(run) || gsi_replication_gap(replication))
+    if (!replication || gsi_rebuild_has_source_gap(run) || !gsi_state_of(run)->compared ||
+        gsi_replication_gap(replication))
         gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
                            "no stream shows all that %s lacks; add-gsi verify %s %s lists the differences",
                            target, source, target);
@@ -72,6 +81,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", ask_consent},
     {"prepare", acquire},
     {"prepare", gsi_reopen_target},
+    {"prepare", drop_old_proof},
     {"drain", read_changes, can_read_changes},
     {"drain", list_changes, is_open},
     {"hand over", gsi_handover_begin_unproved},

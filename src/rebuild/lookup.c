@@ -28,13 +28,15 @@ static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_client 
     struct gsi_rebuild_state *state = &lookup->own;
     if (!read_state(lookup->own_record, state))
         return false;
-    if (!state->target.identity || state->stage == GSI_STAGE_ABORTING || lookup->sought_successor)
+    bool has_target = state->target.identity || state->stage == GSI_STAGE_ABORTED;
+    if (!has_target || state->stage == GSI_STAGE_ABORTING || lookup->sought_successor)
         return true;
     struct gsi_table *table = NULL;
     if (!lookup->successor)
         lookup->successor = gsi_control_new(client, state->target.name);
     lookup->sought_successor = gsi_control_find(lookup->successor, &table);
     state->target_is_gone = lookup->sought_successor && !gsi_table_is_tied(&state->target, table);
+    lookup->successor_exists = table != NULL;
     gsi_table_free(table);
     return lookup->sought_successor;
 }
@@ -51,17 +53,17 @@ static bool read_as_target(struct gsi_rebuild_lookup *lookup)
 
 const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state)
 {
-    return state->stage == GSI_STAGE_NONE || (state->stage == GSI_STAGE_DONE && state->target_is_gone)
-               ? NULL
-               : state;
+    bool is_void = state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED ||
+                   (state->stage == GSI_STAGE_DONE && state->target_is_gone);
+    return is_void ? NULL : state;
 }
 
 bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
                              const struct gsi_table_handle *handle, const char *table)
 {
     if (!lookup->store) {
-        lookup->store =
-            gsi_store_new(handle->client, run->request->state ? run->request->state : GSI_DEFAULT_STATE);
+        const char *location = lookup->in_default_state ? NULL : run->request->state;
+        lookup->store = gsi_store_new(handle->client, location ? location : GSI_DEFAULT_STATE);
         if (!lookup->store)
             return false;
         lookup->own_record = gsi_record_of_table(lookup->store, GSI_REBUILD_RECORD, table);
@@ -71,7 +73,7 @@ bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *
     if (!read_as_target(lookup) || !read)
         return false;
     const struct gsi_rebuild_state *other = &lookup->other;
-    bool is_open = other->stage != GSI_STAGE_NONE && other->stage != GSI_STAGE_DONE;
+    bool is_open = gsi_rebuild_unless_void(other) && other->stage != GSI_STAGE_DONE;
     lookup->as_source = gsi_rebuild_unless_void(&lookup->own);
     lookup->as_target = is_open && strcmp(other->target.name, table) == 0 ? other : NULL;
     lookup->denied = gsi_record_denied(lookup->own_record);

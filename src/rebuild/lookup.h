@@ -13,6 +13,8 @@
 #define GSI_TARGET_POINTER "target"
 
 struct gsi_rebuild_lookup {
+    bool in_default_state; /* the caller may set this, to look there whatever --state says */
+
     /* Results, once the step is complete. Each state is NULL if there is none. */
     const struct gsi_rebuild_state *as_source; /* the table's own rebuild, open or done */
     const struct gsi_rebuild_state *as_target; /* the open rebuild whose target it is */
@@ -24,6 +26,7 @@ struct gsi_rebuild_lookup {
     struct gsi_rebuild_state own, other;
     struct gsi_control *successor; /* of the target of the table's own rebuild */
     bool sought_successor;
+    bool successor_exists; /* some table has its name */
 };
 
 /* A step that stays true, on a lookup that starts zeroed. `handle` is one of the run's two tables. It needs
@@ -39,7 +42,8 @@ bool gsi_rebuild_look_up(struct gsi_rebuild_lookup *lookup, struct gsi_run *run)
 /* Fails the task if the lookup was denied. */
 bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup, struct gsi_run *run);
 
-/* NULL in place of a state that has no bearing on its table: none, or done with the target deleted since. */
+/* NULL in place of a state that has no bearing on its table: none, aborted, or done with the
+ * target deleted since. */
 const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state);
 
 #endif

@@ -5,28 +5,44 @@
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
+#include "rebuild/state_report.h"
 #include "rebuild/target_check.h"
 
-static bool has_differed(const struct gsi_run *run)
+static bool has_old_proof(const struct gsi_run *run)
 {
-    return gsi_state_of(run)->differed || gsi_target_is_unknown(run);
+    return gsi_rebuild_state_allows(gsi_state_of(run), GSI_ON_PROOF_LAPSED) && run->source.table &&
+           run->request->verify != GSI_VERIFY_NONE;
 }
 
-static bool doubt_target(struct gsi_run *run)
+/* The application may have moved since the last run, so nothing is repaired unasked. */
+static bool prove_again(struct gsi_run *run)
 {
-    return gsi_rebuild_note(run, GSI_ON_WATCH_GAP, NULL) && gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    if (run->request->overwrite)
+        return gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
+    if (!gsi_rebuild_compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, true)}))
+        return false;
+    const struct gsi_verification *found = gsi_rebuild_found(run);
+    if (!gsi_verification_differences(found))
+        return true;
+    gsi_report_differences(run, found, true);
+    return gsi_rebuild_refuse_foreign(run, gsi_state_of(run), NULL, false);
+}
+
+static bool repairs(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->differed || (run->request->overwrite && !run->overwrite_spent);
 }
 
 static const struct gsi_phase second_try_flow[] = {
-    {"check target", doubt_target},
     {.flow = gsi_target_check_flow},
     {.flow = gsi_repair_flow},
+    {"verify", gsi_rebuild_await_late_writes},
     {0},
 };
 
 static bool compares(const struct gsi_run *run)
 {
-    return run->request->verify != GSI_VERIFY_NONE || gsi_state_of(run)->differed;
+    return run->request->verify != GSI_VERIFY_NONE || gsi_rebuild_of(run)->replication;
 }
 
 static bool compare(struct gsi_run *run)
@@ -35,34 +51,43 @@ static bool compare(struct gsi_run *run)
                                                                .saved = &gsi_state_of(run)->comparison});
 }
 
+static const char *advice(const struct gsi_verification *found)
+{
+    return found->extra.count || found->different.count
+               ? "One of them was written to. With all writers stopped, add --overwrite to make the target "
+                 "match, "
+                 "which replaces and deletes those items"
+               : "One of them was written to, or the target cannot take some items. With all writers "
+                 "stopped, "
+                 "the same command adds what is missing";
+}
+
 static bool judge(struct gsi_run *run)
 {
     const struct gsi_verification *found = compares(run) ? gsi_rebuild_found(run) : NULL;
     if (!found)
         gsi_problem_list_load(&run->unwritten.rejected, gsi_state_of(run)->copy.rejected);
-    if (gsi_require_all_written(run) &&
-        (!found ||
-         gsi_require_equal(run, found, true,
-                           found->extra.count
-                               ? "One of them was written to. With all writers stopped, add --overwrite "
-                                 "to make the target match, which deletes the extra items"
-                               : "One of them was written to, or the target cannot take some items. With "
-                                 "all writers stopped, the same command makes the target match")))
-        return !found || gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
-                                          json_incref(json_object_get(run->report, "verification")));
-    gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL,
-                     found && found->mode == GSI_COMPARE_CONTENT ? gsi_target_digest(run) : NULL);
-    return false;
+    if (!gsi_require_all_written(run) || (found && !gsi_require_equal(run, found, true, advice(found)))) {
+        gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
+        return false;
+    }
+    return !found || gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
+                                      json_incref(json_object_get(run->report, "verification")));
 }
 
 static const struct gsi_phase verify_flow[] = {
-    {"verify", gsi_tables_read_ttl},
-    {.flow = second_try_flow, .applies = has_differed},
+    {"verify", gsi_rebuild_await_late_writes},
+    {.flow = second_try_flow, .applies = repairs},
     {"verify", compare, compares},
     {"verify", gsi_tables_confirm},
     {"verify", judge},
     {0},
 };
+
+static bool has_source(const struct gsi_run *run)
+{
+    return run->source.table != NULL;
+}
 
 static bool is_verifying(const struct gsi_run *run)
 {
@@ -70,6 +95,8 @@ static bool is_verifying(const struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_offline_flow[] = {
+    {"verify", gsi_tables_read_ttl, has_source},
+    {"verify", prove_again, has_old_proof},
     {.flow = verify_flow, .applies = is_verifying},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},

@@ -12,7 +12,7 @@ bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit)
     if (lookup->as_target)
         return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s is the target of a rebuild. Name its source, %s",
                         gsi_run_table_name(run), lookup->as_target->source.name);
-    return admit(run, lookup->as_source);
+    return admit(run, &lookup->own);
 }
 
 void gsi_reopen_load(struct gsi_run *run)
@@ -20,7 +20,15 @@ void gsi_reopen_load(struct gsi_run *run)
     const struct gsi_rebuild_state *peeked = &gsi_rebuild_of(run)->lookup.own;
     struct gsi_rebuild_state *state = gsi_state_of(run);
     gsi_rebuild_state_load(state, gsi_run_document(run));
-    state->target_is_gone = peeked->target_is_gone && state->target.identity &&
+    /* A run that was killed cannot say which of its writes got no answer. */
+    struct gsi_client *client = run->target.client;
+    double now_s = gsi_client_time(client);
+    double late_s = (double)gsi_client_service(client)->late_write_ms / 1000;
+    double left_s =
+        state->running && !run->control.restarts ? late_s : (double)state->writes_land_by_s - now_s;
+    if (left_s > 0)
+        gsi_rebuild_expect_late_writes(run, (uint64_t)(GSI_MIN(left_s, late_s) * 1000));
+    state->target_is_gone = peeked->target_is_gone && state->target.identity && peeked->target.identity &&
                             strcmp(state->target.identity, peeked->target.identity) == 0;
 }
 
@@ -32,18 +40,24 @@ bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)
         !gsi_record_acquire(run->record, ends_it ? GSI_CONTEST_HANDOVER : GSI_CONTEST_REFUSE))
         return false;
     gsi_reopen_load(run);
-    return admit(run, gsi_rebuild_unless_void(gsi_state_of(run)));
+    return admit(run, gsi_state_of(run));
+}
+
+bool gsi_reopen_fail_absent(struct gsi_run *run)
+{
+    return gsi_fail(
+        &run->task.error, GSI_E_STATE,
+        "%s shows no rebuild of %s in %s. Give the --state and Region that it was started with, or "
+        "start one with apply",
+        gsi_store_name(gsi_rebuild_of(run)->lookup.store), gsi_run_table_name(run),
+        gsi_client_region(run->source.client));
 }
 
 bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *state, bool verified)
 {
     const char *source = gsi_run_table_name(run);
-    if (!state)
-        return gsi_fail(
-            &run->task.error, GSI_E_STATE,
-            "%s shows no rebuild of %s in %s. Start one with apply, or give the --state and Region "
-            "that it was started with",
-            gsi_store_name(gsi_rebuild_of(run)->lookup.store), source, gsi_client_region(run->source.client));
+    if (!gsi_rebuild_unless_void(state))
+        return gsi_reopen_fail_absent(run);
     if (state->stage == GSI_STAGE_ABORTING)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "the rebuild of %s has been called off. Finish that with abort, then start again",
@@ -60,6 +74,8 @@ bool gsi_reopen_route(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     gsi_tables_route(run, gsi_rebuild_target_role(state));
+    if (run->request->overwrite && run->request->command != GSI_COMMAND_ABORT)
+        json_object_set_new(state->derivation, "overwrite", json_true());
     return gsi_rebuild_state_route(state, &run->route, &run->task.error);
 }
 
@@ -68,6 +84,8 @@ bool gsi_reopen_target(struct gsi_run *run)
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     if (!gsi_tables_describe(run, state->target.name, false))
         return false;
+    if (gsi_table_is_namesake(&state->source, run->source.table))
+        return gsi_rebuild_refuse_namesake(run, state);
     if (!gsi_table_is_tied(&state->target, run->target.table))
         return gsi_rebuild_refuse_lost(run, state, &state->target);
     if (gsi_table_is_tied(&state->source, run->source.table))

@@ -4,7 +4,7 @@
 
 #include "rebuild/context.h"
 
-/* Whether the command may go on from `state`, which is NULL if there is no rebuild. If not, it fails the
+/* Whether the command may go on from `state`. If not, it fails the
  * task or ends the run. */
 typedef bool gsi_admit_fn(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
@@ -16,6 +16,9 @@ bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit);
 
 /* Loads the state from run->record. */
 void gsi_reopen_load(struct gsi_run *run);
+
+/* Fails the task, since the state shows no rebuild. */
+bool gsi_reopen_fail_absent(struct gsi_run *run);
 
 /* Fails unless there is a rebuild that is not being aborted, and whose copy is complete and, if `verified`,
  * has been verified. */

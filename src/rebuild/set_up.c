@@ -68,6 +68,7 @@ static bool record_plan(struct gsi_run *run)
         state->fingerprint = gsi_strdup(plan->fingerprint);
         state->command = gsi_request_command_line(run->request, GSI_COMMAND_APPLY, run->request->table, NULL);
         gsi_text_make_valid(state->command);
+        run->overwrite_spent = true; /* the target is empty */
         state->live = !plan->offline;
         state->promised_offline = run->request->offline;
         state->new_key = plan->new_key;
@@ -142,11 +143,11 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {"prepare", check_target, has_target},
     {"prepare", record_plan, is_fresh},
     {"prepare", claim_target},
-    {"stream on", gsi_source_stream_on, gsi_rebuild_is_live},
+    {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
     {.flow = create_flow, .applies = lacks_target},
     {"create target", tie_target},
     {"raise capacity", raise_capacity, raises_capacity},
-    {"enter stream", gsi_catch_up_enter_stream, gsi_rebuild_is_live},
+    {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},
     {"copy", begin_copy},
     {0},
 };
@@ -160,8 +161,8 @@ static bool follows_stream(const struct gsi_run *run)
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {"prepare", gsi_target_refuse_foreign},
-    {"stream on", gsi_source_stream_on, follows_stream},
     {"raise capacity", raise_capacity, raises_capacity},
-    {"enter stream", gsi_catch_up_enter_stream, follows_stream},
+    {.flow = gsi_enter_stream_flow, .applies = follows_stream},
+    {NULL, gsi_run_save},
     {0},
 };

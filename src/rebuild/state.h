@@ -15,6 +15,7 @@ enum gsi_stage {
     GSI_STAGE_CUTTING_OVER, /* the target is the application's from here on */
     GSI_STAGE_DONE,
     GSI_STAGE_ABORTING,
+    GSI_STAGE_ABORTED, /* kept so that a repeated abort has evidence of the first */
     GSI_STAGE_COUNT
 };
 
@@ -25,9 +26,11 @@ enum gsi_rebuild_event {
     GSI_ON_COPIED,
     GSI_ON_CAUGHT_UP,
     GSI_ON_PROVED,
-    GSI_ON_TARGET_KEPT, /* cut over without proof */
+    GSI_ON_TARGET_KEPT,  /* cut over without proof */
+    GSI_ON_PROOF_LAPSED, /* the run that made the proof ended before the hand-over did */
     GSI_ON_HANDED_OVER,
     GSI_ON_ABORT_BEGUN,
+    GSI_ON_ABORT_WITHDRAWN, /* before it had undone anything */
     GSI_ON_ABORTED,
 
     /* These change only the evidence. */
@@ -39,10 +42,15 @@ enum gsi_rebuild_event {
     GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
     GSI_ON_COMPARED_EQUAL,   /* or made equal by a repair */
     GSI_ON_COMPARED_UNEQUAL, /* in an offline rebuild */
+    GSI_ON_PROOF_WAIVED,     /* by --verify none */
     GSI_ON_COUNT
 };
 
-enum gsi_target_evidence { GSI_TARGET_UNKNOWN, GSI_TARGET_OURS, GSI_TARGET_FOREIGN };
+enum gsi_target_evidence {
+    GSI_TARGET_UNKNOWN,
+    GSI_TARGET_OURS, /* a comparison found nothing of anyone else's, and it has been guarded ever since */
+    GSI_TARGET_FOREIGN,
+};
 
 /* One table, as distinct from any other of its name. */
 struct gsi_tied_table {
@@ -53,8 +61,11 @@ struct gsi_tied_table {
 /* The source's stream, or the target's, which is the watch. */
 struct gsi_stream_state {
     char *intended_view; /* saved before add-gsi turns the stream on */
+    int64_t intended_s;  /* when a run was last trying to */
     char *arn;
-    bool own; /* add-gsi turned it on */
+    bool own;            /* add-gsi turned it on */
+    bool closing;        /* and is turning it off */
+    int64_t off_since_s; /* when it was first found turned off by someone else, or 0 */
     json_t *position;
 };
 
@@ -82,7 +93,12 @@ struct gsi_rebuild_state {
     bool compared;
     json_t *verification; /* that comparison's figures */
     bool differed;        /* an offline rebuild has reported a difference */
-    char *target_digest;  /* of all that the target held then */
+    bool kept_target;     /* cut over by --keep-target */
+
+    /* Writes that got no answer. Times are by the service's clock. */
+    bool running; /* the run that saved this had not stopped, so any of its writes may be one */
+    int64_t writes_land_by_s;
+    json_t *doubts;
 
     /* Progress. */
     struct gsi_stream_state stream;
@@ -103,7 +119,7 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state);
 bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event);
 
 /* False, changing nothing, if it is not. Takes the reference to `detail`: the saved keys of foreign writes,
- * the figures of an equal comparison, the target's digest after an unequal one, or else NULL. */
+ * the figures of an equal comparison, or else NULL. */
 bool gsi_rebuild_state_apply(struct gsi_rebuild_state *state, enum gsi_rebuild_event event, json_t *detail);
 
 /* As in saved state and reports. */
@@ -127,9 +143,13 @@ static inline enum gsi_role gsi_rebuild_target_role(const struct gsi_rebuild_sta
 }
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
+/* Whether `table`, which may be NULL, has that name in another account or Region. */
+bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, is that very one. */
 bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table);
 
+/* Whether the stream of `table`, which may be NULL, is on and is the recorded one. */
+bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table *table);
 /* Leaves it zeroed. */
 void gsi_stream_state_free(struct gsi_stream_state *stream);
 

@@ -13,6 +13,35 @@ bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state
         lost->name, state->source.name);
 }
 
+bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    const char *identity = state->source.identity;
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "the saved state is of the rebuild of another table named %s, %.*s. Give that table's Region "
+        "and profile, or give this one a --state of its own",
+        state->source.name, (int)strcspn(identity, "#"), identity);
+}
+
+bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_state *state,
+                                const struct gsi_problem_list *keys, bool certain)
+{
+    const char *target = state->target.name;
+    const char *to_keep =
+        "If the application has moved there, run cutover --keep-target, which writes no item";
+    if (!gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT) && !gsi_rebuild_is_cut_over(state))
+        to_keep = "To keep what is there, finish the copy with apply, then run cutover --keep-target";
+    if (certain)
+        gsi_report_finding(run, "error", "foreign_writes", keys,
+                           "someone else wrote these keys of %s, and maybe more", target);
+    else if (keys)
+        gsi_report_finding(run, "error", "foreign_writes", keys, "%s differs from %s at these keys", target,
+                           state->source.name);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%ssomeone else has written to %s. %s. To discard what is there, add --overwrite",
+                    certain ? "" : "the tables differ, and there is no telling whether ", target, to_keep);
+}
+
 static void report_deadline(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     int64_t stream_s = gsi_stream_deadline(state->stream.position);
@@ -49,8 +78,10 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);
     } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
-        gsi_report_state(run, stage, "%s has the items of %s, but not yet all of its settings.", target,
-                         source);
+        gsi_report_state(
+            run, stage,
+            "The cutover from %s to %s is not finished. Until it is, do not move the application.", source,
+            target);
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else if (state->target_evidence == GSI_TARGET_FOREIGN) {
         gsi_report_state(run, "different", "Someone else has written to %s, so it no longer follows %s.",
@@ -73,7 +104,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
 
 void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    if (!state || state->stage == GSI_STAGE_NONE)
+    if (!state || state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
         return;
     gsi_report_set(run, "strategy", json_string("rebuild"));
     gsi_report_set(run, "target", json_string(state->target.name));

@@ -12,4 +12,12 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
 bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state *state,
                              const struct gsi_tied_table *lost);
 
+/* Fails the task, since the state is that of a table of the same name in another account or Region. */
+bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_state *state);
+
+/* Fails the task, since the target holds what add-gsi may not destroy, at `keys` if given. It is `certain`
+ * that someone else wrote there, or there is no telling. */
+bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_state *state,
+                                const struct gsi_problem_list *keys, bool certain);
+
 #endif

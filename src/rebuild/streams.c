@@ -1,31 +1,44 @@
 #include "rebuild/streams.h"
 
-bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
+#include <time.h>
+
+enum {
+    OWNER_POLL_MS = 1000,
+    INTENT_LIFE_S = 120, /* for the request to land, and for clocks that differ */
+};
+
+static int64_t now_s(const struct gsi_table_handle *handle)
 {
-    const char *arn = handle->table ? gsi_table_stream_arn(handle->table) : NULL;
-    return arn && stream->arn && strcmp(stream->arn, arn) == 0;
+    return (int64_t)gsi_client_time(handle->client);
 }
 
-/* The intent to turn a stream on is saved with its view type. A stream that matches it was our doing. */
+/* A stream's label is the time at which it was turned on. 0 if it cannot be read. */
+static int64_t turned_on_s(const struct gsi_table *table)
+{
+    struct tm parts = {0};
+    return strptime(gsi_json_text(table->description, "LatestStreamLabel"), "%Y-%m-%dT%H:%M:%S", &parts)
+               ? timegm(&parts)
+               : 0;
+}
+
+/* The intent to turn a stream on is saved with its view type and its time. A stream that matches was our
+ * doing. */
 static bool is_intended(const struct gsi_stream_state *stream, const struct gsi_table *table)
 {
     const char *view = gsi_table_stream_view(table);
-    return view && stream->intended_view && strcmp(stream->intended_view, view) == 0;
+    return view && stream->intended_view && strcmp(stream->intended_view, view) == 0 &&
+           (!stream->intended_s || turned_on_s(table) <= stream->intended_s + INTENT_LIFE_S);
 }
 
 static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct gsi_stream_state *stream,
-                    const char *view, enum gsi_rebuild_event gap)
+                    const char *view)
 {
-    if (gsi_stream_is_current(stream, handle))
-        return true;
-    if (stream->arn) {
+    if (gsi_run_phase_begins(run) && !is_intended(stream, handle->table)) {
         gsi_stream_state_free(stream);
-        gsi_rebuild_note(run, gap, NULL);
+        stream->intended_view = gsi_table_stream_arn(handle->table) ? NULL : gsi_strdup(view);
     }
-    if (gsi_run_phase_begins(run) && !gsi_table_stream_arn(handle->table)) {
-        gsi_stream_state_free(stream);
-        stream->intended_view = gsi_strdup(view);
-    }
+    if (stream->intended_view)
+        stream->intended_s = now_s(handle);
     if (!gsi_run_save(run))
         return false;
     if (!gsi_control_set_stream(handle->control, view, &handle->table)) {
@@ -40,11 +53,43 @@ static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct
     return true;
 }
 
-bool gsi_source_stream_on(struct gsi_run *run)
+/* A view type is changed by turning the stream off and on again. A stream of ours in between would make the
+ * second step fail. A follower never puts its own in place of the owner's. */
+static bool owner_may_be_swapping(const struct gsi_run *run)
+{
+    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    int64_t swap_s = (int64_t)gsi_client_service(run->source.client)->stream_swap_ms / 1000;
+    return stream->arn && !stream->closing && !gsi_table_stream_arn(run->source.table) &&
+           (!stream->off_since_s || now_s(&run->source) < stream->off_since_s + swap_s ||
+            (run->request->follow && !stream->own));
+}
+
+static bool await_owner(struct gsi_run *run)
+{
+    struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    if (!stream->off_since_s) {
+        stream->off_since_s = now_s(&run->source);
+        gsi_task_note(
+            &run->task, GSI_WARNING,
+            "someone has turned off the stream of %s; waiting for them to turn on a new one. If none "
+            "comes, sync without --follow turns on add-gsi's own",
+            run->source.table->name);
+    }
+    return gsi_run_pause(run, OWNER_POLL_MS) &&
+           gsi_control_describe(run->source.control, &run->source.table) && gsi_run_repeat_flow(run);
+}
+
+/* Old images show which items of the target are ours. */
+static bool turn_source_stream_on(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (!turn_on(run, &run->source, &state->stream, state->new_key ? "NEW_AND_OLD_IMAGES" : "KEYS_ONLY",
-                 GSI_ON_SOURCE_GAP))
+    if (gsi_stream_is_current(&state->stream, run->source.table)) {
+        state->stream.off_since_s = 0;
+        return true;
+    }
+    if (state->stream.arn)
+        gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    if (!turn_on(run, &run->source, &state->stream, "NEW_AND_OLD_IMAGES"))
         return false;
     const char *view = gsi_table_stream_view(run->source.table);
     return !state->new_key || (view && strstr(view, "OLD")) ||
@@ -55,15 +100,27 @@ bool gsi_source_stream_on(struct gsi_run *run)
                run->source.table->name);
 }
 
+const struct gsi_phase gsi_source_stream_on_flow[] = {
+    {"await stream", await_owner, owner_may_be_swapping},
+    {NULL, turn_source_stream_on},
+    {0},
+};
+
 bool gsi_watch_stream_on(struct gsi_run *run)
 {
-    return turn_on(run, &run->target, &gsi_state_of(run)->watch, "NEW_IMAGE", GSI_ON_WATCH_GAP);
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    struct gsi_rebuild_state *state = &rebuild->state;
+    if (gsi_stream_is_current(&state->watch, run->target.table))
+        return true;
+    if ((state->watch.arn || gsi_rebuild_target_is_ours(state)) && !rebuild->watch_proved)
+        gsi_rebuild_note(run, GSI_ON_WATCH_GAP, NULL);
+    return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }
 
 static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
 {
-    return handle->table &&
-           ((stream->own && gsi_stream_is_current(stream, handle)) || is_intended(stream, handle->table));
+    return handle->table && ((stream->own && gsi_stream_is_current(stream, handle->table)) ||
+                             is_intended(stream, handle->table));
 }
 
 static bool source_stream_is_ours(const struct gsi_run *run)
@@ -79,10 +136,11 @@ static bool watch_is_ours(const struct gsi_run *run)
 
 static bool turn_source_stream_off(struct gsi_run *run)
 {
-    return gsi_control_set_stream(run->source.control, NULL, &run->source.table);
+    gsi_state_of(run)->stream.closing = true;
+    return gsi_run_save(run) && gsi_control_set_stream(run->source.control, NULL, &run->source.table);
 }
 
-static bool turn_watch_off(struct gsi_run *run)
+bool gsi_watch_stream_off(struct gsi_run *run)
 {
     return gsi_control_set_stream(run->target.control, NULL, &run->target.table);
 }
@@ -100,7 +158,7 @@ const struct gsi_phase gsi_source_stream_off_flow[] = {
 };
 
 const struct gsi_phase gsi_watch_stream_off_flow[] = {
-    {NULL, turn_watch_off, watch_is_ours},
+    {NULL, gsi_watch_stream_off, watch_is_ours},
     {NULL, forget_watch},
     {0},
 };

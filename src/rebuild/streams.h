@@ -4,13 +4,12 @@
 
 #include "rebuild/context.h"
 
-/* Whether the table's stream is on, and is the recorded one. */
-bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle);
-
-/* Phases. Each makes sure that the table has a stream, and records it. A recorded one that is gone is a gap.
- */
-bool gsi_source_stream_on(struct gsi_run *run);
+/* Each makes sure that the table has a stream, and records it. A recorded one that is gone is a gap. */
+extern const struct gsi_phase gsi_source_stream_on_flow[];
 bool gsi_watch_stream_on(struct gsi_run *run);
+
+/* A phase that turns the watch off, and keeps its record. */
+bool gsi_watch_stream_off(struct gsi_run *run);
 
 /* Flows that turn the stream off, if add-gsi turned it on. */
 extern const struct gsi_phase gsi_source_stream_off_flow[];

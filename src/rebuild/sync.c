@@ -27,12 +27,9 @@ static bool peek(struct gsi_run *run)
     return gsi_reopen_peek(run, admit);
 }
 
-/* Nothing has watched the target of an offline rebuild. */
 static bool acquire(struct gsi_run *run)
 {
-    return gsi_reopen_acquire(run, admit) &&
-           (gsi_rebuild_is_live(run) || gsi_rebuild_is_cut_over(gsi_state_of(run)) ||
-            gsi_rebuild_note(run, GSI_ON_WATCH_GAP, NULL));
+    return gsi_reopen_acquire(run, admit);
 }
 
 static bool compares(const struct gsi_run *run)
@@ -74,7 +71,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", acquire},
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_target_check_flow},
-    {.flow = gsi_catch_up_flow, .applies = gsi_rebuild_is_live},
+    {"catch up", gsi_catch_up_settle},
     {.flow = gsi_repair_flow, .applies = compares},
     {"follow", follow, follows},
     {"finish", gsi_require_all_written},

@@ -2,27 +2,26 @@
 
 #include <math.h>
 
-#include "compare/key_recheck.h"
 #include "dataio/writer.h"
+#include "replicate/unexplained.h"
 
 enum {
-    WAITING_BYTES = 4 * 1024 * 1024,
     WAVE_KEYS = 4000,
     WAVE_BYTES = 8 * 1024 * 1024,
     /* A slow table gets small waves, since the watch is read only before each. */
     WAVE_SECONDS = 1,
     WAVE_KEYS_MIN = 25,
-    DOUBT_MS = 3000, /* a key is added after one to two times this */
     JOURNAL_WAIT_MS = 1000,
 };
 
-enum stage { IDLE, AWAITING_COPY, MAKING_ROOM, EXAMINING, JOURNALLING, CHECKING, WRITING, CONFIRMING };
+enum stage { IDLE, BEGINNING, MAKING_ROOM, EXAMINING, JOURNALLING, CHECKING, WRITING, CONFIRMING };
 
-/* One write of a wave. Its packed subject and then its item follow it in memory. */
+/* One write of a wave. Its packed keys and then its item follow it in memory. */
 struct fix {
     struct gsi_job job;
     struct fix *older;
-    uint64_t mark;
+    uint64_t journal_mark;
+    struct gsi_digest replaced_mark;
     char text[];
 };
 
@@ -34,13 +33,8 @@ struct gsi_reconciler {
     struct gsi_writer *writer;
     enum stage stage;
 
-    struct gsi_key_set waiting;
-    struct gsi_key_set doubts[2]; /* the older and the newer */
-    uint64_t doubts_due_ms;
-
     struct gsi_key_set round;
     struct gsi_key_set deferred; /* the rest of the round */
-    uint64_t round_began_ms;
     uint64_t rest_until_ms;
 
     struct gsi_idmap wave_keys;
@@ -50,7 +44,6 @@ struct gsi_reconciler {
     struct gsi_job_queue unsent;
     size_t unsettled;
     struct gsi_buf packed;
-    struct gsi_problem_list withheld;
 };
 
 static bool take_keys(void *user, struct gsi_item_keys *keys)
@@ -72,9 +65,11 @@ static void defer(void *user, const struct gsi_item_keys *keys)
     gsi_key_set_add(&((struct gsi_reconciler *)user)->deferred, keys);
 }
 
-static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys,
-                    const struct gsi_item *item)
+static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_key_difference *found)
 {
+    const struct gsi_item_keys *keys = found->keys;
+    const struct gsi_item *item = found->wanted;
+    enum gsi_write_kind put = reconciler->spec.inserts_only ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
     struct gsi_span json = item ? item->json : keys->target.json;
     struct gsi_buf *packed = &reconciler->packed;
     packed->size = 0;
@@ -84,8 +79,10 @@ static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_item_key
     memcpy(fix->text + packed->size, json.data, json.size);
     fix->job.write = (struct gsi_write){{fix->text + packed->size, json.size},
                                         gsi_write_units(item ? item->size : 0),
-                                        item ? GSI_WRITE_PUT : GSI_WRITE_DELETE};
-    fix->mark = reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
+                                        item ? put : GSI_WRITE_DELETE};
+    fix->journal_mark =
+        reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
+    fix->replaced_mark = gsi_mark_of(found);
     fix->older = reconciler->fixes;
     reconciler->fixes = fix;
     reconciler->wave_bytes += json.size;
@@ -97,16 +94,16 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_reconciler *reconciler = user;
     const struct gsi_reconciler_spec *spec = &reconciler->spec;
-    struct gsi_span name = gsi_item_keys_name(found->keys);
-    if (spec->mode == GSI_REPLICATE_NOTHING)
-        gsi_problem_list_add(&reconciler->withheld, name,
-                             found->wanted ? "changed in the source" : "deleted from the source");
-    else if (found->objection)
-        gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
-                                                                : &spec->unwritten->rejected,
-                             name, found->objection);
-    else
-        add_fix(reconciler, found->keys, found->wanted);
+    if (!spec->may_write(spec->user, found))
+        return;
+    if (!found->objection) {
+        add_fix(reconciler, found);
+        return;
+    }
+    gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
+                                                            : &spec->unwritten->rejected,
+                         gsi_item_keys_name(found->keys), found->objection);
+    spec->on_kept(spec->user, gsi_mark_of(found));
 }
 
 static struct gsi_job *take_job(void *user)
@@ -120,9 +117,9 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     const struct fix *fix = (const struct fix *)job;
     struct gsi_item_keys keys = gsi_item_keys_unpack(fix->text);
     if (outcome->doubtful) {
-        gsi_reconciler_add_later(reconciler, &keys);
+        reconciler->spec.on_doubt(reconciler->spec.user, &keys);
         if (reconciler->watch)
-            gsi_target_watch_doubt(reconciler->watch, fix->mark);
+            gsi_target_watch_doubt(reconciler->watch, fix->journal_mark);
     }
     if (outcome->result == GSI_WRITE_REFUSED) {
         gsi_job_push(&reconciler->unsent, job);
@@ -131,9 +128,15 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     reconciler->unsettled--;
     if (outcome->result == GSI_WRITTEN)
         return;
-    gsi_problem_list_add(&reconciler->spec.unwritten->rejected, gsi_item_keys_name(&keys), outcome->reason);
+    if (outcome->result == GSI_WRITE_CONDITION_FAILED) { /* the key has been taken since it was read */
+        defer(reconciler, &keys);
+    } else {
+        gsi_problem_list_add(&reconciler->spec.unwritten->rejected, gsi_item_keys_name(&keys),
+                             outcome->reason);
+        reconciler->spec.on_kept(reconciler->spec.user, fix->replaced_mark);
+    }
     if (reconciler->watch)
-        gsi_target_watch_withdraw(reconciler->watch, fix->mark);
+        gsi_target_watch_withdraw(reconciler->watch, fix->journal_mark);
 }
 
 struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec)
@@ -169,13 +172,9 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler)
     gsi_writer_free(reconciler->writer);
     gsi_key_recheck_free(reconciler->recheck);
     clear_wave(reconciler);
-    gsi_key_set_free(&reconciler->waiting);
-    gsi_key_set_free(&reconciler->doubts[0]);
-    gsi_key_set_free(&reconciler->doubts[1]);
     gsi_key_set_free(&reconciler->round);
     gsi_key_set_free(&reconciler->deferred);
     gsi_buf_free(&reconciler->packed);
-    gsi_problem_list_free(&reconciler->withheld);
     free(reconciler);
 }
 
@@ -184,65 +183,10 @@ void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_targ
     reconciler->watch = watch;
 }
 
-void gsi_reconciler_add(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys)
+void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_key_set *keys)
 {
-    if (reconciler->spec.on_key)
-        reconciler->spec.on_key(reconciler->spec.user, keys);
-    gsi_key_set_add(&reconciler->waiting, keys);
-    gsi_task_wake(reconciler->task);
-}
-
-void gsi_reconciler_add_later(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys)
-{
-    if (!gsi_reconciler_has_doubts(reconciler))
-        reconciler->doubts_due_ms = gsi_task_now_ms(reconciler->task);
-    gsi_key_set_add(&reconciler->doubts[1], keys);
-    gsi_task_wake(reconciler->task);
-}
-
-double gsi_reconciler_round_keys(const struct gsi_reconciler *reconciler)
-{
-    const struct gsi_route *route = reconciler->spec.route;
-    double keys_per_s = fmin(gsi_pacer_rate(&route->source->reads), gsi_pacer_rate(&route->target->writes));
-    return reconciler->spec.round_s > 0 ? keys_per_s * reconciler->spec.round_s : INFINITY;
-}
-
-bool gsi_reconciler_has_room(const struct gsi_reconciler *reconciler)
-{
-    return reconciler->waiting.packed.size < WAITING_BYTES &&
-           (double)reconciler->waiting.seen.count < gsi_reconciler_round_keys(reconciler);
-}
-
-bool gsi_reconciler_has_doubts(const struct gsi_reconciler *reconciler)
-{
-    return reconciler->doubts[0].packed.size || reconciler->doubts[1].packed.size;
-}
-
-bool gsi_reconciler_has_work(struct gsi_reconciler *reconciler)
-{
-    while (gsi_reconciler_has_doubts(reconciler) &&
-           gsi_task_reached(reconciler->task, reconciler->doubts_due_ms)) {
-        struct gsi_item_keys keys;
-        while (gsi_key_set_take(&reconciler->doubts[0], &keys))
-            gsi_reconciler_add(reconciler, &keys);
-        gsi_key_set_move(&reconciler->doubts[0], &reconciler->doubts[1]);
-        reconciler->doubts_due_ms = gsi_task_now_ms(reconciler->task) + DOUBT_MS;
-    }
-    if (reconciler->watch)
-        gsi_target_watch_take_doubts(reconciler->watch, &reconciler->waiting);
-    return reconciler->waiting.packed.size != 0;
-}
-
-const struct gsi_problem_list *gsi_reconciler_withheld(const struct gsi_reconciler *reconciler)
-{
-    return &reconciler->withheld;
-}
-
-void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler)
-{
-    gsi_key_set_move(&reconciler->round, &reconciler->waiting);
-    reconciler->round_began_ms = gsi_task_now_ms(reconciler->task);
-    reconciler->stage = AWAITING_COPY;
+    gsi_key_set_move(&reconciler->round, keys);
+    reconciler->stage = BEGINNING;
     gsi_task_wake(reconciler->task);
 }
 
@@ -271,25 +215,20 @@ static bool write_wave(struct gsi_reconciler *reconciler)
 /* Returns the stage that comes next, which is the same one while it waits. */
 static enum stage advance(struct gsi_reconciler *reconciler)
 {
-    const struct gsi_reconciler_spec *spec = &reconciler->spec;
     struct gsi_target_watch *watch = reconciler->watch;
     switch (reconciler->stage) {
-    case AWAITING_COPY:
-        /* Or a scanned item, older than the change, could land on top of it. */
-        if (spec->copy_landed && !gsi_key_set_all_taken(&reconciler->round) &&
-            !spec->copy_landed(spec->user, reconciler->round_began_ms))
-            break;
+    case BEGINNING:
         return begin_wave(reconciler);
     case MAKING_ROOM:
         if (!gsi_task_reached(reconciler->task, reconciler->rest_until_ms) || !gsi_target_watch_check(watch))
             break;
-        return AWAITING_COPY;
+        return BEGINNING;
     case EXAMINING:
         if (!gsi_key_recheck_step(reconciler->recheck))
             break;
         return watch && reconciler->fixes ? JOURNALLING : WRITING;
     case JOURNALLING:
-        return spec->save_journal(spec->user) ? CHECKING : JOURNALLING;
+        return gsi_target_watch_save_journal(watch) ? CHECKING : JOURNALLING;
     case CHECKING:
         return gsi_target_watch_check(watch) ? WRITING : CHECKING;
     case WRITING:

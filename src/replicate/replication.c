@@ -1,8 +1,18 @@
-/* Sweeps and rounds overlap. A round notes where the stream stood when it took its keys, and that becomes the
- * saved position when the round is over. Drains are numbered, and the number travels the same way. */
+/* Sweeps of the stream and rounds of the reconciler overlap. A round notes where the stream stood when it
+ * took its keys, and that becomes the saved position when the round is over.
+ *
+ * Each drain has an id. It completes when a sweep that was started for that id has been applied. */
 #include "replicate/replication.h"
 
+#include <math.h>
+
+#include "replicate/doubts.h"
+#include "replicate/reconciler.h"
+#include "replicate/unexplained.h"
+
 enum {
+    WAITING_BYTES = 4 * 1024 * 1024,
+    WAITING_MARKS = 200000,
     SWEEP_EVERY_MS = 250,
     SPARING_SWEEP_EVERY_MS = 1000,
     MANY_CHANGES = 100,         /* in one sweep; then even a sparing reader comes back in half the time */
@@ -15,12 +25,24 @@ struct milestone {
     uint64_t swept_ms; /* when the last finished sweep began, or 0 */
 };
 
+/* Unexplained differences go on trial in batches. A batch waits for records that explain it, and its keys are
+ * then reconciled again. What still differs in the same way is withheld. */
+struct trial {
+    struct gsi_unexplained differences;
+    enum { NO_TRIAL, AWAITING_RECORDS, READING, RETRYING } stage;
+    uint64_t until_ms;
+    uint64_t drain;
+    uint64_t finished; /* counts trials */
+};
+
 struct gsi_replication {
+    struct gsi_replication_spec spec;
     struct gsi_task *task;
     struct gsi_client *client;
-    struct gsi_mapping mapping;
+    struct gsi_change_reader reader;
     struct gsi_reconciler *reconciler;
-    struct gsi_replication_totals totals;
+    struct gsi_target_watch *watch;
+    uint64_t changes;
 
     struct gsi_stream *stream;
     bool sparingly;
@@ -28,31 +50,129 @@ struct gsi_replication {
     bool sweeping;
     struct milestone sweep; /* what the one under way will reach */
     struct milestone read;
+    bool ending;
+    bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
 
-    bool writes;
+    struct gsi_key_set waiting;
+    struct gsi_idmap waiting_marks;
+    struct gsi_doubts doubts;
+
     bool held;
-    bool in_round;
-    uint64_t round_ended_ms;
+    enum { NO_ROUND, ROUND_TAKEN, ROUND_BEGUN } round_stage;
+    struct gsi_key_set round_keys;
+    struct gsi_idmap round_marks;
+    uint64_t round_ms; /* when the round took its keys, or when the last one ended */
     struct milestone round;
     json_t *round_position;
-
     struct milestone applied;
     json_t *position;
 
-    uint64_t drain; /* the last that was asked for */
-    bool draining;
-    bool ending;
-    bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
+    struct gsi_idmap kept_marks; /* versions that stay because the target cannot take newer ones */
+    struct gsi_unexplained unexplained;
+    struct trial trial;
+    struct gsi_problem_list withheld;
+    bool overflowed;
+
+    uint64_t drain;          /* the last that was asked for */
+    uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
+    uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
+    uint64_t quiet_drain;    /* see gsi_replication_expect_quiet, or 0 */
+    struct gsi_problem_list late_changes;
 };
 
-struct gsi_replication *gsi_replication_new(const struct gsi_reconciler_spec *spec)
+static void add_keys(struct gsi_replication *replication, const struct gsi_item_keys *keys)
+{
+    gsi_key_set_add(&replication->waiting, keys);
+    gsi_task_wake(replication->task);
+}
+
+static void add_explained(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+{
+    struct gsi_replication *replication = user;
+    add_keys(replication, keys);
+    gsi_idmap_add(&replication->waiting_marks, mark, 0);
+    gsi_unexplained_explain(&replication->unexplained, mark);
+    gsi_unexplained_explain(&replication->trial.differences, mark);
+}
+
+static void on_change(void *user, const struct gsi_change *change)
+{
+    struct gsi_replication *replication = user;
+    replication->changes++;
+    if (replication->quiet_drain && replication->read.drain >= replication->quiet_drain && !change->expired &&
+        !change->replayed)
+        gsi_problem_list_add(&replication->late_changes, change->keys, NULL);
+    gsi_change_reader_visit(&replication->reader, change);
+}
+
+static bool is_explained(const struct gsi_replication *replication, const struct gsi_key_difference *found)
+{
+    return gsi_marks_explain(&replication->round_marks, found) ||
+           gsi_marks_explain(&replication->waiting_marks, found) ||
+           gsi_marks_explain(&replication->kept_marks, found) ||
+           gsi_doubts_have(&replication->doubts, found->keys);
+}
+
+static bool may_write(void *user, const struct gsi_key_difference *found)
+{
+    struct gsi_replication *replication = user;
+    enum gsi_replication_mode mode = replication->spec.mode;
+    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !found->held))
+        return true;
+    const char *reason = found->wanted ? "changed in the source" : "deleted from the source";
+    if (mode == GSI_REPLICATE_EXPLAINED) {
+        if (is_explained(replication, found))
+            return true;
+        if (replication->trial.stage != RETRYING ||
+            !gsi_unexplained_has(&replication->trial.differences, found)) {
+            gsi_unexplained_add(&replication->unexplained, found);
+            replication->overflowed |= replication->unexplained.dropped != 0;
+            return false;
+        }
+        reason = "no change to the source explains it";
+    }
+    gsi_problem_list_add(&replication->withheld, gsi_item_keys_name(found->keys), reason);
+    return false;
+}
+
+void gsi_replication_doubt(struct gsi_replication *replication, const struct gsi_item_keys *keys)
+{
+    gsi_doubts_add(&replication->doubts, keys,
+                   gsi_task_now_ms(replication->task) +
+                       gsi_client_service(replication->spec.route->target->client)->late_write_ms);
+    gsi_task_wake(replication->task);
+}
+
+static void on_doubt(void *replication, const struct gsi_item_keys *keys)
+{
+    gsi_replication_doubt(replication, keys);
+}
+
+/* Whoever gave the saved ones waits for them to land: see may_begin. */
+static void on_saved_doubt(void *replication, const struct gsi_item_keys *keys)
+{
+    gsi_doubts_add(&((struct gsi_replication *)replication)->doubts, keys, 0);
+}
+
+static void on_kept(void *user, struct gsi_digest mark)
+{
+    struct gsi_replication *replication = user;
+    if (replication->kept_marks.count < WAITING_MARKS)
+        gsi_idmap_add(&replication->kept_marks, mark, 0);
+}
+
+struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *spec)
 {
     struct gsi_replication *replication = gsi_alloc(1, sizeof *replication);
+    replication->spec = *spec;
     replication->task = spec->route->source->task;
     replication->client = spec->route->source->client;
-    replication->reconciler = gsi_reconciler_new(spec);
-    replication->writes = spec->mode != GSI_REPLICATE_NOTHING;
-    gsi_mapping_init(&replication->mapping, spec->route, false);
+    replication->reader = (struct gsi_change_reader){.visit = add_explained, .user = replication};
+    gsi_mapping_init(&replication->reader.mapping, spec->route, true);
+    replication->reconciler = gsi_reconciler_new(
+        &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
+                                      may_write, on_doubt, on_kept, replication});
+    gsi_doubts_load(spec->doubts, &replication->reader.mapping, on_saved_doubt, replication);
     return replication;
 }
 
@@ -60,133 +180,214 @@ void gsi_replication_free(struct gsi_replication *replication)
 {
     if (!replication)
         return;
-    gsi_replication_follow(replication, NULL, NULL, false);
+    gsi_replication_follow(replication, (struct gsi_source_stream){0});
     gsi_reconciler_free(replication->reconciler);
-    gsi_mapping_free(&replication->mapping);
+    gsi_mapping_free(&replication->reader.mapping);
+    gsi_key_set_free(&replication->waiting);
+    gsi_key_set_free(&replication->round_keys);
+    gsi_idmap_free(&replication->waiting_marks);
+    gsi_idmap_free(&replication->round_marks);
+    gsi_idmap_free(&replication->kept_marks);
+    gsi_doubts_free(&replication->doubts);
+    gsi_unexplained_free(&replication->unexplained);
+    gsi_unexplained_free(&replication->trial.differences);
+    gsi_problem_list_free(&replication->withheld);
+    gsi_problem_list_free(&replication->late_changes);
     free(replication);
 }
 
-struct gsi_reconciler *gsi_replication_reconciler(const struct gsi_replication *replication)
+/* How many keys a round should have at most, which may be INFINITY. */
+static double round_size(const struct gsi_replication *replication)
 {
-    return replication->reconciler;
+    const struct gsi_route *route = replication->spec.route;
+    double keys_per_s = fmin(gsi_pacer_rate(&route->source->reads), gsi_pacer_rate(&route->target->writes));
+    return replication->spec.round_s > 0 ? keys_per_s * replication->spec.round_s : INFINITY;
 }
 
-static void add_image(struct gsi_replication *replication, struct gsi_span text, bool whole)
+static bool has_room(void *user)
 {
-    struct gsi_item item;
-    if (!gsi_skim_text(replication->mapping.skimmer, text, &item)) {
-        gsi_fail(&replication->task->error, GSI_E_NETWORK,
-                 "GetRecords: a record is not DynamoDB's. Check the endpoint and any proxy");
-        return;
-    }
-    const struct gsi_item *mapped = whole ? gsi_mapping_apply(&replication->mapping, &item) : &item;
-    struct gsi_item_keys keys = gsi_mapping_keys(&replication->mapping, mapped);
-    gsi_reconciler_add(replication->reconciler, &keys);
+    const struct gsi_replication *replication = user;
+    return replication->waiting.packed.size < WAITING_BYTES &&
+           replication->waiting_marks.count < WAITING_MARKS &&
+           (double)replication->waiting.seen.count < round_size(replication);
 }
 
-static void on_change(void *user, const struct gsi_change *change)
-{
-    struct gsi_replication *replication = user;
-    replication->totals.changes++;
-    replication->totals.late_changes += replication->read.drain && !change->expired && !change->replayed;
-    /* Under a new primary key, only the old image tells which target item the change leaves behind. */
-    bool by_images = !replication->mapping.same_key;
-    if (by_images && change->old_image.size)
-        add_image(replication, change->old_image, true);
-    if (by_images && change->new_image.size)
-        add_image(replication, change->new_image, true);
-    else
-        add_image(replication, change->keys, false);
-}
-
-void gsi_replication_follow(struct gsi_replication *replication, const char *arn, const json_t *resume,
-                            bool sparingly)
+void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream)
 {
     gsi_stream_free(replication->stream);
-    json_decref(replication->position);
-    json_decref(replication->round_position);
-    replication->round_position = NULL;
-    replication->position = json_deep_copy(resume);
-    replication->sweeping = replication->draining = replication->last_sweep_begun = false;
-    replication->sweep.swept_ms = 0;
-    replication->sparingly = sparingly;
+    gsi_json_replace(&replication->round_position, NULL);
+    gsi_json_replace(&replication->position, json_deep_copy(stream.position));
+    replication->sweeping = replication->last_sweep_begun = false;
+    replication->awaited_drain = replication->sweep.swept_ms = 0;
+    replication->sparingly = stream.has_other_readers;
+    replication->reader.has_old_images = stream.view && strstr(stream.view, "OLD");
     replication->stream = NULL;
-    if (arn)
-        replication->stream = gsi_stream_new(
-            &(struct gsi_stream_spec){.client = replication->client,
-                                      .arn = arn,
-                                      .resume = resume,
-                                      .start = GSI_START_NOW,
-                                      .most_records = gsi_reconciler_round_keys(replication->reconciler),
-                                      .on_change = on_change,
-                                      .user = replication});
+    if (stream.arn)
+        replication->stream =
+            gsi_stream_new(&(struct gsi_stream_spec){.client = replication->client,
+                                                     .arn = stream.arn,
+                                                     .resume = stream.position,
+                                                     .start = GSI_START_NOW,
+                                                     .most_records = round_size(replication),
+                                                     .on_change = on_change,
+                                                     .user = replication});
 }
 
 static uint64_t sweep_every_ms(const struct gsi_replication *replication)
 {
-    bool busy = replication->totals.changes - replication->changes_before_sweep >= MANY_CHANGES;
+    bool busy = replication->changes - replication->changes_before_sweep >= MANY_CHANGES;
     return replication->sparingly ? SPARING_SWEEP_EVERY_MS / (busy ? 2 : 1) : SWEEP_EVERY_MS;
 }
 
 static void begin_sweep_if_due(struct gsi_replication *replication)
 {
-    bool for_drain = replication->draining && replication->read.drain < replication->drain;
+    bool for_drain = replication->read.drain < replication->drain;
     if (!for_drain && replication->sweep.swept_ms &&
         (replication->ending ||
          !gsi_task_reached(replication->task, replication->sweep.swept_ms + sweep_every_ms(replication))))
         return;
+    if (replication->ending && !replication->awaited_drain)
+        return; /* the stream may not be off yet */
     replication->sweeping = true;
-    replication->changes_before_sweep = replication->totals.changes;
+    replication->changes_before_sweep = replication->changes;
     replication->last_sweep_begun = replication->ending;
-    replication->sweep = (struct milestone){for_drain ? replication->drain : replication->read.drain,
-                                            gsi_task_now_ms(replication->task)};
+    replication->sweep = (struct milestone){replication->drain, gsi_task_now_ms(replication->task)};
     gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END
                                           : for_drain         ? GSI_SWEEP_CAREFUL
                                                               : GSI_SWEEP_GLANCE);
 }
 
+static bool has_read_all(const struct gsi_replication *replication)
+{
+    return !replication->stream || (replication->last_sweep_begun && !replication->sweeping);
+}
+
 static void tend_stream(struct gsi_replication *replication)
 {
-    if (!replication->stream || (replication->last_sweep_begun && !replication->sweeping)) {
+    if (has_read_all(replication)) {
         replication->read.drain = replication->drain;
         return;
     }
     if (!replication->sweeping)
         begin_sweep_if_due(replication);
-    if (!replication->sweeping ||
-        !gsi_stream_step(replication->stream, gsi_reconciler_has_room(replication->reconciler)))
+    if (!replication->sweeping || !gsi_stream_step(replication->stream, has_room(replication)))
         return;
     replication->sweeping = false;
     replication->read = replication->sweep;
     /* A copy or a comparison begins after this, and covers all that came before. */
-    if (!replication->position && replication->writes)
+    if (!replication->position && replication->spec.mode != GSI_REPLICATE_NOTHING)
         replication->position = gsi_stream_position(replication->stream);
     gsi_task_wake(replication->task);
 }
 
+static uint64_t begin_drain(struct gsi_replication *replication)
+{
+    gsi_task_wake(replication->task);
+    return ++replication->drain;
+}
+
+static void tend_trial(struct gsi_replication *replication)
+{
+    struct trial *trial = &replication->trial;
+    if (trial->stage == NO_TRIAL && replication->unexplained.entries.size) {
+        trial->differences = replication->unexplained;
+        replication->unexplained = (struct gsi_unexplained){0};
+        trial->until_ms =
+            gsi_task_now_ms(replication->task) + gsi_client_service(replication->client)->late_record_ms;
+        trial->stage = AWAITING_RECORDS;
+    }
+    if (trial->stage == AWAITING_RECORDS &&
+        (has_read_all(replication) || !gsi_unexplained_remains(&trial->differences) ||
+         gsi_task_reached(replication->task, trial->until_ms))) {
+        trial->drain = begin_drain(replication);
+        trial->stage = READING;
+    } else if (trial->stage == READING && replication->applied.drain >= trial->drain) {
+        struct gsi_item_keys keys;
+        bool explained = false;
+        for (size_t at = 0; gsi_unexplained_next(&trial->differences, &at, &keys, &explained);)
+            add_keys(replication, &keys);
+        trial->drain = begin_drain(replication);
+        trial->stage = RETRYING;
+    } else if (trial->stage == RETRYING && replication->applied.drain >= trial->drain) {
+        gsi_unexplained_free(&trial->differences);
+        trial->finished++;
+        trial->stage = NO_TRIAL;
+        gsi_task_wake(replication->task);
+    }
+}
+
+/* A doubtful write may have undone a later one, so whatever is under its key is ours to correct. */
+static void add_doubtful_keys(struct gsi_replication *replication)
+{
+    struct gsi_key_set landed = {0};
+    struct gsi_item_keys keys;
+    if (replication->watch)
+        gsi_target_watch_take_doubts(replication->watch, &landed);
+    while (gsi_key_set_take(&landed, &keys) ||
+           gsi_doubts_take(&replication->doubts, replication->task, &keys))
+        add_explained(replication, &keys, gsi_mark_of_any(&keys));
+    gsi_key_set_free(&landed);
+}
+
 static bool round_is_due(struct gsi_replication *replication)
 {
-    bool has_work = gsi_reconciler_has_work(replication->reconciler);
-    if (replication->read.drain > replication->applied.drain ||
-        (has_work && !gsi_reconciler_has_room(replication->reconciler)))
-        return true;
+    bool has_work = replication->waiting.packed.size != 0;
     /* Waiting for the sweep's end makes for fewer and fuller rounds. */
-    if (has_work && !replication->sweeping)
-        return true;
-    return gsi_task_reached(replication->task, replication->round_ended_ms + IDLE_ROUND_EVERY_MS);
+    return replication->read.drain > replication->applied.drain ||
+           (has_work && (!replication->sweeping || !has_room(replication))) ||
+           gsi_task_reached(replication->task, replication->round_ms + IDLE_ROUND_EVERY_MS);
+}
+
+static void take_round(struct gsi_replication *replication)
+{
+    replication->round_stage = ROUND_TAKEN;
+    replication->round_ms = gsi_task_now_ms(replication->task);
+    replication->round = replication->read;
+    replication->round_position = replication->stream ? gsi_stream_position(replication->stream) : NULL;
+    replication->round_marks = replication->waiting_marks;
+    replication->waiting_marks = (struct gsi_idmap){0};
+    gsi_key_set_move(&replication->round_keys, &replication->waiting);
+    gsi_task_wake(replication->task);
 }
 
 static void end_round(struct gsi_replication *replication)
 {
-    replication->in_round = false;
-    replication->round_ended_ms = gsi_task_now_ms(replication->task);
+    replication->round_stage = NO_ROUND;
+    replication->round_ms = gsi_task_now_ms(replication->task);
     replication->applied = replication->round;
     /* Changes that were only listed must be read again by the next run. */
-    if (replication->round_position && replication->writes) {
-        json_decref(replication->position);
-        replication->position = replication->round_position;
-        replication->round_position = NULL;
+    if (replication->round_position && replication->spec.mode != GSI_REPLICATE_NOTHING)
+        gsi_json_replace(&replication->position, json_incref(replication->round_position));
+    gsi_json_replace(&replication->round_position, NULL);
+    gsi_idmap_free(&replication->round_marks);
+    gsi_key_set_free(&replication->doubts.ripe);
+}
+
+void gsi_replication_tend(struct gsi_replication *replication)
+{
+    if (!replication)
+        return;
+    const struct gsi_replication_spec *spec = &replication->spec;
+    tend_stream(replication);
+    if (replication->round_stage == ROUND_TAKEN &&
+        (!replication->round_keys.packed.size || !spec->may_begin ||
+         spec->may_begin(spec->user, replication->round_ms))) {
+        gsi_reconciler_begin_round(replication->reconciler, &replication->round_keys);
+        replication->round_stage = ROUND_BEGUN;
     }
+    if (replication->round_stage == ROUND_BEGUN && gsi_reconciler_step(replication->reconciler))
+        end_round(replication);
+    if (replication->round_stage != NO_ROUND || replication->held)
+        return;
+    tend_trial(replication);
+    add_doubtful_keys(replication);
+    if (round_is_due(replication))
+        take_round(replication);
+}
+
+void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode)
+{
+    replication->spec.mode = mode;
 }
 
 void gsi_replication_hold(struct gsi_replication *replication, bool held)
@@ -195,55 +396,75 @@ void gsi_replication_hold(struct gsi_replication *replication, bool held)
     gsi_task_wake(replication->task);
 }
 
-void gsi_replication_tend(struct gsi_replication *replication)
+bool gsi_replication_between_rounds(const struct gsi_replication *replication)
 {
-    if (!replication)
-        return;
-    tend_stream(replication);
-    if (replication->in_round && gsi_reconciler_step(replication->reconciler))
-        end_round(replication);
-    if (replication->in_round || !round_is_due(replication) || replication->held)
-        return;
-    replication->in_round = true;
-    replication->round = replication->read;
-    gsi_json_replace(&replication->round_position,
-                     replication->stream ? gsi_stream_position(replication->stream) : NULL);
-    gsi_reconciler_begin_round(replication->reconciler);
+    return replication->round_stage == NO_ROUND;
+}
+
+void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_target_watch *watch)
+{
+    replication->watch = watch;
+    gsi_reconciler_set_watch(replication->reconciler, watch);
 }
 
 static void repair_difference(void *replication, const struct gsi_key_difference *found)
 {
-    gsi_reconciler_add(gsi_replication_reconciler(replication), found->keys);
+    add_keys(replication, found->keys);
 }
 
-static bool has_room(void *replication)
+/* Differences that are unexplained take room too, until their trial. */
+static bool has_room_for_differences(void *user)
 {
-    return gsi_reconciler_has_room(gsi_replication_reconciler(replication));
+    const struct gsi_replication *replication = user;
+    return has_room(user) && replication->unexplained.entries.size < WAITING_BYTES / 4;
 }
 
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec)
 {
-    spec.route = replication->mapping.route;
+    spec.route = replication->spec.route;
     spec.on_difference = repair_difference;
-    spec.has_room = has_room;
+    spec.has_room = has_room_for_differences;
     spec.user = replication;
     return gsi_verifier_new(&spec);
 }
 
-bool gsi_replication_between_rounds(const struct gsi_replication *replication)
+bool gsi_replication_has_doubts(const struct gsi_replication *replication)
 {
-    return !replication->in_round;
+    return gsi_doubts_remain(&replication->doubts) || replication->doubts.ripe.packed.size;
+}
+
+json_t *gsi_replication_doubts(const struct gsi_replication *replication)
+{
+    return gsi_doubts_save(&replication->doubts);
 }
 
 bool gsi_replication_drain(struct gsi_replication *replication)
 {
-    if (!replication->draining) {
-        replication->drain++;
-        gsi_task_wake(replication->task);
+    if (!replication->awaited_drain)
+        replication->awaited_drain = begin_drain(replication);
+    if (replication->applied.drain >= replication->awaited_drain)
+        replication->awaited_drain = 0;
+    return !replication->awaited_drain;
+}
+
+bool gsi_replication_settle(struct gsi_replication *replication)
+{
+    const struct trial *trial = &replication->trial;
+    if (!replication->awaited_trials) {
+        if (!gsi_replication_drain(replication))
+            return false;
+        replication->awaited_trials =
+            trial->finished + (trial->stage != NO_TRIAL) + (replication->unexplained.entries.size != 0);
     }
-    replication->draining = replication->applied.drain < replication->drain;
-    return !replication->draining;
+    if (trial->finished >= replication->awaited_trials)
+        replication->awaited_trials = 0;
+    return !replication->awaited_trials;
+}
+
+const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replication *replication)
+{
+    return &replication->withheld;
 }
 
 bool gsi_replication_await_end(struct gsi_replication *replication)
@@ -254,6 +475,8 @@ bool gsi_replication_await_end(struct gsi_replication *replication)
 
 const char *gsi_replication_gap(const struct gsi_replication *replication)
 {
+    if (replication->overflowed)
+        return "it explains too few of the differences";
     return replication->stream ? gsi_stream_gap(replication->stream) : NULL;
 }
 
@@ -262,10 +485,19 @@ json_t *gsi_replication_position(const struct gsi_replication *replication)
     return replication->position;
 }
 
+void gsi_replication_expect_quiet(struct gsi_replication *replication)
+{
+    replication->quiet_drain = replication->drain + 1;
+}
+
+const struct gsi_problem_list *gsi_replication_late_changes(const struct gsi_replication *replication)
+{
+    return &replication->late_changes;
+}
+
 struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication)
 {
-    struct gsi_replication_totals totals = replication->totals;
     uint64_t swept_ms = replication->applied.swept_ms;
-    totals.lag_s = swept_ms ? (double)(gsi_task_now_ms(replication->task) - swept_ms) / 1000 : -1;
-    return totals;
+    return (struct gsi_replication_totals){
+        replication->changes, swept_ms ? (double)(gsi_task_now_ms(replication->task) - swept_ms) / 1000 : -1};
 }

@@ -1,39 +1,78 @@
-/* Keeps the target current: feeds the keys from the source's stream to a reconciler, and runs its rounds.
- * Without a stream it reconciles only the keys that it is given. */
+/* Keeps one table current with another: gathers keys from the source's stream and from comparisons, and has
+ * the reconciler work through them in rounds. Without a stream it reconciles only what a comparison finds. */
 #ifndef GSI_REPLICATE_REPLICATION_H
 #define GSI_REPLICATE_REPLICATION_H
 
 #include "compare/verifier.h"
-#include "replicate/reconciler.h"
+#include "replicate/target_watch.h"
+
+/* What a replication may do to the target. */
+enum gsi_replication_mode {
+    GSI_REPLICATE_NOTHING,   /* it only lists the differences */
+    GSI_REPLICATE_MISSING,   /* it inserts, and lists the rest */
+    GSI_REPLICATE_EXPLAINED, /* it also replaces and deletes what the stream explains (unexplained.h) */
+    GSI_REPLICATE_ALL,
+};
+
+struct gsi_replication_spec {
+    const struct gsi_route *route;
+    enum gsi_replication_mode mode;
+    struct gsi_unwritten *unwritten;
+    const json_t *doubts; /* a gsi_replication_doubts, or NULL; not kept */
+    double round_s;       /* if not 0, a round takes only about this long's worth of reads */
+
+    /* Whether a round that took its keys at `at_ms` may begin to read and write. May be NULL. */
+    bool (*may_begin)(void *user, uint64_t at_ms);
+    void *user;
+};
+
+/* The source's stream. Nothing of it is kept. */
+struct gsi_source_stream {
+    const char *arn; /* NULL for none */
+    const char *view;
+    const json_t *position; /* NULL starts now */
+    bool has_other_readers; /* it is then read sparingly */
+};
 
 struct gsi_replication;
 
-struct gsi_replication *gsi_replication_new(const struct gsi_reconciler_spec *spec);
+struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *spec);
 void gsi_replication_free(struct gsi_replication *replication);
 
-/* For adding keys and the guard. */
-struct gsi_reconciler *gsi_replication_reconciler(const struct gsi_replication *replication);
+/* Reads this stream in place of any other. */
+void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream);
 
-/* Reads this stream in place of any other; NULL for none. Without `resume` it starts now. Someone else's
- * stream has other readers, and is read `sparingly`. */
-void gsi_replication_follow(struct gsi_replication *replication, const char *arn, const json_t *resume,
-                            bool sparingly);
+void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode);
 
 /* While it is held, it goes on reading the stream but begins no round. */
 void gsi_replication_hold(struct gsi_replication *replication, bool held);
+bool gsi_replication_between_rounds(const struct gsi_replication *replication);
+
+/* Borrows the watch that every later write must pass, or none for NULL. Only between rounds. */
+void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_target_watch *watch);
 
 /* Call on every wake-up. Accepts NULL. */
 void gsi_replication_tend(struct gsi_replication *replication);
 
-/* A comparison whose differences go to the reconciler. */
+/* A comparison whose differences the replication corrects, as far as its mode allows. */
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec);
 
-bool gsi_replication_between_rounds(const struct gsi_replication *replication);
+/* A write to these keys got no answer. */
+void gsi_replication_doubt(struct gsi_replication *replication, const struct gsi_item_keys *keys);
+bool gsi_replication_has_doubts(const struct gsi_replication *replication);
+/* See gsi_doubts_save. */
+json_t *gsi_replication_doubts(const struct gsi_replication *replication);
 
 /* A step that returns true once: when every change up to its first call, as far as the stream can tell, and
- * every key given before, has been reconciled. */
+ * every key given before, has been reconciled or found unexplained. */
 bool gsi_replication_drain(struct gsi_replication *replication);
+
+/* The same, but it also waits until each of those that were unexplained has been corrected or listed. */
+bool gsi_replication_settle(struct gsi_replication *replication);
+
+/* The differences that its mode has kept it from correcting. */
+const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replication *replication);
 
 /* A step before the stream is turned off. From then on it is read only for a drain, and to its end. */
 bool gsi_replication_await_end(struct gsi_replication *replication);
@@ -44,10 +83,13 @@ const char *gsi_replication_gap(const struct gsi_replication *replication);
 /* Borrowed. It covers only changes that were reconciled. NULL until a fresh stream has been entered. */
 json_t *gsi_replication_position(const struct gsi_replication *replication);
 
+/* Once the next drain has found the end of the stream, any further change by a user is a late one. */
+void gsi_replication_expect_quiet(struct gsi_replication *replication);
+const struct gsi_problem_list *gsi_replication_late_changes(const struct gsi_replication *replication);
+
 struct gsi_replication_totals {
-    uint64_t changes;      /* records read in this run */
-    uint64_t late_changes; /* by users, read after the first drain had found the end of the stream */
-    double lag_s;          /* negative until the first sweep has been reconciled */
+    uint64_t changes; /* records read in this run */
+    double lag_s;     /* negative until the first sweep has been reconciled */
 };
 
 struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication);

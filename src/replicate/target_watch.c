@@ -6,8 +6,7 @@ enum {
     JOURNAL_ENTRIES = 10000,
     /* Long past any delay of a stream. An entry lasts this long only if its write never landed. */
     UNSEEN_LIFE_S = 900,
-    /* Longer than a request that got no answer can take to land. */
-    DOUBT_LIFE_S = 30,
+    SHORTEST_LIFE_S = 30,
 };
 
 static const uint64_t DELETION = 0x9E3779B97F4A7C15;
@@ -25,6 +24,9 @@ struct gsi_target_watch {
     struct gsi_stream *stream;
     bool has_images;
     bool checking;
+    bool closing;
+    bool (*save_journal)(void *user);
+    void *user;
     struct gsi_problem_list foreign;
     struct gsi_key_set doubts;
 
@@ -57,13 +59,16 @@ static struct entry *enter(struct gsi_target_watch *watch, uint64_t mark, int64_
 static void drop_spent_entries(struct gsi_target_watch *watch)
 {
     int64_t now_s = (int64_t)gsi_client_time(watch->client);
+    const struct gsi_service_traits *service = gsi_client_service(watch->client);
+    int64_t doubt_life_s =
+        SHORTEST_LIFE_S + (int64_t)(service->late_write_ms + service->late_record_ms) / 1000;
     bool crowded = watch->load > JOURNAL_ENTRIES / 2;
     size_t kept = 0;
     gsi_idmap_free(&watch->by_mark);
     watch->load = 0;
     for (size_t i = 0; i < watch->count; i++) {
         struct entry entry = watch->entries[i];
-        int64_t life_s = entry.due && !crowded ? UNSEEN_LIFE_S : DOUBT_LIFE_S;
+        int64_t life_s = entry.due && !crowded ? UNSEEN_LIFE_S : doubt_life_s;
         if ((!entry.due && !entry.doubtful) || now_s - entry.entered_s > life_s)
             continue;
         gsi_idmap_add(&watch->by_mark, (struct gsi_digest){entry.mark, 0}, kept);
@@ -118,6 +123,8 @@ struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec
     struct gsi_target_watch *watch = gsi_alloc(1, sizeof *watch);
     watch->client = spec->route->target->client;
     watch->has_images = spec->view && strstr(spec->view, "NEW");
+    watch->save_journal = spec->save_journal;
+    watch->user = spec->user;
     gsi_mapping_init(&watch->mapping, spec->route, true);
     load_journal(watch, spec->resume);
     /* A run that was killed cannot say how its last writes went. */
@@ -150,13 +157,25 @@ void gsi_target_watch_free(struct gsi_target_watch *watch)
 bool gsi_target_watch_check(struct gsi_target_watch *watch)
 {
     if (!watch->checking)
-        gsi_stream_sweep(watch->stream, GSI_SWEEP_CAREFUL);
+        gsi_stream_sweep(watch->stream, watch->closing ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_CAREFUL);
     watch->checking = !gsi_stream_step(watch->stream, true) || watch->foreign.count;
     if (!watch->checking)
         drop_spent_entries(watch);
     else if (watch->foreign.count || gsi_stream_gap(watch->stream))
         gsi_task_wake(gsi_client_task(watch->client)); /* for whoever tends the run to see */
     return !watch->checking;
+}
+
+bool gsi_target_watch_read_to_end(struct gsi_target_watch *watch, bool *proved)
+{
+    watch->closing = true;
+    *proved = gsi_target_watch_check(watch);
+    return *proved || (gsi_stream_gap(watch->stream) && !watch->foreign.count);
+}
+
+bool gsi_target_watch_save_journal(struct gsi_target_watch *watch)
+{
+    return watch->save_journal(watch->user);
 }
 
 const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch)
@@ -166,7 +185,7 @@ const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_
 
 const char *gsi_target_watch_gap(const struct gsi_target_watch *watch)
 {
-    return gsi_stream_gap(watch->stream);
+    return watch->closing ? NULL : gsi_stream_gap(watch->stream);
 }
 
 size_t gsi_target_watch_room(const struct gsi_target_watch *watch)

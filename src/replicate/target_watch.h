@@ -15,6 +15,10 @@ struct gsi_target_watch_spec {
     const char *view;
     const json_t *resume; /* a gsi_target_watch_checkpoint, or NULL; not kept */
     bool has_history;     /* the stream holds writes from before the watch */
+
+    /* A step: saves gsi_target_watch_checkpoint, and returns true once, when that is durable. */
+    bool (*save_journal)(void *user);
+    void *user;
 };
 
 struct gsi_target_watch;
@@ -25,6 +29,10 @@ void gsi_target_watch_free(struct gsi_target_watch *watch);
 /* A step that reads the watch up to now, and returns true once, if it found nothing. It never completes after
  * a foreign write or a gap, and does not fail the task for them. */
 bool gsi_target_watch_check(struct gsi_target_watch *watch);
+
+/* A step, once the stream has been turned off: reads it to its end, which proves that nothing was missed.
+ * Sets `*proved` to whether the service showed it that far. It never completes after a foreign write. */
+bool gsi_target_watch_read_to_end(struct gsi_target_watch *watch, bool *proved);
 
 /* The keys that others have written. */
 const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch);
@@ -38,6 +46,9 @@ size_t gsi_target_watch_room(const struct gsi_target_watch *watch);
 /* Enters a write: of an item with a digest, or a delete for NULL. Returns the mark for the two below. */
 uint64_t gsi_target_watch_expect(struct gsi_target_watch *watch, const struct gsi_key_ref *key,
                                  const struct gsi_item *item);
+/* A step that returns true once: when the journal, as it is now, has been saved. */
+bool gsi_target_watch_save_journal(struct gsi_target_watch *watch);
+
 /* The write may land more than once, or late. */
 void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t mark);
 /* The write will not land. */

@@ -88,11 +88,11 @@ static const struct gsi_option_row options[] = {
 
     {CONSENT("yes", NULL, "Consent without being asked; needed where there is no terminal", .letter = 'y'),
      EVERY, GSI_REACH_SAME, INTO(SWITCH, yes)},
-    {CONSENT("overwrite", NULL, "Replace items or derived values that someone else wrote"),
+    {CONSENT("overwrite", NULL, "Replace or delete items, or derived values, that add-gsi did not write"),
      WITH_ITEMS, GSI_REACH_SAME, INTO(SWITCH, overwrite)},
     {CONSENT("keep-target", NULL,
-             "The application already uses the new table: write no item, and name the changes not applied"),
-     CUTOVER, GSI_REACH_SAME, INTO(SWITCH, keep_target)},
+             "Keep the target's items where they differ. cutover then writes no item, and copy puts the rest"),
+     CUTOVER | COPY, GSI_REACH_SAME, INTO(SWITCH, keep_target)},
 
     {PACE("read-percent", "PERCENT", "The share of a table's read capacity to use (default: 50 of the source's)"),
      WITH_ITEMS, GSI_REACH_ALL, INTO(PERCENT, pace.read_percent)},

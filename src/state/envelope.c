@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-enum { VERSION = 1, CHECKSUM_SIZE = 17 };
+enum { VERSION = 2, CHECKSUM_SIZE = 17 };
 
 static const char format_name[] = "add-gsi-state";
 
@@ -92,7 +92,7 @@ static bool check(json_t *envelope, const char *what, struct gsi_error *error)
                         "It was left as it is. Upgrade add-gsi and run the same command",
                         what, version, VERSION);
     json_t *records = json_object_get(envelope, "records");
-    if (version != VERSION || !json_is_object(records))
+    if (version < 1 || !json_is_object(records))
         return gsi_envelope_fail_damaged(error, what, "its version or its records are missing");
     char sum[CHECKSUM_SIZE];
     return gsi_json_is(envelope, "checksum", checksum(records, sum)) ||

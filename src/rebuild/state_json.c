@@ -1,0 +1,154 @@
+/* A rebuild's state as it is saved: schemas/state.schema.json. */
+#include "rebuild/state.h"
+
+void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
+                              bool overwrite)
+{
+    if (!gsi_derivation_count(derivation))
+        return;
+    json_t *saved = state->derivation =
+        json_pack("{s:[],s:[],s:b}", "rules", "where", "overwrite", overwrite);
+    for (size_t i = 0; i < gsi_derivation_count(derivation); i++)
+        json_array_append_new(json_object_get(saved, "rules"),
+                              json_string(gsi_derivation_rule_text(derivation, i)));
+    for (size_t i = 0; i < gsi_derivation_condition_count(derivation); i++)
+        json_array_append_new(json_object_get(saved, "where"),
+                              json_string(gsi_derivation_condition_text(derivation, i)));
+}
+
+static bool load_texts(struct gsi_derivation *derivation, const json_t *texts, struct gsi_error *error,
+                       bool (*add)(struct gsi_derivation *, const char *, struct gsi_error *))
+{
+    for (size_t i = 0; i < json_array_size(texts); i++) {
+        const char *text = json_string_value(json_array_get(texts, i));
+        if (!add(derivation, text ? text : "", error))
+            return gsi_error_wrap(error, "the saved state of this rebuild");
+    }
+    return true;
+}
+
+bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_route *route,
+                             struct gsi_error *error)
+{
+    const json_t *saved = state->derivation;
+    route->derivation = gsi_derivation_new();
+    route->replace_derived = gsi_json_flag(saved, "overwrite");
+    return load_texts(route->derivation, json_object_get(saved, "rules"), error, gsi_derivation_add_rule) &&
+           load_texts(route->derivation, json_object_get(saved, "where"), error,
+                      gsi_derivation_add_condition);
+}
+
+static char *text_at(const json_t *document, const char *path)
+{
+    return gsi_strdup(json_string_value(gsi_json_at(document, path)));
+}
+
+static json_t *value_at(const json_t *document, const char *path)
+{
+    return json_incref(gsi_json_at(document, path));
+}
+
+static struct gsi_tied_table load_table(const json_t *saved)
+{
+    return (struct gsi_tied_table){gsi_strdup(gsi_json_text(saved, "name")), text_at(saved, "identity")};
+}
+
+static struct gsi_stream_state load_stream(const json_t *saved)
+{
+    return (struct gsi_stream_state){.intended_view = text_at(saved, "intended_view"),
+                                     .intended_s = gsi_json_integer(saved, "intended_at"),
+                                     .arn = text_at(saved, "arn"),
+                                     .own = gsi_json_flag(saved, "own"),
+                                     .closing = gsi_json_flag(saved, "closing"),
+                                     .off_since_s = gsi_json_integer(saved, "off_since"),
+                                     .position = value_at(saved, "position")};
+}
+
+/* Version 1 has no "ours". It counted a target as ours once a watch ran, but only a comparison shows that. */
+static enum gsi_target_evidence load_evidence(const json_t *document)
+{
+    if (json_object_get(document, "foreign"))
+        return GSI_TARGET_FOREIGN;
+    bool ours = json_object_get(document, "ours")
+                    ? gsi_json_flag(document, "ours")
+                    : gsi_json_at(document, "watch.position") && !gsi_json_flag(document, "unsure") &&
+                          gsi_json_is(document, "verification.mode", "content");
+    return ours ? GSI_TARGET_OURS : GSI_TARGET_UNKNOWN;
+}
+
+void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *document)
+{
+    enum gsi_stage stage = GSI_STAGE_COUNT - 1;
+    while (stage && !gsi_json_is(document, "stage", gsi_stage_name(stage)))
+        stage--;
+    gsi_rebuild_state_free(state);
+    if (stage == GSI_STAGE_NONE)
+        return;
+    *state = (struct gsi_rebuild_state){
+        .stage = stage,
+        .fingerprint = gsi_strdup(gsi_json_text(document, "fingerprint")),
+        .command = text_at(document, "command"),
+        .live = gsi_json_flag(document, "live"),
+        .promised_offline = gsi_json_flag(document, "promised_offline"),
+        .new_key = gsi_json_flag(document, "new_key"),
+        .derivation = value_at(document, "derive"),
+        .source = load_table(json_object_get(document, "source")),
+        .target = load_table(json_object_get(document, "target")),
+        .created_target = gsi_json_flag(document, "target.created"),
+        .has_every_change = !gsi_json_flag(document, "gap") && !gsi_json_flag(document, "unsure") &&
+                            !gsi_json_flag(document, "doubts"),
+        .target_evidence = load_evidence(document),
+        .foreign_writes = value_at(document, "foreign"),
+        .compared = !gsi_json_flag(document, "unproved"),
+        .verification = value_at(document, "verification"),
+        .differed = gsi_json_flag(document, "differed"),
+        .kept_target = gsi_json_flag(document, "kept"),
+        .running = gsi_json_flag(document, "running"),
+        .writes_land_by_s = gsi_json_integer(document, "writes_land_by"),
+        .doubts = value_at(document, "doubts"),
+        .stream = load_stream(json_object_get(document, "stream")),
+        .watch = load_stream(json_object_get(document, "watch")),
+        .comparison = value_at(document, "compare"),
+        .capacity_before = value_at(document, "capacity_before"),
+    };
+    gsi_copy_progress_load(&state->copy, document);
+}
+
+static json_t *save_stream(const struct gsi_stream_state *stream)
+{
+    if (!stream->intended_view && !stream->arn)
+        return NULL;
+    return json_pack("{s:s*,s:I,s:s*,s:b,s:b,s:I,s:O*}", "intended_view", stream->intended_view,
+                     "intended_at", (json_int_t)stream->intended_s, "arn", stream->arn, "own", stream->own,
+                     "closing", stream->closing, "off_since", (json_int_t)stream->off_since_s, "position",
+                     stream->position);
+}
+
+void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document)
+{
+    if (state->stage == GSI_STAGE_NONE)
+        return;
+    json_t *members[] = {
+        json_pack("{s:s,s:s*,s:s*,s:b,s:b,s:b,s:O*}", "stage", gsi_stage_name(state->stage), "fingerprint",
+                  state->fingerprint, "command", state->command, "live", state->live, "promised_offline",
+                  state->promised_offline, "new_key", state->new_key, "derive", state->derivation),
+        json_pack("{s:{s:s*,s:s*},s:{s:s*,s:s*,s:b}}", "source", "name", state->source.name, "identity",
+                  state->source.identity, "target", "name", state->target.name, "identity",
+                  state->target.identity, "created", state->created_target),
+        json_pack("{s:b,s:b,s:O*,s:b,s:O*,s:b,s:b}", "gap", !state->has_every_change || state->skipped_items,
+                  "ours", gsi_rebuild_target_is_ours(state), "foreign", state->foreign_writes, "unproved",
+                  !state->compared, "verification", state->verification, "differed", state->differed, "kept",
+                  state->kept_target),
+        json_pack("{s:b,s:I,s:O*}", "running", state->running, "writes_land_by",
+                  (json_int_t)state->writes_land_by_s, "doubts", state->doubts),
+        json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
+                  save_stream(&state->watch), "compare", state->comparison, "capacity_before",
+                  state->capacity_before),
+    };
+    for (size_t i = 0; i < GSI_COUNT(members); i++) {
+        if (!members[i]) /* text that is not UTF-8: saving the rest would lose evidence */
+            abort();
+        json_object_update_new(document, members[i]);
+    }
+    gsi_copy_progress_save(&state->copy, document);
+}

@@ -1,0 +1,133 @@
+#include "replicate/audit.h"
+
+#include "replicate/doubts.h"
+#include "replicate/unexplained.h"
+
+enum { SWEEP_EVERY_MS = 500 };
+
+struct gsi_audit {
+    struct gsi_task *task;
+    struct gsi_verifier *comparison;
+    struct gsi_unexplained differences;
+    struct gsi_idmap doubtful;
+
+    struct gsi_change_reader reader;
+    char *arn; /* NULL if there is no stream to read */
+    json_t *position;
+    struct gsi_stream *stream;
+    bool sweeping;
+    uint64_t sweep_ms;
+    uint64_t until_ms; /* a sweep that begins after this shows every change that the comparison met */
+
+    bool complete;
+    struct gsi_problem_list unexplained;
+};
+
+static void on_difference(void *user, const struct gsi_key_difference *found)
+{
+    struct gsi_audit *audit = user;
+    if ((found->held || !found->objection) && !gsi_marks_explain(&audit->doubtful, found))
+        gsi_unexplained_add(&audit->differences, found);
+}
+
+static void on_doubt(void *audit, const struct gsi_item_keys *keys)
+{
+    gsi_idmap_add(&((struct gsi_audit *)audit)->doubtful, gsi_mark_of_any(keys), 0);
+}
+
+static void explain(void *audit, const struct gsi_item_keys *keys, struct gsi_digest mark)
+{
+    (void)keys;
+    gsi_unexplained_explain(&((struct gsi_audit *)audit)->differences, mark);
+}
+
+static void on_change(void *audit, const struct gsi_change *change)
+{
+    gsi_change_reader_visit(&((struct gsi_audit *)audit)->reader, change);
+}
+
+struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
+{
+    struct gsi_audit *audit = gsi_alloc(1, sizeof *audit);
+    audit->task = spec->route->source->task;
+    audit->arn = spec->stream.position ? gsi_strdup(spec->stream.arn) : NULL;
+    audit->position = json_deep_copy(spec->stream.position);
+    audit->reader =
+        (struct gsi_change_reader){.has_old_images = spec->stream.view && strstr(spec->stream.view, "OLD"),
+                                   .visit = explain,
+                                   .user = audit};
+    gsi_mapping_init(&audit->reader.mapping, spec->route, true);
+    gsi_doubts_load(spec->doubts, &audit->reader.mapping, on_doubt, audit);
+    audit->comparison = gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,
+                                                                     .saved = spec->saved,
+                                                                     .count_missing = spec->ignores_missing,
+                                                                     .on_difference = on_difference,
+                                                                     .user = audit});
+    return audit;
+}
+
+void gsi_audit_free(struct gsi_audit *audit)
+{
+    if (!audit)
+        return;
+    gsi_verifier_free(audit->comparison);
+    gsi_stream_free(audit->stream);
+    gsi_mapping_free(&audit->reader.mapping);
+    gsi_unexplained_free(&audit->differences);
+    gsi_idmap_free(&audit->doubtful);
+    gsi_problem_list_free(&audit->unexplained);
+    json_decref(audit->position);
+    free(audit->arn);
+    free(audit);
+}
+
+/* Only after the comparison, so that every record meets every difference. A gap leaves the rest unexplained.
+ */
+static bool read_stream(struct gsi_audit *audit)
+{
+    struct gsi_client *client = audit->reader.mapping.route->source->client;
+    if (!audit->stream) {
+        audit->stream = gsi_stream_new(&(struct gsi_stream_spec){.client = client,
+                                                                 .arn = audit->arn,
+                                                                 .resume = audit->position,
+                                                                 .on_change = on_change,
+                                                                 .user = audit});
+        audit->until_ms = gsi_task_now_ms(audit->task) + gsi_client_service(client)->late_record_ms;
+    }
+    for (;;) {
+        if (audit->sweeping && !gsi_stream_step(audit->stream, true))
+            return gsi_stream_gap(audit->stream) != NULL;
+        audit->sweeping = false;
+        if (audit->sweep_ms >= audit->until_ms || !gsi_unexplained_remains(&audit->differences))
+            return true;
+        if (audit->sweep_ms && !gsi_task_reached(audit->task, audit->sweep_ms + SWEEP_EVERY_MS))
+            return false;
+        audit->sweeping = true;
+        audit->sweep_ms = gsi_task_now_ms(audit->task);
+        gsi_stream_sweep(audit->stream, GSI_SWEEP_CAREFUL);
+    }
+}
+
+bool gsi_audit_step(struct gsi_audit *audit)
+{
+    if (audit->complete || !gsi_verifier_step(audit->comparison) || (audit->arn && !read_stream(audit)))
+        return audit->complete;
+    struct gsi_item_keys keys;
+    bool explained = false;
+    for (size_t at = 0; gsi_unexplained_next(&audit->differences, &at, &keys, &explained);)
+        if (!explained)
+            gsi_problem_list_add(&audit->unexplained, gsi_item_keys_name(&keys),
+                                 "no change to the source explains it");
+    audit->unexplained.count += audit->differences.dropped;
+    return audit->complete = true;
+}
+
+struct gsi_verifier *gsi_audit_comparison(const struct gsi_audit *audit)
+{
+    return audit->comparison;
+}
+
+const struct gsi_problem_list *gsi_audit_unexplained(const struct gsi_audit *audit)
+{
+    return &audit->unexplained;
+}

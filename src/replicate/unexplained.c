@@ -1,0 +1,114 @@
+#include "replicate/unexplained.h"
+
+enum { KEPT_BYTES = 8 * 1024 * 1024 };
+
+/* In place of a digest, for a key that has no item. */
+static const struct gsi_digest ABSENT = {1, 1};
+
+/* Its packed keys follow it. */
+struct entry {
+    struct gsi_digest mark;
+    size_t size;
+};
+
+static struct gsi_digest mark_of(const struct gsi_item_keys *keys, struct gsi_digest version)
+{
+    return (struct gsi_digest){keys->target.id.low + version.low, keys->target.id.high + version.high};
+}
+
+struct gsi_digest gsi_mark_of(const struct gsi_key_difference *found)
+{
+    return mark_of(found->keys, found->held ? *found->held : ABSENT);
+}
+
+static bool has(const struct gsi_idmap *marks, struct gsi_digest mark)
+{
+    return gsi_idmap_find(marks, mark) != GSI_NO_ID;
+}
+
+bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found)
+{
+    return has(marks, gsi_mark_of(found)) || has(marks, gsi_mark_of_any(found->keys));
+}
+
+static void visit_text(struct gsi_change_reader *reader, struct gsi_span text, bool is_image)
+{
+    struct gsi_item item;
+    if (!gsi_skim_text(reader->mapping.skimmer, text, &item)) {
+        gsi_fail(&reader->mapping.route->source->task->error, GSI_E_NETWORK,
+                 "GetRecords: a record is not DynamoDB's. Check the endpoint and any proxy");
+        return;
+    }
+    const struct gsi_item *mapped = is_image ? gsi_mapping_apply(&reader->mapping, &item) : &item;
+    struct gsi_item_keys keys = gsi_mapping_keys(&reader->mapping, mapped);
+    if (is_image)
+        reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
+    reader->visit(reader->user, &keys,
+                  reader->has_old_images ? mark_of(&keys, ABSENT) : gsi_mark_of_any(&keys));
+}
+
+/* Under a new primary key, only the old image tells which item of the target the change leaves behind. */
+void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change)
+{
+    if (change->old_image.size)
+        visit_text(reader, change->old_image, true);
+    visit_text(reader, change->new_image.size ? change->new_image : change->keys,
+               change->new_image.size != 0);
+}
+
+void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found)
+{
+    size_t at = set->entries.size;
+    struct entry entry = {gsi_mark_of(found)};
+    if (at >= KEPT_BYTES) {
+        set->dropped++;
+        return;
+    }
+    gsi_idmap_add(&set->wanted, entry.mark, 0);
+    gsi_idmap_add(&set->wanted, gsi_mark_of_any(found->keys), 0);
+    gsi_buf_add(&set->entries, &entry, sizeof entry);
+    gsi_item_keys_pack(found->keys, &set->entries);
+    entry.size = set->entries.size - at;
+    memcpy(set->entries.data + at, &entry, sizeof entry);
+}
+
+void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_digest mark)
+{
+    if (has(&set->wanted, mark))
+        gsi_idmap_add(&set->explained, mark, 0);
+}
+
+bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key_difference *found)
+{
+    return has(&set->wanted, gsi_mark_of(found)) && !gsi_marks_explain(&set->explained, found);
+}
+
+bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_item_keys *keys,
+                          bool *explained)
+{
+    struct entry entry;
+    if (*at == set->entries.size)
+        return false;
+    memcpy(&entry, set->entries.data + *at, sizeof entry);
+    *keys = gsi_item_keys_unpack(set->entries.data + *at + sizeof entry);
+    *explained = has(&set->explained, entry.mark) || has(&set->explained, gsi_mark_of_any(keys));
+    *at += entry.size;
+    return true;
+}
+
+bool gsi_unexplained_remains(const struct gsi_unexplained *set)
+{
+    struct gsi_item_keys keys;
+    bool explained = true;
+    for (size_t at = 0; explained && gsi_unexplained_next(set, &at, &keys, &explained);)
+        continue;
+    return !explained;
+}
+
+void gsi_unexplained_free(struct gsi_unexplained *set)
+{
+    gsi_buf_free(&set->entries);
+    gsi_idmap_free(&set->wanted);
+    gsi_idmap_free(&set->explained);
+    set->dropped = 0;
+}

@@ -1,0 +1,58 @@
+/* Telling add-gsi's own items in the target from anyone else's, by the records in the source's stream.
+ *
+ * A copy that is merely behind holds a version that the source once had, and a record that has not been
+ * applied shows that version as its old image. Such a record explains the difference. A record without an
+ * old image explains whatever the target holds under its key. A mark stands for one version of one item. */
+#ifndef GSI_REPLICATE_UNEXPLAINED_H
+#define GSI_REPLICATE_UNEXPLAINED_H
+
+#include "compare/key_recheck.h"
+#include "stream/records.h"
+
+/* The mark of what the target holds at a key that differs. */
+struct gsi_digest gsi_mark_of(const struct gsi_key_difference *found);
+
+/* The mark that explains every version at these keys. */
+static inline struct gsi_digest gsi_mark_of_any(const struct gsi_item_keys *keys)
+{
+    return keys->target.id;
+}
+
+/* Whether a set of marks explains this difference. */
+bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found);
+
+struct gsi_change_reader {
+    struct gsi_mapping mapping; /* with digests */
+    bool has_old_images;
+    /* Called for each item of the target that a change bears on, once for each version that it explains. */
+    void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
+    void *user;
+};
+
+void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change);
+
+/* Differences that wait for an explanation. It starts zeroed. */
+struct gsi_unexplained {
+    struct gsi_buf entries;
+    struct gsi_idmap wanted;    /* the marks that would explain one */
+    struct gsi_idmap explained; /* those of them that have come */
+    uint64_t dropped;           /* past a few megabytes of keys */
+};
+
+void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found);
+void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_digest mark);
+
+/* Whether this very difference was added, and has had no explanation since. */
+bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key_difference *found);
+
+/* Gives each entry in turn, from `*at` being 0. `keys` points into the set. */
+bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_item_keys *keys,
+                          bool *explained);
+
+/* Whether any entry has had no explanation. */
+bool gsi_unexplained_remains(const struct gsi_unexplained *set);
+
+/* Leaves it empty and usable. */
+void gsi_unexplained_free(struct gsi_unexplained *set);
+
+#endif

@@ -1,0 +1,174 @@
+/* A rebuild's state: every event in every stage, and what survives a save. */
+#include "rebuild/state.h"
+#include "unit.h"
+
+static const char *const stage_letters = "nCcvsodaA"; /* in the order of enum gsi_stage */
+
+/* For each event, the stage that it leads to from each stage of a live rebuild; - where it is illegal. */
+/* clang-format off */
+static const char *const expected_moves[GSI_ON_COUNT] = {
+    /* from:                     nCcvsodaA */
+    [GSI_ON_BEGUN] =            "C--------",
+    [GSI_ON_TARGET_READY] =     "-c-------",
+    [GSI_ON_COPIED] =           "--v------",
+    [GSI_ON_CAUGHT_UP] =        "---s-----",
+    [GSI_ON_PROVED] =           "----o----",
+    [GSI_ON_TARGET_KEPT] =      "---oo----",
+    [GSI_ON_PROOF_LAPSED] =     "-----s---",
+    [GSI_ON_HANDED_OVER] =      "-----d---",
+    [GSI_ON_ABORT_BEGUN] =      "-aaaa--a-",
+    [GSI_ON_ABORT_WITHDRAWN] =  "-------C-",
+    [GSI_ON_ABORTED] =          "-------A-",
+    [GSI_ON_SOURCE_GAP] =       "-Ccvs--a-",
+    [GSI_ON_ITEMS_SKIPPED] =    "-Ccvs--a-",
+    [GSI_ON_WATCH_GAP] =        "-Ccvs--a-",
+    [GSI_ON_FOREIGN_WRITES] =   "-Ccvs--a-",
+    [GSI_ON_OVERWRITE] =        "-Ccvs--a-",
+    [GSI_ON_TARGET_CLEARED] =   "-Ccvs--a-",
+    [GSI_ON_COMPARED_EQUAL] =   "---vs----",
+    [GSI_ON_COMPARED_UNEQUAL] = "---v-----",
+    [GSI_ON_PROOF_WAIVED] =     "----s----",
+};
+/* clang-format on */
+
+static void every_event_in_every_stage(void **unused)
+{
+    (void)unused;
+    assert_int_equal(strlen(stage_letters), GSI_STAGE_COUNT);
+    for (int event = 0; event < GSI_ON_COUNT; event++) {
+        char moves[GSI_STAGE_COUNT + 1] = "";
+        for (int stage = 0; stage < GSI_STAGE_COUNT; stage++) {
+            struct gsi_rebuild_state state = {.stage = stage, .live = true};
+            bool legal = gsi_rebuild_state_apply(&state, event, NULL);
+            moves[stage] = legal ? stage_letters[state.stage] : '-';
+            assert_true(legal || state.stage == (enum gsi_stage)stage);
+            gsi_rebuild_state_free(&state);
+        }
+        assert_string_equal(moves, expected_moves[event]);
+    }
+}
+
+static struct gsi_rebuild_state loaded(const char *text)
+{
+    struct gsi_rebuild_state state = {0};
+    json_t *document = gsi_json_parse(gsi_span_of(text));
+    assert_non_null(document);
+    gsi_rebuild_state_load(&state, document);
+    json_decref(document);
+    return state;
+}
+
+static void save_and_load(struct gsi_rebuild_state *state)
+{
+    json_t *document = json_object();
+    gsi_rebuild_state_save(state, document);
+    gsi_rebuild_state_load(state, document);
+    json_decref(document);
+}
+
+static const char IN_SYNC[] = "{\"stage\":\"in_sync\",\"live\":true,\"ours\":true,\"compare\":{},"
+                              "\"target\":{\"name\":\"t\",\"identity\":\"i\"},\"rejected\":{\"count\":0}}";
+
+static void a_zeroed_state_has_no_evidence(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = {0};
+    assert_false(gsi_rebuild_target_is_ours(&state) || state.has_every_change || state.compared);
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_BEGUN, NULL));
+    save_and_load(&state);
+    assert_false(gsi_rebuild_target_is_ours(&state) || state.compared);
+    gsi_rebuild_state_free(&state);
+}
+
+static void lost_evidence_stays_lost_in_the_next_run(void **unused)
+{
+    (void)unused;
+    static const struct {
+        enum gsi_rebuild_event event;
+        enum gsi_target_evidence target;
+    } losses[] = {{GSI_ON_SOURCE_GAP, GSI_TARGET_OURS},
+                  {GSI_ON_ITEMS_SKIPPED, GSI_TARGET_OURS},
+                  {GSI_ON_WATCH_GAP, GSI_TARGET_UNKNOWN},
+                  {GSI_ON_OVERWRITE, GSI_TARGET_UNKNOWN}};
+    for (size_t i = 0; i < GSI_COUNT(losses); i++) {
+        struct gsi_rebuild_state state = loaded(IN_SYNC);
+        assert_true(state.has_every_change && state.comparison);
+        gsi_rebuild_state_apply(&state, losses[i].event, NULL);
+        save_and_load(&state);
+        assert_false(state.has_every_change || state.comparison);
+        assert_int_equal(state.target_evidence, losses[i].target);
+        gsi_rebuild_state_free(&state);
+    }
+}
+
+static void only_overwrite_forgets_foreign_writes(void **unused)
+{
+    (void)unused;
+    for (int event = GSI_ON_SOURCE_GAP; event < GSI_ON_COUNT; event++) {
+        struct gsi_rebuild_state state = loaded(IN_SYNC);
+        gsi_rebuild_state_apply(&state, GSI_ON_FOREIGN_WRITES, json_object());
+        gsi_rebuild_state_apply(&state, event, json_object());
+        save_and_load(&state);
+        assert_int_equal(state.target_evidence == GSI_TARGET_FOREIGN, event != GSI_ON_OVERWRITE);
+        gsi_rebuild_state_free(&state);
+    }
+}
+
+static void a_lapsed_proof_leaves_no_evidence(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = loaded(IN_SYNC);
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_PROVED, NULL));
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_PROOF_LAPSED, NULL));
+    assert_false(gsi_rebuild_target_is_ours(&state) || state.has_every_change || state.compared);
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_TARGET_KEPT, NULL));
+    save_and_load(&state);
+    assert_false(gsi_rebuild_state_allows(&state, GSI_ON_PROOF_LAPSED));
+    gsi_rebuild_state_free(&state);
+}
+
+static void a_withdrawn_abort_goes_back_no_further_than_the_copy_came(void **unused)
+{
+    (void)unused;
+    for (int copied = 0; copied < 2; copied++) {
+        struct gsi_rebuild_state state = loaded(IN_SYNC);
+        state.copy.position = copied ? NULL : json_object();
+        gsi_rebuild_state_apply(&state, GSI_ON_ABORT_BEGUN, NULL);
+        gsi_rebuild_state_apply(&state, GSI_ON_ABORT_WITHDRAWN, NULL);
+        assert_int_equal(gsi_rebuild_state_allows(&state, GSI_ON_TARGET_KEPT), copied);
+        gsi_rebuild_state_free(&state);
+    }
+}
+
+static void version_1_is_ours_only_after_a_watched_comparison_of_content(void **unused)
+{
+    (void)unused;
+    static const char *const members[] = {
+        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"content\"}",
+        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"content\"},\"unsure\":true",
+        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"keys\"}",
+        "\"watch\":{\"position\":{}},\"unproved\":true",
+        "\"verification\":{\"mode\":\"content\"}",
+    };
+    for (size_t i = 0; i < GSI_COUNT(members); i++) {
+        char *text = gsi_format("{\"stage\":\"in_sync\",\"live\":true,%s}", members[i]);
+        struct gsi_rebuild_state state = loaded(text);
+        assert_int_equal(gsi_rebuild_target_is_ours(&state), i == 0);
+        gsi_rebuild_state_free(&state);
+        free(text);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_event_in_every_stage),
+        cmocka_unit_test(a_zeroed_state_has_no_evidence),
+        cmocka_unit_test(lost_evidence_stays_lost_in_the_next_run),
+        cmocka_unit_test(only_overwrite_forgets_foreign_writes),
+        cmocka_unit_test(a_lapsed_proof_leaves_no_evidence),
+        cmocka_unit_test(a_withdrawn_abort_goes_back_no_further_than_the_copy_came),
+        cmocka_unit_test(version_1_is_ours_only_after_a_watched_comparison_of_content),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
