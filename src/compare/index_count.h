@@ -2,21 +2,8 @@
 #ifndef GSI_COMPARE_INDEX_COUNT_H
 #define GSI_COMPARE_INDEX_COUNT_H
 
-#include "dataio/problem_list.h"
+#include "compare/index_suspects.h"
 #include "dataio/scan.h"
-
-/* While the application writes, `eligible` and `indexed` differ a little without anything being wrong. */
-struct gsi_index_totals {
-    uint64_t eligible;
-    uint64_t sparse;
-    struct gsi_problem_list invalid;
-    uint64_t indexed;
-    bool unreadable; /* the service cannot scan the index, so `missing` and `extra` are unknown */
-
-    /* Items that were still missing or extra after several lookups. */
-    struct gsi_problem_list missing;
-    struct gsi_problem_list extra;
-};
 
 struct gsi_index_count;
 

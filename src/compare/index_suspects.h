@@ -2,8 +2,22 @@
 #ifndef GSI_COMPARE_INDEX_SUSPECTS_H
 #define GSI_COMPARE_INDEX_SUSPECTS_H
 
-#include "compare/index_count.h"
 #include "compare/matcher.h"
+#include "dataio/problem_list.h"
+#include "dataio/scan.h"
+
+/* While the application writes, `eligible` and `indexed` differ a little without anything being wrong. */
+struct gsi_index_totals {
+    uint64_t eligible;
+    uint64_t sparse;
+    struct gsi_problem_list invalid;
+    uint64_t indexed;
+    bool unreadable; /* the service cannot scan the index, so `missing` and `extra` are unknown */
+
+    /* Items that were still missing or extra after several lookups. */
+    struct gsi_problem_list missing;
+    struct gsi_problem_list extra;
+};
 
 /* The indexes being counted. An entry's source key is the table's, and its target key the index's. */
 struct gsi_counted_indexes {
