@@ -111,7 +111,7 @@ static void join_thread(struct cli_output *output)
 struct cli_output *cli_output_open(const char *path)
 {
     struct stat file;
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
     if (fd < 0 && !(errno == ENXIO && stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
         return NULL;
     struct cli_output *output = cli_checked(malloc(sizeof *output));
@@ -221,13 +221,13 @@ bool cli_is_same_file(const char *a, const char *b)
     return S_ISREG(first.st_mode) && is_same_inode(&first, &second);
 }
 
-static int replace_regular_file(const char *path, mode_t mode, const char *text)
+static int replace_regular_file(const char *path, const char *text)
 {
     char *draft = NULL;
     cli_checked(asprintf(&draft, "%s.XXXXXX", path) >= 0 ? draft : NULL);
     int fd = mkostemp(draft, O_CLOEXEC);
     int failure = fd < 0 ? errno : write_all(fd, text);
-    if (!failure && (fchmod(fd, mode) != 0 || fsync(fd) != 0 || rename(draft, path) != 0))
+    if (!failure && (fsync(fd) != 0 || rename(draft, path) != 0))
         failure = errno;
     if (failure && fd >= 0)
         unlink(draft);
@@ -240,8 +240,7 @@ static int replace_regular_file(const char *path, mode_t mode, const char *text)
 const char *cli_replace_file(const char *path, const char *text)
 {
     struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
         struct cli_output *output = cli_output_open(path);
         if (!output)
             return strerror(errno);
@@ -249,10 +248,8 @@ const char *cli_replace_file(const char *path, const char *text)
         cli_output_put(output, text);
         return cli_output_flush(output);
     }
-    mode_t mask = umask(0);
-    umask(mask);
     char *real = realpath(path, NULL); /* so that a symbolic link stays one */
-    int failure = replace_regular_file(real ? real : path, exists ? old.st_mode & 0777 : 0666 & ~mask, text);
+    int failure = replace_regular_file(real ? real : path, text);
     free(real);
     return failure ? strerror(failure) : NULL;
 }

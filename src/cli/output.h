@@ -13,7 +13,8 @@ struct cli_output;
 extern struct cli_output *const cli_stdout;
 extern struct cli_output *const cli_stderr;
 
-/* Appends to the file, making it if need be. A FIFO needs no reader yet. NULL with errno set on failure. */
+/* Appends to the file, making it 0600 if need be. A FIFO needs no reader yet. NULL with errno set on failure.
+ */
 struct cli_output *cli_output_open(const char *path);
 
 /* Queue text, and never wait. The first takes over `text`. After a failure they discard it. */
@@ -43,7 +44,7 @@ void cli_output_flush_all(void);
 void cli_output_hurry(void);
 void cli_output_hurry_after(uint64_t delay_ms);
 
-/* Replaces a regular file whole or not at all. Returns why it failed, or NULL. */
+/* Replaces a regular file, whole or not at all, by one of mode 0600. Returns why it failed, or NULL. */
 const char *cli_replace_file(const char *path, const char *text);
 
 /* Whether the two name one regular file, or would. */

@@ -233,6 +233,21 @@ def test_a_full_disk_keeps_the_old_plan_and_fails(db, tool):
     assert list(old.parent.iterdir()) == [old] and old.read_text() == "the old plan"
 
 
+def test_every_file_is_made_private(db, tool, held_copy):
+    tool.write("old.json", "an older plan").chmod(0o644)
+    for name in ("new.json", "old.json"):
+        tool.run("plan", "orders", *GSI, "--out", name, "--log", "run.log", umask=0)
+    for options in ((), ("--state", "kept/state.json")):
+        held_copy.calls.clear()
+        run = tool.start("copy", "orders", "twin", *options, umask=0)
+        wait_until(lambda: held_copy.calls, "the first write")
+        run.signal(signal.SIGTERM)
+        run.wait(143)
+    made = {path.name: path.stat().st_mode & 0o777 for path in tool.home.rglob("*")}
+    assert {"new.json", "old.json", "run.log", "kept", "lock", "state.json.lock"} <= set(made)
+    assert set(made.values()) == {0o600, 0o700}, made
+
+
 def test_users_text_stays_text(db, tool, proxy):
     db.create("orders", items=[order(1), order(2, pk={"S": HOSTILE}, **{HOSTILE: {"N": "1"}})])
     plan = ("plan", "orders", "--gsi", f"by-name={HOSTILE.replace(':', chr(92) + ':')}:S", "--log", "run.log")
