@@ -1,5 +1,7 @@
 #include "aws/client.h"
 
+#include <sys/stat.h>
+
 #include "aws/credentials.h"
 #include "aws/session.h"
 #include "net/multi.h"
@@ -11,6 +13,16 @@ static void free_session(struct gsi_session *session)
     free(session->flag_url);
     free(session->region);
     free(session);
+}
+
+/* libcurl reads the bundle on the loop, and with no limit. It reports one that is missing. */
+static bool check_ca_bundle(const char *path, struct gsi_error *error)
+{
+    struct stat file;
+    return !path || stat(path, &file) != 0 ||
+           (S_ISREG(file.st_mode) && (uint64_t)file.st_size <= GSI_AWS_FILE_MAX_MB * GSI_MB) ||
+           gsi_fail(error, GSI_E_USAGE, "the CA bundle %s must be a regular file within the limit of %d MB",
+                    path, GSI_AWS_FILE_MAX_MB);
 }
 
 static bool load_session(struct gsi_session *session, struct gsi_task *task,
@@ -31,9 +43,10 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
     session->flag_url = gsi_strdup(options->endpoint_url);
     char *ca_bundle = gsi_config_path(
         options->ca_bundle ? options->ca_bundle : gsi_config_text(config, "AWS_CA_BUNDLE", "ca_bundle"));
-    session->multi = gsi_multi_new(task->loop, ca_bundle);
+    if (check_ca_bundle(ca_bundle, &task->error))
+        session->multi = gsi_multi_new(task->loop, ca_bundle);
     free(ca_bundle);
-    return true;
+    return session->multi != NULL;
 }
 
 struct gsi_client *gsi_client_new(struct gsi_task *task, const struct gsi_aws_options *options)

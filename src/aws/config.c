@@ -7,11 +7,10 @@
 
 #include "base/text_file.h"
 
-#define FILE_LIMIT (8 * GSI_MB)
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-enum { LINE_LIMIT = 64 * 1024 };
+enum { LINE_LIMIT = 64 * 1024, MAX_ENTRIES = 200000 };
 
 /* The dialect is that of Python's configparser, which the AWS CLI uses: a line that is indented more deeply
  * than a setting continues its value or, if that is empty, is a setting of its sub-table. */
@@ -20,6 +19,8 @@ struct parser {
     json_t *section;
     json_t *value; /* of the last setting that was not nested */
     size_t value_indent;
+    struct gsi_buf joined; /* that value with the lines that continue it, once there are any */
+    size_t entries;
 };
 
 const char *gsi_env(const char *variable)
@@ -58,7 +59,10 @@ char *gsi_config_path(const char *path)
 
 bool gsi_config_read_file(const char *path, bool optional, struct gsi_buf *text, struct gsi_error *error)
 {
-    int cause = gsi_text_file_read(path, FILE_LIMIT, NULL, text);
+    int cause = gsi_text_file_read(path, GSI_AWS_FILE_MAX_MB * GSI_MB, NULL, text);
+    if (cause == EFBIG)
+        return gsi_fail(error, GSI_E_CREDENTIALS, "%s is larger than the limit of %d MB", path,
+                        GSI_AWS_FILE_MAX_MB);
     if (cause && !(optional && (cause == ENOENT || cause == ENOTDIR)))
         return gsi_fail(error, GSI_E_CREDENTIALS, "cannot read %s: %s", path, strerror(cause));
     return strlen(text->data) == text->size ||
@@ -99,6 +103,13 @@ static struct gsi_span bare_value(const char *key, const char *text)
     return strip(value, BLANKS "\"'");
 }
 
+static void end_value(struct parser *parser)
+{
+    if (parser->joined.size)
+        json_string_setn_nocheck(parser->value, parser->joined.data, parser->joined.size);
+    parser->joined.size = 0;
+}
+
 /* Returns what is wrong with the line, or NULL. Errors never quote a line: it may hold a secret. */
 static const char *read_line(struct parser *parser, char *line)
 {
@@ -108,11 +119,13 @@ static const char *read_line(struct parser *parser, char *line)
     if (!*text || *text == '#' || *text == ';')
         return NULL;
     if (nested && json_is_string(parser->value)) {
-        char *joined = gsi_format("%s\n%s", json_string_value(parser->value), text);
-        json_string_set_nocheck(parser->value, joined);
-        free(joined);
-        return json_string_length(parser->value) < LINE_LIMIT ? NULL : "the value is longer than 64 KB";
+        gsi_buf_printf(&parser->joined, "%s\n%s", parser->joined.size ? "" : json_string_value(parser->value),
+                       text);
+        return parser->joined.size < LINE_LIMIT ? NULL : "the value is longer than 64 KB";
     }
+    end_value(parser);
+    if (++parser->entries > MAX_ENTRIES)
+        return "the file is past the limit of 200,000 sections and settings";
     size_t end = strcspn(text, *text == '[' ? "]" : "=:");
     if (!end || !text[end])
         return "expected [section] or name = value";
@@ -162,6 +175,8 @@ static bool load_sections(const char *variable, const char *usual_path, json_t *
         ok = !problem ||
              gsi_fail(error, GSI_E_CREDENTIALS, "%s:%u: %s. Correct that line", path, number, problem);
     }
+    end_value(&parser);
+    gsi_buf_free(&parser.joined);
     gsi_buf_free(&text);
     free(path);
     return ok;

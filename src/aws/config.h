@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/json.h"
 
+enum { GSI_AWS_FILE_MAX_MB = 8 }; /* for the shared files, token files and a CA bundle */
+
 /* A section is an object of lower-case keys, whose values are strings or sub-tables. It starts zeroed. */
 struct gsi_config {
     char *profile_name;
@@ -31,7 +33,7 @@ bool gsi_config_flag(const struct gsi_config *config, const char *variable, cons
 /* A new string, in which a leading "~/" has become the home folder. NULL stays NULL. */
 char *gsi_config_path(const char *path);
 
-/* Fills the empty `text` from a file of at most 8 MB. An `optional` file that is missing reads as empty. */
+/* Fills the empty `text` from a file. An `optional` file that is missing reads as empty. */
 bool gsi_config_read_file(const char *path, bool optional, struct gsi_buf *text, struct gsi_error *error);
 
 #endif

@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 64 * 1024, POLL_MS = 50, WAITS_WITHOUT_JOB = 2000 / POLL_MS };
 
 static int read_to_end(int fd, size_t limit, const struct gsi_job *job, struct gsi_buf *text)
 {
+    struct stat file;
+    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (uint64_t)file.st_size > limit)
+        return EFBIG;
     for (unsigned waits = 0; job ? !job->abandoned : waits < WAITS_WITHOUT_JOB;) {
         if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS) <= 0) {
             waits++;

@@ -221,7 +221,7 @@ static bool check_result(const struct planner *planner)
         return gsi_fail(planner->error, GSI_E_USAGE,
                         "%s would have %zu GSIs, and DynamoDB allows %d. Make room with --drop-gsi",
                         planner->table->name, globals, GSI_INDEX_QUOTA);
-    return gsi_indexes_check(&result->key, &result->indexes, planner->error);
+    return gsi_indexes_check(&result->key, &result->indexes, 0, planner->error);
 }
 
 static bool plan_indexes(const struct planner *planner)

@@ -2,6 +2,8 @@
 #include "base/nearest.h"
 #include "request/value.h"
 
+enum { MAX_REPEATS = 200 };
+
 /* Appends the names of these commands as "a, b and c". */
 static void list_commands(unsigned commands, struct gsi_buf *out)
 {
@@ -113,6 +115,8 @@ static bool check_value(const struct gsi_request *request, const struct gsi_opti
         return gsi_fail(error, GSI_E_USAGE, "--%s needs a value: %s", option->name, option->value);
     if (!option->repeatable && gsi_request_get(request, option->name))
         return gsi_fail(error, GSI_E_USAGE, "--%s is given twice. Keep one", option->name);
+    if (json_array_size(json_object_get(request->given, option->name)) == MAX_REPEATS)
+        return gsi_fail(error, GSI_E_USAGE, "--%s can be given at most %d times", option->name, MAX_REPEATS);
     return option->is_path || gsi_text_is_utf8(value) ||
            gsi_fail(error, GSI_E_USAGE, "the value of --%s is not UTF-8 text", option->name);
 }

@@ -98,7 +98,7 @@ static void merge(struct gsi_reading *reading, struct gsi_place file)
                      index->name);
         gsi_index_add(&wanted->indexes, index)->file_table_units = table->throughput.provisioned;
     }
-    gsi_indexes_check(&wanted->key, &wanted->indexes, &fault);
+    gsi_indexes_check(&wanted->key, &wanted->indexes, 0, &fault);
     gsi_reading_fail_at(reading, file, &fault);
 }
 

@@ -145,13 +145,13 @@ static bool check_types(const struct gsi_key_schema *key, const struct gsi_index
     return true;
 }
 
-bool gsi_indexes_check(const struct gsi_key_schema *key, const struct gsi_index_list *indexes,
+bool gsi_indexes_check(const struct gsi_key_schema *key, const struct gsi_index_list *indexes, size_t checked,
                        struct gsi_error *error)
 {
     size_t locals = 0;
     size_t included = 0;
     for (size_t i = 0; i < indexes->count; i++) {
-        if (!check_types(key, indexes, &indexes->at[i].key, error))
+        if (i >= checked && !check_types(key, indexes, &indexes->at[i].key, error))
             return false;
         locals += indexes->at[i].local;
         included += json_array_size(indexes->at[i].included);

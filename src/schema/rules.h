@@ -41,8 +41,9 @@ bool gsi_key_schema_add(struct gsi_key_schema *key, const char *attribute, enum 
 bool gsi_index_include(struct gsi_index *index, const char *attribute, struct gsi_error *error);
 
 /* Whether these can be one table's: no attribute with two types, and not too many LSIs or projected
- * attributes. The number of GSIs is a quota that an account can have raised. */
-bool gsi_indexes_check(const struct gsi_key_schema *key, const struct gsi_index_list *indexes,
+ * attributes. The number of GSIs is a quota that an account can have raised. The types of the first `checked`
+ * indexes are known to agree. */
+bool gsi_indexes_check(const struct gsi_key_schema *key, const struct gsi_index_list *indexes, size_t checked,
                        struct gsi_error *error);
 
 #endif

@@ -114,7 +114,7 @@ static bool add_index(struct gsi_wanted *wanted, struct gsi_index *index, const 
     if (gsi_index_find(&wanted->indexes, index->name))
         return gsi_fail(error, GSI_E_USAGE, "the index %s is given twice", index->name);
     gsi_index_add(&wanted->indexes, index);
-    return gsi_indexes_check(&wanted->key, &wanted->indexes, error);
+    return gsi_indexes_check(&wanted->key, &wanted->indexes, wanted->indexes.count - 1, error);
 }
 
 bool gsi_wanted_add_gsi(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
@@ -134,7 +134,7 @@ bool gsi_wanted_set_key(struct gsi_wanted *wanted, const char *text, struct gsi_
 {
     wanted->key = (struct gsi_key_schema){0};
     return parse_key(text, &wanted->key, false, error) &&
-           gsi_indexes_check(&wanted->key, &wanted->indexes, error);
+           gsi_indexes_check(&wanted->key, &wanted->indexes, 0, error);
 }
 
 /* The index that NAME=VALUE is about, or NULL. Leaves `*text` at the value. */
@@ -201,7 +201,7 @@ bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, stru
     bool ok = take_included(&text, index, error);
     while (ok && *text++)
         ok = take_included(&text, index, error);
-    return ok && gsi_indexes_check(&wanted->key, &wanted->indexes, error);
+    return ok && gsi_indexes_check(&wanted->key, &wanted->indexes, wanted->indexes.count, error);
 }
 
 bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)

@@ -12,7 +12,8 @@
 #include "base/text_file.h"
 #include "state/envelope.h"
 
-enum { MAX_FILE_MB = 64, WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
+/* A file has room for ten documents of the largest size. Parsed, JSON can take eighty times its size. */
+enum { MAX_FILE_MB = 4, WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
 
 void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
                    struct gsi_error *error)
@@ -71,7 +72,7 @@ json_t *gsi_disk_read(struct gsi_disk *disk)
         if (is_blank || errno == ENOENT || errno == ENOTDIR)
             records = json_object();
         else if (errno == EFBIG)
-            gsi_envelope_fail_damaged(disk->error, what, "it is larger than 64 MB");
+            gsi_envelope_fail_damaged(disk->error, what, "it is larger than the limit of 4 MB");
         else if (errno)
             fail(disk, "read the state file", disk->path);
         else
@@ -121,15 +122,19 @@ static bool replace_file(struct gsi_disk *disk, json_t *records)
     struct gsi_buf text = {0};
     gsi_envelope_seal(&text, records);
     char *draft = gsi_format("%s.saving", disk->path);
-    bool ok = write_new_file(draft, gsi_buf_span(&text)) && rename(draft, disk->path) == 0 &&
-              sync_folder_of(disk->path);
-    if (!ok) {
+    if (text.size > MAX_FILE_MB * GSI_MB) {
+        gsi_fail(disk->error, GSI_E_STATE,
+                 "the state file %s would grow past the limit of %d MB. Give each migration a file of its "
+                 "own with --state",
+                 disk->path, MAX_FILE_MB);
+    } else if (!write_new_file(draft, gsi_buf_span(&text)) || rename(draft, disk->path) != 0 ||
+               !sync_folder_of(disk->path)) {
         fail(disk, "save the state file", disk->path);
         unlink(draft);
     }
     free(draft);
     gsi_buf_free(&text);
-    return ok;
+    return !disk->error->code;
 }
 
 /* With the lock file gone, another run could make a new one and think itself alone. */

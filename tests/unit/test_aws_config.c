@@ -53,6 +53,14 @@ static void values_are_kept_whole(void **state)
     assert_setting(NULL, "empty", "(unset)");
 }
 
+static void a_value_may_go_on_over_several_lines(void **state)
+{
+    (void)state;
+    write_config("[default]\na = 1\n  2\n\n  3\nb = 4\n  5");
+    assert_setting(NULL, "a", "1\n2\n3");
+    assert_setting(NULL, "b", "4\n5");
+}
+
 static void long_tokens_and_long_names_are_not_cut(void **state)
 {
     (void)state;
@@ -124,7 +132,7 @@ static void what_cannot_be_a_config_file_is_refused(void **state)
     free(file);
     assert_refused(NULL, "config:2: the line is longer");
     setenv("AWS_CONFIG_FILE", "/dev/zero", 1);
-    assert_refused(NULL, "File too large");
+    assert_refused(NULL, "limit of 8 MB");
     assert_int_equal(mkfifo(".aws/credentials", 0600), 0);
     setenv("AWS_CONFIG_FILE", "/dev/null", 1);
     assert_refused(NULL, "cannot read"); /* and does not wait for a writer for ever */
@@ -135,6 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HOME_TEST(every_spelling_reads_alike),
         HOME_TEST(values_are_kept_whole),
+        HOME_TEST(a_value_may_go_on_over_several_lines),
         HOME_TEST(long_tokens_and_long_names_are_not_cut),
         HOME_TEST(the_credentials_file_wins_key_by_key),
         HOME_TEST(the_flag_outranks_the_variables),

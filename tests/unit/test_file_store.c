@@ -302,6 +302,23 @@ static void a_foreign_file_is_left_alone(void **state)
     expect_failure(GSI_E_STATE, "not a regular file");
 }
 
+static void a_file_never_grows_past_what_can_be_read(void **state)
+{
+    (void)state;
+    use_store("state.json");
+    char *large = gsi_format("%0380000d", 0);
+    for (char id[] = "a"; *id <= 'l'; ++*id) {
+        expect_success();
+        struct gsi_record *record = acquire(id, GSI_CONTEST_REFUSE);
+        save(record, json_string(large));
+        release(record);
+    }
+    free(large);
+    expect_failure(GSI_E_STATE, "would grow past the limit of 4 MB");
+    release(acquire("a", GSI_CONTEST_REFUSE));
+    expect_success();
+}
+
 static void a_full_disk_loses_nothing(void **state)
 {
     (void)state;
@@ -371,6 +388,7 @@ int main(void)
         TEST(a_record_freed_in_mid_save_keeps_the_lock_until_it_lands),
         TEST(release_copes_with_an_acquire_in_flight),
         TEST(a_foreign_file_is_left_alone),
+        TEST(a_file_never_grows_past_what_can_be_read),
         TEST(a_full_disk_loses_nothing),
         TEST(a_removed_lock_file_stops_the_saves),
         TEST(a_document_past_the_limit_is_refused),

@@ -216,7 +216,8 @@ void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, st
         complete_local_key(reading->table, index, &fault);
     else if (!index->key.hash_count)
         gsi_fail(&fault, GSI_E_FILE, "the index %s has no partition (HASH) key", index->name);
-    gsi_indexes_check(&reading->table->key, &reading->table->indexes, &fault);
+    gsi_indexes_check(&reading->table->key, &reading->table->indexes, reading->table->indexes.count - 1,
+                      &fault);
     gsi_reading_fail_at(reading, place, &fault);
 }
 
