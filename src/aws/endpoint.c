@@ -13,14 +13,15 @@ static const struct partition {
     const char *region_prefix;
     const char *suffix;
     const char *dual_stack_suffix;
+    const char *dual_stack_streams; /* the host prefix of Streams, if it differs for dual-stack */
 } partitions[] = {
-    {"cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn"},
+    {"cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn", "streams-dynamodb"},
     {"eusc-", "amazonaws.eu", "api.amazonwebservices.eu"},
     {"us-iso-", "c2s.ic.gov", "api.aws.ic.gov"},
     {"us-isob-", "sc2s.sgov.gov", "api.aws.scloud"},
     {"eu-isoe-", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk"},
     {"us-isof-", "csp.hci.ic.gov", "api.aws.hci.ic.gov"},
-    {"", "amazonaws.com", "api.aws"},
+    {"", "amazonaws.com", "api.aws", "streams-dynamodb"},
 };
 
 /* A URL that the user gave, and the setting that gave it. */
@@ -171,8 +172,8 @@ static char *standard_url(const char *region, enum gsi_service service, bool fip
     while (!gsi_after(region, partition->region_prefix))
         partition++;
     const char *prefix = gsi_service_info(service)->host_prefix;
-    if (service == GSI_SERVICE_STREAMS && dual_stack && !*partition->region_prefix)
-        prefix = "streams-dynamodb";
+    if (service == GSI_SERVICE_STREAMS && dual_stack && partition->dual_stack_streams)
+        prefix = partition->dual_stack_streams;
     if (gsi_after(region, "us-gov-") && (!dual_stack || service == GSI_SERVICE_CLOUDWATCH))
         fips = false; /* GovCloud's standard names are its FIPS ones */
     return gsi_format("https://%s%s.%s.%s", prefix, fips ? "-fips" : "", region,
