@@ -35,6 +35,7 @@ struct gsi_multi {
     uv_timer_t timer;
     uv_timer_t ticker;
     unsigned open_handles;
+    bool closing; /* no transfer is left, so every connection is idle */
 };
 
 static void act(struct gsi_multi *multi, curl_socket_t socket, int events)
@@ -105,19 +106,31 @@ static void close_watcher(struct watcher *watcher)
     uv_close((uv_handle_t *)&watcher->poll, on_watcher_closed);
 }
 
+/* After a graceful close the kernel goes on sending, so a write that was given up could land minutes later.
+ * A reset drops the unsent bytes. It is set from the start, so that it also holds if the process is killed.
+ */
+static bool reset_on_close(curl_socket_t socket, bool reset)
+{
+    struct linger linger = {.l_onoff = reset, .l_linger = 0};
+    return setsockopt(socket, SOL_SOCKET, SO_LINGER, &linger, sizeof linger) == 0;
+}
+
 static int on_socket_opened(void *multi, curl_socket_t socket, curlsocktype purpose)
 {
     (void)purpose;
     struct watcher *watcher = open_watcher(multi, socket);
-    if (!watcher)
+    if (!watcher || !reset_on_close(socket, true))
         return CURL_SOCKOPT_ERROR;
     watcher->is_connection = true;
     /* A credential process must not inherit connections. */
     return fcntl(socket, F_SETFD, FD_CLOEXEC) == 0 ? CURL_SOCKOPT_OK : CURL_SOCKOPT_ERROR;
 }
 
-static int on_socket_done(void *multi, curl_socket_t socket)
+static int on_socket_done(void *user, curl_socket_t socket)
 {
+    struct gsi_multi *multi = user;
+    if (multi->closing)
+        reset_on_close(socket, false);
     close_watcher(find_watcher(multi, socket));
     return close(socket);
 }
@@ -217,6 +230,7 @@ void gsi_multi_free(struct gsi_multi *multi)
 {
     if (!multi)
         return;
+    multi->closing = true;
     curl_multi_cleanup(multi->curl);
     curl_share_cleanup(multi->tls_sessions);
     curl_global_cleanup();

@@ -3,6 +3,7 @@
 #include "aws_home.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 
 #include "aws/client.h"
 
@@ -195,6 +196,43 @@ static void a_reply_that_is_lost_anywhere_counts_as_unanswered(void **state)
     close_scene(&scene);
 }
 
+/* Waits for the client to end the connection. Returns ECONNRESET for a reset, and 0 for a graceful close. */
+static int await_close(struct scene *scene)
+{
+    for (char byte;; uv_sleep(1)) {
+        ssize_t size = read(scene->connection, &byte, 1);
+        if (size == 0 || (size < 0 && errno != EAGAIN))
+            return size ? errno : 0;
+        uv_run(&scene->loop, UV_RUN_NOWAIT);
+    }
+}
+
+static void a_request_that_gets_no_answer_has_its_connection_reset(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    start(&scene, GSI_OP_SCAN, 0);
+    finish(&scene, OK);
+    start(&scene, GSI_OP_PUT_ITEM, 0);
+    expect_request(&scene);
+    gsi_call_free(&scene.call);
+    assert_int_equal(await_close(&scene), ECONNRESET);
+
+    start(&scene, GSI_OP_PUT_ITEM, GSI_CALL_VITAL); /* which stalls soonest */
+    expect_request(&scene);
+    assert_int_equal(await_close(&scene), ECONNRESET);
+    finish(&scene, OK);
+    assert_true(scene.call.unanswered);
+    assert_int_equal(scene.accepted, 3);
+
+    gsi_call_free(&scene.call);
+    gsi_client_free(scene.client);
+    scene.client = NULL;
+    assert_int_equal(await_close(&scene), 0);
+    close_scene(&scene);
+}
+
 static void a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit(void **state)
 {
     (void)state;
@@ -221,6 +259,7 @@ int main(void)
         HOME_TEST(the_earliest_of_several_deadlines_counts),
         HOME_TEST(reads_and_vital_writes_pass_the_deadline),
         HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
+        HOME_TEST(a_request_that_gets_no_answer_has_its_connection_reset),
         HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
