@@ -127,6 +127,13 @@ static void sign(struct gsi_attempt *attempt, const struct gsi_keys *keys, struc
     request->headers[count] = gsi_buf_text(&attempt->authorization_header);
 }
 
+static struct gsi_latency *latency_of(const struct gsi_attempt *attempt)
+{
+    struct gsi_client *client = attempt->client;
+    return attempt->retry.flags & GSI_CALL_VITAL ? &client->vital_latency
+                                                 : &client->latencies[attempt->retry.op];
+}
+
 static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *keys)
 {
     struct gsi_call *call = attempt->call;
@@ -139,7 +146,7 @@ static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *key
         .body = gsi_buf_span(&call->body),
         .reply = &call->reply,
         .reply_limit = call->reply_limit ? call->reply_limit : usual_limit,
-        .stall_ms = gsi_retry_stall_ms(retry, &attempt->client->latencies[retry->op]),
+        .stall_ms = gsi_retry_stall_ms(retry, latency_of(attempt)),
     };
     if (keys)
         sign(attempt, keys, &request);
@@ -183,10 +190,11 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
         !attempt->route->reached)
         gsi_session_set_clock(client->session, result->date);
     attempt->route->reached = true;
-    if (fault != GSI_FAULT_NONE)
-        return;
-    gsi_latency_add(&client->latencies[op], result->latency_us);
-    if (!client->fastest_us || result->latency_us < client->fastest_us)
+    /* A refusal may be quicker than a success, but it is the usual answer to a claim on a lease that is held.
+     */
+    if (fault == GSI_FAULT_NONE || attempt->retry.flags & GSI_CALL_VITAL)
+        gsi_latency_add(latency_of(attempt), result->latency_us, attempt->retry.flags);
+    if (fault == GSI_FAULT_NONE && (!client->fastest_us || result->latency_us < client->fastest_us))
         client->fastest_us = result->latency_us;
 }
 

@@ -13,6 +13,7 @@ enum {
     STALL_PER_PEAK = 10,
     TRUSTED_SAMPLES = 16,
     PEAK_DECAY = 64,
+    VITAL_PEAK_DECAY = 4, /* such calls are few, and a lost one must be noticed soon */
 
     FIRST_DELAY_MS = 25,
     FIRST_THROTTLE_DELAY_MS = 100,
@@ -27,9 +28,10 @@ struct limits {
     unsigned longest_delay_ms;
 };
 
-void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us)
+void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us, unsigned flags)
 {
-    latency->peak_us = GSI_MAX(latency_us, latency->peak_us - latency->peak_us / PEAK_DECAY);
+    uint64_t decay = flags & GSI_CALL_VITAL ? VITAL_PEAK_DECAY : PEAK_DECAY;
+    latency->peak_us = GSI_MAX(latency_us, latency->peak_us - latency->peak_us / decay);
     latency->samples += latency->samples < TRUSTED_SAMPLES;
 }
 
@@ -39,17 +41,19 @@ static uint64_t first_stall_ms(const struct gsi_retry *retry, const struct gsi_l
     if (!retry->reached)
         return retry->flags & GSI_CALL_OPTIONAL ? SHORT_STALL_MS : FIRST_CONTACT_STALL_MS;
     if (retry->flags & GSI_CALL_VITAL)
-        return SHORT_STALL_MS;
+        return SHORT_STALL_MS + latency->peak_us / 1000;
     if (!(traits & GSI_OP_ON_ITEMS) || latency->samples < TRUSTED_SAMPLES)
         return STALL_MS;
     uint64_t shortest_ms = traits & GSI_OP_WRITES ? SHORT_WRITE_STALL_MS : SHORT_STALL_MS;
     return GSI_CLAMP(latency->peak_us * STALL_PER_PEAK / 1000, shortest_ms, STALL_MS);
 }
 
-/* The limit doubles after each stall, so that a service that is merely slow gets its reply through. */
+/* The limit doubles after each stall, so that a service that is merely slow gets its reply through. Once
+ * their latency is known, vital calls double it half as often, so that more attempts fit in a lease. */
 uint64_t gsi_retry_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency)
 {
-    unsigned doublings = retry->flags & GSI_CALL_VITAL ? retry->stalls / 2 : retry->stalls;
+    unsigned doublings =
+        retry->flags & GSI_CALL_VITAL && latency->samples ? retry->stalls / 2 : retry->stalls;
     return first_stall_ms(retry, latency) << GSI_MIN(doublings, 3);
 }
 

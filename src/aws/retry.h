@@ -36,7 +36,7 @@ enum gsi_fault {
     GSI_FAULT_STALLED,
 };
 
-/* The recent worst latency of one operation. It starts zeroed. */
+/* The recent worst latency of one operation, or of all vital calls. It starts zeroed. */
 struct gsi_latency {
     uint64_t peak_us;
     unsigned samples;
@@ -56,7 +56,7 @@ struct gsi_retry {
     uint64_t fault_since_ms;
 };
 
-void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us);
+void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us, unsigned flags);
 
 /* How long the next attempt may go without a byte moving. */
 uint64_t gsi_retry_stall_ms(const struct gsi_retry *retry, const struct gsi_latency *latency);

@@ -50,6 +50,7 @@ struct gsi_client {
     char *region;
     struct gsi_service_route routes[GSI_SERVICE_COUNT];
     struct gsi_latency latencies[GSI_OP_COUNT];
+    struct gsi_latency vital_latency;
     uint64_t fastest_us; /* of all answers, or 0 */
     int64_t stamped_s;
     char timestamp[sizeof "20150830T123600Z"];

@@ -17,6 +17,7 @@ enum {
     LEASE_MS = 10000,
     WRITE_DEADLINE_MS = 7000, /* the rest of the lease is for writes already on their way to land */
     RENEW_MS = 2000,
+    MAX_SLOW_RENEWALS = 3, /* in a row, each answered only after the write deadline that it set */
     YIELDING_RENEW_MS = 1000,
     FIRST_POLL_MS = 50,
     LONGEST_POLL_MS = 400,
@@ -48,6 +49,7 @@ struct row_state {
     struct moment sent;      /* of the write under way, or of an unanswered claim */
     struct moment confirmed; /* when the last acknowledged write was sent */
     uint64_t sent_revision;
+    unsigned slow_renewals;
 
     struct gsi_lease seen;
     uint64_t seen_at_ms;
@@ -326,6 +328,12 @@ static void on_renewal(struct gsi_record *record, struct row_state *row)
         record->durable_revision = row->sent_revision;
         row->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
         confirm(record, row);
+        row->slow_renewals = call->latency_us / 1000 >= WRITE_DEADLINE_MS ? row->slow_renewals + 1 : 0;
+        if (row->slow_renewals == MAX_SLOW_RENEWALS)
+            gsi_fail(&record->task->error, GSI_E_STATE,
+                     "the state table %s takes %d s or more to answer, which is too slow to hold a lease. "
+                     "Run the same command again once it is faster",
+                     record->store->table, WRITE_DEADLINE_MS / 1000);
     } else if (was_refused(call)) {
         lose(record, row);
     } else if (found_no_table(call) && row->missing_since_ms && surely_ours(record, row)) {

@@ -189,6 +189,21 @@ def test_a_paused_run_writes_nothing_once_another_has_taken_over(tables, db, too
     db.assert_same("orders", "archive")
 
 
+@pytest.mark.parametrize("seconds", [1.8, 4])
+def test_a_slow_state_table_only_slows_the_run(tables, db, tool, proxy, seconds):
+    db.create("jobs", keys="add_gsi_id:S")
+    proxy.on(None, faults.stall(seconds), table="jobs")
+    tool.run(*IN_TABLE)
+    db.assert_same("orders", "archive")
+
+
+def test_a_state_table_too_slow_for_a_lease_is_named(tables, db, tool, proxy):
+    db.create("jobs", keys="add_gsi_id:S")
+    proxy.on("UpdateItem", faults.stall(7.1), table="jobs")
+    assert "too slow to hold a lease" in tool.run(*IN_TABLE, code=1).json["error"]["message"]
+    assert not proxy.item_writes("archive")
+
+
 def test_every_state_write_survives_losing_its_reply(dynalite):
     make_tables(dynalite)
     seen = set()

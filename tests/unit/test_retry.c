@@ -157,13 +157,28 @@ static void a_stall_is_judged_by_what_is_usual(void **state)
     assert_int_equal(gsi_retry_stall_ms(&(struct gsi_retry){GSI_OP_PUT_ITEM, GSI_CALL_VITAL, true}, &latency),
                      2000);
     for (int i = 0; i < 100; i++)
-        gsi_latency_add(&latency, 5000);
+        gsi_latency_add(&latency, 5000, 0);
     assert_int_equal(gsi_retry_stall_ms(&scan, &latency), 2000);
-    gsi_latency_add(&latency, 400000);
+    gsi_latency_add(&latency, 400000, 0);
     assert_int_equal(gsi_retry_stall_ms(&scan, &latency), 4000);
     uint64_t delay_ms = 0;
     assert_true(gsi_retry_again(&scan, GSI_FAULT_STALLED, 0, 0, &delay_ms));
     assert_int_equal(gsi_retry_stall_ms(&scan, &latency), 8000);
+}
+
+static void a_vital_call_learns_how_slow_the_table_is(void **state)
+{
+    (void)state;
+    struct gsi_retry first = {.op = GSI_OP_GET_ITEM, .flags = GSI_CALL_VITAL, .reached = true}, later = first;
+    struct gsi_latency latency = {0};
+    uint64_t delay_ms = 0;
+    assert_true(gsi_retry_again(&first, GSI_FAULT_STALLED, 0, 0, &delay_ms));
+    assert_int_equal(gsi_retry_stall_ms(&first, &latency), 4000);
+    gsi_latency_add(&latency, 4000000, GSI_CALL_VITAL);
+    assert_int_equal(gsi_retry_stall_ms(&later, &latency), 6000);
+    for (int i = 0; i < 10; i++)
+        gsi_latency_add(&latency, 5000, GSI_CALL_VITAL);
+    assert_in_range(gsi_retry_stall_ms(&later, &latency), 2000, 2250);
 }
 
 int main(void)
@@ -176,6 +191,7 @@ int main(void)
         cmocka_unit_test(patience_depends_on_the_fault),
         cmocka_unit_test(faults_that_take_turns_still_end),
         cmocka_unit_test(a_stall_is_judged_by_what_is_usual),
+        cmocka_unit_test(a_vital_call_learns_how_slow_the_table_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
