@@ -190,8 +190,7 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
         !attempt->route->reached)
         gsi_session_set_clock(client->session, result->date);
     attempt->route->reached = true;
-    /* A refusal may be quicker than a success, but it is the usual answer to a claim on a lease that is held.
-     */
+    /* A refusal may be quicker than a success, but it is the usual answer to a contested claim. */
     if (fault == GSI_FAULT_NONE || attempt->retry.flags & GSI_CALL_VITAL)
         gsi_latency_add(latency_of(attempt), result->latency_us, attempt->retry.flags);
     if (fault == GSI_FAULT_NONE && (!client->fastest_us || result->latency_us < client->fastest_us))

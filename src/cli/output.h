@@ -13,8 +13,7 @@ struct cli_output;
 extern struct cli_output *const cli_stdout;
 extern struct cli_output *const cli_stderr;
 
-/* Appends to the file, making it 0600 if need be. A FIFO needs no reader yet. NULL with errno set on failure.
- */
+/* Appends to the file, making it 0600 if need be. A FIFO needs no reader yet. Fails with NULL and errno. */
 struct cli_output *cli_output_open(const char *path);
 
 /* Queue text, and never wait. The first takes over `text`. After a failure they discard it. */

@@ -107,8 +107,7 @@ static void close_watcher(struct watcher *watcher)
 }
 
 /* After a graceful close the kernel goes on sending, so a write that was given up could land minutes later.
- * A reset drops the unsent bytes. It is set from the start, so that it also holds if the process is killed.
- */
+ * A reset drops the unsent bytes. It is set from the start, so it also holds if the process is killed. */
 static bool reset_on_close(curl_socket_t socket, bool reset)
 {
     struct linger linger = {.l_onoff = reset, .l_linger = 0};
