@@ -36,6 +36,7 @@ static const struct gsi_op_info operations[GSI_OP_COUNT] = {
     [GSI_OP_CREATE_TABLE] = {DYNAMODB("CreateTable"), GSI_OP_WRITES},
     [GSI_OP_UPDATE_TABLE] = {DYNAMODB("UpdateTable"), GSI_OP_WRITES},
     [GSI_OP_DELETE_TABLE] = {DYNAMODB("DeleteTable"), GSI_OP_WRITES},
+    [GSI_OP_DESCRIBE_GLOBAL_TABLE] = {DYNAMODB("DescribeGlobalTable"), 0},
     [GSI_OP_LIST_TAGS_OF_RESOURCE] = {DYNAMODB("ListTagsOfResource"), GSI_OP_LIMIT_IS_THROTTLE},
     [GSI_OP_TAG_RESOURCE] = {DYNAMODB("TagResource"), GSI_OP_WRITES | GSI_OP_LIMIT_IS_THROTTLE},
     [GSI_OP_DESCRIBE_TIME_TO_LIVE] = {DYNAMODB("DescribeTimeToLive"), 0},

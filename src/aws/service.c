@@ -10,6 +10,7 @@ const struct gsi_service_traits gsi_aws_traits = {
     .late_write_ms = MINUTE_MS,
     .late_record_ms = MINUTE_MS,
     .stream_swap_ms = 5 * MINUTE_MS,
+    .setting_ms = 2 * MINUTE_MS,
     .create_table_s = 30,
     .build_index_s = 600,
 };
@@ -24,4 +25,5 @@ const struct gsi_service_traits gsi_emulator_traits = {
     .late_write_ms = 3 * SECOND_MS,
     .late_record_ms = 4 * SECOND_MS,
     .stream_swap_ms = 10 * SECOND_MS,
+    .setting_ms = 5 * SECOND_MS,
 };

@@ -43,8 +43,7 @@ static bool ask(struct gsi_run *run)
 static bool cancel(struct gsi_run *run)
 {
     const char *unsupported = NULL;
-    if (!gsi_control_drop_index(run->source.control, run->request->index, GSI_DROP_ONLY_BUILDING,
-                                &run->source.table, &unsupported))
+    if (!gsi_index_drop_step(run->data, run, run->request->index, GSI_DROP_ONLY_BUILDING, &unsupported))
         return false;
     if (unsupported)
         return gsi_fail(&run->task.error, GSI_E_SERVICE, "UpdateTable of %s at %s: %s. Check the endpoint",
@@ -70,6 +69,11 @@ static void conclude(struct gsi_run *run)
     }
 }
 
+static void release(struct gsi_run *run)
+{
+    gsi_index_drop_free(run->data);
+}
+
 static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", ask, is_building},
@@ -79,5 +83,7 @@ static const struct gsi_phase flow[] = {
 
 const struct gsi_machine gsi_cancel_index_machine = {
     .flow = flow,
+    .data_size = sizeof(struct gsi_index_drop),
     .conclude = conclude,
+    .release = release,
 };

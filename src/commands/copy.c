@@ -2,6 +2,7 @@
  * items is compared first, so that a copy which could not succeed writes nothing. */
 #include "commands/machines.h"
 #include "commands/pair.h"
+#include "commands/signed_items.h"
 #include "engine/item_report.h"
 #include "engine/load_capacity.h"
 #include "engine/report.h"
@@ -29,6 +30,7 @@ struct copy {
     struct gsi_write_admission admission;
     const char *objection; /* why the target takes this copy only with --overwrite, or NULL */
     bool loaded;
+    struct gsi_item_peek peek;
     struct gsi_copier *copier;
     struct gsi_verifier *comparison; /* before the copy, and then after it */
     uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
@@ -188,7 +190,13 @@ static bool begin(struct gsi_run *run)
     return true;
 }
 
+static bool check_signatures(struct gsi_run *run)
+{
+    return gsi_check_signed_copy(run, &copy_of(run)->peek);
+}
+
 static const struct gsi_phase begin_flow[] = {
+    {"inspect", check_signatures},
     {"inspect", look_into_target},
     {"compare", compare_first, compares_first},
     {"copy", begin},
@@ -317,6 +325,7 @@ static void release(struct gsi_run *run)
     json_decref(copy->capacity_before);
     free(copy->missing);
     gsi_write_admission_free(&copy->admission);
+    gsi_item_peek_free(&copy->peek);
 }
 
 static bool is_fresh(const struct gsi_run *run)

@@ -41,9 +41,7 @@ static const char *drop_for_room(const struct gsi_run *run)
             (strcmp(name, index->name) == 0 || (old && gsi_index_displaces(index, old))))
             return name;
     }
-    return gsi_table_is_at_quota(run->source.table) && !gsi_index_find(live, index->name)
-               ? next_plain_drop(run)
-               : NULL;
+    return data->table_full ? next_plain_drop(run) : NULL;
 }
 
 static bool derives(const struct gsi_run *run)
@@ -161,7 +159,7 @@ static bool fall_back(struct gsi_run *run, const char *reason)
 static bool drop(struct gsi_run *run, const char *name, unsigned flags, const char **unsupported)
 {
     struct gsi_in_place *data = run->data;
-    if (!gsi_control_drop_index(run->source.control, name, flags, &run->source.table, unsupported))
+    if (!gsi_index_drop_step(&data->drop, run, name, flags, unsupported))
         return false;
     if (!*unsupported)
         json_array_append_new(data->dropped, json_string(name));
@@ -177,30 +175,38 @@ static bool make_room(struct gsi_run *run)
     if (!judge_derived(run) || !drop(run, data->making_room, 0, &unsupported))
         return false;
     data->making_room = NULL;
+    data->table_full = false;
     return unsupported ? fall_back(run, unsupported) : gsi_run_repeat_flow(run);
 }
 
+/* Only DynamoDB knows the account's quota of GSIs, so no index is dropped for room until it says so. */
 static bool request_index(struct gsi_run *run)
 {
+    struct gsi_in_place *data = run->data;
     const char *unsupported = NULL;
-    return gsi_control_add_index(run->source.control, addition(run), &run->source.table, &unsupported) &&
-           (!unsupported || fall_back(run, unsupported));
+    if (!gsi_control_add_index(run->source.control, addition(run), &run->source.table, &unsupported,
+                               next_plain_drop(run) ? &data->table_full : NULL))
+        return false;
+    if (unsupported)
+        return fall_back(run, unsupported);
+    return !data->table_full || gsi_run_repeat_flow(run);
 }
 
 /* A step. A refusal is reported only if this is the `final` attempt. */
-static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, bool final)
+static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, const struct gsi_table *table,
+                         bool final)
 {
     struct gsi_in_place *data = run->data;
     const char *name = addition(run)->name;
     if (!data->scaling)
-        data->scaling = gsi_scaling_new(client, run->source.table->name, name);
+        data->scaling = gsi_scaling_new(client, table, name, GSI_SCALING_GIVE);
     if (!gsi_scaling_step(data->scaling))
         return false;
 
     const char *problem = NULL;
     enum gsi_scaling_outcome outcome = gsi_scaling_outcome(data->scaling, &problem);
     data->scaling_refused = outcome == GSI_SCALING_REFUSED;
-    if (outcome == GSI_SCALING_GIVEN)
+    if (outcome == GSI_SCALING_DONE)
         gsi_report_finding(run, "note", "auto_scaling", NULL,
                            "Index %s has auto scaling in %s, like the table.", name,
                            gsi_client_region(client));
@@ -218,12 +224,12 @@ static bool copy_scaling(struct gsi_run *run, struct gsi_client *client, bool fi
 /* Scaling is given before the build ends, since the run may be stopped, or may not wait for it. */
 static bool give_scaling(struct gsi_run *run)
 {
-    return copy_scaling(run, run->source.client, !waits(run));
+    return copy_scaling(run, run->source.client, run->source.table, !waits(run));
 }
 
 static bool give_scaling_again(struct gsi_run *run)
 {
-    return copy_scaling(run, run->source.client, true);
+    return copy_scaling(run, run->source.client, run->source.table, true);
 }
 
 static bool await_index(struct gsi_run *run)
@@ -234,7 +240,7 @@ static bool await_index(struct gsi_run *run)
     if (live && live->backfilling && !data->metrics) {
         gsi_task_note(&run->task, GSI_INFO, "index %s is backfilling; that goes on if this run is stopped",
                       name);
-        data->metrics = gsi_metrics_new(run->source.client, run->source.table->name, name);
+        data->metrics = gsi_metrics_new(run->source.client, run->source.table, name);
     }
     if (data->metrics)
         gsi_metrics_step(data->metrics);
@@ -252,7 +258,7 @@ static bool await_replica(struct gsi_run *run, struct gsi_replica *replica)
         data->replica_built = gsi_control_await_index(replica->control, addition(run)->name, &replica->table);
     if (gsi_task_failed(&run->task))
         return gsi_error_wrap(&run->task.error, "the replica in %s", gsi_client_region(replica->client));
-    if (!data->replica_built || (scales(run) && !copy_scaling(run, replica->client, true)))
+    if (!data->replica_built || (scales(run) && !copy_scaling(run, replica->client, replica->table, true)))
         return false;
     data->replica_built = false;
     return true;
@@ -339,6 +345,7 @@ static void release(struct gsi_run *run)
     gsi_scaling_free(data->scaling);
     gsi_metrics_free(data->metrics);
     gsi_replicas_free(&data->replicas);
+    gsi_index_drop_free(&data->drop);
     gsi_derive_free(data->derive);
     json_decref(data->dropped);
 }

@@ -3,10 +3,9 @@
 #define GSI_COMMANDS_IN_PLACE_H
 
 #include "commands/derive.h"
+#include "commands/drop_index.h"
 #include "compare/index_count.h"
 #include "table/metrics.h"
-#include "table/replicas.h"
-#include "table/scaling.h"
 
 struct gsi_in_place {
     struct gsi_derive *derive;
@@ -16,6 +15,8 @@ struct gsi_in_place {
     size_t added;                  /* how many of those are built */
     json_t *dropped;               /* an array of names */
     const char *making_room;       /* the index that is being dropped for the next addition, or NULL */
+    bool table_full;               /* DynamoDB has refused the next addition for its quota of GSIs */
+    struct gsi_index_drop drop;
 
     struct gsi_metrics *metrics;
     struct gsi_scaling *scaling;

@@ -7,7 +7,7 @@
 #include "commands/plan_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
-#include "plan/context.h"
+#include "plan/hazards.h"
 #include "plan/identity.h"
 #include "rebuild/machines.h"
 #include "stats/item_sampler.h"
@@ -24,6 +24,10 @@ struct inspection {
     bool has_streams;
     bool target_described;
     struct gsi_item_sampler *sampler;
+    struct gsi_item_peek peek;
+    struct gsi_legacy_check legacy;
+    struct gsi_traffic
+        *traffic; /* in the run's Region, then in each replica's; NULL unless an index is to go */
 };
 
 static struct inspection *inspection_of(const struct gsi_run *run)
@@ -235,13 +239,57 @@ static bool infer_types(struct gsi_run *run)
     return check_allowed(run);
 }
 
+static bool looks_for_hazards(const struct gsi_run *run)
+{
+    return has_work(run) && is_fresh(run) && !run->request->iam_policy;
+}
+
+/* An index's readers may be in any Region. */
+static bool read_traffic(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    const struct gsi_replicas *replicas = &inspection->replicas;
+    if (!gsi_plan_removes_built_index(run->plan, run->source.table))
+        return true;
+    if (!inspection->traffic)
+        inspection->traffic = gsi_alloc(replicas->count + 1, sizeof *inspection->traffic);
+    bool done = gsi_traffic_step(inspection->traffic, run->source.client, run->source.table);
+    for (size_t i = 0; i < replicas->count; i++) {
+        struct gsi_table table = gsi_replica_view(&replicas->at[i], run->source.table);
+        done &= gsi_traffic_step(&inspection->traffic[i + 1], replicas->at[i].client, &table);
+    }
+    return done;
+}
+
+/* Signatures are looked for even if no item was checked. */
+static bool look_for_hazards(struct gsi_run *run)
+{
+    struct inspection *inspection = inspection_of(run);
+    bool done = gsi_legacy_check_step(&inspection->legacy, run->source.client, run->source.table);
+    if (!run->plan->stats && (rebuilds(run) || run->plan->derivation))
+        done &= gsi_item_peek_step(&inspection->peek, gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE));
+    return read_traffic(run) && done;
+}
+
+static struct gsi_plan_context context_of(const struct gsi_run *run)
+{
+    const struct inspection *inspection = inspection_of(run);
+    struct gsi_plan_context context = gsi_plan_report_context(run, inspection->resume);
+    context.items_seen = run->plan->stats ? run->plan->stats : inspection->peek.stats;
+    context.legacy = &inspection->legacy;
+    context.traffic = inspection->traffic;
+    context.region_count = inspection->traffic ? inspection->replicas.count + 1 : 0;
+    return context;
+}
+
 static bool report_plan(struct gsi_run *run)
 {
     bool needs_settings =
         has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_plan_report_counts(run)));
     if (needs_settings && !read_settings(run))
         return false;
-    return gsi_plan_report_make(run, inspection_of(run)->resume);
+    const struct gsi_plan_context context = context_of(run);
+    return gsi_plan_report_make(run, &context, inspection_of(run)->resume);
 }
 
 static bool finish_plan(struct gsi_run *run)
@@ -261,21 +309,34 @@ static bool show_or_finish(struct gsi_run *run)
     return true;
 }
 
-static bool ask_consent(struct gsi_run *run)
+/* Appends nothing for a change that needs no consent. */
+static void add_question(const struct gsi_run *run, struct gsi_buf *out)
 {
     const struct gsi_plan *plan = run->plan;
     const char *source = run->source.table->name;
     size_t drops = json_array_size(plan->drops);
     if (rebuilds(run))
-        return gsi_run_consent(run, "Rebuild %s as %s%s?", source, plan->result->name,
-                               plan->offline ? ", while nothing writes to it" : "");
-    if (plan->derivation)
-        return gsi_run_consent(run, "Write derived attributes to the items of %s%s?", source,
-                               drops ? ", and drop indexes from it" : "");
-    if (drops > 1)
-        return gsi_run_consent(run, "Drop %zu indexes from %s?", drops, source);
-    return !drops || gsi_run_consent(run, "Drop the index %s from %s?",
-                                     json_string_value(json_array_get(plan->drops, 0)), source);
+        gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->name,
+                       plan->offline ? ", while nothing writes to it" : "");
+    else if (plan->derivation)
+        gsi_buf_printf(out, "Write derived attributes to the items of %s%s?", source,
+                       drops ? ", and drop indexes from it" : "");
+    else if (drops > 1)
+        gsi_buf_printf(out, "Drop %zu indexes from %s?", drops, source);
+    else if (drops)
+        gsi_buf_printf(out, "Drop the index %s from %s?", json_string_value(json_array_get(plan->drops, 0)),
+                       source);
+}
+
+static bool ask_consent(struct gsi_run *run)
+{
+    const struct gsi_plan_context context = context_of(run);
+    struct gsi_buf question = {0};
+    gsi_plan_add_cautions(&context, &question);
+    add_question(run, &question);
+    bool consented = !question.size || gsi_run_consent(run, "%s", gsi_buf_text(&question));
+    gsi_buf_free(&question);
+    return consented;
 }
 
 static bool start_route(struct gsi_run *run)
@@ -298,9 +359,15 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 
 static void release(struct gsi_run *run)
 {
-    gsi_replicas_free(&inspection_of(run)->replicas);
-    gsi_item_sampler_free(inspection_of(run)->sampler);
-    gsi_rebuild_lookup_free(&inspection_of(run)->lookup);
+    struct inspection *inspection = inspection_of(run);
+    for (size_t i = 0; inspection->traffic && i <= inspection->replicas.count; i++)
+        gsi_traffic_free(&inspection->traffic[i]);
+    free(inspection->traffic);
+    gsi_replicas_free(&inspection->replicas);
+    gsi_optional_calls_free(&inspection->legacy.calls);
+    gsi_item_peek_free(&inspection->peek);
+    gsi_item_sampler_free(inspection->sampler);
+    gsi_rebuild_lookup_free(&inspection->lookup);
 }
 
 static const struct gsi_phase flow[] = {
@@ -312,6 +379,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", gsi_check_target_empty, checks_target_empty},
     {"check items", check_items, needs_sample, .starts_over = "check the items"},
     {"plan", infer_types},
+    {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
     {"plan", show_or_finish},
     {"plan", ask_consent, has_work},

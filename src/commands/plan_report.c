@@ -2,7 +2,7 @@
 
 #include "aws/arn.h"
 #include "engine/report.h"
-#include "plan/context.h"
+#include "plan/hazards.h"
 #include "plan/identity.h"
 #include "schema/wire.h"
 
@@ -39,7 +39,7 @@ static const char *rebuild_state_location(const struct gsi_run *run)
     return run->request->state ? run->request->state : GSI_DEFAULT_STATE;
 }
 
-static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_resume_status resume)
+struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume)
 {
     const struct gsi_settings *settings = run->source.settings;
     return (struct gsi_plan_context){
@@ -58,7 +58,7 @@ static struct gsi_plan_context context_of(const struct gsi_run *run, enum gsi_re
 
 bool gsi_plan_report_counts(const struct gsi_run *run)
 {
-    const struct gsi_plan_context context = context_of(run, GSI_RESUME_FRESH);
+    const struct gsi_plan_context context = gsi_plan_report_context(run, GSI_RESUME_FRESH);
     return gsi_plan_counts(&context);
 }
 
@@ -110,6 +110,7 @@ static void report_basis(struct gsi_run *run)
 static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     json_t *findings = gsi_json_array_in(run->report, "findings");
+    gsi_plan_find_hazards(context, findings);
     gsi_plan_judge_items(context, findings);
     gsi_plan_advise(context, findings);
     gsi_report_set(run, "steps", gsi_plan_steps(context));
@@ -147,30 +148,30 @@ static bool refuse(struct gsi_run *run, const json_t *finding)
     return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s", gsi_json_text(finding, "message"));
 }
 
-bool gsi_plan_report_make(struct gsi_run *run, enum gsi_resume_status resume)
+bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *context,
+                          enum gsi_resume_status resume)
 {
     const struct gsi_request *request = run->request;
     const struct gsi_plan *plan = run->plan;
-    const struct gsi_plan_context context = context_of(run, resume);
     const char *open = gsi_plan_open_attribute(plan);
-    report_route(run, &context);
+    report_route(run, context);
     if (request->share.count && plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->derivation)
         return gsi_fail(
             &run->task.error, GSI_E_USAGE,
             "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
     if (request->iam_policy) {
         gsi_report_set(run, "iam_policy",
-                       gsi_plan_policy(&context, run->source.settings, rebuild_state_location(run)));
+                       gsi_plan_policy(context, run->source.settings, rebuild_state_location(run)));
     } else if (plan->strategy != GSI_STRATEGY_NONE && resume != GSI_RESUME_FINISHED) {
-        const json_t *refusal = report_work(run, &context);
+        const json_t *refusal = report_work(run, context);
         if (refusal)
             return refuse(run, refusal);
         if (open)
             return gsi_plan_ask_type(plan, open, &run->task.error);
-    } else if (gsi_plan_counts(&context)) {
-        gsi_report_set(run, "steps", gsi_plan_steps(&context));
+    } else if (gsi_plan_counts(context)) {
+        gsi_report_set(run, "steps", gsi_plan_steps(context));
         gsi_report_set(run, "estimate",
-                       gsi_plan_estimate(&context, gsi_json_array_in(run->report, "findings")));
+                       gsi_plan_estimate(context, gsi_json_array_in(run->report, "findings")));
     }
     if (request->command == GSI_COMMAND_PLAN && !open)
         report_basis(run);

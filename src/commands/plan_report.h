@@ -2,6 +2,7 @@
 #ifndef GSI_COMMANDS_PLAN_REPORT_H
 #define GSI_COMMANDS_PLAN_REPORT_H
 
+#include "plan/context.h"
 #include "rebuild/admission.h"
 
 /* Reports what needs no plan, so that an early refusal has it too. */
@@ -10,8 +11,12 @@ void gsi_plan_report_begin(struct gsi_run *run);
 /* How apply checks the items for this plan. */
 enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_resume_status resume);
 
+/* All but the members that are for plan/hazards.h. */
+struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume);
+
 /* Fills in the report. Fails the task if a finding refuses the run, or if a key type is still open. */
-bool gsi_plan_report_make(struct gsi_run *run, enum gsi_resume_status resume);
+bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *context,
+                          enum gsi_resume_status resume);
 
 /* Whether apply would count any index, as it may even of a table that is as wanted. */
 bool gsi_plan_report_counts(const struct gsi_run *run);

@@ -16,9 +16,9 @@ static const struct format {
 };
 
 /* By their names in gsi_settings_report. */
-static const char *const common_settings[] = {"billing mode",        "on-demand caps", "indexes",
-                                              "encryption key",      "table class",    "tags",
-                                              "deletion protection", "stream",         NULL};
+static const char *const common_settings[] = {
+    "billing mode", "provisioned capacity", "on-demand caps", "indexes", "encryption key", "table class",
+    "tags",         "deletion protection",  "stream",         NULL};
 
 static bool is_among(const char *name, const char *const *names)
 {

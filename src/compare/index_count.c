@@ -103,8 +103,8 @@ static bool try_index(struct gsi_index_count *count, size_t position)
         return true;
     if (!call->busy)
         gsi_call_start_json(call, paced->client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_OPTIONAL,
-                            json_pack("{s:s, s:s, s:i}", "TableName", paced->table->name, "IndexName",
-                                      count->indexes.list->at[position].name, "Limit", 1));
+                            json_pack("{s:s, s:s, s:i}", "TableName", gsi_table_address(paced->table),
+                                      "IndexName", count->indexes.list->at[position].name, "Limit", 1));
     if (!gsi_call_poll(call))
         return false;
     count->indexes.totals[position].unreadable =

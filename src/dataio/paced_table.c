@@ -91,7 +91,7 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
     gsi_pacer_init(&paced->writes, &writes, now_ms);
     paced->upkeep->minute_began_ms = now_ms;
     if (role == GSI_ROLE_SOURCE && (pace->max_rcu == 0 || pace->max_wcu == 0))
-        paced->upkeep->metrics = gsi_metrics_new(client, table->name, NULL);
+        paced->upkeep->metrics = gsi_metrics_new(client, table, NULL);
     return paced;
 }
 

@@ -2,6 +2,19 @@
 #include "plan/context.h"
 #include "plan/finding.h"
 
+enum { DEFAULT_GSI_QUOTA = 20 };
+
+/* No call tells an account's quota, so only DynamoDB's answer can settle it. */
+static void advise_on_quota(const struct gsi_plan_context *context, json_t *findings)
+{
+    size_t count = gsi_count_gsis(&context->plan->result->indexes);
+    if (count > GSI_MAX(gsi_count_gsis(&context->source->indexes), DEFAULT_GSI_QUOTA))
+        gsi_finding_warn(findings, "index_quota",
+                         "%s would have %zu GSIs. DynamoDB refuses more than %d, unless the account's quota "
+                         "has been raised",
+                         context->plan->result->name, count, DEFAULT_GSI_QUOTA);
+}
+
 static void advise_on_capacity(const struct gsi_plan_context *context, const struct gsi_index *index,
                                json_t *findings)
 {
@@ -115,6 +128,7 @@ void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)
         gsi_finding_note(findings, "lsi_limit",
                          "with an LSI, the items and LSI entries of one partition key are "
                          "limited to 10 GB, and DynamoDB cannot split a hot key");
+    advise_on_quota(context, findings);
     if (context->stack)
         advise_on_stack(context, findings);
 }

@@ -204,10 +204,11 @@ static void check_skew(const struct item_check *check, const struct gsi_item_sta
     if (key->eligible < SKEW_MIN_ITEMS || (double)top->hits < SKEWED_SHARE * (double)key->eligible)
         return;
     gsi_finding_warn(check->findings, "skewed_key",
-                     "%s%s is skewed: %.0f%% of its items have the partition key %.*s. One partition takes "
+                     "%s%s is skewed: %.0f%% of its items have the same partition key as the item %.*s. One "
+                     "partition takes "
                      "1,000 write units a second, and a full one throttles the table's writes",
                      key->index ? "the index " : "the new key", key->index ? key->index->name : "",
-                     100.0 * (double)top->hits / (double)key->eligible, (int)GSI_MIN(top->label.size, 300),
+                     100.0 * (double)top->hits / (double)key->eligible, (int)top->label.size,
                      top->label.data);
 }
 

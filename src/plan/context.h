@@ -6,7 +6,9 @@
 #include "plan/plan.h"
 #include "request/request.h"
 #include "stats/item_stats.h"
+#include "table/replicas.h"
 #include "table/settings.h"
+#include "table/traffic.h"
 
 /* A plan and what it was made from, all borrowed. */
 struct gsi_plan_context {
@@ -19,6 +21,12 @@ struct gsi_plan_context {
     enum gsi_check_items checks;     /* the item checks that apply will make */
     bool resuming;                   /* an earlier run began this rebuild */
     const struct gsi_service_traits *service;
+
+    /* For plan/hazards.h. Each is NULL if it was not looked at. */
+    const struct gsi_item_stats *items_seen; /* the plan's statistics, or else those of a few items */
+    const struct gsi_legacy_check *legacy;
+    const struct gsi_traffic *traffic; /* one for each Region of the source */
+    size_t region_count;
 };
 
 static inline bool gsi_plan_rebuilds(const struct gsi_plan_context *context)
@@ -33,9 +41,6 @@ bool gsi_plan_counts(const struct gsi_plan_context *context);
 
 /* Whether `old` has to be dropped before `index` can be added, whatever room the table has. */
 bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old);
-
-/* Whether the table, once its deletions are over, has as many GSIs as the default quota allows. */
-bool gsi_table_is_at_quota(const struct gsi_table *table);
 
 json_t *gsi_plan_steps(const struct gsi_plan_context *context);
 

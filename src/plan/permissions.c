@@ -1,6 +1,6 @@
 /* The IAM policy for a plan's whole route: apply, status, sync, cutover and abort. */
 #include "aws/arn.h"
-#include "plan/context.h"
+#include "plan/hazards.h"
 #include "state/store.h"
 
 struct grants {
@@ -35,6 +35,8 @@ static void grant_in_place(const struct gsi_plan_context *context, const struct 
     grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
     if (plan->additions.count)
         gsi_settings_scaling_ops(settings, grants->source);
+    for (size_t i = 0; i < json_array_size(plan->drops); i++)
+        gsi_settings_drop_ops(settings, json_string_value(json_array_get(plan->drops, i)), grants->source);
 }
 
 static void grant_rebuild(const struct gsi_plan_context *context, const struct gsi_settings *settings,
@@ -62,8 +64,10 @@ static struct grants list_grants(const struct gsi_plan_context *context, const s
     grants.counts_indexes = grants.source[GSI_OP_BATCH_GET_ITEM] = gsi_plan_counts(context);
     grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
         gsi_plan_needs_checks(plan) || plan->additions.count || grants.counts_indexes;
+    grants.source[GSI_OP_GET_METRIC_DATA] |= gsi_plan_removes_built_index(plan, context->source);
     if (!settings)
         return grants;
+    grants.source[GSI_OP_DESCRIBE_GLOBAL_TABLE] = gsi_table_may_be_legacy(context->source);
     gsi_settings_read_ops(settings, grants.source);
     if (gsi_plan_rebuilds(context))
         grant_rebuild(context, settings, &grants);
@@ -155,6 +159,17 @@ static void allow_replicas(const struct gsi_plan_context *context, json_t *state
                               region.data + region.size));
 }
 
+/* The call is checked against a global table's ARN, which has no Region, as well as against the table's. */
+static void allow_legacy_check(const struct gsi_plan_context *context, json_t *statements)
+{
+    const char *arn = gsi_json_text(context->source->description, "TableArn");
+    struct gsi_span region = gsi_arn_field(arn, GSI_ARN_REGION),
+                    account = gsi_arn_field(arn, GSI_ARN_ACCOUNT);
+    allow(statements, json_pack("[s]", "dynamodb:DescribeGlobalTable"),
+          gsi_json_format("%.*s:%.*s:global-table/%s", (int)(region.data - arn), arn, (int)account.size,
+                          account.data, context->source->name));
+}
+
 /* These actions take no table's ARN as their resource. */
 static void allow_other_services(json_t *statements, const struct grants *grants)
 {
@@ -213,7 +228,8 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     json_t *statements = json_array();
 
     allow_table(context, statements, context->source->name, grants.source);
-    allow_parts(context, statements, gsi_plan_rebuilds(context) ? context->source : result, grants.source,
+    bool gains_first_index = !gsi_plan_rebuilds(context) && !context->source->indexes.count;
+    allow_parts(context, statements, gains_first_index ? result : context->source, grants.source,
                 grants.counts_indexes, grants.source_stream);
     allow_table(context, statements, result->name, grants.target);
     allow_parts(context, statements, result, grants.target, false, grants.target_stream);
@@ -221,6 +237,8 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
         allow_table(context, statements, state_table, grants.state);
     if (grants.source[GSI_OP_UPDATE_TABLE])
         allow_replicas(context, statements);
+    if (grants.source[GSI_OP_DESCRIBE_GLOBAL_TABLE])
+        allow_legacy_check(context, statements);
     allow_other_services(statements, &grants);
     if (settings)
         allow_kinesis(statements, settings, grants.target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION]);

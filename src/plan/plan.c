@@ -3,7 +3,7 @@
 #include "plan/identity.h"
 #include "schema/rules.h"
 #include "stats/item_stats.h"
-#include "table/control.h"
+#include "table/replicas.h"
 
 struct planner {
     const struct gsi_table *table;
@@ -215,12 +215,6 @@ static bool check_result(const struct planner *planner)
     for (size_t i = 0; i < result->indexes.count; i++)
         if (result->indexes.at[i].local && !check_local_index(planner, &result->indexes.at[i]))
             return false;
-    /* A table that is past the default shows that the account's quota was raised. */
-    size_t globals = gsi_count_gsis(&result->indexes);
-    if (globals > GSI_INDEX_QUOTA && gsi_count_gsis(&planner->table->indexes) <= GSI_INDEX_QUOTA)
-        return gsi_fail(planner->error, GSI_E_USAGE,
-                        "%s would have %zu GSIs, and DynamoDB allows %d. Make room with --drop-gsi",
-                        planner->table->name, globals, GSI_INDEX_QUOTA);
     return gsi_indexes_check(&result->key, &result->indexes, 0, planner->error);
 }
 
@@ -259,6 +253,14 @@ static bool check_in_place(const struct planner *planner)
     return true;
 }
 
+static bool replaces_index(const struct gsi_plan *plan)
+{
+    for (size_t i = 0; i < plan->additions.count; i++)
+        if (gsi_names_have(plan->drops, plan->additions.at[i].name))
+            return true;
+    return false;
+}
+
 static bool choose_route(const struct planner *planner)
 {
     struct gsi_plan *plan = planner->plan;
@@ -269,12 +271,16 @@ static bool choose_route(const struct planner *planner)
     if (need || planner->wanted->strategy == GSI_STRATEGY_REBUILD) {
         plan->strategy = GSI_STRATEGY_REBUILD;
         plan->reason = need ? need : "a rebuild was asked for";
-        return gsi_target_name(planner->table->name, planner->wanted->target, plan->result->name,
+        /* CreateTable makes a table in the caller's account, whatever the source's is. */
+        return gsi_table_check_own(planner->table, "rebuild it", planner->error) &&
+               gsi_target_name(planner->table->name, planner->wanted->target, plan->result->name,
                                planner->error);
     }
     bool changes_indexes = plan->additions.count || json_array_size(plan->drops);
     plan->strategy = changes_indexes || plan->derivation ? GSI_STRATEGY_IN_PLACE : GSI_STRATEGY_NONE;
-    if (changes_indexes)
+    if (replaces_index(plan))
+        plan->reason = "only GSIs change, but one is replaced, and cannot be queried until it is built again";
+    else if (changes_indexes)
         plan->reason = "only GSIs change, which DynamoDB does while the table serves";
     else
         plan->reason = plan->derivation ? "only attributes are derived" : "the table is as wanted";
@@ -283,11 +289,8 @@ static bool choose_route(const struct planner *planner)
 
 static bool check_replicas(const struct planner *planner)
 {
-    const json_t *description = planner->table->description;
     bool rebuilds = planner->plan->strategy == GSI_STRATEGY_REBUILD;
-    bool replicated = json_array_size(gsi_json_at(description, "Replicas")) ||
-                      gsi_json_is(description, "GlobalTableVersion", "2017.11.29");
-    if (!replicated || !(rebuilds || planner->plan->derivation))
+    if (!gsi_table_has_replicas(planner->table) || !(rebuilds || planner->plan->derivation))
         return true;
     return gsi_fail(
         planner->error, GSI_E_REFUSED,

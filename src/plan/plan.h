@@ -4,8 +4,6 @@
 
 #include "schema/wanted.h"
 
-enum { GSI_INDEX_QUOTA = 20 }; /* GSIs a table, unless AWS has raised it */
-
 struct gsi_plan {
     enum gsi_strategy strategy; /* never GSI_STRATEGY_AUTO */
     const char *reason;         /* why this route; static */

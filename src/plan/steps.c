@@ -2,19 +2,6 @@
 #include "state/store.h"
 #include "table/control.h"
 
-static size_t count_staying_gsis(const struct gsi_table *table)
-{
-    size_t global = 0;
-    for (size_t i = 0; i < table->indexes.count; i++)
-        global += !table->indexes.at[i].local && !gsi_index_is_deleting(&table->indexes.at[i]);
-    return global;
-}
-
-bool gsi_table_is_at_quota(const struct gsi_table *table)
-{
-    return count_staying_gsis(table) == GSI_INDEX_QUOTA;
-}
-
 /* UpdateTable keeps an attribute's type for as long as any index uses it, whatever the request says. */
 bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *old)
 {
@@ -30,18 +17,16 @@ bool gsi_index_displaces(const struct gsi_index *index, const struct gsi_index *
 static bool ends_with_drop(const struct gsi_plan_context *context)
 {
     const struct gsi_plan *plan = context->plan;
-    size_t last = 0;
     for (size_t i = 0; i < json_array_size(plan->drops); i++) {
         const struct gsi_index *old =
             gsi_index_find(&context->source->indexes, json_string_value(json_array_get(plan->drops, i)));
         bool displaced = false;
         for (size_t j = 0; old && j < plan->additions.count; j++)
             displaced |= gsi_index_displaces(&plan->additions.at[j], old);
-        last += !displaced;
+        if (!displaced)
+            return true;
     }
-    bool fills_quota =
-        gsi_table_is_at_quota(plan->result) && count_staying_gsis(context->source) <= GSI_INDEX_QUOTA;
-    return last && !fills_quota;
+    return false;
 }
 
 /* An index that an earlier run built may never have been counted. So it is counted on request, and before a
@@ -116,7 +101,9 @@ static void add_drops(const struct gsi_plan *plan, json_t *steps, bool replaced)
     const char *format = "Drop the index %s from %s";
     if (plan->strategy == GSI_STRATEGY_REBUILD)
         format = "Leave the index %s out of %s";
-    else if (plan->additions.count && !replaced)
+    else if (replaced)
+        format = "Drop the index %s from %s: queries on it fail until it is built again";
+    else if (plan->additions.count)
         format = "Drop the index %s from %s: last, unless a new index needs its place";
     for (size_t i = 0; i < json_array_size(plan->drops); i++) {
         const char *name = json_string_value(json_array_get(plan->drops, i));

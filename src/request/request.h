@@ -49,6 +49,8 @@ struct gsi_request {
     enum gsi_check_items check_items;
     bool allow_invalid;
     bool allow_empty_index;
+    bool allow_signed;
+    bool allow_index_in_use;
     enum gsi_verify verify;
     bool repair;
     bool check;

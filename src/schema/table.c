@@ -20,6 +20,11 @@ void gsi_table_free(struct gsi_table *table)
     free(table);
 }
 
+const char *gsi_table_address(const struct gsi_table *table)
+{
+    return table->in_other_account ? gsi_json_text(table->description, "TableArn") : table->name;
+}
+
 bool gsi_table_next_part(const struct gsi_table *table, struct gsi_table_part *part)
 {
     if (!part->throughput) {

@@ -43,6 +43,7 @@ struct gsi_table {
     struct gsi_key_schema key;
     struct gsi_index_list indexes; /* global and local */
     bool on_demand;
+    bool in_other_account; /* than the caller's, so that `name` alone means another table */
     struct gsi_throughput throughput;
     int64_t item_count; /* up to six hours old, like size_bytes: for estimates only */
     int64_t size_bytes;
@@ -54,6 +55,9 @@ struct gsi_table {
 struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_error *error);
 struct gsi_table *gsi_table_copy(const struct gsi_table *table);
 void gsi_table_free(struct gsi_table *table);
+
+/* What a request has to call the table: its name, or its ARN if it is in another account. */
+const char *gsi_table_address(const struct gsi_table *table);
 
 /* The table itself or one of its GSIs: each has capacity of its own. Zeroed, it is before the first. */
 struct gsi_table_part {

@@ -1,6 +1,6 @@
 #include "stats/item_sampler.h"
 
-enum { MAX_SAMPLE_ITEMS = 20000, MIN_SAMPLE_ITEMS = 2000, SAMPLE_SECONDS = 5 };
+enum { MAX_SAMPLE_ITEMS = 20000, MIN_SAMPLE_ITEMS = 2000, SAMPLE_SECONDS = 5, FEW_ITEMS = 200 };
 
 /* The table's statistics may be hours old, so a sample that was sized by them is also ended by the clock. */
 enum { SAMPLE_CUTOFF_MS = 10000 };
@@ -39,11 +39,11 @@ struct gsi_item_sampler *gsi_item_sampler_new(struct gsi_paced_table *paced, str
         .paced = paced, .skimmer = stats->skimmer, .on_item = on_item, .user = sampler};
     sampler->task = gsi_client_task(paced->client);
     sampler->stats = stats;
-    stats->sampled = depth == GSI_SAMPLE_SOME;
+    stats->sampled = depth <= GSI_SAMPLE_SOME;
     if (depth == GSI_SAMPLE_UNIQUE)
         sampler->keys = gsi_spill_new(sampler->task);
-    if (depth == GSI_SAMPLE_SOME) {
-        spec.sample_items = sample_size(paced);
+    if (stats->sampled) {
+        spec.sample_items = depth == GSI_SAMPLE_FEW ? FEW_ITEMS : sample_size(paced);
         sampler->cutoff_ms = gsi_task_now_ms(sampler->task) + SAMPLE_CUTOFF_MS;
     }
     sampler->scan = gsi_scan_new(&spec);
@@ -100,4 +100,20 @@ static bool find_collisions(struct gsi_item_sampler *sampler)
 bool gsi_item_sampler_step(struct gsi_item_sampler *sampler)
 {
     return read_items(sampler) && find_collisions(sampler);
+}
+
+bool gsi_item_peek_step(struct gsi_item_peek *peek, struct gsi_paced_table *paced)
+{
+    if (!peek->stats) {
+        peek->stats = gsi_item_stats_new(paced->table, paced->table, NULL, false);
+        peek->sampler = gsi_item_sampler_new(paced, peek->stats, GSI_SAMPLE_FEW);
+    }
+    return gsi_item_sampler_step(peek->sampler);
+}
+
+void gsi_item_peek_free(struct gsi_item_peek *peek)
+{
+    gsi_item_sampler_free(peek->sampler);
+    gsi_item_stats_free(peek->stats);
+    *peek = (struct gsi_item_peek){0};
 }

@@ -6,6 +6,7 @@
 #include "stats/item_stats.h"
 
 enum gsi_sample_depth {
+    GSI_SAMPLE_FEW,
     GSI_SAMPLE_SOME,
     GSI_SAMPLE_ALL,
     GSI_SAMPLE_UNIQUE, /* all, and whether two items have the same new key */
@@ -20,5 +21,16 @@ void gsi_item_sampler_free(struct gsi_item_sampler *sampler);
 
 /* Stays true once complete. */
 bool gsi_item_sampler_step(struct gsi_item_sampler *sampler);
+
+/* A look at a few items, for what marks most of a table's if it marks any, such as signatures. It starts
+ * zeroed. */
+struct gsi_item_peek {
+    struct gsi_item_stats *stats;
+    struct gsi_item_sampler *sampler;
+};
+
+/* Stays true once complete. Borrows `paced`. */
+bool gsi_item_peek_step(struct gsi_item_peek *peek, struct gsi_paced_table *paced);
+void gsi_item_peek_free(struct gsi_item_peek *peek);
 
 #endif

@@ -5,7 +5,11 @@
 /* Bounds on the search for a misspelt name: some tables use data as attribute names. */
 enum { NAMING_ITEMS = 20000, MAX_NAMES = 2000 };
 
-/* A partition key is written out only once it has shown up this often. */
+/* What the DynamoDB Encryption Client and the Database Encryption SDK add to the items that they sign. */
+static const char *const signature_attributes[] = {"*amzn-ddb-map-sig*", "*amzn-ddb-map-desc*",
+                                                   "aws_dbe_head", "aws_dbe_foot"};
+
+/* A partition key gets an example item only once it has shown up this often. */
 enum { LABEL_HITS = 8 };
 
 struct gsi_item_stats_member {
@@ -18,7 +22,10 @@ struct gsi_item_stats_scratch {
     struct gsi_key source_key;
     struct gsi_deriver *deriver;
     bool new_lsi;
-    json_t *names; /* a set */
+    size_t signature_slots[GSI_COUNT(signature_attributes)];
+    size_t legacy_slot;
+    json_t *names;   /* a set */
+    uint64_t groups; /* of items that collide */
 
     /* For the current item. */
     struct gsi_buf source_key_json; /* empty until needed */
@@ -52,8 +59,6 @@ static void watch_key(struct gsi_item_stats *stats, struct gsi_item_stats_key *k
                       const struct gsi_key_schema *schema)
 {
     key->key = gsi_key_watch(stats->skimmer, schema);
-    key->partition = *schema;
-    key->partition.count = schema->hash_count;
     for (size_t i = 0; i < schema->count; i++) {
         const struct gsi_key_part *part = &schema->parts[i];
         if (!gsi_item_stats_attribute(stats, part->name))
@@ -75,6 +80,9 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
     scratch->source_schema = source->key;
     scratch->source_key = gsi_key_watch(stats->skimmer, &scratch->source_schema);
     scratch->names = json_object();
+    for (size_t i = 0; i < GSI_COUNT(signature_attributes); i++)
+        scratch->signature_slots[i] = gsi_skimmer_watch(stats->skimmer, signature_attributes[i]);
+    scratch->legacy_slot = gsi_skimmer_watch(stats->skimmer, "aws:rep:updateregion");
     stats->rule_count = gsi_derivation_count(derivation);
     stats->rules = gsi_alloc(stats->rule_count + 1, sizeof *stats->rules);
     for (size_t i = 0; i < stats->rule_count; i++)
@@ -120,6 +128,7 @@ void gsi_item_stats_free(struct gsi_item_stats *stats)
     gsi_problem_list_free(&stats->different);
     gsi_problem_list_free(&stats->oversized);
     gsi_problem_list_free(&stats->collisions);
+    gsi_problem_list_free(&stats->signed_items);
     gsi_skimmer_free(stats->skimmer);
     gsi_table_free(stats->table);
     free(stats->indexes);
@@ -218,15 +227,14 @@ static void count_invalid(struct gsi_item_stats_scratch *scratch, struct gsi_ite
     gsi_problem_list_add(&key->invalid, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
 }
 
-static void count_partition(struct gsi_item_stats_key *key, const struct gsi_item *item)
+/* The partition key's value may be private, so an item that has it is named instead. */
+static void count_partition(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
+                            const struct gsi_item *item)
 {
     struct gsi_heavy_hitter *candidate =
         gsi_heavy_hitters_add(&key->busiest, gsi_key_partition_id(&key->key, item));
-    if (candidate && candidate->hits == LABEL_HITS) {
-        struct gsi_key partition = key->key;
-        partition.schema = &key->partition;
-        gsi_key_json(&partition, item, &candidate->label);
-    }
+    if (candidate && candidate->hits == LABEL_HITS)
+        gsi_buf_add_span(&candidate->label, source_key_of(scratch, item));
 }
 
 static uint32_t entry_size(const struct gsi_item_stats_key *key, const struct gsi_item *item)
@@ -262,7 +270,7 @@ static uint32_t count_key(struct gsi_item_stats_scratch *scratch, struct gsi_ite
     if (scratch->is_rewritten)
         key->rewritten_units += gsi_write_units(size);
     if (key->is_new && !(key->index && key->index->local))
-        count_partition(key, item);
+        count_partition(scratch, key, item);
     return size;
 }
 
@@ -275,15 +283,15 @@ static void count_oversized(struct gsi_item_stats *stats, const struct gsi_item 
     gsi_problem_list_add(&stats->oversized, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
 }
 
-/* The payload is the old key, a NUL, which JSON text never holds, and the new key. */
-static void spill_key(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys)
+static void count_marks(struct gsi_item_stats *stats, const struct gsi_item *item)
 {
-    struct gsi_buf *payload = &stats->scratch->text;
-    payload->size = 0;
-    gsi_buf_add_span(payload, source_key_of(stats->scratch, item));
-    gsi_buf_add(payload, "", 1);
-    gsi_key_json(&stats->primary.key, item, payload);
-    gsi_spill_add(keys, gsi_key_id(&stats->primary.key, item), gsi_buf_span(payload));
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
+    bool is_signed = false;
+    for (size_t i = 0; i < GSI_COUNT(signature_attributes); i++)
+        is_signed |= item->values[scratch->signature_slots[i]].type != GSI_TYPE_NONE;
+    if (is_signed)
+        gsi_problem_list_add(&stats->signed_items, source_key_of(scratch, item), NULL);
+    stats->legacy_replicated += item->values[scratch->legacy_slot].type != GSI_TYPE_NONE;
 }
 
 void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys)
@@ -294,12 +302,13 @@ void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *ite
     scratch->source_key_json.size = 0;
     if (needs_names(stats))
         gsi_item_names(item, gather_name, scratch->names);
+    count_marks(stats, item);
 
     struct gsi_item result = derive(stats, item);
     for (size_t i = 0; i < stats->attribute_count; i++)
         count_attribute(stats, &stats->attributes[i], &result);
     if (count_key(scratch, &stats->primary, &result) && keys)
-        spill_key(stats, &result, keys);
+        gsi_spill_add(keys, gsi_key_id(&stats->primary.key, &result), source_key_of(scratch, &result));
 
     uint64_t size = result.size;
     for (size_t i = 0; i < stats->table->indexes.count; i++) {
@@ -318,16 +327,11 @@ void gsi_item_stats_add_group(struct gsi_item_stats *stats, const struct gsi_spi
         return;
     uint64_t total = stats->collisions.count + group->count - 1;
     struct gsi_buf *reason = &stats->scratch->text;
-    for (size_t i = 0; i < GSI_MIN(group->count, NAMED_IN_GROUP); i++) {
-        if (!gsi_problem_list_names_next(&stats->collisions))
-            break;
-        struct gsi_span payload = group->payloads[i];
-        struct gsi_span old_key = gsi_span_of(payload.data);
-        reason->size = 0;
-        gsi_buf_printf(reason, "one of %llu items with the new key ", (unsigned long long)group->count);
-        gsi_buf_add(reason, payload.data + old_key.size + 1, payload.size - old_key.size - 1);
-        gsi_problem_list_add(&stats->collisions, old_key, gsi_buf_text(reason));
-    }
+    reason->size = 0;
+    gsi_buf_printf(reason, "one of %llu items with the same new key (group %llu)",
+                   (unsigned long long)group->count, (unsigned long long)++stats->scratch->groups);
+    for (size_t i = 0; i < GSI_MIN(group->count, NAMED_IN_GROUP); i++)
+        gsi_problem_list_add(&stats->collisions, group->payloads[i], gsi_buf_text(reason));
     stats->collisions.count = total;
 }
 

@@ -32,10 +32,9 @@ struct gsi_item_stats_key {
     uint64_t bytes;
     uint64_t write_units;             /* to write each eligible item once */
     uint64_t rewritten_units;         /* the part of those that is for items that the derivation changes */
-    struct gsi_heavy_hitters busiest; /* partition keys of a new key; a label is JSON */
+    struct gsi_heavy_hitters busiest; /* partition keys of a new key; a label is one item's source key */
 
     struct gsi_key key;
-    struct gsi_key_schema partition;
     bool is_new;
     bool was_used; /* an existing index that holds some item which meets the derivation's conditions */
     struct gsi_item_stats_member *projected; /* unless it projects all */
@@ -52,7 +51,9 @@ struct gsi_item_stats {
     uint64_t rewritten;                /* items that the derivation changes */
     struct gsi_problem_list different; /* hold another value than the derivation gives */
     struct gsi_problem_list oversized;
-    struct gsi_problem_list collisions; /* counts the items beyond the first of each new key */
+    struct gsi_problem_list collisions;   /* counts the items beyond the first of each new key */
+    struct gsi_problem_list signed_items; /* by a client-side encryption library */
+    uint64_t legacy_replicated;           /* items that a legacy global table has marked */
     struct gsi_item_stats_key primary;
     struct gsi_item_stats_key *indexes; /* in the order of the table's */
     struct gsi_item_stats_attribute *attributes;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "aws/arn.h"
 #include "table/converge.h"
 #include "table/refusal.h"
 
@@ -11,6 +12,7 @@ struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name)
     control->client = client;
     control->task = gsi_client_task(client);
     control->name = gsi_strdup(name);
+    control->owner = gsi_is_arn(name) ? GSI_OWNER_UNKNOWN : GSI_OWNER_CALLER;
     return control;
 }
 
@@ -20,6 +22,7 @@ void gsi_control_free(struct gsi_control *control)
         return;
     gsi_call_free(&control->describe);
     gsi_call_free(&control->update);
+    gsi_table_free(control->described);
     free(control->name);
     free(control);
 }
@@ -47,6 +50,16 @@ bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table)
     gsi_table_free(*table);
     *table = fresh;
     return true;
+}
+
+bool gsi_table_check_own(const struct gsi_table *table, const char *action, struct gsi_error *error)
+{
+    struct gsi_span account = gsi_arn_field(gsi_table_address(table), GSI_ARN_ACCOUNT);
+    return !table->in_other_account ||
+           gsi_fail(error, GSI_E_REFUSED,
+                    "%s is in account %.*s, and these credentials are another account's. To %s, use credentials "
+                    "of that account, such as a --profile that assumes a role there",
+                    table->name, (int)account.size, account.data, action);
 }
 
 bool gsi_control_was_refused(const struct gsi_control *control)

@@ -6,11 +6,11 @@
 #define GSI_TABLE_CONTROL_H
 
 #include "aws/client.h"
-#include "schema/table.h"
+#include "table/throughput.h"
 
 struct gsi_control;
 
-/* Copies `name`, which may be an ARN. */
+/* Copies `name`. If that is an ARN, the first description also finds out whether the account is the caller's. */
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name);
 void gsi_control_free(struct gsi_control *control);
 
@@ -40,6 +40,17 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
 /* Sets `*available` to whether the service has DynamoDB Streams at all. A denied permission means it has. */
 bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 
+/* Fails with GSI_E_REFUSED for a table in another account. `action` is such as "rebuild it". */
+bool gsi_table_check_own(const struct gsi_table *table, const char *action, struct gsi_error *error);
+
+/* Makes one change of capacity toward `wanted`, if it differs, and waits until that is in force. A refusal goes
+ * to `refusal` and ends the step; if that is NULL, it fails the task. */
+bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_change change,
+                              const struct gsi_table *wanted, struct gsi_table **table, struct gsi_error *refusal);
+
+/* Whether warm throughput is being raised, on the table or on a GSI. */
+bool gsi_table_is_warming(const struct gsi_table *table);
+
 /* Gives the table and its GSIs the provisioned, or else the warm, write throughput that `wanted` has for
  * them, where that differs, and waits until it is in force. Read capacity stays as it is. */
 bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
@@ -48,9 +59,10 @@ bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gs
 /* Requests the GSI, once no other change is under way, and ends when the description shows it. An index that
  * is there already must have the same definition. If the service cannot add an index at all, that is no
  * failure:
- * `*unsupported` then says so, in static text, and is otherwise NULL. */
+ * `*unsupported` then says so, in static text, and is otherwise NULL. If `full` is given, the quota of
+ * GSIs is no failure either, and sets it. */
 bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
-                           struct gsi_table **table, const char **unsupported);
+                           struct gsi_table **table, const char **unsupported, bool *full);
 
 /* Waits, however long, until the index's own status is ACTIVE. */
 bool gsi_control_await_index(struct gsi_control *control, const char *name, struct gsi_table **table);

@@ -12,6 +12,7 @@ struct index_change {
     const struct gsi_index *definition; /* NULL for a deletion */
     unsigned drop_flags;
     const char **unsupported;
+    bool *full; /* may be NULL */
 };
 
 bool gsi_index_is_building(const struct gsi_index *index)
@@ -135,7 +136,7 @@ static json_t *index_request(struct gsi_control *control, const struct gsi_table
     return json_pack("{s:[{s:{s:s}}]}", "GlobalSecondaryIndexUpdates", "Delete", "IndexName", change->name);
 }
 
-static enum gsi_next detect_unsupported(struct gsi_control *control, const struct gsi_table *table,
+static enum gsi_next judge_refusal(struct gsi_control *control, const struct gsi_table *table,
                                         struct gsi_error *error)
 {
     const struct index_change *change = control->wanted;
@@ -149,30 +150,33 @@ static enum gsi_next detect_unsupported(struct gsi_control *control, const struc
     else if (may_lack && table->on_demand &&
              gsi_refusal_says(error, "ValidationException", "create.provisionedThroughput"))
         *change->unsupported = "the service cannot add an index to an on-demand table";
-    else if (gsi_refusal_says(error, "LimitExceededException", "per-table limit"))
+    bool full = gsi_refusal_says(error, "LimitExceededException", "per-table limit");
+    if (full)
         gsi_error_advise(error, "Drop an index with --drop-gsi, or have the quota raised");
-    return *change->unsupported ? GSI_NEXT_DONE : GSI_NEXT_WAIT;
+    if (change->full)
+        *change->full = full;
+    return *change->unsupported || (change->full && full) ? GSI_NEXT_DONE : GSI_NEXT_WAIT;
 }
 
 static bool change_index(struct gsi_control *control, struct index_change wanted, struct gsi_table **table)
 {
     const struct gsi_table_change change = {GSI_OP_UPDATE_TABLE,
                                             .judge = wanted.definition ? judge_added : judge_dropped,
-                                            .request = index_request, .on_refusal = detect_unsupported};
+                                            .request = index_request, .on_refusal = judge_refusal};
     *wanted.unsupported = NULL;
     return gsi_converge(control, &change, &wanted, table);
 }
 
 bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
-                           struct gsi_table **table, const char **unsupported)
+                           struct gsi_table **table, const char **unsupported, bool *full)
 {
-    return change_index(control, (struct index_change){index->name, index, 0, unsupported}, table);
+    return change_index(control, (struct index_change){index->name, index, 0, unsupported, full}, table);
 }
 
 bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
                             struct gsi_table **table, const char **unsupported)
 {
-    return change_index(control, (struct index_change){name, NULL, flags, unsupported}, table);
+    return change_index(control, (struct index_change){name, NULL, flags, unsupported, NULL}, table);
 }
 
 static enum gsi_next judge_built(struct gsi_control *control, const struct gsi_table *table)

@@ -53,30 +53,62 @@ static bool may_be_busy(const struct gsi_table *table)
             gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING"));
 }
 
-bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table)
+static bool call_describe(struct gsi_control *control, const char *name)
+{
+    if (!control->describe.busy)
+        gsi_call_start_json(&control->describe, control->client, GSI_OP_DESCRIBE_TABLE, 0,
+                            json_pack("{s:s}", "TableName", name));
+    return gsi_call_poll(&control->describe);
+}
+
+/* A bare name always means the caller's own account. So an ARN is the caller's only if its bare name describes
+ * the same table. A denial shows that it is not, since the ARN was just allowed. */
+static bool find_owner(struct gsi_control *control)
 {
     struct gsi_call *call = &control->describe;
-    if (gsi_task_failed(control->task))
+    const struct gsi_table *table = control->described;
+    if (control->owner != GSI_OWNER_UNKNOWN)
+        return true;
+    if (!call_describe(control, table->name))
         return false;
-    if (!call->busy)
-        gsi_call_start_json(call, control->client, GSI_OP_DESCRIBE_TABLE, 0,
-                            json_pack("{s:s}", "TableName", control->name));
-    if (!gsi_call_poll(call))
+    if (!gsi_error_is(&call->error, "ResourceNotFoundException") && !gsi_refusal_is_denial(&call->error) &&
+        !gsi_call_ok(call))
         return false;
+    bool same = !call->error.code && gsi_json_is(call->json, "Table.TableArn", gsi_json_text(table->description, "TableArn"));
+    control->owner = same ? GSI_OWNER_CALLER : GSI_OWNER_OTHER;
+    return true;
+}
 
-    struct gsi_table *fresh = NULL;
-    if (!gsi_error_is(&call->error, "ResourceNotFoundException")) {
-        if (!gsi_call_ok(call))
+/* Leaves `described` NULL if there is no such table. */
+static bool read_description(struct gsi_control *control)
+{
+    struct gsi_call *call = &control->describe;
+    if (!call_describe(control, control->name))
+        return false;
+    if (gsi_error_is(&call->error, "ResourceNotFoundException"))
+        return true;
+    if (!gsi_call_ok(call))
+        return false;
+    control->described = gsi_table_from_description(json_object_get(call->json, "Table"), &control->task->error);
+    if (control->described)
+        return true;
+    control->task->error.code = GSI_E_NETWORK;
+    return gsi_error_wrap(&control->task->error, "DescribeTable of %s at %s", control->name,
+                          gsi_client_endpoint(control->client));
+}
+
+bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table)
+{
+    if (gsi_task_failed(control->task) || (!control->described && !read_description(control)))
+        return false;
+    if (control->described) {
+        if (!find_owner(control))
             return false;
-        fresh = gsi_table_from_description(json_object_get(call->json, "Table"), &control->task->error);
-        if (!fresh) {
-            control->task->error.code = GSI_E_NETWORK;
-            return gsi_error_wrap(&control->task->error, "DescribeTable of %s at %s", control->name,
-                                  gsi_client_endpoint(control->client));
-        }
+        control->described->in_other_account = control->owner == GSI_OWNER_OTHER;
     }
     gsi_table_free(*table);
-    *table = fresh;
+    *table = control->described;
+    control->described = NULL;
     return true;
 }
 
@@ -190,6 +222,8 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
 
 static bool finish(struct gsi_control *control)
 {
+    gsi_table_free(control->described);
+    control->described = NULL;
     gsi_call_free(&control->describe);
     gsi_call_free(&control->update);
     control->progress = (struct gsi_converge_progress){0};

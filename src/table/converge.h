@@ -30,6 +30,8 @@ struct gsi_control {
     char *name;
     struct gsi_call describe;
     struct gsi_call update;
+    enum { GSI_OWNER_UNKNOWN, GSI_OWNER_CALLER, GSI_OWNER_OTHER } owner; /* the table's account */
+    struct gsi_table *described; /* waits here while the owner is being found out */
     const void *wanted; /* gsi_converge's argument, for the functions of the change */
     struct gsi_converge_progress progress;
     uint64_t stream_since_ms; /* since when a stream that is on has been awaited, or 0 */
@@ -58,7 +60,7 @@ struct gsi_table_change {
 bool gsi_converge(struct gsi_control *control, const struct gsi_table_change *change, const void *wanted,
                   struct gsi_table **table);
 
-/* One DescribeTable, as a step. Leaves `*table` NULL if there is no such table. */
+/* Describes the table, as a step. Leaves `*table` NULL if there is no such table. */
 bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table);
 
 /* Whether the request was accepted at least this long ago. */

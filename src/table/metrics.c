@@ -19,30 +19,30 @@ struct gsi_metrics {
     uint64_t next_ms;
 };
 
-static json_t *new_query(const char *id, const char *metric, const char *stat, const char *table,
-                         const char *index)
+json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index, int period_s)
 {
+    static const char *const names[] = {[GSI_METRIC_READS] = "ConsumedReadCapacityUnits",
+        [GSI_METRIC_WRITES] = "ConsumedWriteCapacityUnits", [GSI_METRIC_BACKFILL] = "OnlineIndexPercentageProgress"};
     json_t *dimensions = json_pack("[{s:s, s:s}]", "Name", "TableName", "Value", table);
     if (index)
         json_array_append_new(dimensions,
                               json_pack("{s:s, s:s}", "Name", "GlobalSecondaryIndexName", "Value", index));
     return json_pack("{s:s, s:{s:{s:s, s:s, s:o}, s:i, s:s}}", "Id", id, "MetricStat", "Metric", "Namespace",
-                     "AWS/DynamoDB", "MetricName", metric, "Dimensions", dimensions, "Period", PERIOD_S,
-                     "Stat", stat);
+                     "AWS/DynamoDB", "MetricName", names[metric], "Dimensions", dimensions, "Period", period_s, "Stat", metric == GSI_METRIC_BACKFILL ? "Maximum" : "Sum");
 }
 
-struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const char *table, const char *index)
+struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const struct gsi_table *table, const char *index)
 {
     struct gsi_metrics *metrics = gsi_alloc(1, sizeof *metrics);
     metrics->client = client;
-    metrics->queries =
-        json_pack("[o, o]", new_query("reads", "ConsumedReadCapacityUnits", "Sum", table, NULL),
-                  new_query("writes", "ConsumedWriteCapacityUnits", "Sum", table, NULL));
-    if (index)
-        json_array_append_new(metrics->queries, new_query("backfill", "OnlineIndexPercentageProgress",
-                                                          "Maximum", table, index));
+    metrics->queries = json_pack("[o, o, o*]", gsi_metrics_query("reads", GSI_METRIC_READS, table->name, NULL, PERIOD_S),
+        gsi_metrics_query("writes", GSI_METRIC_WRITES, table->name, NULL, PERIOD_S),
+        index ? gsi_metrics_query("backfill", GSI_METRIC_BACKFILL, table->name, index, PERIOD_S) : NULL);
     metrics->usage = (struct gsi_usage){-1, -1, -1};
-    metrics->first_ms = gsi_task_now_ms(gsi_client_task(client)) + FIRST_ANSWER_MS;
+    if (table->in_other_account) /* CloudWatch would answer for the caller's own table of that name */
+        metrics->next_ms = UINT64_MAX;
+    else
+        metrics->first_ms = gsi_task_now_ms(gsi_client_task(client)) + FIRST_ANSWER_MS;
     return metrics;
 }
 
@@ -55,11 +55,11 @@ void gsi_metrics_free(struct gsi_metrics *metrics)
     free(metrics);
 }
 
-static json_t *new_request(const struct gsi_metrics *metrics)
+json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int window_s)
 {
-    json_int_t end_s = ((json_int_t)gsi_client_time(metrics->client) / PERIOD_S + 1) * PERIOD_S;
-    return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", metrics->queries, "StartTime",
-                     end_s - WINDOW_S, "EndTime", end_s, "ScanBy", "TimestampDescending");
+    json_int_t end_s = ((json_int_t)gsi_client_time(client) / PERIOD_S + 1) * PERIOD_S;
+    return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", queries, "StartTime",
+                     end_s - window_s, "EndTime", end_s, "ScanBy", "TimestampDescending");
 }
 
 /* Negative if there are no values. */
@@ -101,7 +101,7 @@ bool gsi_metrics_step(struct gsi_metrics *metrics)
     if (!call->busy && gsi_task_reached(task, metrics->next_ms)) {
         metrics->next_ms = gsi_task_now_ms(task) + PERIOD_S * 1000;
         gsi_call_start_json(call, metrics->client, GSI_OP_GET_METRIC_DATA, GSI_CALL_OPTIONAL,
-                            new_request(metrics));
+                            gsi_metrics_request(metrics->client, metrics->queries, WINDOW_S));
     }
     return gsi_task_reached(task, metrics->first_ms);
 }

@@ -9,7 +9,6 @@ struct gsi_optional_call {
     /* The caller may set these after adding it. */
     bool follows;                       /* goes only once the one before it has succeeded */
     const char *harmless;               /* an error type that counts as an empty reply */
-    bool (*ready)(const json_t *reply); /* the call is repeated until this holds */
 
     enum gsi_op op;
     json_t *request;

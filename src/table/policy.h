@@ -15,6 +15,7 @@ void gsi_policy_ask_stream(struct gsi_reading *reading);
 json_t *gsi_policy_value(const struct gsi_reading *reading);
 void gsi_policy_describe(const json_t *value, struct gsi_buf *out);
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
+bool gsi_policy_covers(const json_t *present, const json_t *wanted);
 void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
 
 #endif

@@ -1,14 +1,54 @@
 #include "table/replicas.h"
 
+#include "aws/arn.h"
+
+/* A table with one Region may list itself. */
+static bool lists_other_region(const json_t *replicas, struct gsi_span own)
+{
+    for (size_t i = 0; i < json_array_size(replicas); i++)
+        if (!gsi_span_is(own, gsi_json_text(json_array_get(replicas, i), "RegionName")))
+            return true;
+    return false;
+}
+
+static struct gsi_span region_of(const struct gsi_table *table)
+{
+    return gsi_arn_field(gsi_json_text(table->description, "TableArn"), GSI_ARN_REGION);
+}
+
+bool gsi_table_has_replicas(const struct gsi_table *table)
+{
+    const json_t *replicas = gsi_json_at(table->description, "Replicas");
+    return lists_other_region(replicas, region_of(table)) ||
+           (!replicas && gsi_json_is(table->description, "GlobalTableVersion", "2017.11.29"));
+}
+
+/* A new string: the replica's ARN, or its name where that means the same table. */
+static char *address_of(const struct gsi_table *table, const json_t *listed)
+{
+    const char *arn = gsi_json_text(table->description, "TableArn");
+    struct gsi_span region = region_of(table);
+    if (*gsi_json_text(listed, "ReplicaArn"))
+        return gsi_strdup(gsi_json_text(listed, "ReplicaArn"));
+    if (!table->in_other_account)
+        return gsi_strdup(table->name);
+    return gsi_format("%.*s%s%s", (int)(region.data - arn), arn, gsi_json_text(listed, "RegionName"),
+                      region.data + region.size);
+}
+
 static void open_replica(struct gsi_replica *replica, struct gsi_client *client,
                          const struct gsi_table *table, const json_t *listed)
 {
-    const char *arn = gsi_json_text(listed, "ReplicaArn");
-    const char *address = *arn ? arn : table->name;
+    char *address = address_of(table, listed);
+    struct gsi_span account = gsi_arn_field(gsi_json_text(table->description, "TableArn"), GSI_ARN_ACCOUNT);
     replica->client = gsi_client_in_region(client, gsi_json_text(listed, "RegionName"));
     replica->control = gsi_control_new(replica->client, address);
+    replica->in_other_account =
+        table->in_other_account ||
+        (gsi_is_arn(address) && !gsi_span_equal(account, gsi_arn_field(address, GSI_ARN_ACCOUNT)));
     gsi_optional_calls_add(&replica->describe, GSI_OP_DESCRIBE_TABLE,
                            json_pack("{s:s}", "TableName", address));
+    free(address);
 }
 
 void gsi_replicas_list(struct gsi_replicas *replicas, struct gsi_client *client,
@@ -37,6 +77,13 @@ void gsi_replicas_free(struct gsi_replicas *replicas)
     }
     free(replicas->at);
     *replicas = (struct gsi_replicas){0};
+}
+
+struct gsi_table gsi_replica_view(const struct gsi_replica *replica, const struct gsi_table *table)
+{
+    struct gsi_table view = *table;
+    view.in_other_account |= replica && replica->in_other_account;
+    return view;
 }
 
 static void mark_builds(struct gsi_replica *replica, struct gsi_table *table)
@@ -69,4 +116,33 @@ bool gsi_replicas_find_builds(struct gsi_replicas *replicas, struct gsi_table *t
         done &= !replica->describe.first;
     }
     return done;
+}
+
+bool gsi_table_may_be_legacy(const struct gsi_table *table)
+{
+    const char *view = gsi_table_stream_view(table);
+    return view && strcmp(view, "NEW_AND_OLD_IMAGES") == 0 &&
+           !gsi_json_is(table->description, "GlobalTableVersion", "2019.11.21");
+}
+
+bool gsi_legacy_check_step(struct gsi_legacy_check *check, struct gsi_client *client,
+                           const struct gsi_table *table)
+{
+    struct gsi_optional_calls *calls = &check->calls;
+    if (!gsi_table_may_be_legacy(table))
+        return true;
+    if (table->in_other_account) /* the call takes no ARN */
+        gsi_optional_calls_fail(calls, gsi_strdup("the table is in another account"));
+    else if (!calls->first)
+        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_GLOBAL_TABLE,
+                               json_pack("{s:s}", "GlobalTableName", table->name))
+            ->harmless = "GlobalTableNotFoundException";
+    if (!gsi_optional_calls_step(calls, client))
+        return false;
+    const json_t *group =
+        gsi_json_at(json_array_get(calls->replies, 0), "GlobalTableDescription.ReplicationGroup");
+    check->answer = calls->problem                                ? GSI_LEGACY_UNKNOWN
+                    : lists_other_region(group, region_of(table)) ? GSI_LEGACY_YES
+                                                                  : GSI_LEGACY_NO;
+    return true;
 }

@@ -3,14 +3,18 @@
 #include <inttypes.h>
 
 #define TRACKING "TargetTrackingScalingPolicyConfiguration"
+#define SCALE_IN_SUSPENDED "DynamicScalingInSuspended"
 #define METRIC "PredefinedMetricSpecification.PredefinedMetricType"
 
 struct gsi_scaling {
     struct gsi_client *client;
-    struct gsi_table table; /* only a name and the one index */
+    enum gsi_scaling_action action;
+    struct gsi_table *table; /* with only the index in question, if there is one */
+    bool whole_table;
     struct gsi_reading reading;
     struct gsi_optional_calls writes;
     bool planned;
+    bool found; /* there is scaling to give or to remove */
 };
 
 /* A new string such as "table/orders/index/by-customer". */
@@ -106,14 +110,52 @@ void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const stru
     }
 }
 
-static void write_entry(struct gsi_optional_calls *calls, const struct gsi_table *table, const char *member,
-                        const char *kind, const json_t *entry)
+/* A new request that names one scalable target. */
+static json_t *new_dimension(const struct gsi_table *table, const char *member, const char *kind)
 {
-    json_t *dimension = json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
+    return json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
                                   resource_id(table, member), "ScalableDimension",
                                   gsi_json_format("dynamodb:%s:%sCapacityUnits",
                                                   gsi_setting_index_of(member) ? "index" : "table",
                                                   strcmp(kind, "read") == 0 ? "Read" : "Write"));
+}
+
+static bool may_scale_in(const json_t *entry)
+{
+    return json_object_get(entry, "tracking") && !gsi_json_flag(entry, "target.SuspendedState." SCALE_IN_SUSPENDED);
+}
+
+void gsi_scaling_hold(json_t *value)
+{
+    const char *member = NULL, *kind = NULL;
+    json_t *entries = NULL, *entry = NULL;
+    json_object_foreach (value, member, entries)
+        json_object_foreach (entries, kind, entry)
+            if (may_scale_in(entry))
+                json_object_set_new(gsi_json_object_in(gsi_json_object_in(entry, "target"), "SuspendedState"),
+                                    SCALE_IN_SUSPENDED, json_true());
+}
+
+void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *target, const char *region, json_t *commands)
+{
+    const char *member = NULL, *kind = NULL;
+    json_t *entries = NULL, *entry = NULL;
+    json_object_foreach ((json_t *)value, member, entries)
+        json_object_foreach (entries, kind, entry) {
+            json_t *dimension = new_dimension(target, member, kind);
+            if (may_scale_in(entry))
+                json_array_append_new(commands, gsi_json_format(
+                    "aws application-autoscaling register-scalable-target --region %s --service-namespace dynamodb "
+                    "--resource-id %s --scalable-dimension %s --suspended-state " SCALE_IN_SUSPENDED "=false",
+                    region, gsi_json_text(dimension, "ResourceId"), gsi_json_text(dimension, "ScalableDimension")));
+            json_decref(dimension);
+        }
+}
+
+static void write_entry(struct gsi_optional_calls *calls, const struct gsi_table *table, const char *member,
+                        const char *kind, const json_t *entry)
+{
+    json_t *dimension = new_dimension(table, member, kind);
     json_t *target = json_copy(dimension);
     json_object_update(target, json_object_get(entry, "target"));
     gsi_optional_calls_add(calls, GSI_OP_REGISTER_SCALABLE_TARGET, target);
@@ -144,16 +186,19 @@ void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_readin
                 write_entry(calls, target->table, member, kind, entry);
 }
 
-struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const char *table, const char *index)
+struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const struct gsi_table *table, const char *index,
+                                    enum gsi_scaling_action action)
 {
     static const struct gsi_setting setting = {.ask = gsi_scaling_ask, .value = gsi_scaling_value};
     struct gsi_scaling *scaling = gsi_alloc(1, sizeof *scaling);
-    struct gsi_index entry = {0};
-    scaling->client = client;
-    (void)snprintf(scaling->table.name, sizeof scaling->table.name, "%s", table);
-    (void)snprintf(entry.name, sizeof entry.name, "%s", index);
-    gsi_index_add(&scaling->table.indexes, &entry);
-    gsi_reading_start(&scaling->reading, &setting, &scaling->table);
+    *scaling = (struct gsi_scaling){client, action, gsi_table_copy(table), .whole_table = !index};
+    if (index) {
+        struct gsi_index only = {0};
+        (void)snprintf(only.name, sizeof only.name, "%s", index);
+        gsi_index_list_free(&scaling->table->indexes);
+        gsi_index_add(&scaling->table->indexes, &only);
+    }
+    gsi_reading_start(&scaling->reading, &setting, scaling->table);
     return scaling;
 }
 
@@ -163,22 +208,41 @@ void gsi_scaling_free(struct gsi_scaling *scaling)
         return;
     gsi_reading_free(&scaling->reading);
     gsi_optional_calls_free(&scaling->writes);
-    gsi_index_list_free(&scaling->table.indexes);
+    gsi_table_free(scaling->table);
     free(scaling);
 }
 
-static void plan_writes(struct gsi_scaling *scaling)
+static void plan_giving(struct gsi_scaling *scaling, const char *member)
 {
     json_t *value = scaling->reading.value;
-    struct gsi_setting_member member = gsi_setting_member(scaling->table.indexes.at[0].name);
     const char *kind = NULL;
     json_t *entry = NULL;
     json_object_foreach (json_object_get(value, "table"), kind, entry) {
         /* A run that was killed between the two calls has left a target without a policy. */
-        const json_t *own = json_object_get(json_object_get(value, member.text), kind);
+        const json_t *own = json_object_get(json_object_get(value, member), kind);
         if (!json_object_get(own, "tracking") && !json_object_get(own, "custom"))
-            write_entry(&scaling->writes, &scaling->table, member.text, kind, entry);
+            write_entry(&scaling->writes, scaling->table, member, kind, entry);
+        scaling->found = true;
     }
+}
+
+/* Deregistering a target also deletes its policies. */
+static void plan_removal(struct gsi_scaling *scaling, const char *member)
+{
+    const char *kind = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (json_object_get(scaling->reading.value, member), kind, entry) {
+        gsi_optional_calls_add(&scaling->writes, GSI_OP_DEREGISTER_SCALABLE_TARGET, new_dimension(scaling->table, member, kind))
+            ->harmless = "ObjectNotFoundException";
+        scaling->found = true;
+    }
+}
+
+static void plan_writes(struct gsi_scaling *scaling)
+{
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(scaling->table, &part);)
+        if (part.index || scaling->whole_table)
+            (scaling->action == GSI_SCALING_GIVE ? plan_giving : plan_removal)(scaling, gsi_setting_member(part.index).text);
 }
 
 bool gsi_scaling_step(struct gsi_scaling *scaling)
@@ -196,5 +260,5 @@ enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, 
     *problem = scaling->reading.calls.problem ? scaling->reading.calls.problem : scaling->writes.problem;
     if (*problem)
         return scaling->reading.calls.problem ? GSI_SCALING_UNREADABLE : GSI_SCALING_REFUSED;
-    return json_object_get(scaling->reading.value, "table") ? GSI_SCALING_GIVEN : GSI_SCALING_NONE;
+    return scaling->found ? GSI_SCALING_DONE : GSI_SCALING_NONE;
 }

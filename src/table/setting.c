@@ -10,6 +10,11 @@ void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *se
     *reading = (struct gsi_reading){.setting = setting, .table = table};
     if (setting->ask)
         setting->ask(reading);
+    /* A call by name would be answered for the caller's own table of that name. */
+    if (table->in_other_account && reading->calls.first && !setting->crosses_accounts) {
+        gsi_optional_calls_free(&reading->calls);
+        gsi_optional_calls_fail(&reading->calls, gsi_strdup("the table is in another account"));
+    }
 }
 
 bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client)

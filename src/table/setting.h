@@ -8,12 +8,15 @@
 #include "schema/table.h"
 #include "table/optional_calls.h"
 
-/* When a setting reaches the new table. Those of cutover go in this order. */
+/* When a setting reaches the new table, in order. */
 enum gsi_setting_time {
     GSI_SETTING_NEVER,
     GSI_SETTING_AT_CREATION,
-    GSI_SETTING_AT_CUTOVER,
-    GSI_SETTING_BY_UPDATE,    /* UpdateTable keeps the table busy, so it comes after the rest */
+    GSI_SETTING_WITH_CAPACITY, /* by table/capacity.h */
+    GSI_SETTING_BEFORE_PAUSE,
+    /* The rest would stop an abort, or pass copied items on to consumers. */
+    GSI_SETTING_AT_HANDOVER,
+    GSI_SETTING_BY_UPDATE,    /* UpdateTable keeps the table busy, so it comes after those */
     GSI_SETTING_AFTER_UPDATE, /* a second UpdateTable */
     GSI_SETTING_LAST,         /* a resource policy may take away the tool's own access */
 };
@@ -35,6 +38,7 @@ struct gsi_setting {
     /* Adds the calls that read it. NULL if DescribeTable shows it. */
     void (*ask)(struct gsi_reading *reading);
     enum gsi_op read_op; /* for an `ask` that several settings share */
+    bool crosses_accounts; /* its calls can be made on a table in another account */
     /* A new value from the replies. NULL or an empty object if the table does not have the setting. */
     json_t *(*value)(const struct gsi_reading *reading);
     /* Appends the value for a report. If NULL, the value's type decides: text, "on", days, or member names.
@@ -48,6 +52,10 @@ struct gsi_setting {
     /* Adds the calls that set it on the table of `target`. NULL if no call can. */
     void (*write)(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
     uint64_t write_ops; /* a GSI_OP_BIT for each operation that `write` uses */
+    /* Whether it is still being turned on. May be NULL. */
+    bool (*is_pending)(const struct gsi_reading *reading);
+    /* A new message if the service has failed to turn on some of `wanted`; else NULL. May be NULL. */
+    char *(*failure)(const struct gsi_reading *reading, const json_t *wanted);
 };
 
 #define GSI_OP_BIT(op) ((uint64_t)1 << (op))

@@ -5,14 +5,15 @@
 #include "schema/wire.h"
 #include "table/policy.h"
 #include "table/scaling.h"
+#include "table/throughput.h"
 
-/* The warm throughput of a new on-demand table, and the recovery period where none is reported. */
-enum { NEW_TABLE_WARM_READS = 12000, NEW_TABLE_WARM_WRITES = 4000, DEFAULT_RECOVERY_DAYS = 35 };
+/* The recovery period where none is reported. */
+enum { DEFAULT_RECOVERY_DAYS = 35 };
 
 /* A new request about the table, with one more member unless `value` is NULL. */
 static json_t *by_name(const struct gsi_table *table, const char *member, json_t *value)
 {
-    return json_pack("{s:s, s:o*}", "TableName", table->name, member, value);
+    return json_pack("{s:s, s:o*}", "TableName", gsi_table_address(table), member, value);
 }
 
 static json_t *by_arn(const struct gsi_table *table, const char *member, json_t *value)
@@ -67,6 +68,24 @@ static void describe_units(const json_t *value, struct gsi_buf *out)
     }
 }
 
+static json_t *provisioned_value(const struct gsi_reading *reading)
+{
+    json_t *value = json_object();
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);)
+        add_units(value, part.index, part.throughput->provisioned);
+    return value;
+}
+
+/* A new or redefined index has the capacity that was planned for it. */
+static void keep_unchanged_indexes(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
+{
+    for (size_t i = 0; i < source->indexes.count; i++) {
+        const struct gsi_index *old = &source->indexes.at[i], *kept = gsi_index_find(&target->indexes, old->name);
+        if (!kept || !gsi_index_equal(old, kept))
+            json_object_del(value, gsi_setting_member(old->name).text);
+    }
+}
+
 static json_t *caps_value(const struct gsi_reading *reading)
 {
     json_t *value = json_object();
@@ -84,13 +103,13 @@ static json_t *warm_value(const struct gsi_reading *reading)
         struct gsi_units warm = part.throughput->warm, provisioned = part.throughput->provisioned;
         add_units(value, part.index,
                   (struct gsi_units){
-                      warm.read > GSI_MAX(provisioned.read, NEW_TABLE_WARM_READS) ? warm.read : 0,
-                      warm.write > GSI_MAX(provisioned.write, NEW_TABLE_WARM_WRITES) ? warm.write : 0});
+                      warm.read > GSI_MAX(provisioned.read, GSI_NEW_TABLE_WARM_READS) ? warm.read : 0,
+                      warm.write > GSI_MAX(provisioned.write, GSI_NEW_TABLE_WARM_WRITES) ? warm.write : 0});
     }
     return value;
 }
 
-static bool warm_suffices(const json_t *present, const json_t *wanted)
+static bool has_units(const json_t *present, const json_t *wanted)
 {
     const char *member = NULL;
     const json_t *units = NULL;
@@ -242,27 +261,19 @@ static json_t *stream_value(const struct gsi_reading *reading)
     return text_or_null(gsi_table_stream_view(reading->table));
 }
 
-static bool stream_is_up(const json_t *reply)
+/* The application's first writes to the new table must reach the stream, so cutover waits for it. */
+static bool stream_is_pending(const struct gsi_reading *reading)
 {
-    return gsi_json_flag(reply, "Table.StreamSpecification.StreamEnabled") &&
-           gsi_json_is(reply, "Table.TableStatus", "ACTIVE");
+    return !gsi_json_is(reading->table->description, "TableStatus", "ACTIVE");
 }
 
-/* The application's first writes to the new table must reach the stream, so this waits for it. */
 static void stream_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    if (target->value) {
-        gsi_optional_calls_fail(
-            calls, gsi_format("%s has a %s stream", target->table->name, json_string_value(target->value)));
-        return;
-    }
-    gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
-                           by_name(target->table, "StreamSpecification",
+    if (target->value)
+        gsi_optional_calls_fail(calls, gsi_format("%s has a %s stream", target->table->name, json_string_value(target->value)));
+    else
+        gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE, by_name(target->table, "StreamSpecification",
                                    json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
-    struct gsi_optional_call *wait =
-        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_TABLE, by_name(target->table, "", NULL));
-    wait->follows = true;
-    wait->ready = stream_is_up;
 }
 
 /* Kinesis: an object of stream ARNs and their configurations. */
@@ -281,6 +292,30 @@ static json_t *kinesis_value(const struct gsi_reading *reading)
                                 json_pack("{s:O*}", precision, json_object_get(destination, precision)));
     }
     return value;
+}
+
+static bool kinesis_is_pending(const struct gsi_reading *reading)
+{
+    size_t i = 0;
+    const json_t *destination = NULL;
+    json_array_foreach (reply_at(reading, "KinesisDataStreamDestinations"), i, destination)
+        if (gsi_json_is(destination, "DestinationStatus", "ENABLING"))
+            return true;
+    return false;
+}
+
+/* An earlier failure may linger beside the entry that replaces it. */
+static char *kinesis_failure(const struct gsi_reading *reading, const json_t *wanted)
+{
+    size_t i = 0;
+    const json_t *destination = NULL;
+    json_array_foreach (reply_at(reading, "KinesisDataStreamDestinations"), i, destination) {
+        const char *arn = gsi_json_text(destination, "StreamArn");
+        if (gsi_json_is(destination, "DestinationStatus", "ENABLE_FAILED") && json_object_get(wanted, arn) &&
+            !json_object_get(reading->value, arn))
+            return gsi_format("its status is ENABLE_FAILED: %s", gsi_json_text(destination, "DestinationStatusDescription"));
+    }
+    return NULL;
 }
 
 static void kinesis_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
@@ -318,6 +353,28 @@ static json_t *insights_value(const struct gsi_reading *reading)
     return value;
 }
 
+static bool insights_is_pending(const struct gsi_reading *reading)
+{
+    size_t i = 0;
+    const json_t *reply = NULL;
+    json_array_foreach (reading->calls.replies, i, reply)
+        if (gsi_json_is(reply, "ContributorInsightsStatus", "ENABLING"))
+            return true;
+    return false;
+}
+
+static char *insights_failure(const struct gsi_reading *reading, const json_t *wanted)
+{
+    size_t i = 0;
+    const json_t *reply = NULL;
+    json_array_foreach (reading->calls.replies, i, reply) {
+        struct gsi_setting_member member = gsi_setting_member(gsi_json_text(reply, "IndexName"));
+        if (gsi_json_is(reply, "ContributorInsightsStatus", "FAILED") && json_object_get(wanted, member.text))
+            return gsi_format("its status for %s is FAILED: %s", member.text, gsi_json_text(reply, "FailureException.ExceptionDescription"));
+    }
+    return NULL;
+}
+
 static void insights_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
     const char *member = NULL;
@@ -333,26 +390,26 @@ static void insights_write(struct gsi_optional_calls *calls, const struct gsi_re
 }
 
 const struct gsi_setting gsi_setting_table[GSI_SETTING_COUNT] = {
-    [GSI_SETTING_BILLING] = {"billing mode", GSI_SETTING_AT_CREATION, .value = billing_value},
-    [GSI_SETTING_CAPS] = {"on-demand caps", GSI_SETTING_AT_CREATION, .value = caps_value,
-                          .describe = describe_units, .adapt = gsi_setting_keep_shared},
-    [GSI_SETTING_WARM] =
-        {"warm throughput", GSI_SETTING_NEVER,
-         "pre-warming is billed, so it is left to you: aws dynamodb update-table --warm-throughput",
-         .value = warm_value, .describe = describe_units, .adapt = gsi_setting_keep_shared,
-         .suffices = warm_suffices},
+    [GSI_SETTING_BILLING] = {"billing mode", GSI_SETTING_WITH_CAPACITY, .value = billing_value},
+    [GSI_SETTING_PROVISIONED] = {"provisioned capacity", GSI_SETTING_WITH_CAPACITY, .value = provisioned_value,
+       .describe = describe_units, .adapt = keep_unchanged_indexes, .suffices = has_units},
+    [GSI_SETTING_CAPS] = {"on-demand caps", GSI_SETTING_WITH_CAPACITY, .value = caps_value,
+                          .describe = describe_units, .adapt = keep_unchanged_indexes},
+    [GSI_SETTING_WARM] = {"warm throughput", GSI_SETTING_WITH_CAPACITY,
+         "pre-warming is billed, so cutover buys only as much as the source's peak of the last day needs",
+         .value = warm_value, .describe = describe_units, .adapt = keep_unchanged_indexes, .suffices = has_units},
     [GSI_SETTING_INDEXES] = {"indexes", GSI_SETTING_AT_CREATION, "all but any that are dropped",
                              .value = indexes_value, .adapt = gsi_setting_keep_shared},
     [GSI_SETTING_VECTOR_INDEXES] = {"vector indexes", GSI_SETTING_AT_CREATION, .value = vector_indexes_value},
     [GSI_SETTING_ENCRYPTION] = {"encryption key", GSI_SETTING_AT_CREATION, .value = encryption_value},
     [GSI_SETTING_CLASS] = {"table class", GSI_SETTING_AT_CREATION, .value = class_value},
-    [GSI_SETTING_TAGS] = {"tags", GSI_SETTING_AT_CUTOVER, .ask = tags_ask, .value = tags_value,
+    [GSI_SETTING_TAGS] = {"tags", GSI_SETTING_BEFORE_PAUSE, .ask = tags_ask, .crosses_accounts = true, .value = tags_value,
                           .describe = describe_tags, .write = tags_write,
                           .write_ops = GSI_OP_BIT(GSI_OP_TAG_RESOURCE)},
-    [GSI_SETTING_TTL] = {"time to live", GSI_SETTING_AT_CUTOVER, .ask = ask_by_name,
+    [GSI_SETTING_TTL] = {"time to live", GSI_SETTING_BEFORE_PAUSE, .ask = ask_by_name,
                          .read_op = GSI_OP_DESCRIBE_TIME_TO_LIVE, .value = ttl_value, .write = ttl_write,
                          .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TIME_TO_LIVE)},
-    [GSI_SETTING_RECOVERY] = {"point-in-time recovery", GSI_SETTING_AT_CUTOVER,
+    [GSI_SETTING_RECOVERY] = {"point-in-time recovery", GSI_SETTING_BEFORE_PAUSE,
                               "earlier history stays with the old table", .ask = ask_by_name,
                               .read_op = GSI_OP_DESCRIBE_CONTINUOUS_BACKUPS, .value = recovery_value,
                               .write = recovery_write,
@@ -361,29 +418,30 @@ const struct gsi_setting gsi_setting_table[GSI_SETTING_COUNT] = {
                                 .write = protection_write, .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE)},
     [GSI_SETTING_STREAM] = {"stream", GSI_SETTING_AFTER_UPDATE,
                             "consumers must move to the new table's stream", .value = stream_value,
-                            .write = stream_write,
-                            .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE) | GSI_OP_BIT(GSI_OP_DESCRIBE_TABLE)},
+                            .write = stream_write, .is_pending = stream_is_pending,
+                            .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE)},
     [GSI_SETTING_POLICY] = {"resource policy", GSI_SETTING_LAST, "its ARNs are rewritten for the new table",
                             .ask = gsi_policy_ask, .value = gsi_policy_value, .describe = gsi_policy_describe,
-                            .adapt = gsi_policy_adapt, .write = gsi_policy_write,
+                            .adapt = gsi_policy_adapt, .suffices = gsi_policy_covers, .write = gsi_policy_write,
                             .write_ops = GSI_OP_BIT(GSI_OP_PUT_RESOURCE_POLICY)},
     [GSI_SETTING_STREAM_POLICY] = {"stream's resource policy", GSI_SETTING_NEVER,
                                    "attach it to the new stream when you move the consumers",
                                    .ask = gsi_policy_ask_stream, .value = gsi_policy_value,
                                    .describe = gsi_policy_describe},
-    [GSI_SETTING_SCALING] = {"auto scaling", GSI_SETTING_AT_CUTOVER, "a new GSI gets the table's",
+    [GSI_SETTING_SCALING] = {"auto scaling", GSI_SETTING_BEFORE_PAUSE, "a new GSI gets the table's. Scale-in is suspended, or it would cut the idle table. Once the "
+"application has used the table for an hour, resume it for each target with aws application-autoscaling "
+"register-scalable-target --suspended-state DynamicScalingInSuspended=false",
                              .ask = gsi_scaling_ask, .value = gsi_scaling_value,
                              .describe = gsi_scaling_describe, .adapt = gsi_scaling_adapt,
                              .write = gsi_scaling_write,
                              .write_ops = GSI_OP_BIT(GSI_OP_REGISTER_SCALABLE_TARGET) |
-                                          GSI_OP_BIT(GSI_OP_PUT_SCALING_POLICY)},
-    [GSI_SETTING_KINESIS] = {"Kinesis destination", GSI_SETTING_AT_CUTOVER,
-                             "it takes minutes to become active, and misses writes until then",
+                                          GSI_OP_BIT(GSI_OP_PUT_SCALING_POLICY) | GSI_OP_BIT(GSI_OP_DEREGISTER_SCALABLE_TARGET)},
+    [GSI_SETTING_KINESIS] = {"Kinesis destination", GSI_SETTING_AT_HANDOVER,
                              .ask = ask_by_name, .read_op = GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION,
-                             .value = kinesis_value, .write = kinesis_write,
+                             .value = kinesis_value, .write = kinesis_write, .is_pending = kinesis_is_pending, .failure = kinesis_failure,
                              .write_ops = GSI_OP_BIT(GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION)},
-    [GSI_SETTING_INSIGHTS] = {"Contributor Insights", GSI_SETTING_AT_CUTOVER, .ask = insights_ask,
+    [GSI_SETTING_INSIGHTS] = {"Contributor Insights", GSI_SETTING_BEFORE_PAUSE, .ask = insights_ask,
                               .value = insights_value, .adapt = gsi_setting_keep_shared,
-                              .write = insights_write,
+                              .write = insights_write, .is_pending = insights_is_pending, .failure = insights_failure,
                               .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS)},
 };

@@ -1,14 +1,14 @@
-/* Reads every setting of the source. To carry them: reads the target's, compares, and sets what differs. */
+/* Reads every setting of the source. To carry them: matches the capacity, then copies each in its turn. */
 #include "table/settings.h"
 
+#include "table/capacity.h"
+#include "table/scaling.h"
+#include "table/setting_copy.h"
 #include "table/setting_table.h"
 
 struct row {
     struct gsi_reading source;
-    struct gsi_reading target;
-    json_t *wanted;
-    bool matched; /* the target had it already */
-    struct gsi_optional_calls writes;
+    struct gsi_setting_copy copy;
 };
 
 struct gsi_settings {
@@ -17,9 +17,9 @@ struct gsi_settings {
     struct row rows[GSI_SETTING_COUNT];
     json_t *tags;
 
-    struct gsi_table *target;
-    bool compared;
-    enum gsi_setting_time time; /* of the settings that are being set */
+    enum gsi_setting_time until; /* the last time whose settings are being carried; NEVER before that */
+    struct gsi_capacity *capacity;
+    bool copies_begun;
 };
 
 struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gsi_table *table,
@@ -41,13 +41,11 @@ void gsi_settings_free(struct gsi_settings *settings)
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         struct row *row = &settings->rows[i];
         gsi_reading_free(&row->source);
-        gsi_reading_free(&row->target);
-        gsi_optional_calls_free(&row->writes);
-        json_decref(row->wanted);
+        gsi_setting_copy_free(&row->copy);
     }
     json_decref(settings->tags);
     gsi_table_free(settings->table);
-    gsi_table_free(settings->target);
+    gsi_capacity_free(settings->capacity);
     free(settings);
 }
 
@@ -101,57 +99,102 @@ void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *req
         json_object_set_new(request, "Tags", json_deep_copy(settings->tags));
 }
 
-static void begin_carrying(struct gsi_settings *settings, const struct gsi_table *target)
+/* A new value, or NULL if nothing of the source's applies to the target. */
+static json_t *adapted(const struct gsi_settings *settings, size_t id)
 {
-    settings->target = gsi_table_copy(target);
-    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
-        const struct gsi_setting *setting = &gsi_setting_table[i];
-        struct row *row = &settings->rows[i];
-        row->wanted = json_deep_copy(row->source.value);
-        if (row->wanted && setting->adapt)
-            setting->adapt(row->wanted, settings->table, target);
-        row->wanted = gsi_setting_unless_empty(row->wanted);
-        if (row->wanted)
-            gsi_reading_start(&row->target, setting, settings->target);
-    }
+    json_t *value = json_deep_copy(settings->rows[id].source.value);
+    if (value && gsi_setting_table[id].adapt)
+        gsi_setting_table[id].adapt(value, settings->table, gsi_capacity_target(settings->capacity));
+    return gsi_setting_unless_empty(value);
 }
 
-static bool compare(struct gsi_settings *settings, bool adopted)
+static void begin_copies(struct gsi_settings *settings, bool adopted)
 {
-    bool done = true;
-    for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-        done &= gsi_reading_step(&settings->rows[i].target, settings->client);
-    for (size_t i = 0; done && i < GSI_SETTING_COUNT; i++) {
-        const struct gsi_setting *setting = &gsi_setting_table[i];
-        struct row *row = &settings->rows[i];
-        if (!row->wanted)
-            continue;
-        row->matched =
-            (setting->suffices ? setting->suffices : gsi_setting_covers)(row->target.value, row->wanted);
-        if (!row->matched && !adopted && setting->write)
-            setting->write(&row->writes, &row->target, row->wanted);
+    for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        json_t *wanted = gsi_setting_table[i].time <= settings->until ? adapted(settings, i) : NULL;
+        if (i == GSI_SETTING_SCALING && !adopted)
+            gsi_scaling_hold(wanted);
+        gsi_setting_copy_free(&settings->rows[i].copy);
+        if (wanted)
+            gsi_setting_copy_start(&settings->rows[i].copy, &gsi_setting_table[i],
+                                   gsi_capacity_target(settings->capacity), wanted, !adopted);
     }
-    return done;
+    settings->copies_begun = true;
+}
+
+/* A setting is written once those of earlier times are. The last also waits until they have been read back.
+ */
+static bool step_copies(struct gsi_settings *settings)
+{
+    bool written = true, ended = true;
+    for (enum gsi_setting_time time = 0; time <= settings->until; time++) {
+        bool its_turn = time == GSI_SETTING_LAST ? ended : written;
+        for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+            struct gsi_setting_copy *copy = &settings->rows[i].copy;
+            if (gsi_setting_table[i].time != time || !copy->stage)
+                continue;
+            gsi_setting_copy_step(copy, settings->client, its_turn);
+            written &= copy->stage > GSI_COPY_WRITING;
+            ended &= copy->stage > GSI_COPY_READING_BACK;
+        }
+    }
+    return ended;
+}
+
+static bool carry_until(struct gsi_settings *settings, enum gsi_setting_time until,
+                        const struct gsi_table *target, bool adopted)
+{
+    if (!gsi_settings_read(settings))
+        return false;
+    if (settings->until < until) {
+        enum gsi_capacity_scope scope = until == GSI_SETTING_LAST ? GSI_CAPACITY_ADD : GSI_CAPACITY_MATCH;
+        gsi_capacity_free(settings->capacity);
+        settings->capacity = gsi_capacity_new(settings->client, settings->table, settings->client, target,
+                                              adopted ? GSI_CAPACITY_COMPARE : scope);
+        settings->until = until;
+        settings->copies_begun = false;
+    }
+    if (!gsi_capacity_step(settings->capacity))
+        return false;
+    if (!settings->copies_begun)
+        begin_copies(settings, adopted);
+    return step_copies(settings);
+}
+
+bool gsi_settings_prepare(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
+{
+    return carry_until(settings, GSI_SETTING_BEFORE_PAUSE, target, adopted);
 }
 
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
 {
-    if (!gsi_settings_read(settings))
-        return false;
-    if (!settings->target)
-        begin_carrying(settings, target);
-    if (!settings->compared)
-        settings->compared = compare(settings, adopted);
-    while (settings->compared && settings->time <= GSI_SETTING_LAST) {
-        bool done = true;
-        for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-            if (gsi_setting_table[i].time == settings->time)
-                done &= gsi_optional_calls_step(&settings->rows[i].writes, settings->client);
-        if (!done)
-            return false;
-        settings->time++;
-    }
-    return settings->compared;
+    return carry_until(settings, GSI_SETTING_LAST, target, adopted);
+}
+
+const char *gsi_settings_shortfall(const struct gsi_settings *settings)
+{
+    return gsi_capacity_shortfall(settings->capacity);
+}
+
+/* Whether the target has the setting, or some of it, from the tool. */
+static bool was_given(const struct gsi_setting_copy *copy)
+{
+    return copy->may_write && (copy->stage == GSI_COPY_CARRIED || copy->writes.replies);
+}
+
+void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo)
+{
+    if (!was_given(&settings->rows[GSI_SETTING_SCALING].copy))
+        return;
+    const struct gsi_table *target = gsi_capacity_target(settings->capacity);
+    json_t *value = adapted(settings, GSI_SETTING_SCALING), *commands = json_array();
+    gsi_scaling_list_releases(value, target, gsi_client_region(settings->client), commands);
+    for (size_t i = 0; i < json_array_size(commands); i++)
+        json_array_append_new(
+            todo, gsi_json_format("Once the application has used %s for an hour, resume scale-in: %s",
+                                  target->name, json_string_value(json_array_get(commands, i))));
+    json_decref(commands);
+    json_decref(value);
 }
 
 /* NULL if the target has the setting, or will have it. */
@@ -159,18 +202,23 @@ static const char *why_not_carried(const struct gsi_settings *settings, size_t i
 {
     static const char left_alone[] = "the target existed already, and its settings are left as they are";
     const struct gsi_setting *setting = &gsi_setting_table[id];
-    const struct row *row = &settings->rows[id];
-    if (row->matched)
+    const struct gsi_setting_copy *copy = &settings->rows[id].copy;
+    bool tried = settings->copies_begun && setting->time <= settings->until;
+    if (copy->stage == GSI_COPY_CARRIED)
         return NULL;
-    if (setting->time == GSI_SETTING_NEVER)
+    if (setting->time == GSI_SETTING_NEVER || (!tried && !adopted && id == GSI_SETTING_WARM))
         return setting->remark;
-    if (settings->time <= GSI_SETTING_LAST)
+    if (!tried)
         return adopted && id != GSI_SETTING_INDEXES ? left_alone : NULL;
-    if (!row->wanted)
-        return "it applied only to indexes that were dropped";
+    if (!copy->stage)
+        return "it applied only to indexes that were dropped or redefined";
+    if (copy->problem)
+        return copy->problem;
     if (adopted)
-        return row->target.calls.problem ? row->target.calls.problem : left_alone;
-    return setting->write ? row->writes.problem : "the new table does not have it";
+        return left_alone;
+    if (setting->time == GSI_SETTING_WITH_CAPACITY && gsi_capacity_refusal(settings->capacity))
+        return gsi_capacity_refusal(settings->capacity);
+    return id == GSI_SETTING_WARM ? setting->remark : "the new table does not have it";
 }
 
 static void describe_value(const json_t *value, struct gsi_buf *out)
@@ -185,34 +233,41 @@ static void describe_value(const json_t *value, struct gsi_buf *out)
         gsi_buf_add_text(out, json_is_true(value) ? "on" : json_string_value(value));
 }
 
+/* Returns the status. */
+static const char *describe_row(const struct gsi_settings *settings, size_t id, bool adopted,
+                                struct gsi_buf *out)
+{
+    const struct gsi_setting *setting = &gsi_setting_table[id];
+    const struct row *row = &settings->rows[id];
+    if (!row->source.value) {
+        gsi_buf_add_text(out, row->source.calls.problem);
+        return "unreadable";
+    }
+    const char *reason = why_not_carried(settings, id, adopted);
+    const json_t *value = row->copy.wanted ? row->copy.wanted : row->source.value;
+    (setting->describe ? setting->describe : describe_value)(value, out);
+    if (reason)
+        gsi_buf_printf(out, "; %s", reason);
+    /* A remark is about what the tool sets, even if only in part. */
+    bool set_by_tool = reason ? was_given(&row->copy) : !adopted && setting->time != GSI_SETTING_NEVER;
+    if (set_by_tool && setting->remark)
+        gsi_buf_printf(out, "; %s", setting->remark);
+    return reason ? "not_carried" : "carried";
+}
+
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)
 {
     json_t *report = json_array();
-    struct gsi_buf detail = {0};
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
-        const struct gsi_setting *setting = &gsi_setting_table[i];
-        const struct row *row = &settings->rows[i];
-        const char *status = "unreadable";
-        detail.size = 0;
-        if (row->source.value) {
-            const char *reason = why_not_carried(settings, i, adopted);
-            const char *remark = reason                               ? reason
-                                 : setting->time != GSI_SETTING_NEVER ? setting->remark
-                                                                      : NULL;
-            status = reason ? "not_carried" : "carried";
-            (setting->describe ? setting->describe
-                               : describe_value)(row->wanted ? row->wanted : row->source.value, &detail);
-            if (remark)
-                gsi_buf_printf(&detail, "; %s", remark);
-        } else if (row->source.calls.problem) {
-            gsi_buf_add_text(&detail, row->source.calls.problem);
-        } else {
+        if (!settings->rows[i].source.value && !settings->rows[i].source.calls.problem)
             continue;
-        }
-        json_array_append_new(report, json_pack("{s:s, s:s, s:o}", "name", setting->name, "status", status,
-                                                "detail", gsi_json_format("%s", gsi_buf_text(&detail))));
+        struct gsi_buf detail = {0};
+        const char *status = describe_row(settings, i, adopted, &detail);
+        json_array_append_new(report,
+                              json_pack("{s:s, s:s, s:o}", "name", gsi_setting_table[i].name, "status",
+                                        status, "detail", gsi_json_format("%s", gsi_buf_text(&detail))));
+        gsi_buf_free(&detail);
     }
-    gsi_buf_free(&detail);
     return report;
 }
 
@@ -230,6 +285,7 @@ void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_
 
 void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT])
 {
+    ops[GSI_OP_UPDATE_TABLE] |= !adopted; /* the source's capacity may change before cutover */
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         const struct gsi_reading *source = &settings->rows[i].source;
         if (!source->value && !source->calls.problem)
@@ -248,5 +304,13 @@ void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_
         return;
     ops[GSI_OP_DESCRIBE_SCALABLE_TARGETS] = ops[GSI_OP_DESCRIBE_SCALING_POLICIES] = true;
     if (json_object_get(scaling->value, "table") || !scaling->calls.replies || scaling->calls.problem)
-        ops[GSI_OP_REGISTER_SCALABLE_TARGET] = ops[GSI_OP_PUT_SCALING_POLICY] = true;
+        ops[GSI_OP_REGISTER_SCALABLE_TARGET] = ops[GSI_OP_PUT_SCALING_POLICY] =
+            ops[GSI_OP_DEREGISTER_SCALABLE_TARGET] = true;
+}
+
+void gsi_settings_drop_ops(const struct gsi_settings *settings, const char *index, bool ops[GSI_OP_COUNT])
+{
+    const struct gsi_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
+    if (json_object_get(scaling->value, gsi_setting_member(index).text) || scaling->calls.problem)
+        ops[GSI_OP_DEREGISTER_SCALABLE_TARGET] = true;
 }

@@ -37,11 +37,29 @@ const char *gsi_settings_tag(const struct gsi_settings *settings, const char *ke
 /* Adds to CreateTable's input what is safe during a copy. */
 void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *request);
 
-/* Sets the other settings on `target`; a step, safe to repeat after a kill. A setting that cannot be set is
- * not carried, which is no failure. An `adopted` target is only compared, never changed. */
+/* Carrying the rest to `target` takes two steps, each of which stays true. Both are safe to repeat in a new
+ * run. A setting that cannot be set is not carried, which is no failure. An `adopted` target is only
+ * compared, never changed. The table given to gsi_settings_new should be freshly described, since its
+ * capacity counts. */
+
+/* What can be done while the copy is still being kept current, and leaves the rebuild abortable: capacity,
+ * tags, time to live, recovery, auto scaling and Contributor Insights. It can take many minutes. */
+bool gsi_settings_prepare(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
+
+/* What has to wait for the hand-over: Kinesis, deletion protection, the stream and the resource policy.
+ * Before those it does whatever gsi_settings_prepare would, except that it never takes capacity away. Neither
+ * table may have one of the tool's own streams in its description. */
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
 
-/* A new array for a report's "settings": what will be carried or, after gsi_settings_carry, what was. */
+/* After either: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
+const char *gsi_settings_shortfall(const struct gsi_settings *settings);
+
+/* After either: appends to a report's "todo" the commands that let the target scale in again, if it is held.
+ */
+void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo);
+
+/* A new array for a report's "settings": what was carried and, of what has not been tried yet, what will be.
+ */
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted);
 
 /* For an IAM policy, once the settings are read. Each sets ops[op] for the operations that are called, and
@@ -49,9 +67,11 @@ json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted);
 
 /* By gsi_settings_read, on the table. GetResourcePolicy is also called on its stream. */
 void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);
-/* By gsi_settings_carry, on the target. */
+/* By both steps of carrying, and by removing auto scaling after an abort, on the target. */
 void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT]);
-/* When a GSI that is added in place gets the table's auto scaling. */
+/* When a GSI that is added in place gets the table's auto scaling, and loses it if it is cancelled. */
 void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);
+/* When a GSI is dropped in place, and its auto scaling removed. */
+void gsi_settings_drop_ops(const struct gsi_settings *settings, const char *index, bool ops[GSI_OP_COUNT]);
 
 #endif

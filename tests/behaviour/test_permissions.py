@@ -4,6 +4,7 @@ import fnmatch
 import json
 
 from support import faults, index, order
+from support.scaling import scale
 from support.scenes import ABORT, CUTOVER, STATUS, SYNC
 
 PREFIXES = {"monitoring": "cloudwatch"}
@@ -14,6 +15,8 @@ LSI = ("orders", "--lsi", "by-time=created:N")
 def resource(call, account):
     if call.service != "dynamodb":
         return "*"
+    if "GlobalTableName" in call.json:
+        return f"arn:aws:dynamodb::{account}:global-table/{call.json['GlobalTableName']}"
     arn = f"arn:aws:dynamodb:{call.region}:{account}:table/{call.table}"
     if "IndexName" in call.json:
         return f"{arn}/index/{call.json['IndexName']}"
@@ -124,6 +127,16 @@ def test_kinesis_grants_name_the_stream_where_it_is_known(db, tool, proxy):
     describing = {("DescribeStream", arn), ("DescribeStreamSummary", arn)}
     assert kinesis(*LSI) == describing | {("PutRecords", arn), ("ListStreams", "*")}
     assert kinesis("orders", "--gsi", "new=status") == describing
+
+
+def test_a_drop_with_auto_scaling_on_a_table_that_may_be_global(db, tool, proxy):
+    db.create("orders", 5, gsis=[index("old", "status:S")], capacity=(50, 50), stream="NEW_AND_OLD_IMAGES")
+    scale(db, "orders/index/old")
+    without_unreadable_settings(proxy)
+    grants = grants_of(tool, "orders", "--drop-gsi", "old")
+    tool.run("apply", "orders", "--drop-gsi", "old", "--yes")
+    assert proxy.count("DeregisterScalableTarget") and proxy.count("DescribeGlobalTable")
+    assert unused(grants, proxy) == {"DescribeGlobalTable orders"}  # AWS checks the table's ARN as well
 
 
 def test_abort_may_compare_both_tables(db, tool):

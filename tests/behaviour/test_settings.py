@@ -5,19 +5,11 @@ import json
 import pytest
 from support import faults, index
 from support.scaling import KINDS, scale, scaling_of
-from support.scenes import CUTOVER, LIVE, OFFLINE
+from support.scenes import CUTOVER, LIVE, OFFLINE, detail, statuses
 
 TAGS = [{"Key": f"team-{n}", "Value": str(n)} for n in range(23)]
 KINESIS = "arn:aws:kinesis:us-east-1:111122223333:stream/changes"
 INSIGHTS = "DescribeContributorInsights"
-
-
-def statuses(report):
-    return {each["name"]: each["status"] for each in report["settings"]}
-
-
-def detail(report, name):
-    return next(each["detail"] for each in report["settings"] if each["name"] == name)
 
 
 def expire_by(db, table, attribute):
@@ -65,7 +57,11 @@ def test_settings_that_would_disturb_the_copy_wait_for_cutover(db, tool, proxy):
     db.client.put_resource_policy(ResourceArn=arn, Policy=json.dumps(policy(arn)))
     recovery = {"PointInTimeRecoveryStatus": "ENABLED", "RecoveryPeriodInDays": 7}
     backups = {"ContinuousBackupsDescription": {"PointInTimeRecoveryDescription": recovery}}
-    proxy.on("DescribeContinuousBackups", faults.answer(backups), table="orders")
+    proxy.on(  # moto forgets the period
+        "DescribeContinuousBackups",
+        faults.answer(backups),
+        when=lambda call: call.table == "orders" or proxy.count("UpdateContinuousBackups"),
+    )
     proxy.on("UpdateContinuousBackups", faults.error("ContinuousBackupsUnavailableException"), times=2)
     owner = {"Key": "aws:cloudformation:stack-name", "Value": "shop"}
     proxy.on("ListTagsOfResource", faults.edit(lambda page: page["Tags"].append(owner)), table="orders")
@@ -108,42 +104,76 @@ def test_auto_scaling_follows_each_index_and_a_new_one_gets_the_tables(db, tool)
     expected = {"own": own, "fixed": {}, "old": {}, "by-time": {}, "new": KINDS}
     assert {name: scaling_of(db, f"orders_v2/index/{name}") for name in expected} == expected
 
+    # Scale-in would cut the table before the application has moved.
+    targets = db.service("application-autoscaling").describe_scalable_targets(ServiceNamespace="dynamodb")
+    for each in targets["ScalableTargets"]:
+        held = each.get("SuspendedState", {}).get("DynamicScalingInSuspended", False)
+        assert held == ("orders_v2" in each["ResourceId"])
+    assert "DynamicScalingInSuspended=false" in detail(report, "auto scaling")
 
-def test_what_moto_lacks_is_sent_as_the_service_documents_it(db, tool, proxy):
+
+@pytest.mark.parametrize("fails", [False, True], ids=["in force", "fails after HTTP 200"])
+def test_kinesis_and_insights_are_awaited_to_their_final_status(db, tool, proxy, fails):
+    def status(call, enable, final):
+        """None until the target's setting is requested, then ENABLING for two reads, then `final`."""
+        index = call.json.get("IndexName")
+        asked = [each for each in proxy.select(enable) if each.json.get("IndexName") == index]
+        reads = [each for each in proxy.select(call.op, call.table) if each.json.get("IndexName") == index]
+        if not asked:
+            return None
+        return final if sum(each.time > asked[0].time for each in reads) > 2 else "ENABLING"
+
     def insights(call, forward):
-        on = call.table == "orders" and call.json.get("IndexName") != "quiet"
-        mode = {"ContributorInsightsMode": "THROTTLED_KEYS"} if on else {}
-        status = {"ContributorInsightsStatus": "ENABLED" if on else "DISABLED"}
-        return faults.answer({**call.json, **status, **mode})(call, forward)
+        now = "ENABLED" if call.json.get("IndexName") != "quiet" else None
+        if call.table != "orders":
+            now = status(call, "UpdateContributorInsights", "FAILED" if fails else "ENABLED")
+        found = {
+            "ContributorInsightsStatus": now or "DISABLED",
+            "FailureException": {"ExceptionDescription": "no rules left"},
+        }
+        mode = {"ContributorInsightsMode": "THROTTLED_KEYS"} if now else {}
+        return faults.answer({**call.json, **found, **mode})(call, forward)
+
+    def kinesis(call, forward):
+        now = "ACTIVE"
+        if call.table != "orders":
+            now = status(call, "EnableKinesisStreamingDestination", "ENABLE_FAILED" if fails else "ACTIVE")
+        destinations = [
+            {"StreamArn": f"{KINESIS}-old", "DestinationStatus": "DISABLED"},
+            {
+                "StreamArn": KINESIS,
+                "DestinationStatus": now or "DISABLED",
+                "DestinationStatusDescription": "no such stream",
+                **precision,
+            },
+        ]
+        return faults.answer({"KinesisDataStreamDestinations": destinations})(call, forward)
 
     db.create("orders", 5, gsis=[index("watched", "status:S"), index("quiet", "customer:S")])
     precision = {"ApproximateCreationDateTimePrecision": "MICROSECOND"}
-    destinations = [
-        {"StreamArn": f"{KINESIS}-old", "DestinationStatus": "DISABLED"},
-        {"StreamArn": KINESIS, "DestinationStatus": "ACTIVE", **precision},
-    ]
-    described = faults.answer({"KinesisDataStreamDestinations": destinations})
-    proxy.on("DescribeKinesisStreamingDestination", described, table="orders")
+    proxy.on("DescribeKinesisStreamingDestination", kinesis)
     proxy.on(INSIGHTS, insights)
     proxy.on(("EnableKinesisStreamingDestination", "UpdateContributorInsights"), faults.answer({}))
 
-    found = statuses(tool.run(*OFFLINE).json)
-    assert found["Kinesis destination"] == found["Contributor Insights"] == "carried"
+    report = tool.run(*OFFLINE).json
+    for name, cause in (("Kinesis destination", "no such stream"), ("Contributor Insights", "no rules left")):
+        assert statuses(report)[name] == ("not_carried" if fails else "carried")
+        assert (cause in detail(report, name)) == fails
     assert [call.json for call in proxy.select("EnableKinesisStreamingDestination")] == [
         {"TableName": "orders_v2", "StreamArn": KINESIS, "EnableKinesisStreamingConfiguration": precision}
     ]
     enabled = [call.json for call in proxy.select("UpdateContributorInsights")]
-    assert sorted(each.get("IndexName", "") for each in enabled) == ["", "watched"]
+    assert {each.get("IndexName", "") for each in enabled} == {"", "watched"}
     assert {each["ContributorInsightsMode"] for each in enabled} == {"THROTTLED_KEYS"}
 
 
-def test_warm_throughput_is_listed_and_not_bought(db, tool, proxy):
-    db.create("orders", 5, WarmThroughput={"ReadUnitsPerSecond": 12000, "WriteUnitsPerSecond": 30000})
+def test_a_setting_that_was_accepted_and_ignored_is_not_carried(db, tool, proxy):
+    db.create("orders", 5, DeletionProtectionEnabled=True)
+    expire_by(db, "orders", "expires")
+    proxy.on(("UpdateTimeToLive", "UpdateTable"), faults.answer({}))
     report = tool.run(*OFFLINE).json
-    assert statuses(report)["warm throughput"] == "not_carried" and "30000" in detail(
-        report, "warm throughput"
-    )
-    assert not any(b"WarmThroughput" in call.body for call in proxy.mutations())
+    for name in ("time to live", "deletion protection"):
+        assert statuses(report)[name] == "not_carried" and "does not show it" in detail(report, name)
 
 
 def test_a_role_that_lacks_a_permission_fails_nothing(db, tool, proxy):

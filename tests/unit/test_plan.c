@@ -136,7 +136,7 @@ static void quotas(void **state)
 {
     (void)state;
     expect_route(with_gsis(19, "old=all"), FLAGS("gsi", "new=b:S"), GSI_STRATEGY_IN_PLACE, 1, 0);
-    expect_error(with_gsis(20, "old=all"), FLAGS("gsi", "new=b:S"), GSI_E_USAGE, "21 GSIs");
+    expect_route(with_gsis(20, "old=all"), FLAGS("gsi", "new=b:S"), GSI_STRATEGY_IN_PLACE, 1, 0);
     expect_route(with_gsis(20, "old=all"), FLAGS("gsi", "new=b:S", "drop", "old"), GSI_STRATEGY_IN_PLACE, 1,
                  1);
     expect_route(with_gsis(25, "old=all"), FLAGS("gsi", "new=b:S"), GSI_STRATEGY_IN_PLACE, 1, 0);

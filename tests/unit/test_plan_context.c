@@ -92,7 +92,9 @@ static void a_heavy_key_is_found_among_many_light_ones(void **state)
     }
     conclude(scene);
     assert_mentions(gsi_json_text(finding(scene, "skewed_key"), "message"),
-                    "33% of its items have the partition key {\"a\":{\"S\":\"heavy\"}}");
+                    "33% of its items have the same partition key as the item "
+                    "{\"pk\":{\"S\":\"p\"},\"sk\":{\"N\":\"3014\"}}");
+    assert_null(strstr(gsi_json_text(finding(scene, "skewed_key"), "message"), "heavy"));
 }
 
 static void an_lsi_entry_counts_toward_the_size_of_its_item(void **state)

@@ -121,6 +121,21 @@ static void only_the_sources_arns_are_rewritten(void **state)
     }
 }
 
+static void a_policy_is_recognised_as_the_service_respells_it(void **state)
+{
+    (void)state;
+    json_t *sent = parse("{\"Statement\":{\"Action\":[\"a\",\"b\"],\"Resource\":[\"r\"]}}");
+    json_t *same =
+        parse("{\"Statement\":[{\"Sid\":\"other\"},{\"Resource\":\"r\",\"Action\":[\"b\",\"a\"]}]}");
+    json_t *wider = parse("{\"Statement\":[{\"Resource\":\"r\",\"Action\":[\"b\",\"a\",\"c\"]}]}");
+    assert_true(gsi_policy_covers(same, sent));
+    assert_false(gsi_policy_covers(sent, same) || gsi_policy_covers(wider, sent) ||
+                 gsi_policy_covers(NULL, sent));
+    json_decref(sent);
+    json_decref(same);
+    json_decref(wider);
+}
+
 static void a_target_may_have_more_but_not_less(void **state)
 {
     (void)state;
@@ -171,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_name_that_the_message_repeats_does_not_count),
         cmocka_unit_test(success_is_no_refusal),
         cmocka_unit_test(only_the_sources_arns_are_rewritten),
+        cmocka_unit_test(a_policy_is_recognised_as_the_service_respells_it),
         cmocka_unit_test(a_target_may_have_more_but_not_less),
         cmocka_unit_test(scaling_of_a_similar_name_is_ignored),
     };

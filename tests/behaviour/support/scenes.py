@@ -28,6 +28,14 @@ def differences(report):
     return found["missing"], found["extra"], found["different"]
 
 
+def statuses(report):
+    return {each["name"]: each["status"] for each in report["settings"]}
+
+
+def detail(report, name):
+    return next(each["detail"] for each in report["settings"] if each["name"] == name)
+
+
 def rebuild_until_in_sync(world, items=40, command=LIVE, **table):
     world.db.create("orders", items, **table)
     assert world.tool.run(*command).json["state"] == "in_sync"

@@ -25,6 +25,7 @@ class Indexes:
         self.allocate_seconds = 0
         self.backfill_seconds = 0
         self.delete_seconds = 0
+        self.quota = 20
         self.clock = clock
         self.changes = {}
 
@@ -89,6 +90,9 @@ class Indexes:
         existing = next((index for index in indexes if index["IndexName"] == name), None)
         if action == "Create" and existing:
             return Reply.error("ValidationException", "Attempting to create an index which already exists")
+        if action == "Create" and len(indexes) >= self.quota:
+            message = f"Number of global secondary indexes exceeds per-table limit of {self.quota}"
+            return Reply.error("LimitExceededException", message)
         if action == "Delete" and not existing:
             message = f"Requested resource not found: Index {name} for table {call.table}"
             return Reply.error("ResourceNotFoundException", message)

@@ -1,0 +1,88 @@
+#include "table/traffic.h"
+
+#include <stdio.h>
+
+#include "table/metrics.h"
+
+enum { PERIOD_S = 300 };
+
+struct query_id {
+    char text[32];
+};
+
+static struct query_id query_id(const struct gsi_table_part *part, enum gsi_traffic_kind kind)
+{
+    struct query_id id;
+    (void)snprintf(id.text, sizeof id.text, "%s%zu", kind == GSI_TRAFFIC_READS ? "reads" : "writes",
+                   part->next);
+    return id;
+}
+
+static void ask(struct gsi_traffic *traffic, struct gsi_client *client)
+{
+    const struct gsi_table *table = traffic->table;
+    if (table->in_other_account) {
+        gsi_optional_calls_fail(&traffic->calls, gsi_strdup("the table is in another account"));
+        return;
+    }
+    json_t *queries = json_array();
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);) {
+        json_array_append_new(queries,
+                              gsi_metrics_query(query_id(&part, GSI_TRAFFIC_READS).text, GSI_METRIC_READS,
+                                                table->name, part.index, PERIOD_S));
+        json_array_append_new(queries,
+                              gsi_metrics_query(query_id(&part, GSI_TRAFFIC_WRITES).text, GSI_METRIC_WRITES,
+                                                table->name, part.index, PERIOD_S));
+    }
+    gsi_optional_calls_add(&traffic->calls, GSI_OP_GET_METRIC_DATA,
+                           gsi_metrics_request(client, queries, GSI_TRAFFIC_HOURS * 3600));
+    json_decref(queries);
+}
+
+bool gsi_traffic_step(struct gsi_traffic *traffic, struct gsi_client *client, const struct gsi_table *table)
+{
+    if (!traffic->table) {
+        traffic->table = gsi_table_copy(table);
+        ask(traffic, client);
+    }
+    traffic->done = gsi_optional_calls_step(&traffic->calls, client);
+    return traffic->done;
+}
+
+void gsi_traffic_free(struct gsi_traffic *traffic)
+{
+    gsi_optional_calls_free(&traffic->calls);
+    gsi_table_free(traffic->table);
+    *traffic = (struct gsi_traffic){0};
+}
+
+static void add_result(struct gsi_traffic_summary *summary, const json_t *result)
+{
+    size_t i = 0;
+    const json_t *value = NULL;
+    json_array_foreach (json_object_get(result, "Values"), i, value) {
+        double at_s = json_number_value(json_array_get(json_object_get(result, "Timestamps"), i));
+        summary->known = true;
+        summary->peak_per_s = GSI_MAX(summary->peak_per_s, json_number_value(value) / PERIOD_S);
+        if (json_number_value(value) > 0 && at_s < 0x1p40)
+            summary->last_s = GSI_MAX(summary->last_s, (int64_t)GSI_MAX(at_s, 0));
+    }
+}
+
+struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, const char *index,
+                                          enum gsi_traffic_kind kind)
+{
+    struct gsi_traffic_summary summary = {0};
+    struct gsi_table_part part = {0};
+    bool found = false;
+    while (!found && traffic->done && gsi_table_next_part(traffic->table, &part))
+        found = !index || (part.index && strcmp(part.index, index) == 0);
+    size_t page = 0, i = 0;
+    const json_t *reply = NULL, *result = NULL;
+    json_array_foreach (traffic->calls.replies, page, reply)
+        json_array_foreach (json_object_get(reply, "MetricDataResults"), i, result)
+            if (found && gsi_json_is(result, "Id", query_id(&part, kind).text))
+                add_result(&summary, result);
+    summary.known &= !traffic->calls.problem; /* a later page may be missing */
+    return summary;
+}
