@@ -309,12 +309,19 @@ static bool show_or_finish(struct gsi_run *run)
     return true;
 }
 
+static bool is_offline_unasked(const struct gsi_run *run)
+{
+    return rebuilds(run) && is_fresh(run) && run->plan->offline && !run->request->offline;
+}
+
 /* Appends nothing for a change that needs no consent. */
 static void add_question(const struct gsi_run *run, struct gsi_buf *out)
 {
     const struct gsi_plan *plan = run->plan;
     const char *source = run->source.table->name;
     size_t drops = json_array_size(plan->drops);
+    if (is_offline_unasked(run))
+        gsi_buf_add_text(out, "This service has no streams, so the rebuild is offline: any write from now on may be lost. ");
     if (rebuilds(run))
         gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->name,
                        plan->offline ? ", while nothing writes to it" : "");
@@ -332,6 +339,10 @@ static bool ask_consent(struct gsi_run *run)
 {
     const struct gsi_plan_context context = context_of(run);
     struct gsi_buf question = {0};
+    if (is_offline_unasked(run) && run->request->yes)
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "this service has no streams, so a rebuild would miss any write to %s. Stop its writers, and add --offline",
+                        run->source.table->name);
     gsi_plan_add_cautions(&context, &question);
     add_question(run, &question);
     bool consented = !question.size || gsi_run_consent(run, "%s", gsi_buf_text(&question));

@@ -14,7 +14,7 @@ enum {
     /* A time limit keeps this much back for stopping, or a tenth of itself if that is less. */
     STOPPING_MS = 4000,
     SHORTEST_RELEASE_MS = 300,
-    FLOW_DEPTH = 6,
+    FLOW_DEPTH = 12,
 };
 
 struct driver {

@@ -265,7 +265,7 @@ static void check_derivation(const struct item_check *check)
     const char *consequence = "--overwrite replaces or removes it";
     if (!check->context->request->overwrite)
         consequence = gsi_plan_rebuilds(check->context)
-                          ? "it is copied as it is, unless --overwrite is given"
+                          ? "such an item is not copied, and apply exits 3, unless --overwrite is given"
                           : "it stays, and apply exits 3, unless --overwrite is given";
     if (stats->different.count)
         gsi_finding_add(check->findings, "warning", "derive_would_differ", &stats->different,

@@ -180,6 +180,15 @@ static bool begin(struct gsi_run *run)
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
 }
 
+/* Scaling outlives a table, and a later one of its name would inherit it. */
+static bool remove_scaling(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->scaling)
+        rebuild->scaling = gsi_scaling_new(run->target.client, run->target.table, NULL, GSI_SCALING_REMOVE);
+    return gsi_scaling_step(rebuild->scaling);
+}
+
 static bool delete_target(struct gsi_run *run)
 {
     return gsi_control_delete(run->target.control);
@@ -210,6 +219,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", find_tables},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
+    {"undo", remove_scaling, deletes},
     {"undo", delete_target, deletes},
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},

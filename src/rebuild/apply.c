@@ -132,6 +132,7 @@ static const struct gsi_phase live_flow[] = {
     {"verify", gsi_tables_confirm},
     {"verify", gsi_require_all_written},
     {"verify", reach_sync, is_verifying},
+    {NULL, gsi_handover_add_capacity},
     {0},
 };
 

@@ -170,6 +170,8 @@ static void free_jobs(struct gsi_rebuild *rebuild)
     gsi_copier_free(rebuild->copier);
     gsi_verifier_free(rebuild->comparison);
     gsi_audit_free(rebuild->audit);
+    gsi_scaling_free(rebuild->scaling);
+    gsi_capacity_free(rebuild->capacity);
     gsi_replication_free(rebuild->replication);
     gsi_target_watch_free(rebuild->watch);
     *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup,

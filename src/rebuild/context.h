@@ -8,6 +8,8 @@
 
 #include "rebuild/lookup.h"
 #include "replicate/audit.h"
+#include "table/capacity.h"
+#include "table/scaling.h"
 
 /* run->data of every machine of a rebuild, or the first member of it. */
 struct gsi_rebuild {
@@ -20,6 +22,8 @@ struct gsi_rebuild {
     struct gsi_target_watch *watch;
     struct gsi_verifier *comparison; /* the latest */
     struct gsi_audit *audit;
+    struct gsi_capacity *capacity;
+    struct gsi_scaling *scaling;
 
     enum gsi_replication_mode mode;  /* the replication's */
     bool skips_history;              /* the target's stream was on before the watch that is about to begin */

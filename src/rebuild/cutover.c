@@ -166,6 +166,7 @@ static const struct gsi_phase prove_flow[] = {
     {"await quiet", gsi_catch_up_settle},
     {.flow = verify_flow, .applies = needs_verification},
     {"prove", gsi_require_all_written},
+    {.flow = gsi_handover_prepare_flow},
     {.flow = close_stream_flow, .applies = owns_stream},
     {"prove", prove_by_comparison, source_lacks_proof},
     {"prove", await_doubts},

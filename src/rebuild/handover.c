@@ -4,6 +4,7 @@
 #include "engine/pointer.h"
 #include "engine/report.h"
 #include "rebuild/streams.h"
+#include "engine/tables.h"
 
 static bool begin(struct gsi_run *run, enum gsi_rebuild_event event)
 {
@@ -30,24 +31,66 @@ bool gsi_handover_restore_capacity(struct gsi_run *run)
     return gsi_load_capacity_restore(run, &gsi_state_of(run)->capacity_before);
 }
 
-static bool carry_settings(struct gsi_run *run)
+bool gsi_handover_add_capacity(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->state.created_target)
+        return true;
+    if (!rebuild->capacity)
+        rebuild->capacity = gsi_capacity_new(run->source.client, run->source.table, run->target.client,
+                                             run->target.table, GSI_CAPACITY_ADD);
+    return gsi_capacity_step(rebuild->capacity);
+}
+
+/* They may have changed since the plan, or since the last reading. */
+static struct gsi_settings *fresh_settings(struct gsi_run *run)
 {
     struct gsi_table_handle *source = &run->source;
+    if (gsi_run_phase_begins(run)) {
+        gsi_settings_free(source->settings);
+        source->settings = gsi_settings_new(source->client, source->table, GSI_SETTINGS_ALL);
+    }
+    return source->settings;
+}
+
+/* The capacity of a table that add-gsi did not create is its owner's choice. */
+static bool prepare_settings(struct gsi_run *run)
+{
     bool adopted = !gsi_state_of(run)->created_target;
-    if (!source->table) {
+    struct gsi_settings *settings = fresh_settings(run);
+    if (!gsi_settings_prepare(settings, run->target.table, adopted))
+        return false;
+    const char *shortfall = gsi_settings_shortfall(settings);
+    if (shortfall && !adopted && !run->request->allow_less_capacity)
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "%s would take less traffic than %s: %s. Correct that, or add --allow-less-capacity",
+                        run->target.table->name, run->source.table->name, shortfall);
+    if (shortfall)
+        gsi_report_finding(run, "warning", "less_capacity", NULL, "%s takes less traffic than %s: %s",
+                           run->target.table->name, run->source.table->name, shortfall);
+    return true;
+}
+
+const struct gsi_phase gsi_handover_prepare_flow[] = {
+    {"prepare target", gsi_handover_restore_capacity},
+    {"prepare target", gsi_tables_confirm},
+    {"prepare target", prepare_settings},
+    {0},
+};
+
+static bool carry_settings(struct gsi_run *run)
+{
+    bool adopted = !gsi_state_of(run)->created_target;
+    if (!run->source.table) {
         gsi_report_set(run, "settings",
                        json_pack("[{s:s,s:s,s:s}]", "name", "all settings", "status", "unreadable", "detail",
                                  "the source is gone"));
         return true;
     }
-    /* Read afresh: they may have changed since the plan, and add-gsi's own stream is not one of them. */
-    if (gsi_run_phase_begins(run)) {
-        gsi_settings_free(source->settings);
-        source->settings = gsi_settings_new(source->client, source->table, GSI_SETTINGS_ALL);
-    }
-    if (!gsi_settings_carry(source->settings, run->target.table, adopted))
+    struct gsi_settings *settings = fresh_settings(run);
+    if (!gsi_settings_carry(settings, run->target.table, adopted))
         return false;
-    gsi_report_set(run, "settings", gsi_settings_report(source->settings, adopted));
+    gsi_report_set(run, "settings", gsi_settings_report(settings, adopted));
     return true;
 }
 
@@ -79,6 +122,8 @@ static bool list_what_is_left(struct gsi_run *run)
                           gsi_json_format("Put %s in infrastructure code, alarms and backup plans: add-gsi "
                                           "schema %s prints it.",
                                           target, target));
+    if (run->source.table)
+        gsi_settings_list_todo(run->source.settings, todo);
     json_array_append_new(
         todo, gsi_json_format("Delete %s when you no longer need it; add-gsi never does.", source));
     gsi_report_set(run, "todo", todo);

@@ -4,6 +4,12 @@
 
 #include "rebuild/context.h"
 
+/* A step: adds whatever capacity the source has gained, so that a cutover has little of that left to do. */
+bool gsi_handover_add_capacity(struct gsi_run *run);
+
+/* Gives the target the source's capacity, and the settings that leave the rebuild abortable. */
+extern const struct gsi_phase gsi_handover_prepare_flow[];
+
 /* Phases that lead to GSI_STAGE_CUTTING_OVER. From then on add-gsi writes no item to the target. */
 bool gsi_handover_begin_proved(struct gsi_run *run);
 bool gsi_handover_begin_unproved(struct gsi_run *run);

@@ -81,6 +81,7 @@ static const struct gsi_phase verify_flow[] = {
     {"verify", compare, compares},
     {"verify", gsi_tables_confirm},
     {"verify", judge},
+    {.flow = gsi_handover_prepare_flow},
     {0},
 };
 

@@ -86,6 +86,8 @@ bool gsi_reopen_target(struct gsi_run *run)
         return false;
     if (gsi_table_is_namesake(&state->source, run->source.table))
         return gsi_rebuild_refuse_namesake(run, state);
+    if (run->source.table && !gsi_table_check_own(run->source.table, "rebuild it", &run->task.error))
+        return false;
     if (!gsi_table_is_tied(&state->target, run->target.table))
         return gsi_rebuild_refuse_lost(run, state, &state->target);
     if (gsi_table_is_tied(&state->source, run->source.table))

@@ -84,6 +84,8 @@ static const struct gsi_option_row options[] = {
      APPLY | COPY, GSI_REACH_ALL, INTO(SWITCH, allow_signed)},
     {CHECKS("allow-index-in-use", NULL, "Drop or replace an index although CloudWatch shows that it is being read"),
      APPLY, GSI_REACH_ALL, INTO(SWITCH, allow_index_in_use)},
+    {CHECKS("allow-less-capacity", NULL, "Cut over although the new table could not be given the old one's capacity"),
+     APPLY | CUTOVER, GSI_REACH_SAME, INTO(SWITCH, allow_less_capacity)},
     {CHECKS("verify", "content|count|none", "How to prove the result (default: content)", .is_choice = true),
      WITH_ITEMS, GSI_REACH_SAME, INTO(CHOICE, verify)},
     {CHECKS("repair", NULL, "Put and delete items in the target until it equals the source"),

@@ -51,6 +51,7 @@ struct gsi_request {
     bool allow_empty_index;
     bool allow_signed;
     bool allow_index_in_use;
+    bool allow_less_capacity;
     enum gsi_verify verify;
     bool repair;
     bool check;
