@@ -122,8 +122,7 @@ static void begin_copies(struct gsi_settings *settings, bool adopted)
     settings->copies_begun = true;
 }
 
-/* A setting is written once those of earlier times are. The last also waits until they have been read back.
- */
+/* A setting is written once those of earlier times are. The last waits until they are read back. */
 static bool step_copies(struct gsi_settings *settings)
 {
     bool written = true, ended = true;

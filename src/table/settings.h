@@ -54,12 +54,10 @@ bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *t
 /* After either: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
 const char *gsi_settings_shortfall(const struct gsi_settings *settings);
 
-/* After either: appends to a report's "todo" the commands that let the target scale in again, if it is held.
- */
+/* After either: appends to a report's "todo" any commands that let the target scale in again. */
 void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo);
 
-/* A new array for a report's "settings": what was carried and, of what has not been tried yet, what will be.
- */
+/* A new array for a report's "settings": what was carried or, before it is tried, what will be. */
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted);
 
 /* For an IAM policy, once the settings are read. Each sets ops[op] for the operations that are called, and

@@ -31,8 +31,9 @@ static void add_units(json_t *update, const struct gsi_units_spelling *spelling,
 {
     if (next.read != now.read || next.write != now.write)
         json_object_set_new(update, spelling->member,
-                            json_pack("{s:I, s:I}", spelling->read, (json_int_t)(next.read ? next.read : NO_CAP),
-                                      spelling->write, (json_int_t)(next.write ? next.write : NO_CAP)));
+                            json_pack("{s:I, s:I}", spelling->read,
+                                      (json_int_t)(next.read ? next.read : NO_CAP), spelling->write,
+                                      (json_int_t)(next.write ? next.write : NO_CAP)));
 }
 
 /* A service that reports no warm throughput has none to raise. */
@@ -107,7 +108,8 @@ static struct gsi_units follow(struct gsi_units own, struct gsi_units table, str
 }
 
 /* A new GSI takes the table's writes, so it gets the table's warm writes. Its reads cannot be foreseen. */
-static struct gsi_throughput new_index_throughput(const struct gsi_table *source, const struct gsi_table *target,
+static struct gsi_throughput new_index_throughput(const struct gsi_table *source,
+                                                  const struct gsi_table *target,
                                                   const struct gsi_index *index)
 {
     const struct gsi_throughput *now = &index->throughput;
@@ -131,13 +133,15 @@ struct gsi_table *gsi_throughput_matching(const struct gsi_table *source, const 
         struct gsi_index *index = &wanted->indexes.at[i];
         const struct gsi_index *old = gsi_index_find(&source->indexes, index->name);
         if (!index->local)
-            index->throughput = old && gsi_index_equal(old, index) ? old->throughput
-                                                                   : new_index_throughput(source, target, index);
+            index->throughput = old && gsi_index_equal(old, index)
+                                    ? old->throughput
+                                    : new_index_throughput(source, target, index);
     }
     return wanted;
 }
 
-static void add_shortfall(struct gsi_buf *out, const char *index, const char *kind, int64_t now, int64_t wanted)
+static void add_shortfall(struct gsi_buf *out, const char *index, const char *kind, int64_t now,
+                          int64_t wanted)
 {
     if (!is_below(now, wanted))
         return;
@@ -149,15 +153,17 @@ static void add_shortfall(struct gsi_buf *out, const char *index, const char *ki
         gsi_buf_add_text(out, " and needs no limit");
 }
 
-bool gsi_throughput_shortfall(const struct gsi_table *table, const struct gsi_table *wanted, struct gsi_buf *out)
+bool gsi_throughput_shortfall(const struct gsi_table *table, const struct gsi_table *wanted,
+                              struct gsi_buf *out)
 {
     size_t start = out->size;
+    bool needs_caps = wanted->on_demand;
     for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);) {
         const struct gsi_throughput *units = throughput_of(wanted, part.index);
         if (!units)
             continue;
         struct gsi_units now = table->on_demand ? part.throughput->cap : part.throughput->provisioned;
-        struct gsi_units needed = wanted->on_demand ? units->cap : units->provisioned;
+        struct gsi_units needed = needs_caps ? units->cap : units->provisioned;
         add_shortfall(out, part.index, "read", now.read, needed.read);
         add_shortfall(out, part.index, "write", now.write, needed.write);
     }
