@@ -38,7 +38,7 @@ static const char token_prefix[] = "X-Amz-Security-Token: ";
 
 static bool has_write_deadline(const struct gsi_attempt *attempt)
 {
-    return gsi_op_info(attempt->retry.op)->traits & GSI_OP_WRITES && !(attempt->retry.flags & GSI_CALL_VITAL);
+    return gsi_op_info(attempt->retry.op)->traits & GSI_OP_WRITES && !(attempt->retry.flags & (GSI_CALL_VITAL | GSI_CALL_PROBE));
 }
 
 static bool may_send(const struct gsi_attempt *attempt)
@@ -124,7 +124,9 @@ static void sign(struct gsi_attempt *attempt, const struct gsi_keys *keys, struc
                                     .body_hash = attempt->body_hash};
     attempt->authorization_header.size = 0;
     gsi_signer_sign(signer, &signable, &attempt->authorization_header);
-    request->headers[count] = gsi_buf_text(&attempt->authorization_header);
+    request->headers[count++] = gsi_buf_text(&attempt->authorization_header);
+    if (!request->fresh)
+        request->headers[count] = attempt->client->agent_header;
 }
 
 static struct gsi_latency *latency_of(const struct gsi_attempt *attempt)
@@ -142,6 +144,7 @@ static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *key
     retry->reached = attempt->route->reached;
     struct gsi_http_request request = {
         .url = attempt->route->endpoint.url,
+        .fresh = (retry->flags & GSI_CALL_PROBE) != 0,
         .headers = {gsi_service_info(gsi_op_info(retry->op)->service)->content_type},
         .body = gsi_buf_span(&call->body),
         .reply = &call->reply,
@@ -188,7 +191,7 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
     enum gsi_op op = attempt->retry.op;
     if (!(gsi_op_info(op)->traits & GSI_OP_ON_ITEMS) || fault == GSI_FAULT_SIGNATURE ||
         !attempt->route->reached)
-        gsi_session_set_clock(client->session, result->date);
+        gsi_session_set_clock(client->session, result->date, result->latency_us);
     attempt->route->reached = true;
     /* A refusal may be quicker than a success, but it is the usual answer to a contested claim. */
     if (fault == GSI_FAULT_NONE || attempt->retry.flags & GSI_CALL_VITAL)

@@ -84,6 +84,12 @@ void gsi_client_free(struct gsi_client *client)
     gsi_client_close(client);
 }
 
+void gsi_client_set_token(struct gsi_client *client, const char *token)
+{
+    if (!client->agent_header)
+        client->agent_header = gsi_format("User-Agent: add-gsi/" GSI_VERSION " migration/%s", token);
+}
+
 struct gsi_task *gsi_client_task(const struct gsi_client *client)
 {
     return client->task;

@@ -22,6 +22,10 @@ struct gsi_client *gsi_client_in_region(struct gsi_client *client, const char *r
 /* Free its calls first. */
 void gsi_client_free(struct gsi_client *client);
 
+/* From now on requests carry this token in their User-Agent, which passes a fence that names it. A client
+ * keeps its first token, since requests under way borrow it. */
+void gsi_client_set_token(struct gsi_client *client, const char *token);
+
 struct gsi_task *gsi_client_task(const struct gsi_client *client);
 const char *gsi_client_region(const struct gsi_client *client);
 /* DynamoDB's URL, without any user name or password. */

@@ -45,6 +45,7 @@ static const struct gsi_op_info operations[GSI_OP_COUNT] = {
     [GSI_OP_UPDATE_CONTINUOUS_BACKUPS] = {DYNAMODB("UpdateContinuousBackups"), GSI_OP_WRITES},
     [GSI_OP_GET_RESOURCE_POLICY] = {DYNAMODB("GetResourcePolicy"), 0},
     [GSI_OP_PUT_RESOURCE_POLICY] = {DYNAMODB("PutResourcePolicy"), GSI_OP_WRITES},
+    [GSI_OP_DELETE_RESOURCE_POLICY] = {DYNAMODB("DeleteResourcePolicy"), GSI_OP_WRITES},
     [GSI_OP_DESCRIBE_KINESIS_STREAMING_DESTINATION] = {DYNAMODB("DescribeKinesisStreamingDestination"), 0},
     [GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION] = {DYNAMODB("EnableKinesisStreamingDestination"),
                                                      GSI_OP_WRITES},

@@ -18,6 +18,8 @@ enum gsi_call_flags {
     /* For the lease and the checkpoint. Sent even past the write deadline, not counted in writes_in_flight,
      * and retried quickly for as long as that can save the lease. */
     GSI_CALL_VITAL = 8,
+    /* A write that cannot change anything, sent to meet a fence: on a new connection, and without the token. */
+    GSI_CALL_PROBE = 32,
 };
 
 enum gsi_fault {

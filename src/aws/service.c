@@ -11,12 +11,17 @@ const struct gsi_service_traits gsi_aws_traits = {
     .late_record_ms = MINUTE_MS,
     .stream_swap_ms = 5 * MINUTE_MS,
     .setting_ms = 2 * MINUTE_MS,
+    .policy_read_ms = 5 * SECOND_MS,
+    .fence_lead_ms = 5 * MINUTE_MS,
+    .fence_edge_ms = 3 * SECOND_MS,
+    .change_stream_s = 10,
     .create_table_s = 30,
     .build_index_s = 600,
 };
 
 const struct gsi_service_traits gsi_emulator_traits = {
-    .may_lack_streams = true,       /* dynalite */
+    .may_lack_streams = true,
+    .may_lack_fences = true,       /* dynalite */
     .may_lack_index_changes = true, /* dynalite */
     .may_fail_index_scans = true,   /* moto */
     .busy_ms = 8 * SECOND_MS,
@@ -26,4 +31,6 @@ const struct gsi_service_traits gsi_emulator_traits = {
     .late_record_ms = 4 * SECOND_MS,
     .stream_swap_ms = 10 * SECOND_MS,
     .setting_ms = 5 * SECOND_MS,
+    .policy_read_ms = 2 * SECOND_MS,
+    .fence_edge_ms = SECOND_MS / 2,
 };

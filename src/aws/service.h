@@ -9,6 +9,7 @@
 
 struct gsi_service_traits {
     bool may_lack_streams;
+    bool may_lack_fences; /* it may have no resource policies, or not enforce them */
     bool may_lack_index_changes; /* it may refuse to add or delete a GSI, or accept and do nothing */
     bool may_fail_index_scans;   /* with HTTP 500, while any item has the wrong type for the index */
     bool on_demand_ramps_up;     /* a new on-demand table takes only so many writes a second at first */
@@ -21,10 +22,14 @@ struct gsi_service_traits {
     uint64_t late_record_ms;    /* for a change to show in the table's stream */
     uint64_t stream_swap_ms;    /* for a table's owner to turn a stream on again, after turning one off */
     uint64_t setting_ms; /* for a setting that was accepted to be in force */
+    uint64_t policy_read_ms; /* for GetResourcePolicy to show a change */
+    uint64_t fence_lead_ms;  /* for a change of policy to be enforced, unless --fence-lead says otherwise */
+    uint64_t fence_edge_ms;  /* for the last write that a falling fence let through */
 
     /* Typical times for an empty table, for the plan's estimate. */
     double create_table_s;
     double build_index_s;
+    double change_stream_s; /* to turn one on or off */
 };
 
 extern const struct gsi_service_traits gsi_aws_traits;

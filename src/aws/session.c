@@ -4,22 +4,23 @@
 #include <math.h>
 #include <time.h>
 
-/* A Date header is cut to the second and takes a while to arrive, so a smaller difference means nothing. */
-enum { CLOCK_NOISE_S = 5 };
+/* Between an answer's arrival and the look at its Date header. */
+enum { READING_DELAY_S = 1 };
 
 double gsi_session_time(const struct gsi_session *session)
 {
     return gsi_clock_wall_s(session->loop) + session->skew_s;
 }
 
-void gsi_session_set_clock(struct gsi_session *session, const char *date)
+/* A Date header is cut to the second, so it gives only bounds. A clock within them is left alone. */
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us)
 {
     time_t service_s = curl_getdate(date, NULL);
     if (service_s < 0)
         return;
-    double error_s = (double)service_s + 0.5 - gsi_session_time(session);
-    if (fabs(error_s) > CLOCK_NOISE_S)
-        session->skew_s = fabs(session->skew_s + error_s) > CLOCK_NOISE_S ? session->skew_s + error_s : 0;
+    double behind_s = (double)service_s - gsi_session_time(session);
+    if (behind_s > 0 || -behind_s > 1 + (double)latency_us / 1e6 + READING_DELAY_S)
+        session->skew_s += behind_s;
 }
 
 struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,
@@ -39,6 +40,7 @@ void gsi_client_close(struct gsi_client *client)
         gsi_endpoint_free(&client->routes[i].endpoint);
         gsi_signer_free(client->routes[i].signer);
     }
+    free(client->agent_header);
     free(client->region);
     free(client);
 }

@@ -48,6 +48,7 @@ struct gsi_client {
     struct gsi_identity *identity; /* NULL sends requests unsigned */
     bool is_root;                  /* it owns the session and the identity */
     char *region;
+    char *agent_header; /* NULL for the transport's own */
     struct gsi_service_route routes[GSI_SERVICE_COUNT];
     struct gsi_latency latencies[GSI_OP_COUNT];
     struct gsi_latency vital_latency;
@@ -59,8 +60,8 @@ struct gsi_client {
 /* Seconds since 1970 by the service's clock. */
 double gsi_session_time(const struct gsi_session *session);
 
-/* Learns the service's clock from a Date header. */
-void gsi_session_set_clock(struct gsi_session *session, const char *date);
+/* Learns the service's clock from the Date header of an answer that took this long. */
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us);
 
 /* Borrows the session and the identity, which must wake `task`. */
 struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,

@@ -10,7 +10,7 @@ static const struct gsi_machine *first_machine(const struct gsi_request *request
         [GSI_COMMAND_SYNC] = &gsi_sync_machine,     [GSI_COMMAND_CUTOVER] = &gsi_cutover_machine,
         [GSI_COMMAND_STATUS] = &gsi_status_machine, [GSI_COMMAND_ABORT] = &gsi_abort_machine,
         [GSI_COMMAND_COPY] = &gsi_copy_machine,     [GSI_COMMAND_VERIFY] = &gsi_verify_machine,
-        [GSI_COMMAND_SCHEMA] = &gsi_schema_machine,
+        [GSI_COMMAND_SCHEMA] = &gsi_schema_machine, [GSI_COMMAND_REVERT] = &gsi_revert_machine,
     };
     if (request->command == GSI_COMMAND_CUTOVER && request->keep_target)
         return &gsi_keep_target_machine;

@@ -9,6 +9,7 @@
 enum {
     PROGRESS_EVERY_MS = 250,
     CHECKPOINT_EVERY_MS = 1000,
+    UNDO_MS = 30000,
     DRAIN_MS = 2000,   /* for writes in flight */
     RELEASE_MS = 8000, /* for the last checkpoint; after that the lease runs out by itself */
     /* A time limit keeps this much back for stopping, or a tenth of itself if that is less. */
@@ -20,7 +21,7 @@ enum {
 struct driver {
     struct gsi_run run; /* first, so that the run leads back to its driver */
     const struct gsi_machine *(*first_machine)(const struct gsi_request *request);
-    enum { STARTING, WORKING, DRAINING, RELEASING } stage;
+    enum { STARTING, WORKING, UNDOING, DRAINING, RELEASING } stage;
     struct gsi_error outcome;
     bool cancelled;
 
@@ -28,8 +29,6 @@ struct driver {
     const struct gsi_phase *rows[FLOW_DEPTH];
     size_t depth;
 
-    uint64_t began_ms;
-    uint64_t stop_ms;
     uint64_t give_up_ms; /* on the stage of stopping that is under way */
     uint64_t progress_ms;
     uint64_t checkpoint_ms;
@@ -161,7 +160,7 @@ static bool may_go_on(struct gsi_run *run)
         return false;
     if (driver_of(run)->cancelled)
         stop(run, GSI_E_CANCELLED, "on request");
-    if (gsi_task_reached(&run->task, driver_of(run)->stop_ms))
+    if (gsi_task_reached(&run->task, run->control.stop_ms))
         stop(run, GSI_E_TIME_LIMIT, "at the time limit");
     return !gsi_task_failed(&run->task);
 }
@@ -170,9 +169,9 @@ static void begin(struct gsi_run *run)
 {
     struct driver *driver = driver_of(run);
     uint64_t limit_ms = run->request->time_limit_ms;
-    driver->stop_ms =
-        limit_ms ? driver->began_ms + limit_ms - GSI_MIN(limit_ms / 10, STOPPING_MS) : UINT64_MAX;
-    if (!gsi_request_finish(run->request, &run->task, driver->stop_ms) && may_go_on(run))
+    run->control.stop_ms =
+        limit_ms ? run->control.began_ms + limit_ms - GSI_MIN(limit_ms / 10, STOPPING_MS) : UINT64_MAX;
+    if (!gsi_request_finish(run->request, &run->task, run->control.stop_ms) && may_go_on(run))
         return;
     driver->stage = WORKING;
     run->task.verbose = run->request->verbose;
@@ -214,11 +213,26 @@ static bool work(struct gsi_run *run)
 static void allow(struct gsi_run *run, uint64_t usual_ms, unsigned parts)
 {
     uint64_t now_ms = gsi_task_now_ms(&run->task);
-    uint64_t end_ms = driver_of(run)->began_ms + run->request->time_limit_ms;
+    uint64_t end_ms = run->control.began_ms + run->request->time_limit_ms;
     if (run->request->time_limit_ms)
         usual_ms =
             GSI_MIN(usual_ms, GSI_MAX(end_ms > now_ms ? end_ms - now_ms : 0, SHORTEST_RELEASE_MS) / parts);
     driver_of(run)->give_up_ms = now_ms + usual_ms;
+}
+
+/* The failure that ended the work is kept aside meanwhile. */
+static bool undo(struct gsi_run *run)
+{
+    struct driver *driver = driver_of(run);
+    const struct gsi_machine *machine = run->control.machine;
+    if (driver->outcome.code && machine && machine->undo && !gsi_task_failed(&run->task) &&
+        !machine->undo(run, driver->outcome.code) && !gsi_task_failed(&run->task) &&
+        !gsi_task_reached(&run->task, driver->give_up_ms))
+        return false;
+    if (gsi_task_failed(&run->task))
+        gsi_task_note(&run->task, GSI_WARNING, "%s", run->task.error.message);
+    run->task.error = driver->outcome;
+    return true;
 }
 
 static void conclude(struct gsi_run *run)
@@ -276,7 +290,7 @@ static void on_closed(void *owner)
 static void finish(struct gsi_run *run)
 {
     if (run->source.client)
-        gsi_report_set(run, "usage", gsi_meter_usage(run, driver_of(run)->began_ms));
+        gsi_report_set(run, "usage", gsi_meter_usage(run, run->control.began_ms));
     gsi_shares_free(run->shares);
     gsi_record_free(run->pointer);
     gsi_record_free(run->record);
@@ -299,6 +313,12 @@ static void step(void *owner)
         begin(run);
     gsi_record_tend(run->record);
     if (driver->stage == WORKING && work(run)) {
+        driver->outcome = run->task.error;
+        run->task.error = (struct gsi_error){0};
+        driver->stage = UNDOING;
+        allow(run, UNDO_MS, 2);
+    }
+    if (driver->stage == UNDOING && undo(run)) {
         run->task.halted = true;
         driver->stage = DRAINING;
         allow(run, DRAIN_MS, 2);
@@ -321,13 +341,12 @@ gsi_driver_start(uv_loop_t *loop, struct gsi_request *request,
     struct driver *driver = gsi_alloc(1, sizeof *driver);
     struct gsi_run *run = &driver->run;
     gsi_clock_refresh(loop);
-    driver->began_ms = gsi_clock_ms(loop);
     driver->first_machine = first_machine;
     gsi_task_init(&run->task, loop, step, run);
     run->task.note = on_note;
     run->request = request;
     run->report = json_object();
-    run->control = (struct gsi_run_control){.on_event = on_event, .user = user, .phase_name = "start"};
+    run->control = (struct gsi_run_control){.on_event = on_event, .user = user, .began_ms = gsi_clock_ms(loop), .phase_name = "start"};
     gsi_task_wake(&run->task);
     return run;
 }

@@ -34,6 +34,9 @@ struct gsi_machine {
     void (*checkpoint)(struct gsi_run *run); /* updates run->record's document, every second and at the end */
     void (*conclude)(struct gsi_run *run);   /* completes the report; task.error holds the outcome */
     void (*release)(struct gsi_run *run);    /* frees what run->data holds */
+    /* A step, for a run that has failed or been stopped: takes back what must not be left standing. It has
+     * half a minute, and task.error is clear meanwhile. */
+    bool (*undo)(struct gsi_run *run, enum gsi_code outcome);
 };
 
 /* One of the run's two tables. The run frees all of it. */
@@ -54,6 +57,8 @@ struct gsi_run_control {
     const struct gsi_machine *machine;
     const struct gsi_machine *next_machine;
     bool succeeded;
+    uint64_t began_ms;
+    uint64_t stop_ms; /* by the time limit; UINT64_MAX without one */
     unsigned restarts;
     uint64_t restarted_ms;
     char *question;

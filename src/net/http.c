@@ -201,6 +201,8 @@ void gsi_http_start(struct gsi_http *http, const struct gsi_http_request *reques
 {
     set_target(http, request);
     set_headers(http, request);
+    curl_easy_setopt(http->transfer.easy, CURLOPT_FRESH_CONNECT, (long)request->fresh);
+    curl_easy_setopt(http->transfer.easy, CURLOPT_FORBID_REUSE, (long)request->fresh);
     if (request->method != GSI_HTTP_GET) {
         curl_easy_setopt(http->transfer.easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
         curl_easy_setopt(http->transfer.easy, CURLOPT_POSTFIELDS,

@@ -81,31 +81,65 @@ static void on_read(uv_stream_t *pipe, ssize_t size, const uv_buf_t *room)
     gsi_task_wake(process->task);
 }
 
-struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms)
+static struct gsi_process *new_process(struct gsi_task *task)
 {
     struct gsi_process *process = gsi_alloc(1, sizeof *process);
     process->task = task;
     uv_pipe_init(task->loop, &process->out, 0);
     uv_pipe_init(task->loop, &process->err, 0);
-    uv_stdio_container_t stdio[] = {
-        {.flags = UV_INHERIT_FD, .data.fd = STDIN_FILENO},
-        {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&process->out},
-        {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&process->err},
-    };
+    return process;
+}
+
+static bool spawn(struct gsi_process *process, char **argv, char **environment, uv_stdio_container_t out,
+                  uv_stdio_container_t err)
+{
+    uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = STDIN_FILENO}, out, err};
     uv_process_options_t options = {
-        .exit_cb = on_child_exit, .file = argv[0], .args = argv, .stdio_count = 3, .stdio = stdio};
-    int status = uv_spawn(task->loop, &process->child, &options);
+        .exit_cb = on_child_exit, .file = argv[0], .args = argv, .env = environment, .stdio_count = 3, .stdio = stdio};
+    int status = uv_spawn(process->task->loop, &process->child, &options);
     process->child.data = process->out.data = process->err.data = process;
     process->open_handles = 3;
-    if (status != 0) {
+    if (status != 0)
         fail(process, "cannot be run: %s", uv_strerror(status));
+    return process->running = process->result.started = status == 0;
+}
+
+static uv_stdio_container_t into(uv_pipe_t *pipe)
+{
+    return (uv_stdio_container_t){.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)pipe};
+}
+
+struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms)
+{
+    struct gsi_process *process = new_process(task);
+    if (!spawn(process, argv, NULL, into(&process->out), into(&process->err)))
         return process;
-    }
-    process->running = process->result.started = true;
     process->open_pipes = 2;
     process->deadline_ms = gsi_task_now_ms(task) + limit_ms;
     uv_read_start((uv_stream_t *)&process->out, on_room_wanted, on_read);
     uv_read_start((uv_stream_t *)&process->err, on_room_wanted, on_read);
+    return process;
+}
+
+struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables)
+{
+    struct gsi_process *process = new_process(task);
+    struct gsi_buf environment = {0};
+    for (char **old = environ; *old; old++) {
+        char **twin = variables;
+        while (*twin && strncmp(*twin, *old, strcspn(*twin, "=") + 1) != 0)
+            twin++;
+        if (!*twin)
+            gsi_buf_add(&environment, (const void *)old, sizeof *old);
+    }
+    do
+        gsi_buf_add(&environment, (const void *)variables, sizeof *variables);
+    while (*variables++);
+    char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
+    uv_stdio_container_t errors = {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO};
+    spawn(process, argv, (char **)(void *)environment.data, errors, errors);
+    process->deadline_ms = UINT64_MAX;
+    gsi_buf_free(&environment);
     return process;
 }
 

@@ -1,4 +1,4 @@
-/* A child process, run without a shell, whose output is collected. It shares our standard input. */
+/* A child process. It shares our standard input. */
 #ifndef GSI_NET_PROCESS_H
 #define GSI_NET_PROCESS_H
 
@@ -13,8 +13,12 @@ struct gsi_process_result {
     bool started;
 };
 
-/* Looks for argv[0] on PATH. Output past 1 MB, or a run past `limit_ms`, is a failure. */
+/* Looks for argv[0] on PATH, and collects the output. Output past 1 MB, or a run past `limit_ms`, is a failure. */
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms);
+
+/* Runs `command` under sh -c, for as long as it takes, with its output on our standard error. `variables` are
+ * NAME=VALUE, end with NULL, and come in addition to the environment. */
+struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables);
 
 /* NULL while it runs, having arranged a wake-up. */
 struct gsi_process_result *gsi_process_poll(struct gsi_process *process);

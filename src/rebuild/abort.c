@@ -9,6 +9,8 @@
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
 #include "rebuild/watch.h"
+#include "rebuild/hooks.h"
+#include "rebuild/fences.h"
 
 struct undoing {
     struct gsi_rebuild rebuild;
@@ -46,10 +48,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     const char *target = state->target.name;
     return gsi_rebuild_state_allows(state, GSI_ON_ABORT_BEGUN) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s has been cut over to %s, which may hold writes that %s lacks. To go back, stop the "
-                    "writers "
-                    "and run verify %s %s --repair --overwrite first",
-                    source, target, source, target, source);
+                    "%s has been cut over to %s, which may hold writes that %s lacks. To go back with them, run revert %s",
+                    source, target, source, source);
 }
 
 static bool peek(struct gsi_run *run)
@@ -153,20 +153,31 @@ static bool audit(struct gsi_run *run)
 
 static bool lacks_proof(const struct gsi_run *run)
 {
-    return !gsi_rebuild_of(run)->watch_proved && !undoing_of(run)->audited;
+    return !gsi_fence_guards_target(run) && !gsi_rebuild_of(run)->watch_proved && !undoing_of(run)->audited;
 }
 
-/* The watch covers the time that an audit takes. */
+static bool needs_watch(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_live(run) && !gsi_fence_guards_target(run);
+}
+
+/* The fence or the watch covers the time that an audit takes. */
 static const struct gsi_phase prove_flow[] = {
-    {.flow = gsi_watch_open_flow, .applies = gsi_rebuild_is_live},
+    {.flow = gsi_watch_open_flow, .applies = needs_watch},
     {NULL, audit, is_unknown},
-    {.flow = gsi_watch_close_flow, .applies = gsi_rebuild_is_live},
+    {.flow = gsi_watch_close_flow, .applies = needs_watch},
     {NULL, audit, lacks_proof},
     {0},
 };
 
+static bool has_fenced_copy(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && gsi_state_of(run)->stage != GSI_STAGE_CREATING;
+}
+
 static const struct gsi_phase look_flow[] = {
     {"check target", withdraw_earlier_abort},
+    {.flow = gsi_window_inspect_flow, .applies = has_fenced_copy},
     {"check target", gsi_target_refuse_foreign},
     {"check target", await_target, deletes_before_copy},
     {"check target", spare_if_filled, deletes_before_copy},
@@ -177,7 +188,28 @@ static const struct gsi_phase look_flow[] = {
 static bool begin(struct gsi_run *run)
 {
     gsi_rebuild_stop_jobs(run);
+    gsi_fences_free(run);
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
+}
+
+static bool has_closed_owners_stream(const struct gsi_run *run)
+{
+    return undoing_of(run)->has_source && gsi_state_of(run)->closed_view;
+}
+
+static bool restore_owners_stream(struct gsi_run *run)
+{
+    return gsi_control_set_stream(run->source.control, gsi_state_of(run)->closed_view, &run->source.table);
+}
+
+static bool has_fenced_source(const struct gsi_run *run)
+{
+    return undoing_of(run)->has_source && gsi_state_of(run)->fences.source.id;
+}
+
+static bool reopen_source(struct gsi_run *run)
+{
+    return gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE);
 }
 
 /* Scaling outlives a table, and a later one of its name would inherit it. */
@@ -197,6 +229,17 @@ static bool delete_target(struct gsi_run *run)
 static bool keeps(const struct gsi_run *run)
 {
     return undoing_of(run)->has_target && !deletes(run);
+}
+
+static bool keeps_fenced(const struct gsi_run *run)
+{
+    return keeps(run) && gsi_rebuild_is_fenced(run);
+}
+
+/* The target of a revert goes back into retirement. */
+static bool release_target(struct gsi_run *run)
+{
+    return gsi_fence_set(run, gsi_target_policy(run), gsi_state_of(run)->reverts ? GSI_FENCE_RETIRED : GSI_FENCE_NONE);
 }
 
 static bool finish(struct gsi_run *run)
@@ -219,11 +262,14 @@ static const struct gsi_phase flow[] = {
     {"prepare", find_tables},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
+    {.flow = gsi_source_stream_off_flow},
+    {"undo", restore_owners_stream, has_closed_owners_stream},
+    {"undo", reopen_source, has_fenced_source},
     {"undo", remove_scaling, deletes},
     {"undo", delete_target, deletes},
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},
-    {.flow = gsi_source_stream_off_flow},
+    {"undo", release_target, keeps_fenced},
     {"undo", gsi_handover_free_target},
     {"undo", finish},
     {0},

@@ -2,16 +2,16 @@
  * to hand over. The saved stage says which of these a rerun has left to do. */
 #include "engine/item_report.h"
 #include "engine/share_copy.h"
-#include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
-#include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
 #include "rebuild/machines.h"
 #include "rebuild/offline.h"
 #include "rebuild/reopen.h"
 #include "rebuild/set_up.h"
-#include "rebuild/target_check.h"
+#include "rebuild/hooks.h"
+#include "rebuild/fences.h"
+#include "rebuild/reach_sync.h"
 
 static bool is_setting_up(const struct gsi_run *run)
 {
@@ -63,6 +63,7 @@ static void on_doubt(void *run, const struct gsi_item_keys *keys)
 static bool copy(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    run->route.copy_replaces = gsi_fence_allowed_mode(run) == GSI_REPLICATE_ALL;
     if (!rebuild->copier)
         rebuild->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
                                                                    .progress = &rebuild->state.copy,
@@ -110,39 +111,13 @@ static bool has_raised_capacity(const struct gsi_run *run)
     return gsi_state_of(run)->capacity_before != NULL;
 }
 
-static bool is_verifying(const struct gsi_run *run)
-{
-    return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
-}
-
-static bool compares(const struct gsi_run *run)
-{
-    return (run->request->verify != GSI_VERIFY_NONE && is_verifying(run)) || gsi_rebuild_has_source_gap(run);
-}
-
-static bool reach_sync(struct gsi_run *run)
-{
-    return gsi_rebuild_advance(run, GSI_ON_CAUGHT_UP);
-}
-
-static const struct gsi_phase live_flow[] = {
-    {.flow = gsi_target_check_flow},
-    {"catch up", gsi_catch_up_settle},
-    {.flow = gsi_repair_flow, .applies = compares},
-    {"verify", gsi_tables_confirm},
-    {"verify", gsi_require_all_written},
-    {"verify", reach_sync, is_verifying},
-    {NULL, gsi_handover_add_capacity},
-    {0},
-};
-
 static const struct gsi_phase flow[] = {
     {"prepare", open_record},
     {.flow = gsi_resume_flow, .applies = is_set_up},
     {.flow = gsi_set_up_flow, .applies = is_setting_up},
     {.flow = copy_flow, .applies = is_copying},
     {"restore capacity", gsi_handover_restore_capacity, has_raised_capacity},
-    {.flow = live_flow, .applies = gsi_rebuild_is_live},
+    {.flow = gsi_reach_sync_flow, .applies = gsi_rebuild_is_live},
     {.flow = gsi_offline_flow, .applies = gsi_rebuild_is_offline},
     {0},
 };

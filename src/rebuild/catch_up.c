@@ -2,11 +2,12 @@
 
 #include "engine/item_report.h"
 #include "rebuild/streams.h"
+#include "rebuild/fences.h"
 
 static bool enter_stream(struct gsi_run *run)
 {
     if (gsi_run_phase_begins(run))
-        gsi_rebuild_start_replication(run, GSI_REPLICATE_EXPLAINED);
+        gsi_rebuild_start_replication(run, gsi_fence_allowed_mode(run));
     return gsi_replication_position(gsi_rebuild_of(run)->replication) != NULL;
 }
 
@@ -50,9 +51,9 @@ static bool note_repair(struct gsi_run *run)
     gsi_report_verification(run, gsi_rebuild_found(run), true);
     if (!gsi_rebuild_is_live(run))
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
-    gsi_rebuild_set_mode(run, GSI_REPLICATE_EXPLAINED);
     if (gsi_rebuild_found(run)->mode == GSI_COMPARE_CONTENT)
-        gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
+        gsi_fence_note_target_cleared(run);
+    gsi_rebuild_set_mode(run, gsi_fence_allowed_mode(run));
     return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
                             json_incref(json_object_get(run->report, "verification")));
 }

@@ -3,10 +3,7 @@
 #include <math.h>
 
 #include "engine/item_report.h"
-#include "engine/load_capacity.h"
 #include "engine/report.h"
-#include "engine/worker_share.h"
-#include "rebuild/state_report.h"
 
 enum {
     /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
@@ -62,11 +59,14 @@ static bool may_begin_round(void *user, uint64_t at_ms)
 
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
 {
-    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
-    if (!gsi_stream_is_current(stream, run->source.table))
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    const struct gsi_stream_state *stream = &state->stream;
+    const char *view = stream->own ? GSI_OWN_VIEW : state->closed_view;
+    if (gsi_stream_is_current(stream, run->source.table))
+        view = gsi_table_stream_view(run->source.table);
+    else if (!stream->closing || !gsi_fences_of(run)->stage)
         return (struct gsi_source_stream){0};
-    return (struct gsi_source_stream){stream->arn, gsi_table_stream_view(run->source.table), stream->position,
-                                      !stream->own};
+    return (struct gsi_source_stream){stream->arn, view, stream->position, !stream->own};
 }
 
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode)
@@ -108,7 +108,7 @@ bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
     return true;
 }
 
-static void record_progress(struct gsi_run *run)
+void gsi_rebuild_record_progress(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_rebuild_state *state = &rebuild->state;
@@ -140,21 +140,7 @@ static void record_progress(struct gsi_run *run)
                          gsi_problem_list_save(gsi_target_watch_foreign(rebuild->watch)));
 }
 
-void gsi_rebuild_checkpoint(struct gsi_run *run)
-{
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (state->stage == GSI_STAGE_NONE)
-        return;
-    record_progress(run);
-    if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE ||
-        state->stage == GSI_STAGE_ABORTED)
-        json_object_clear(gsi_run_document(run));
-    else
-        gsi_shares_clear_job(gsi_run_document(run));
-    gsi_rebuild_state_save(state, gsi_run_document(run));
-}
-
-static void report_replication(struct gsi_run *run)
+void gsi_rebuild_report_replication(struct gsi_run *run)
 {
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     if (!replication || !gsi_replication_position(replication))
@@ -165,107 +151,26 @@ static void report_replication(struct gsi_run *run)
                              totals.lag_s >= 0 ? json_real(totals.lag_s) : NULL));
 }
 
-static void free_jobs(struct gsi_rebuild *rebuild)
+void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
 {
     gsi_copier_free(rebuild->copier);
     gsi_verifier_free(rebuild->comparison);
     gsi_audit_free(rebuild->audit);
+    gsi_process_free(rebuild->switch_command);
     gsi_scaling_free(rebuild->scaling);
     gsi_capacity_free(rebuild->capacity);
     gsi_replication_free(rebuild->replication);
     gsi_target_watch_free(rebuild->watch);
     *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup,
                                     .state = rebuild->state,
+                                    .fences = rebuild->fences,
+                                    .settings = rebuild->settings,
                                     .earlier_writes_land_ms = rebuild->earlier_writes_land_ms};
 }
 
 void gsi_rebuild_stop_jobs(struct gsi_run *run)
 {
-    record_progress(run);
-    report_replication(run);
-    free_jobs(gsi_rebuild_of(run));
-}
-
-static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stream,
-                              enum gsi_rebuild_event gap, const char *table, const char *why)
-{
-    char *message = gsi_format("the stream of %s has a gap, since %s", table, why);
-    gsi_rebuild_stop_jobs(run);
-    gsi_json_replace(&stream->position, NULL);
-    gsi_rebuild_note(run, gap, NULL);
-    gsi_run_restart(run, message);
-    free(message);
-}
-
-/* The copy only inserts, so it goes on to its end: cutover --keep-target is then possible. */
-static bool has_unexplained_items(const struct gsi_rebuild *rebuild)
-{
-    return rebuild->replication && rebuild->mode == GSI_REPLICATE_EXPLAINED &&
-           rebuild->state.stage != GSI_STAGE_COPYING && gsi_replication_withheld(rebuild->replication)->count;
-}
-
-static void heed_unexplained_items(struct gsi_run *run)
-{
-    struct gsi_rebuild_state *state = gsi_state_of(run);
-    const struct gsi_problem_list *keys = gsi_replication_withheld(gsi_rebuild_of(run)->replication);
-    /* The watch has seen nobody, so one of the two streams is hiding something. A repair finds out which. */
-    if (gsi_rebuild_target_is_ours(state)) {
-        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name,
-                          "it does not explain what the target holds");
-        return;
-    }
-    if (state->has_every_change)
-        gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES, gsi_problem_list_save(keys));
-    gsi_rebuild_refuse_foreign(run, state, keys, state->has_every_change);
-}
-
-void gsi_rebuild_tend(struct gsi_run *run)
-{
-    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    struct gsi_rebuild_state *state = &rebuild->state;
-    gsi_replication_tend(rebuild->replication);
-    const char *source_gap = rebuild->replication ? gsi_replication_gap(rebuild->replication) : NULL;
-    const char *watch_gap = rebuild->watch ? gsi_target_watch_gap(rebuild->watch) : NULL;
-    if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
-        gsi_rebuild_stop_jobs(run);
-        gsi_run_restart(run, "someone else has written to the target");
-    } else if (watch_gap) {
-        restart_after_gap(run, &state->watch, GSI_ON_WATCH_GAP, state->target.name, watch_gap);
-    } else if (source_gap && !rebuild->tolerates_source_gap) {
-        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name, source_gap);
-    } else if (has_unexplained_items(rebuild)) {
-        heed_unexplained_items(run);
-    }
-}
-
-void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
-{
-    const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    if (rebuild->replication && gsi_replication_position(rebuild->replication)) {
-        struct gsi_replication_totals totals = gsi_replication_totals(rebuild->replication);
-        progress->items = (double)totals.changes;
-        progress->lag_s = totals.lag_s;
-    }
-    gsi_copier_progress(rebuild->copier, progress);
-    gsi_verifier_progress(rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison,
-                          progress);
-}
-
-void gsi_rebuild_conclude(struct gsi_run *run)
-{
-    report_replication(run);
-    gsi_rebuild_report(run, gsi_state_of(run));
-    if (run->task.error.code == GSI_E_DATA)
-        gsi_report_state(run, "different", "%s does not match %s.", gsi_json_text(run->report, "target"),
-                         gsi_run_table_name(run));
-    gsi_report_unwritten(run);
-    gsi_load_capacity_report(run, gsi_state_of(run)->capacity_before);
-}
-
-void gsi_rebuild_release(struct gsi_run *run)
-{
-    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    free_jobs(rebuild);
-    gsi_rebuild_state_free(&rebuild->state);
-    gsi_rebuild_lookup_free(&rebuild->lookup);
+    gsi_rebuild_record_progress(run);
+    gsi_rebuild_report_replication(run);
+    gsi_rebuild_free_jobs(gsi_rebuild_of(run));
 }

@@ -1,8 +1,4 @@
-/* What the flows of a rebuild work on: its state, and the jobs that are under way.
- *
- * A gap in either stream, or someone else's write to the target, becomes an event, and the machine starts
- * again from the saved state. So there is one way to deal with each, whether it happened during a run or
- * between two. */
+/* What the flows of a rebuild work on: its state, and the jobs that are under way. */
 #ifndef GSI_REBUILD_CONTEXT_H
 #define GSI_REBUILD_CONTEXT_H
 
@@ -10,11 +6,41 @@
 #include "replicate/audit.h"
 #include "table/capacity.h"
 #include "table/scaling.h"
+#include "table/fence_probe.h"
+#include "net/process.h"
+
+/* What a run has under way with the two tables' fences: see fences.h and window.h. */
+struct gsi_fences {
+    struct gsi_policy_editor *source, *target;
+    struct gsi_fence_probe probe;
+    enum gsi_fence_verdict verdict; /* of the last probe */
+    uint64_t next_probe_ms;
+    uint64_t next_poll_ms;
+    bool polls;     /* the run relies on the policies, so it looks at them every few seconds */
+    bool disturbed; /* someone else has changed one */
+
+    enum gsi_window_stage {
+        GSI_WINDOW_NONE, /* this run holds none, whatever the state says */
+        GSI_WINDOW_SETTING,
+        GSI_WINDOW_STANDING,
+        GSI_WINDOW_EXTENDING,
+        GSI_WINDOW_COMMITTING,
+        GSI_WINDOW_COMMITTED,
+        GSI_WINDOW_WITHDRAWING,
+        GSI_WINDOW_WITHDRAWN,
+    } stage;
+    int64_t next_lapse_s; /* while extending */
+    double closed_s;      /* when probes first found the source closed */
+    struct gsi_write_deadline deadline;
+};
 
 /* run->data of every machine of a rebuild, or the first member of it. */
 struct gsi_rebuild {
     struct gsi_rebuild_lookup lookup; /* without the lease */
     struct gsi_rebuild_state state;   /* under the lease; at GSI_STAGE_NONE until then */
+
+    struct gsi_fences fences;
+    struct gsi_settings *settings; /* the source's, on their way to the target */
 
     /* Each is NULL until a phase starts it. */
     struct gsi_copier *copier;
@@ -24,12 +50,16 @@ struct gsi_rebuild {
     struct gsi_audit *audit;
     struct gsi_capacity *capacity;
     struct gsi_scaling *scaling;
+    struct gsi_process *switch_command;
 
     enum gsi_replication_mode mode;  /* the replication's */
     bool skips_history;              /* the target's stream was on before the watch that is about to begin */
     bool watch_proved;               /* the watch was read to its end, and showed no foreign write */
+    bool stream_proved; /* the source's was read to its end */
+    bool compared_quiet; /* a whole comparison, made after the source went quiet, found no difference */
     uint64_t earlier_writes_land_ms; /* those of other runs */
     bool tolerates_source_gap;       /* the flow deals with one itself, so the machine does not start again */
+    uint64_t drain_ms; /* how long the last drain before a cutover's window took */
     uint64_t journal_revision;       /* of the save that the next writes wait for, or 0 */
 };
 
@@ -53,6 +83,21 @@ static inline bool gsi_rebuild_is_offline(const struct gsi_run *run)
     return !gsi_state_of(run)->live;
 }
 
+static inline bool gsi_rebuild_is_fenced(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->fences.token != NULL;
+}
+
+static inline bool gsi_rebuild_is_unfenced(const struct gsi_run *run)
+{
+    return !gsi_rebuild_is_fenced(run);
+}
+
+static inline struct gsi_fences *gsi_fences_of(const struct gsi_run *run)
+{
+    return &gsi_rebuild_of(run)->fences;
+}
+
 /* Applies an event as gsi_rebuild_state_apply does. An illegal one fails the task. */
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail);
 
@@ -63,7 +108,11 @@ bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode);
 void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode);
 
-/* The recorded stream of the source; one without an ARN if it is no longer the table's. */
+/* Old images show which items of the target are ours. */
+#define GSI_OWN_VIEW "NEW_AND_OLD_IMAGES"
+
+/* The recorded stream of the source. It has no ARN if it is no longer the table's, unless it was turned off
+ * behind a fence that still stands. */
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run);
 
 /* Another run's writes may land for this long yet. */
@@ -84,17 +133,9 @@ static inline const struct gsi_verification *gsi_rebuild_found(const struct gsi_
 /* Takes the jobs' progress into the state, and cancels them. */
 void gsi_rebuild_stop_jobs(struct gsi_run *run);
 
-/* The hooks of a machine. */
-void gsi_rebuild_tend(struct gsi_run *run);
-void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress);
-void gsi_rebuild_checkpoint(struct gsi_run *run);
-void gsi_rebuild_conclude(struct gsi_run *run);
-void gsi_rebuild_release(struct gsi_run *run);
-
-#define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook)                                   \
-    {                                                                                         \
-        its_flow, sizeof(data_type), tend_hook, gsi_rebuild_progress, gsi_rebuild_checkpoint, \
-            gsi_rebuild_conclude, gsi_rebuild_release                                         \
-    }
+/* Parts of that. */
+void gsi_rebuild_record_progress(struct gsi_run *run);
+void gsi_rebuild_report_replication(struct gsi_run *run);
+void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild);
 
 #endif

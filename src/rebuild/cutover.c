@@ -1,26 +1,23 @@
-/* cutover: drain, see that the source is quiet, prove that the target has every change, and hand over.
- *
- * A stream that add-gsi turned on is turned off and read to its end: the source's proves that no change was
- * missed, and the target's that nobody else wrote there. Anyone else's stream stays open and proves nothing,
- * so the tables are compared. A proof holds only for the run that made it. */
+/* cutover: prepare all that can fail or take time, close the source, prove that the target has every change,
+ * and hand over. Without fences, the source is closed by its writers stopping, which is checked to the end. */
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
+#include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/offline.h"
+#include "rebuild/pause.h"
+#include "rebuild/proof.h"
 #include "rebuild/reopen.h"
-#include "rebuild/streams.h"
 #include "rebuild/target_check.h"
-#include "rebuild/watch.h"
 
 enum { QUIET_MS = 3000 };
 
 struct cutover {
     struct gsi_rebuild rebuild;
-    bool stream_proved;  /* the source's was read to its end */
-    bool compared_quiet; /* a whole comparison, made after the source went quiet, found no difference */
+    bool refuses_writes; /* a change to the source now means that its writers have not stopped */
 };
 
 static struct cutover *cutover_of(const struct gsi_run *run)
@@ -30,7 +27,17 @@ static struct cutover *cutover_of(const struct gsi_run *run)
 
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    return gsi_reopen_require(run, state, true) && (state->stage != GSI_STAGE_DONE || gsi_run_succeed(run));
+    if (!gsi_reopen_require(run, state, true))
+        return false;
+    if (state->stage == GSI_STAGE_DONE && run->request->switch_command)
+        gsi_task_note(&run->task, GSI_WARNING, "the cutover has been finished already, so --switch is not run");
+    if (state->stage == GSI_STAGE_DONE)
+        return gsi_run_succeed(run);
+    return state->fences.token || !(gsi_window_interrupts(run->request) || run->request->close_stream) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the rebuild of %s has no fences, which --switch, --at and --close-stream need. Stop the "
+                    "writers, and run cutover without them",
+                    state->source.name);
 }
 
 static bool peek(struct gsi_run *run)
@@ -38,31 +45,35 @@ static bool peek(struct gsi_run *run)
     return gsi_reopen_peek(run, admit);
 }
 
-static bool ask_consent(struct gsi_run *run)
-{
-    return gsi_run_consent(run, "Have all writers of %s stopped, so that %s can replace it?",
-                           gsi_run_table_name(run), gsi_json_text(run->report, "target"));
-}
-
 static bool acquire(struct gsi_run *run)
 {
     return gsi_reopen_acquire(run, admit);
 }
 
-/* Once a cutover has been proved, its source may be gone. Otherwise it may have been written to since. */
+/* Once a cutover has been proved, its source may be gone. */
 static bool find_tables(struct gsi_run *run)
 {
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (!gsi_rebuild_is_cut_over(state))
-        return gsi_reopen_tables(run);
-    return gsi_reopen_target(run) && (!run->source.table || !state->live || state->kept_target ||
-                                      gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL));
+    return gsi_rebuild_is_cut_over(gsi_state_of(run)) ? gsi_reopen_target(run) : gsi_reopen_tables(run);
 }
 
-static bool drain(struct gsi_run *run)
+/* A proof holds only for the run that made it, unless a fence has kept the source closed since. */
+static bool has_old_proof(const struct gsi_run *run)
 {
-    if (gsi_run_phase_begins(run))
+    return gsi_rebuild_state_allows(gsi_state_of(run), GSI_ON_PROOF_LAPSED) && run->source.table &&
+           !gsi_window_is_committed(run);
+}
+
+static bool drop_old_proof(struct gsi_run *run)
+{
+    return gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
+}
+
+static bool drain_to_quiet(struct gsi_run *run)
+{
+    if (gsi_run_phase_begins(run)) {
         gsi_replication_expect_quiet(gsi_rebuild_of(run)->replication);
+        cutover_of(run)->refuses_writes = true;
+    }
     return gsi_catch_up_drain(run);
 }
 
@@ -71,10 +82,24 @@ static bool await_quiet(struct gsi_run *run)
     return gsi_run_pause(run, QUIET_MS);
 }
 
-/* Keys whose writes got no answer are reconciled again before anything is proved. */
-static bool await_doubts(struct gsi_run *run)
+/* A fence deals with a slow writer that this has missed. */
+static bool trust_fence(struct gsi_run *run)
 {
-    return !gsi_replication_has_doubts(gsi_rebuild_of(run)->replication);
+    cutover_of(run)->refuses_writes = false;
+    return true;
+}
+
+static const struct gsi_phase stopped_writers_flow[] = {
+    {"drain", drain_to_quiet},
+    {"await quiet", await_quiet},
+    {"await quiet", gsi_catch_up_drain},
+    {NULL, trust_fence, gsi_rebuild_is_fenced},
+    {0},
+};
+
+static bool expects_stopped_writers(const struct gsi_run *run)
+{
+    return !gsi_window_interrupts(run->request);
 }
 
 static bool needs_verification(const struct gsi_run *run)
@@ -88,93 +113,65 @@ static bool needs_verification(const struct gsi_run *run)
 
 static bool note_quiet_repair(struct gsi_run *run)
 {
-    cutover_of(run)->compared_quiet = !gsi_verifier_was_resumed(gsi_rebuild_of(run)->comparison) &&
-                                      !gsi_verification_differences(gsi_rebuild_found(run));
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    rebuild->compared_quiet = !gsi_verifier_was_resumed(rebuild->comparison) &&
+                              !gsi_verification_differences(gsi_rebuild_found(run));
     return true;
 }
 
 static const struct gsi_phase verify_flow[] = {
     {.flow = gsi_repair_flow},
-    {"verify", note_quiet_repair},
+    {"verify", note_quiet_repair, gsi_rebuild_is_unfenced},
     {0},
 };
 
-static bool owns_stream(const struct gsi_run *run)
+static const struct gsi_phase prepare_flow[] = {
+    {.flow = gsi_target_check_flow},
+    {.flow = stopped_writers_flow, .applies = expects_stopped_writers},
+    {NULL, gsi_proof_await_doubts, gsi_rebuild_is_unfenced},
+    {NULL, gsi_catch_up_settle},
+    {.flow = verify_flow, .applies = needs_verification},
+    {NULL, gsi_require_all_written},
+    {.flow = gsi_handover_prepare_flow},
+    {0},
+};
+
+static bool needs_preparing(const struct gsi_run *run)
 {
-    return gsi_state_of(run)->stream.own;
+    return !gsi_window_is_held(run) || gsi_rebuild_has_source_gap(run);
 }
 
-static bool finish_sweep(struct gsi_run *run)
+/* A window that is taken over may have the application waiting already. */
+static bool rejoin(struct gsi_run *run)
 {
-    gsi_rebuild_of(run)->tolerates_source_gap = true;
-    return gsi_replication_await_end(gsi_rebuild_of(run)->replication);
-}
-
-static bool read_to_the_end(struct gsi_run *run)
-{
-    struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
-    const char *gap = gsi_replication_gap(replication);
-    cutover_of(run)->stream_proved = !gap;
-    if (!gap)
-        return gsi_replication_drain(replication);
-    gsi_task_note(&run->task, GSI_INFO, "the stream gives no proof, since %s", gap);
-    gsi_replication_follow(replication, (struct gsi_source_stream){0});
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!gsi_target_refuse_foreign(run) || !gsi_tables_read_ttl(run))
+        return false;
+    gsi_rebuild_start_replication(run, GSI_REPLICATE_EXPLAINED);
+    gsi_replication_hold(rebuild->replication, false);
+    if (!gsi_stream_is_current(&rebuild->state.stream, run->source.table))
+        gsi_replication_await_end(rebuild->replication);
     return true;
 }
 
-static const struct gsi_phase close_stream_flow[] = {
-    {"prove", finish_sweep},
-    {.flow = gsi_source_stream_off_flow},
-    {"prove", read_to_the_end},
-    {0},
-};
-
-static bool source_lacks_proof(const struct gsi_run *run)
+static bool lacks_replication(const struct gsi_run *run)
 {
-    return !cutover_of(run)->stream_proved && !cutover_of(run)->compared_quiet;
+    return !gsi_rebuild_of(run)->replication;
 }
 
-static bool target_lacks_proof(const struct gsi_run *run)
+static bool will_set_window(const struct gsi_run *run)
 {
-    return !gsi_rebuild_of(run)->watch_proved && !cutover_of(run)->compared_quiet;
-}
-
-static bool prove_by_comparison(struct gsi_run *run)
-{
-    if (run->request->verify == GSI_VERIFY_NONE)
-        return gsi_rebuild_note(run, GSI_ON_PROOF_WAIVED, NULL);
-    if (!gsi_rebuild_compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, false)}))
-        return false;
-    cutover_of(run)->compared_quiet = !gsi_verification_differences(gsi_rebuild_found(run));
-    if (cutover_of(run)->compared_quiet)
-        return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
-                                json_incref(json_object_get(run->report, "verification")));
-    gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
-    gsi_report_differences(run, gsi_rebuild_found(run), true);
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "%s has changes that its stream has not shown. See that its writers have stopped, and run "
-        "this again to bring them over",
-        run->source.table->name);
+    return gsi_rebuild_is_fenced(run) && !gsi_window_is_held(run);
 }
 
 static const struct gsi_phase prove_flow[] = {
-    {.flow = gsi_target_check_flow},
-    {"drain", drain},
-    {"await quiet", await_quiet},
-    {"await quiet", await_doubts},
-    {"await quiet", gsi_catch_up_settle},
-    {.flow = verify_flow, .applies = needs_verification},
-    {"prove", gsi_require_all_written},
-    {.flow = gsi_handover_prepare_flow},
-    {.flow = close_stream_flow, .applies = owns_stream},
-    {"prove", prove_by_comparison, source_lacks_proof},
-    {"prove", await_doubts},
-    {"prove", gsi_catch_up_settle},
-    {.flow = gsi_watch_close_flow},
-    {"prove", prove_by_comparison, target_lacks_proof},
-    {"prove", gsi_require_all_written},
-    {"prove", gsi_tables_confirm},
+    {"prepare", gsi_pause_check, will_set_window},
+    {.flow = prepare_flow, .applies = needs_preparing},
+    {"prepare", rejoin, lacks_replication},
+    {.flow = gsi_pause_approach_flow, .applies = will_set_window},
+    {.flow = gsi_pause_begin_flow, .applies = gsi_rebuild_is_fenced},
+    {.flow = gsi_proof_flow},
+    {.flow = gsi_window_commit_flow},
     {0},
 };
 
@@ -184,6 +181,7 @@ static bool is_open(const struct gsi_run *run)
 }
 
 static const struct gsi_phase live_flow[] = {
+    {"prepare", drop_old_proof, has_old_proof},
     {.flow = prove_flow, .applies = is_open},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
@@ -194,22 +192,17 @@ static void tend(struct gsi_run *run)
 {
     gsi_rebuild_tend(run);
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
-    const struct gsi_problem_list *late = replication ? gsi_replication_late_changes(replication) : NULL;
-    if (!late || !late->count || gsi_task_failed(&run->task))
-        return;
-    gsi_report_finding(run, "error", "still_written", late,
-                       "these keys of %s were written during the cutover", run->source.table->name);
-    gsi_fail(&run->task.error, GSI_E_REFUSED,
-             "%s is still being written to. Stop its writers and run this again; until then, sync --follow "
-             "keeps %s current",
-             run->source.table->name, run->target.table->name);
+    if (replication && cutover_of(run)->refuses_writes && !gsi_task_failed(&run->task) &&
+        gsi_replication_late_changes(replication)->count)
+        gsi_pause_refuse_busy(run);
 }
 
 static const struct gsi_phase flow[] = {
     {"prepare", peek},
-    {"prepare", ask_consent},
+    {"prepare", gsi_pause_ask_consent},
     {"prepare", acquire},
     {"prepare", find_tables},
+    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = live_flow, .applies = gsi_rebuild_is_live},
     {.flow = gsi_offline_flow, .applies = gsi_rebuild_is_offline},
     {0},

@@ -1,10 +1,16 @@
 #include "rebuild/handover.h"
 
+#include <math.h>
+
 #include "engine/load_capacity.h"
 #include "engine/pointer.h"
 #include "engine/report.h"
 #include "rebuild/streams.h"
 #include "engine/tables.h"
+#include "rebuild/fences.h"
+#include "rebuild/window.h"
+
+enum { OPENING_MS = 30000 };
 
 static bool begin(struct gsi_run *run, enum gsi_rebuild_event event)
 {
@@ -34,7 +40,7 @@ bool gsi_handover_restore_capacity(struct gsi_run *run)
 bool gsi_handover_add_capacity(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    if (!rebuild->state.created_target)
+    if (!gsi_rebuild_manages_target(&rebuild->state))
         return true;
     if (!rebuild->capacity)
         rebuild->capacity = gsi_capacity_new(run->source.client, run->source.table, run->target.client,
@@ -42,22 +48,29 @@ bool gsi_handover_add_capacity(struct gsi_run *run)
     return gsi_capacity_step(rebuild->capacity);
 }
 
-/* They may have changed since the plan, or since the last reading. */
-static struct gsi_settings *fresh_settings(struct gsi_run *run)
+/* The source as its owner has it: without add-gsi's stream, and with one that --close-stream turned off. */
+static void read_settings_afresh(struct gsi_run *run)
 {
-    struct gsi_table_handle *source = &run->source;
-    if (gsi_run_phase_begins(run)) {
-        gsi_settings_free(source->settings);
-        source->settings = gsi_settings_new(source->client, source->table, GSI_SETTINGS_ALL);
-    }
-    return source->settings;
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    struct gsi_table source = *run->source.table;
+    source.description = json_copy(source.description);
+    if (rebuild->state.closed_view)
+        json_object_set_new(source.description, "StreamSpecification",
+                            json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", rebuild->state.closed_view));
+    else if (gsi_source_stream_is_ours(run))
+        json_object_del(source.description, "StreamSpecification");
+    gsi_settings_free(rebuild->settings);
+    rebuild->settings = gsi_settings_new(run->source.client, &source, GSI_SETTINGS_ALL);
+    json_decref(source.description);
 }
 
 /* The capacity of a table that add-gsi did not create is its owner's choice. */
 static bool prepare_settings(struct gsi_run *run)
 {
-    bool adopted = !gsi_state_of(run)->created_target;
-    struct gsi_settings *settings = fresh_settings(run);
+    bool adopted = !gsi_rebuild_manages_target(gsi_state_of(run));
+    if (gsi_run_phase_begins(run))
+        read_settings_afresh(run);
+    struct gsi_settings *settings = gsi_rebuild_of(run)->settings;
     if (!gsi_settings_prepare(settings, run->target.table, adopted))
         return false;
     const char *shortfall = gsi_settings_shortfall(settings);
@@ -78,20 +91,115 @@ const struct gsi_phase gsi_handover_prepare_flow[] = {
     {0},
 };
 
-static bool carry_settings(struct gsi_run *run)
+static bool carry(struct gsi_run *run, bool (*step)(struct gsi_settings *, const struct gsi_table *, bool))
 {
-    bool adopted = !gsi_state_of(run)->created_target;
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    bool adopted = !gsi_rebuild_manages_target(&rebuild->state);
     if (!run->source.table) {
         gsi_report_set(run, "settings",
                        json_pack("[{s:s,s:s,s:s}]", "name", "all settings", "status", "unreadable", "detail",
                                  "the source is gone"));
         return true;
     }
-    struct gsi_settings *settings = fresh_settings(run);
-    if (!gsi_settings_carry(settings, run->target.table, adopted))
+    if (!rebuild->settings)
+        read_settings_afresh(run);
+    if (!step(rebuild->settings, run->target.table, adopted))
         return false;
-    gsi_report_set(run, "settings", gsi_settings_report(settings, adopted));
+    gsi_report_set(run, "settings", gsi_settings_report(rebuild->settings, adopted));
     return true;
+}
+
+static bool start_streams(struct gsi_run *run)
+{
+    return carry(run, gsi_settings_start_streams);
+}
+
+static bool carry_settings(struct gsi_run *run)
+{
+    return carry(run, gsi_settings_carry);
+}
+
+/* With the source closed for good, going on is better than stopping, whatever the probes say. */
+static bool await_open_target(struct gsi_run *run)
+{
+    if (!gsi_fence_await_verdict(run, &run->target, GSI_PROBED_OPEN, gsi_state_of(run)->fences.lead_ms + OPENING_MS))
+        return false;
+    if (gsi_fences_of(run)->verdict != GSI_PROBED_OPEN)
+        gsi_report_finding(run, "warning", "target_not_open", NULL,
+                           "add-gsi's fence is gone from %s, but a probe does not show that it takes writes. Check its resource policy",
+                           run->target.table->name);
+    return true;
+}
+
+static bool switches(const struct gsi_run *run)
+{
+    return run->request->switch_command != NULL;
+}
+
+static struct gsi_process *start_switch(struct gsi_run *run)
+{
+    const struct gsi_table *target = run->target.table;
+    const char *stream = gsi_table_stream_arn(target);
+    char *variables[] = {gsi_format("ADD_GSI_STATE=%s", gsi_stage_name(gsi_state_of(run)->stage)),
+                         gsi_format("ADD_GSI_SOURCE=%s", gsi_run_table_name(run)),
+                         gsi_format("ADD_GSI_TARGET=%s", target->name),
+                         gsi_format("ADD_GSI_TARGET_ARN=%s", gsi_json_text(target->description, "TableArn")),
+                         gsi_format("ADD_GSI_STREAM_ARN=%s", stream ? stream : ""),
+                         NULL};
+    struct gsi_process *process = gsi_process_start_shell(&run->task, run->request->switch_command, variables);
+    for (char **variable = variables; *variable; variable++)
+        free(*variable);
+    return process;
+}
+
+static bool describe_target(struct gsi_run *run)
+{
+    return gsi_control_describe(run->target.control, &run->target.table);
+}
+
+static bool run_switch(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->switch_command)
+        rebuild->switch_command = start_switch(run);
+    const struct gsi_process_result *result = gsi_process_poll(rebuild->switch_command);
+    return result && (!result->failure[0] ||
+                      gsi_fail(&run->task.error, GSI_E_SERVICE,
+                               "the --switch command %s. %s has every write and is open; %s refuses writes, so the "
+                               "application cannot write until it moves. The same command runs the switch again. If you "
+                               "move the application by hand, finish with cutover alone",
+                               result->failure, run->target.table->name, gsi_run_table_name(run)));
+}
+
+static bool report_pause(struct gsi_run *run)
+{
+    int64_t falls_s = gsi_state_of(run)->fences.window.falls_s;
+    double seconds = gsi_client_time(run->source.client) - (double)falls_s;
+    if (!gsi_state_of(run)->kept_target)
+        gsi_report_set(run, "pause", json_pack("{s:o,s:f}", "began", gsi_json_time(falls_s), "seconds", round(fmax(seconds, 0) * 100) / 100));
+    return true;
+}
+
+/* From the commit to the application's first write. */
+static const struct gsi_phase switch_flow[] = {
+    {.flow = gsi_window_commit_flow},
+    {"hand over", start_streams},
+    {"hand over", await_open_target},
+    {"switch", describe_target, switches},
+    {"switch", run_switch, switches},
+    {NULL, report_pause},
+    {0},
+};
+
+static bool reverts(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->reverts;
+}
+
+/* The record of the rebuild that retired it. */
+static bool end_retirement(struct gsi_run *run)
+{
+    return gsi_pointer_write(run, GSI_REBUILD_RECORD, gsi_state_of(run)->target.name, NULL);
 }
 
 bool gsi_handover_free_target(struct gsi_run *run)
@@ -109,8 +217,8 @@ static bool list_what_is_left(struct gsi_run *run)
     const char *source = gsi_run_table_name(run);
     const char *target = run->target.table->name;
     json_t *todo = json_array();
-    json_array_append_new(todo,
-                          gsi_json_format("Point the application at %s, and start its writers.", target));
+    if (!run->request->switch_command)
+        json_array_append_new(todo, gsi_json_format("Point the application at %s, and start its writers.", target));
     json_array_append_new(
         todo, gsi_json_format("Allow %s and its indexes in IAM policies that name %s.", target, source));
     if (run->source.table && gsi_table_stream_arn(run->source.table))
@@ -123,7 +231,7 @@ static bool list_what_is_left(struct gsi_run *run)
                                           "schema %s prints it.",
                                           target, target));
     if (run->source.table)
-        gsi_settings_list_todo(run->source.settings, todo);
+        gsi_settings_list_todo(gsi_rebuild_of(run)->settings, todo);
     json_array_append_new(
         todo, gsi_json_format("Delete %s when you no longer need it; add-gsi never does.", source));
     gsi_report_set(run, "todo", todo);
@@ -134,7 +242,9 @@ const struct gsi_phase gsi_handover_flow[] = {
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
     {"hand over", gsi_handover_restore_capacity},
+    {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {"hand over", carry_settings},
+    {"hand over", end_retirement, reverts},
     {"hand over", gsi_handover_free_target},
     {"hand over", finish},
     {"hand over", list_what_is_left},

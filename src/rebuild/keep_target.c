@@ -4,6 +4,7 @@
 #include "rebuild/handover.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
+#include "rebuild/hooks.h"
 
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {

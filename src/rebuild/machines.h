@@ -8,6 +8,7 @@ extern const struct gsi_machine gsi_apply_machine; /* carries out run->plan, or 
 extern const struct gsi_machine gsi_sync_machine;
 extern const struct gsi_machine gsi_cutover_machine;
 extern const struct gsi_machine gsi_keep_target_machine;
+extern const struct gsi_machine gsi_revert_machine;
 extern const struct gsi_machine gsi_abort_machine;
 
 #endif

@@ -7,11 +7,12 @@
 #include "rebuild/handover.h"
 #include "rebuild/state_report.h"
 #include "rebuild/target_check.h"
+#include "rebuild/window.h"
 
 static bool has_old_proof(const struct gsi_run *run)
 {
     return gsi_rebuild_state_allows(gsi_state_of(run), GSI_ON_PROOF_LAPSED) && run->source.table &&
-           run->request->verify != GSI_VERIFY_NONE;
+           run->request->verify != GSI_VERIFY_NONE && !gsi_window_is_committed(run);
 }
 
 /* The application may have moved since the last run, so nothing is repaired unasked. */
@@ -30,7 +31,7 @@ static bool prove_again(struct gsi_run *run)
 
 static bool repairs(const struct gsi_run *run)
 {
-    return gsi_state_of(run)->differed || (run->request->overwrite && !run->overwrite_spent);
+    return (!gsi_window_is_held(run) && gsi_state_of(run)->differed) || (run->request->overwrite && !run->overwrite_spent);
 }
 
 static const struct gsi_phase second_try_flow[] = {
@@ -75,13 +76,27 @@ static bool judge(struct gsi_run *run)
                                       json_incref(json_object_get(run->report, "verification")));
 }
 
+static bool await_last_writes(struct gsi_run *run)
+{
+    return gsi_run_pause(run, gsi_client_service(run->source.client)->fence_edge_ms);
+}
+
+static const struct gsi_phase fence_flow[] = {
+    {.flow = gsi_window_set_flow},
+    {.flow = gsi_window_await_flow},
+    {NULL, await_last_writes},
+    {0},
+};
+
 static const struct gsi_phase verify_flow[] = {
     {"verify", gsi_rebuild_await_late_writes},
     {.flow = second_try_flow, .applies = repairs},
+    {.flow = gsi_handover_prepare_flow},
+    {.flow = fence_flow, .applies = gsi_rebuild_is_fenced},
     {"verify", compare, compares},
     {"verify", gsi_tables_confirm},
     {"verify", judge},
-    {.flow = gsi_handover_prepare_flow},
+    {.flow = gsi_window_commit_flow},
     {0},
 };
 

@@ -11,6 +11,9 @@
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
 #include "schema/wire.h"
+#include "rebuild/first_fence.h"
+#include "rebuild/fences.h"
+#include "rebuild/window.h"
 
 static bool is_fresh(const struct gsi_run *run)
 {
@@ -64,7 +67,7 @@ static bool record_plan(struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
+    if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) && gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
         state->fingerprint = gsi_strdup(plan->fingerprint);
         state->command = gsi_request_command_line(run->request, GSI_COMMAND_APPLY, run->request->table, NULL);
         gsi_text_make_valid(state->command);
@@ -76,7 +79,7 @@ static bool record_plan(struct gsi_run *run)
         gsi_table_tie(&state->source, run->source.table);
         gsi_rebuild_state_derive(state, plan->derivation, run->request->overwrite);
     }
-    return gsi_run_save(run);
+    return !gsi_task_failed(&run->task) && gsi_run_save(run);
 }
 
 static bool claim_target(struct gsi_run *run)
@@ -91,7 +94,9 @@ static bool create_target(struct gsi_run *run)
         return false;
     json_t *request = gsi_wire_create_table(run->plan->result);
     gsi_settings_add_to_create(run->source.settings, request);
+    gsi_first_fence_add_to_create(run, request);
     bool created = gsi_control_create(run->target.control, request, &run->target.table);
+    gsi_first_fence_advise(run);
     json_decref(request);
     /* A table of that name is then someone else's, which abort must not delete. */
     if (gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
@@ -146,6 +151,7 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
     {.flow = create_flow, .applies = lacks_target},
     {"create target", tie_target},
+    {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},
     {"copy", begin_copy},
@@ -158,8 +164,14 @@ static bool follows_stream(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && !(gsi_run_is_worker(run) && gsi_shares_prepared(run));
 }
 
+static bool inspects_fences(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && !gsi_run_is_worker(run);
+}
+
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
+    {.flow = gsi_window_inspect_flow, .applies = inspects_fences},
     {"prepare", gsi_target_refuse_foreign},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},

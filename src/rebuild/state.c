@@ -20,6 +20,7 @@ static const struct {
     unsigned to;
 } moves[GSI_ON_COUNT] = {
     [GSI_ON_BEGUN] = {NONE, GSI_STAGE_CREATING},
+    [GSI_ON_REVERT_BEGUN] = {NONE, GSI_STAGE_VERIFYING},
     [GSI_ON_TARGET_READY] = {CREATING, GSI_STAGE_COPYING},
     [GSI_ON_COPIED] = {COPYING, GSI_STAGE_VERIFYING},
     [GSI_ON_CAUGHT_UP] = {VERIFYING, GSI_STAGE_IN_SYNC},
@@ -32,13 +33,15 @@ static const struct {
     [GSI_ON_ABORTED] = {ABORTING, GSI_STAGE_ABORTED},
     [GSI_ON_SOURCE_GAP] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_ITEMS_SKIPPED] = {BEFORE_CUTOVER, STAYS},
-    [GSI_ON_WATCH_GAP] = {BEFORE_CUTOVER, STAYS},
+    [GSI_ON_TARGET_GAP] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_FOREIGN_WRITES] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_OVERWRITE] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_TARGET_CLEARED] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_COMPARED_EQUAL] = {VERIFYING | IN_SYNC, STAYS},
     [GSI_ON_COMPARED_UNEQUAL] = {VERIFYING, STAYS},
     [GSI_ON_PROOF_WAIVED] = {IN_SYNC, STAYS},
+    [GSI_ON_WINDOW_SET] = {VERIFYING | IN_SYNC, STAYS},
+    [GSI_ON_WINDOW_WITHDRAWN] = {BEFORE_CUTOVER, STAYS},
 };
 
 /* How far the rebuild had come before its cutover or its abort. */
@@ -48,7 +51,7 @@ static enum gsi_stage stage_before(const struct gsi_rebuild_state *state)
         return state->live ? GSI_STAGE_IN_SYNC : GSI_STAGE_VERIFYING;
     if (!state->target.identity)
         return GSI_STAGE_CREATING;
-    return state->copy.rejected && !state->copy.position ? GSI_STAGE_VERIFYING : GSI_STAGE_COPYING;
+    return state->reverts || (state->copy.rejected && !state->copy.position) ? GSI_STAGE_VERIFYING : GSI_STAGE_COPYING;
 }
 
 bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event)
@@ -78,6 +81,7 @@ static void forget_progress(struct gsi_rebuild_state *state)
     set_text(&state->command, NULL);
     gsi_json_replace(&state->doubts, NULL);
     gsi_stream_state_free(&state->watch);
+    set_text(&state->closed_view, NULL);
 }
 
 static void doubt_source(struct gsi_rebuild_state *state)
@@ -125,8 +129,21 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         state->differed = !state->live;
         break;
     case GSI_ON_HANDED_OVER:
+        forget_progress(state);
+        break;
     case GSI_ON_ABORTED:
         forget_progress(state);
+        gsi_fence_state_free(&state->fences);
+        break;
+    case GSI_ON_WINDOW_SET:
+        if (state->target_evidence == GSI_TARGET_OURS)
+            state->target_evidence = GSI_TARGET_UNKNOWN;
+        gsi_json_replace(&state->comparison, NULL);
+        break;
+    case GSI_ON_WINDOW_WITHDRAWN:
+        state->fences.window = (struct gsi_window){0};
+        set_text(&state->closed_view, NULL);
+        doubt_target(state);
         break;
     case GSI_ON_SOURCE_GAP:
         doubt_source(state);
@@ -135,7 +152,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         state->skipped_items = true;
         gsi_json_replace(&state->comparison, NULL);
         break;
-    case GSI_ON_WATCH_GAP:
+    case GSI_ON_TARGET_GAP:
         doubt_target(state);
         break;
     case GSI_ON_FOREIGN_WRITES:
@@ -148,7 +165,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         gsi_json_replace(&state->foreign_writes, NULL);
         break;
     case GSI_ON_TARGET_CLEARED:
-        if (state->live && state->target_evidence == GSI_TARGET_UNKNOWN)
+        if ((state->live || state->fences.token) && state->target_evidence == GSI_TARGET_UNKNOWN)
             state->target_evidence = GSI_TARGET_OURS;
         gsi_json_replace(&state->comparison, NULL);
         break;
@@ -227,9 +244,18 @@ void gsi_stream_state_free(struct gsi_stream_state *stream)
     *stream = (struct gsi_stream_state){0};
 }
 
+void gsi_fence_state_free(struct gsi_fence_state *fences)
+{
+    free(fences->token);
+    free(fences->source.id);
+    free(fences->target.id);
+    *fences = (struct gsi_fence_state){0};
+}
+
 void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
 {
     forget_progress(state);
+    gsi_fence_state_free(&state->fences);
     free(state->fingerprint);
     free(state->source.name);
     free(state->source.identity);

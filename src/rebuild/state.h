@@ -5,6 +5,7 @@
 #define GSI_REBUILD_STATE_H
 
 #include "load/copier.h"
+#include "table/policy_editor.h"
 
 enum gsi_stage {
     GSI_STAGE_NONE,
@@ -22,6 +23,7 @@ enum gsi_stage {
 enum gsi_rebuild_event {
     /* These move the stage. */
     GSI_ON_BEGUN,
+    GSI_ON_REVERT_BEGUN, /* the target is full already, but out of date */
     GSI_ON_TARGET_READY,
     GSI_ON_COPIED,
     GSI_ON_CAUGHT_UP,
@@ -36,13 +38,15 @@ enum gsi_rebuild_event {
     /* These change only the evidence. */
     GSI_ON_SOURCE_GAP,       /* the source's stream has missed changes */
     GSI_ON_ITEMS_SKIPPED,    /* the target could not take some, and the stream will not bring them again */
-    GSI_ON_WATCH_GAP,        /* the target has stood unwatched */
+    GSI_ON_TARGET_GAP,        /* the target has stood unguarded */
     GSI_ON_FOREIGN_WRITES,   /* someone else has written to the target */
     GSI_ON_OVERWRITE,        /* the user gives up whatever others have written there */
     GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
     GSI_ON_COMPARED_EQUAL,   /* or made equal by a repair */
     GSI_ON_COMPARED_UNEQUAL, /* in an offline rebuild */
     GSI_ON_PROOF_WAIVED,     /* by --verify none */
+    GSI_ON_WINDOW_SET,       /* the target is about to stand open */
+    GSI_ON_WINDOW_WITHDRAWN,
     GSI_ON_COUNT
 };
 
@@ -69,6 +73,21 @@ struct gsi_stream_state {
     json_t *position;
 };
 
+/* The time for which a cutover has the source closed and the target open. Zeroed if there is none. */
+struct gsi_window {
+    int64_t falls_s;
+    int64_t enforced_s; /* by when the source is sure to be closed; 0 until its fence has been accepted */
+    int64_t lapses_s;
+};
+
+struct gsi_fence_state {
+    char *token; /* NULL for a rebuild without fences */
+    uint64_t lead_ms;
+    struct gsi_policy_revision source;
+    struct gsi_policy_revision target;
+    struct gsi_window window;
+};
+
 struct gsi_rebuild_state {
     enum gsi_stage stage;
 
@@ -78,6 +97,7 @@ struct gsi_rebuild_state {
     bool live;
     bool promised_offline; /* by --offline, not by a service without streams */
     bool new_key;
+    bool reverts; /* the target is the table that the source once replaced */
     json_t *derivation; /* see gsi_rebuild_state_route */
 
     struct gsi_tied_table source;
@@ -103,6 +123,8 @@ struct gsi_rebuild_state {
     /* Progress. */
     struct gsi_stream_state stream;
     struct gsi_stream_state watch;
+    char *closed_view; /* of the owner's stream, once --close-stream is to turn it off */
+    struct gsi_fence_state fences;
     struct gsi_copy_progress copy;
     json_t *comparison;
     json_t *capacity_before;
@@ -135,6 +157,12 @@ static inline bool gsi_rebuild_target_is_ours(const struct gsi_rebuild_state *st
     return state->target_evidence == GSI_TARGET_OURS;
 }
 
+/* Whether add-gsi gives the target the source's capacity and settings. */
+static inline bool gsi_rebuild_manages_target(const struct gsi_rebuild_state *state)
+{
+    return state->created_target || state->reverts;
+}
+
 /* `state` may be NULL. */
 static inline enum gsi_role gsi_rebuild_target_role(const struct gsi_rebuild_state *state)
 {
@@ -152,6 +180,8 @@ bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table
 bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table *table);
 /* Leaves it zeroed. */
 void gsi_stream_state_free(struct gsi_stream_state *stream);
+
+void gsi_fence_state_free(struct gsi_fence_state *fences);
 
 /* Keeps the derivation in the state; and gives it to a route, failing if it cannot be read. */
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,

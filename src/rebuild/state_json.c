@@ -64,6 +64,22 @@ static struct gsi_stream_state load_stream(const json_t *saved)
                                      .position = value_at(saved, "position")};
 }
 
+static struct gsi_policy_revision load_revision(const json_t *saved)
+{
+    return (struct gsi_policy_revision){text_at(saved, "revision"), gsi_json_integer(saved, "seen_at"),
+                                        gsi_json_integer(saved, "enforced_at")};
+}
+
+static struct gsi_fence_state load_fences(const json_t *saved)
+{
+    return (struct gsi_fence_state){.token = text_at(saved, "token"),
+                                    .lead_ms = (uint64_t)gsi_json_integer(saved, "lead_ms"),
+                                    .source = load_revision(json_object_get(saved, "source")),
+                                    .target = load_revision(json_object_get(saved, "target")),
+                                    .window = {gsi_json_integer(saved, "falls_at"), gsi_json_integer(saved, "enforced_at"),
+                                               gsi_json_integer(saved, "lapses_at")}};
+}
+
 /* Version 1 has no "ours". It counted a target as ours once a watch ran, but only a comparison shows that. */
 static enum gsi_target_evidence load_evidence(const json_t *document)
 {
@@ -91,6 +107,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .live = gsi_json_flag(document, "live"),
         .promised_offline = gsi_json_flag(document, "promised_offline"),
         .new_key = gsi_json_flag(document, "new_key"),
+        .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
         .source = load_table(json_object_get(document, "source")),
         .target = load_table(json_object_get(document, "target")),
@@ -108,6 +125,8 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .doubts = value_at(document, "doubts"),
         .stream = load_stream(json_object_get(document, "stream")),
         .watch = load_stream(json_object_get(document, "watch")),
+        .closed_view = text_at(document, "closed_view"),
+        .fences = load_fences(json_object_get(document, "fences")),
         .comparison = value_at(document, "compare"),
         .capacity_before = value_at(document, "capacity_before"),
     };
@@ -122,6 +141,22 @@ static json_t *save_stream(const struct gsi_stream_state *stream)
                      "intended_at", (json_int_t)stream->intended_s, "arn", stream->arn, "own", stream->own,
                      "closing", stream->closing, "off_since", (json_int_t)stream->off_since_s, "position",
                      stream->position);
+}
+
+static json_t *save_revision(const struct gsi_policy_revision *revision)
+{
+    return json_pack("{s:s*,s:I,s:I}", "revision", revision->id, "seen_at", (json_int_t)revision->seen_s,
+                     "enforced_at", (json_int_t)revision->enforced_s);
+}
+
+static json_t *save_fences(const struct gsi_fence_state *fences)
+{
+    if (!fences->token)
+        return NULL;
+    return json_pack("{s:s,s:I,s:o,s:o,s:I,s:I,s:I}", "token", fences->token, "lead_ms", (json_int_t)fences->lead_ms,
+                     "source", save_revision(&fences->source), "target", save_revision(&fences->target),
+                     "falls_at", (json_int_t)fences->window.falls_s, "enforced_at",
+                     (json_int_t)fences->window.enforced_s, "lapses_at", (json_int_t)fences->window.lapses_s);
 }
 
 void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document)
@@ -144,6 +179,8 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),
+        json_pack("{s:b,s:s*,s:o*}", "reverts", state->reverts, "closed_view", state->closed_view, "fences",
+                  save_fences(&state->fences)),
     };
     for (size_t i = 0; i < GSI_COUNT(members); i++) {
         if (!members[i]) /* text that is not UTF-8: saving the rest would lose evidence */

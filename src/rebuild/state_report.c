@@ -31,6 +31,8 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
         "If the application has moved there, run cutover --keep-target, which writes no item";
     if (!gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT) && !gsi_rebuild_is_cut_over(state))
         to_keep = "To keep what is there, finish the copy with apply, then run cutover --keep-target";
+    if (state->reverts && state->stage == GSI_STAGE_VERIFYING)
+        to_keep = "To keep what is there, abort the revert";
     if (certain)
         gsi_report_finding(run, "error", "foreign_writes", keys,
                            "someone else wrote these keys of %s, and maybe more", target);
@@ -55,6 +57,9 @@ static void report_deadline(struct gsi_run *run, const struct gsi_rebuild_state 
 static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state, enum gsi_command command,
                      const char *extra)
 {
+    /* The switch command may hold a secret, and a cutover without it would not move the application. */
+    if (command == GSI_COMMAND_CUTOVER && !extra && run->request->switch_command)
+        return;
     if (command == GSI_COMMAND_APPLY && run->request->command != GSI_COMMAND_APPLY) {
         gsi_report_set(run, "next", json_string(state->command));
         return;
@@ -64,6 +69,16 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
                                           as_given ? run->request->table : state->source.name, extra);
     gsi_report_set(run, "next", gsi_json_format("%s", line));
     free(line);
+}
+
+static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    json_t *falls = gsi_json_time(state->fences.window.falls_s), *lapses = gsi_json_time(state->fences.window.lapses_s);
+    gsi_report_state(run, gsi_stage_name(state->stage),
+                     "A cutover to %s has been begun: %s refuses writes from %s until %s, or for good once that is committed.",
+                     state->target.name, state->source.name, json_string_value(falls), json_string_value(lapses));
+    json_decref(falls);
+    json_decref(lapses);
 }
 
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
@@ -77,6 +92,9 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
     } else if (state->stage == GSI_STAGE_ABORTING) {
         gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);
+    } else if (state->stage == GSI_STAGE_CUTTING_OVER && state->fences.token) {
+        gsi_report_state(run, stage, "%s is closed to writes and %s is open, but the cutover is not finished.", source, target);
+        set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
         gsi_report_state(
             run, stage,
@@ -87,13 +105,16 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         gsi_report_state(run, "different", "Someone else has written to %s, so it no longer follows %s.",
                          target, source);
         set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
+    } else if (state->fences.window.falls_s) {
+        report_window(run, state);
+        set_next(run, state, state->live ? GSI_COMMAND_CUTOVER : GSI_COMMAND_APPLY, NULL);
     } else if (state->stage == GSI_STAGE_IN_SYNC) {
         bool whole = state->has_every_change && !state->skipped_items;
         gsi_report_state(
             run, stage,
-            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; stop "
-            "the writers, then cut over.",
-            target, source, whole ? "" : ", but for what a comparison has yet to find");
+            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; %s.",
+            target, source, whole ? "" : ", but for what a comparison has yet to find",
+            state->fences.token ? "cutover --switch moves the running application" : "stop the writers, then cut over");
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else {
         gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,

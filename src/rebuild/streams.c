@@ -79,17 +79,17 @@ static bool await_owner(struct gsi_run *run)
            gsi_control_describe(run->source.control, &run->source.table) && gsi_run_repeat_flow(run);
 }
 
-/* Old images show which items of the target are ours. */
 static bool turn_source_stream_on(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (gsi_stream_is_current(&state->stream, run->source.table)) {
         state->stream.off_since_s = 0;
+        state->stream.closing = false;
         return true;
     }
     if (state->stream.arn)
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
-    if (!turn_on(run, &run->source, &state->stream, "NEW_AND_OLD_IMAGES"))
+    if (!turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW))
         return false;
     const char *view = gsi_table_stream_view(run->source.table);
     return !state->new_key || (view && strstr(view, "OLD")) ||
@@ -113,7 +113,7 @@ bool gsi_watch_stream_on(struct gsi_run *run)
     if (gsi_stream_is_current(&state->watch, run->target.table))
         return true;
     if ((state->watch.arn || gsi_rebuild_target_is_ours(state)) && !rebuild->watch_proved)
-        gsi_rebuild_note(run, GSI_ON_WATCH_GAP, NULL);
+        gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
     return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }
 
@@ -123,7 +123,7 @@ static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_tabl
                              is_intended(stream, handle->table));
 }
 
-static bool source_stream_is_ours(const struct gsi_run *run)
+bool gsi_source_stream_is_ours(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return gsi_table_is_tied(&state->source, run->source.table) && is_ours(&state->stream, &run->source);
@@ -134,7 +134,7 @@ static bool watch_is_ours(const struct gsi_run *run)
     return is_ours(&gsi_state_of(run)->watch, &run->target);
 }
 
-static bool turn_source_stream_off(struct gsi_run *run)
+bool gsi_source_stream_off(struct gsi_run *run)
 {
     gsi_state_of(run)->stream.closing = true;
     return gsi_run_save(run) && gsi_control_set_stream(run->source.control, NULL, &run->source.table);
@@ -153,7 +153,7 @@ static bool forget_watch(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_source_stream_off_flow[] = {
-    {NULL, turn_source_stream_off, source_stream_is_ours},
+    {NULL, gsi_source_stream_off, gsi_source_stream_is_ours},
     {0},
 };
 

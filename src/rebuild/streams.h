@@ -8,7 +8,10 @@
 extern const struct gsi_phase gsi_source_stream_on_flow[];
 bool gsi_watch_stream_on(struct gsi_run *run);
 
-/* A phase that turns the watch off, and keeps its record. */
+bool gsi_source_stream_is_ours(const struct gsi_run *run);
+
+/* Phases that turn the stream off, whoever's it is, and keep its record. */
+bool gsi_source_stream_off(struct gsi_run *run);
 bool gsi_watch_stream_off(struct gsi_run *run);
 
 /* Flows that turn the stream off, if add-gsi turned it on. */

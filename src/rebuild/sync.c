@@ -4,6 +4,7 @@
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
 #include "rebuild/target_check.h"
+#include "rebuild/hooks.h"
 
 struct sync {
     struct gsi_rebuild rebuild;
@@ -70,6 +71,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", acquire},
     {"prepare", gsi_reopen_tables},
+    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_target_check_flow},
     {"catch up", gsi_catch_up_settle},
     {.flow = gsi_repair_flow, .applies = compares},

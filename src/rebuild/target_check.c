@@ -5,6 +5,9 @@
 #include "rebuild/catch_up.h"
 #include "rebuild/state_report.h"
 #include "rebuild/watch.h"
+#include "rebuild/fences.h"
+#include "rebuild/streams.h"
+#include "rebuild/window.h"
 
 static bool may_overwrite(const struct gsi_run *run)
 {
@@ -60,12 +63,12 @@ bool gsi_target_audit(struct gsi_run *run)
     gsi_audit_free(rebuild->audit);
     rebuild->audit = NULL;
     /* Half a copy is not ours for long: the rest of it is written unwatched. */
-    return state->stage == GSI_STAGE_COPYING || gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
+    return state->stage == GSI_STAGE_COPYING || gsi_fence_note_target_cleared(run);
 }
 
 static bool lacks_replication(const struct gsi_run *run)
 {
-    return !gsi_rebuild_of(run)->replication;
+    return gsi_rebuild_is_live(run) && !gsi_rebuild_of(run)->replication;
 }
 
 /* A repair replaces items that no record explains. An open stream cannot show that they are ours, since any
@@ -77,24 +80,54 @@ static bool needs_proof_of_watch(const struct gsi_run *run)
 }
 
 static const struct gsi_phase watch_flow[] = {
-    {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
     {.flow = gsi_watch_open_flow},
     {.flow = gsi_watch_renew_flow, .applies = needs_proof_of_watch},
     {0},
 };
 
-/* The first verification of a live rebuild needs no audit: it withholds what the stream does not explain. */
+static bool is_watched(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_live(run) && gsi_rebuild_is_unfenced(run);
+}
+
+/* The application may have moved to the target, and a new fence would then shut it out. */
+static bool looks_before_fencing(const struct gsi_run *run)
+{
+    return !may_overwrite(run) && gsi_policy_editor_has(gsi_fences_of(run)->target, gsi_fence_of(run, GSI_FENCE_NONE));
+}
+
+static bool restore_fence(struct gsi_run *run)
+{
+    return gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_CLOSED);
+}
+
+static const struct gsi_phase fence_flow[] = {
+    {NULL, gsi_tables_read_ttl},
+    {NULL, gsi_target_audit, looks_before_fencing},
+    {NULL, restore_fence},
+    {NULL, gsi_run_save},
+    {.flow = gsi_watch_stream_off_flow},
+    {NULL, gsi_fence_await_target},
+    {0},
+};
+
+static bool needs_fence(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && !gsi_window_is_held(run) && !gsi_fence_guards_target(run);
+}
+
+/* The first verification of a copy needs no audit: it withholds what the stream does not explain. */
 static bool needs_audit(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) &&
-           (!state->live || (state->stage == GSI_STAGE_IN_SYNC && !state->has_every_change));
+           (!state->live || ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
 }
 
 static bool let_replication_go(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    enum gsi_replication_mode mode = rebuild->state.live ? GSI_REPLICATE_EXPLAINED : GSI_REPLICATE_MISSING;
+    enum gsi_replication_mode mode = gsi_fence_allowed_mode(run);
     if (may_overwrite(run) && !gsi_rebuild_target_is_ours(&rebuild->state) && rebuild->state.has_every_change)
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     if (rebuild->watch_proved || (may_overwrite(run) && gsi_rebuild_has_source_gap(run)))
@@ -110,7 +143,9 @@ static bool let_replication_go(struct gsi_run *run)
 
 const struct gsi_phase gsi_target_check_flow[] = {
     {"check target", gsi_target_refuse_foreign},
-    {.flow = watch_flow, .applies = gsi_rebuild_is_live},
+    {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
+    {.flow = watch_flow, .applies = is_watched},
+    {.flow = fence_flow, .applies = needs_fence},
     {"check target", gsi_tables_read_ttl},
     {"check target", gsi_target_audit, needs_audit},
     {"check target", gsi_run_save},

@@ -99,7 +99,7 @@ static bool drop_watch(struct gsi_run *run)
     gsi_replication_set_watch(rebuild->replication, NULL);
     gsi_target_watch_free(rebuild->watch);
     rebuild->watch = NULL;
-    return rebuild->watch_proved || gsi_rebuild_note(run, GSI_ON_WATCH_GAP, NULL);
+    return rebuild->watch_proved || gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
 }
 
 const struct gsi_phase gsi_watch_renew_flow[] = {

@@ -43,6 +43,7 @@ struct gsi_replication {
     struct gsi_reconciler *reconciler;
     struct gsi_target_watch *watch;
     uint64_t changes;
+    double last_change_s;
 
     struct gsi_stream *stream;
     bool sparingly;
@@ -99,6 +100,8 @@ static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
     replication->changes++;
+    if (!change->expired && !change->replayed)
+        replication->last_change_s = gsi_client_time(replication->client);
     if (replication->quiet_drain && replication->read.drain >= replication->quiet_drain && !change->expired &&
         !change->replayed)
         gsi_problem_list_add(&replication->late_changes, change->keys, NULL);
@@ -485,8 +488,14 @@ json_t *gsi_replication_position(const struct gsi_replication *replication)
     return replication->position;
 }
 
+double gsi_replication_last_change_s(const struct gsi_replication *replication)
+{
+    return replication->last_change_s;
+}
+
 void gsi_replication_expect_quiet(struct gsi_replication *replication)
 {
+    gsi_problem_list_free(&replication->late_changes);
     replication->quiet_drain = replication->drain + 1;
 }
 

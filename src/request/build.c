@@ -65,6 +65,7 @@ static void free_request(void *owner)
     gsi_wanted_free(&request->wanted);
     gsi_table_free(request->file_table);
     json_decref(request->saved_plan);
+    free(request->switch_command);
     free(request->index);
     free(request->state);
     free_aws_options(&request->aws);

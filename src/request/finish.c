@@ -30,7 +30,7 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
 {
     static const char *const conflicts[][2] = {
         {"quiet", "verbose"},  {"overwrite", "keep-target"}, {"iam-policy", "format"},
-        {"iam-policy", "out"}, {"iam-policy", "check"},
+        {"iam-policy", "out"}, {"iam-policy", "check"}, {"no-fence", "fence-lead"}, {"keep-target", "switch"}, {"keep-target", "at"}, {"keep-target", "close-stream"},
     };
     static const char *const needs[][2] = {{"resource", "file"}, {"param", "file"}};
     for (size_t i = 0; i < GSI_COUNT(conflicts); i++)
@@ -40,6 +40,8 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
     for (size_t i = 0; i < GSI_COUNT(needs); i++)
         if (has(request, needs[i][0]) && !has(request, needs[i][1]))
             return gsi_fail(error, GSI_E_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    if (has(request, "max-pause") && !has(request, "switch") && !has(request, "at"))
+        return gsi_fail(error, GSI_E_USAGE, "--max-pause needs --switch or --at");
     if (request->command == GSI_COMMAND_PLAN && has(request, "json") && has(request, "format"))
         return gsi_fail(error, GSI_E_USAGE,
                         "--json and --format contradict each other. For both, save the JSON with --out FILE");

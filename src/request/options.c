@@ -7,12 +7,13 @@ enum {
     APPLY = PLAN | 1 << GSI_COMMAND_APPLY, /* a plan takes all that apply takes */
     SYNC = 1 << GSI_COMMAND_SYNC,
     CUTOVER = 1 << GSI_COMMAND_CUTOVER,
+    REVERT = 1 << GSI_COMMAND_REVERT,
     STATUS = 1 << GSI_COMMAND_STATUS,
     ABORT = 1 << GSI_COMMAND_ABORT,
     COPY = 1 << GSI_COMMAND_COPY,
     VERIFY = 1 << GSI_COMMAND_VERIFY,
     SCHEMA = 1 << GSI_COMMAND_SCHEMA,
-    WITH_ITEMS = APPLY | SYNC | CUTOVER | ABORT | COPY | VERIFY,
+    WITH_ITEMS = APPLY | SYNC | CUTOVER | REVERT | ABORT | COPY | VERIFY,
     EVERY = WITH_ITEMS | STATUS | SCHEMA,
 };
 
@@ -24,6 +25,7 @@ enum {
     {.name = (option_name), .value = (value_name), .group = (group_name), .help = __VA_ARGS__}
 #define WANTED(...) OPTION("Wanted schema", __VA_ARGS__)
 #define ROUTE(...) OPTION("Route", __VA_ARGS__)
+#define SWITCHING(...) OPTION("Switching", __VA_ARGS__)
 #define CHECKS(...) OPTION("Checks", __VA_ARGS__)
 #define CONSENT(...) OPTION("Consent", __VA_ARGS__)
 #define PACE(...) OPTION("Pace", __VA_ARGS__)
@@ -72,6 +74,19 @@ static const struct gsi_option_row options[] = {
      APPLY, GSI_REACH_CHANGE},
     {ROUTE("offline", NULL, "Nobody writes to the source: use no stream, and end with the cutover"),
      APPLY, GSI_REACH_CHANGE, INTO(SWITCH, offline)},
+    {ROUTE("no-fence", NULL, "Put no fence in either table's resource policy; writers must then stop for the cutover"),
+     APPLY, GSI_REACH_ALL, INTO(SWITCH, no_fence)},
+    {ROUTE("fence-lead", "DURATION", "How long a change of policy may take to be enforced (default: 5m on AWS, else 0)"),
+     APPLY, GSI_REACH_ALL, INTO(DURATION, fence_lead_ms)},
+
+    {SWITCHING("switch", "CMD", "Fence the running application out, prove, then run CMD, which moves it to the new table"),
+     CUTOVER, GSI_REACH_NONE, INTO(TEXT, switch_command)},
+    {SWITCHING("at", "TIME", "Fence the application out then, such as 2027-03-01T02:00:00Z or +10m; a lead from now at the earliest"),
+     CUTOVER, GSI_REACH_NONE, INTO(MOMENT, at)},
+    {SWITCHING("max-pause", "DURATION", "With --switch or --at: refuse if writes are forecast to pause for longer (default: 1m)"),
+     CUTOVER, GSI_REACH_NONE, INTO(DURATION, max_pause_ms)},
+    {SWITCHING("close-stream", NULL, "Prove by turning the table's own stream off, in place of a comparison; its consumers have 24 hours to finish"),
+     CUTOVER, GSI_REACH_SAME, INTO(SWITCH, close_stream)},
 
     {CHECKS("check-items", "sample|all|none", "Which items to check against new keys first (default: sample)",
             .is_choice = true),

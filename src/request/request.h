@@ -14,6 +14,7 @@ enum gsi_command {
     GSI_COMMAND_APPLY,
     GSI_COMMAND_SYNC,
     GSI_COMMAND_CUTOVER,
+    GSI_COMMAND_REVERT,
     GSI_COMMAND_STATUS,
     GSI_COMMAND_ABORT,
     GSI_COMMAND_COPY,
@@ -33,6 +34,12 @@ struct gsi_prices {
     double wcu_hour;
 };
 
+/* A moment, given outright or as a delay from the start of the run. Zeroed if it was not given. */
+struct gsi_moment {
+    int64_t epoch_s;
+    uint64_t delay_ms;
+};
+
 /* Text that was not given is NULL. */
 struct gsi_request {
     enum gsi_command command; /* apply --dry-run is GSI_COMMAND_PLAN */
@@ -45,6 +52,13 @@ struct gsi_request {
     struct gsi_table *file_table; /* for schema -f */
     enum gsi_schema_format schema_format;
     bool offline;
+    bool no_fence;
+    uint64_t fence_lead_ms;
+
+    char *switch_command;
+    struct gsi_moment at;
+    uint64_t max_pause_ms;
+    bool close_stream;
 
     enum gsi_check_items check_items;
     bool allow_invalid;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <strings.h>
+#include <time.h>
 
 #include "base/nearest.h"
 
@@ -99,6 +100,24 @@ static bool read_duration(const char *text, uint64_t *duration_ms, struct gsi_er
     return true;
 }
 
+/* RFC 3339. A time with no offset is refused: taking it for local time or for UTC would be a guess. */
+static bool read_moment(const char *text, struct gsi_moment *moment, struct gsi_error *error)
+{
+    if (*text == '+')
+        return read_duration(text + 1, &moment->delay_ms, error);
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
+    if (rest && *rest == '.')
+        rest += 1 + strspn(rest + 1, GSI_DIGITS);
+    rest = rest ? strptime(strcmp(rest, "z") == 0 ? "Z" : rest, "%z", &parts) : NULL;
+    int day = parts.tm_mday;
+    long offset_s = parts.tm_gmtoff;
+    moment->epoch_s = timegm(&parts) - offset_s;
+    return (rest && !*rest && parts.tm_mday == day && moment->epoch_s > 0) ||
+           expected(error, "a time with its zone, such as 2027-03-01T02:00:00Z, or a delay, such as +10m");
+}
+
 static bool read_shard(const char *text, struct gsi_worker_share *share, struct gsi_error *error)
 {
     double index;
@@ -185,6 +204,8 @@ bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *o
         return read_units(text, member, error);
     case GSI_VALUE_DURATION:
         return read_duration(text, member, error);
+    case GSI_VALUE_MOMENT:
+        return read_moment(text, member, error);
     case GSI_VALUE_SHARD:
         return read_shard(text, member, error);
     case GSI_VALUE_PRICE:

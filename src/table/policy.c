@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "aws/arn.h"
+#include "table/fence.h"
 
 #define TABLE_MARK ":table/"
 
@@ -68,7 +69,10 @@ void gsi_policy_ask_stream(struct gsi_reading *reading)
 
 json_t *gsi_policy_value(const struct gsi_reading *reading)
 {
-    return gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
+    json_t *policy = gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
+    json_t *value = gsi_fence_remove(policy);
+    json_decref(policy);
+    return value;
 }
 
 void gsi_policy_describe(const json_t *value, struct gsi_buf *out)
@@ -120,13 +124,15 @@ bool gsi_policy_covers(const json_t *present, const json_t *wanted)
     return has_elements(json_object_get(present, "Statement"), json_object_get(wanted, "Statement"));
 }
 
+json_t *gsi_policy_text(const json_t *policy)
+{
+    return gsi_json_take_text(json_dumps(policy, JSON_COMPACT));
+}
+
 void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
-    struct gsi_buf text = {0};
-    gsi_buf_add_json(&text, wanted);
     gsi_optional_calls_add(calls, GSI_OP_PUT_RESOURCE_POLICY,
-                           json_pack("{s:s, s:s}", "ResourceArn",
+                           json_pack("{s:s, s:o}", "ResourceArn",
                                      gsi_json_text(target->table->description, "TableArn"), "Policy",
-                                     gsi_buf_text(&text)));
-    gsi_buf_free(&text);
+                                     gsi_policy_text(wanted)));
 }

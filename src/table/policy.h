@@ -9,7 +9,10 @@
  * named `target`. Wildcards stay as they are, and so do other tables' ARNs. */
 void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target);
 
-/* The parts of the setting, as in table/setting.h. Its value is the parsed document. */
+/* A new string: the document as a request carries it. */
+json_t *gsi_policy_text(const json_t *policy);
+
+/* The parts of the setting, as in table/setting.h. Its value is the parsed document, without any fence. */
 void gsi_policy_ask(struct gsi_reading *reading);
 void gsi_policy_ask_stream(struct gsi_reading *reading);
 json_t *gsi_policy_value(const struct gsi_reading *reading);

@@ -17,7 +17,7 @@ enum gsi_setting_time {
     /* The rest would stop an abort, or pass copied items on to consumers. */
     GSI_SETTING_AT_HANDOVER,
     GSI_SETTING_BY_UPDATE,    /* UpdateTable keeps the table busy, so it comes after those */
-    GSI_SETTING_AFTER_UPDATE, /* a second UpdateTable */
+    GSI_SETTING_AFTER_UPDATE, /* a second UpdateTable, which the application need not wait for */
     GSI_SETTING_LAST,         /* a resource policy may take away the tool's own access */
 };
 

@@ -17,6 +17,7 @@ struct gsi_settings {
     struct row rows[GSI_SETTING_COUNT];
     json_t *tags;
 
+    enum gsi_setting_time done;  /* settings up to this time are left as an earlier step left them */
     enum gsi_setting_time until; /* the last time whose settings are being carried; NEVER before that */
     struct gsi_capacity *capacity;
     bool copies_begun;
@@ -82,6 +83,11 @@ json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *
     return reading->value;
 }
 
+const char *gsi_settings_policy_problem(const struct gsi_settings *settings)
+{
+    return settings->rows[GSI_SETTING_POLICY].source.calls.problem;
+}
+
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key)
 {
     size_t page = 0, i = 0;
@@ -111,6 +117,8 @@ static json_t *adapted(const struct gsi_settings *settings, size_t id)
 static void begin_copies(struct gsi_settings *settings, bool adopted)
 {
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
+        if (gsi_setting_table[i].time <= settings->done)
+            continue;
         json_t *wanted = gsi_setting_table[i].time <= settings->until ? adapted(settings, i) : NULL;
         if (i == GSI_SETTING_SCALING && !adopted)
             gsi_scaling_hold(wanted);
@@ -146,12 +154,15 @@ static bool carry_until(struct gsi_settings *settings, enum gsi_setting_time unt
     if (!gsi_settings_read(settings))
         return false;
     if (settings->until < until) {
-        enum gsi_capacity_scope scope = until == GSI_SETTING_LAST ? GSI_CAPACITY_ADD : GSI_CAPACITY_MATCH;
-        gsi_capacity_free(settings->capacity);
-        settings->capacity = gsi_capacity_new(settings->client, settings->table, settings->client, target,
-                                              adopted ? GSI_CAPACITY_COMPARE : scope);
+        settings->done = until == GSI_SETTING_LAST ? GSI_SETTING_NEVER : settings->until;
         settings->until = until;
         settings->copies_begun = false;
+        if (!settings->done) {
+            enum gsi_capacity_scope scope = until == GSI_SETTING_BEFORE_PAUSE ? GSI_CAPACITY_MATCH : GSI_CAPACITY_ADD;
+            gsi_capacity_free(settings->capacity);
+            settings->capacity = gsi_capacity_new(settings->client, settings->table, settings->client, target,
+                                                  adopted ? GSI_CAPACITY_COMPARE : scope);
+        }
     }
     if (!gsi_capacity_step(settings->capacity))
         return false;
@@ -165,9 +176,19 @@ bool gsi_settings_prepare(struct gsi_settings *settings, const struct gsi_table 
     return carry_until(settings, GSI_SETTING_BEFORE_PAUSE, target, adopted);
 }
 
+bool gsi_settings_start_streams(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
+{
+    return carry_until(settings, GSI_SETTING_BY_UPDATE, target, adopted);
+}
+
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
 {
     return carry_until(settings, GSI_SETTING_LAST, target, adopted);
+}
+
+json_t *gsi_settings_adapted_policy(const struct gsi_settings *settings)
+{
+    return adapted(settings, GSI_SETTING_POLICY);
 }
 
 const char *gsi_settings_shortfall(const struct gsi_settings *settings)

@@ -31,13 +31,16 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings);
  * are `unreadable`. */
 json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable);
 
+/* Why the resource policy could not be read, or NULL. */
+const char *gsi_settings_policy_problem(const struct gsi_settings *settings);
+
 /* The value of a tag, also of one of AWS's own, or NULL. */
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key);
 
 /* Adds to CreateTable's input what is safe during a copy. */
 void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *request);
 
-/* Carrying the rest to `target` takes two steps, each of which stays true. Both are safe to repeat in a new
+/* Carrying the rest to `target` takes three steps, each of which stays true. All are safe to repeat in a new
  * run. A setting that cannot be set is not carried, which is no failure. An `adopted` target is only
  * compared, never changed. The table given to gsi_settings_new should be freshly described, since its
  * capacity counts. */
@@ -46,15 +49,20 @@ void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *req
  * tags, time to live, recovery, auto scaling and Contributor Insights. It can take many minutes. */
 bool gsi_settings_prepare(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
 
-/* What has to wait for the hand-over: Kinesis, deletion protection, the stream and the resource policy.
- * Before those it does whatever gsi_settings_prepare would, except that it never takes capacity away. Neither
- * table may have one of the tool's own streams in its description. */
+/* What must hold no copied item, and miss none of the application's: Kinesis and the stream. */
+bool gsi_settings_start_streams(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
+
+/* Deletion protection and the resource policy, after whatever the other two would still do. It never takes
+ * capacity away. Neither table may have one of the tool's own streams in its description. */
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
 
-/* After either: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
+/* After any: a new document, the source's resource policy as the target should have it; or NULL. */
+json_t *gsi_settings_adapted_policy(const struct gsi_settings *settings);
+
+/* After any: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
 const char *gsi_settings_shortfall(const struct gsi_settings *settings);
 
-/* After either: appends to a report's "todo" any commands that let the target scale in again. */
+/* After any: appends to a report's "todo" any commands that let the target scale in again. */
 void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo);
 
 /* A new array for a report's "settings": what was carried or, before it is tried, what will be. */
@@ -65,7 +73,7 @@ json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted);
 
 /* By gsi_settings_read, on the table. GetResourcePolicy is also called on its stream. */
 void gsi_settings_read_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);
-/* By both steps of carrying, and by removing auto scaling after an abort, on the target. */
+/* By the steps of carrying, and by removing auto scaling after an abort, on the target. */
 void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, bool ops[GSI_OP_COUNT]);
 /* When a GSI that is added in place gets the table's auto scaling, and loses it if it is cancelled. */
 void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT]);

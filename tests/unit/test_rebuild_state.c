@@ -21,7 +21,7 @@ static const char *const expected_moves[GSI_ON_COUNT] = {
     [GSI_ON_ABORTED] =          "-------A-",
     [GSI_ON_SOURCE_GAP] =       "-Ccvs--a-",
     [GSI_ON_ITEMS_SKIPPED] =    "-Ccvs--a-",
-    [GSI_ON_WATCH_GAP] =        "-Ccvs--a-",
+    [GSI_ON_TARGET_GAP] =        "-Ccvs--a-",
     [GSI_ON_FOREIGN_WRITES] =   "-Ccvs--a-",
     [GSI_ON_OVERWRITE] =        "-Ccvs--a-",
     [GSI_ON_TARGET_CLEARED] =   "-Ccvs--a-",
@@ -88,7 +88,7 @@ static void lost_evidence_stays_lost_in_the_next_run(void **unused)
         enum gsi_target_evidence target;
     } losses[] = {{GSI_ON_SOURCE_GAP, GSI_TARGET_OURS},
                   {GSI_ON_ITEMS_SKIPPED, GSI_TARGET_OURS},
-                  {GSI_ON_WATCH_GAP, GSI_TARGET_UNKNOWN},
+                  {GSI_ON_TARGET_GAP, GSI_TARGET_UNKNOWN},
                   {GSI_ON_OVERWRITE, GSI_TARGET_UNKNOWN}};
     for (size_t i = 0; i < GSI_COUNT(losses); i++) {
         struct gsi_rebuild_state state = loaded(IN_SYNC);

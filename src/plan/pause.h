@@ -1,0 +1,24 @@
+/* How long a cutover keeps the application from writing. Pure. */
+#ifndef GSI_PLAN_PAUSE_H
+#define GSI_PLAN_PAUSE_H
+
+#include "aws/service.h"
+
+enum { GSI_PAUSE_USUAL_ITEM_BYTES = 1024 }; /* where nothing says otherwise */
+
+struct gsi_pause_basis {
+    const struct gsi_service_traits *service;
+    double round_trip_s;
+    double shards;       /* open in the source's stream */
+    bool carries_stream; /* the target is given one */
+    double comparison_s; /* where the proof is a comparison; 0 where it is the stream's end */
+};
+
+double gsi_pause_forecast_s(const enum { GSI_PAUSE_USUAL_ITEM_BYTES = 1024 }; /* where nothing says otherwise */
+
+struct gsi_pause_basis *basis);
+
+/* For both tables at once, each read at `read_units_per_s`. */
+double gsi_pause_comparison_s(double items, double bytes, double read_units_per_s);
+
+#endif

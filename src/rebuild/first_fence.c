@@ -1,0 +1,159 @@
+#include "rebuild/first_fence.h"
+
+#include "aws/arn.h"
+#include "base/random.h"
+#include "rebuild/admission.h"
+#include "rebuild/fences.h"
+#include "table/policy.h"
+#include "table/refusal.h"
+
+enum { READ_AGAIN_MS = 300 };
+
+static const char without_fences[] = "With --no-fence the rebuild does without, and writers must stop for its cutover";
+
+void gsi_first_fence_begin(struct gsi_fence_state *fences, uint64_t lead_ms)
+{
+    fences->token = gsi_format("%016llx", (unsigned long long)gsi_random());
+    fences->lead_ms = lead_ms;
+}
+
+bool gsi_first_fence_choose(struct gsi_run *run)
+{
+    const struct gsi_service_traits *service = gsi_client_service(run->source.client);
+    const char *problem = gsi_settings_policy_problem(run->source.settings);
+    if (run->request->no_fence || (problem && service->may_lack_fences))
+        return true;
+    if (problem)
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "the resource policy of %s cannot be read, so it cannot be given a fence: %s. %s",
+                        run->source.table->name, problem, without_fences);
+    uint64_t usual_ms = GSI_MAX(service->fence_lead_ms, gsi_client_service(run->target.client)->fence_lead_ms);
+    gsi_first_fence_begin(&gsi_state_of(run)->fences, run->request->fence_lead_ms ? run->request->fence_lead_ms : usual_ms);
+    return true;
+}
+
+void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request)
+{
+    if (gsi_rebuild_is_unfenced(run) || run->request->no_fence)
+        return;
+    /* Under other credentials, the account is not known until the table exists. */
+    const char *source = gsi_json_text(run->source.table->description, "TableArn");
+    const char *name = gsi_state_of(run)->target.name;
+    char *arn = run->target.client == run->source.client
+                    ? gsi_format("%.*stable/%s", (int)(gsi_arn_field(source, GSI_ARN_RESOURCE).data - source), source, name)
+                    : gsi_format("arn:*:dynamodb:*:*:table/%s", name);
+    struct gsi_fence fence = gsi_fence_of(run, GSI_FENCE_CLOSED);
+    json_t *policy = gsi_fence_put(NULL, &fence, arn, NULL);
+    json_object_set_new(request, "ResourcePolicy", gsi_policy_text(policy));
+    json_decref(policy);
+    free(arn);
+}
+
+void gsi_first_fence_advise(struct gsi_run *run)
+{
+    struct gsi_error *error = &run->task.error;
+    if (gsi_rebuild_is_unfenced(run) || !gsi_refusal_is_denial(error) || !strstr(error->message, "ResourcePolicy"))
+        return;
+    error->code = GSI_E_REFUSED;
+    gsi_error_advise(error, "A fence needs that permission. %s", without_fences);
+}
+
+static bool is_wanted(const struct gsi_run *run)
+{
+    return !run->request->no_fence;
+}
+
+static bool is_adopted(const struct gsi_run *run)
+{
+    return !gsi_state_of(run)->created_target;
+}
+
+static bool put_fence(struct gsi_run *run)
+{
+    bool is_set = gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_CLOSED);
+    gsi_first_fence_advise(run);
+    return is_set;
+}
+
+static bool probe(struct gsi_run *run)
+{
+    return gsi_fence_await_verdict(run, &run->target, GSI_PROBED_FENCED | GSI_PROBED_OPEN,
+                                   gsi_client_service(run->target.client)->setting_ms);
+}
+
+/* A policy that CreateTable was given is enforced at once, but may take a moment to be readable. */
+static bool read_created_policy(struct gsi_run *run)
+{
+    struct gsi_policy_editor *policy = gsi_target_policy(run);
+    struct gsi_policy_revision *revision = &gsi_state_of(run)->fences.target;
+    uint64_t *again_ms = &gsi_fences_of(run)->next_poll_ms;
+    while (gsi_policy_editor_step(policy)) {
+        revision->enforced_s = 0;
+        if (gsi_fence_guards_target(run) || gsi_fences_of(run)->verdict != GSI_PROBED_FENCED ||
+            gsi_run_pause(run, gsi_client_service(run->target.client)->policy_read_ms))
+            return true;
+        if (!gsi_task_reached(&run->task, *again_ms))
+            return false;
+        *again_ms = gsi_task_now_ms(&run->task) + READ_AGAIN_MS;
+        free(revision->id);
+        revision->id = NULL;
+        gsi_policy_editor_refresh(policy);
+    }
+    return false;
+}
+
+static bool is_created(const struct gsi_run *run)
+{
+    return !is_adopted(run);
+}
+
+static bool stands(const struct gsi_run *run)
+{
+    return gsi_fences_of(run)->verdict == GSI_PROBED_FENCED && gsi_fence_guards_target(run);
+}
+
+static bool judge(struct gsi_run *run)
+{
+    return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED, "a probe does not show DynamoDB enforcing the fence on %s. %s",
+                    run->target.table->name, without_fences);
+}
+
+static const struct gsi_phase raise_flow[] = {
+    {NULL, put_fence, is_adopted},
+    {NULL, gsi_fence_await_target, is_adopted},
+    {NULL, probe},
+    {NULL, read_created_policy, is_created},
+    {NULL, judge},
+    {0},
+};
+
+/* Until now, anyone may have written to a table that existed already. */
+static bool rely_on_fence(struct gsi_run *run)
+{
+    return (is_created(run) || gsi_check_target_empty(run)) && gsi_fence_note_target_cleared(run) &&
+           (gsi_fences_of(run)->polls = true);
+}
+
+static bool has_failed(const struct gsi_run *run)
+{
+    return !stands(run);
+}
+
+static bool do_without(struct gsi_run *run)
+{
+    if (!gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_NONE))
+        return false;
+    if (is_wanted(run))
+        gsi_task_note(&run->task, GSI_INFO, "this service enforces no fence, so writers must stop for the cutover");
+    gsi_fences_free(run);
+    gsi_fence_state_free(&gsi_state_of(run)->fences);
+    return gsi_state_of(run)->target_evidence != GSI_TARGET_OURS || gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
+}
+
+const struct gsi_phase gsi_first_fence_flow[] = {
+    {.flow = raise_flow, .applies = is_wanted},
+    {NULL, rely_on_fence, stands},
+    {NULL, do_without, has_failed},
+    {0},
+};

@@ -1,0 +1,123 @@
+#include "rebuild/hooks.h"
+
+#include "engine/item_report.h"
+#include "engine/load_capacity.h"
+#include "engine/report.h"
+#include "engine/worker_share.h"
+#include "rebuild/fences.h"
+#include "rebuild/state_report.h"
+
+void gsi_rebuild_checkpoint(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (state->stage == GSI_STAGE_NONE)
+        return;
+    gsi_rebuild_record_progress(run);
+    if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE ||
+        state->stage == GSI_STAGE_ABORTED)
+        json_object_clear(gsi_run_document(run));
+    else
+        gsi_shares_clear_job(gsi_run_document(run));
+    gsi_rebuild_state_save(state, gsi_run_document(run));
+}
+
+/* With the source closed, starting again would keep the application waiting for a whole comparison. */
+static void restart(struct gsi_run *run, const char *why)
+{
+    if (gsi_fences_of(run)->stage)
+        gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. Run this again", why);
+    else
+        gsi_run_restart(run, why);
+}
+
+static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stream,
+                              enum gsi_rebuild_event gap, const char *table, const char *why)
+{
+    char *message = gsi_format("the stream of %s has a gap, since %s", table, why);
+    gsi_rebuild_stop_jobs(run);
+    gsi_json_replace(&stream->position, NULL);
+    gsi_rebuild_note(run, gap, NULL);
+    restart(run, message);
+    free(message);
+}
+
+/* The copy only inserts, so it goes on to its end: cutover --keep-target is then possible. */
+static bool has_unexplained_items(const struct gsi_rebuild *rebuild)
+{
+    return rebuild->replication && rebuild->mode == GSI_REPLICATE_EXPLAINED &&
+           rebuild->state.stage != GSI_STAGE_COPYING && gsi_replication_withheld(rebuild->replication)->count;
+}
+
+static void heed_unexplained_items(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    const struct gsi_problem_list *keys = gsi_replication_withheld(gsi_rebuild_of(run)->replication);
+    /* The guard has seen nobody, so a stream is hiding something. A repair finds out what. */
+    if (gsi_rebuild_target_is_ours(state)) {
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name,
+                          "it does not explain what the target holds");
+        return;
+    }
+    if (state->has_every_change)
+        gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES, gsi_problem_list_save(keys));
+    gsi_rebuild_refuse_foreign(run, state, keys, state->has_every_change);
+}
+
+void gsi_rebuild_tend(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    struct gsi_rebuild_state *state = &rebuild->state;
+    gsi_fences_tend(run);
+    gsi_window_tend(run);
+    gsi_replication_tend(rebuild->replication);
+    const char *source_gap = rebuild->replication ? gsi_replication_gap(rebuild->replication) : NULL;
+    const char *watch_gap = rebuild->watch ? gsi_target_watch_gap(rebuild->watch) : NULL;
+    if (rebuild->fences.polls && rebuild->fences.disturbed) {
+        gsi_rebuild_stop_jobs(run);
+        restart(run, "someone else has changed a resource policy that holds a fence");
+    } else if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
+        gsi_rebuild_stop_jobs(run);
+        restart(run, "someone else has written to the target");
+    } else if (watch_gap) {
+        restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.name, watch_gap);
+    } else if (source_gap && !rebuild->tolerates_source_gap) {
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name, source_gap);
+    } else if (has_unexplained_items(rebuild)) {
+        heed_unexplained_items(run);
+    }
+}
+
+void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
+{
+    const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (rebuild->replication && gsi_replication_position(rebuild->replication)) {
+        struct gsi_replication_totals totals = gsi_replication_totals(rebuild->replication);
+        progress->items = (double)totals.changes;
+        progress->lag_s = totals.lag_s;
+    }
+    gsi_copier_progress(rebuild->copier, progress);
+    gsi_verifier_progress(rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison,
+                          progress);
+}
+
+void gsi_rebuild_conclude(struct gsi_run *run)
+{
+    gsi_rebuild_report_replication(run);
+    gsi_rebuild_report(run, gsi_state_of(run));
+    gsi_window_conclude(run);
+    if (run->task.error.code == GSI_E_DATA)
+        gsi_report_state(run, "different", "%s does not match %s.", gsi_json_text(run->report, "target"),
+                         gsi_run_table_name(run));
+    gsi_report_unwritten(run);
+    gsi_load_capacity_report(run, gsi_state_of(run)->capacity_before);
+}
+
+void gsi_rebuild_release(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    gsi_rebuild_free_jobs(rebuild);
+    gsi_fences_free(run);
+    gsi_settings_free(rebuild->settings);
+    gsi_rebuild_state_free(&rebuild->state);
+    gsi_rebuild_lookup_free(&rebuild->lookup);
+}

@@ -1,0 +1,115 @@
+#include "rebuild/proof.h"
+
+#include "engine/item_report.h"
+#include "engine/tables.h"
+#include "rebuild/catch_up.h"
+#include "rebuild/streams.h"
+#include "rebuild/watch.h"
+#include "rebuild/window.h"
+
+bool gsi_proof_await_doubts(struct gsi_run *run)
+{
+    return gsi_rebuild_await_late_writes(run) && !gsi_replication_has_doubts(gsi_rebuild_of(run)->replication);
+}
+
+static bool closes_owners_stream(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return !state->stream.own && (run->request->close_stream || state->closed_view);
+}
+
+bool gsi_proof_closes_stream(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stream.own || closes_owners_stream(run);
+}
+
+static bool remember_view(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (!state->closed_view)
+        state->closed_view = gsi_strdup(gsi_table_stream_view(run->source.table));
+    return gsi_run_save(run);
+}
+
+/* If the application could get back in afterwards, its writes would miss the stream's consumers. */
+static const struct gsi_phase commit_first_flow[] = {
+    {"prove", remember_view},
+    {.flow = gsi_window_commit_flow},
+    {0},
+};
+
+static bool finish_sweep(struct gsi_run *run)
+{
+    gsi_rebuild_of(run)->tolerates_source_gap = true;
+    return gsi_replication_await_end(gsi_rebuild_of(run)->replication);
+}
+
+static bool read_to_the_end(struct gsi_run *run)
+{
+    struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    const char *gap = gsi_replication_gap(replication);
+    gsi_rebuild_of(run)->stream_proved = !gap;
+    if (!gap)
+        return gsi_replication_drain(replication);
+    gsi_task_note(&run->task, GSI_INFO, "the stream gives no proof, since %s", gap);
+    gsi_replication_follow(replication, (struct gsi_source_stream){0});
+    return true;
+}
+
+static bool is_recorded_stream(const struct gsi_run *run)
+{
+    return gsi_stream_is_current(&gsi_state_of(run)->stream, run->source.table);
+}
+
+static const struct gsi_phase close_stream_flow[] = {
+    {"prove", finish_sweep},
+    {"prove", gsi_source_stream_off, is_recorded_stream},
+    {"prove", read_to_the_end},
+    {0},
+};
+
+static bool source_lacks_proof(const struct gsi_run *run)
+{
+    return !gsi_rebuild_of(run)->stream_proved && !gsi_rebuild_of(run)->compared_quiet;
+}
+
+static bool target_lacks_proof(const struct gsi_run *run)
+{
+    return !gsi_rebuild_of(run)->watch_proved && !gsi_rebuild_of(run)->compared_quiet;
+}
+
+static bool prove_by_comparison(struct gsi_run *run)
+{
+    if (run->request->verify == GSI_VERIFY_NONE)
+        return gsi_rebuild_note(run, GSI_ON_PROOF_WAIVED, NULL);
+    if (!gsi_rebuild_compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, false)}))
+        return false;
+    gsi_rebuild_of(run)->compared_quiet = !gsi_verification_differences(gsi_rebuild_found(run));
+    if (gsi_rebuild_of(run)->compared_quiet)
+        return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
+                                json_incref(json_object_get(run->report, "verification")));
+    gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    gsi_report_differences(run, gsi_rebuild_found(run), true);
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "%s has changes that its stream has not shown, or someone has written to %s. Run this again to find out which",
+        run->source.table->name, run->target.table->name);
+}
+
+static const struct gsi_phase close_watch_flow[] = {
+    {.flow = gsi_watch_close_flow},
+    {"prove", prove_by_comparison, target_lacks_proof},
+    {0},
+};
+
+const struct gsi_phase gsi_proof_flow[] = {
+    {.flow = commit_first_flow, .applies = closes_owners_stream},
+    {.flow = close_stream_flow, .applies = gsi_proof_closes_stream},
+    {"prove", gsi_proof_await_doubts},
+    {"prove", gsi_catch_up_settle},
+    {"prove", prove_by_comparison, source_lacks_proof},
+    {.flow = close_watch_flow, .applies = gsi_rebuild_is_unfenced},
+    {"prove", gsi_require_all_written},
+    {"prove", gsi_tables_confirm},
+    {0},
+};

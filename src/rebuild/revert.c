@@ -1,0 +1,173 @@
+/* revert: a live rebuild the other way, into the table that a cutover retired. It ends in sync, and an
+ * ordinary cutover of the table in service finishes it. */
+#include "engine/pointer.h"
+#include "engine/report.h"
+#include "engine/tables.h"
+#include "rebuild/first_fence.h"
+#include "rebuild/hooks.h"
+#include "rebuild/machines.h"
+#include "rebuild/reach_sync.h"
+#include "rebuild/reopen.h"
+#include "rebuild/state_report.h"
+
+struct revert {
+    struct gsi_rebuild rebuild;
+    struct gsi_rebuild_lookup retired; /* of the old table, which is the run's target */
+};
+
+static const struct gsi_rebuild_state *former_of(const struct gsi_run *run)
+{
+    return &((struct revert *)run->data)->retired.own;
+}
+
+static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *former)
+{
+    struct gsi_error *error = &run->task.error;
+    if (former->stage == GSI_STAGE_NONE || former->stage == GSI_STAGE_ABORTED)
+        return gsi_reopen_fail_absent(run);
+    if (former->stage != GSI_STAGE_DONE)
+        return gsi_fail(error, GSI_E_REFUSED, "the rebuild of %s is not finished, so there is nothing to revert. %s",
+                        former->source.name,
+                        gsi_rebuild_is_cut_over(former) ? "Finish it with cutover first" : "Undo it with abort");
+    if (former->target_is_gone)
+        return gsi_fail(error, GSI_E_REFUSED,
+                        "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
+                        former->target.name, former->source.name);
+    return !gsi_json_flag(former->derivation, "overwrite") ||
+           gsi_fail(error, GSI_E_REFUSED,
+                    "the rebuild may have replaced or removed attributes by --derive with --overwrite, and going back "
+                    "would do the same to %s. To accept that, rebuild %s with apply instead",
+                    former->source.name, former->target.name);
+}
+
+static bool look_up(struct gsi_run *run)
+{
+    struct revert *revert = run->data;
+    bool read = gsi_rebuild_lookup_step(&revert->retired, run, &run->target, run->request->target);
+    return gsi_rebuild_look_up(&revert->rebuild.lookup, run) && read && check_former(run, former_of(run));
+}
+
+static bool find_tables(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *former = former_of(run);
+    if (!gsi_tables_describe(run, run->request->target, false))
+        return false;
+    if (gsi_table_is_namesake(&former->source, run->target.table))
+        return gsi_rebuild_refuse_namesake(run, former);
+    return (gsi_table_is_tied(&former->source, run->target.table) && gsi_table_is_tied(&former->target, run->source.table)) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%s has been deleted, or replaced by another table. To get its schema back, rebuild %s with apply",
+                    former->source.name, former->target.name);
+}
+
+static bool ask_consent(struct gsi_run *run)
+{
+    struct gsi_table_handle *old = &run->target;
+    if (!old->settings)
+        old->settings = gsi_settings_new(old->client, old->table, GSI_SETTINGS_ALL);
+    if (!gsi_settings_read(old->settings))
+        return false;
+    bool unreadable = false;
+    bool has_consumers = gsi_settings_kinesis_streams(old->settings, &unreadable) || gsi_table_stream_arn(old->table);
+    return gsi_run_consent(run, "%sMake %s equal to %s again, replacing and deleting its items?",
+                           has_consumers ? "Every write made since the cutover will reach the old table's stream "
+                                           "consumers, unless you turn them off first. "
+                                         : "",
+                           old->table->name, run->source.table->name);
+}
+
+/* A fence that has stood since a proved cutover shows that the old table holds nothing that the new one lacks. */
+static void begin(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *former = former_of(run);
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    gsi_rebuild_state_free(state);
+    gsi_rebuild_note(run, GSI_ON_REVERT_BEGUN, NULL);
+    state->fingerprint = gsi_strdup("revert");
+    state->command = gsi_request_command_line(run->request, GSI_COMMAND_REVERT, run->request->target, NULL);
+    gsi_text_make_valid(state->command);
+    state->live = state->reverts = true;
+    state->new_key = former->new_key;
+    gsi_table_tie(&state->source, run->source.table);
+    gsi_table_tie(&state->target, run->target.table);
+    if (!former->fences.token)
+        return;
+    gsi_first_fence_begin(&state->fences, former->fences.lead_ms);
+    state->fences.target.id = gsi_strdup(former->fences.source.id);
+    state->fences.target.seen_s = former->fences.source.seen_s;
+    if (!former->kept_target && state->fences.target.id)
+        gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
+}
+
+static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    if (!gsi_rebuild_unless_void(state)) {
+        begin(run);
+        return true;
+    }
+    if (!state->reverts || !gsi_table_is_tied(&state->target, run->target.table))
+        return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s has a rebuild of its own, as %s. %s that first",
+                        state->source.name, state->target.name, gsi_rebuild_is_cut_over(state) ? "Revert" : "Abort");
+    return gsi_reopen_require(run, state, false) && (!gsi_rebuild_is_cut_over(state) || gsi_run_succeed(run));
+}
+
+static bool acquire(struct gsi_run *run)
+{
+    return gsi_reopen_acquire(run, admit) && gsi_reopen_route(run);
+}
+
+static bool claim_target(struct gsi_run *run)
+{
+    return gsi_pointer_write(run, GSI_TARGET_POINTER, run->target.table->name, gsi_run_table_name(run));
+}
+
+static const struct gsi_phase flow[] = {
+    {"prepare", look_up},
+    {"prepare", find_tables},
+    {"prepare", ask_consent},
+    {"prepare", acquire},
+    {"prepare", gsi_run_save},
+    {"prepare", claim_target},
+    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
+    {.flow = gsi_reach_sync_flow},
+    {0},
+};
+
+static void release(struct gsi_run *run)
+{
+    gsi_rebuild_lookup_free(&((struct revert *)run->data)->retired);
+    gsi_rebuild_release(run);
+}
+
+static const struct gsi_machine turned_machine = {flow,
+                                                  sizeof(struct revert),
+                                                  gsi_rebuild_tend,
+                                                  gsi_rebuild_progress,
+                                                  gsi_rebuild_checkpoint,
+                                                  gsi_rebuild_conclude,
+                                                  release,
+                                                  NULL};
+
+/* The user names the old table. From here on the run's source is the one in service. */
+static bool turn_around(struct gsi_run *run)
+{
+    struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
+    if (!gsi_rebuild_look_up(lookup, run) || !gsi_rebuild_lookup_require_readable(lookup, run) ||
+        !check_former(run, &lookup->own))
+        return false;
+    struct gsi_request *request = run->request;
+    request->target = gsi_strdup(gsi_run_table_name(run));
+    free(request->table);
+    request->table = gsi_strdup(lookup->own.target.name);
+    gsi_report_set(run, "table", json_string(request->table));
+    gsi_control_free(run->source.control);
+    run->source.control = gsi_control_new(run->source.client, request->table);
+    return gsi_run_switch(run, &turned_machine);
+}
+
+static const struct gsi_phase first_flow[] = {
+    {"prepare", turn_around},
+    {0},
+};
+
+const struct gsi_machine gsi_revert_machine = GSI_REBUILD_MACHINE(first_flow, struct gsi_rebuild, NULL);

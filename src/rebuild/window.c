@@ -1,0 +1,368 @@
+#include "rebuild/window.h"
+
+#include <math.h>
+
+#include "rebuild/fences.h"
+
+enum {
+    USUAL_MAX_PAUSE_S = 60,
+    OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
+};
+
+static struct gsi_window *window_of(const struct gsi_run *run)
+{
+    return &gsi_state_of(run)->fences.window;
+}
+
+static double lead_s(const struct gsi_run *run)
+{
+    return (double)gsi_state_of(run)->fences.lead_ms / 1000;
+}
+
+static double now_s(const struct gsi_run *run)
+{
+    return gsi_client_time(run->source.client);
+}
+
+double gsi_window_max_pause_s(const struct gsi_request *request, const struct gsi_rebuild_state *state)
+{
+    if (!state->live)
+        return OFFLINE_PAUSE_S;
+    return request->max_pause_ms ? (double)request->max_pause_ms / 1000 : USUAL_MAX_PAUSE_S;
+}
+
+static double max_pause_s(const struct gsi_run *run)
+{
+    return gsi_window_max_pause_s(run->request, gsi_state_of(run));
+}
+
+/* A little more than a lead, since setting the statements takes time too. */
+double gsi_window_notice_s(const struct gsi_rebuild_state *state)
+{
+    return (double)state->fences.lead_ms / 1000 * 1.01 + 0.5;
+}
+
+int64_t gsi_window_requested_s(const struct gsi_run *run)
+{
+    const struct gsi_moment *at = &run->request->at;
+    double elapsed_ms = (double)(gsi_task_now_ms(&run->task) - run->control.began_ms);
+    return at->delay_ms ? (int64_t)ceil(now_s(run) + ((double)at->delay_ms - elapsed_ms) / 1000) : at->epoch_s;
+}
+
+/* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
+static double last_change_s(const struct gsi_run *run)
+{
+    double late_s = (double)gsi_client_service(run->source.client)->late_write_ms / 1000;
+    return (double)window_of(run)->lapses_s - lead_s(run) - fmin(late_s, lead_s(run));
+}
+
+static void enter(struct gsi_run *run, enum gsi_window_stage stage)
+{
+    struct gsi_fences *fences = gsi_fences_of(run);
+    bool can_lapse = stage >= GSI_WINDOW_SETTING && stage <= GSI_WINDOW_COMMITTING && window_of(run)->lapses_s &&
+                     !gsi_state_of(run)->kept_target;
+    fences->stage = stage;
+    fences->polls = can_lapse;
+    gsi_task_set_write_deadline(&run->task, &fences->deadline,
+                                can_lapse ? gsi_task_now_ms(&run->task) + (uint64_t)(fmax(last_change_s(run) - now_s(run), 0) * 1000)
+                                          : UINT64_MAX);
+}
+
+static bool has_window(const struct gsi_run *run)
+{
+    return window_of(run)->falls_s && run->source.table;
+}
+
+static bool read_source(struct gsi_run *run)
+{
+    struct gsi_policy_editor *policy = gsi_source_policy(run);
+    if (!gsi_policy_editor_step(policy))
+        return false;
+    if (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_RETIRED)))
+        enter(run, GSI_WINDOW_COMMITTED);
+    return true;
+}
+
+static bool read_target(struct gsi_run *run)
+{
+    return gsi_policy_editor_step(gsi_target_policy(run));
+}
+
+static bool can_finish(const struct gsi_run *run)
+{
+    enum gsi_command command = run->request->command;
+    return command == GSI_COMMAND_CUTOVER || (command == GSI_COMMAND_APPLY && gsi_rebuild_is_offline(run));
+}
+
+static bool still_stands(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return !gsi_fences_of(run)->disturbed && window_of(run)->enforced_s && now_s(run) + 1 < last_change_s(run) &&
+           (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
+}
+
+static bool take_over(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (gsi_window_is_committed(run))
+        return can_finish(run) || run->request->command == GSI_COMMAND_ABORT ||
+               gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "a cutover has closed %s to writes. Finish it with cutover, or reopen %s with abort",
+                        state->source.name, state->source.name);
+    if (state->kept_target)
+        return true;
+    if (gsi_rebuild_is_cut_over(state)) /* someone has removed the fence that covered its proof */
+        gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
+    else if (can_finish(run) && still_stands(run))
+        enter(run, GSI_WINDOW_STANDING);
+    return true;
+}
+
+static bool is_left_over(const struct gsi_run *run)
+{
+    return has_window(run) && !gsi_window_is_held(run) && !gsi_state_of(run)->kept_target;
+}
+
+/* A target with no fence at all may have been opened on purpose, so it is left for a comparison to judge. */
+static bool withdraw(struct gsi_run *run, bool closes_open_target)
+{
+    struct gsi_policy_editor *target = gsi_target_policy(run);
+    bool reopened = gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE);
+    bool stays_open = !closes_open_target && gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_NONE));
+    return (stays_open || gsi_fence_set(run, target, GSI_FENCE_CLOSED)) && reopened &&
+           gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
+}
+
+static bool withdraw_left_over(struct gsi_run *run)
+{
+    if (gsi_run_phase_begins(run))
+        gsi_task_note(&run->task, GSI_INFO, "removing the fences of a cutover that did not finish");
+    return withdraw(run, false);
+}
+
+static bool begin_polling(struct gsi_run *run)
+{
+    struct gsi_fences *fences = gsi_fences_of(run);
+    fences->disturbed = false;
+    fences->polls = !gsi_window_is_committed(run) && !gsi_rebuild_is_cut_over(gsi_state_of(run));
+    return true;
+}
+
+const struct gsi_phase gsi_window_inspect_flow[] = {
+    {NULL, read_source, has_window},
+    {NULL, read_target},
+    {NULL, take_over, has_window},
+    {NULL, withdraw_left_over, is_left_over},
+    {NULL, begin_polling},
+    {0},
+};
+
+/* A new document: the source's other statements, as the target is to have them; or NULL. */
+static json_t *carried_policy(const struct gsi_run *run)
+{
+    return gsi_rebuild_manages_target(gsi_state_of(run)) ? gsi_settings_adapted_policy(gsi_rebuild_of(run)->settings) : NULL;
+}
+
+static bool check_policies(struct gsi_run *run)
+{
+    const struct gsi_table *target = run->target.table;
+    if (!gsi_policy_editor_step(gsi_source_policy(run)))
+        return false;
+    json_t *carried = carried_policy(run);
+    bool denies = gsi_policy_denies_all_writes(carried, gsi_json_text(target->description, "TableArn"));
+    json_decref(carried);
+    return !denies || gsi_fail(&run->task.error, GSI_E_REFUSED,
+                               "the resource policy of %s denies every write, and would do the same to %s. Remove "
+                               "that statement: the cutover sets a fence of its own",
+                               run->source.table->name, target->name);
+}
+
+static bool choose_times(struct gsi_run *run)
+{
+    if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_WINDOW_SET, NULL)) {
+        int64_t falls_s = (int64_t)ceil(now_s(run) + gsi_window_notice_s(gsi_state_of(run)));
+        falls_s = GSI_MAX(falls_s, gsi_window_requested_s(run));
+        *window_of(run) = (struct gsi_window){
+            .falls_s = falls_s, .lapses_s = falls_s + (int64_t)ceil(max_pause_s(run) + 2 * lead_s(run))};
+        enter(run, GSI_WINDOW_SETTING);
+        if (gsi_rebuild_of(run)->replication)
+            gsi_rebuild_set_mode(run, gsi_fence_allowed_mode(run));
+    }
+    return gsi_run_save(run);
+}
+
+static bool set_target(struct gsi_run *run)
+{
+    json_t *carried = carried_policy(run);
+    gsi_policy_editor_want(gsi_target_policy(run), gsi_fence_of(run, GSI_FENCE_OPENING), carried);
+    json_decref(carried);
+    return gsi_policy_editor_step(gsi_target_policy(run));
+}
+
+static bool set_source(struct gsi_run *run)
+{
+    struct gsi_window *window = window_of(run);
+    if (!gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_CLOSING))
+        return false;
+    window->enforced_s = GSI_MAX(window->falls_s, gsi_state_of(run)->fences.source.enforced_s);
+    enter(run, GSI_WINDOW_STANDING);
+    json_t *falls = gsi_json_time(window->falls_s);
+    gsi_task_note(&run->task, GSI_INFO, "%s takes writes until %s", run->source.table->name, json_string_value(falls));
+    json_decref(falls);
+    gsi_run_checkpoint(run);
+    return true;
+}
+
+static const struct gsi_phase set_flow[] = {
+    {"set fences", check_policies},
+    {"set fences", choose_times},
+    {"set fences", set_target},
+    {"set fences", set_source},
+    {0},
+};
+
+static bool is_not_held(const struct gsi_run *run)
+{
+    return !gsi_window_is_held(run);
+}
+
+const struct gsi_phase gsi_window_set_flow[] = {
+    {.flow = set_flow, .applies = is_not_held},
+    {0},
+};
+
+static bool await_fall(struct gsi_run *run)
+{
+    return gsi_service_time_reached(run, (double)window_of(run)->enforced_s);
+}
+
+static bool probe_source(struct gsi_run *run)
+{
+    struct gsi_fences *fences = gsi_fences_of(run);
+    if (!gsi_fence_await_verdict(run, &run->source, GSI_PROBED_FENCED,
+                                 (uint64_t)((fmin(max_pause_s(run), USUAL_MAX_PAUSE_S) + lead_s(run)) * 1000)))
+        return false;
+    fences->closed_s = now_s(run);
+    return fences->verdict == GSI_PROBED_FENCED ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "a probe does not show DynamoDB enforcing the fence on %s. Run this again; if it stays so, abort "
+                    "and rebuild with a longer --fence-lead, or with --no-fence",
+                    run->source.table->name);
+}
+
+const struct gsi_phase gsi_window_await_flow[] = {
+    {"await fence", await_fall},
+    {"await fence", probe_source},
+    {0},
+};
+
+static bool begin_commit(struct gsi_run *run)
+{
+    if (gsi_fences_of(run)->stage == GSI_WINDOW_EXTENDING)
+        return false;
+    enter(run, GSI_WINDOW_COMMITTING);
+    return true;
+}
+
+static bool open_target(struct gsi_run *run)
+{
+    return gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_NONE);
+}
+
+static bool retire_source(struct gsi_run *run)
+{
+    if (run->source.table && !gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_RETIRED))
+        return false;
+    enter(run, GSI_WINDOW_COMMITTED);
+    return true;
+}
+
+/* The target comes first: a run that dies between the two then leaves both tables open, not both closed. */
+static const struct gsi_phase commit_flow[] = {
+    {NULL, begin_commit},
+    {NULL, open_target},
+    {NULL, retire_source},
+    {0},
+};
+
+static bool needs_commit(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && !gsi_window_is_committed(run);
+}
+
+const struct gsi_phase gsi_window_commit_flow[] = {
+    {.flow = commit_flow, .applies = needs_commit},
+    {0},
+};
+
+/* Only where the writers have stopped anyway: otherwise the lapse is what bounds their pause. */
+static void extend(struct gsi_run *run)
+{
+    struct gsi_fences *fences = gsi_fences_of(run);
+    double span_s = fmax(max_pause_s(run), lead_s(run));
+    if (fences->stage == GSI_WINDOW_STANDING && gsi_service_time_reached(run, last_change_s(run) - span_s / 2)) {
+        fences->stage = GSI_WINDOW_EXTENDING;
+        fences->next_lapse_s = (int64_t)ceil(now_s(run) + span_s + 2 * lead_s(run));
+    }
+    if (fences->stage != GSI_WINDOW_EXTENDING)
+        return;
+    struct gsi_fence opening = gsi_fence_of(run, GSI_FENCE_OPENING), closing = gsi_fence_of(run, GSI_FENCE_CLOSING);
+    opening.lapses_s = closing.lapses_s = fences->next_lapse_s;
+    gsi_policy_editor_want(fences->target, opening, NULL);
+    gsi_policy_editor_want(fences->source, closing, NULL);
+    bool target_done = gsi_policy_editor_step(fences->target);
+    if (!gsi_policy_editor_step(fences->source) || !target_done)
+        return;
+    window_of(run)->lapses_s = fences->next_lapse_s;
+    enter(run, GSI_WINDOW_STANDING);
+    gsi_run_checkpoint(run);
+}
+
+void gsi_window_tend(struct gsi_run *run)
+{
+    const struct gsi_fences *fences = gsi_fences_of(run);
+    if (!gsi_window_is_held(run) || !fences->polls || fences->disturbed)
+        return;
+    if (gsi_task_reached(&run->task, fences->deadline.at_ms))
+        gsi_fail(&run->task.error, GSI_E_REFUSED, "the cutover could not be proved in time. Run this again%s",
+                 gsi_window_interrupts(run->request) ? ", with a longer --max-pause" : "");
+    else if (!gsi_window_interrupts(run->request))
+        extend(run);
+}
+
+/* An offline rebuild may take many runs for its comparison, and the next one takes the window over. */
+bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
+{
+    struct gsi_fences *fences = gsi_fences_of(run);
+    if (!gsi_window_is_held(run) || gsi_window_is_committed(run) || gsi_state_of(run)->kept_target ||
+        (gsi_rebuild_is_offline(run) && outcome == GSI_E_TIME_LIMIT))
+        return true;
+    if (fences->stage != GSI_WINDOW_WITHDRAWING) {
+        gsi_rebuild_stop_jobs(run);
+        gsi_policy_editor_cancel(gsi_source_policy(run));
+        gsi_policy_editor_cancel(gsi_target_policy(run));
+        enter(run, GSI_WINDOW_WITHDRAWING);
+    }
+    if (!withdraw(run, true))
+        return false;
+    enter(run, GSI_WINDOW_WITHDRAWN);
+    return true;
+}
+
+void gsi_window_conclude(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    enum gsi_window_stage stage = gsi_fences_of(run)->stage;
+    struct gsi_error *error = &run->task.error;
+    if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
+        return;
+    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s : window_of(run)->lapses_s);
+    if (stage == GSI_WINDOW_COMMITTED)
+        gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it", state->source.name);
+    else if (stage == GSI_WINDOW_WITHDRAWN)
+        gsi_error_advise(error, "The fences are withdrawn: %s takes writes again by %s", state->source.name, json_string_value(time));
+    else
+        gsi_error_advise(error, "The fences still stand: %s takes writes again by %s, unless a cutover is finished first",
+                         state->source.name, json_string_value(time));
+    json_decref(time);
+}

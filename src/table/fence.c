@@ -1,0 +1,184 @@
+/* The service respells a policy, so a statement is known by its Sid, which says all that the statement does. */
+#include "table/fence.h"
+
+#include <fnmatch.h>
+
+#define SID_PREFIX "AddGsi"
+
+/* Denying this role would break a global table for good. */
+static const char replication_role[] =
+    "arn:*:iam::*:role/aws-service-role/replication.dynamodb.amazonaws.com/*";
+
+/* One statement. A time of 0 is no bound. */
+struct denial {
+    const char *name;
+    bool exempts_token;
+    int64_t from_s;
+    int64_t until_s;
+};
+
+static json_t *sid_of(const struct denial *denial, const struct gsi_fence *fence)
+{
+    struct gsi_buf sid = {0};
+    gsi_buf_printf(&sid, SID_PREFIX "%s%s", denial->name, fence->token);
+    if (denial->from_s)
+        gsi_buf_printf(&sid, "From%lld", (long long)denial->from_s);
+    if (denial->until_s)
+        gsi_buf_printf(&sid, "Until%lld", (long long)denial->until_s);
+    if (fence->kind == GSI_FENCE_RETIRED)
+        gsi_buf_printf(&sid, "At%lld", (long long)fence->falls_s);
+    json_t *text = json_string(gsi_buf_text(&sid));
+    gsi_buf_free(&sid);
+    return text;
+}
+
+static void add_condition(json_t *conditions, const char *test, const char *key, json_t *value)
+{
+    json_object_set_new(gsi_json_object_in(conditions, test), key, value);
+}
+
+static void add_statement(json_t *statements, const struct gsi_fence *fence, const char *table_arn,
+                          struct denial denial)
+{
+    json_t *conditions = json_object();
+    add_condition(conditions, "ArnNotLike", "aws:PrincipalArn", json_string(replication_role));
+    /* If the service did not supply the User-Agent, this lets everyone pass, which a probe then shows. */
+    if (denial.exempts_token) {
+        add_condition(conditions, "Null", "aws:UserAgent", json_string("false"));
+        add_condition(conditions, "StringNotLike", "aws:UserAgent", gsi_json_format("*%s*", fence->token));
+    }
+    if (denial.from_s)
+        add_condition(conditions, "DateGreaterThanEquals", "aws:CurrentTime", gsi_json_time(denial.from_s));
+    if (denial.until_s)
+        add_condition(conditions, "DateLessThan", "aws:CurrentTime", gsi_json_time(denial.until_s));
+    json_array_append_new(
+        statements, json_pack("{s:o,s:s,s:s,s:[s,s,s,s,s,s,s],s:s,s:o}", "Sid", sid_of(&denial, fence),
+                              "Effect", "Deny", "Principal", "*", "Action", "dynamodb:PutItem",
+                              "dynamodb:UpdateItem", "dynamodb:DeleteItem", "dynamodb:BatchWriteItem",
+                              "dynamodb:PartiQLInsert", "dynamodb:PartiQLUpdate", "dynamodb:PartiQLDelete",
+                              "Resource", table_arn, "Condition", conditions));
+}
+
+static json_t *statements_of_fence(const struct gsi_fence *fence, const char *table_arn)
+{
+    json_t *statements = json_array();
+    switch (fence->kind) {
+    case GSI_FENCE_NONE:
+        break;
+    case GSI_FENCE_CLOSED:
+        add_statement(statements, fence, table_arn, (struct denial){"Closed", true, 0, 0});
+        break;
+    case GSI_FENCE_OPENING:
+        add_statement(statements, fence, table_arn, (struct denial){"Closed", true, 0, fence->falls_s});
+        add_statement(statements, fence, table_arn, (struct denial){"Closed", true, fence->lapses_s, 0});
+        break;
+    case GSI_FENCE_CLOSING:
+        add_statement(statements, fence, table_arn, (struct denial){"Paused", false, fence->falls_s, fence->lapses_s});
+        break;
+    case GSI_FENCE_RETIRED:
+        add_statement(statements, fence, table_arn, (struct denial){"Retired", false, 0, 0});
+        break;
+    }
+    return statements;
+}
+
+/* A new array. The policy language lets a list of one be written as its element. */
+static json_t *list_at(const json_t *object, const char *path)
+{
+    json_t *value = gsi_json_at(object, path);
+    return json_is_array(value) ? json_copy(value) : json_pack("[O*]", value);
+}
+
+static bool is_ours(const json_t *statement)
+{
+    return strncmp(gsi_json_text(statement, "Sid"), SID_PREFIX, strlen(SID_PREFIX)) == 0;
+}
+
+/* A policy may not have two statements with one Sid. */
+static bool has_twin(const json_t *statements, const json_t *statement)
+{
+    const char *sid = gsi_json_text(statement, "Sid");
+    for (size_t i = 0; i < json_array_size(statements); i++) {
+        const json_t *other = json_array_get(statements, i);
+        if (*sid ? gsi_json_is(other, "Sid", sid) : json_equal(other, statement))
+            return true;
+    }
+    return false;
+}
+
+static void add_others(json_t *statements, const json_t *policy, const json_t *except)
+{
+    json_t *all = list_at(policy, "Statement");
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *statement = json_array_get(all, i);
+        if (!is_ours(statement) && !has_twin(except, statement))
+            json_array_append_new(statements, json_deep_copy(statement));
+    }
+    json_decref(all);
+}
+
+json_t *gsi_fence_put(const json_t *policy, const struct gsi_fence *fence, const char *table_arn,
+                      const json_t *carried)
+{
+    json_t *statements = json_array(), *newer = list_at(carried, "Statement");
+    add_others(statements, policy, newer);
+    add_others(statements, carried, NULL);
+    json_decref(newer);
+    json_t *ours = statements_of_fence(fence, table_arn);
+    json_array_extend(statements, ours);
+    json_decref(ours);
+    if (!json_array_size(statements)) {
+        json_decref(statements);
+        return NULL;
+    }
+    json_t *document = json_is_object(policy) ? json_deep_copy(policy) : json_pack("{s:s}", "Version", "2012-10-17");
+    json_object_set_new(document, "Statement", statements);
+    return document;
+}
+
+json_t *gsi_fence_remove(const json_t *policy)
+{
+    return gsi_fence_put(policy, &(struct gsi_fence){0}, NULL, NULL);
+}
+
+bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence)
+{
+    json_t *present = list_at(policy, "Statement"), *wanted = statements_of_fence(fence, "");
+    size_t ours = 0, matching = 0;
+    for (size_t i = 0; i < json_array_size(present); i++) {
+        ours += is_ours(json_array_get(present, i));
+        matching += has_twin(wanted, json_array_get(present, i));
+    }
+    bool is_in = ours == matching && matching == json_array_size(wanted);
+    json_decref(present);
+    json_decref(wanted);
+    return is_in;
+}
+
+static bool any_pattern_matches(const json_t *statement, const char *path, const char *text)
+{
+    json_t *patterns = list_at(statement, path);
+    bool matches = false;
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const char *pattern = json_string_value(json_array_get(patterns, i));
+        matches |= pattern && fnmatch(pattern, text, FNM_NOESCAPE | FNM_CASEFOLD) == 0;
+    }
+    json_decref(patterns);
+    return matches;
+}
+
+bool gsi_policy_denies_all_writes(const json_t *policy, const char *table_arn)
+{
+    json_t *statements = list_at(policy, "Statement");
+    bool denies = false;
+    for (size_t i = 0; i < json_array_size(statements); i++) {
+        const json_t *statement = json_array_get(statements, i);
+        denies |= gsi_json_is(statement, "Effect", "Deny") && !json_object_get(statement, "Condition") &&
+                  (any_pattern_matches(statement, "Principal", "anyone") ||
+                   any_pattern_matches(statement, "Principal.AWS", "anyone")) &&
+                  any_pattern_matches(statement, "Action", "dynamodb:PutItem") &&
+                  any_pattern_matches(statement, "Resource", table_arn);
+    }
+    json_decref(statements);
+    return denies;
+}
