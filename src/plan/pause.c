@@ -1,6 +1,7 @@
 #include "plan/pause.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum {
     CALLS_IN_A_ROW = 25, /* to probe, drain, commit and save */
@@ -21,6 +22,18 @@ double gsi_pause_forecast_s(const struct gsi_pause_basis *basis)
                          : service->change_stream_s + LISTINGS * basis->shards / SHARDS_LISTED_A_SECOND;
     return (double)service->fence_edge_ms / 1000 + calls * basis->round_trip_s + proof_s +
            (basis->carries_stream ? service->change_stream_s : 0);
+}
+
+struct gsi_duration_text gsi_duration_text(double seconds)
+{
+    struct gsi_duration_text duration;
+    if (seconds < 2 * 60)
+        (void)snprintf(duration.text, sizeof duration.text, "%.0f s", ceil(seconds));
+    else if (seconds < 2 * 3600)
+        (void)snprintf(duration.text, sizeof duration.text, "%.0f minutes", ceil(seconds / 60));
+    else
+        (void)snprintf(duration.text, sizeof duration.text, "%.1f hours", fmin(seconds / 3600, 1e9));
+    return duration;
 }
 
 double gsi_pause_comparison_s(double items, double bytes, double read_units_per_s)

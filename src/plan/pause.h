@@ -14,9 +14,14 @@ struct gsi_pause_basis {
     double comparison_s; /* where the proof is a comparison; 0 where it is the stream's end */
 };
 
-double gsi_pause_forecast_s(const enum { GSI_PAUSE_USUAL_ITEM_BYTES = 1024 }; /* where nothing says otherwise */
+double gsi_pause_forecast_s(const struct gsi_pause_basis *basis);
 
-struct gsi_pause_basis *basis);
+/* For messages: "45 s", "12 minutes", "3.5 hours". */
+struct gsi_duration_text {
+    char text[32];
+};
+
+struct gsi_duration_text gsi_duration_text(double seconds);
 
 /* For both tables at once, each read at `read_units_per_s`. */
 double gsi_pause_comparison_s(double items, double bytes, double read_units_per_s);

@@ -49,6 +49,12 @@ const char *gsi_stream_gap(const struct gsi_stream *stream);
 /* A new value that covers the records handed over so far. NULL until a fresh reader's first sweep ends. */
 json_t *gsi_stream_position(const struct gsi_stream *stream);
 
+/* How many shards a saved position has yet to finish. */
+static inline size_t gsi_stream_position_shards(const json_t *position)
+{
+    return json_object_size(json_object_get(position, "shards"));
+}
+
 /* The time, in seconds since 1970, by which reading must resume from a saved position; 0 if there is none. */
 int64_t gsi_stream_deadline(const json_t *position);
 
