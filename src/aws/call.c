@@ -38,7 +38,8 @@ static const char token_prefix[] = "X-Amz-Security-Token: ";
 
 static bool has_write_deadline(const struct gsi_attempt *attempt)
 {
-    return gsi_op_info(attempt->retry.op)->traits & GSI_OP_WRITES && !(attempt->retry.flags & (GSI_CALL_VITAL | GSI_CALL_PROBE));
+    return gsi_op_info(attempt->retry.op)->traits & GSI_OP_WRITES &&
+           !(attempt->retry.flags & (GSI_CALL_VITAL | GSI_CALL_PROBE));
 }
 
 static bool may_send(const struct gsi_attempt *attempt)
@@ -308,7 +309,8 @@ void gsi_call_start(struct gsi_call *call, struct gsi_client *client, enum gsi_o
     attempt->call = call;
     attempt->client = client;
     attempt->task = client->task;
-    attempt->retry = (struct gsi_retry){.op = op, .flags = flags};
+    attempt->retry = (struct gsi_retry){
+        .op = op, .flags = flags, .new_table_ms = gsi_session_traits(client)->new_table_ms};
     attempt->send_at_ms = 0;
     attempt->has_body_hash = false;
 

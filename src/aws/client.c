@@ -108,8 +108,7 @@ const char *gsi_client_endpoint(const struct gsi_client *client)
 
 const struct gsi_service_traits *gsi_client_service(const struct gsi_client *client)
 {
-    bool is_aws = client->routes[GSI_SERVICE_DYNAMODB].endpoint.is_aws || client->session->assume_aws;
-    return is_aws ? &gsi_aws_traits : &gsi_emulator_traits;
+    return gsi_session_traits(client);
 }
 
 uint64_t gsi_client_round_trip_us(const struct gsi_client *client)

@@ -7,6 +7,7 @@ enum gsi_op {
     GSI_OP_QUERY,
     GSI_OP_BATCH_GET_ITEM,
     GSI_OP_BATCH_WRITE_ITEM,
+    GSI_OP_BATCH_EXECUTE_STATEMENT, /* only ever with INSERT statements */
     GSI_OP_GET_ITEM,
     GSI_OP_PUT_ITEM,
     GSI_OP_UPDATE_ITEM,
@@ -87,6 +88,9 @@ const struct gsi_op_info *gsi_op_info(enum gsi_op op);
 
 /* Such as "DescribeTable". */
 const char *gsi_op_name(enum gsi_op op);
+
+/* The IAM action that allows it, without the prefix: usually its name. */
+const char *gsi_op_iam_action(enum gsi_op op);
 
 /* The service's prefix in IAM actions, such as "dynamodb". */
 const char *gsi_op_iam_prefix(enum gsi_op op);

@@ -30,11 +30,13 @@ static const struct {
     {"RequestTimeTooSkewed", GSI_FAULT_SIGNATURE},
 };
 
-static enum gsi_fault fault_of_refusal(enum gsi_op op, const struct gsi_error *error)
+static enum gsi_fault fault_of_refusal(enum gsi_op op, unsigned flags, const struct gsi_error *error)
 {
     for (size_t i = 0; i < GSI_COUNT(known_errors); i++)
         if (gsi_error_is(error, known_errors[i].type))
             return known_errors[i].fault;
+    if (flags & GSI_CALL_NEW_TABLE && gsi_error_is(error, "ResourceNotFoundException"))
+        return GSI_FAULT_TOO_NEW;
     int status = error->http_status;
     if (status == 429 ||
         (gsi_error_is(error, "LimitExceededException") && gsi_op_info(op)->traits & GSI_OP_LIMIT_IS_THROTTLE))
@@ -82,7 +84,7 @@ static enum gsi_fault judge_refusal(struct gsi_exchange *exchange)
     }
     error->http_status = exchange->result->status;
     json_decref(body);
-    return fault_of_refusal(exchange->op, error);
+    return fault_of_refusal(exchange->op, exchange->flags, error);
 }
 
 static enum gsi_fault reject(struct gsi_exchange *exchange, enum gsi_fault fault, const char *cause)
@@ -144,7 +146,7 @@ void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fa
 {
     if (gsi_error_is(error, "AccessDeniedException") || gsi_error_is(error, "AccessDenied"))
         gsi_error_advise(error, "Allow the IAM action %s:%s for the credentials from %s",
-                         gsi_op_iam_prefix(op), gsi_op_name(op), identity);
+                         gsi_op_iam_prefix(op), gsi_op_iam_action(op), identity);
     else if (fault == GSI_FAULT_EXPIRED)
         gsi_error_advise(error, "Renew the credentials from %s, then run the same command again", identity);
     else if (fault == GSI_FAULT_SIGNATURE)
@@ -160,6 +162,6 @@ void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fa
         gsi_error_advise(error, "Check the Region, the endpoint URL and any proxy");
     else if (fault == GSI_FAULT_THROTTLE)
         gsi_error_advise(error, "Raise the capacity or wait, then run the same command again");
-    else if (fault != GSI_FAULT_FINAL)
+    else if (fault != GSI_FAULT_FINAL && fault != GSI_FAULT_TOO_NEW)
         gsi_error_advise(error, "Run the same command again once the service is answering");
 }

@@ -76,6 +76,8 @@ static struct limits limits_for(const struct gsi_retry *retry)
         return (struct limits){1, 0, 0};
     if (fault == GSI_FAULT_EXPIRED || fault == GSI_FAULT_SIGNATURE)
         return (struct limits){2, 0, 0}; /* once more, with new credentials or a corrected clock */
+    if (fault == GSI_FAULT_TOO_NEW)
+        return (struct limits){2, retry->new_table_ms, SECOND};
     if (!retry->reached)
         return first_contact_limits(retry);
     if (optional && fault == GSI_FAULT_GATEWAY)

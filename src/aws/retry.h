@@ -18,7 +18,10 @@ enum gsi_call_flags {
     /* For the lease and the checkpoint. Sent even past the write deadline, not counted in writes_in_flight,
      * and retried quickly for as long as that can save the lease. */
     GSI_CALL_VITAL = 8,
-    /* A write that cannot change anything, sent to meet a fence: on a new connection, and without the token. */
+    /* The table may be new. Calls on its items may not find it for a while, even once it is ACTIVE. */
+    GSI_CALL_NEW_TABLE = 16,
+    /* A write that cannot change anything, sent to meet a fence: on a new connection, and without the token.
+     */
     GSI_CALL_PROBE = 32,
 };
 
@@ -27,6 +30,7 @@ enum gsi_fault {
     GSI_FAULT_FINAL,     /* a refusal that would only be repeated */
     GSI_FAULT_THROTTLE,  /* not applied */
     GSI_FAULT_CONFLICT,  /* not applied: something else had the item or the setting for a moment */
+    GSI_FAULT_TOO_NEW,   /* not applied: a table that may be new was not found */
     GSI_FAULT_EXPIRED,   /* not applied: the credentials have run out */
     GSI_FAULT_SIGNATURE, /* not applied: perhaps because of our clock */
     GSI_FAULT_UNTRUSTED, /* a certificate that does not verify */
@@ -44,11 +48,12 @@ struct gsi_latency {
     unsigned samples;
 };
 
-/* One call's history. Set the first three members and zero the rest. */
+/* One call's history. Set the first four members and zero the rest. */
 struct gsi_retry {
     enum gsi_op op;
-    unsigned flags; /* gsi_call_flags */
-    bool reached;   /* the service has answered at this endpoint before */
+    unsigned flags;        /* gsi_call_flags */
+    bool reached;          /* the service has answered at this endpoint before */
+    unsigned new_table_ms; /* how long GSI_FAULT_TOO_NEW may last */
 
     unsigned failures;
     unsigned stalls;

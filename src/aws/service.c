@@ -3,6 +3,7 @@
 enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS };
 
 const struct gsi_service_traits gsi_aws_traits = {
+    .stamps_records_truly = true,
     .on_demand_ramps_up = true,
     .busy_ms = 5 * MINUTE_MS, /* limits on the whole account can keep an idle table busy */
     .index_change_ms = 5 * MINUTE_MS,
@@ -15,13 +16,15 @@ const struct gsi_service_traits gsi_aws_traits = {
     .fence_lead_ms = 5 * MINUTE_MS,
     .fence_edge_ms = 3 * SECOND_MS,
     .change_stream_s = 10,
+    .unlisted_shard_ms = 5 * MINUTE_MS,
+    .new_table_ms = MINUTE_MS,
     .create_table_s = 30,
     .build_index_s = 600,
 };
 
 const struct gsi_service_traits gsi_emulator_traits = {
     .may_lack_streams = true,
-    .may_lack_fences = true,       /* dynalite */
+    .may_lack_fences = true,        /* dynalite */
     .may_lack_index_changes = true, /* dynalite */
     .may_fail_index_scans = true,   /* moto */
     .busy_ms = 8 * SECOND_MS,
@@ -33,4 +36,8 @@ const struct gsi_service_traits gsi_emulator_traits = {
     .setting_ms = 5 * SECOND_MS,
     .policy_read_ms = 2 * SECOND_MS,
     .fence_edge_ms = SECOND_MS / 2,
+    .may_misapply_inserts = true,    /* moto, whose INSERT is a put */
+    .may_hide_closed_streams = true, /* moto */
+    .unlisted_shard_ms = 10 * SECOND_MS,
+    .new_table_ms = 5 * SECOND_MS,
 };

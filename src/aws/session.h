@@ -4,6 +4,7 @@
 
 #include "aws/endpoint.h"
 #include "aws/retry.h"
+#include "aws/service.h"
 #include "aws/sigv4.h"
 #include "base/task.h"
 
@@ -74,5 +75,11 @@ struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_s
 
 /* The time now, as X-Amz-Date spells it. */
 const char *gsi_client_timestamp(struct gsi_client *client);
+
+static inline const struct gsi_service_traits *gsi_session_traits(const struct gsi_client *client)
+{
+    bool is_aws = client->routes[GSI_SERVICE_DYNAMODB].endpoint.is_aws || client->session->assume_aws;
+    return is_aws ? &gsi_aws_traits : &gsi_emulator_traits;
+}
 
 #endif

@@ -7,6 +7,8 @@
 
 enum gsi_compare_mode { GSI_COMPARE_CONTENT, GSI_COMPARE_KEYS, GSI_COMPARE_COUNT };
 
+enum { GSI_COMPARE_PAUSE_S = 15 * 60 };
+
 struct gsi_compare_spec {
     const struct gsi_route *route;
     enum gsi_compare_mode mode;
@@ -16,12 +18,18 @@ struct gsi_compare_spec {
     void (*on_source_only)(void *user, struct gsi_digest target_key_id);
     void (*on_target_only)(void *user, struct gsi_digest target_key_id);
     void *user;
+
+    /* A comparison that has stood still for GSI_COMPARE_PAUSE_S, in this run or since its checkpoint, starts
+     * again, unless a stream or a fence covers what is written meanwhile. What it has reported is then void.
+     */
+    bool pauses_are_covered;
+    void (*on_restart)(void *user); /* may be NULL */
 };
 
 struct gsi_compare_totals {
-    uint64_t source_items; /* not expired */
+    uint64_t source_items; /* without those counted as `expired` */
     uint64_t target_items;
-    uint64_t expired;                /* in either table */
+    uint64_t expired;                /* left out, because their own table will expire them */
     struct gsi_digest target_digest; /* changes with any write to the target; zero when only counting */
     double items_read;               /* of the source in the scan under way, for progress */
     double table_items;
@@ -32,7 +40,7 @@ struct gsi_compare;
 struct gsi_compare *gsi_compare_new(const struct gsi_compare_spec *spec);
 void gsi_compare_free(struct gsi_compare *compare);
 
-/* Scans. Stays true once the suspects can be taken. */
+/* Scans. True once the suspects can be taken, and from then on unless it has to start again. */
 bool gsi_compare_step(struct gsi_compare *compare);
 
 /* The next suspect, lent until the next call. False at the end, and when the loop is due a turn. */
@@ -43,5 +51,12 @@ struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare);
 
 /* A new value that covers the first scans as far as they have come, or NULL. */
 json_t *gsi_compare_checkpoint(const struct gsi_compare *compare);
+
+/* Seconds, by the service's clock, since the comparison of this checkpoint last moved. 0.1.0 did not save
+ * that, so its checkpoints are as old as their comparison. */
+double gsi_compare_checkpoint_age_s(const json_t *checkpoint, const struct gsi_client *client);
+
+/* Whether the scans of two checkpoints have come equally far. */
+bool gsi_compare_checkpoints_level(const json_t *a, const json_t *b);
 
 #endif

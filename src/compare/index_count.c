@@ -78,7 +78,8 @@ static void on_item(void *user, const struct gsi_item *item)
         enum gsi_key_verdict verdict = gsi_key_check(&indexes->keys[i], item, NULL);
         if (verdict == GSI_KEY_VALID) {
             *(in_table ? &totals->eligible : &totals->indexed) += first_pass;
-            struct gsi_entry entry = {gsi_index_entry_id(key_id, i), i, .expected = in_table};
+            struct gsi_entry entry = {gsi_index_entry_id(key_id, i), .position = (uint16_t)i,
+                                      .expected = in_table};
             if (!gsi_matcher_add(&count->matcher, entry.digest, &entry))
                 continue;
             entry.keys = gsi_item_keys_of(item, &indexes->table_key, &indexes->keys[i], &count->text);

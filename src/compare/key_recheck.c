@@ -64,19 +64,6 @@ void gsi_key_recheck_free(struct gsi_key_recheck *recheck)
     free(recheck);
 }
 
-static bool is_expired(struct gsi_key_recheck *recheck, const struct gsi_item *item)
-{
-    double now_s = gsi_client_time(recheck->spec.route->source->client);
-    return recheck->spec.mind_expiry && gsi_mapping_expired(&recheck->mapping, item, now_s);
-}
-
-/* Skims the source's item at `key`, and returns it as the target should hold it, or NULL. */
-static const struct gsi_item *read_source(struct gsi_key_recheck *recheck, const struct group *group,
-                                          const struct gsi_key_ref *key, struct gsi_item *item)
-{
-    return gsi_lookup_item(&group->source, key, item) ? gsi_mapping_apply(&recheck->mapping, item) : NULL;
-}
-
 static bool belongs_at(const struct gsi_mapping *mapping, const struct gsi_item *mapped,
                        const struct gsi_key_ref *place)
 {
@@ -97,13 +84,13 @@ static bool find_occupant(struct gsi_key_recheck *recheck, const struct group *g
 
 /* The source item belongs elsewhere in the target, or nowhere. */
 static void report_misplaced(struct gsi_key_recheck *recheck, const struct gsi_item_keys *keys,
-                             const struct gsi_item *wanted)
+                             const struct gsi_item *wanted, bool expired)
 {
     const struct gsi_key_recheck_spec *spec = &recheck->spec;
     struct gsi_item_keys moved = gsi_mapping_keys(&recheck->mapping, wanted);
     if (moved.target.json.size)
         spec->on_moved(spec->user, &moved);
-    else if (!is_expired(recheck, wanted))
+    else if (!expired)
         spec->on_difference(spec->user,
                             &(struct gsi_key_difference){GSI_MISSING, keys, wanted,
                                                          gsi_mapping_objection(&recheck->mapping, wanted)});
@@ -112,29 +99,37 @@ static void report_misplaced(struct gsi_key_recheck *recheck, const struct gsi_i
 static void judge(struct gsi_key_recheck *recheck, const struct group *group,
                   const struct gsi_item_keys *keys)
 {
+    struct gsi_mapping *mapping = &recheck->mapping;
     struct gsi_item item;
     struct gsi_key_ref occupant;
     bool occupied = find_occupant(recheck, group, keys, &occupant);
-    const struct gsi_item *rival = occupied ? read_source(recheck, group, &occupant, &item) : NULL;
-    bool collides = rival && belongs_at(&recheck->mapping, rival, &keys->target);
+    bool collides = occupied && gsi_lookup_item(&group->source, &occupant, &item) &&
+                    belongs_at(mapping, gsi_mapping_apply(mapping, &item), &keys->target);
     recheck->objection.size = 0;
     if (collides)
         gsi_buf_printf(&recheck->objection, "has the same new key as %.*s", (int)occupant.json.size,
                        occupant.json.data);
 
+    double now_s = gsi_client_time(mapping->route->source->client);
+    double expired_by_s = recheck->spec.mind_expiry ? now_s : -INFINITY;
     struct gsi_item held;
     bool is_held = gsi_lookup_item(&group->target, &keys->target, &held);
-    bool held_counts = is_held && !is_expired(recheck, &held);
-    const struct gsi_item *wanted = read_source(recheck, group, &keys->source, &item);
-    if (wanted && !belongs_at(&recheck->mapping, wanted, &keys->target)) {
-        report_misplaced(recheck, keys, wanted);
+    bool target_keeps = is_held && gsi_mapping_target_expiry_s(mapping, &held, now_s) > expired_by_s;
+    bool is_wanted = gsi_lookup_item(&group->source, &keys->source, &item);
+    bool source_keeps = is_wanted && gsi_mapping_source_expiry_s(mapping, &item, now_s) > expired_by_s;
+    const struct gsi_item *wanted = is_wanted ? gsi_mapping_apply(mapping, &item) : NULL;
+    if (wanted && !belongs_at(mapping, wanted, &keys->target)) {
+        report_misplaced(recheck, keys, wanted, !source_keeps);
         wanted = NULL;
+        source_keeps = false;
     }
-    if (!held_counts && (!wanted || is_expired(recheck, wanted)))
+    if (!source_keeps && !target_keeps)
         return;
-    if (occupied
-            ? !wanted
-            : wanted && is_held && (recheck->spec.keys_only || gsi_digest_equal(wanted->digest, held.digest)))
+    /* An occupant is judged under its own keys. */
+    if (occupied && !source_keeps)
+        return;
+    if (!occupied && wanted && is_held &&
+        (recheck->spec.keys_only || gsi_digest_equal(wanted->digest, held.digest)))
         return;
 
     struct gsi_key_difference found = {GSI_EXTRA, keys, wanted};

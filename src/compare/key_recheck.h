@@ -23,7 +23,7 @@ struct gsi_key_difference {
 struct gsi_key_recheck_spec {
     const struct gsi_route *route;
     bool keys_only;   /* content does not count */
-    bool mind_expiry; /* an expired item is as good as none */
+    bool mind_expiry; /* a key is no difference if each table that has it will expire it */
     /* Gives the next keys to check, if there are any now. */
     bool (*take)(void *user, struct gsi_item_keys *keys);
     void (*on_difference)(void *user, const struct gsi_key_difference *found);

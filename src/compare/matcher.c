@@ -1,5 +1,7 @@
 #include "compare/matcher.h"
 
+#include "item/hash.h"
+
 /* A listed record is the entry up to its keys, and then the keys, packed. */
 enum { HEAD_BYTES = offsetof(struct gsi_entry, keys) };
 
@@ -31,7 +33,7 @@ bool gsi_matcher_add(struct gsi_matcher *matcher, struct gsi_digest id, const st
     if (matcher->second_pass)
         return sum->low || sum->high;
     struct gsi_digest negated = {-entry->digest.low, -entry->digest.high};
-    *sum = gsi_digest_sum(*sum, entry->expected ? entry->digest : negated);
+    *sum = gsi_hash_add(*sum, entry->expected ? entry->digest : negated);
     if (matcher->listed && !gsi_spill_has_room(matcher->listed))
         drop_list(matcher);
     return matcher->listed != NULL;

@@ -13,7 +13,8 @@
 /* An item of a table, or of an index. */
 struct gsi_entry {
     struct gsi_digest digest;
-    uint32_t position; /* of the index, if it is an index's entry */
+    uint32_t expiry_s; /* from when its table may delete it, if it is a table's item */
+    uint16_t position; /* of the index, if it is an index's entry */
     bool expected;     /* it comes from the source, or from the index's table */
     bool alone;        /* set when it is taken: no other entry has its id */
     struct gsi_item_keys keys;
@@ -49,10 +50,5 @@ bool gsi_matcher_needs_another_pass(struct gsi_matcher *matcher);
 /* The next listed entry that has no equal counterpart, lent until the next call. False at the end,
  * and when the loop is due a turn. */
 bool gsi_matcher_take(struct gsi_matcher *matcher, struct gsi_entry *entry);
-
-static inline struct gsi_digest gsi_digest_sum(struct gsi_digest a, struct gsi_digest b)
-{
-    return (struct gsi_digest){a.low + b.low, a.high + b.high};
-}
 
 #endif

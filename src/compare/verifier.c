@@ -54,6 +54,18 @@ static void on_moved(void *user, const struct gsi_item_keys *keys)
     gsi_key_set_add(&((struct gsi_verifier *)user)->moved, keys);
 }
 
+static void forget_findings(void *user)
+{
+    struct gsi_verifier *verifier = user;
+    gsi_key_recheck_free(verifier->recheck);
+    verifier->recheck = NULL;
+    verifier->resumed = false;
+    gsi_key_set_free(&verifier->moved);
+    gsi_problem_list_free(&verifier->result.missing);
+    gsi_problem_list_free(&verifier->result.extra);
+    gsi_problem_list_free(&verifier->result.different);
+}
+
 struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec)
 {
     struct gsi_verifier *verifier = gsi_alloc(1, sizeof *verifier);
@@ -70,6 +82,8 @@ struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec)
                                    .resume = verifier->resumed ? *spec->saved : NULL,
                                    .on_source_only = spec->count_missing ? count_missing : NULL,
                                    .on_target_only = spec->count_extra ? count_extra : NULL,
+                                   .pauses_are_covered = spec->pauses_are_covered,
+                                   .on_restart = forget_findings,
                                    .user = verifier});
     return verifier;
 }
@@ -88,9 +102,7 @@ void gsi_verifier_free(struct gsi_verifier *verifier)
     if (!verifier)
         return;
     free_work(verifier);
-    gsi_problem_list_free(&verifier->result.missing);
-    gsi_problem_list_free(&verifier->result.extra);
-    gsi_problem_list_free(&verifier->result.different);
+    forget_findings(verifier);
     free(verifier);
 }
 
@@ -140,7 +152,7 @@ bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once)
         return true;
     verifier->save_at_ms = now_ms + SAVE_EVERY_MS;
     json_t *position = gsi_compare_checkpoint(verifier->compare);
-    bool moved = !verifier->resumed || !json_equal(position, *saved);
+    bool moved = !verifier->resumed || !gsi_compare_checkpoints_level(position, *saved);
     if (position)
         gsi_json_replace(saved, position);
     return moved;

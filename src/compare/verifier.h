@@ -28,6 +28,8 @@ struct gsi_verifier_spec {
     bool count_missing;
     bool count_extra;
 
+    bool pauses_are_covered; /* see gsi_compare_spec */
+
     /* Each may be NULL. */
     void (*on_counted_missing)(void *user, struct gsi_digest target_key_id);
     void (*on_difference)(void *user, const struct gsi_key_difference *found);

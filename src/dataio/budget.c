@@ -86,7 +86,8 @@ static struct gsi_budget budget_for(const struct gsi_table *table, const struct 
                        index ? index->name : table->name);
 
     bool takes_all = maximum > 0 ? isinf(maximum) : percent >= 100;
-    budget.shared = role == GSI_ROLE_SOURCE || (role == GSI_ROLE_TARGET && !takes_all);
+    budget.in_production = role == GSI_ROLE_SOURCE;
+    budget.shared = budget.in_production || (role == GSI_ROLE_TARGET && !takes_all);
     budget.units_per_s /= budget.workers;
     budget.capacity = levels.ceiling / budget.workers;
     return budget;

@@ -23,6 +23,7 @@ struct gsi_budget {
     double units_per_s; /* may be INFINITY */
     double capacity;    /* all that the table is known to take; INFINITY if it grows on demand */
     bool shared;        /* others use the table, so a throttle means back off */
+    bool in_production; /* it is the source, and its other users come first */
     unsigned workers;   /* the figures above are for each worker */
     char limit[600];    /* what sets it, such as "50% of the read capacity of orders" */
 };

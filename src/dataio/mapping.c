@@ -1,5 +1,7 @@
 #include "dataio/mapping.h"
 
+#include <math.h>
+
 void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route, bool digests)
 {
     const struct gsi_table *source = route->source->table;
@@ -11,7 +13,8 @@ void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route
                                     .index_keys = gsi_index_keys_watch(skimmer, &target->indexes)};
     mapping->source_key = gsi_key_watch(skimmer, &source->key);
     mapping->target_key = gsi_key_watch(skimmer, &target->key);
-    mapping->ttl_slot = route->ttl_attribute ? gsi_skimmer_watch(skimmer, route->ttl_attribute) : SIZE_MAX;
+    mapping->source_ttl_slot = route->source_ttl ? gsi_skimmer_watch(skimmer, route->source_ttl) : SIZE_MAX;
+    mapping->target_ttl_slot = route->target_ttl ? gsi_skimmer_watch(skimmer, route->target_ttl) : SIZE_MAX;
     if (gsi_derivation_count(route->derivation))
         mapping->deriver = gsi_deriver_new(route->derivation, skimmer, route->replace_derived);
 }
@@ -74,4 +77,21 @@ struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct 
     gsi_key_json(&mapping->source_key, item, text);
     struct gsi_key_ref key = {gsi_buf_span(text), gsi_key_id(&mapping->source_key, item)};
     return (struct gsi_item_keys){key, key};
+}
+
+static double expiry_s(size_t slot, const struct gsi_item *item, double now_s)
+{
+    return slot == SIZE_MAX ? INFINITY : gsi_value_expiry_s(&item->values[slot], now_s);
+}
+
+double gsi_mapping_source_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
+                                   double now_s)
+{
+    return expiry_s(mapping->source_ttl_slot, item, now_s);
+}
+
+double gsi_mapping_target_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
+                                   double now_s)
+{
+    return expiry_s(mapping->target_ttl_slot, item, now_s);
 }

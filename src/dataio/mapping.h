@@ -14,7 +14,9 @@ struct gsi_route {
     bool copy_replaces;                /* a copy may replace the target's items; otherwise it only inserts */
     struct gsi_derivation *derivation; /* or NULL */
     bool replace_derived;              /* whether a derived value replaces one that the item has */
-    const char *ttl_attribute;         /* or NULL */
+    /* The attribute by which each table expires its items, or NULL. It excuses only that table's items. */
+    const char *source_ttl;
+    const char *target_ttl;
 };
 
 struct gsi_mapping {
@@ -26,7 +28,8 @@ struct gsi_mapping {
     const struct gsi_route *route;
     struct gsi_deriver *deriver;
     struct gsi_key *index_keys; /* one for each index of the target */
-    size_t ttl_slot;            /* SIZE_MAX if there is none */
+    size_t source_ttl_slot;     /* SIZE_MAX if there is none */
+    size_t target_ttl_slot;
     struct gsi_item derived;
     struct gsi_buf derived_text;
     struct gsi_buf key_text;
@@ -50,10 +53,13 @@ bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct 
 /* The keys of a target item, a mapped source item or a bare key. A key that it lacks is left empty. */
 struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item);
 
-static inline bool gsi_mapping_expired(const struct gsi_mapping *mapping, const struct gsi_item *item,
-                                       double now_s)
-{
-    return mapping->ttl_slot != SIZE_MAX && gsi_value_expired(&item->values[mapping->ttl_slot], now_s);
-}
+/* From when the source may delete this item, which is not mapped, for its time to live. INFINITY for never.
+ */
+double gsi_mapping_source_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
+                                   double now_s);
+
+/* The same for the target, and an item that it holds or should hold. */
+double gsi_mapping_target_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
+                                   double now_s);
 
 #endif

@@ -10,7 +10,18 @@ void gsi_paced_call_start(struct gsi_paced_call *request, const struct gsi_paced
     request->units = units;
     request->busy = true;
     gsi_pacer_charge(pacer, units);
-    gsi_call_start(&request->call, paced->client, op, GSI_CALL_RAW | GSI_CALL_PACED);
+    unsigned if_new = gsi_task_now_ms(paced->task) < paced->new_until_ms ? GSI_CALL_NEW_TABLE : 0;
+    gsi_call_start(&request->call, paced->client, op,
+                   GSI_CALL_RAW | GSI_CALL_PACED | if_new | request->flags);
+}
+
+/* A throttle that names a capacity that is used up also hits everyone else who needs that capacity. A
+ * partition of a target does not count, since our own writes are what fills those. */
+static bool names_shared_capacity(struct gsi_paced_call *request)
+{
+    const char *reply = gsi_buf_text(&request->call.reply);
+    return (strstr(reply, "ThroughputExceeded") || strstr(reply, "AccountLimitExceeded")) &&
+           (request->pacer->budget.in_production || !strstr(reply, "KeyRange"));
 }
 
 bool gsi_paced_call_poll(struct gsi_paced_call *request)
@@ -20,6 +31,8 @@ bool gsi_paced_call_poll(struct gsi_paced_call *request)
         request->refused = call->throttle || gsi_error_is(&call->error, "TransactionConflictException");
         request->rest_until_ms =
             request->refused ? gsi_task_now_ms(request->paced->task) + THROTTLE_REST_MS : 0;
+        if (call->throttle && names_shared_capacity(request))
+            gsi_pacer_note_exhausted(request->pacer, gsi_task_now_ms(request->paced->task));
         if (request->refused)
             gsi_paced_call_settle(request, 0, request->units);
     }

@@ -9,7 +9,8 @@ struct gsi_paced_call {
     struct gsi_call call;
     const struct gsi_paced_table *paced;
     struct gsi_pacer *pacer;
-    double units; /* charged in advance */
+    double units;   /* charged in advance */
+    unsigned flags; /* any more gsi_call_flags, set by the owner */
     uint64_t rest_until_ms;
     bool busy;
     bool refused; /* the table had no capacity for it, so the owner is to ask again */

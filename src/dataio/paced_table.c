@@ -2,11 +2,13 @@
 
 #include <math.h>
 
+#include "dataio/insert.h"
 #include "table/metrics.h"
 
 enum {
     DESCRIBE_EVERY_MS = 15000,
     MINUTE_MS = 60000,
+    NEW_TABLE_MS = 15 * MINUTE_MS,
     MINUTES_KEPT = 8, /* at least as far back as CloudWatch is asked */
 };
 
@@ -76,6 +78,7 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
     *paced = (struct gsi_paced_table){.task = gsi_client_task(client),
                                       .client = client,
                                       .table = gsi_table_copy(table),
+                                      .can_batch_inserts = gsi_insert_can_name(address),
                                       .pace = *pace,
                                       .role = role,
                                       .items = (double)table->item_count,
@@ -90,6 +93,10 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
     gsi_pacer_init(&paced->reads, &reads, now_ms);
     gsi_pacer_init(&paced->writes, &writes, now_ms);
     paced->upkeep->minute_began_ms = now_ms;
+    /* A table that took long to create, as an import does, has only just become ACTIVE however old it is. */
+    double age_ms =
+        (gsi_client_time(client) - gsi_json_number(table->description, "CreationDateTime")) * 1000;
+    paced->new_until_ms = now_ms + (uint64_t)GSI_CLAMP(NEW_TABLE_MS - age_ms, MINUTE_MS, NEW_TABLE_MS);
     if (role == GSI_ROLE_SOURCE && (pace->max_rcu == 0 || pace->max_wcu == 0))
         paced->upkeep->metrics = gsi_metrics_new(client, table, NULL);
     return paced;

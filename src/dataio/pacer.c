@@ -7,13 +7,17 @@ enum {
     TOLERANT_MS = 30000,
     RECENT_MS = 2000,
     CALM_MS = 8000,
+    /* An exhausted table has eased once both of these have passed. At a low rate we meet few of the throttles
+     * that its other users meet, so a short calm shows nothing. */
+    EASED_MS = 30000,
+    EASED_REPLIES = 50,
     EVIDENCE_INTERVALS = 3,
     EVIDENCE_UNITS = 100,
 };
 
 static const double BUCKET_SECONDS = 0.25;
 static const double PORTION_SECONDS = 0.05;
-/* Below this share of the budget, the tool is not why a table throttles. */
+/* The rate stays above this share of the budget, so that a run ends even on a table that others saturate. */
 static const double SLOWEST_SHARE = 0.02;
 static const double TYPICAL_BUDGET = 4000;
 static const double NO_LIMIT = 1e7;
@@ -21,10 +25,14 @@ static const double NO_LIMIT = 1e7;
 /* Refusals up to the larger share may come from a few hot partitions, which load/lane_rate.h handles. */
 static const double LEAST_TOLERATED = 0.04;
 static const double MOST_TOLERATED = 0.25;
+/* While a table in production refuses anything at all, the tool takes no more than this share of its budget.
+ */
+static const double TOLERANT_SHARE_IN_PRODUCTION = 0.25;
 
 /* A shared table gets room to spare after a throttle. One that is ours alone is kept just over full. */
 static const double ROOM_TO_SPARE = 0.7;
 static const double GRADUAL_GROWTH = 0.03;
+static const double CAUTIOUS_GROWTH = 0.01;
 static const double JUST_OVER_FULL = 1.1;
 static const double QUICK_GROWTH = 0.1;
 static const double DEEPEST_CUT = 0.6;
@@ -73,17 +81,38 @@ void gsi_pacer_charge(struct gsi_pacer *pacer, double units)
     pacer->tokens -= units;
 }
 
+void gsi_pacer_note_exhausted(struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    pacer->exhausted_ms = now_ms;
+    pacer->replies_since = 0;
+}
+
+static bool is_exhausted(const struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    return pacer->exhausted_ms &&
+           (now_ms - pacer->exhausted_ms < EASED_MS || pacer->replies_since < EASED_REPLIES);
+}
+
+static double finite_budget(const struct gsi_pacer *pacer)
+{
+    double budget = fmin(pacer->budget.units_per_s, pacer->budget.capacity);
+    return isfinite(budget) ? budget : TYPICAL_BUDGET;
+}
+
 /* The share of refusals that is no reason to slow down. */
 static double tolerance(const struct gsi_pacer *pacer, uint64_t now_ms)
 {
     if (!pacer->budget.shared)
         return MOST_TOLERATED;
-    return now_ms < pacer->tolerant_until_ms ? pacer->tolerated_share : 0;
+    if (pacer->budget.in_production &&
+        gsi_pacer_rate(pacer) > finite_budget(pacer) * TOLERANT_SHARE_IN_PRODUCTION)
+        return 0;
+    return now_ms < pacer->tolerant_until_ms && !is_exhausted(pacer, now_ms) ? pacer->tolerated_share : 0;
 }
 
 static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
 {
-    if (gsi_pacer_rate(pacer) > pacer->rate_before_cuts / 4)
+    if (gsi_pacer_rate(pacer) > pacer->rate_before_cuts / 4 || is_exhausted(pacer, now_ms))
         return;
     pacer->accepted_when_slow += pacer->accepted;
     pacer->refused_when_slow += pacer->refused;
@@ -101,12 +130,6 @@ static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
     pacer->accepted_when_slow = pacer->refused_when_slow = pacer->slow_intervals = 0;
 }
 
-static double slowest_rate(const struct gsi_pacer *pacer)
-{
-    double budget = fmin(pacer->budget.units_per_s, pacer->budget.capacity);
-    return fmax((isfinite(budget) ? budget : TYPICAL_BUDGET) * SLOWEST_SHARE, 0.5);
-}
-
 static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
 {
     double rate = gsi_pacer_rate(pacer);
@@ -117,7 +140,7 @@ static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
         rate *= fmax((1 - share) * JUST_OVER_FULL, DEEPEST_CUT);
     else
         rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) * ROOM_TO_SPARE;
-    pacer->backed_off = fmax(rate, slowest_rate(pacer));
+    pacer->backed_off = fmax(rate, fmax(finite_budget(pacer) * SLOWEST_SHARE, 0.5));
     pacer->tokens = fmin(pacer->tokens, 0);
     pacer->cut_ms = now_ms;
 }
@@ -127,7 +150,10 @@ static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
     /* A long time without throttles means that others have eased off, so the rate recovers quickly. */
     bool calm = now_ms - pacer->refused_ms > CALM_MS;
     double growth = calm || tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
-    pacer->backed_off *= 1 + growth * fmin(intervals, 4);
+    if (pacer->budget.in_production && is_exhausted(pacer, now_ms))
+        pacer->backed_off *= 1 + CAUTIOUS_GROWTH;
+    else
+        pacer->backed_off *= 1 + growth * fmin(intervals, 4);
     if (pacer->backed_off >= pacer->rate_before_cuts)
         pacer->rate_before_cuts = 0;
     if (pacer->backed_off >= fmin(pacer->budget.units_per_s, NO_LIMIT))
@@ -137,6 +163,7 @@ static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
 void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms)
 {
     pacer->used += accepted;
+    pacer->replies_since += pacer->replies_since < EASED_REPLIES;
     pacer->accepted += accepted;
     pacer->refused += refused;
     if (refused > 0) {

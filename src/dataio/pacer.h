@@ -21,7 +21,12 @@ struct gsi_pacer {
     double accepted_per_s; /* in the last interval */
     uint64_t cut_ms;       /* of the last cut, or 0 */
 
-    /* Refusals that go on far below the rate at which they began are not our doing, and are put up with. */
+    /* The table has said that its capacity is used up, so others are being throttled too. */
+    uint64_t exhausted_ms;  /* when it last did, or 0 */
+    unsigned replies_since; /* counted up to the number that shows that it has eased */
+
+    /* Other refusals that go on far below the rate at which they began are not our doing, and are tolerated.
+     */
     double rate_before_cuts; /* 0 once that rate has been regained */
     double accepted_when_slow;
     double refused_when_slow;
@@ -50,6 +55,9 @@ void gsi_pacer_charge(struct gsi_pacer *pacer, double units);
 
 /* Reports how many of the charged units the table accepted and refused. Refused units stay spent. */
 void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, uint64_t now_ms);
+
+/* Reports, before settling, that a refusal was for lack of capacity that others need as well. */
+void gsi_pacer_note_exhausted(struct gsi_pacer *pacer, uint64_t now_ms);
 
 enum gsi_hold { GSI_HOLD_NONE, GSI_HOLD_BUDGET, GSI_HOLD_THROTTLED };
 

@@ -61,7 +61,7 @@ bool gsi_probe_emptiness(struct gsi_probe *probe, struct gsi_client *client, con
         if (page.items || !page.cursor.size)
             return true;
     }
-    gsi_call_start_json(call, client, GSI_OP_SCAN, GSI_CALL_RAW,
+    gsi_call_start_json(call, client, GSI_OP_SCAN, GSI_CALL_RAW | GSI_CALL_NEW_TABLE,
                         json_pack("{s:s,s:s,s:i,s:b,s:o*}", "TableName", table, "Select", "COUNT", "Limit", 1,
                                   "ConsistentRead", true, "ExclusiveStartKey", gsi_json_parse(page.cursor)));
     return false;

@@ -29,7 +29,7 @@ enum gsi_write_result {
 struct gsi_write_outcome {
     enum gsi_write_result result;
     bool doubtful;      /* an attempt got no answer, and may still land */
-    const char *reason; /* for GSI_WRITE_REJECTED */
+    const char *reason; /* for GSI_WRITE_REJECTED; it quotes no value */
 };
 
 #endif

@@ -1,16 +1,16 @@
-/* A batch that the table rejects as a whole is sent again one item at a time, which finds the culprit and
- * lets the others through. What the table has no capacity for goes back to the owner. */
+/* A job whose batch fails for an unclear reason is sent again alone, by PutItem if it is an insert. That lets
+ * the others through, and only the answer to a lone request rejects an item or fails the run. What the table
+ * has no capacity for goes back to the owner. */
 #include "dataio/writer.h"
 
 #include <math.h>
 
-#include "dataio/paced_call.h"
-#include "dataio/reply.h"
+#include "dataio/batch.h"
+#include "dataio/item_fault.h"
 #include "dataio/window.h"
-#include "item/key.h"
+#include "table/refusal.h"
 
 enum {
-    BATCH_JOBS = 25,
     /* Far below the service's 16 MB, so that a batch stays in the CPU's cache. One item may exceed it. */
     BATCH_BYTES = 512 * 1024,
     BATCHES_MIN = 8,
@@ -19,35 +19,35 @@ enum {
     KEPT_BODY_BYTES = 64 * 1024,
     FILL_WAIT_MS = 10,
     MEASURE_EVERY_MS = 50,
+    /* A batch is spread over partitions, so if it is refused whole and has this many, the table is full. */
+    TELLING_REFUSALS = 4,
 };
+
+static const uint32_t ALL_JOBS = UINT32_MAX;
 
 /* How much one measured request moves the ratio of billed to estimated units. */
 static const double RATIO_WEIGHT = 0.1;
 
-struct batch {
-    struct gsi_paced_call request;
-    struct gsi_job *jobs[BATCH_JOBS];
-    unsigned count;
-    size_t bytes;
-    double units;
-};
+/* An emulator has to earn trust in its INSERT. The first item that PutItem has added is inserted once more,
+ * which a faithful service refuses as a duplicate. */
+enum inserts { INSERTS_UNTRIED, INSERTS_ON_TRIAL, INSERTS_BATCHED, INSERTS_SINGLE };
 
 struct gsi_writer {
     struct gsi_writer_spec spec;
     struct gsi_task *task;
-    struct gsi_skimmer *skimmer;
-    struct gsi_key key;
+    struct gsi_batch_context context;
+    enum inserts inserts;
 
     struct gsi_window window;
-    struct batch batches[BATCHES_MAX];
+    struct gsi_batch batches[BATCHES_MAX];
     unsigned batches_used; /* none past this has ever been sent */
     unsigned sending;
     size_t sending_bytes;
 
-    struct batch *filling;
+    struct gsi_batch *filling;
     uint64_t filling_since_ms;
     struct gsi_job *overflow;    /* taken, but did not fit the last batch */
-    struct gsi_job_queue loners; /* jobs of rejected batches, each to be sent alone */
+    struct gsi_job_queue loners; /* each is to be sent alone */
 
     double billed_ratio; /* of billed to estimated units: replacing a larger item, or an LSI, costs more */
     uint64_t measure_at_ms;
@@ -56,10 +56,15 @@ struct gsi_writer {
 struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec)
 {
     struct gsi_writer *writer = gsi_alloc(1, sizeof *writer);
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
     writer->spec = *spec;
     writer->task = spec->paced->task;
-    writer->skimmer = gsi_skimmer_new(false);
-    writer->key = gsi_key_watch(writer->skimmer, &spec->paced->table->key);
+    writer->context =
+        (struct gsi_batch_context){spec->paced, skimmer, gsi_key_watch(skimmer, &spec->paced->table->key)};
+    if (!spec->paced->can_batch_inserts)
+        writer->inserts = INSERTS_SINGLE;
+    else if (!gsi_client_service(spec->paced->client)->may_misapply_inserts)
+        writer->inserts = INSERTS_BATCHED;
     writer->window = gsi_window_of(BATCHES_MIN, BATCHES_MAX);
     writer->billed_ratio = 1;
     return writer;
@@ -71,108 +76,67 @@ void gsi_writer_free(struct gsi_writer *writer)
         return;
     for (size_t i = 0; i < BATCHES_MAX; i++)
         gsi_call_free(&writer->batches[i].request.call);
-    gsi_skimmer_free(writer->skimmer);
+    gsi_skimmer_free(writer->context.skimmer);
+    gsi_buf_free(&writer->context.scratch);
     free(writer);
 }
 
-static bool can_be_batched(const struct gsi_job *job)
+/* False if the batch turns out to have nothing that it can send. */
+static bool send_batch(struct gsi_writer *writer, struct gsi_batch *batch, struct gsi_job_queue *left_out)
 {
-    return job->write.kind == GSI_WRITE_PUT || job->write.kind == GSI_WRITE_DELETE;
-}
-
-static void write_batch_members(const struct gsi_writer *writer, struct batch *batch)
-{
-    struct gsi_buf *body = &batch->request.call.body;
-    gsi_buf_add_text(body, "{\"RequestItems\":{");
-    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
-    gsi_buf_add_text(body, ":[");
-    for (unsigned i = 0; i < batch->count; i++) {
-        const struct gsi_write *write = &batch->jobs[i]->write;
-        if (write->kind == GSI_WRITE_PUT)
-            gsi_buf_add_text(body, "{\"PutRequest\":{\"Item\":");
-        else
-            gsi_buf_add_text(body, "{\"DeleteRequest\":{\"Key\":");
-        gsi_buf_add_span(body, write->json);
-        gsi_buf_add_text(body, "}},");
-    }
-    body->size--;
-    gsi_buf_add_text(body, "]}");
-}
-
-static enum gsi_op write_members(const struct gsi_writer *writer, struct batch *batch)
-{
-    if (can_be_batched(batch->jobs[0])) {
-        write_batch_members(writer, batch);
-        return GSI_OP_BATCH_WRITE_ITEM;
-    }
-    const struct gsi_write *write = &batch->jobs[0]->write;
-    struct gsi_buf *body = &batch->request.call.body;
-    gsi_buf_add_text(body, "{\"TableName\":");
-    gsi_buf_add_span(body, gsi_buf_span(&writer->spec.paced->address));
-    gsi_buf_add_text(body, write->kind == GSI_WRITE_UPDATE ? "," : ",\"Item\":");
-    gsi_buf_add_span(body, write->json);
-    if (write->kind == GSI_WRITE_UPDATE)
-        return GSI_OP_UPDATE_ITEM;
-    gsi_buf_add_text(
-        body, ",\"ConditionExpression\":\"attribute_not_exists(#k)\",\"ExpressionAttributeNames\":{\"#k\":");
-    gsi_buf_add_quoted(body, gsi_span_of(writer->key.schema->parts[0].name));
-    gsi_buf_add_text(body, "}");
-    return GSI_OP_PUT_ITEM;
-}
-
-static void send_filled(struct gsi_writer *writer)
-{
-    struct batch *batch = writer->filling;
     struct gsi_paced_table *paced = writer->spec.paced;
+    gsi_batch_write_body(batch, &writer->context, left_out);
+    if (!batch->count)
+        return false;
     uint64_t now_ms = gsi_task_now_ms(writer->task);
     bool measured = now_ms >= writer->measure_at_ms;
     if (measured)
         writer->measure_at_ms = now_ms + MEASURE_EVERY_MS;
-
-    batch->request.call.body.size = 0;
-    gsi_buf_reserve(&batch->request.call.body, batch->bytes + 2 * GSI_KB);
-    enum gsi_op op = write_members(writer, batch);
     gsi_buf_add_text(&batch->request.call.body, measured ? ",\"ReturnConsumedCapacity\":\"INDEXES\"}" : "}");
-
-    writer->filling = NULL;
     writer->sending++;
     writer->sending_bytes += batch->bytes;
-    gsi_paced_call_start(&batch->request, paced, &paced->writes, op, batch->units * writer->billed_ratio);
+    gsi_paced_call_start(&batch->request, paced, &paced->writes, batch->op,
+                         batch->units * writer->billed_ratio);
+    return true;
 }
 
-static void add_job(struct gsi_writer *writer, struct batch *batch, struct gsi_job *job)
+static enum gsi_op op_for(const struct gsi_job *job, bool as_statement)
 {
-    if (!batch->count)
-        writer->filling_since_ms = gsi_task_now_ms(writer->task);
-    batch->jobs[batch->count++] = job;
-    batch->bytes += job->write.json.size;
-    batch->units += job->write.units;
+    if (job->write.kind == GSI_WRITE_PUT_NEW)
+        return as_statement ? GSI_OP_BATCH_EXECUTE_STATEMENT : GSI_OP_PUT_ITEM;
+    return job->write.kind == GSI_WRITE_UPDATE ? GSI_OP_UPDATE_ITEM : GSI_OP_BATCH_WRITE_ITEM;
 }
 
 /* Returns whether the batch can take no more. */
-static bool fill(struct gsi_writer *writer, struct batch *batch)
+static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
 {
     if (!batch->count && writer->loners.first) {
-        add_job(writer, batch, gsi_job_pop(&writer->loners));
+        batch->op = op_for(writer->loners.first, false);
+        gsi_batch_add(batch, gsi_job_pop(&writer->loners));
         return true;
     }
     double most_units = gsi_pacer_portion(&writer->spec.paced->writes);
-    while (batch->count < BATCH_JOBS && (!batch->count || batch->units < most_units)) {
+    while (batch->count < GSI_BATCH_JOBS && (!batch->count || batch->units < most_units)) {
         struct gsi_job *job = writer->overflow ? writer->overflow : writer->spec.take(writer->spec.user);
         if (!job)
             return false;
-        bool fits =
-            !batch->count || (can_be_batched(job) && batch->bytes + job->write.json.size <= BATCH_BYTES);
+        job->doubtful = false;
+        enum gsi_op op = op_for(job, writer->inserts == INSERTS_BATCHED);
+        bool fits = !batch->count || (op == batch->op && batch->bytes + job->write.json.size <= BATCH_BYTES);
         writer->overflow = fits ? NULL : job;
-        if (fits)
-            add_job(writer, batch, job);
-        if (!fits || !can_be_batched(job))
+        if (!fits)
+            break;
+        if (!batch->count)
+            writer->filling_since_ms = gsi_task_now_ms(writer->task);
+        batch->op = op;
+        gsi_batch_add(batch, job);
+        if (op == GSI_OP_PUT_ITEM || op == GSI_OP_UPDATE_ITEM)
             break;
     }
     return true;
 }
 
-static struct batch *idle_batch(struct gsi_writer *writer)
+static struct gsi_batch *idle_batch(struct gsi_writer *writer)
 {
     if (writer->sending >= writer->window.size) {
         writer->window.filled = true;
@@ -188,8 +152,8 @@ static struct batch *idle_batch(struct gsi_writer *writer)
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming)
 {
     struct gsi_paced_table *paced = writer->spec.paced;
-    while (!gsi_task_failed(writer->task) && writer->sending_bytes < SENDING_BYTES &&
-           gsi_paced_table_may_spend(paced, &paced->writes)) {
+    while (!gsi_task_failed(writer->task) && writer->inserts != INSERTS_ON_TRIAL &&
+           writer->sending_bytes < SENDING_BYTES && gsi_paced_table_may_spend(paced, &paced->writes)) {
         if (!writer->filling)
             writer->filling = idle_batch(writer);
         if (!writer->filling)
@@ -199,128 +163,168 @@ void gsi_writer_send(struct gsi_writer *writer, bool more_coming)
             (!full && more_coming &&
              !gsi_task_reached(writer->task, writer->filling_since_ms + FILL_WAIT_MS)))
             return;
-        send_filled(writer);
+        send_batch(writer, writer->filling, &writer->loners);
+        writer->filling = NULL;
     }
 }
 
-static struct gsi_digest id_of(struct gsi_writer *writer, struct gsi_span item_or_key)
+static double billed_units(const json_t *consumed)
 {
-    struct gsi_item item;
-    return gsi_skim_text(writer->skimmer, item_or_key, &item) ? gsi_key_id(&writer->key, &item)
-                                                              : (struct gsi_digest){0};
-}
-
-/* Reads {"PutRequest":{"Item":...}} or {"DeleteRequest":{"Key":...}}, and returns what is inside. */
-static struct gsi_span read_write_request(struct gsi_reader *reader)
-{
-    struct gsi_span inside = {0};
-    struct gsi_span name;
-    for (gsi_reader_object(reader); gsi_reply_member(reader, &name);)
-        for (gsi_reader_object(reader); gsi_reader_member(reader, &name);)
-            inside = gsi_reader_skip(reader);
-    return inside;
-}
-
-/* Returns a bit for each job that the table left undone. The service may spell the items its own way. */
-static uint32_t read_unprocessed(struct gsi_writer *writer, const struct batch *batch,
-                                 struct gsi_reader *reader)
-{
-    struct gsi_digest ids[BATCH_JOBS];
-    uint32_t undone = 0;
-    struct gsi_span table;
-    for (gsi_reader_object(reader); gsi_reader_member(reader, &table);) {
-        for (unsigned i = 0; i < batch->count; i++)
-            ids[i] = id_of(writer, batch->jobs[i]->write.json);
-        for (gsi_reader_array(reader); gsi_reader_element(reader);) {
-            struct gsi_digest id = id_of(writer, read_write_request(reader));
-            uint32_t matches = 0;
-            for (unsigned i = 0; i < batch->count; i++)
-                matches |= (uint32_t)gsi_digest_equal(ids[i], id) << i;
-            reader->failed = reader->failed || !matches;
-            undone |= matches;
-        }
-    }
-    return undone;
+    double units = gsi_json_number(consumed, "Table.CapacityUnits");
+    const char *name = NULL;
+    json_t *local = NULL;
+    json_object_foreach (json_object_get(consumed, "LocalSecondaryIndexes"), name, local)
+        units += gsi_json_number(local, "CapacityUnits");
+    for (size_t i = 0; i < json_array_size(consumed); i++)
+        units += billed_units(json_array_get(consumed, i));
+    return units;
 }
 
 static void learn_cost(struct gsi_writer *writer, struct gsi_span text, double estimated_units)
 {
-    json_t *parsed = gsi_json_parse(text);
-    const json_t *consumed = json_is_array(parsed) ? json_array_get(parsed, 0) : parsed;
-    double billed = gsi_json_number(consumed, "Table.CapacityUnits");
-    const char *name = NULL;
-    json_t *local = NULL;
-    json_object_foreach (json_object_get(consumed, "LocalSecondaryIndexes"), name, local)
-        billed += gsi_json_number(local, "CapacityUnits");
+    json_t *consumed = gsi_json_parse(text);
     /* No write costs less than its item does, though some emulators say so. */
-    writer->billed_ratio += (fmax(billed / estimated_units, 1) - writer->billed_ratio) * RATIO_WEIGHT;
-    gsi_paced_table_learn_shares(writer->spec.paced, consumed);
-    json_decref(parsed);
+    double ratio = fmax(billed_units(consumed) / estimated_units, 1);
+    writer->billed_ratio += (ratio - writer->billed_ratio) * RATIO_WEIGHT;
+    gsi_paced_table_learn_shares(writer->spec.paced,
+                                 json_is_array(consumed) ? json_array_get(consumed, 0) : consumed);
+    json_decref(consumed);
 }
 
-static bool read_reply(struct gsi_writer *writer, const struct batch *batch, uint32_t *undone)
+static void stop_batching_inserts(struct gsi_writer *writer, bool denied)
 {
-    struct gsi_reader reader = gsi_reader_of(gsi_buf_span(&batch->request.call.reply));
-    struct gsi_span consumed = {0};
-    struct gsi_span name;
-    for (gsi_reader_object(&reader); gsi_reply_member(&reader, &name);) {
-        if (gsi_span_is(name, "UnprocessedItems"))
-            *undone |= read_unprocessed(writer, batch, &reader);
-        else if (gsi_span_is(name, "ConsumedCapacity"))
-            consumed = gsi_reader_skip(&reader);
-        else
-            gsi_reader_skip(&reader);
-    }
-    if (consumed.size && !*undone)
-        learn_cost(writer, consumed, batch->units);
-    return gsi_reply_finish(&reader, writer->task, GSI_OP_BATCH_WRITE_ITEM);
+    if (writer->inserts != INSERTS_SINGLE)
+        gsi_task_note(writer->task, denied ? GSI_INFO : GSI_DEBUG, "items go to %s one at a time, since %s",
+                      writer->spec.paced->table->name,
+                      denied ? "a batch was denied. Batches need the IAM action dynamodb:PartiQLInsert"
+                             : "the service does not insert batches as it should");
+    writer->inserts = INSERTS_SINGLE;
 }
 
-static void settle_jobs(struct gsi_writer *writer, struct batch *batch, enum gsi_write_result result,
-                        uint32_t undone)
-{
-    double refused_units = 0;
-    for (unsigned i = 0; i < batch->count; i++) {
-        bool refused = (undone >> i & 1) != 0;
-        struct gsi_write_outcome outcome = {refused ? GSI_WRITE_REFUSED : result,
-                                            batch->request.call.unanswered,
-                                            batch->request.call.error.message};
-        refused_units += refused ? batch->jobs[i]->write.units : 0;
-        writer->spec.settle(writer->spec.user, batch->jobs[i], &outcome);
-    }
-    double refused = batch->request.units * refused_units / batch->units;
-    if (!batch->request.refused)
-        gsi_paced_call_settle(&batch->request, batch->request.units - refused, refused);
-}
-
-static bool blames_an_item(const struct gsi_error *error)
-{
-    return gsi_error_is(error, "ValidationException") ||
-           gsi_error_is(error, "ItemCollectionSizeLimitExceededException") || error->http_status == 413;
-}
-
-static void end_batch(struct gsi_writer *writer, struct batch *batch)
+/* Says what became of each job. Returns the reason if the one job was rejected. */
+static const char *judge(struct gsi_writer *writer, struct gsi_batch *batch,
+                         struct gsi_batch_failures *failures)
 {
     struct gsi_call *call = &batch->request.call;
-    uint32_t undone = 0;
+    struct gsi_span consumed = {0};
     if (!call->error.code) {
         gsi_window_learn(&writer->window, call->latency_us,
                          gsi_client_round_trip_us(writer->spec.paced->client));
-        if (read_reply(writer, batch, &undone))
-            settle_jobs(writer, batch, GSI_WRITTEN, undone);
-    } else if (batch->request.refused) {
-        settle_jobs(writer, batch, GSI_WRITE_REFUSED, UINT32_MAX);
-    } else if (gsi_error_is(&call->error, "ConditionalCheckFailedException")) {
-        settle_jobs(writer, batch, GSI_WRITE_CONDITION_FAILED, 0);
-    } else if (!blames_an_item(&call->error)) {
-        gsi_paced_call_ok(&batch->request);
-    } else if (batch->count == 1) {
-        settle_jobs(writer, batch, GSI_WRITE_REJECTED, 0);
-    } else {
-        gsi_paced_call_settle(&batch->request, 0, 0);
-        for (unsigned i = 0; i < batch->count; i++)
-            gsi_job_push(&writer->loners, batch->jobs[i]);
+        if (!gsi_batch_read_reply(batch, &writer->context, failures, &consumed))
+            *failures = (struct gsi_batch_failures){.refused = ALL_JOBS, .doubtful = ALL_JOBS};
+        if (consumed.size && !failures->refused && !failures->unexplained)
+            learn_cost(writer, consumed, batch->units);
+        if (failures->denied)
+            stop_batching_inserts(writer, true);
+        return NULL;
     }
+    gsi_error_drop_quoted_request(&call->error);
+    const char *fault = gsi_item_fault(&call->error);
+    bool as_statements = batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT;
+    bool turned_down = (call->error.http_status >= 400 && call->error.http_status < 500) ||
+                       gsi_refusal_is_unknown_operation(&call->error);
+    if (batch->request.refused) {
+        failures->refused = ALL_JOBS;
+    } else if (gsi_error_is(&call->error, "ConditionalCheckFailedException") && batch->count == 1) {
+        failures->existing = ALL_JOBS;
+    } else if (fault && batch->count == 1 && !as_statements) {
+        return fault;
+    } else if (fault || (as_statements && turned_down)) {
+        failures->unexplained = ALL_JOBS;
+        if (!fault)
+            stop_batching_inserts(writer, gsi_refusal_is_denial(&call->error));
+    } else {
+        gsi_paced_call_ok(&batch->request); /* fails the task */
+        failures->refused = ALL_JOBS;
+    }
+    return NULL;
+}
+
+static void settle_units(struct gsi_writer *writer, struct gsi_batch *batch,
+                         const struct gsi_batch_failures *failures)
+{
+    double accepted = 0;
+    double refused = 0;
+    for (unsigned i = 0; i < batch->count; i++) {
+        if (!(failures->unexplained >> i & 1))
+            *(failures->refused >> i & 1 ? &refused : &accepted) += batch->jobs[i]->write.units;
+    }
+    if (accepted == 0 && !failures->unexplained && batch->count >= TELLING_REFUSALS)
+        gsi_pacer_note_exhausted(batch->request.pacer, gsi_task_now_ms(writer->task));
+    double ratio = batch->request.units / batch->units;
+    gsi_paced_call_settle(&batch->request, accepted * ratio, refused * ratio);
+}
+
+/* False if the item cannot be said as a statement. The job stays unsettled until the trial is over. */
+static bool begin_trial(struct gsi_writer *writer, struct gsi_batch *batch)
+{
+    struct gsi_job *job = batch->jobs[0];
+    struct gsi_job_queue left_out = {0};
+    batch->op = GSI_OP_BATCH_EXECUTE_STATEMENT;
+    batch->request.flags = GSI_CALL_OPTIONAL;
+    if (send_batch(writer, batch, &left_out)) {
+        writer->inserts = INSERTS_ON_TRIAL;
+        return true;
+    }
+    batch->request.flags = 0;
+    gsi_batch_add(batch, job);
+    return false;
+}
+
+static void end_trial(struct gsi_writer *writer, struct gsi_batch *batch)
+{
+    const struct gsi_call *call = &batch->request.call;
+    struct gsi_batch_failures failures = {.refused = batch->request.refused};
+    struct gsi_span consumed;
+    batch->request.flags = 0;
+    if (!call->error.code && !gsi_batch_read_reply(batch, &writer->context, &failures, &consumed))
+        failures = (struct gsi_batch_failures){.doubtful = ALL_JOBS};
+    if (!batch->request.refused)
+        gsi_paced_call_settle(&batch->request, failures.existing ? batch->request.units : 0, 0);
+    if (failures.existing)
+        writer->inserts = INSERTS_BATCHED;
+    else if (failures.refused || failures.doubtful)
+        writer->inserts = INSERTS_UNTRIED;
+    else
+        stop_batching_inserts(writer, failures.denied || gsi_refusal_is_denial(&call->error));
+    /* An emulator that lacks the statement answers HTTP 500, and will never apply it. */
+    bool doubtful =
+        batch->jobs[0]->doubtful || failures.doubtful || (call->unanswered && call->error.http_status != 500);
+    writer->spec.settle(writer->spec.user, batch->jobs[0],
+                        &(struct gsi_write_outcome){GSI_WRITTEN, doubtful});
+}
+
+/* False if the batch has been sent again. */
+static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
+{
+    const struct gsi_call *call = &batch->request.call;
+    if (writer->inserts == INSERTS_ON_TRIAL && batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT) {
+        end_trial(writer, batch);
+        return true;
+    }
+    struct gsi_batch_failures failures = {0};
+    const char *reason = judge(writer, batch, &failures);
+    if (!batch->request.refused)
+        settle_units(writer, batch, &failures);
+    for (unsigned i = 0; i < batch->count; i++)
+        batch->jobs[i]->doubtful |= call->unanswered || failures.doubtful >> i & 1;
+    if (writer->inserts == INSERTS_UNTRIED && batch->op == GSI_OP_PUT_ITEM && !call->error.code &&
+        !gsi_task_failed(writer->task) && begin_trial(writer, batch))
+        return false;
+
+    for (unsigned i = 0; i < batch->count; i++) {
+        struct gsi_job *job = batch->jobs[i];
+        struct gsi_write_outcome outcome = {reason ? GSI_WRITE_REJECTED : GSI_WRITTEN, job->doubtful, reason};
+        if (failures.refused >> i & 1)
+            outcome.result = GSI_WRITE_REFUSED;
+        else if (failures.existing >> i & 1)
+            outcome.result = GSI_WRITE_CONDITION_FAILED;
+        if (failures.unexplained >> i & 1)
+            gsi_job_push(&writer->loners, job);
+        else
+            writer->spec.settle(writer->spec.user, job, &outcome);
+    }
+    return true;
 }
 
 static void shed_if_large(struct gsi_buf *buf)
@@ -333,16 +337,32 @@ void gsi_writer_collect(struct gsi_writer *writer)
 {
     gsi_paced_table_tend(writer->spec.paced);
     for (unsigned i = 0; i < writer->batches_used && !gsi_task_failed(writer->task); i++) {
-        struct batch *batch = &writer->batches[i];
+        struct gsi_batch *batch = &writer->batches[i];
         if (!gsi_paced_call_poll(&batch->request))
             continue;
         writer->sending--;
         writer->sending_bytes -= batch->bytes;
-        end_batch(writer, batch);
+        if (!end_batch(writer, batch))
+            continue;
         batch->count = 0;
         batch->bytes = 0;
         batch->units = 0;
         shed_if_large(&batch->request.call.body);
         shed_if_large(&batch->request.call.reply);
     }
+}
+
+void gsi_writer_visit_unanswered(const struct gsi_writer *writer,
+                                 void (*visit)(void *user, const struct gsi_job *job), void *user)
+{
+    for (const struct gsi_batch *batch = writer->batches; batch != writer->batches + writer->batches_used;
+         batch++) {
+        const struct gsi_call *call = &batch->request.call;
+        for (unsigned i = 0; i < batch->count; i++)
+            if (batch->jobs[i]->doubtful || call->busy || (batch->request.busy && call->unanswered))
+                visit(user, batch->jobs[i]);
+    }
+    for (const struct gsi_job *job = writer->loners.first; job; job = job->next)
+        if (job->doubtful)
+            visit(user, job);
 }

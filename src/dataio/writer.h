@@ -10,6 +10,7 @@
 struct gsi_job {
     struct gsi_write write;
     struct gsi_job *next; /* for whoever holds the job */
+    bool doubtful;        /* the writer's own */
 };
 
 /* First in, first out. It starts zeroed. */
@@ -52,5 +53,10 @@ void gsi_writer_collect(struct gsi_writer *writer);
 
 /* Takes and sends what it may. With `more_coming`, a batch that is not full waits a moment. */
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming);
+
+/* Visits the jobs that are not settled and may still land: those in flight, and those that are to be sent
+ * again after an attempt that got no answer. For the last checkpoint of a run that stops. */
+void gsi_writer_visit_unanswered(const struct gsi_writer *writer,
+                                 void (*visit)(void *user, const struct gsi_job *job), void *user);
 
 #endif

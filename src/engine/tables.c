@@ -54,8 +54,8 @@ bool gsi_tables_read_ttl(struct gsi_run *run)
     bool source_read = read_ttl(&run->source);
     if (!read_ttl(&run->target) || !source_read)
         return false;
-    const char *attribute = gsi_settings_ttl_attribute(run->source.settings);
-    run->route.ttl_attribute = attribute ? attribute : gsi_settings_ttl_attribute(run->target.settings);
+    run->route.source_ttl = gsi_settings_ttl_attribute(run->source.settings);
+    run->route.target_ttl = gsi_settings_ttl_attribute(run->target.settings);
     return true;
 }
 

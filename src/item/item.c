@@ -1,5 +1,7 @@
 #include "item/item.h"
 
+#include <math.h>
+
 #include "item/number.h"
 #include "item/text.h"
 
@@ -36,14 +38,14 @@ void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struc
     gsi_buf_free(&scratch);
 }
 
-bool gsi_value_expired(const struct gsi_value *ttl, double now_s)
+double gsi_value_expiry_s(const struct gsi_value *ttl, double now_s)
 {
     if (ttl->type != GSI_TYPE_N)
-        return false;
+        return INFINITY;
     struct gsi_buf scratch = {0};
     struct gsi_number number;
     gsi_number_parse(gsi_unescaped(ttl->text, &scratch), &number);
     double expiry_s = gsi_number_approximate(&number);
     gsi_buf_free(&scratch);
-    return expiry_s <= now_s && expiry_s >= now_s - TTL_HORIZON_S;
+    return expiry_s >= now_s - TTL_HORIZON_S ? expiry_s : INFINITY;
 }

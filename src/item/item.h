@@ -86,8 +86,8 @@ void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struc
 /* The digest of the value without its name, even if the skimmer makes none. Zero if it is absent. */
 struct gsi_digest gsi_value_digest(const struct gsi_value *value);
 
-/* Whether a time-to-live attribute says that the service may delete its item at `now_s`. */
-bool gsi_value_expired(const struct gsi_value *ttl, double now_s);
+/* From when a time-to-live attribute lets the service delete its item, as of `now_s`; INFINITY for never. */
+double gsi_value_expiry_s(const struct gsi_value *ttl, double now_s);
 
 static inline uint32_t gsi_write_units(uint32_t size)
 {

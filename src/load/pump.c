@@ -310,6 +310,18 @@ json_t *gsi_pump_checkpoint(struct gsi_pump *pump)
     return saved;
 }
 
+static void report_unanswered(void *user, const struct gsi_job *job)
+{
+    const struct gsi_pump_spec *spec = user;
+    spec->on_trouble(spec->user, ((const struct entry *)job)->item,
+                     &(struct gsi_write_outcome){GSI_WRITE_REFUSED, .doubtful = true});
+}
+
+void gsi_pump_report_unanswered(struct gsi_pump *pump)
+{
+    gsi_writer_visit_unanswered(pump->writer, report_unanswered, &pump->spec);
+}
+
 bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms)
 {
     for (unsigned i = 0; i < pump->lane_count; i++)

@@ -86,7 +86,7 @@ static bool is_dynamodb(enum gsi_op op)
 
 static void add_action(json_t *actions, enum gsi_op op)
 {
-    json_array_append_new(actions, gsi_json_format("%s:%s", gsi_op_iam_prefix(op), gsi_op_name(op)));
+    json_array_append_new(actions, gsi_json_format("%s:%s", gsi_op_iam_prefix(op), gsi_op_iam_action(op)));
 }
 
 /* Takes both references, and returns the statement; NULL if there is no action to allow. */

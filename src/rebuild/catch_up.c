@@ -1,8 +1,8 @@
 #include "rebuild/catch_up.h"
 
 #include "engine/item_report.h"
-#include "rebuild/streams.h"
 #include "rebuild/fences.h"
+#include "rebuild/streams.h"
 
 static bool enter_stream(struct gsi_run *run)
 {
@@ -41,7 +41,8 @@ static bool compare(struct gsi_run *run)
         rebuild->comparison = gsi_replication_repair(
             rebuild->replication,
             (struct gsi_verifier_spec){.mode = whole ? gsi_requested_mode(run, false) : GSI_COMPARE_CONTENT,
-                                       .saved = &state->comparison});
+                                       .saved = &state->comparison,
+                                       .pauses_are_covered = state->live});
     }
     return gsi_verifier_step(rebuild->comparison);
 }

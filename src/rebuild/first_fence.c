@@ -9,7 +9,8 @@
 
 enum { READ_AGAIN_MS = 300 };
 
-static const char without_fences[] = "With --no-fence the rebuild does without, and writers must stop for its cutover";
+static const char without_fences[] =
+    "With --no-fence the rebuild does without, and writers must stop for its cutover";
 
 void gsi_first_fence_begin(struct gsi_fence_state *fences, uint64_t lead_ms)
 {
@@ -27,8 +28,10 @@ bool gsi_first_fence_choose(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "the resource policy of %s cannot be read, so it cannot be given a fence: %s. %s",
                         run->source.table->name, problem, without_fences);
-    uint64_t usual_ms = GSI_MAX(service->fence_lead_ms, gsi_client_service(run->target.client)->fence_lead_ms);
-    gsi_first_fence_begin(&gsi_state_of(run)->fences, run->request->fence_lead_ms ? run->request->fence_lead_ms : usual_ms);
+    uint64_t usual_ms =
+        GSI_MAX(service->fence_lead_ms, gsi_client_service(run->target.client)->fence_lead_ms);
+    gsi_first_fence_begin(&gsi_state_of(run)->fences,
+                          run->request->fence_lead_ms ? run->request->fence_lead_ms : usual_ms);
     return true;
 }
 
@@ -40,7 +43,8 @@ void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request)
     const char *source = gsi_json_text(run->source.table->description, "TableArn");
     const char *name = gsi_state_of(run)->target.name;
     char *arn = run->target.client == run->source.client
-                    ? gsi_format("%.*stable/%s", (int)(gsi_arn_field(source, GSI_ARN_RESOURCE).data - source), source, name)
+                    ? gsi_format("%.*stable/%s", (int)(gsi_arn_field(source, GSI_ARN_RESOURCE).data - source),
+                                 source, name)
                     : gsi_format("arn:*:dynamodb:*:*:table/%s", name);
     struct gsi_fence fence = gsi_fence_of(run, GSI_FENCE_CLOSED);
     json_t *policy = gsi_fence_put(NULL, &fence, arn, NULL);
@@ -52,7 +56,8 @@ void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request)
 void gsi_first_fence_advise(struct gsi_run *run)
 {
     struct gsi_error *error = &run->task.error;
-    if (gsi_rebuild_is_unfenced(run) || !gsi_refusal_is_denial(error) || !strstr(error->message, "ResourcePolicy"))
+    if (gsi_rebuild_is_unfenced(run) || !gsi_refusal_is_denial(error) ||
+        !strstr(error->message, "ResourcePolicy"))
         return;
     error->code = GSI_E_REFUSED;
     gsi_error_advise(error, "A fence needs that permission. %s", without_fences);
@@ -78,7 +83,7 @@ static bool put_fence(struct gsi_run *run)
 static bool probe(struct gsi_run *run)
 {
     return gsi_fence_await_verdict(run, &run->target, GSI_PROBED_FENCED | GSI_PROBED_OPEN,
-                                   gsi_client_service(run->target.client)->setting_ms);
+                                   gsi_client_service(run->target.client)->new_table_ms);
 }
 
 /* A policy that CreateTable was given is enforced at once, but may take a moment to be readable. */
@@ -115,8 +120,9 @@ static bool stands(const struct gsi_run *run)
 static bool judge(struct gsi_run *run)
 {
     return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
-           gsi_fail(&run->task.error, GSI_E_REFUSED, "a probe does not show DynamoDB enforcing the fence on %s. %s",
-                    run->target.table->name, without_fences);
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "a probe does not show DynamoDB enforcing the fence on %s. %s", run->target.table->name,
+                    without_fences);
 }
 
 static const struct gsi_phase raise_flow[] = {
@@ -145,10 +151,12 @@ static bool do_without(struct gsi_run *run)
     if (!gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_NONE))
         return false;
     if (is_wanted(run))
-        gsi_task_note(&run->task, GSI_INFO, "this service enforces no fence, so writers must stop for the cutover");
+        gsi_task_note(&run->task, GSI_INFO,
+                      "this service enforces no fence, so writers must stop for the cutover");
     gsi_fences_free(run);
     gsi_fence_state_free(&gsi_state_of(run)->fences);
-    return gsi_state_of(run)->target_evidence != GSI_TARGET_OURS || gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
+    return gsi_state_of(run)->target_evidence != GSI_TARGET_OURS ||
+           gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
 }
 
 const struct gsi_phase gsi_first_fence_flow[] = {

@@ -31,7 +31,8 @@ static bool prove_again(struct gsi_run *run)
 
 static bool repairs(const struct gsi_run *run)
 {
-    return (!gsi_window_is_held(run) && gsi_state_of(run)->differed) || (run->request->overwrite && !run->overwrite_spent);
+    return (!gsi_window_is_held(run) && gsi_state_of(run)->differed) ||
+           (run->request->overwrite && !run->overwrite_spent);
 }
 
 static const struct gsi_phase second_try_flow[] = {
@@ -48,8 +49,12 @@ static bool compares(const struct gsi_run *run)
 
 static bool compare(struct gsi_run *run)
 {
-    return gsi_rebuild_compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, true),
-                                                               .saved = &gsi_state_of(run)->comparison});
+    /* The hand-over that follows gives the target the source's TTL, and no stream brings its deletions. */
+    run->route.target_ttl = run->route.target_ttl ? run->route.target_ttl : run->route.source_ttl;
+    return gsi_rebuild_compare(run,
+                               (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, true),
+                                                          .saved = &gsi_state_of(run)->comparison,
+                                                          .pauses_are_covered = gsi_window_is_held(run)});
 }
 
 static const char *advice(const struct gsi_verification *found)

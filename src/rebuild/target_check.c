@@ -3,10 +3,10 @@
 #include "engine/item_report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
-#include "rebuild/state_report.h"
-#include "rebuild/watch.h"
 #include "rebuild/fences.h"
+#include "rebuild/state_report.h"
 #include "rebuild/streams.h"
+#include "rebuild/watch.h"
 #include "rebuild/window.h"
 
 static bool may_overwrite(const struct gsi_run *run)
@@ -47,11 +47,13 @@ bool gsi_target_audit(struct gsi_run *run)
             "comparing the tables, to see that %s holds nobody else's items; --overwrite skips this",
             state->target.name);
         gsi_run_checkpoint(run); /* for the position of a stream that has just been entered */
-        rebuild->audit = gsi_audit_new(&(struct gsi_audit_spec){.route = &run->route,
-                                                                .stream = gsi_rebuild_source_stream(run),
-                                                                .doubts = state->doubts,
-                                                                .saved = &state->comparison,
-                                                                .ignores_missing = ignores_missing(run)});
+        rebuild->audit = gsi_audit_new(
+            &(struct gsi_audit_spec){.route = &run->route,
+                                     .stream = gsi_rebuild_source_stream(run),
+                                     .doubts = state->doubts,
+                                     .saved = &state->comparison,
+                                     .is_guarded = rebuild->watch || gsi_fence_guards_target(run),
+                                     .ignores_missing = ignores_missing(run)});
     }
     if (!gsi_audit_step(rebuild->audit))
         return false;
@@ -93,7 +95,8 @@ static bool is_watched(const struct gsi_run *run)
 /* The application may have moved to the target, and a new fence would then shut it out. */
 static bool looks_before_fencing(const struct gsi_run *run)
 {
-    return !may_overwrite(run) && gsi_policy_editor_has(gsi_fences_of(run)->target, gsi_fence_of(run, GSI_FENCE_NONE));
+    return !may_overwrite(run) &&
+           gsi_policy_editor_has(gsi_fences_of(run)->target, gsi_fence_of(run, GSI_FENCE_NONE));
 }
 
 static bool restore_fence(struct gsi_run *run)
@@ -121,7 +124,8 @@ static bool needs_audit(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) &&
-           (!state->live || ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
+           (!state->live ||
+            ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
 }
 
 static bool let_replication_go(struct gsi_run *run)

@@ -58,11 +58,13 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
                                    .user = audit};
     gsi_mapping_init(&audit->reader.mapping, spec->route, true);
     gsi_doubts_load(spec->doubts, &audit->reader.mapping, on_doubt, audit);
-    audit->comparison = gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,
-                                                                     .saved = spec->saved,
-                                                                     .count_missing = spec->ignores_missing,
-                                                                     .on_difference = on_difference,
-                                                                     .user = audit});
+    audit->comparison =
+        gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,
+                                                     .saved = spec->saved,
+                                                     .pauses_are_covered = spec->is_guarded && audit->arn,
+                                                     .count_missing = spec->ignores_missing,
+                                                     .on_difference = on_difference,
+                                                     .user = audit});
     return audit;
 }
 

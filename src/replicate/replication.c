@@ -78,6 +78,7 @@ struct gsi_replication {
     uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
     uint64_t quiet_drain;    /* see gsi_replication_expect_quiet, or 0 */
+    double quiet_since_s;
     struct gsi_problem_list late_changes;
 };
 
@@ -96,15 +97,26 @@ static void add_explained(void *user, const struct gsi_item_keys *keys, struct g
     gsi_unexplained_explain(&replication->trial.differences, mark);
 }
 
+/* Any number of empty pages may come before an old record, so its own time is the better witness. */
+static bool is_late(const struct gsi_replication *replication, const struct gsi_change *change)
+{
+    if (!replication->quiet_drain)
+        return false;
+    if (gsi_client_service(replication->client)->stamps_records_truly && isfinite(change->written_s))
+        return change->written_s > replication->quiet_since_s;
+    return replication->read.drain >= replication->quiet_drain && !change->replayed;
+}
+
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
     replication->changes++;
-    if (!change->expired && !change->replayed)
-        replication->last_change_s = gsi_client_time(replication->client);
-    if (replication->quiet_drain && replication->read.drain >= replication->quiet_drain && !change->expired &&
-        !change->replayed)
+    if (!change->expired && is_late(replication, change))
         gsi_problem_list_add(&replication->late_changes, change->keys, NULL);
+    /* A record's time is cut to the second. */
+    if (!change->expired && !change->replayed)
+        replication->last_change_s = fmax(replication->last_change_s,
+                                          fmin(change->written_s + 1, gsi_client_time(replication->client)));
     gsi_change_reader_visit(&replication->reader, change);
 }
 
@@ -497,6 +509,7 @@ void gsi_replication_expect_quiet(struct gsi_replication *replication)
 {
     gsi_problem_list_free(&replication->late_changes);
     replication->quiet_drain = replication->drain + 1;
+    replication->quiet_since_s = gsi_client_time(replication->client);
 }
 
 const struct gsi_problem_list *gsi_replication_late_changes(const struct gsi_replication *replication)

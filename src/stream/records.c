@@ -26,7 +26,7 @@ static void read_details(struct gsi_reader *reader, struct gsi_change *change, s
         else if (gsi_span_is(name, "SequenceNumber"))
             page->last_sequence = gsi_reader_string(reader);
         else if (gsi_span_is(name, "ApproximateCreationDateTime"))
-            page->last_written_s = read_time(reader);
+            change->written_s = read_time(reader);
         else
             gsi_reader_skip(reader);
     }
@@ -48,7 +48,7 @@ static bool is_the_service(struct gsi_reader *reader)
 
 static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_record_page *page)
 {
-    *change = (struct gsi_change){0};
+    *change = (struct gsi_change){.written_s = INFINITY};
     page->last_sequence = (struct gsi_span){0};
     struct gsi_span name;
     for (gsi_reader_object(reader); gsi_reply_member(reader, &name);) {
@@ -61,6 +61,7 @@ static bool read_record(struct gsi_reader *reader, struct gsi_change *change, st
         else
             gsi_reader_skip(reader);
     }
+    page->last_written_s = change->written_s;
     change->expired = change->expired && change->removed;
     return (!reader->failed && change->keys.size && page->last_sequence.size) || gsi_reader_fail(reader);
 }

@@ -10,6 +10,7 @@ struct gsi_change {
     struct gsi_span keys;
     struct gsi_span old_image;
     struct gsi_span new_image;
+    double written_s; /* about when; INFINITY if the record does not say */
     bool removed;
     bool expired;  /* removed by the service, for its time to live */
     bool replayed; /* it may be from before the reader began */

@@ -4,7 +4,8 @@
 
 enum {
     CALL_EVERY_MS = 100, /* the service allows ten calls a second */
-    /* Listings are not consistent, so a child may turn up behind the anchor. It is then asked for by name. */
+    BURST_MS = 4 * CALL_EVERY_MS,
+    /* A child that is this late may turn up behind the recent page, so it is asked for by its parent. */
     CHILDLESS_LISTINGS = 3,
     SAVED_BYTES = 100 * 1024,
 };
@@ -33,118 +34,170 @@ static void free_shard(struct gsi_stream_shard *shard)
     free(shard);
 }
 
-static void note_shard(struct gsi_shard_list *list, const json_t *listed)
+static int64_t now_s(const struct gsi_shard_list *list)
 {
-    const char *parent_id = gsi_json_text(listed, "ParentShardId");
-    /* A service that ignores the filter would bring back shards that were forgotten. */
-    if (list->parent && strcmp(parent_id, list->parent->id) != 0)
-        return;
-    struct gsi_stream_shard *shard = find(list, gsi_json_text(listed, "ShardId"));
-    if (!shard) {
-        shard = add(list, gsi_json_text(listed, "ShardId"));
-        COPY_TEXT(shard->first, gsi_json_text(listed, "SequenceNumberRange.StartingSequenceNumber"));
-        shard->active_s = list->listed_s;
-        shard->closed = *gsi_json_text(listed, "SequenceNumberRange.EndingSequenceNumber") != '\0';
+    return (int64_t)gsi_client_time(list->client);
+}
+
+static void note_parent(struct gsi_shard_list *list, const char *id, bool child_is_new)
+{
+    struct gsi_stream_shard *parent = find(list, id);
+    if (!parent && child_is_new && !gsi_done_shards_touch(&list->done, id, now_s(list))) {
+        if (list->in_history) {
+            gsi_done_shards_add(&list->done, id, now_s(list));
+        } else {
+            parent = add(list, id);
+            parent->unlisted = true;
+            parent->active_s = now_s(list);
+        }
     }
-    if (!list->parent)
-        shard->page = list->pages;
-    struct gsi_stream_shard *parent = find(list, parent_id);
     if (parent)
         parent->has_child = true;
 }
 
-static void ask(struct gsi_shard_list *list, struct gsi_client *client, const char *arn, unsigned flags)
+static void note_shard(struct gsi_shard_list *list, const struct gsi_listing *listing, const json_t *listed,
+                       int64_t opened_s)
 {
-    json_t *request = json_pack("{s:s}", "StreamArn", arn);
-    if (!list->listing)
-        list->listing_s = (int64_t)gsi_client_time(client);
-    if (list->parent)
+    const char *id = gsi_json_text(listed, "ShardId");
+    bool is_done = gsi_done_shards_touch(&list->done, id, now_s(list));
+    struct gsi_stream_shard *shard = is_done ? NULL : find(list, id);
+    bool is_new = !is_done && (!shard || shard->unlisted);
+    if (is_new) {
+        shard = shard ? shard : add(list, id);
+        COPY_TEXT(shard->first, gsi_json_text(listed, "SequenceNumberRange.StartingSequenceNumber"));
+        shard->replaying = listing == &list->full || shard->unlisted;
+        shard->unlisted = false;
+        shard->active_s = opened_s;
+        shard->from_history = list->in_history;
+        shard->finished =
+            list->in_history && *gsi_json_text(listed, "SequenceNumberRange.EndingSequenceNumber");
+        list->discoveries++;
+        if (strcmp(id, list->unknown_through) <= 0)
+            list->gap = "the saved position does not say whether its older shards were read";
+    }
+    if (*gsi_json_text(listed, "ParentShardId"))
+        note_parent(list, gsi_json_text(listed, "ParentShardId"), is_new);
+}
+
+static void ask(struct gsi_shard_list *list, struct gsi_listing *listing)
+{
+    if (!listing->began_s) {
+        listing->began_s = now_s(list);
+        listing->is_full = !*listing->after;
+        *listing->status = '\0';
+    }
+    json_t *request = json_pack("{s:s}", "StreamArn", list->arn);
+    if (*listing->children_of)
         json_object_set_new(request, "ShardFilter",
-                            json_pack("{s:s,s:s}", "Type", "CHILD_SHARDS", "ShardId", list->parent->id));
-    else if (*list->anchor)
-        json_object_set_new(request, "ExclusiveStartShardId", json_string(list->anchor));
-    list->next_call_ms = gsi_task_now_ms(gsi_client_task(client)) + CALL_EVERY_MS;
-    gsi_call_start_json(&list->call, client, GSI_OP_DESCRIBE_STREAM, flags, request);
+                            json_pack("{s:s,s:s}", "Type", "CHILD_SHARDS", "ShardId", listing->children_of));
+    else if (*listing->after)
+        json_object_set_new(request, "ExclusiveStartShardId", json_string(listing->after));
+    uint64_t now_ms = gsi_task_now_ms(gsi_client_task(list->client));
+    list->next_call_ms = GSI_MAX(list->next_call_ms, now_ms - GSI_MIN(now_ms, BURST_MS)) + CALL_EVERY_MS;
+    gsi_call_start_json(&listing->call, list->client, GSI_OP_DESCRIBE_STREAM, list->call_flags, request);
 }
 
 /* Returns whether another page follows. */
-static bool read_page(struct gsi_shard_list *list)
+static bool read_page(struct gsi_shard_list *list, struct gsi_listing *listing)
 {
-    const json_t *description = json_object_get(list->call.json, "StreamDescription");
+    const json_t *description = json_object_get(listing->call.json, "StreamDescription");
     const json_t *shards = json_object_get(description, "Shards");
-    if (!list->listing)
-        COPY_TEXT(list->status, gsi_json_text(description, "StreamStatus"));
-    list->listing = true;
-    list->pages++;
+    if (!*listing->status)
+        COPY_TEXT(listing->status, gsi_json_text(description, "StreamStatus"));
+    /* Unless it has only just opened, a new shard may be as old as the stream, or as any shard gets. */
+    int64_t created_s = (int64_t)gsi_json_number(description, "CreationRequestDateTime");
+    bool may_be_old = created_s && (list->in_history || listing == &list->full);
+    int64_t opened_s = may_be_old ? GSI_MAX(created_s, now_s(list) - GSI_SHARD_LIFE_S) : list->listed_s;
     for (size_t i = 0; i < json_array_size(shards); i++)
-        note_shard(list, json_array_get(shards, i));
-    if (list->parent)
-        return false;
-    list->last_page = list->pages;
+        note_shard(list, listing, json_array_get(shards, i), opened_s);
     const char *more_after = gsi_json_text(description, "LastEvaluatedShardId");
-    if (!*more_after) {
-        for (size_t i = 0; i < list->count; i++)
-            list->shards[i]->childless_listings += list->shards[i]->finished && !list->shards[i]->has_child;
+    if (*listing->children_of || !*more_after)
         return false;
-    }
-    COPY_TEXT(list->anchor, more_after);
+    COPY_TEXT(listing->after, more_after);
     return true;
 }
 
-static struct gsi_stream_shard *next_childless(struct gsi_shard_list *list)
+/* Turns the recent listing to the next finished shard whose children are overdue. False if there is none. */
+static bool seek_children(struct gsi_shard_list *list)
 {
-    for (size_t i = 0; i < list->count && strcmp(list->status, "ENABLED") == 0; i++) {
+    struct gsi_listing *listing = &list->recent;
+    for (size_t i = 0; i < list->count && !*listing->children_of; i++)
+        list->shards[i]->childless_listings += list->shards[i]->finished && !list->shards[i]->has_child;
+    for (size_t i = 0; i < list->count && strcmp(listing->status, "ENABLED") == 0; i++) {
         struct gsi_stream_shard *shard = list->shards[i];
         if (!shard->has_child && shard->childless_listings >= CHILDLESS_LISTINGS) {
             shard->childless_listings = 0;
-            return shard;
+            COPY_TEXT(listing->children_of, shard->id);
+            return true;
         }
     }
-    return NULL;
+    return false;
 }
 
-static void forget_finished(struct gsi_shard_list *list)
+static void end_listing(struct gsi_shard_list *list, const struct gsi_listing *listing)
 {
+    int64_t overdue_s =
+        listing->began_s - (int64_t)(gsi_client_service(list->client)->unlisted_shard_ms / 1000);
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct gsi_stream_shard *shard = list->shards[i];
-        if (shard->finished && shard->has_child && shard->page != list->last_page)
+        if (listing->is_full && shard->unlisted && shard->active_s < overdue_s)
+            list->gap = "a shard that was never read is missing from its listing";
+        if (shard->finished && shard->has_child) {
+            gsi_done_shards_add(&list->done, shard->id, now_s(list));
             free_shard(shard);
-        else
+        } else {
             list->shards[kept++] = shard;
-    }
-    list->count = kept;
-}
-
-bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_client *client, const char *arn,
-                         unsigned flags)
-{
-    for (;;) {
-        if (!list->call.busy && gsi_task_reached(gsi_client_task(client), list->next_call_ms))
-            ask(list, client, arn, flags);
-        if (!gsi_call_poll(&list->call))
-            return false;
-        if (list->call.error.code)
-            break;
-        if (read_page(list))
-            continue;
-        list->parent = next_childless(list);
-        if (!list->parent) {
-            forget_finished(list);
-            list->listed_s = list->listing_s;
-            break;
         }
     }
-    list->parent = NULL;
-    list->listing = false;
+    list->count = kept;
+    if (listing == &list->recent)
+        list->listed_s = listing->began_s;
+    if (listing->is_full) {
+        gsi_done_shards_prune(&list->done, listing->began_s);
+        *list->unknown_through = '\0';
+    }
+}
+
+bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_listing *listing)
+{
+    do {
+        if (!listing->call.busy && gsi_task_reached(gsi_client_task(list->client), list->next_call_ms))
+            ask(list, listing);
+        if (!gsi_call_poll(&listing->call))
+            return false;
+    } while (!listing->call.error.code &&
+             (read_page(list, listing) || (listing == &list->recent && seek_children(list))));
+    if (!listing->call.error.code)
+        end_listing(list, listing);
+    if (listing == &list->full)
+        *listing->after = '\0';
+    *listing->children_of = '\0';
+    listing->began_s = 0;
     return true;
 }
 
+void gsi_shard_list_rewind(struct gsi_shard_list *list)
+{
+    gsi_call_free(&list->full.call);
+    list->full = (struct gsi_listing){0};
+}
+
+bool gsi_shard_list_has_hole(const struct gsi_shard_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->shards[i]->unlisted)
+            return true;
+    return *list->unknown_through;
+}
+
 /* A shard is saved as one short string, since a large table has hundreds: "=N@T" is to be read from record N
- * and ">N@T" after it, T being active_s, and a "+" first says that it has a child. "ended" has been read;
- * "spent" also has a child. */
+ * and ">N@T" after it, T being active_s, and a "+" first says that it has a child. "ended" has been read,
+ * "spent" also has a child, and "unlisted@T" is awaited. */
 static json_t *save_shard(const struct gsi_stream_shard *shard)
 {
+    if (shard->unlisted)
+        return gsi_json_format("unlisted@%lld", (long long)shard->active_s);
     if (shard->finished)
         return json_string(shard->has_child ? "spent" : "ended");
     return gsi_json_format("%s%c%s@%lld", shard->has_child ? "+" : "", *shard->last ? '>' : '=',
@@ -156,23 +209,34 @@ json_t *gsi_shard_list_save(const struct gsi_shard_list *list)
     json_t *shards = json_object();
     for (size_t i = 0; i < list->count; i++)
         json_object_set_new(shards, list->shards[i]->id, save_shard(list->shards[i]));
-    if (json_dumpb(shards, NULL, 0, JSON_COMPACT) <= SAVED_BYTES)
-        return json_pack("{s:s,s:o}", "list_after", list->anchor, "shards", shards);
-    json_decref(shards);
-    return NULL;
+    json_t *done = gsi_done_shards_save(&list->done);
+    if (!done || json_dumpb(shards, NULL, 0, JSON_COMPACT) > SAVED_BYTES) {
+        json_decref(done);
+        json_decref(shards);
+        return json_object();
+    }
+    const struct gsi_listing *full = &list->full;
+    /* Short runs take a long listing on from each other. */
+    json_t *under_way =
+        *full->after ? json_pack("{s:s,s:I}", "after", full->after, "began_at", (json_int_t)full->began_s)
+                     : NULL;
+    return json_pack("{s:s,s:o,s:o,s:s*,s:o*}", "list_after", list->recent.after, "shards", shards, "done",
+                     done, "unknown_through", *list->unknown_through ? list->unknown_through : NULL,
+                     "full_listing", under_way);
 }
 
 static bool load_shard(struct gsi_stream_shard *shard, const char *saved)
 {
     shard->finished = strcmp(saved, "spent") == 0 || strcmp(saved, "ended") == 0;
-    shard->has_child = strcmp(saved, "spent") == 0 || *saved == '+';
+    shard->unlisted = strncmp(saved, "unlisted@", strlen("unlisted@")) == 0;
+    shard->has_child = strcmp(saved, "spent") == 0 || *saved == '+' || shard->unlisted;
     saved += *saved == '+';
     const char *time = strchr(saved, '@');
+    shard->active_s = time ? strtoll(time + 1, NULL, 10) : 0;
     if (!time || (*saved != '=' && *saved != '>'))
-        return shard->finished;
+        return shard->finished || shard->unlisted;
     (void)snprintf(*saved == '=' ? shard->first : shard->last, GSI_SEQUENCE_BYTES, "%.*s",
                    (int)(time - saved - 1), saved + 1);
-    shard->active_s = strtoll(time + 1, NULL, 10);
     return true;
 }
 
@@ -181,7 +245,13 @@ bool gsi_shard_list_load(struct gsi_shard_list *list, const json_t *saved)
     json_t *shards = json_object_get(saved, "shards");
     const char *id = NULL;
     json_t *value = NULL;
-    COPY_TEXT(list->anchor, gsi_json_text(saved, "list_after"));
+    COPY_TEXT(list->recent.after, gsi_json_text(saved, "list_after"));
+    COPY_TEXT(list->full.after, gsi_json_text(saved, "full_listing.after"));
+    list->full.began_s = gsi_json_integer(saved, "full_listing.began_at");
+    list->full.is_full = true;
+    /* 0.1.0 saved no done shards. It forgot only those that lay before its last page. */
+    bool knows_done = gsi_done_shards_load(&list->done, json_object_get(saved, "done"));
+    COPY_TEXT(list->unknown_through, gsi_json_text(saved, knows_done ? "unknown_through" : "list_after"));
     json_object_foreach (shards, id, value)
         if (!json_is_string(value) || !load_shard(add(list, id), json_string_value(value)))
             return false;
@@ -190,7 +260,9 @@ bool gsi_shard_list_load(struct gsi_shard_list *list, const json_t *saved)
 
 void gsi_shard_list_free(struct gsi_shard_list *list)
 {
-    gsi_call_free(&list->call);
+    gsi_call_free(&list->recent.call);
+    gsi_call_free(&list->full.call);
+    gsi_done_shards_free(&list->done);
     for (size_t i = 0; i < list->count; i++)
         free_shard(list->shards[i]);
     free(list->shards);

@@ -1,11 +1,14 @@
 /* A new shard is started AT its first sequence number, since TRIM_HORIZON would hide trimmed records. An
  * expired iterator is renewed from the last record. A shard that ends calls for a listing, until its children
- * are known. */
+ * are known.
+ *
+ * A LATEST iterator may miss the next write, so it is trusted only once it has given a record, in the first
+ * sweep: any write that it missed is then older than the reader. A quieter shard is read from its start. */
 #include "stream/stream.h"
 
 #include <stdio.h>
 
-#include "stream/shard_list.h"
+#include "stream/discovery.h"
 
 enum {
     READERS = 16,
@@ -13,17 +16,17 @@ enum {
     FEWEST_RECORDS_PER_PAGE = 10,
     SHORT_PAGE_BYTES = 512 * 1024,
     CAREFUL_PAGES = 3,
+    LATEST_PAGES = 2, /* after this many empty ones, a LATEST iterator is given up */
     MANY_PAGES = 50,
     BUSY_MS = 1500,
     /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator needs
      * more empty pages as evidence, and more still the longer ago the last record was written. */
     COLD_PAGES = 8,
     IDLE_SECONDS_PER_PAGE = 120,
-    SHARD_LIFE_S = 4 * 3600,
-    LIST_EVERY_MS = 10000,
-    CLOSING_PATIENCE_MS = 20000,
-    CLOSING_POLL_MS = 200,
-    SAFE_AGE_S = 23 * 3600, /* records are kept for 24 hours */
+    FIRST_HISTORY_MS = 2000, /* that the first sweep spends on dropping old records */
+    RECORD_TIME_MARGIN_S = 300,
+    CLOSING_EMPTY_PAGES = 5000, /* that a shard of a stream that is off may give before it seems stuck */
+    SAFE_AGE_S = 23 * 3600,     /* records are kept for 24 hours */
 };
 
 struct reader {
@@ -37,32 +40,31 @@ struct gsi_stream {
     struct gsi_stream_spec spec;
     struct gsi_task *task;
     char *arn;
-    char *gap;
+    const char *gap;
     unsigned page_records;
-    struct gsi_shard_list list;
+    struct gsi_discovery discovery;
+    struct gsi_shard_list *list; /* the discovery's */
     struct reader readers[READERS];
     unsigned reading;
 
     bool established; /* the first sweep is over, or the reader was resumed: it has a position to save */
-    bool listed;      /* the shards have been listed, in this run or an earlier one */
-    bool listing_due;
-    uint64_t listed_ms;
 
-    int64_t read_s; /* when the last finished sweep began */
+    double created_s; /* of this reader */
+    int64_t began_s;  /* records from before then are not wanted; 0 if all are, or if it is not known */
+    int64_t read_s;   /* when the last finished sweep began */
 
     bool swept; /* a sweep has ended in this run */
     bool sweeping;
     enum gsi_sweep sweep;
     int64_t sweep_began_s;
     uint64_t sweep_began_ms;
-    uint64_t progress_ms;
     uint64_t rest_until_ms;
 };
 
 static void set_gap(struct gsi_stream *stream, const char *why)
 {
     if (!stream->gap)
-        stream->gap = gsi_strdup(why);
+        stream->gap = why;
 }
 
 int64_t gsi_stream_deadline(const json_t *position)
@@ -70,14 +72,20 @@ int64_t gsi_stream_deadline(const json_t *position)
     return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
 }
 
+static void check_age(struct gsi_stream *stream)
+{
+    if (gsi_client_time(stream->spec.client) > (double)(stream->read_s + SAFE_AGE_S))
+        set_gap(stream, "it was last read more than 23 hours ago");
+}
+
 static void resume(struct gsi_stream *stream, const json_t *position)
 {
-    stream->established = stream->listed = true;
-    stream->list.listed_s = stream->read_s = gsi_json_integer(position, "read_at");
-    if (!gsi_shard_list_load(&stream->list, position))
+    stream->established = stream->discovery.listed = true;
+    stream->list->listed_s = stream->read_s = gsi_json_integer(position, "read_at");
+    if (!gsi_shard_list_load(stream->list, position))
         set_gap(stream, "it has too many shards for its position to be saved");
-    if (gsi_client_time(stream->spec.client) > (double)gsi_stream_deadline(position))
-        set_gap(stream, "it was last read more than 23 hours ago");
+    stream->began_s = gsi_json_integer(position, "began_at");
+    check_age(stream);
 }
 
 struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
@@ -86,10 +94,16 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->spec = *spec;
     stream->task = gsi_client_task(spec->client);
     stream->arn = gsi_strdup(spec->arn);
-    stream->listing_due = true;
+    stream->discovery.due = true;
+    stream->list = &stream->discovery.list;
     double share = spec->most_records > 0 ? spec->most_records / READERS : RECORDS_PER_PAGE;
     stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
-    stream->list.listed_s = stream->read_s = (int64_t)gsi_client_time(spec->client);
+    stream->created_s = gsi_client_time(spec->client);
+    stream->read_s = (int64_t)stream->created_s;
+    stream->began_s = spec->start == GSI_START_NOW ? stream->read_s : 0;
+    *stream->list = (struct gsi_shard_list){spec->client, stream->arn,
+                                            .in_history = !spec->resume && spec->start != GSI_START_AT_FIRST,
+                                            .listed_s = stream->read_s};
     if (spec->resume)
         resume(stream, spec->resume);
     return stream;
@@ -101,24 +115,9 @@ void gsi_stream_free(struct gsi_stream *stream)
         return;
     for (size_t i = 0; i < READERS; i++)
         gsi_call_free(&stream->readers[i].call);
-    gsi_shard_list_free(&stream->list);
-    free(stream->gap);
+    gsi_shard_list_free(stream->list);
     free(stream->arn);
     free(stream);
-}
-
-void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
-{
-    stream->sweeping = true;
-    stream->sweep = sweep;
-    stream->sweep_began_s = (int64_t)gsi_client_time(stream->spec.client);
-    stream->sweep_began_ms = stream->progress_ms = gsi_task_now_ms(stream->task);
-    if (sweep == GSI_SWEEP_TO_THE_END || stream->progress_ms - stream->listed_ms > LIST_EVERY_MS)
-        stream->listing_due = true;
-    for (size_t i = 0; i < stream->list.count; i++) {
-        stream->list.shards[i]->empty_pages = stream->list.shards[i]->short_pages = 0;
-        stream->list.shards[i]->yielded = false;
-    }
 }
 
 static bool is_closing(const struct gsi_stream *stream)
@@ -126,10 +125,18 @@ static bool is_closing(const struct gsi_stream *stream)
     return stream->sweep == GSI_SWEEP_TO_THE_END;
 }
 
-/* Some emulators cannot show a stream that is off. That only costs the proof, so it must not take long. */
-static unsigned call_flags(const struct gsi_stream *stream)
+void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
 {
-    return is_closing(stream) ? GSI_CALL_OPTIONAL : 0;
+    stream->sweeping = true;
+    stream->sweep = sweep;
+    stream->sweep_began_s = (int64_t)gsi_client_time(stream->spec.client);
+    stream->sweep_began_ms = gsi_task_now_ms(stream->task);
+    gsi_discovery_begin(&stream->discovery, is_closing(stream));
+    for (size_t i = 0; i < stream->list->count; i++) {
+        stream->list->shards[i]->empty_pages = stream->list->shards[i]->short_pages = 0;
+        stream->list->shards[i]->yielded = false;
+    }
+    check_age(stream);
 }
 
 static void take_error(struct gsi_stream *stream, struct gsi_call *call)
@@ -143,35 +150,9 @@ static void take_error(struct gsi_stream *stream, struct gsi_call *call)
         gsi_call_ok(call);
 }
 
-static void skip_history(struct gsi_stream *stream)
+static bool tries_latest(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
-    for (size_t i = 0; i < stream->list.count; i++) {
-        struct gsi_stream_shard *shard = stream->list.shards[i];
-        shard->from_history = true;
-        shard->finished = shard->closed;
-    }
-}
-
-static void tend_listing(struct gsi_stream *stream)
-{
-    struct gsi_shard_list *list = &stream->list;
-    if (!stream->listing_due ||
-        !gsi_shard_list_step(list, stream->spec.client, stream->arn, call_flags(stream)))
-        return;
-    if (list->call.error.code) {
-        take_error(stream, &list->call);
-        return;
-    }
-    if (strncmp(list->status, "DISABL", strlen("DISABL")) == 0 && !is_closing(stream))
-        set_gap(stream, "it was turned off");
-    /* A stream that is on always has a shard: none means that the listing is not ready. */
-    if (!list->count || (is_closing(stream) && strcmp(list->status, "DISABLED") != 0))
-        return;
-    if (!stream->listed && stream->spec.start != GSI_START_AT_FIRST)
-        skip_history(stream);
-    stream->listed = true;
-    stream->listing_due = false;
-    stream->listed_ms = gsi_task_now_ms(stream->task);
+    return shard->from_history && stream->spec.start == GSI_START_NOW && !shard->tried_latest;
 }
 
 static void renew(struct gsi_stream *stream, struct reader *reader)
@@ -180,10 +161,11 @@ static void renew(struct gsi_stream *stream, struct reader *reader)
     const char *type = *shard->last ? "AFTER_SEQUENCE_NUMBER" : "AT_SEQUENCE_NUMBER";
     const char *sequence = *shard->last ? shard->last : shard->first;
     if (shard->from_history) {
-        type = stream->spec.start == GSI_START_NOW ? "LATEST" : "TRIM_HORIZON";
+        type = tries_latest(stream, shard) ? "LATEST" : "TRIM_HORIZON";
         sequence = NULL;
     }
-    gsi_call_start_json(&reader->call, stream->spec.client, GSI_OP_GET_SHARD_ITERATOR, call_flags(stream),
+    gsi_call_start_json(&reader->call, stream->spec.client, GSI_OP_GET_SHARD_ITERATOR,
+                        stream->list->call_flags,
                         json_pack("{s:s,s:s,s:s,s:s*}", "StreamArn", stream->arn, "ShardId", shard->id,
                                   "ShardIteratorType", type, "SequenceNumber", sequence));
 }
@@ -205,7 +187,8 @@ static void start_reading(struct gsi_stream *stream, struct gsi_stream_shard *sh
     reader->call.body.size = 0;
     gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s,\"Limit\":%u}", shard->iterator,
                    stream->page_records);
-    gsi_call_start(&reader->call, stream->spec.client, GSI_OP_GET_RECORDS, GSI_CALL_RAW | call_flags(stream));
+    gsi_call_start(&reader->call, stream->spec.client, GSI_OP_GET_RECORDS,
+                   GSI_CALL_RAW | stream->list->call_flags);
 }
 
 static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
@@ -217,7 +200,7 @@ static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
 static unsigned pages_for_idle_time(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
     double idle_s = gsi_client_time(stream->spec.client) - (double)shard->active_s;
-    return (unsigned)GSI_CLAMP(idle_s, 0, SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
+    return (unsigned)GSI_CLAMP(idle_s, 0, GSI_SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
 }
 
 static void take_iterator(struct gsi_stream *stream, struct reader *reader)
@@ -232,12 +215,15 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_add_json(&quoted, iterator);
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
+    if (tries_latest(stream, shard)) {
+        shard->tried_latest = true;
+    } else {
+        shard->from_history = false;
+        shard->replaying = shard->replaying || (shard->tried_latest && !*shard->last);
+    }
     /* A shard that turns up while the stream is being read has only just opened. */
-    shard->empty_pages_required =
-        (stream->swept && !shard->skipped ? CAREFUL_PAGES : COLD_PAGES) + pages_for_idle_time(stream, shard);
-    shard->replaying = shard->skipped && !*shard->last;
-    shard->skipped = shard->skipped || (shard->from_history && stream->spec.start == GSI_START_NOW);
-    shard->from_history = false;
+    shard->empty_pages_required = (stream->swept && !shard->replaying ? CAREFUL_PAGES : COLD_PAGES) +
+                                  pages_for_idle_time(stream, shard);
     shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
 }
 
@@ -246,8 +232,15 @@ static void hand_over(void *user, const struct gsi_change *change)
     const struct reader *reader = user;
     const struct gsi_stream *stream = reader->stream;
     struct gsi_change marked = *change;
-    marked.replayed = reader->shard->replaying;
-    if (stream->established || stream->spec.start != GSI_START_PAST_HISTORY)
+    /* Empty pages may have hidden a backlog until now. A record's time is rounded down to the second. */
+    marked.replayed =
+        reader->shard->replaying || (!reader->shard->caught_up && change->written_s + 1 <= stream->created_s);
+    /* Whatever the first sweep reads was written before that sweep ends, by any clock. */
+    bool is_history = !stream->established && stream->spec.start != GSI_START_AT_FIRST &&
+                      (stream->spec.start == GSI_START_PAST_HISTORY || reader->shard->replaying);
+    bool is_old = gsi_client_service(stream->spec.client)->stamps_records_truly &&
+                  change->written_s < (double)(stream->began_s - RECORD_TIME_MARGIN_S);
+    if (!is_history && !is_old)
         stream->spec.on_change(stream->spec.user, &marked);
 }
 
@@ -271,7 +264,8 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     if (page.count) {
         (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page.last_sequence.size,
                        page.last_sequence.data);
-        shard->yielded = true;
+        shard->yielded = shard->ever_yielded = true;
+        shard->from_history = false;
         shard->busy_until_ms = now_ms + BUSY_MS;
         shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
         shard->empty_pages_required =
@@ -279,18 +273,26 @@ static void take_records(struct gsi_stream *stream, struct reader *reader)
     }
     set_iterator(shard, page.next_iterator);
     shard->finished = !shard->iterator;
-    if (page.count || shard->finished)
-        stream->progress_ms = now_ms;
+    shard->has_child = shard->has_child || (shard->finished && is_closing(stream));
+    /* The shards of a stream that is off do end, so their empty pages lead somewhere. */
+    if (page.count || shard->finished ||
+        (stream->discovery.is_off && shard->empty_pages < CLOSING_EMPTY_PAGES))
+        stream->discovery.progress_ms = now_ms;
     else if (is_closing(stream) && shard->empty_pages > shard->empty_pages_required + COLD_PAGES)
-        stream->rest_until_ms = now_ms + CLOSING_POLL_MS;
+        stream->rest_until_ms = gsi_discovery_next_poll_ms(&stream->discovery);
 
     bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
     shard->short_pages += is_short;
+    shard->caught_up = shard->caught_up || (shard->ever_yielded && !page.count);
     bool counts_as_empty = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
     shard->empty_pages = counts_as_empty ? shard->empty_pages + 1 : 0;
     shard->empty_pages_required -= counts_as_empty && shard->empty_pages_required;
     if (!shard->empty_pages_required)
         shard->replaying = false;
+    if (shard->from_history && shard->empty_pages >= LATEST_PAGES) {
+        set_iterator(shard, (struct gsi_span){0});
+        shard->empty_pages = 0;
+    }
     if (!is_short)
         gsi_buf_free(reply);
 }
@@ -313,6 +315,12 @@ static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_sh
 {
     if (shard->finished || is_closing(stream))
         return shard->finished;
+    if (shard->from_history)
+        return false;
+    /* A long history must not hold up the first position. Later sweeps read the rest. */
+    if (stream->sweep == GSI_SWEEP_GLANCE && !stream->established && shard->replaying && !shard->reading &&
+        gsi_task_now_ms(stream->task) - stream->sweep_began_ms > FIRST_HISTORY_MS)
+        return true;
     if (stream->sweep == GSI_SWEEP_GLANCE)
         return shard->empty_pages >=
                (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms ? 1 : CAREFUL_PAGES);
@@ -323,11 +331,13 @@ static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_sh
 static bool read_shards(struct gsi_stream *stream, bool may_read)
 {
     bool unswept = false;
-    for (size_t i = 0; i < stream->list.count; i++) {
-        struct gsi_stream_shard *shard = stream->list.shards[i];
-        if (shard->finished && !shard->has_child && !is_closing(stream))
-            stream->listing_due = true;
-        if (is_swept(stream, shard))
+    for (size_t i = 0; i < stream->list->count; i++) {
+        struct gsi_stream_shard *shard = stream->list->shards[i];
+        if (shard->finished && !shard->has_child && !is_closing(stream) && !stream->discovery.due) {
+            stream->discovery.due = true;
+            gsi_task_wake(stream->task);
+        }
+        if (shard->unlisted || is_swept(stream, shard))
             continue;
         unswept = true;
         if (may_read && !shard->reading && stream->reading < READERS &&
@@ -344,19 +354,21 @@ bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
     for (size_t i = 0; i < READERS; i++)
         if (gsi_call_poll(&stream->readers[i].call))
             collect(stream, &stream->readers[i]);
-    tend_listing(stream);
+    struct gsi_call *failed = gsi_discovery_tend(&stream->discovery);
+    if (failed)
+        take_error(stream, failed);
+    set_gap(stream, stream->list->gap);
     if (!may_read)
-        stream->progress_ms = gsi_task_now_ms(stream->task);
-    if (is_closing(stream) && gsi_task_reached(stream->task, stream->progress_ms + CLOSING_PATIENCE_MS))
+        stream->discovery.progress_ms = gsi_task_now_ms(stream->task);
+    bool lists_closed_stream = stream->discovery.is_off && !stream->discovery.all_listed;
+    if (is_closing(stream) && !lists_closed_stream &&
+        gsi_task_reached(stream->task, stream->discovery.progress_ms + GSI_CLOSING_PATIENCE_MS))
         set_gap(stream, "the service does not show it to its end");
     if (stream->gap || gsi_task_failed(stream->task))
         return false;
 
-    bool unswept = !stream->listed || read_shards(stream, may_read);
-    if (stream->listing_due && !stream->list.call.busy &&
-        gsi_task_reached(stream->task, stream->list.next_call_ms))
-        gsi_task_wake(stream->task);
-    if (unswept || stream->listing_due)
+    bool unswept = !stream->discovery.listed || read_shards(stream, may_read);
+    if (unswept || !gsi_discovery_is_complete(&stream->discovery, stream->sweep == GSI_SWEEP_CAREFUL))
         return false;
     stream->sweeping = false;
     stream->established = stream->swept = true;
@@ -373,9 +385,9 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
 {
     if (!stream->established)
         return NULL;
-    json_t *position = gsi_shard_list_save(&stream->list);
-    if (!position)
-        position = json_object();
+    json_t *position = gsi_shard_list_save(stream->list);
+    if (stream->began_s)
+        json_object_set_new(position, "began_at", json_integer(stream->began_s));
     json_object_set_new(position, "read_at", json_integer(stream->read_s));
     return position;
 }

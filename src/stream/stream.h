@@ -11,7 +11,7 @@
 /* Where a stream without a saved position starts. */
 enum gsi_stream_start {
     GSI_START_AT_FIRST,
-    GSI_START_NOW,          /* cheap, but a resumed reader may see some older records too */
+    GSI_START_NOW,          /* all that follows its first sweep, and maybe some older records */
     GSI_START_PAST_HISTORY, /* the first sweep reads what the open shards hold, and drops it */
 };
 
@@ -29,6 +29,8 @@ struct gsi_stream_spec {
 enum gsi_sweep {
     GSI_SWEEP_GLANCE, /* one short page from each shard; a few if a busy shard seems empty */
     GSI_SWEEP_CAREFUL,
+    /* Waits until the stream is off, lists it from its start, and reads every shard to its end. It ends in a
+     * gap if a shard cannot be accounted for. It may be the first sweep of a resumed reader. */
     GSI_SWEEP_TO_THE_END,
 };
 

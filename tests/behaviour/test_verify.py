@@ -126,6 +126,84 @@ def test_items_that_ttl_would_not_remove_must_match(twins, db, tool, ttl, item):
     assert differences(tool.run(*VERIFY, code=3).json) == (1, 0, 0)
 
 
+@pytest.mark.parametrize("mode", ["content", "count"])
+@pytest.mark.parametrize(
+    ("ttl", "holders", "found"),
+    [
+        ("orders", ["orders"], (0, 0, 0)),
+        ("orders", ["twin"], (0, 1, 0)),
+        ("orders", ["orders", "twin"], (0, 0, 0)),
+        ("twin", ["orders"], (1, 0, 0)),
+        ("twin", ["twin"], (0, 0, 0)),
+        ("twin", ["orders", "twin"], (0, 0, 0)),
+    ],
+)
+def test_ttl_excuses_only_the_table_that_has_it(twins, db, tool, proxy, mode, ttl, holders, found):
+    enable_ttl(db, ttl)
+    item = expiring(100, -3600)
+    for table in holders:
+        db.put(table, item)
+    assert differences(tool.run(*VERIFY, "--verify", mode, code=3 if any(found) else 0).json) == found
+    assert len(holders) == 1 or not proxy.count("BatchGetItem")
+
+
+@pytest.mark.parametrize(("ttl", "different"), [(["orders"], 1), (["twin"], 1), (["orders", "twin"], 0)])
+def test_an_expired_item_that_both_hold_must_be_equal_unless_both_expire_it(twins, db, tool, ttl, different):
+    for table in ttl:
+        enable_ttl(db, table)
+    db.put("orders", expiring(100, -3600))
+    db.put("twin", expiring(100, -7200))
+    assert differences(tool.run(*VERIFY, code=3 * different).json) == (0, 0, different)
+
+
+def jump_clock(proxy, seconds):
+    """A fault that moves the service's clock on, and makes the tool learn of it at once."""
+
+    def fault(call, forward):
+        proxy.clock.advance(seconds)
+        return faults.error("InvalidSignatureException", "Signature expired")(call, forward)
+
+    return fault
+
+
+@pytest.mark.parametrize("mode", ["content", "count"])
+def test_an_item_may_expire_while_it_is_compared(twins, db, tool, proxy, mode):
+    enable_ttl(db, "orders")
+    enable_ttl(db, "twin")
+    db.put("twin", expiring(100, 200))  # and the source has deleted it by the time that it is scanned
+    proxy.on("Scan", jump_clock(proxy, 400), table="orders", nth=1)
+    assert differences(tool.run(*VERIFY, "--verify", mode).json) == (0, 0, 0)
+
+
+def is_later_page(call):
+    return "ExclusiveStartKey" in call.json
+
+
+@pytest.mark.parametrize(("minutes", "code"), [(10, 0), (20, 3)])
+def test_a_comparison_that_stood_still_starts_again(twins, db, tool, proxy, minutes, code):
+    def change_what_was_passed(call):
+        db.put("orders", {**call.json["ExclusiveStartKey"], "note": {"S": "later"}})
+
+    proxy.capacity.page_items = 5
+    proxy.on("Scan", faults.before(change_what_was_passed), table="orders", nth=1, when=is_later_page)
+    proxy.on("Scan", jump_clock(proxy, minutes * 60), table="orders", nth=1, when=is_later_page)
+    run = tool.run(*VERIFY, code=code)
+    assert ("stood still" in run.err) == bool(code) and run.json["verification"]["source_items"] == 80
+
+
+@pytest.mark.parametrize(("minutes", "code"), [(10, 0), (20, 3)])
+def test_a_saved_comparison_goes_stale(twins, db, tool, proxy, minutes, code):
+    hold = faults.Hold()
+    proxy.capacity.page_items = 5
+    proxy.on("Scan", hold, table="orders", when=is_later_page)
+    tool.run(*VERIFY, "--time-limit", "4s", code=75)
+    proxy.clear()
+    hold.discard()
+    db.put("orders", {**hold.calls[0].json["ExclusiveStartKey"], "note": {"S": "later"}})
+    proxy.clock.advance(minutes * 60)
+    tool.run(*VERIFY, "--time-limit", "5m", code=code)
+
+
 def test_an_offline_rebuild_survives_an_expiry(db, tool, proxy):
     db.create("orders", [order(1), expiring(2, -3600)])
     enable_ttl(db, "orders")

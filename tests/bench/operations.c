@@ -210,6 +210,91 @@ static const char *batch_write(struct tables *tables, struct gsi_span body, stru
     return !count ? INVALID : refused == count ? THROTTLED : NULL;
 }
 
+/* Puts together the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name.
+ */
+static void read_insert(struct gsi_reader *reader, struct gsi_buf *item)
+{
+    struct gsi_span statement = {"", 0};
+    struct gsi_reader values = gsi_reader_of(statement);
+    struct gsi_span name;
+    for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
+        if (gsi_span_is(name, "Statement"))
+            statement = gsi_reader_string(reader);
+        else
+            values = gsi_reader_of(gsi_reader_skip(reader));
+    }
+    const char *end = statement.data + statement.size;
+    const char *at = statement.data;
+    item->size = 0;
+    for (gsi_reader_array(&values); gsi_reader_element(&values);) {
+        const char *open = memchr(at, '\'', (size_t)(end - at));
+        const char *close = open ? memchr(open + 1, '\'', (size_t)(end - open - 1)) : NULL;
+        if (!close)
+            return;
+        gsi_buf_add_text(item, item->size ? ",\"" : "{\"");
+        gsi_buf_add(item, open + 1, (size_t)(close - open - 1));
+        gsi_buf_add_text(item, "\":");
+        gsi_buf_add_span(item, gsi_reader_skip(&values));
+        at = close + 1;
+    }
+    gsi_buf_add_text(item, "}");
+}
+
+/* Returns the error code, or NULL. */
+static const char *insert(struct tables *tables, struct gsi_span item, uint32_t *total_units)
+{
+    struct gsi_reader reader = gsi_reader_of(item);
+    uint32_t number = 0;
+    if (!tables_recognise(tables, &reader, &number))
+        return "ValidationError";
+    if (tables->target.holds[number])
+        return "DuplicateItem";
+    uint32_t units = tables_admit(tables, number);
+    *total_units += units;
+    tables->target.holds[number] = units > 0;
+    tables->target.count += units > 0;
+    return units ? NULL : "ProvisionedThroughputExceeded";
+}
+
+static const char *batch_insert(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
+{
+    struct gsi_reader reader = gsi_reader_of(body);
+    struct gsi_buf item = {0};
+    size_t count = 0;
+    uint32_t units = 0;
+    gsi_buf_add_text(out, "{\"Responses\":[");
+    enter(&reader, "Statements");
+    for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
+        read_insert(&reader, &item);
+        const char *code = insert(tables, gsi_buf_span(&item), &units);
+        gsi_buf_add_text(out, count++ ? ",{" : "{");
+        if (code)
+            gsi_buf_printf(out, "\"Error\":{\"Code\":\"%s\"},", code);
+        gsi_buf_add_text(out, "\"TableName\":\"target\"}");
+    }
+    leave(&reader);
+    gsi_buf_free(&item);
+    gsi_buf_add_text(out, "],\"ConsumedCapacity\":[");
+    add_capacity(&tables->target, units, out);
+    gsi_buf_add_text(out, "]}");
+    return gsi_reader_finish(&reader) && count && count <= BATCH_ITEMS ? NULL : INVALID;
+}
+
+/* Takes only a put into the target that is conditional on the item's absence. */
+static const char *put_new(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
+{
+    struct gsi_reader reader = gsi_reader_of(body);
+    uint32_t units = 0;
+    enter(&reader, "Item");
+    const char *code = insert(tables, gsi_reader_skip(&reader), &units);
+    gsi_buf_add_text(out, "{}");
+    if (!code)
+        return NULL;
+    if (strcmp(code, "DuplicateItem") == 0)
+        return "ConditionalCheckFailedException";
+    return strcmp(code, "ValidationError") == 0 ? INVALID : THROTTLED;
+}
+
 static const char *dispatch(struct tables *tables, struct gsi_span name, struct gsi_span body,
                             struct gsi_buf *out)
 {
@@ -221,6 +306,10 @@ static const char *dispatch(struct tables *tables, struct gsi_span name, struct 
 
     if (gsi_span_is(name, "BatchWriteItem"))
         return batch_write(tables, body, out);
+    if (gsi_span_is(name, "BatchExecuteStatement"))
+        return batch_insert(tables, body, out);
+    if (gsi_span_is(name, "PutItem"))
+        return put_new(tables, body, out);
     json_t *request = gsi_json_parse(body);
     const char *batched = json_object_iter_key(json_object_iter(json_object_get(request, "RequestItems")));
     const char *wanted = batched ? batched : gsi_json_text(request, "TableName");

@@ -156,6 +156,96 @@ static void a_table_of_its_own_is_kept_full(void **state)
     }
 }
 
+/* A scan of a table in production, whose application reads at random moments until `busy_s`. */
+struct scan_model {
+    double capacity;
+    double application;
+    unsigned busy_s;
+    double stray_share; /* of our pages, refused without a reason */
+    uint32_t seed;
+
+    double ours_per_s;
+    double last_rate;
+    double application_refused_share;
+};
+
+static double chance(uint32_t *seed)
+{
+    *seed = *seed * 1664525 + 1013904223;
+    return (*seed + 0.5) / 0x1p32;
+}
+
+static void simulate_scan(struct scan_model *model, unsigned seconds)
+{
+    struct gsi_table table = provisioned((int64_t)model->capacity, 1);
+    struct gsi_budget budget = gsi_budget_reads(&table, &(struct gsi_pace){0}, GSI_ROLE_SOURCE, 0);
+    struct gsi_pacer pacer;
+    gsi_pacer_init(&pacer, &budget, 1);
+    double tokens = 0;
+    double next_read_ms = 0;
+    double tried = 0;
+    double refused = 0;
+    for (uint64_t now_ms = 1; now_ms <= seconds * 1000; now_ms++) {
+        tokens = fmin(tokens + model->capacity / 1000, model->capacity);
+        while (next_read_ms < (double)now_ms && now_ms < model->busy_s * 1000) {
+            next_read_ms -= log(chance(&model->seed)) * 1000 / model->application;
+            tried++;
+            refused += !spend(&tokens);
+        }
+        if (gsi_pacer_ready_at(&pacer, now_ms) > now_ms)
+            continue;
+        double units = GSI_CLAMP(gsi_pacer_portion(&pacer), 8, 256);
+        bool accepted = tokens > 0 && chance(&model->seed) >= model->stray_share;
+        if (tokens <= 0)
+            gsi_pacer_note_exhausted(&pacer, now_ms);
+        tokens -= accepted ? units : 0;
+        gsi_pacer_charge(&pacer, units);
+        gsi_pacer_settle(&pacer, accepted ? units : 0, accepted ? 0 : units, now_ms);
+    }
+    model->ours_per_s = pacer.used / seconds;
+    model->last_rate = gsi_pacer_rate(&pacer);
+    model->application_refused_share = refused / fmax(tried, 1);
+}
+
+static void a_saturated_source_is_left_to_its_application_and_the_scan_still_moves(void **state)
+{
+    (void)state;
+    static const double capacities[] = {2000, 10000};
+    for (uint32_t seed = 0; seed < 20; seed++) {
+        double capacity = capacities[seed % 2];
+        struct scan_model model = {capacity, capacity, .busy_s = 600, .seed = seed};
+        simulate_scan(&model, seed < 16 ? 60 : 600);
+        assert_in_range(model.application_refused_share * 1000, 0, 45);
+        assert_true(model.ours_per_s > capacity * 0.008);
+    }
+}
+
+static void a_source_that_is_overloaded_gets_the_least(void **state)
+{
+    (void)state;
+    struct scan_model model = {2000, 2400, .busy_s = 300};
+    simulate_scan(&model, 300);
+    assert_in_range(model.ours_per_s, 10, 30);
+}
+
+static void throttles_without_a_reason_hold_a_source_well_below_its_budget(void **state)
+{
+    (void)state;
+    for (uint32_t seed = 0; seed < 10; seed++) {
+        struct scan_model model = {12000, 1, .stray_share = seed % 2 ? 0.06 : 0.15, .seed = seed};
+        simulate_scan(&model, 100);
+        assert_in_range(model.ours_per_s, 6000 * 0.02, 6000 * 0.25);
+    }
+}
+
+static void the_budget_comes_back_once_a_source_has_eased(void **state)
+{
+    (void)state;
+    struct scan_model model = {2000, 2000, .busy_s = 60};
+    simulate_scan(&model, 120);
+    assert_int_equal(model.last_rate, 1000);
+}
+
 /* Lanes on one partition, whose answers take 10 ms. Each starts by sending a whole page at once. */
 static void lanes_keep_a_hot_partition_full(void **state)
 {
@@ -219,6 +309,10 @@ int main(void)
         cmocka_unit_test(it_keeps_to_its_budget),
         cmocka_unit_test(it_leaves_an_application_its_share_and_uses_the_rest),
         cmocka_unit_test(refusals_that_slowing_down_does_not_cure_do_not_stop_it),
+        cmocka_unit_test(a_saturated_source_is_left_to_its_application_and_the_scan_still_moves),
+        cmocka_unit_test(a_source_that_is_overloaded_gets_the_least),
+        cmocka_unit_test(throttles_without_a_reason_hold_a_source_well_below_its_budget),
+        cmocka_unit_test(the_budget_comes_back_once_a_source_has_eased),
         cmocka_unit_test(a_table_of_its_own_is_kept_full),
         cmocka_unit_test(lanes_keep_a_hot_partition_full),
         cmocka_unit_test(the_window_follows_the_distance),

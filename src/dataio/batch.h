@@ -1,0 +1,40 @@
+/* One write request, with one job or several: its body, and what its reply says of each job. */
+#ifndef GSI_DATAIO_BATCH_H
+#define GSI_DATAIO_BATCH_H
+
+#include "dataio/insert.h"
+#include "dataio/paced_call.h"
+#include "dataio/writer.h"
+#include "item/key.h"
+
+enum { GSI_BATCH_JOBS = 25 };
+
+struct gsi_batch {
+    struct gsi_paced_call request;
+    enum gsi_op op;
+    struct gsi_job *jobs[GSI_BATCH_JOBS];
+    unsigned count;
+    size_t bytes;
+    double units;
+};
+
+/* What the batches of one writer share. */
+struct gsi_batch_context {
+    struct gsi_paced_table *paced;
+    struct gsi_skimmer *skimmer;
+    struct gsi_key key;
+    struct gsi_buf scratch;
+};
+
+void gsi_batch_add(struct gsi_batch *batch, struct gsi_job *job);
+
+/* Writes the body, but for its closing brace. Inserts that no statement can spell move to `left_out`, which
+ * may leave the batch empty. */
+void gsi_batch_write_body(struct gsi_batch *batch, struct gsi_batch_context *context,
+                          struct gsi_job_queue *left_out);
+
+/* Reads a successful reply, and sets `consumed` to any ConsumedCapacity. Fails the task if it is not one. */
+bool gsi_batch_read_reply(const struct gsi_batch *batch, struct gsi_batch_context *context,
+                          struct gsi_batch_failures *failures, struct gsi_span *consumed);
+
+#endif

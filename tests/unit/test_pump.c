@@ -1,0 +1,101 @@
+/* Every write that may still land is reported, whether it ends, is sent again or is cut off by a stop. */
+#include "scripted_service.h"
+
+#include "load/pump.h"
+
+static const int *script; /* the status of each write in turn; 0 from its end on */
+static unsigned writes;
+static unsigned doubts;
+
+static int answer(const char *op, const json_t *request, struct gsi_buf *body)
+{
+    (void)request;
+    if (strcmp(op, "Scan") == 0) {
+        gsi_buf_add_text(body, "{\"Count\":2,\"Items\":[{\"pk\":{\"S\":\"a\"}},{\"pk\":{\"S\":\"b\"}}]}");
+        return 200;
+    }
+    if (strcmp(op, "BatchWriteItem") != 0)
+        return 0;
+    int status = *script;
+    script += status != 0;
+    writes++;
+    if (status == 400)
+        gsi_buf_add_text(body, "{\"__type\":\"ValidationException\",\"message\":\"Item size has exceeded\"}");
+    else if (status == 403)
+        gsi_buf_add_text(body, "{\"__type\":\"AccessDeniedException\"}");
+    else
+        gsi_buf_add_text(body, status == 500 ? "{\"__type\":\"InternalServerError\"}" : "{}");
+    return status;
+}
+
+static bool put_as_it_is(void *user, const struct gsi_item *item, struct gsi_write *write,
+                         struct gsi_buf *rewritten)
+{
+    (void)user, (void)item, (void)write, (void)rewritten;
+    return true;
+}
+
+static void on_trouble(void *user, struct gsi_span item, const struct gsi_write_outcome *outcome)
+{
+    (void)user;
+    assert_true(gsi_span_is(item, "{\"pk\":{\"S\":\"a\"}}") || gsi_span_is(item, "{\"pk\":{\"S\":\"b\"}}"));
+    doubts += outcome->doubtful;
+}
+
+/* Copies two items until that ends or fails, or the service has seen `stop_at` writes. Returns the doubts. */
+static unsigned doubts_of(const int *statuses, unsigned stop_at)
+{
+    struct service service = {answer};
+    script = statuses;
+    writes = doubts = 0;
+    service_open(&service);
+    struct gsi_table table = {"t", {1, 1, {{"pk", GSI_TYPE_S}}}, .on_demand = true};
+    struct gsi_paced_table *paced =
+        gsi_paced_table_new(service.client, "t", &table, &(struct gsi_pace){0}, GSI_ROLE_OWN_TARGET);
+    paced->measured = true;
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
+    struct gsi_pump *pump = gsi_pump_new(&(struct gsi_pump_spec){
+        paced, paced, .skimmer = skimmer, .map = put_as_it_is, .on_trouble = on_trouble});
+    for (unsigned turns = 0; !gsi_pump_step(pump) && !gsi_task_failed(&service.task) && writes < stop_at;)
+        service_turn(&service, &turns);
+    gsi_pump_report_unanswered(pump);
+    gsi_pump_free(pump);
+    gsi_skimmer_free(skimmer);
+    gsi_paced_table_free(paced);
+    service_close(&service);
+    return doubts;
+}
+
+static void clear_answers_leave_no_doubt(void **state)
+{
+    (void)state;
+    assert_int_equal(doubts_of((int[]){200, 0}, 9), 0);
+    assert_int_equal(doubts_of((int[]){400, 200, 400, 0}, 9), 0);
+    assert_int_equal(doubts_of((int[]){403, 0}, 9), 0);
+}
+
+static void a_doubt_outlasts_whatever_follows(void **state)
+{
+    (void)state;
+    assert_int_equal(doubts_of((int[]){500, 200, 0}, 9), 2);
+    assert_int_equal(doubts_of((int[]){-1, 400, 200, 400, 0}, 9), 2);
+    assert_int_equal(doubts_of((int[]){500, 403, 0}, 9), 2);
+}
+
+static void a_stop_reports_what_is_in_flight_or_to_be_sent_again(void **state)
+{
+    (void)state;
+    assert_int_equal(doubts_of((int[]){0}, 1), 2);
+    assert_int_equal(doubts_of((int[]){500, 0}, 1), 2);
+    assert_int_equal(doubts_of((int[]){500, 400, 0}, 3), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(clear_answers_leave_no_doubt),
+        cmocka_unit_test(a_doubt_outlasts_whatever_follows),
+        cmocka_unit_test(a_stop_reports_what_is_in_flight_or_to_be_sent_again),
+    };
+    return cmocka_run_group_tests(tests, enter_home, leave_home);
+}
