@@ -32,6 +32,7 @@ static void choose_migration(void)
         &migrations[roll_weighted(weights, GSI_COUNT(weights))];
     bool rebuilds = migration->route == REBUILD;
     scenario.offline = rebuilds && chance(15);
+    scenario.fenced = rebuilds && chance(60);
     scenario.shares = chance(rebuilds ? 10 : 25) ? (int)roll(2, 3) : 0;
     scenario.adopts = migration->route == PLAIN_COPY || (rebuilds && chance(15));
     scenario.unverified = rebuilds && !scenario.offline && chance(8);
@@ -91,9 +92,10 @@ static void choose_habits(void)
 
 static void trace_choices(void)
 {
-    trace_line("scenario", "%s%s%s; %d items, %s stream, %s%s%s", scenario.migration->name,
-               scenario.offline ? ", offline" : "", scenario.adopts ? ", into a table that exists" : "",
-               scenario.items, scenario.owner_view ? scenario.owner_view : "no",
+    trace_line("scenario", "%s%s%s%s; %d items, %s stream, %s%s%s", scenario.migration->name,
+               scenario.fenced ? ", fenced" : "", scenario.offline ? ", offline" : "",
+               scenario.adopts ? ", into a table that exists" : "", scenario.items,
+               scenario.owner_view ? scenario.owner_view : "no",
                scenario.capacity ? "provisioned" : "on demand", scenario.source_ttl ? ", TTL" : "",
                scenario.target_ttl ? ", TTL on the target" : "");
     trace_line("scenario", "tables change in %s, are described as of %s ago, and are not found for %s",
@@ -136,7 +138,8 @@ const char *command_line(const struct command *command)
     gsi_buf_printf(&line, "%s " SOURCE "%s", verb_name(verb),
                    verb == VERIFY || verb == COPY ? " " TARGET : "");
     if (verb == APPLY)
-        gsi_buf_printf(&line, " %s%s", scenario.migration->options, scenario.offline ? " --offline" : "");
+        gsi_buf_printf(&line, " %s%s%s", scenario.migration->options, scenario.offline ? " --offline" : "",
+                       scenario.migration->route == REBUILD && !scenario.fenced ? " --no-fence" : "");
     if (scenario.unverified && (verb == APPLY || verb == CUTOVER))
         gsi_buf_printf(&line, " --verify %s", verb == APPLY ? "none" : "content");
     if (scenario.load_wcu && (verb == APPLY || verb == COPY))

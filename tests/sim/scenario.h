@@ -30,6 +30,7 @@ struct migration {
 struct scenario {
     const struct migration *migration;
     bool offline;
+    bool fenced;            /* a rebuild without --no-fence */
     int shares;             /* of --shard, or 0 */
     bool adopts;            /* the target exists beforehand */
     bool unverified;        /* apply leaves the comparison to cutover */

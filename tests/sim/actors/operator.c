@@ -13,6 +13,9 @@
 
 #define PATIENCE (20 * SECOND)
 
+/* A lead to withdraw a window, one to fence the target again, and one to set the next window. */
+#define LONGEST_LEADS (3 * (LONGEST_POLICY_LAG + MINUTE))
+
 enum { MOST_RUNS_AT_ONCE = 3, MOVES_AFTER_DONE = 3, FINISHING_COMMANDS = 16, FINISHING_TIME_LIMITS = 40 };
 
 static struct knowledge known = {.last = {{STATUS}, 0, "", "", "", ""}};
@@ -30,6 +33,7 @@ static struct {
     bool aborts; /* the aim is to be rid of the rebuild */
     int commands, time_limits;
     micros time_limit;
+    micros leads_over; /* until then, a run may do nothing but wait */
 } finishing;
 
 static void take_turn(void *subject, int64_t tag);
@@ -98,7 +102,8 @@ static void run(struct command command)
     if (command.follow || chance(overlap_percent))
         return;
     awaited = process;
-    schedule(PATIENCE, stop_waiting, process, 0);
+    schedule(scenario.fenced && chance(70) ? roll(PATIENCE, LONGEST_LEADS) : PATIENCE, stop_waiting, process,
+             0);
 }
 
 static void take_advice(void)
@@ -218,6 +223,12 @@ static bool can_compare(void)
     return can_run() && has_target();
 }
 
+/* copy refuses tables whose keys differ as a usage error. */
+static bool can_copy(void)
+{
+    return can_compare() && !scenario.migration->new_key;
+}
+
 static bool can_switch_early(void)
 {
     return has_target() && !known.done;
@@ -258,7 +269,7 @@ static struct move {
     {run_abort, rebuilds, 7, 5},
     {run_status, can_run, 1},
     {run_verify, can_compare, 4},
-    {run_copy, can_compare, 1},
+    {run_copy, can_copy, 1},
     {switch_early, can_switch_early, 3, 2},
     {start_or_stop_application, NULL, 2},
     {correct_items, NULL, 1},
@@ -294,6 +305,7 @@ static void end_faults(void)
     finishing.begun = true;
     finishing.aborts = scenario.migration->route == REBUILD && newest_process() && chance(15);
     finishing.time_limit = chance(10) ? roll(15, 40) * SECOND : 0;
+    finishing.leads_over = scenario.fenced ? now() + LONGEST_LEADS : 0;
     network_end_faults();
     runs_end_mishaps();
     habits.unprocessed_left = 0;
@@ -337,7 +349,7 @@ static void finish(void)
     }
     bool timed_out = finishing.commands && last->exit_status == EXIT_TIME_LIMIT;
     struct command command = choose_to_finish();
-    finishing.time_limits += timed_out;
+    finishing.time_limits += timed_out && now() > finishing.leads_over;
     finishing.commands += !timed_out;
     command.time_limit = finishing.time_limit;
     if (needs_writers_stopped(command) || command.verb == COPY || last->exit_status == EXIT_DATA)
