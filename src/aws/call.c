@@ -67,8 +67,12 @@ static void uncount(struct gsi_attempt *attempt)
 static void note_unanswered(struct gsi_attempt *attempt)
 {
     attempt->call->unanswered = true;
-    if (has_write_deadline(attempt) && gsi_op_info(attempt->retry.op)->traits & GSI_OP_ON_ITEMS)
-        attempt->task->unanswered_ms = gsi_task_now_ms(attempt->task);
+    struct gsi_task *task = attempt->task;
+    enum gsi_op op = attempt->retry.op;
+    if (has_write_deadline(attempt) && gsi_op_info(op)->traits & GSI_OP_ON_ITEMS)
+        task->unanswered_ms = gsi_task_now_ms(task);
+    if (op == GSI_OP_CREATE_TABLE || op == GSI_OP_UPDATE_TABLE || op == GSI_OP_DELETE_TABLE)
+        task->unanswered_change_ms = gsi_task_now_ms(task);
 }
 
 static void on_exchange_over(void *user)

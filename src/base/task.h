@@ -30,7 +30,8 @@ struct gsi_task {
     struct gsi_write_deadline *write_deadlines;
     bool halted;
     unsigned writes_in_flight;
-    uint64_t unanswered_ms; /* when a write of items was last left without an answer, or 0 */
+    uint64_t unanswered_ms;        /* when a write of items was last left without an answer, or 0 */
+    uint64_t unanswered_change_ms; /* the same for a change to a table */
 
     void *owner;
     void (*note)(void *owner, enum gsi_level level, const char *text); /* may be NULL */

@@ -18,7 +18,9 @@ static bool enter(struct gsi_run *run)
     if (!gsi_shares_enter(run))
         return false;
     gsi_copy_progress_load(&share->progress, gsi_run_document(run));
-    gsi_problem_list_load(&run->unwritten.rejected, share->progress.rejected);
+    /* Those of a share that is finished may have been corrected since. The job's last run looks again. */
+    if (!gsi_shares_finished(run))
+        gsi_problem_list_load(&run->unwritten.rejected, share->progress.rejected);
     return true;
 }
 

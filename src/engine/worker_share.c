@@ -8,18 +8,21 @@ enum { READ_AT_ONCE = 16, SHARES_MAX = 4096 };
 
 static const char POINTER_KIND[] = "shards";
 
-enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, ENTERED };
+enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, CONFIRMING, ENTERED };
 
 struct gsi_shares {
     enum stage stage;
     char *job_id;
     char *epoch;                /* tells this job's shares from those of an earlier one with the same id */
-    struct gsi_record *pointer; /* for status, as is the job */
-    struct gsi_record *job;
+    json_t *job_stage;          /* when the worker read it */
+    struct gsi_record *pointer; /* for status */
+    struct gsi_record *job;     /* read without its lease */
 
     struct gsi_record *reading[READ_AT_ONCE];
     json_t *listed; /* for a report's "shards", as far as they have been read */
     unsigned unfinished;
+    unsigned idle; /* shares that have been found so */
+    bool taken[READ_AT_ONCE];
 };
 
 static struct gsi_shares *shares_of(struct gsi_run *run)
@@ -40,6 +43,7 @@ void gsi_shares_free(struct gsi_shares *shares)
     gsi_record_free(shares->job);
     gsi_record_free(shares->pointer);
     json_decref(shares->listed);
+    json_decref(shares->job_stage);
     free(shares->job_id);
     free(shares->epoch);
     free(shares);
@@ -135,6 +139,20 @@ static void mark_prepared(struct gsi_run *run)
     gsi_record_save(run->record);
 }
 
+/* Until the worker held a lease, an abort could not see it. */
+static bool confirm_job(struct gsi_run *run)
+{
+    const struct gsi_shares *shares = run->shares;
+    if (!gsi_record_read(shares->job, false))
+        return false;
+    const json_t *job = gsi_record_document(shares->job);
+    return (gsi_json_is(job, "shards.epoch", shares->epoch) &&
+            (!shares->job_stage || json_equal(shares->job_stage, json_object_get(job, "stage")))) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the job was finished or called off just as this shard began. See where it stands with "
+                    "status");
+}
+
 bool gsi_shares_enter(struct gsi_run *run)
 {
     struct gsi_shares *shares = run->shares;
@@ -147,6 +165,7 @@ bool gsi_shares_enter(struct gsi_run *run)
     }
     if (shares->stage == RELEASING && gsi_record_release(run->record) && !gsi_task_failed(&run->task)) {
         shares->epoch = gsi_strdup(gsi_json_text(gsi_run_document(run), "shards.epoch"));
+        shares->job_stage = json_incref(json_object_get(gsi_run_document(run), "stage"));
         gsi_record_free(run->record);
         run->record = share_record(run->store, shares->job_id, run->request->share.index);
         shares->stage = ACQUIRING;
@@ -156,8 +175,11 @@ bool gsi_shares_enter(struct gsi_run *run)
         if (!gsi_json_is(state, "epoch", shares->epoch))
             json_object_clear(state);
         json_object_set_new(state, "epoch", json_string(shares->epoch));
-        shares->stage = ENTERED;
+        shares->job = gsi_record_new(run->store, shares->job_id);
+        shares->stage = CONFIRMING;
     }
+    if (shares->stage == CONFIRMING && confirm_job(run))
+        shares->stage = ENTERED;
     return shares->stage == ENTERED;
 }
 
@@ -246,6 +268,31 @@ bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run
                                                 "%u of this job's %u shards have not finished. Run each of "
                                                 "them with --shard I/%u, then this again",
                                                 run->shares->unfinished, count_in(job), count_in(job));
+}
+
+bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id)
+{
+    struct gsi_shares *shares = shares_of(run);
+    for (unsigned total = count_in(gsi_run_document(run)); shares->idle < total;) {
+        unsigned count = GSI_MIN(total - shares->idle, READ_AT_ONCE);
+        bool all_free = true;
+        for (unsigned i = 0; i < count && !gsi_task_failed(&run->task); i++) {
+            if (!shares->reading[i])
+                shares->reading[i] = share_record(run->store, job_id, shares->idle + i);
+            shares->taken[i] = shares->taken[i] || gsi_record_acquire(shares->reading[i], GSI_CONTEST_REFUSE);
+            all_free = shares->taken[i] && gsi_record_release(shares->reading[i]) && all_free;
+        }
+        if (!all_free || gsi_task_failed(&run->task))
+            return false;
+        for (unsigned i = 0; i < count; i++) {
+            gsi_record_free(shares->reading[i]);
+            shares->reading[i] = NULL;
+            shares->taken[i] = false;
+        }
+        shares->idle += count;
+    }
+    shares->idle = 0;
+    return true;
 }
 
 bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store)

@@ -45,6 +45,10 @@ bool gsi_shares_finish(struct gsi_run *run);
  * gets the document of each. */
 bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run, const json_t *document));
 
+/* For a run that holds the lease of the job with this id: fails with GSI_E_REFUSED if a worker is running. It
+ * returns true once. */
+bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id);
+
 /* For status: lists the shares of the latest split job on the run's table, if that is still open. */
 bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store);
 

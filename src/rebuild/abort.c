@@ -2,15 +2,16 @@
  * to it, and the source is still there. */
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "engine/worker_share.h"
+#include "rebuild/fences.h"
 #include "rebuild/handover.h"
+#include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
 #include "rebuild/watch.h"
-#include "rebuild/hooks.h"
-#include "rebuild/fences.h"
 
 struct undoing {
     struct gsi_rebuild rebuild;
@@ -48,7 +49,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     const char *target = state->target.name;
     return gsi_rebuild_state_allows(state, GSI_ON_ABORT_BEGUN) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s has been cut over to %s, which may hold writes that %s lacks. To go back with them, run revert %s",
+                    "%s has been cut over to %s, which may hold writes that %s lacks. To go back with them, "
+                    "run revert %s",
                     source, target, source, source);
 }
 
@@ -69,6 +71,18 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run, admit);
 }
 
+/* A worker that starts once the state says "aborting" does nothing, so this is asked again after that. */
+static bool await_workers(struct gsi_run *run)
+{
+    return gsi_shares_await_idle(run, gsi_record_id(run->record));
+}
+
+/* A table or a stream that an earlier run asked for may have yet to appear. */
+static bool is_setting_up(const struct gsi_run *run)
+{
+    return !gsi_state_of(run)->target.identity;
+}
+
 static bool has_status(const struct gsi_table *table, const char *status)
 {
     return gsi_json_is(table->description, "TableStatus", status);
@@ -77,9 +91,10 @@ static bool has_status(const struct gsi_table *table, const char *status)
 static bool find_tables(struct gsi_run *run)
 {
     struct undoing *undoing = undoing_of(run);
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    struct gsi_rebuild_state *state = gsi_state_of(run);
     if (!gsi_tables_describe(run, state->target.name, false))
         return false;
+    gsi_rebuild_state_doubt_creation(state, run->target.table);
     if (gsi_table_is_namesake(&state->source, run->source.table))
         return gsi_rebuild_refuse_namesake(run, state);
     undoing->has_source = gsi_table_is_tied(&state->source, run->source.table);
@@ -239,7 +254,8 @@ static bool keeps_fenced(const struct gsi_run *run)
 /* The target of a revert goes back into retirement. */
 static bool release_target(struct gsi_run *run)
 {
-    return gsi_fence_set(run, gsi_target_policy(run), gsi_state_of(run)->reverts ? GSI_FENCE_RETIRED : GSI_FENCE_NONE);
+    return gsi_fence_set(run, gsi_target_policy(run),
+                         gsi_state_of(run)->reverts ? GSI_FENCE_RETIRED : GSI_FENCE_NONE);
 }
 
 static bool finish(struct gsi_run *run)
@@ -259,9 +275,13 @@ static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", ask_consent},
     {"prepare", acquire},
+    {"prepare", await_workers, gsi_shares_prepared},
+    {"prepare", gsi_rebuild_await_late_changes, is_setting_up},
     {"prepare", find_tables},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
+    {"undo", await_workers, gsi_shares_prepared},
+    {"undo", gsi_rebuild_await_late_changes},
     {.flow = gsi_source_stream_off_flow},
     {"undo", restore_owners_stream, has_closed_owners_stream},
     {"undo", reopen_source, has_fenced_source},
@@ -270,6 +290,7 @@ static const struct gsi_phase flow[] = {
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},
     {"undo", release_target, keeps_fenced},
+    {"undo", gsi_rebuild_await_late_changes},
     {"undo", gsi_handover_free_target},
     {"undo", finish},
     {0},

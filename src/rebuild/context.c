@@ -30,23 +30,35 @@ void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms)
     gsi_rebuild_of(run)->earlier_writes_land_ms = gsi_task_now_ms(&run->task) + duration_ms;
 }
 
-static uint64_t writes_land_ms(const struct gsi_run *run)
+static uint64_t lands_ms(const struct gsi_run *run, bool with_table_changes)
 {
     const struct gsi_task *task = &run->task;
     uint64_t unanswered_ms =
-        task->halted && task->writes_in_flight ? gsi_task_now_ms(task) : task->unanswered_ms;
+        GSI_MAX(task->unanswered_ms, with_table_changes ? task->unanswered_change_ms : 0);
+    if (task->halted && task->writes_in_flight)
+        unanswered_ms = gsi_task_now_ms(task);
     uint64_t own_ms =
         unanswered_ms ? unanswered_ms + gsi_client_service(run->target.client)->late_write_ms : 0;
     return GSI_MAX(own_ms, gsi_rebuild_of(run)->earlier_writes_land_ms);
 }
 
-bool gsi_rebuild_await_late_writes(struct gsi_run *run)
+static bool await_landing(struct gsi_run *run, uint64_t at_ms)
 {
     uint64_t now_ms = gsi_task_now_ms(&run->task);
-    if (gsi_run_phase_begins(run) && writes_land_ms(run) > now_ms + WORTH_A_NOTE_MS)
-        gsi_task_note(&run->task, GSI_INFO, "waiting %u s, since a write that got no answer may still land",
-                      (unsigned)((writes_land_ms(run) - now_ms) / 1000));
-    return gsi_task_reached(&run->task, writes_land_ms(run));
+    if (gsi_run_phase_begins(run) && at_ms > now_ms + WORTH_A_NOTE_MS)
+        gsi_task_note(&run->task, GSI_INFO, "waiting %u s, since a request that got no answer may still land",
+                      (unsigned)((at_ms - now_ms) / 1000));
+    return gsi_task_reached(&run->task, at_ms);
+}
+
+bool gsi_rebuild_await_late_writes(struct gsi_run *run)
+{
+    return await_landing(run, lands_ms(run, false));
+}
+
+bool gsi_rebuild_await_late_changes(struct gsi_run *run)
+{
+    return await_landing(run, lands_ms(run, true));
 }
 
 /* Or an older version of an item, from the copy or from an earlier run, could land on top of the round's. */
@@ -120,9 +132,9 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
 
     uint64_t now_ms = gsi_task_now_ms(&run->task);
     state->running = !run->task.halted;
-    if (writes_land_ms(run) > now_ms)
+    if (lands_ms(run, true) > now_ms)
         state->writes_land_by_s = (int64_t)ceil(gsi_client_time(run->target.client) +
-                                                (double)(writes_land_ms(run) - now_ms) / 1000);
+                                                (double)(lands_ms(run, true) - now_ms) / 1000);
     if (rebuild->replication)
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
 

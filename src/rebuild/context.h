@@ -2,12 +2,12 @@
 #ifndef GSI_REBUILD_CONTEXT_H
 #define GSI_REBUILD_CONTEXT_H
 
+#include "net/process.h"
 #include "rebuild/lookup.h"
 #include "replicate/audit.h"
 #include "table/capacity.h"
-#include "table/scaling.h"
 #include "table/fence_probe.h"
-#include "net/process.h"
+#include "table/scaling.h"
 
 /* What a run has under way with the two tables' fences: see fences.h and window.h. */
 struct gsi_fences {
@@ -52,14 +52,15 @@ struct gsi_rebuild {
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;
 
-    enum gsi_replication_mode mode;  /* the replication's */
-    bool skips_history;              /* the target's stream was on before the watch that is about to begin */
-    bool watch_proved;               /* the watch was read to its end, and showed no foreign write */
-    bool stream_proved; /* the source's was read to its end */
+    enum gsi_replication_mode mode; /* the replication's */
+    bool skips_history;             /* the target's stream was on before the watch that is about to begin */
+    bool resumed_intent;            /* an earlier run may have asked for the stream that is being turned on */
+    bool watch_proved;              /* the watch was read to its end, and showed no foreign write */
+    bool stream_proved;             /* the source's was read to its end */
     bool compared_quiet; /* a whole comparison, made after the source went quiet, found no difference */
     uint64_t earlier_writes_land_ms; /* those of other runs */
     bool tolerates_source_gap;       /* the flow deals with one itself, so the machine does not start again */
-    uint64_t drain_ms; /* how long the last drain before a cutover's window took */
+    uint64_t drain_ms;               /* how long the last drain before a cutover's window took */
     uint64_t journal_revision;       /* of the save that the next writes wait for, or 0 */
 };
 
@@ -120,6 +121,8 @@ void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms);
 
 /* A step: waits until no write of any run that got no answer can still land. */
 bool gsi_rebuild_await_late_writes(struct gsi_run *run);
+/* The same, and no change to a table either: it could undo the next one. */
+bool gsi_rebuild_await_late_changes(struct gsi_run *run);
 
 /* A step: compares the tables, and reports the figures. Of `spec`, the route is filled in. */
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec);

@@ -1,5 +1,6 @@
 /* cutover: prepare all that can fail or take time, close the source, prove that the target has every change,
- * and hand over. Without fences, the source is closed by its writers stopping, which is checked to the end. */
+ * and hand over. Without fences, the source is closed by its writers stopping, which is checked to the end.
+ */
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
@@ -30,9 +31,15 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     if (!gsi_reopen_require(run, state, true))
         return false;
     if (state->stage == GSI_STAGE_DONE && run->request->switch_command)
-        gsi_task_note(&run->task, GSI_WARNING, "the cutover has been finished already, so --switch is not run");
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "the cutover has been finished already, so --switch is not run");
     if (state->stage == GSI_STAGE_DONE)
         return gsi_run_succeed(run);
+    if (state->kept_target)
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "this cutover was begun with --keep-target, so nothing proves that %s has every "
+                        "change. Finish it with --keep-target",
+                        state->target.name);
     return state->fences.token || !(gsi_window_interrupts(run->request) || run->request->close_stream) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "the rebuild of %s has no fences, which --switch, --at and --close-stream need. Stop the "
@@ -128,6 +135,7 @@ static const struct gsi_phase verify_flow[] = {
 static const struct gsi_phase prepare_flow[] = {
     {.flow = gsi_target_check_flow},
     {.flow = stopped_writers_flow, .applies = expects_stopped_writers},
+    {NULL, gsi_rebuild_await_late_changes, gsi_rebuild_is_unfenced},
     {NULL, gsi_proof_await_doubts, gsi_rebuild_is_unfenced},
     {NULL, gsi_catch_up_settle},
     {.flow = verify_flow, .applies = needs_verification},

@@ -5,9 +5,9 @@
 #include "engine/load_capacity.h"
 #include "engine/pointer.h"
 #include "engine/report.h"
-#include "rebuild/streams.h"
 #include "engine/tables.h"
 #include "rebuild/fences.h"
+#include "rebuild/streams.h"
 #include "rebuild/window.h"
 
 enum { OPENING_MS = 30000 };
@@ -55,8 +55,9 @@ static void read_settings_afresh(struct gsi_run *run)
     struct gsi_table source = *run->source.table;
     source.description = json_copy(source.description);
     if (rebuild->state.closed_view)
-        json_object_set_new(source.description, "StreamSpecification",
-                            json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", rebuild->state.closed_view));
+        json_object_set_new(
+            source.description, "StreamSpecification",
+            json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", rebuild->state.closed_view));
     else if (gsi_source_stream_is_ours(run))
         json_object_del(source.description, "StreamSpecification");
     gsi_settings_free(rebuild->settings);
@@ -84,10 +85,21 @@ static bool prepare_settings(struct gsi_run *run)
     return true;
 }
 
+static bool read_new_ttl(struct gsi_run *run)
+{
+    if (gsi_run_phase_begins(run)) {
+        run->route.target_ttl = NULL;
+        gsi_settings_free(run->target.settings);
+        run->target.settings = NULL;
+    }
+    return gsi_tables_read_ttl(run);
+}
+
 const struct gsi_phase gsi_handover_prepare_flow[] = {
     {"prepare target", gsi_handover_restore_capacity},
     {"prepare target", gsi_tables_confirm},
     {"prepare target", prepare_settings},
+    {"prepare target", read_new_ttl},
     {0},
 };
 
@@ -122,11 +134,13 @@ static bool carry_settings(struct gsi_run *run)
 /* With the source closed for good, going on is better than stopping, whatever the probes say. */
 static bool await_open_target(struct gsi_run *run)
 {
-    if (!gsi_fence_await_verdict(run, &run->target, GSI_PROBED_OPEN, gsi_state_of(run)->fences.lead_ms + OPENING_MS))
+    if (!gsi_fence_await_verdict(run, &run->target, GSI_PROBED_OPEN,
+                                 gsi_state_of(run)->fences.lead_ms + OPENING_MS))
         return false;
     if (gsi_fences_of(run)->verdict != GSI_PROBED_OPEN)
         gsi_report_finding(run, "warning", "target_not_open", NULL,
-                           "add-gsi's fence is gone from %s, but a probe does not show that it takes writes. Check its resource policy",
+                           "add-gsi's fence is gone from %s, but a probe does not show that it takes writes. "
+                           "Check its resource policy",
                            run->target.table->name);
     return true;
 }
@@ -146,7 +160,8 @@ static struct gsi_process *start_switch(struct gsi_run *run)
                          gsi_format("ADD_GSI_TARGET_ARN=%s", gsi_json_text(target->description, "TableArn")),
                          gsi_format("ADD_GSI_STREAM_ARN=%s", stream ? stream : ""),
                          NULL};
-    struct gsi_process *process = gsi_process_start_shell(&run->task, run->request->switch_command, variables);
+    struct gsi_process *process =
+        gsi_process_start_shell(&run->task, run->request->switch_command, variables);
     for (char **variable = variables; *variable; variable++)
         free(*variable);
     return process;
@@ -163,12 +178,14 @@ static bool run_switch(struct gsi_run *run)
     if (!rebuild->switch_command)
         rebuild->switch_command = start_switch(run);
     const struct gsi_process_result *result = gsi_process_poll(rebuild->switch_command);
-    return result && (!result->failure[0] ||
-                      gsi_fail(&run->task.error, GSI_E_SERVICE,
-                               "the --switch command %s. %s has every write and is open; %s refuses writes, so the "
-                               "application cannot write until it moves. The same command runs the switch again. If you "
-                               "move the application by hand, finish with cutover alone",
-                               result->failure, run->target.table->name, gsi_run_table_name(run)));
+    return result &&
+           (!result->failure[0] ||
+            gsi_fail(
+                &run->task.error, GSI_E_SERVICE,
+                "the --switch command %s. %s has every write and is open; %s refuses writes, so the "
+                "application cannot write until it moves. The same command runs the switch again. If you "
+                "move the application by hand, finish with cutover alone",
+                result->failure, run->target.table->name, gsi_run_table_name(run)));
 }
 
 static bool report_pause(struct gsi_run *run)
@@ -176,7 +193,9 @@ static bool report_pause(struct gsi_run *run)
     int64_t falls_s = gsi_state_of(run)->fences.window.falls_s;
     double seconds = gsi_client_time(run->source.client) - (double)falls_s;
     if (!gsi_state_of(run)->kept_target)
-        gsi_report_set(run, "pause", json_pack("{s:o,s:f}", "began", gsi_json_time(falls_s), "seconds", round(fmax(seconds, 0) * 100) / 100));
+        gsi_report_set(run, "pause",
+                       json_pack("{s:o,s:f}", "began", gsi_json_time(falls_s), "seconds",
+                                 round(fmax(seconds, 0) * 100) / 100));
     return true;
 }
 
@@ -190,6 +209,12 @@ static const struct gsi_phase switch_flow[] = {
     {NULL, report_pause},
     {0},
 };
+
+/* A window was set with nothing left to land, and the application is waiting. */
+static bool has_no_window(const struct gsi_run *run)
+{
+    return !gsi_window_is_held(run);
+}
 
 static bool reverts(const struct gsi_run *run)
 {
@@ -218,7 +243,8 @@ static bool list_what_is_left(struct gsi_run *run)
     const char *target = run->target.table->name;
     json_t *todo = json_array();
     if (!run->request->switch_command)
-        json_array_append_new(todo, gsi_json_format("Point the application at %s, and start its writers.", target));
+        json_array_append_new(todo,
+                              gsi_json_format("Point the application at %s, and start its writers.", target));
     json_array_append_new(
         todo, gsi_json_format("Allow %s and its indexes in IAM policies that name %s.", target, source));
     if (run->source.table && gsi_table_stream_arn(run->source.table))
@@ -239,8 +265,10 @@ static bool list_what_is_left(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_handover_flow[] = {
+    {NULL, gsi_rebuild_await_late_changes, has_no_window},
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
+    {NULL, gsi_rebuild_await_late_changes, has_no_window},
     {"hand over", gsi_handover_restore_capacity},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {"hand over", carry_settings},

@@ -2,9 +2,9 @@
 #include "engine/report.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
+#include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
-#include "rebuild/hooks.h"
 
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
@@ -78,16 +78,11 @@ static bool list_changes(struct gsi_run *run)
 }
 
 static const struct gsi_phase flow[] = {
-    {"prepare", peek},
-    {"prepare", ask_consent},
-    {"prepare", acquire},
-    {"prepare", gsi_reopen_target},
-    {"prepare", drop_old_proof},
-    {"drain", read_changes, can_read_changes},
-    {"drain", list_changes, is_open},
-    {"hand over", gsi_handover_begin_unproved},
-    {.flow = gsi_handover_flow},
-    {0},
+    {"prepare", peek},           {"prepare", ask_consent},
+    {"prepare", acquire},        {"prepare", gsi_reopen_target},
+    {"prepare", drop_old_proof}, {"drain", read_changes, can_read_changes},
+    {"drain", list_changes},     {"hand over", gsi_handover_begin_unproved},
+    {.flow = gsi_handover_flow}, {0},
 };
 
 const struct gsi_machine gsi_keep_target_machine =

@@ -49,8 +49,6 @@ static bool compares(const struct gsi_run *run)
 
 static bool compare(struct gsi_run *run)
 {
-    /* The hand-over that follows gives the target the source's TTL, and no stream brings its deletions. */
-    run->route.target_ttl = run->route.target_ttl ? run->route.target_ttl : run->route.source_ttl;
     return gsi_rebuild_compare(run,
                                (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, true),
                                                           .saved = &gsi_state_of(run)->comparison,

@@ -33,15 +33,18 @@ bool gsi_pause_ask_consent(struct gsi_run *run)
     if (gsi_rebuild_is_cut_over(state))
         return gsi_run_consent(run, "Finish the cutover from %s to %s?", source, target);
     if (gsi_window_interrupts(run->request))
-        return gsi_run_consent(run,
-                               "Should this fail or be killed, writes may be refused for up to %s. Close %s to the "
-                               "running application%s, so that %s can replace it?",
-                               gsi_duration_text(gsi_window_max_pause_s(run->request, state) + 2 * lead_s).text, source, stream, target);
+        return gsi_run_consent(
+            run,
+            "Should this fail or be killed, writes may be refused for up to %s. Close %s to the "
+            "running application%s, so that %s can replace it?",
+            gsi_duration_text(gsi_window_max_pause_s(run->request, state) + 2 * lead_s).text, source, stream,
+            target);
     if (lead_s > 0)
-        return gsi_run_consent(run,
-                               "The fences take %s to be enforced; with --at or --switch the application can run "
-                               "meanwhile. Have all writers stopped, so that add-gsi can close %s%s, and %s replace it?",
-                               gsi_duration_text(lead_s).text, source, stream, target);
+        return gsi_run_consent(
+            run,
+            "The fences take %s to be enforced; with --at or --switch the application can run "
+            "meanwhile. Have all writers stopped, so that add-gsi can close %s%s, and %s replace it?",
+            gsi_duration_text(lead_s).text, source, stream, target);
     return gsi_run_consent(run, "Have all writers of %s stopped, so that %s can replace it?", source, target);
 }
 
@@ -56,18 +59,22 @@ static double comparison_s(const struct gsi_run *run)
     const struct gsi_paced_table *source = run->route.source, *target = run->route.target;
     double items = fmax(source->items, gsi_json_number(gsi_state_of(run)->verification, "source_items"));
     double item_bytes = source->items > 0 ? source->bytes / source->items : GSI_PAUSE_USUAL_ITEM_BYTES;
-    return gsi_pause_comparison_s(items, items * item_bytes, fmin(gsi_pacer_rate(&source->reads), gsi_pacer_rate(&target->reads)));
+    return gsi_pause_comparison_s(items, items * item_bytes,
+                                  fmin(gsi_pacer_rate(&source->reads), gsi_pacer_rate(&target->reads)));
 }
 
 static double forecast_s(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return gsi_pause_forecast_s(&(struct gsi_pause_basis){
-        .service = gsi_client_service(run->source.client),
-        .round_trip_s = (double)GSI_MAX(gsi_client_round_trip_us(run->source.client), gsi_client_round_trip_us(run->target.client)) / 1e6,
-        .shards = (double)gsi_stream_position_shards(state->stream.position),
-        .carries_stream = !state->stream.own,
-        .comparison_s = compares(run) ? comparison_s(run) : 0}) + (double)gsi_rebuild_of(run)->drain_ms / 1000;
+               .service = gsi_client_service(run->source.client),
+               .round_trip_s = (double)GSI_MAX(gsi_client_round_trip_us(run->source.client),
+                                               gsi_client_round_trip_us(run->target.client)) /
+                               1e6,
+               .shards = (double)gsi_stream_position_shards(state->stream.position),
+               .carries_stream = !state->stream.own,
+               .comparison_s = compares(run) ? comparison_s(run) : 0}) +
+           (double)gsi_rebuild_of(run)->drain_ms / 1000;
 }
 
 static bool check_forecast(struct gsi_run *run)
@@ -75,25 +82,30 @@ static bool check_forecast(struct gsi_run *run)
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     double pause_s = forecast_s(run), most_s = gsi_window_max_pause_s(run->request, state);
     if (gsi_window_interrupts(run->request) && pause_s > most_s)
-        return gsi_fail(&run->task.error, GSI_E_REFUSED, "writes would pause for about %s, and --max-pause is %s. %s",
-                        gsi_duration_text(pause_s).text, gsi_duration_text(most_s).text,
-                        compares(run) ? "The table's own stream stays on, so the proof is a whole comparison. Add "
-                                        "--close-stream to prove by turning that stream off, or raise --max-pause"
-                                      : "Raise --max-pause, or give catch-up more with --max-rcu and --max-wcu");
-    double needed_s = fmax(gsi_window_notice_s(state) + 1, (double)gsi_window_requested_s(run) - now_s(run)) + pause_s + STOPPING_S;
+        return gsi_fail(
+            &run->task.error, GSI_E_REFUSED, "writes would pause for about %s, and --max-pause is %s. %s",
+            gsi_duration_text(pause_s).text, gsi_duration_text(most_s).text,
+            compares(run) ? "The table's own stream stays on, so the proof is a whole comparison. Add "
+                            "--close-stream to prove by turning that stream off, or raise --max-pause"
+                          : "Raise --max-pause, or give catch-up more with --max-rcu and --max-wcu");
+    double needed_s = fmax(gsi_window_notice_s(state) + 1, (double)gsi_window_requested_s(run) - now_s(run)) +
+                      pause_s + STOPPING_S;
     double left_s = ((double)run->control.stop_ms - (double)gsi_task_now_ms(&run->task)) / 1000;
-    return needed_s <= left_s ||
-           gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "from setting its fences to the end of the pause, this cutover takes about %s, which is more than "
-                    "--time-limit leaves. Raise that, or catch up with sync first",
-                    gsi_duration_text(needed_s).text);
+    return needed_s <= left_s || gsi_fail(&run->task.error, GSI_E_REFUSED,
+                                          "from setting its fences to the end of the pause, this cutover "
+                                          "takes about %s, which is more than "
+                                          "--time-limit leaves. Raise that, or catch up with sync first",
+                                          gsi_duration_text(needed_s).text);
 }
 
 bool gsi_pause_check(struct gsi_run *run)
 {
     int64_t at_s = run->request->at.epoch_s;
-    return (!at_s || (double)at_s >= now_s(run) - (double)(gsi_task_now_ms(&run->task) - run->control.began_ms) / 1000 ||
-            gsi_fail(&run->task.error, GSI_E_REFUSED, "the time given with --at has passed. Give a later one, such as +10m")) &&
+    return (!at_s ||
+            (double)at_s >=
+                now_s(run) - (double)(gsi_task_now_ms(&run->task) - run->control.began_ms) / 1000 ||
+            gsi_fail(&run->task.error, GSI_E_REFUSED,
+                     "the time given with --at has passed. Give a later one, such as +10m")) &&
            check_forecast(run);
 }
 
@@ -138,7 +150,7 @@ static const struct gsi_phase lag_flow[] = {
 
 const struct gsi_phase gsi_pause_approach_flow[] = {
     {.flow = wait_flow, .applies = is_early},
-    {"catch up", gsi_rebuild_await_late_writes},
+    {"catch up", gsi_rebuild_await_late_changes},
     {.flow = lag_flow},
     {NULL, gsi_require_all_written},
     {NULL, check_forecast},
@@ -148,15 +160,19 @@ const struct gsi_phase gsi_pause_approach_flow[] = {
 bool gsi_pause_refuse_busy(struct gsi_run *run)
 {
     const char *source = run->source.table->name;
-    gsi_report_finding(run, "error", "still_written", gsi_replication_late_changes(gsi_rebuild_of(run)->replication),
+    gsi_report_finding(run, "error", "still_written",
+                       gsi_replication_late_changes(gsi_rebuild_of(run)->replication),
                        "these keys of %s were written during the cutover", source);
     if (gsi_window_is_held(run))
-        return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "%s is still being written to, although its fence has fallen. Find that writer and stop it", source);
+        return gsi_fail(
+            &run->task.error, GSI_E_REFUSED,
+            "%s is still being written to, although its fence has fallen. Find that writer and stop it",
+            source);
     return gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s is still being written to. %s; until then, sync --follow keeps %s current", source,
-                    gsi_rebuild_is_fenced(run) ? "Add --switch or --at to fence its writers out, or stop them and run this again"
-                                               : "Stop its writers and run this again",
+                    gsi_rebuild_is_fenced(run)
+                        ? "Add --switch or --at to fence its writers out, or stop them and run this again"
+                        : "Stop its writers and run this again",
                     run->target.table->name);
 }
 
@@ -172,7 +188,8 @@ static bool await_quiet(struct gsi_run *run)
     double last_s = fmax(closed_s, gsi_replication_last_change_s(gsi_rebuild_of(run)->replication));
     if (last_s > closed_s + STILL_WRITTEN_S)
         return gsi_pause_refuse_busy(run);
-    return gsi_service_time_reached(run, last_s + (double)gsi_client_service(run->source.client)->fence_edge_ms / 1000) ||
+    return gsi_service_time_reached(
+               run, last_s + (double)gsi_client_service(run->source.client)->fence_edge_ms / 1000) ||
            (gsi_run_pause(run, DRAIN_EVERY_MS) && gsi_run_repeat_flow(run));
 }
 

@@ -7,13 +7,13 @@
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/fences.h"
+#include "rebuild/first_fence.h"
 #include "rebuild/reopen.h"
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
-#include "schema/wire.h"
-#include "rebuild/first_fence.h"
-#include "rebuild/fences.h"
 #include "rebuild/window.h"
+#include "schema/wire.h"
 
 static bool is_fresh(const struct gsi_run *run)
 {
@@ -54,6 +54,7 @@ static bool lacks_target(const struct gsi_run *run)
 
 static bool await_target(struct gsi_run *run)
 {
+    gsi_rebuild_state_doubt_creation(gsi_state_of(run), run->target.table);
     return gsi_control_await_active(run->target.control, &run->target.table);
 }
 
@@ -67,7 +68,8 @@ static bool record_plan(struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) && gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
+    if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) &&
+        gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
         state->fingerprint = gsi_strdup(plan->fingerprint);
         state->command = gsi_request_command_line(run->request, GSI_COMMAND_APPLY, run->request->table, NULL);
         gsi_text_make_valid(state->command);
@@ -90,6 +92,7 @@ static bool claim_target(struct gsi_run *run)
 static bool create_target(struct gsi_run *run)
 {
     gsi_state_of(run)->created_target = true;
+    gsi_state_of(run)->creating_s = (int64_t)gsi_client_time(run->target.client);
     if (!gsi_run_save(run))
         return false;
     json_t *request = gsi_wire_create_table(run->plan->result);
@@ -99,7 +102,8 @@ static bool create_target(struct gsi_run *run)
     gsi_first_fence_advise(run);
     json_decref(request);
     /* A table of that name is then someone else's, which abort must not delete. */
-    if (gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
+    if (created ? !gsi_control_may_have_changed(run->target.control)
+                : gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
         gsi_state_of(run)->created_target = false;
     return created;
 }
@@ -158,15 +162,20 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {0},
 };
 
+static bool holds_lease(const struct gsi_run *run)
+{
+    return !(gsi_run_is_worker(run) && gsi_shares_prepared(run));
+}
+
 /* Workers leave the stream to the run that follows them. */
 static bool follows_stream(const struct gsi_run *run)
 {
-    return gsi_rebuild_is_live(run) && !(gsi_run_is_worker(run) && gsi_shares_prepared(run));
+    return gsi_rebuild_is_live(run) && holds_lease(run);
 }
 
 static bool inspects_fences(const struct gsi_run *run)
 {
-    return gsi_rebuild_is_fenced(run) && !gsi_run_is_worker(run);
+    return gsi_rebuild_is_fenced(run) && holds_lease(run);
 }
 
 const struct gsi_phase gsi_resume_flow[] = {
@@ -175,6 +184,6 @@ const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_target_refuse_foreign},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},
-    {NULL, gsi_run_save},
+    {NULL, gsi_run_save, holds_lease},
     {0},
 };

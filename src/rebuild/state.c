@@ -51,7 +51,8 @@ static enum gsi_stage stage_before(const struct gsi_rebuild_state *state)
         return state->live ? GSI_STAGE_IN_SYNC : GSI_STAGE_VERIFYING;
     if (!state->target.identity)
         return GSI_STAGE_CREATING;
-    return state->reverts || (state->copy.rejected && !state->copy.position) ? GSI_STAGE_VERIFYING : GSI_STAGE_COPYING;
+    return state->reverts || (state->copy.rejected && !state->copy.position) ? GSI_STAGE_VERIFYING
+                                                                             : GSI_STAGE_COPYING;
 }
 
 bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event)
@@ -200,6 +201,13 @@ const char *gsi_stage_name(enum gsi_stage stage)
     static const char *const names[GSI_STAGE_COUNT] = {
         "none", "creating", "copying", "verifying", "in_sync", "cutting_over", "done", "aborting", "aborted"};
     return names[stage];
+}
+
+void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target)
+{
+    if (target && !state->target.identity && state->creating_s &&
+        gsi_json_integer(target->description, "CreationDateTime") > state->creating_s + GSI_INTENT_LIFE_S)
+        state->created_target = false;
 }
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table)

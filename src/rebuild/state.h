@@ -38,7 +38,7 @@ enum gsi_rebuild_event {
     /* These change only the evidence. */
     GSI_ON_SOURCE_GAP,       /* the source's stream has missed changes */
     GSI_ON_ITEMS_SKIPPED,    /* the target could not take some, and the stream will not bring them again */
-    GSI_ON_TARGET_GAP,        /* the target has stood unguarded */
+    GSI_ON_TARGET_GAP,       /* the target has stood unguarded */
     GSI_ON_FOREIGN_WRITES,   /* someone else has written to the target */
     GSI_ON_OVERWRITE,        /* the user gives up whatever others have written there */
     GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
@@ -97,12 +97,13 @@ struct gsi_rebuild_state {
     bool live;
     bool promised_offline; /* by --offline, not by a service without streams */
     bool new_key;
-    bool reverts; /* the target is the table that the source once replaced */
+    bool reverts;       /* the target is the table that the source once replaced */
     json_t *derivation; /* see gsi_rebuild_state_route */
 
     struct gsi_tied_table source;
     struct gsi_tied_table target;
     bool created_target;
+    int64_t creating_s;  /* when a run was last trying to, or 0 */
     bool target_is_gone; /* deleted or replaced; found out by each run, and not saved */
 
     /* Evidence. */
@@ -169,6 +170,12 @@ static inline enum gsi_role gsi_rebuild_target_role(const struct gsi_rebuild_sta
     return state && state->created_target && !gsi_rebuild_is_cut_over(state) ? GSI_ROLE_OWN_TARGET
                                                                              : GSI_ROLE_TARGET;
 }
+
+/* How long after a run last meant to make a change the change may still be that run's. */
+enum { GSI_INTENT_LIFE_S = 120 };
+
+/* For a target that is not tied yet: one that was made after add-gsi had stopped trying is someone else's. */
+void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, has that name in another account or Region. */

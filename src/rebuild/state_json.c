@@ -76,7 +76,8 @@ static struct gsi_fence_state load_fences(const json_t *saved)
                                     .lead_ms = (uint64_t)gsi_json_integer(saved, "lead_ms"),
                                     .source = load_revision(json_object_get(saved, "source")),
                                     .target = load_revision(json_object_get(saved, "target")),
-                                    .window = {gsi_json_integer(saved, "falls_at"), gsi_json_integer(saved, "enforced_at"),
+                                    .window = {gsi_json_integer(saved, "falls_at"),
+                                               gsi_json_integer(saved, "enforced_at"),
                                                gsi_json_integer(saved, "lapses_at")}};
 }
 
@@ -112,6 +113,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .source = load_table(json_object_get(document, "source")),
         .target = load_table(json_object_get(document, "target")),
         .created_target = gsi_json_flag(document, "target.created"),
+        .creating_s = gsi_json_integer(document, "target.creating_at"),
         .has_every_change = !gsi_json_flag(document, "gap") && !gsi_json_flag(document, "unsure") &&
                             !gsi_json_flag(document, "doubts"),
         .target_evidence = load_evidence(document),
@@ -153,10 +155,11 @@ static json_t *save_fences(const struct gsi_fence_state *fences)
 {
     if (!fences->token)
         return NULL;
-    return json_pack("{s:s,s:I,s:o,s:o,s:I,s:I,s:I}", "token", fences->token, "lead_ms", (json_int_t)fences->lead_ms,
-                     "source", save_revision(&fences->source), "target", save_revision(&fences->target),
-                     "falls_at", (json_int_t)fences->window.falls_s, "enforced_at",
-                     (json_int_t)fences->window.enforced_s, "lapses_at", (json_int_t)fences->window.lapses_s);
+    return json_pack("{s:s,s:I,s:o,s:o,s:I,s:I,s:I}", "token", fences->token, "lead_ms",
+                     (json_int_t)fences->lead_ms, "source", save_revision(&fences->source), "target",
+                     save_revision(&fences->target), "falls_at", (json_int_t)fences->window.falls_s,
+                     "enforced_at", (json_int_t)fences->window.enforced_s, "lapses_at",
+                     (json_int_t)fences->window.lapses_s);
 }
 
 void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document)
@@ -167,9 +170,10 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:s,s:s*,s:s*,s:b,s:b,s:b,s:O*}", "stage", gsi_stage_name(state->stage), "fingerprint",
                   state->fingerprint, "command", state->command, "live", state->live, "promised_offline",
                   state->promised_offline, "new_key", state->new_key, "derive", state->derivation),
-        json_pack("{s:{s:s*,s:s*},s:{s:s*,s:s*,s:b}}", "source", "name", state->source.name, "identity",
+        json_pack("{s:{s:s*,s:s*},s:{s:s*,s:s*,s:b,s:I}}", "source", "name", state->source.name, "identity",
                   state->source.identity, "target", "name", state->target.name, "identity",
-                  state->target.identity, "created", state->created_target),
+                  state->target.identity, "created", state->created_target, "creating_at",
+                  (json_int_t)state->creating_s),
         json_pack("{s:b,s:b,s:O*,s:b,s:O*,s:b,s:b}", "gap", !state->has_every_change || state->skipped_items,
                   "ours", gsi_rebuild_target_is_ours(state), "foreign", state->foreign_writes, "unproved",
                   !state->compared, "verification", state->verification, "differed", state->differed, "kept",

@@ -73,10 +73,13 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
 
 static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    json_t *falls = gsi_json_time(state->fences.window.falls_s), *lapses = gsi_json_time(state->fences.window.lapses_s);
+    json_t *falls = gsi_json_time(state->fences.window.falls_s),
+           *lapses = gsi_json_time(state->fences.window.lapses_s);
     gsi_report_state(run, gsi_stage_name(state->stage),
-                     "A cutover to %s has been begun: %s refuses writes from %s until %s, or for good once that is committed.",
-                     state->target.name, state->source.name, json_string_value(falls), json_string_value(lapses));
+                     "A cutover to %s has been begun: %s refuses writes from %s until %s, or for good once "
+                     "that is committed.",
+                     state->target.name, state->source.name, json_string_value(falls),
+                     json_string_value(lapses));
     json_decref(falls);
     json_decref(lapses);
 }
@@ -92,8 +95,14 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
     } else if (state->stage == GSI_STAGE_ABORTING) {
         gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);
+    } else if (state->kept_target) {
+        gsi_report_state(run, stage, "The cutover from %s to %s, keeping that as it is, is not finished.",
+                         source, target);
+        set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
     } else if (state->stage == GSI_STAGE_CUTTING_OVER && state->fences.token) {
-        gsi_report_state(run, stage, "%s is closed to writes and %s is open, but the cutover is not finished.", source, target);
+        gsi_report_state(run, stage,
+                         "%s is closed to writes and %s is open, but the cutover is not finished.", source,
+                         target);
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
         gsi_report_state(
@@ -112,9 +121,10 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         bool whole = state->has_every_change && !state->skipped_items;
         gsi_report_state(
             run, stage,
-            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; %s.",
-            target, source, whole ? "" : ", but for what a comparison has yet to find",
-            state->fences.token ? "cutover --switch moves the running application" : "stop the writers, then cut over");
+            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; %s.", target,
+            source, whole ? "" : ", but for what a comparison has yet to find",
+            state->fences.token ? "cutover --switch moves the running application"
+                                : "stop the writers, then cut over");
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else {
         gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,

@@ -2,10 +2,7 @@
 
 #include <time.h>
 
-enum {
-    OWNER_POLL_MS = 1000,
-    INTENT_LIFE_S = 120, /* for the request to land, and for clocks that differ */
-};
+enum { OWNER_POLL_MS = 1000 };
 
 static int64_t now_s(const struct gsi_table_handle *handle)
 {
@@ -27,12 +24,16 @@ static bool is_intended(const struct gsi_stream_state *stream, const struct gsi_
 {
     const char *view = gsi_table_stream_view(table);
     return view && stream->intended_view && strcmp(stream->intended_view, view) == 0 &&
-           (!stream->intended_s || turned_on_s(table) <= stream->intended_s + INTENT_LIFE_S);
+           (!stream->intended_s || turned_on_s(table) <= stream->intended_s + GSI_INTENT_LIFE_S);
 }
 
 static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct gsi_stream_state *stream,
                     const char *view)
 {
+    if (gsi_run_phase_begins(run))
+        gsi_rebuild_of(run)->resumed_intent =
+            stream->intended_view &&
+            (is_intended(stream, handle->table) || now_s(handle) <= stream->intended_s + GSI_INTENT_LIFE_S);
     if (gsi_run_phase_begins(run) && !is_intended(stream, handle->table)) {
         gsi_stream_state_free(stream);
         stream->intended_view = gsi_table_stream_arn(handle->table) ? NULL : gsi_strdup(view);
@@ -47,7 +48,8 @@ static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct
             gsi_stream_state_free(stream);
         return false;
     }
-    bool own = is_intended(stream, handle->table);
+    bool own = is_intended(stream, handle->table) &&
+               (gsi_rebuild_of(run)->resumed_intent || gsi_control_may_have_changed(handle->control));
     gsi_stream_state_free(stream);
     *stream = (struct gsi_stream_state){.arn = gsi_strdup(gsi_table_stream_arn(handle->table)), .own = own};
     return true;

@@ -56,10 +56,16 @@ bool gsi_table_check_own(const struct gsi_table *table, const char *action, stru
 {
     struct gsi_span account = gsi_arn_field(gsi_table_address(table), GSI_ARN_ACCOUNT);
     return !table->in_other_account ||
-           gsi_fail(error, GSI_E_REFUSED,
-                    "%s is in account %.*s, and these credentials are another account's. To %s, use credentials "
-                    "of that account, such as a --profile that assumes a role there",
-                    table->name, (int)account.size, account.data, action);
+           gsi_fail(
+               error, GSI_E_REFUSED,
+               "%s is in account %.*s, and these credentials are another account's. To %s, use credentials "
+               "of that account, such as a --profile that assumes a role there",
+               table->name, (int)account.size, account.data, action);
+}
+
+bool gsi_control_may_have_changed(const struct gsi_control *control)
+{
+    return control->may_have_changed;
 }
 
 bool gsi_control_was_refused(const struct gsi_control *control)

@@ -10,7 +10,8 @@
 
 struct gsi_control;
 
-/* Copies `name`. If that is an ARN, the first description also finds out whether the account is the caller's. */
+/* Copies `name`. If that is an ARN, the first description also finds out whether the account is the caller's.
+ */
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name);
 void gsi_control_free(struct gsi_control *control);
 
@@ -30,6 +31,10 @@ bool gsi_control_create(struct gsi_control *control, const json_t *request, stru
 /* After a step has failed: whether the service refused its request, which therefore changed nothing. */
 bool gsi_control_was_refused(const struct gsi_control *control);
 
+/* After a step has ended well: whether a request of its own may be why. If not, someone else made the change.
+ */
+bool gsi_control_may_have_changed(const struct gsi_control *control);
+
 /* Waits until the table is gone. */
 bool gsi_control_delete(struct gsi_control *control);
 
@@ -43,10 +48,11 @@ bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 /* Fails with GSI_E_REFUSED for a table in another account. `action` is such as "rebuild it". */
 bool gsi_table_check_own(const struct gsi_table *table, const char *action, struct gsi_error *error);
 
-/* Makes one change of capacity toward `wanted`, if it differs, and waits until that is in force. A refusal goes
- * to `refusal` and ends the step; if that is NULL, it fails the task. */
+/* Makes one change of capacity toward `wanted`, if it differs, and waits until that is in force. A refusal
+ * goes to `refusal` and ends the step; if that is NULL, it fails the task. */
 bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_change change,
-                              const struct gsi_table *wanted, struct gsi_table **table, struct gsi_error *refusal);
+                              const struct gsi_table *wanted, struct gsi_table **table,
+                              struct gsi_error *refusal);
 
 /* Whether warm throughput is being raised, on the table or on a GSI. */
 bool gsi_table_is_warming(const struct gsi_table *table);

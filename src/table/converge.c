@@ -61,8 +61,8 @@ static bool call_describe(struct gsi_control *control, const char *name)
     return gsi_call_poll(&control->describe);
 }
 
-/* A bare name always means the caller's own account. So an ARN is the caller's only if its bare name describes
- * the same table. A denial shows that it is not, since the ARN was just allowed. */
+/* A bare name always means the caller's own account. So an ARN is the caller's only if its bare name
+ * describes the same table. A denial shows that it is not, since the ARN was just allowed. */
 static bool find_owner(struct gsi_control *control)
 {
     struct gsi_call *call = &control->describe;
@@ -74,7 +74,8 @@ static bool find_owner(struct gsi_control *control)
     if (!gsi_error_is(&call->error, "ResourceNotFoundException") && !gsi_refusal_is_denial(&call->error) &&
         !gsi_call_ok(call))
         return false;
-    bool same = !call->error.code && gsi_json_is(call->json, "Table.TableArn", gsi_json_text(table->description, "TableArn"));
+    bool same = !call->error.code &&
+                gsi_json_is(call->json, "Table.TableArn", gsi_json_text(table->description, "TableArn"));
     control->owner = same ? GSI_OWNER_CALLER : GSI_OWNER_OTHER;
     return true;
 }
@@ -89,7 +90,8 @@ static bool read_description(struct gsi_control *control)
         return true;
     if (!gsi_call_ok(call))
         return false;
-    control->described = gsi_table_from_description(json_object_get(call->json, "Table"), &control->task->error);
+    control->described =
+        gsi_table_from_description(json_object_get(call->json, "Table"), &control->task->error);
     if (control->described)
         return true;
     control->task->error.code = GSI_E_NETWORK;
@@ -222,6 +224,8 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
 
 static bool finish(struct gsi_control *control)
 {
+    control->may_have_changed =
+        control->progress.accepted_ms || control->progress.unanswered || control->update.busy;
     gsi_table_free(control->described);
     control->described = NULL;
     gsi_call_free(&control->describe);

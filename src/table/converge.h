@@ -32,8 +32,9 @@ struct gsi_control {
     struct gsi_call update;
     enum { GSI_OWNER_UNKNOWN, GSI_OWNER_CALLER, GSI_OWNER_OTHER } owner; /* the table's account */
     struct gsi_table *described; /* waits here while the owner is being found out */
-    const void *wanted; /* gsi_converge's argument, for the functions of the change */
+    const void *wanted;          /* gsi_converge's argument, for the functions of the change */
     struct gsi_converge_progress progress;
+    bool may_have_changed;    /* by the last step that ended */
     uint64_t stream_since_ms; /* since when a stream that is on has been awaited, or 0 */
     uint64_t stream_describe_ms;
 };
