@@ -4,6 +4,7 @@
 #include "commands/pair.h"
 #include "commands/signed_items.h"
 #include "engine/item_report.h"
+#include "engine/late_writes.h"
 #include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/share_copy.h"
@@ -87,6 +88,8 @@ static void checkpoint(struct gsi_run *run)
         json_object_update_new(
             saved, json_pack("{s:s,s:b,s:b}", "stage", copy->stage == COPYING ? "copying" : "verifying",
                              "conditional", !copy->replaces, "was_empty", copy->was_empty));
+    if (copy->stage != FRESH)
+        gsi_late_writes_save(gsi_late_writes_now(run), saved);
     if (copy->stage != FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }
@@ -100,6 +103,7 @@ static bool open_record(struct gsi_run *run)
     load(copy, saved);
     copy->capacity_before = json_incref(json_object_get(saved, "capacity_before"));
     copy->loaded = true;
+    gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
     bool disagrees = copy->stage != FRESH && copy->replaces != run->request->overwrite &&
@@ -355,6 +359,7 @@ static const struct gsi_phase flow[] = {
     {.flow = begin_flow, .applies = is_fresh},
     {.flow = copy_flow, .applies = is_copying},
     {"restore capacity", restore_capacity, has_raised_capacity},
+    {NULL, gsi_late_writes_await},
     {"verify", verify, verifies},
     {"finish", gsi_tables_confirm},
     {"finish", finish},

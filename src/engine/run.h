@@ -83,6 +83,7 @@ struct gsi_run {
     const char *fallback;       /* why the service could not add a GSI in place: plan again, as a rebuild */
     const char *resume_options; /* what the same command needs besides, to do all that is left; or NULL */
     bool overwrite_spent;       /* --overwrite covers only the writes made before this run began */
+    uint64_t earlier_writes_land_ms; /* see late_writes.h */
 
     struct gsi_store *store;
     struct gsi_record *record;  /* the driver tends, saves and releases it */

@@ -1,12 +1,14 @@
 #include "engine/share_copy.h"
 
 #include "engine/item_report.h"
+#include "engine/late_writes.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
 
 struct share_copy {
     struct gsi_copy_progress progress;
     struct gsi_copier *copier;
+    bool entered;
 };
 
 static bool enter(struct gsi_run *run)
@@ -18,9 +20,11 @@ static bool enter(struct gsi_run *run)
     if (!gsi_shares_enter(run))
         return false;
     gsi_copy_progress_load(&share->progress, gsi_run_document(run));
+    gsi_late_writes_expect(run, gsi_late_writes_load(gsi_run_document(run)));
     /* Those of a share that is finished may have been corrected since. The job's last run looks again. */
     if (!gsi_shares_finished(run))
         gsi_problem_list_load(&run->unwritten.rejected, share->progress.rejected);
+    share->entered = true;
     return true;
 }
 
@@ -48,10 +52,11 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 static void checkpoint(struct gsi_run *run)
 {
     struct share_copy *share = run->data;
-    if (!share->copier)
+    if (!share->entered)
         return;
     gsi_copier_checkpoint(share->copier);
     gsi_copy_progress_save(&share->progress, gsi_run_document(run));
+    gsi_late_writes_save(gsi_late_writes_now(run), gsi_run_document(run));
     gsi_shares_count(run, (uint64_t)gsi_json_integer(share->progress.position, "items"));
     gsi_report_copy(run, &share->progress);
 }
@@ -65,6 +70,7 @@ static void release(struct gsi_run *run)
 
 static const struct gsi_phase flow[] = {
     {"copy", enter},
+    {"copy", gsi_run_save, is_unfinished}, /* so that a rerun knows of its writes */
     {"copy", copy, is_unfinished},
     {"copy", gsi_shares_finish},
     {"copy", gsi_require_all_written},
@@ -91,6 +97,7 @@ static void add_share(struct gsi_run *run, const json_t *document)
             total, counts[i],
             json_integer(gsi_json_integer(total, counts[i]) + gsi_json_integer(share.position, counts[i])));
     gsi_problem_list_merge(&run->unwritten.rejected, share.rejected);
+    gsi_late_writes_expect(run, gsi_late_writes_load(document));
     gsi_copy_progress_free(&share);
 }
 

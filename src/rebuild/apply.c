@@ -4,14 +4,14 @@
 #include "engine/share_copy.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
+#include "rebuild/fences.h"
 #include "rebuild/handover.h"
+#include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/offline.h"
+#include "rebuild/reach_sync.h"
 #include "rebuild/reopen.h"
 #include "rebuild/set_up.h"
-#include "rebuild/hooks.h"
-#include "rebuild/fences.h"
-#include "rebuild/reach_sync.h"
 
 static bool is_setting_up(const struct gsi_run *run)
 {
@@ -83,15 +83,6 @@ static bool is_unshared(const struct gsi_run *run)
     return !gsi_shares_prepared(run);
 }
 
-/* No worker says which of its writes got no answer. */
-static bool gather_shares(struct gsi_run *run)
-{
-    if (!gsi_share_copy_gather(run))
-        return false;
-    gsi_rebuild_expect_late_writes(run, gsi_client_service(run->target.client)->late_write_ms);
-    return true;
-}
-
 static bool end_copy(struct gsi_run *run)
 {
     gsi_json_replace(&gsi_state_of(run)->copy.rejected, gsi_problem_list_save(&run->unwritten.rejected));
@@ -101,7 +92,7 @@ static bool end_copy(struct gsi_run *run)
 static const struct gsi_phase copy_flow[] = {
     {"copy", copy_share, gsi_run_is_worker},
     {"copy", copy, is_unshared},
-    {"copy", gather_shares, gsi_shares_prepared},
+    {"copy", gsi_share_copy_gather, gsi_shares_prepared},
     {"copy", end_copy},
     {0},
 };

@@ -1,14 +1,12 @@
 #include "rebuild/context.h"
 
-#include <math.h>
-
 #include "engine/item_report.h"
 #include "engine/report.h"
+#include "engine/tables.h"
 
 enum {
     /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
     ROUNDS_PER_TIME_LIMIT = 8,
-    WORTH_A_NOTE_MS = 5000,
 };
 
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail)
@@ -25,47 +23,11 @@ bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
     return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
 }
 
-void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms)
-{
-    gsi_rebuild_of(run)->earlier_writes_land_ms = gsi_task_now_ms(&run->task) + duration_ms;
-}
-
-static uint64_t lands_ms(const struct gsi_run *run, bool with_table_changes)
-{
-    const struct gsi_task *task = &run->task;
-    uint64_t unanswered_ms =
-        GSI_MAX(task->unanswered_ms, with_table_changes ? task->unanswered_change_ms : 0);
-    if (task->halted && task->writes_in_flight)
-        unanswered_ms = gsi_task_now_ms(task);
-    uint64_t own_ms =
-        unanswered_ms ? unanswered_ms + gsi_client_service(run->target.client)->late_write_ms : 0;
-    return GSI_MAX(own_ms, gsi_rebuild_of(run)->earlier_writes_land_ms);
-}
-
-static bool await_landing(struct gsi_run *run, uint64_t at_ms)
-{
-    uint64_t now_ms = gsi_task_now_ms(&run->task);
-    if (gsi_run_phase_begins(run) && at_ms > now_ms + WORTH_A_NOTE_MS)
-        gsi_task_note(&run->task, GSI_INFO, "waiting %u s, since a request that got no answer may still land",
-                      (unsigned)((at_ms - now_ms) / 1000));
-    return gsi_task_reached(&run->task, at_ms);
-}
-
-bool gsi_rebuild_await_late_writes(struct gsi_run *run)
-{
-    return await_landing(run, lands_ms(run, false));
-}
-
-bool gsi_rebuild_await_late_changes(struct gsi_run *run)
-{
-    return await_landing(run, lands_ms(run, true));
-}
-
 /* Or an older version of an item, from the copy or from an earlier run, could land on top of the round's. */
 static bool may_begin_round(void *user, uint64_t at_ms)
 {
     struct gsi_run *run = user;
-    return gsi_task_reached(&run->task, gsi_rebuild_of(run)->earlier_writes_land_ms) &&
+    return gsi_task_reached(&run->task, run->earlier_writes_land_ms) &&
            gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
 }
 
@@ -106,6 +68,20 @@ void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode)
     gsi_replication_set_mode(gsi_rebuild_of(run)->replication, mode);
 }
 
+bool gsi_rebuild_check_ttl(struct gsi_run *run)
+{
+    if (!gsi_tables_read_ttl(run))
+        return false;
+    const char *source = run->route.source_ttl, *target = run->route.target_ttl;
+    return !target || !gsi_settings_ttl_is_known(run->source.settings) ||
+           (source && strcmp(source, target) == 0) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
+                    "to live "
+                    "off there until after the cutover",
+                    run->target.table->name, target, run->source.table->name);
+}
+
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -130,11 +106,7 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     gsi_checkpoint_comparison(run,
                               rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison);
 
-    uint64_t now_ms = gsi_task_now_ms(&run->task);
-    state->running = !run->task.halted;
-    if (lands_ms(run, true) > now_ms)
-        state->writes_land_by_s = (int64_t)ceil(gsi_client_time(run->target.client) +
-                                                (double)(lands_ms(run, true) - now_ms) / 1000);
+    state->late_writes = gsi_late_writes_now(run);
     if (rebuild->replication)
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
 
@@ -176,8 +148,7 @@ void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
     *rebuild = (struct gsi_rebuild){.lookup = rebuild->lookup,
                                     .state = rebuild->state,
                                     .fences = rebuild->fences,
-                                    .settings = rebuild->settings,
-                                    .earlier_writes_land_ms = rebuild->earlier_writes_land_ms};
+                                    .settings = rebuild->settings};
 }
 
 void gsi_rebuild_stop_jobs(struct gsi_run *run)

@@ -57,11 +57,10 @@ struct gsi_rebuild {
     bool resumed_intent;            /* an earlier run may have asked for the stream that is being turned on */
     bool watch_proved;              /* the watch was read to its end, and showed no foreign write */
     bool stream_proved;             /* the source's was read to its end */
-    bool compared_quiet; /* a whole comparison, made after the source went quiet, found no difference */
-    uint64_t earlier_writes_land_ms; /* those of other runs */
-    bool tolerates_source_gap;       /* the flow deals with one itself, so the machine does not start again */
-    uint64_t drain_ms;               /* how long the last drain before a cutover's window took */
-    uint64_t journal_revision;       /* of the save that the next writes wait for, or 0 */
+    bool compared_quiet;       /* a whole comparison, made after the source went quiet, found no difference */
+    bool tolerates_source_gap; /* the flow deals with one itself, so the machine does not start again */
+    uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
+    uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
 };
 
 static inline struct gsi_rebuild *gsi_rebuild_of(const struct gsi_run *run)
@@ -116,13 +115,8 @@ void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode);
  * behind a fence that still stands. */
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run);
 
-/* Another run's writes may land for this long yet. */
-void gsi_rebuild_expect_late_writes(struct gsi_run *run, uint64_t duration_ms);
-
-/* A step: waits until no write of any run that got no answer can still land. */
-bool gsi_rebuild_await_late_writes(struct gsi_run *run);
-/* The same, and no change to a table either: it could undo the next one. */
-bool gsi_rebuild_await_late_changes(struct gsi_run *run);
+/* A step: gsi_tables_read_ttl, and then refuses a target that would expire items which the source keeps. */
+bool gsi_rebuild_check_ttl(struct gsi_run *run);
 
 /* A step: compares the tables, and reports the figures. Of `spec`, the route is filled in. */
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec);

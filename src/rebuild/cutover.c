@@ -135,7 +135,7 @@ static const struct gsi_phase verify_flow[] = {
 static const struct gsi_phase prepare_flow[] = {
     {.flow = gsi_target_check_flow},
     {.flow = stopped_writers_flow, .applies = expects_stopped_writers},
-    {NULL, gsi_rebuild_await_late_changes, gsi_rebuild_is_unfenced},
+    {NULL, gsi_late_changes_await, gsi_rebuild_is_unfenced},
     {NULL, gsi_proof_await_doubts, gsi_rebuild_is_unfenced},
     {NULL, gsi_catch_up_settle},
     {.flow = verify_flow, .applies = needs_verification},

@@ -92,7 +92,7 @@ static bool read_new_ttl(struct gsi_run *run)
         gsi_settings_free(run->target.settings);
         run->target.settings = NULL;
     }
-    return gsi_tables_read_ttl(run);
+    return gsi_rebuild_check_ttl(run);
 }
 
 const struct gsi_phase gsi_handover_prepare_flow[] = {
@@ -265,10 +265,10 @@ static bool list_what_is_left(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_handover_flow[] = {
-    {NULL, gsi_rebuild_await_late_changes, has_no_window},
+    {NULL, gsi_late_changes_await, has_no_window},
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
-    {NULL, gsi_rebuild_await_late_changes, has_no_window},
+    {NULL, gsi_late_changes_await, has_no_window},
     {"hand over", gsi_handover_restore_capacity},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {"hand over", carry_settings},

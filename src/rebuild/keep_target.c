@@ -69,11 +69,11 @@ static bool list_changes(struct gsi_run *run)
     if (changes && changes->count)
         gsi_report_finding(run, "warning", "not_applied", changes,
                            "these changes to %s were not applied to %s", source, target);
-    if (!replication || gsi_rebuild_has_source_gap(run) || !gsi_state_of(run)->compared ||
-        gsi_replication_gap(replication))
-        gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
-                           "no stream shows all that %s lacks; add-gsi verify %s %s lists the differences",
-                           target, source, target);
+    /* An open stream may be holding records back, and the source takes writes until any fence is enforced. */
+    gsi_report_finding(
+        run, "warning", "not_applied_unknown", NULL,
+        "%s may lack changes that no stream has shown; add-gsi verify %s %s lists the differences", target,
+        source, target);
     return true;
 }
 

@@ -38,7 +38,7 @@ static bool repairs(const struct gsi_run *run)
 static const struct gsi_phase second_try_flow[] = {
     {.flow = gsi_target_check_flow},
     {.flow = gsi_repair_flow},
-    {"verify", gsi_rebuild_await_late_writes},
+    {"verify", gsi_late_writes_await},
     {0},
 };
 
@@ -92,7 +92,7 @@ static const struct gsi_phase fence_flow[] = {
 };
 
 static const struct gsi_phase verify_flow[] = {
-    {"verify", gsi_rebuild_await_late_writes},
+    {"verify", gsi_late_writes_await},
     {.flow = second_try_flow, .applies = repairs},
     {.flow = gsi_handover_prepare_flow},
     {.flow = fence_flow, .applies = gsi_rebuild_is_fenced},

@@ -150,7 +150,7 @@ static const struct gsi_phase lag_flow[] = {
 
 const struct gsi_phase gsi_pause_approach_flow[] = {
     {.flow = wait_flow, .applies = is_early},
-    {"catch up", gsi_rebuild_await_late_changes},
+    {"catch up", gsi_late_changes_await},
     {.flow = lag_flow},
     {NULL, gsi_require_all_written},
     {NULL, check_forecast},

@@ -9,7 +9,7 @@
 
 bool gsi_proof_await_doubts(struct gsi_run *run)
 {
-    return gsi_rebuild_await_late_writes(run) && !gsi_replication_has_doubts(gsi_rebuild_of(run)->replication);
+    return gsi_late_writes_await(run) && !gsi_replication_has_doubts(gsi_rebuild_of(run)->replication);
 }
 
 static bool closes_owners_stream(const struct gsi_run *run)
@@ -90,10 +90,10 @@ static bool prove_by_comparison(struct gsi_run *run)
                                 json_incref(json_object_get(run->report, "verification")));
     gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     gsi_report_differences(run, gsi_rebuild_found(run), true);
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "%s has changes that its stream has not shown, or someone has written to %s. Run this again to find out which",
-        run->source.table->name, run->target.table->name);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%s has changes that its stream has not shown, or someone has written to %s. Run this "
+                    "again to find out which",
+                    run->source.table->name, run->target.table->name);
 }
 
 static const struct gsi_phase close_watch_flow[] = {

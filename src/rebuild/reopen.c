@@ -20,14 +20,8 @@ void gsi_reopen_load(struct gsi_run *run)
     const struct gsi_rebuild_state *peeked = &gsi_rebuild_of(run)->lookup.own;
     struct gsi_rebuild_state *state = gsi_state_of(run);
     gsi_rebuild_state_load(state, gsi_run_document(run));
-    /* A run that was killed cannot say which of its writes got no answer. */
-    struct gsi_client *client = run->target.client;
-    double now_s = gsi_client_time(client);
-    double late_s = (double)gsi_client_service(client)->late_write_ms / 1000;
-    double left_s =
-        state->running && !run->control.restarts ? late_s : (double)state->writes_land_by_s - now_s;
-    if (left_s > 0)
-        gsi_rebuild_expect_late_writes(run, (uint64_t)(GSI_MIN(left_s, late_s) * 1000));
+    if (!run->control.restarts)
+        gsi_late_writes_expect(run, state->late_writes);
     state->target_is_gone = peeked->target_is_gone && state->target.identity && peeked->target.identity &&
                             strcmp(state->target.identity, peeked->target.identity) == 0;
 }

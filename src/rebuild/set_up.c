@@ -128,6 +128,11 @@ static bool tie_target(struct gsi_run *run)
     return gsi_reopen_route(run);
 }
 
+static bool has_adopted(const struct gsi_run *run)
+{
+    return !gsi_state_of(run)->created_target;
+}
+
 static bool raises_capacity(const struct gsi_run *run)
 {
     enum gsi_stage stage = gsi_state_of(run)->stage;
@@ -155,6 +160,7 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
     {.flow = create_flow, .applies = lacks_target},
     {"create target", tie_target},
+    {NULL, gsi_rebuild_check_ttl, has_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},

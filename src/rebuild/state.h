@@ -4,6 +4,7 @@
 #ifndef GSI_REBUILD_STATE_H
 #define GSI_REBUILD_STATE_H
 
+#include "engine/late_writes.h"
 #include "load/copier.h"
 #include "table/policy_editor.h"
 
@@ -116,9 +117,8 @@ struct gsi_rebuild_state {
     bool differed;        /* an offline rebuild has reported a difference */
     bool kept_target;     /* cut over by --keep-target */
 
-    /* Writes that got no answer. Times are by the service's clock. */
-    bool running; /* the run that saved this had not stopped, so any of its writes may be one */
-    int64_t writes_land_by_s;
+    /* Writes that got no answer. */
+    struct gsi_late_writes late_writes;
     json_t *doubts;
 
     /* Progress. */

@@ -122,8 +122,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .verification = value_at(document, "verification"),
         .differed = gsi_json_flag(document, "differed"),
         .kept_target = gsi_json_flag(document, "kept"),
-        .running = gsi_json_flag(document, "running"),
-        .writes_land_by_s = gsi_json_integer(document, "writes_land_by"),
+        .late_writes = gsi_late_writes_load(document),
         .doubts = value_at(document, "doubts"),
         .stream = load_stream(json_object_get(document, "stream")),
         .watch = load_stream(json_object_get(document, "watch")),
@@ -178,8 +177,7 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
                   "ours", gsi_rebuild_target_is_ours(state), "foreign", state->foreign_writes, "unproved",
                   !state->compared, "verification", state->verification, "differed", state->differed, "kept",
                   state->kept_target),
-        json_pack("{s:b,s:I,s:O*}", "running", state->running, "writes_land_by",
-                  (json_int_t)state->writes_land_by_s, "doubts", state->doubts),
+        json_pack("{s:O*}", "doubts", state->doubts),
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),
@@ -191,5 +189,6 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
             abort();
         json_object_update_new(document, members[i]);
     }
+    gsi_late_writes_save(state->late_writes, document);
     gsi_copy_progress_save(&state->copy, document);
 }

@@ -27,32 +27,46 @@ static bool is_intended(const struct gsi_stream_state *stream, const struct gsi_
            (!stream->intended_s || turned_on_s(table) <= stream->intended_s + GSI_INTENT_LIFE_S);
 }
 
+static bool record_stream(struct gsi_stream_state *stream, const struct gsi_table *table, bool own)
+{
+    gsi_stream_state_free(stream);
+    *stream = (struct gsi_stream_state){.arn = gsi_strdup(gsi_table_stream_arn(table)), .own = own};
+    return true;
+}
+
+/* After gsi_control_confirm_stream. */
 static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct gsi_stream_state *stream,
                     const char *view)
 {
-    if (gsi_run_phase_begins(run))
-        gsi_rebuild_of(run)->resumed_intent =
-            stream->intended_view &&
-            (is_intended(stream, handle->table) || now_s(handle) <= stream->intended_s + GSI_INTENT_LIFE_S);
-    if (gsi_run_phase_begins(run) && !is_intended(stream, handle->table)) {
+    bool *resumed_intent = &gsi_rebuild_of(run)->resumed_intent;
+    if (gsi_run_phase_begins(run)) {
+        if (gsi_table_stream_arn(handle->table))
+            return record_stream(stream, handle->table, is_intended(stream, handle->table));
+        *resumed_intent = stream->intended_view && now_s(handle) <= stream->intended_s + GSI_INTENT_LIFE_S;
         gsi_stream_state_free(stream);
-        stream->intended_view = gsi_table_stream_arn(handle->table) ? NULL : gsi_strdup(view);
+        stream->intended_view = gsi_strdup(view);
     }
-    if (stream->intended_view)
-        stream->intended_s = now_s(handle);
+    stream->intended_s = now_s(handle);
     if (!gsi_run_save(run))
         return false;
-    if (!gsi_control_set_stream(handle->control, view, &handle->table)) {
-        /* Forget the intent, or a stream that the owner turns on afterwards would be taken for ours. */
-        if (gsi_task_failed(&run->task) && gsi_control_was_refused(handle->control))
-            gsi_stream_state_free(stream);
-        return false;
-    }
-    bool own = is_intended(stream, handle->table) &&
-               (gsi_rebuild_of(run)->resumed_intent || gsi_control_may_have_changed(handle->control));
-    gsi_stream_state_free(stream);
-    *stream = (struct gsi_stream_state){.arn = gsi_strdup(gsi_table_stream_arn(handle->table)), .own = own};
-    return true;
+    if (gsi_control_set_stream(handle->control, view, &handle->table))
+        return record_stream(stream, handle->table,
+                             is_intended(stream, handle->table) &&
+                                 (*resumed_intent || gsi_control_may_have_changed(handle->control)));
+    /* Forget the intent, or a stream that the owner turns on afterwards would be taken for ours. */
+    if (gsi_task_failed(&run->task) && gsi_control_was_refused(handle->control) && !*resumed_intent)
+        gsi_stream_state_free(stream);
+    return false;
+}
+
+static bool source_stream_is_new(const struct gsi_run *run)
+{
+    return !gsi_stream_is_current(&gsi_state_of(run)->stream, run->source.table);
+}
+
+static bool confirm_source_stream(struct gsi_run *run)
+{
+    return gsi_control_confirm_stream(run->source.control, &run->source.table);
 }
 
 /* A view type is changed by turning the stream off and on again. A stream of ours in between would make the
@@ -77,14 +91,13 @@ static bool await_owner(struct gsi_run *run)
             "comes, sync without --follow turns on add-gsi's own",
             run->source.table->name);
     }
-    return gsi_run_pause(run, OWNER_POLL_MS) &&
-           gsi_control_describe(run->source.control, &run->source.table) && gsi_run_repeat_flow(run);
+    return gsi_run_pause(run, OWNER_POLL_MS) && gsi_run_repeat_flow(run);
 }
 
 static bool turn_source_stream_on(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_stream_is_current(&state->stream, run->source.table)) {
+    if (gsi_run_phase_begins(run) && !source_stream_is_new(run)) {
         state->stream.off_since_s = 0;
         state->stream.closing = false;
         return true;
@@ -103,21 +116,36 @@ static bool turn_source_stream_on(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_source_stream_on_flow[] = {
+    {NULL, confirm_source_stream, source_stream_is_new},
     {"await stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
     {0},
 };
 
-bool gsi_watch_stream_on(struct gsi_run *run)
+static bool watch_is_new(const struct gsi_run *run)
+{
+    return !gsi_stream_is_current(&gsi_state_of(run)->watch, run->target.table);
+}
+
+static bool confirm_watch(struct gsi_run *run)
+{
+    return gsi_control_confirm_stream(run->target.control, &run->target.table);
+}
+
+static bool turn_watch_on(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_rebuild_state *state = &rebuild->state;
-    if (gsi_stream_is_current(&state->watch, run->target.table))
-        return true;
     if ((state->watch.arn || gsi_rebuild_target_is_ours(state)) && !rebuild->watch_proved)
         gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
     return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }
+
+const struct gsi_phase gsi_watch_stream_on_flow[] = {
+    {NULL, confirm_watch, watch_is_new},
+    {NULL, turn_watch_on, watch_is_new},
+    {0},
+};
 
 static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
 {

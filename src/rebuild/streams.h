@@ -6,7 +6,7 @@
 
 /* Each makes sure that the table has a stream, and records it. A recorded one that is gone is a gap. */
 extern const struct gsi_phase gsi_source_stream_on_flow[];
-bool gsi_watch_stream_on(struct gsi_run *run);
+extern const struct gsi_phase gsi_watch_stream_on_flow[];
 
 bool gsi_source_stream_is_ours(const struct gsi_run *run);
 

@@ -105,7 +105,6 @@ static bool restore_fence(struct gsi_run *run)
 }
 
 static const struct gsi_phase fence_flow[] = {
-    {NULL, gsi_tables_read_ttl},
     {NULL, gsi_target_audit, looks_before_fencing},
     {NULL, restore_fence},
     {NULL, gsi_run_save},
@@ -147,10 +146,10 @@ static bool let_replication_go(struct gsi_run *run)
 
 const struct gsi_phase gsi_target_check_flow[] = {
     {"check target", gsi_target_refuse_foreign},
+    {"check target", gsi_rebuild_check_ttl},
     {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
     {.flow = watch_flow, .applies = is_watched},
     {.flow = fence_flow, .applies = needs_fence},
-    {"check target", gsi_tables_read_ttl},
     {"check target", gsi_target_audit, needs_audit},
     {"check target", gsi_run_save},
     {"check target", let_replication_go},

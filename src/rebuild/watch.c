@@ -66,9 +66,9 @@ static bool read_watch(struct gsi_run *run)
 
 const struct gsi_phase gsi_watch_open_flow[] = {
     {NULL, finish_round},
-    {NULL, gsi_rebuild_await_late_writes, has_no_journal},
+    {NULL, gsi_late_writes_await, has_no_journal},
     {NULL, await_history, has_history},
-    {NULL, gsi_watch_stream_on},
+    {.flow = gsi_watch_stream_on_flow},
     {NULL, read_watch},
     {0},
 };
@@ -87,7 +87,7 @@ static bool read_to_the_end(struct gsi_run *run)
 
 const struct gsi_phase gsi_watch_close_flow[] = {
     {NULL, finish_round},
-    {NULL, gsi_rebuild_await_late_writes},
+    {NULL, gsi_late_writes_await},
     {NULL, gsi_watch_stream_off, is_own},
     {NULL, read_to_the_end},
     {0},

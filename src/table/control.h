@@ -42,6 +42,9 @@ bool gsi_control_delete(struct gsi_control *control);
  * changes to the table. A stream that is already as asked, or on with any view type, is left alone. */
 bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table);
 
+/* Changes nothing. Ends with a description that shows no stream, or one that is really recording. */
+bool gsi_control_confirm_stream(struct gsi_control *control, struct gsi_table **table);
+
 /* Sets `*available` to whether the service has DynamoDB Streams at all. A denied permission means it has. */
 bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 

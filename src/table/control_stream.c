@@ -45,14 +45,19 @@ static enum stream_state poll_stream(struct gsi_control *control, const char *ar
     return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_TURNED_OFF;
 }
 
-bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table)
+static enum gsi_next judge_anything(struct gsi_control *control, const struct gsi_table *table)
 {
-    static const struct gsi_table_change change = {
-        .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
+    (void)control, (void)table;
+    return GSI_NEXT_DONE;
+}
+
+static bool settle_stream(struct gsi_control *control, const struct gsi_table_change *change,
+                          const char *view, struct gsi_table **table)
+{
     if (!control->stream_since_ms) {
-        if (!gsi_converge(control, &change, view, table))
+        if (!gsi_converge(control, change, view, table))
             return false;
-        if (!view)
+        if (!gsi_table_stream_arn(*table))
             return true;
         control->stream_since_ms = gsi_task_now_ms(control->task);
     }
@@ -65,6 +70,19 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
     if (state == STREAM_TURNED_OFF)
         control->progress.describe_ms = control->stream_describe_ms;
     return state == STREAM_RECORDING;
+}
+
+bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table)
+{
+    static const struct gsi_table_change change = {
+        .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
+    return settle_stream(control, &change, view, table);
+}
+
+bool gsi_control_confirm_stream(struct gsi_control *control, struct gsi_table **table)
+{
+    static const struct gsi_table_change change = {.judge = judge_anything};
+    return settle_stream(control, &change, NULL, table);
 }
 
 bool gsi_control_probe_streams(struct gsi_control *control, bool *available)

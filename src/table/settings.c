@@ -66,6 +66,11 @@ const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings)
     return json_string_value(settings->rows[GSI_SETTING_TTL].source.value);
 }
 
+bool gsi_settings_ttl_is_known(const struct gsi_settings *settings)
+{
+    return !settings->rows[GSI_SETTING_TTL].source.calls.problem;
+}
+
 int gsi_settings_recovery_days(const struct gsi_settings *settings)
 {
     return (int)json_integer_value(settings->rows[GSI_SETTING_RECOVERY].source.value);
@@ -158,7 +163,8 @@ static bool carry_until(struct gsi_settings *settings, enum gsi_setting_time unt
         settings->until = until;
         settings->copies_begun = false;
         if (!settings->done) {
-            enum gsi_capacity_scope scope = until == GSI_SETTING_BEFORE_PAUSE ? GSI_CAPACITY_MATCH : GSI_CAPACITY_ADD;
+            enum gsi_capacity_scope scope =
+                until == GSI_SETTING_BEFORE_PAUSE ? GSI_CAPACITY_MATCH : GSI_CAPACITY_ADD;
             gsi_capacity_free(settings->capacity);
             settings->capacity = gsi_capacity_new(settings->client, settings->table, settings->client, target,
                                                   adopted ? GSI_CAPACITY_COMPARE : scope);

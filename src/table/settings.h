@@ -21,6 +21,8 @@ bool gsi_settings_read(struct gsi_settings *settings);
 /* NULL if time to live is off or unreadable. */
 const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings);
 
+bool gsi_settings_ttl_is_known(const struct gsi_settings *settings);
+
 /* The period of point-in-time recovery; 0 if that is off or unreadable. */
 int gsi_settings_recovery_days(const struct gsi_settings *settings);
 
