@@ -323,6 +323,20 @@ static void render_counts(struct cli_page *page, const json_t *report)
     counts_field(page, "Used", json_object_get(report, "usage"), used);
 }
 
+static void render_pause(struct cli_page *page, const json_t *pause)
+{
+    if (!pause)
+        return;
+    double seconds = cli_member_number(pause, "seconds");
+    struct cli_figure length = cli_duration(seconds);
+    if (seconds < 60)
+        snprintf(length.text, sizeof length.text, "%.2fs", seconds);
+    cli_page_heading(page, "Pause");
+    cli_page_list(page, FIELD_COLUMNS);
+    cli_page_entry(page, CLI_FAINT, "Writes", "paused for %s, from %s", length.text,
+                   cli_member_text(pause, "began"));
+}
+
 static void render_next_steps(struct cli_page *page, const json_t *report)
 {
     const json_t *todo = begin_list(page, report, "todo", "Left to you", 1);
@@ -359,6 +373,7 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_shards(page, json_object_get(report, "shards"));
         if (has_counts(report))
             render_counts(page, report);
+        render_pause(page, json_object_get(report, "pause"));
         render_findings(page, report);
     }
     render_next_steps(page, report);

@@ -274,7 +274,8 @@ static bool look_for_hazards(struct gsi_run *run)
 static struct gsi_plan_context context_of(const struct gsi_run *run)
 {
     const struct inspection *inspection = inspection_of(run);
-    struct gsi_plan_context context = gsi_plan_report_context(run, inspection->resume);
+    struct gsi_plan_context context =
+        gsi_plan_report_context(run, inspection->resume, &inspection->lookup.own);
     context.items_seen = run->plan->stats ? run->plan->stats : inspection->peek.stats;
     context.legacy = &inspection->legacy;
     context.traffic = inspection->traffic;
@@ -284,8 +285,7 @@ static struct gsi_plan_context context_of(const struct gsi_run *run)
 
 static bool report_plan(struct gsi_run *run)
 {
-    bool needs_settings =
-        has_work(run) || (run->request->iam_policy && (rebuilds(run) || gsi_plan_report_counts(run)));
+    bool needs_settings = has_work(run) || (run->request->iam_policy && rebuilds(run));
     if (needs_settings && !read_settings(run))
         return false;
     const struct gsi_plan_context context = context_of(run);
@@ -321,7 +321,9 @@ static void add_question(const struct gsi_run *run, struct gsi_buf *out)
     const char *source = run->source.table->name;
     size_t drops = json_array_size(plan->drops);
     if (is_offline_unasked(run))
-        gsi_buf_add_text(out, "This service has no streams, so the rebuild is offline: any write from now on may be lost. ");
+        gsi_buf_add_text(
+            out,
+            "This service has no streams, so the rebuild is offline: any write from now on may be lost. ");
     if (rebuilds(run))
         gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->name,
                        plan->offline ? ", while nothing writes to it" : "");
@@ -341,7 +343,8 @@ static bool ask_consent(struct gsi_run *run)
     struct gsi_buf question = {0};
     if (is_offline_unasked(run) && run->request->yes)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "this service has no streams, so a rebuild would miss any write to %s. Stop its writers, and add --offline",
+                        "this service has no streams, so a rebuild would miss any write to %s. Stop its "
+                        "writers, and add --offline",
                         run->source.table->name);
     gsi_plan_add_cautions(&context, &question);
     add_question(run, &question);

@@ -34,31 +34,52 @@ enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_
                                                                          : request->check_items;
 }
 
-static const char *rebuild_state_location(const struct gsi_run *run)
+const char *gsi_plan_report_rebuild_state(const struct gsi_run *run)
 {
     return run->request->state ? run->request->state : GSI_DEFAULT_STATE;
 }
 
-struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume)
+static struct gsi_fence_choice fences_of(const struct gsi_run *run, const struct gsi_rebuild_state *resumed)
+{
+    if (run->plan->strategy != GSI_STRATEGY_REBUILD || !run->source.settings)
+        return (struct gsi_fence_choice){0};
+    if (resumed)
+        return (struct gsi_fence_choice){resumed->fences.token != NULL, resumed->fences.lead_ms};
+    struct gsi_fence_choice choice =
+        gsi_fences_choose(run->request, run->source.settings, gsi_client_service(run->source.client),
+                          gsi_client_service(run->target.client));
+    /* Whoever asks for the IAM policy may lack its permissions. */
+    choice.fenced |= run->request->iam_policy && choice.problem;
+    return choice;
+}
+
+struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume,
+                                                const struct gsi_rebuild_state *saved)
 {
     const struct gsi_settings *settings = run->source.settings;
+    const struct gsi_rebuild_state *resumed = resume == GSI_RESUME_FRESH ? NULL : saved;
+    bool own_stream =
+        resumed && resumed->stream.own && gsi_stream_is_current(&resumed->stream, run->source.table);
     return (struct gsi_plan_context){
         .request = run->request,
         .plan = run->plan,
         .source = run->source.table,
         .adopted = run->target.table,
-        .state =
-            run->plan->strategy == GSI_STRATEGY_REBUILD ? rebuild_state_location(run) : run->request->state,
+        .state = run->plan->strategy == GSI_STRATEGY_REBUILD ? gsi_plan_report_rebuild_state(run)
+                                                             : run->request->state,
         .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
         .checks = gsi_plan_report_checks(run, resume),
         .resuming = resume != GSI_RESUME_FRESH,
+        .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
+        .fences = fences_of(run, resumed),
         .service = gsi_client_service(run->source.client),
+        .round_trip_s = (double)gsi_client_round_trip_us(run->source.client) / 1e6,
     };
 }
 
 bool gsi_plan_report_counts(const struct gsi_run *run)
 {
-    const struct gsi_plan_context context = gsi_plan_report_context(run, GSI_RESUME_FRESH);
+    const struct gsi_plan_context context = gsi_plan_report_context(run, GSI_RESUME_FRESH, NULL);
     return gsi_plan_counts(&context);
 }
 
@@ -161,7 +182,7 @@ bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *co
             "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
     if (request->iam_policy) {
         gsi_report_set(run, "iam_policy",
-                       gsi_plan_policy(context, run->source.settings, rebuild_state_location(run)));
+                       gsi_plan_policy(context, run->source.settings, gsi_plan_report_rebuild_state(run)));
     } else if (plan->strategy != GSI_STRATEGY_NONE && resume != GSI_RESUME_FINISHED) {
         const json_t *refusal = report_work(run, context);
         if (refusal)

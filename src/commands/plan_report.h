@@ -11,8 +11,12 @@ void gsi_plan_report_begin(struct gsi_run *run);
 /* How apply checks the items for this plan. */
 enum gsi_check_items gsi_plan_report_checks(const struct gsi_run *run, enum gsi_resume_status resume);
 
-/* All but the members that are for plan/hazards.h. */
-struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume);
+/* All but the members that are for plan/hazards.h. `saved` is the state of the table's rebuild. */
+struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum gsi_resume_status resume,
+                                                const struct gsi_rebuild_state *saved);
+
+/* Where rebuilds are looked up. */
+const char *gsi_plan_report_rebuild_state(const struct gsi_run *run);
 
 /* Fills in the report. Fails the task if a finding refuses the run, or if a key type is still open. */
 bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *context,

@@ -14,6 +14,8 @@ static const struct gsi_machine *first_machine(const struct gsi_request *request
     };
     if (request->command == GSI_COMMAND_CUTOVER && request->keep_target)
         return &gsi_keep_target_machine;
+    if (request->command == GSI_COMMAND_REVERT && request->iam_policy)
+        return &gsi_revert_policy_machine;
     return request->index ? &gsi_cancel_index_machine : machines[request->command];
 }
 

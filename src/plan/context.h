@@ -3,6 +3,7 @@
 #ifndef GSI_PLAN_CONTEXT_H
 #define GSI_PLAN_CONTEXT_H
 
+#include "plan/fences.h"
 #include "plan/plan.h"
 #include "request/request.h"
 #include "stats/item_stats.h"
@@ -20,7 +21,11 @@ struct gsi_plan_context {
     const char *stack;               /* the CloudFormation stack that owns the source, or NULL */
     enum gsi_check_items checks;     /* the item checks that apply will make */
     bool resuming;                   /* an earlier run began this rebuild */
+    bool reverts;                    /* `adopted` is the table that `source` replaced. Only for the policy */
+    bool owners_stream;              /* the source has a stream that add-gsi did not turn on */
+    struct gsi_fence_choice fences;
     const struct gsi_service_traits *service;
+    double round_trip_s; /* of the plan's own fastest call */
 
     /* For plan/hazards.h. Each is NULL if it was not looked at. */
     const struct gsi_item_stats *items_seen; /* the plan's statistics, or else those of a few items */

@@ -1,7 +1,8 @@
-/* The IAM policy for a plan's whole route: apply, status, sync, cutover and abort. */
+/* The IAM policy for a whole route: apply or revert, then status, sync, cutover and abort. */
 #include "aws/arn.h"
 #include "plan/hazards.h"
 #include "state/store.h"
+#include "table/fence_probe.h"
 
 struct grants {
     bool source[GSI_OP_COUNT];
@@ -10,6 +11,7 @@ struct grants {
     bool counts_indexes;
     bool source_stream;
     bool target_stream;
+    bool probes_source;
 };
 
 /* What AWS asks of the caller of an operation, besides the operation itself. */
@@ -39,21 +41,36 @@ static void grant_in_place(const struct gsi_plan_context *context, const struct 
         gsi_settings_drop_ops(settings, json_string_value(json_array_get(plan->drops, i)), grants->source);
 }
 
+static void grant_fences(struct grants *grants)
+{
+    for (enum gsi_op op = GSI_OP_GET_RESOURCE_POLICY; op <= GSI_OP_DELETE_RESOURCE_POLICY; op++)
+        grants->source[op] = grants->target[op] = true;
+    grants->probes_source = grants->target[GSI_OP_DELETE_ITEM] = true;
+}
+
 static void grant_rebuild(const struct gsi_plan_context *context, const struct gsi_settings *settings,
                           struct grants *grants)
 {
     bool live = !context->plan->offline;
     bool *target = grants->target;
     grants->source[GSI_OP_BATCH_GET_ITEM] = true;
-    grants->source[GSI_OP_UPDATE_TABLE] =
-        live && (context->resuming || !gsi_table_stream_arn(context->source));
+    /* With fences, --close-stream is open to the operator. It commits first, so a denial would come too late.
+     */
+    grants->source[GSI_OP_UPDATE_TABLE] = live && (context->fences.fenced || !context->owners_stream);
+    /* Where the target has no fence, or one that is not in force, a run or an abort watches its stream. */
     grants->source_stream = grants->target_stream = live;
+    if (context->fences.fenced)
+        grant_fences(grants);
 
     target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_DESCRIBE_TIME_TO_LIVE] = target[GSI_OP_SCAN] = true;
     target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
+    /* Loading only inserts unless a fence has stood all along. */
+    target[GSI_OP_BATCH_EXECUTE_STATEMENT] = target[GSI_OP_PUT_ITEM] = true;
     target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !context->adopted;
     target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;
-    gsi_settings_carry_ops(settings, context->adopted != NULL, target);
+    gsi_settings_carry_ops(settings, context->adopted && !context->reverts, target);
+    if (context->reverts) /* it looks for the old table's consumers */
+        gsi_settings_read_ops(settings, target);
     target[GSI_OP_UPDATE_TABLE] |= target[GSI_OP_REGISTER_SCALABLE_TARGET]; /* AWS checks for it then */
 }
 
@@ -76,6 +93,7 @@ static struct grants list_grants(const struct gsi_plan_context *context, const s
     struct gsi_store_needs needs = gsi_store_needs(context->state);
     for (size_t i = 0; i < needs.op_count && (gsi_plan_rebuilds(context) || plan->derivation); i++)
         grants.state[needs.ops[i]] = true;
+    grants.state[GSI_OP_CREATE_TABLE] &= !context->reverts;
     return grants;
 }
 
@@ -124,7 +142,7 @@ static void allow_table(const struct gsi_plan_context *context, json_t *statemen
 /* Indexes and streams are resources of their own. */
 static void allow_parts(const struct gsi_plan_context *context, json_t *statements,
                         const struct gsi_table *table, const bool ops[GSI_OP_COUNT], bool counts_indexes,
-                        bool reads_stream)
+                        bool reads_stream, bool reads_stream_policy)
 {
     json_t *on_indexes = json_array();
     if (counts_indexes) {
@@ -133,17 +151,27 @@ static void allow_parts(const struct gsi_plan_context *context, json_t *statemen
     }
     for (enum gsi_op op = GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS; op <= GSI_OP_UPDATE_CONTRIBUTOR_INSIGHTS;
          op++)
-        if (ops[op] && table->indexes.count)
+        if (ops[op] && gsi_count_gsis(&table->indexes))
             add_action(on_indexes, op);
     allow(statements, on_indexes, arn_of(context, table->name, "/index/*"));
 
     json_t *on_streams = json_array();
     for (enum gsi_op op = GSI_OP_DESCRIBE_STREAM; reads_stream && op <= GSI_OP_GET_RECORDS; op++)
         add_action(on_streams, op);
-    for (enum gsi_op op = GSI_OP_GET_RESOURCE_POLICY; op <= GSI_OP_PUT_RESOURCE_POLICY; op++)
-        if (ops[op] && (reads_stream || gsi_table_stream_arn(context->source)))
-            add_action(on_streams, op);
+    if (reads_stream_policy)
+        add_action(on_streams, GSI_OP_GET_RESOURCE_POLICY);
     allow(statements, on_streams, arn_of(context, table->name, "/stream/*"));
+}
+
+/* A fence's Deny wins whether or not this is allowed. But where two policies deny a call, AWS names only one
+ * of them, and the probe needs it to be the table's. So the probe's own keys are allowed, and no other. */
+static void allow_probes(const struct gsi_plan_context *context, json_t *statements)
+{
+    json_object_set_new(
+        allow(statements, json_pack("[s]", "dynamodb:DeleteItem"),
+              arn_of(context, context->source->name, "")),
+        "Condition",
+        json_pack("{s:{s:[s]}}", "ForAllValues:StringLike", "dynamodb:LeadingKeys", GSI_FENCE_PROBE_KEYS));
 }
 
 /* An index change reaches every Region of a global table, and is awaited in each. */
@@ -228,11 +256,14 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     json_t *statements = json_array();
 
     allow_table(context, statements, context->source->name, grants.source);
-    bool gains_first_index = !gsi_plan_rebuilds(context) && !context->source->indexes.count;
+    bool gains_first_index = !gsi_plan_rebuilds(context) && !gsi_count_gsis(&context->source->indexes);
     allow_parts(context, statements, gains_first_index ? result : context->source, grants.source,
-                grants.counts_indexes, grants.source_stream);
+                grants.counts_indexes, grants.source_stream,
+                settings && (grants.source_stream || gsi_table_stream_arn(context->source)));
+    if (grants.probes_source)
+        allow_probes(context, statements);
     allow_table(context, statements, result->name, grants.target);
-    allow_parts(context, statements, result, grants.target, false, grants.target_stream);
+    allow_parts(context, statements, result, grants.target, false, grants.target_stream, context->reverts);
     if (state_table)
         allow_table(context, statements, state_table, grants.state);
     if (grants.source[GSI_OP_UPDATE_TABLE])

@@ -30,16 +30,18 @@ static const struct gsi_command_row commands[] = {
     [GSI_COMMAND_CUTOVER] =
         {{"cutover", "TABLE", "Finish a rebuild, and put the new table in service",
           "Closes the old table to writes, proves that the new one has them all, and opens it. With --switch "
-          "or --at the application runs until then; without, its writers must have stopped. The old table is never deleted.",
+          "or --at the application runs until then; without, its writers must have stopped. The old table is "
+          "never deleted.",
           EXAMPLES("add-gsi cutover orders --switch ./point-at-new-table.sh",
                    "add-gsi cutover orders --at 2027-03-01T02:00:00Z --max-pause 30s --close-stream",
                    "add-gsi cutover orders", "add-gsi cutover orders --keep-target --yes")},
          1},
-    [GSI_COMMAND_REVERT] = {{"revert", "TABLE", "After a cutover, prepare to go back to the old table",
-                             "Brings the old table up to date with every write made since the cutover, while the "
-                             "new one serves. A cutover of the new table then moves the application back.",
-                             EXAMPLES("add-gsi revert orders")},
-                            1},
+    [GSI_COMMAND_REVERT] =
+        {{"revert", "TABLE", "After a cutover, prepare to go back to the old table",
+          "Brings the old table up to date with every write made since the cutover, while the "
+          "new one serves. A cutover of the new table then moves the application back.",
+          EXAMPLES("add-gsi revert orders", "add-gsi revert orders --iam-policy")},
+         1},
     [GSI_COMMAND_STATUS] = {{"status", "TABLE", "Show where a migration stands",
                              "Shows the table's indexes, any rebuild and its shards, and the next command. "
                              "It only reads, and works from any machine.",

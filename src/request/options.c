@@ -153,7 +153,7 @@ static const struct gsi_option_row options[] = {
      SCHEMA, GSI_REACH_NONE, INTO(CHOICE, schema_format)},
     {OUTPUT("out", "FILE", "Also save the plan, for apply --plan", .is_path = true), PLAN, GSI_REACH_NONE},
     {OUTPUT("iam-policy", NULL, "Print only the least IAM policy that the whole route needs"),
-     PLAN, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
+     PLAN | REVERT, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
     {OUTPUT("price", "NAME=DOLLARS",
             "Replace a price in the forecast: million-reads, million-writes, rcu-hour or wcu-hour",
             .repeatable = true),

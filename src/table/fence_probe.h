@@ -8,6 +8,9 @@
 
 enum { GSI_FENCE_PROBES = 4 };
 
+/* Every key value that a probe names matches this IAM pattern: a 9, and 19 more digits. */
+#define GSI_FENCE_PROBE_KEYS "9???????????????????"
+
 enum gsi_fence_verdict {
     GSI_PROBED_UNCLEAR, /* the answers differ, or say something else */
     GSI_PROBED_OPEN = 1,
@@ -21,8 +24,8 @@ struct gsi_fence_probe {
 };
 
 /* A step that returns true once, and is then free for another round. It never fails the task. */
-bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *client, const struct gsi_table *table,
-                          enum gsi_fence_verdict *verdict);
+bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *client,
+                          const struct gsi_table *table, enum gsi_fence_verdict *verdict);
 void gsi_fence_probe_free(struct gsi_fence_probe *probe);
 
 #endif

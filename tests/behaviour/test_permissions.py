@@ -1,15 +1,20 @@
-"""plan --iam-policy, held against the calls that the route really makes: none missing, none to spare."""
+"""--iam-policy: each route runs under exactly the printed policy, and leaves no grant of it unexplained."""
 
 import fnmatch
 import json
 
+import pytest
 from support import faults, index, order
 from support.scaling import scale
-from support.scenes import ABORT, CUTOVER, STATUS, SYNC
+from support.scenes import ABORT, CUTOVER, STATUS, SYNC, kill_held, start_and_hold
 
 PREFIXES = {"monitoring": "cloudwatch"}
 STREAM_MEMBERS = ("StreamArn", "ShardIterator")
 LSI = ("orders", "--lsi", "by-time=created:N")
+APPLY = ("apply", *LSI, "--yes")
+SWITCH = (*CUTOVER, "--switch", "true")
+INSERTS = {"PartiQLInsert orders_v2", "PutItem orders_v2"}
+WATCH = {f"{op} orders_v2/stream/*" for op in ("DescribeStream", "GetShardIterator", "GetRecords")}
 
 
 def resource(call, account):
@@ -26,26 +31,71 @@ def resource(call, account):
     return f"{arn}/stream/any" if on_stream else arn
 
 
-def grants_of(tool, *change):
-    policy = json.loads(tool.run("plan", *change, "--iam-policy").out)
+def actions(call):
+    """What IAM checks for a call. CreateTable also needs the actions of what it sets inline."""
+    if call.op == "ListStreams":  # asked only of endpoints that are not AWS's
+        return []
+    names = [f"PartiQL{each.verb}" for each in call.statements] or [call.op]
+    if call.op == "CreateTable":
+        inline = {"Tags": "TagResource", "ResourcePolicy": "PutResourcePolicy"}
+        names += [action for member, action in inline.items() if member in call.json]
+    return [f"{PREFIXES.get(call.service, call.service)}:{name}" for name in names]
+
+
+def meets_condition(statement, call):
+    if "Condition" not in statement:
+        return True
+    patterns = statement["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
+    (partition_key,) = next(iter(call.json["Key"].values())).values()
+    return any(fnmatch.fnmatchcase(partition_key, pattern) for pattern in patterns)
+
+
+def grants_in(policy):
     return {(action, each["Resource"]) for each in policy["Statement"] for action in each["Action"]}
 
 
-def unused(grants, proxy):
-    """Fails for a call that no grant allows. Returns the grants that no call needed, as "Action table"."""
-    needed = set()
-    for call in proxy.calls:
-        if call.op != "ListStreams":  # asked only of endpoints that are not AWS's
-            action, arn = (
-                f"{PREFIXES.get(call.service, call.service)}:{call.op}",
-                resource(call, proxy.account),
-            )
+def policy_of(tool, *change, command="plan"):
+    return json.loads(tool.run(command, *change, "--iam-policy").out)
+
+
+def grants_of(tool, *change):
+    return grants_in(policy_of(tool, *change))
+
+
+class Role:
+    """From now on the proxy denies every call of the tool's that this policy does not allow."""
+
+    def __init__(self, proxy, policy):
+        self.account, self.policy = proxy.account, policy
+        self.used, self.denied = set(), set()
+        self.assume(proxy)
+
+    def assume(self, proxy):
+        """IAM comes before any other rule of the proxy."""
+        proxy.on(None, self)
+        proxy.rules.insert(0, proxy.rules.pop())
+
+    def __call__(self, call, forward):
+        arn = resource(call, self.account)
+        for action in actions(call):
             allowing = {
-                grant for grant in grants if grant[0] == action and fnmatch.fnmatchcase(arn, grant[1])
+                (action, each["Resource"])
+                for each in self.policy["Statement"]
+                if action in each["Action"]
+                and fnmatch.fnmatchcase(arn, each["Resource"])
+                and meets_condition(each, call)
             }
-            assert allowing, f"the policy lacks {action} on {arn}"
-            needed |= allowing
-    return {f"{action.partition(':')[2]} {arn.rpartition(':table/')[2]}" for action, arn in grants - needed}
+            if not allowing:
+                self.denied.add(f"{action} on {arn}")
+                return faults.denied(call, forward)
+            self.used |= allowing
+        return forward(call)
+
+    def unused(self):
+        """The grants that no call needed, as "Action table". Fails if any call was denied."""
+        assert not self.denied
+        spare = grants_in(self.policy) - self.used
+        return {f"{action.partition(':')[2]} {arn.rpartition(':table/')[2]}" for action, arn in spare}
 
 
 def without_unreadable_settings(proxy):
@@ -68,38 +118,146 @@ def test_in_place_with_a_derive_and_a_drop(db, tool, proxy):
         "--state",
         "dynamodb:jobs",
     )
-    grants = grants_of(tool, *change)
+    role = Role(proxy, policy_of(tool, *change))
     assert not proxy.count("Scan")
     tool.run("apply", *change, "--yes")
     tool.run(*STATUS, "--state", "dynamodb:jobs")
-    assert unused(grants, proxy) <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags
+    assert role.unused() <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags
 
 
-def test_a_live_rebuild_with_sync_abort_and_cutover(db, tool, proxy):
-    db.create("orders", 10, Tags=[{"Key": "team", "Value": "shop"}], DeletionProtectionEnabled=True)
+@pytest.fixture
+def orders(db, proxy):
+    proxy.policies.enforce()
+    db.create("orders", 30, Tags=[{"Key": "team", "Value": "shop"}], DeletionProtectionEnabled=True)
     db.client.update_time_to_live(
         TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "ttl"}
     )
     without_unreadable_settings(proxy)
-    grants = grants_of(tool, *LSI)
-    tool.run("apply", *LSI, "--yes")
+
+
+def lose_fence(db):
+    db.client.delete_resource_policy(ResourceArn=db.describe("orders_v2")["TableArn"])
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_fenced_rebuild_with_sync_abort_and_a_switch(db, tool, proxy):
+    role = Role(proxy, policy_of(tool, *LSI))
+    tool.run(*APPLY)
     tool.run(*ABORT)
-    tool.run("apply", *LSI, "--yes")
-    assert grants_of(tool, *LSI) >= grants
+    tool.run(*APPLY)
+    assert grants_of(tool, *LSI) >= grants_in(role.policy)
+    db.put("orders", order(50))
+    for command in (SYNC, STATUS, SWITCH):
+        tool.run(*command)
+    assert db.policy("orders") and not db.policy("orders_v2")
+    # The tests below use each of these.
+    assert role.unused() == INSERTS | WATCH | {"DeleteResourcePolicy orders"}
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_rebuild_that_loses_its_fence_inserts_and_watches(aws, db, tool, proxy):
+    role = Role(proxy, policy_of(tool, *LSI))
+    kill_held(aws, *start_and_hold(aws, APPLY, nth=1))
+    role.assume(proxy)
+    without_unreadable_settings(proxy)
+    lose_fence(db)
+    tool.run(*APPLY)
+    lose_fence(db)
+    tool.run(*ABORT)
+    assert not role.unused() & (INSERTS | WATCH)
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_cutover_that_gives_up_reopens_the_source(db, tool, proxy):
+    role = Role(proxy, policy_of(tool, *LSI))
+    tool.run(*APPLY)
+    proxy.on("UpdateTable", faults.error("ValidationException"), table="orders")
+    tool.run(*SWITCH, code=1)
+    assert "DeleteResourcePolicy orders" not in role.unused() and not db.policy("orders")
+
+
+def test_the_source_may_lose_only_a_probes_key(db, tool):
+    db.create("orders", 1)
+    on_source = [each for each in policy_of(tool, *LSI)["Statement"] if each["Resource"].endswith("/orders")]
+    writes = {
+        f"dynamodb:{op}" for op in ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem", "PartiQLInsert")
+    }
+    (probes,) = [each for each in on_source if writes.intersection(each["Action"])]
+    assert probes["Action"] == ["dynamodb:DeleteItem"]
+    assert probes["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["9" + "?" * 19]}}
+
+
+def test_closing_the_owners_stream(db, tool, proxy):
+    proxy.policies.enforce()
+    db.create("orders", 10, stream="NEW_IMAGE")
+    without_unreadable_settings(proxy)
+    assert "dynamodb:UpdateTable" not in policy_of(tool, *LSI, "--no-fence")["Statement"][0]["Action"]
+    role = Role(proxy, policy_of(tool, *LSI))
+    tool.run(*APPLY)
+    tool.run(*SWITCH, "--close-stream")
+    assert "UpdateTable orders" not in role.unused()
+    assert (db.stream("orders"), db.stream("orders_v2")) == (None, "NEW_IMAGE")
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_rebuild_without_fences(db, tool, proxy):
+    role = Role(proxy, policy_of(tool, *LSI, "--no-fence"))
+    tool.run(*APPLY, "--no-fence")
+    tool.run(*ABORT)
+    tool.run(*APPLY, "--no-fence")
     db.put("orders", order(50))
     for command in (SYNC, STATUS, CUTOVER):
         tool.run(*command)
-    # AWS checks the first for the tags in CreateTable; a resumed apply calls the second.
-    assert unused(grants, proxy) <= {"TagResource orders_v2", "GetResourcePolicy orders/stream/*"}
+    assert role.unused() == {"GetResourcePolicy orders/stream/*"}  # for an apply that is resumed
 
 
-def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy):
-    db.create("orders", 10)
+@pytest.mark.usefixtures("orders")
+def test_a_planner_that_may_not_read_the_resource_policy_gets_the_fences_grants(tool, proxy):
+    grants = grants_of(tool, *LSI)
+    proxy.on("GetResourcePolicy", faults.denied)
+    assert grants_of(tool, *LSI) >= grants
+
+
+@pytest.mark.usefixtures("orders")
+@pytest.mark.parametrize("fenced", [True, False])
+def test_a_revert_and_its_cutover(db, tool, proxy, fenced):
+    assert "no rebuild of orders" in tool.run("revert", "orders", "--iam-policy", code=1).err
+    tool.run(*APPLY, *(() if fenced else ("--no-fence",)))
+    mutations = len(proxy.mutations())
+    in_advance = policy_of(tool, "orders", command="revert")
+    assert len(proxy.mutations()) == mutations
+    tool.run(*CUTOVER)
+    assert policy_of(tool, "orders", command="revert") == in_advance
+
+    role = Role(proxy, in_advance)
+    db.put("orders_v2", order(50))
+    revert = ("revert", "orders", "--yes", *(() if fenced else ("--overwrite",)))
+    tool.run(*revert)
+    tool.run("abort", "orders_v2", "--yes")
+    tool.run(*revert)
+    tool.run("cutover", "orders_v2", "--yes", *(("--switch", "true") if fenced else ()))
+    db.assert_same("orders_v2", "orders")
+    if_a_setting_has_changed = {"TagResource orders", "UpdateTimeToLive orders", "UpdateTable orders"}
+    if_it_has_a_stream = {"GetResourcePolicy orders/stream/*", "GetResourcePolicy orders_v2/stream/*"}
+    if_a_fence_fails = {each.replace("_v2", "") for each in INSERTS | WATCH} | {
+        "DeleteResourcePolicy orders_v2"
+    }
+    assert role.unused() <= if_a_setting_has_changed | if_it_has_a_stream | if_a_fence_fails
+    assert fenced == any("PutResourcePolicy" in action for action, _ in grants_in(in_advance))
+
+
+@pytest.mark.parametrize("options", [(), ("--no-fence",)])
+def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy, options):
+    proxy.policies.enforce()
+    db.create("orders", 30)
     db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
     without_unreadable_settings(proxy)
-    grants = grants_of(tool, *LSI, "--offline")
-    tool.run("apply", *LSI, "--offline", "--yes")
-    assert unused(grants, proxy) <= {"BatchGetItem orders", "BatchGetItem orders_v2"}  # for a difference
+    role = Role(proxy, policy_of(tool, *LSI, "--offline", *options))
+    tool.run(*APPLY, "--offline", *options)
+    for_a_difference = {"BatchGetItem orders", "BatchGetItem orders_v2", "BatchWriteItem orders_v2"}
+    assert role.unused() <= for_a_difference | (
+        set() if options else INSERTS | {"DeleteResourcePolicy orders"}
+    )
 
 
 def test_a_customer_key_and_replicas(db, tool, proxy):
@@ -133,10 +291,10 @@ def test_a_drop_with_auto_scaling_on_a_table_that_may_be_global(db, tool, proxy)
     db.create("orders", 5, gsis=[index("old", "status:S")], capacity=(50, 50), stream="NEW_AND_OLD_IMAGES")
     scale(db, "orders/index/old")
     without_unreadable_settings(proxy)
-    grants = grants_of(tool, "orders", "--drop-gsi", "old")
+    role = Role(proxy, policy_of(tool, "orders", "--drop-gsi", "old"))
     tool.run("apply", "orders", "--drop-gsi", "old", "--yes")
     assert proxy.count("DeregisterScalableTarget") and proxy.count("DescribeGlobalTable")
-    assert unused(grants, proxy) == {"DescribeGlobalTable orders"}  # AWS checks the table's ARN as well
+    assert role.unused() == {"DescribeGlobalTable orders"}  # AWS checks the table's ARN as well
 
 
 def test_abort_may_compare_both_tables(db, tool):
@@ -150,7 +308,7 @@ def test_counting_an_index_that_is_there_already(db, tool, proxy):
     db.create("orders", 10, gsis=[index("old", "status:S")])
     without_unreadable_settings(proxy)
     change = ("orders", "--gsi", "old=status", "--verify", "content")
-    grants = grants_of(tool, *change)
+    role = Role(proxy, policy_of(tool, *change))
     tool.run("apply", *change)
     assert proxy.count("Scan")
-    assert unused(grants, proxy) <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags
+    assert role.unused() <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags

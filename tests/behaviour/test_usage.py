@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import BUILD, ROOT
 
-COMMANDS = ["plan", "apply", "sync", "cutover", "status", "abort", "copy", "verify", "schema"]
+COMMANDS = ["plan", "apply", "sync", "cutover", "revert", "status", "abort", "copy", "verify", "schema"]
 APPLY = "apply orders --gsi by-customer=customer"
 ARN = "arn:aws:dynamodb:eu-west-1:123456789012:table/orders"
 MANUAL = BUILD / "manual"
