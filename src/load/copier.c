@@ -59,10 +59,8 @@ static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_
     const struct gsi_item *wanted = gsi_mapping_apply(&copier->mapping, &item);
     if (outcome->result == GSI_WRITE_REJECTED)
         reject(copier, wanted, outcome->reason);
-    if (outcome->doubtful && copier->spec.on_doubt) {
-        struct gsi_item_keys keys = gsi_mapping_keys(&copier->mapping, wanted);
-        copier->spec.on_doubt(copier->spec.user, &keys);
-    }
+    if (outcome->doubtful && copier->spec.on_doubt)
+        copier->spec.on_doubt(copier->spec.user, text);
 }
 
 struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec)

@@ -25,7 +25,7 @@ struct gsi_copier_spec {
 
     /* Each may be NULL. The first picks items by the id of their target key. */
     bool (*wants)(void *user, struct gsi_digest id);
-    void (*on_doubt)(void *user, const struct gsi_item_keys *keys); /* its write may still land, later */
+    void (*on_doubt)(void *user, struct gsi_span source_item); /* its write may still land, later */
     void *user;
 };
 

@@ -51,11 +51,11 @@ static bool copy_share(struct gsi_run *run)
     return gsi_run_switch(run, &gsi_share_copy_machine);
 }
 
-static void on_doubt(void *run, const struct gsi_item_keys *keys)
+static void on_doubt(void *run, struct gsi_span source_item)
 {
     struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     if (replication)
-        gsi_replication_doubt(replication, keys);
+        gsi_replication_doubt(replication, source_item);
 }
 
 /* The replication writes beside the copy, and no earlier: until the state says that the copy has begun, a

@@ -43,6 +43,12 @@ struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
     return (struct gsi_source_stream){stream->arn, view, stream->position, !stream->own};
 }
 
+uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run)
+{
+    uint64_t usual_ms = gsi_client_service(run->source.client)->late_record_ms;
+    return run->request->time_limit_ms ? GSI_MIN(usual_ms, run->request->time_limit_ms / 4) : usual_ms;
+}
+
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -55,6 +61,7 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
         .mode = mode,
         .unwritten = &run->unwritten,
         .doubts = state->doubts,
+        .patience_ms = gsi_rebuild_record_patience_ms(run),
         .round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT,
         .may_begin = may_begin_round,
         .user = run});

@@ -104,6 +104,10 @@ bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t 
 /* A step: applies the event, and waits until the state is saved. */
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
 
+/* How long a difference waits for a record that explains it. Giving up means a refusal, and a run that cannot
+ * outlast the wait would never come to one. */
+uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run);
+
 /* Makes the replication, held, and has it read the recorded stream if that is still on. */
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode);
 void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode);

@@ -216,4 +216,21 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-const struct gsi_machine gsi_cutover_machine = GSI_REBUILD_MACHINE(flow, struct cutover, tend);
+/* Without a fence, the next run has to begin with a new stream and a comparison. */
+static void conclude(struct gsi_run *run)
+{
+    if (gsi_rebuild_is_unfenced(run) && is_open(run) && gsi_state_of(run)->stream.closing)
+        gsi_run_fail_if_too_short(run, run->control.began_ms, "prove the cutover");
+    gsi_rebuild_conclude(run);
+}
+
+const struct gsi_machine gsi_cutover_machine = {
+    .flow = flow,
+    .data_size = sizeof(struct cutover),
+    .tend = tend,
+    .progress = gsi_rebuild_progress,
+    .checkpoint = gsi_rebuild_checkpoint,
+    .conclude = conclude,
+    .release = gsi_rebuild_release,
+    .undo = gsi_window_undo,
+};

@@ -131,6 +131,16 @@ static bool carry_settings(struct gsi_run *run)
     return carry(run, gsi_settings_carry);
 }
 
+/* A description may show a stream that is not recording yet, or the watch that has just been turned off. */
+static bool await_stream(struct gsi_run *run)
+{
+    const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    const char *view = rebuild->settings && gsi_rebuild_manages_target(&rebuild->state)
+                           ? gsi_settings_carried_view(rebuild->settings)
+                           : NULL;
+    return !view || gsi_control_set_stream(run->target.control, view, &run->target.table);
+}
+
 /* With the source closed for good, going on is better than stopping, whatever the probes say. */
 static bool await_open_target(struct gsi_run *run)
 {
@@ -167,11 +177,6 @@ static struct gsi_process *start_switch(struct gsi_run *run)
     return process;
 }
 
-static bool describe_target(struct gsi_run *run)
-{
-    return gsi_control_describe(run->target.control, &run->target.table);
-}
-
 static bool run_switch(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -203,8 +208,8 @@ static bool report_pause(struct gsi_run *run)
 static const struct gsi_phase switch_flow[] = {
     {.flow = gsi_window_commit_flow},
     {"hand over", start_streams},
+    {"hand over", await_stream},
     {"hand over", await_open_target},
-    {"switch", describe_target, switches},
     {"switch", run_switch, switches},
     {NULL, report_pause},
     {0},
@@ -272,6 +277,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {"hand over", gsi_handover_restore_capacity},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {"hand over", carry_settings},
+    {"hand over", await_stream, gsi_rebuild_is_unfenced},
     {"hand over", end_retirement, reverts},
     {"hand over", gsi_handover_free_target},
     {"hand over", finish},

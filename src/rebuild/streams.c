@@ -166,7 +166,10 @@ static bool watch_is_ours(const struct gsi_run *run)
 
 bool gsi_source_stream_off(struct gsi_run *run)
 {
-    gsi_state_of(run)->stream.closing = true;
+    struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    if (is_intended(stream, run->source.table)) /* the intent would fit the owner's next stream too */
+        record_stream(stream, run->source.table, true);
+    stream->closing = true;
     return gsi_run_save(run) && gsi_control_set_stream(run->source.control, NULL, &run->source.table);
 }
 

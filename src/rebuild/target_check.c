@@ -51,6 +51,7 @@ bool gsi_target_audit(struct gsi_run *run)
             &(struct gsi_audit_spec){.route = &run->route,
                                      .stream = gsi_rebuild_source_stream(run),
                                      .doubts = state->doubts,
+                                     .patience_ms = gsi_rebuild_record_patience_ms(run),
                                      .saved = &state->comparison,
                                      .is_guarded = rebuild->watch || gsi_fence_guards_target(run),
                                      .ignores_missing = ignores_missing(run)});

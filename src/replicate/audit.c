@@ -16,6 +16,7 @@ struct gsi_audit {
     json_t *position;
     struct gsi_stream *stream;
     bool sweeping;
+    uint64_t patience_ms;
     uint64_t sweep_ms;
     uint64_t until_ms; /* a sweep that begins after this shows every change that the comparison met */
 
@@ -28,11 +29,6 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     struct gsi_audit *audit = user;
     if ((found->held || !found->objection) && !gsi_marks_explain(&audit->doubtful, found))
         gsi_unexplained_add(&audit->differences, found);
-}
-
-static void on_doubt(void *audit, const struct gsi_item_keys *keys)
-{
-    gsi_idmap_add(&((struct gsi_audit *)audit)->doubtful, gsi_mark_of_any(keys), 0);
 }
 
 static void explain(void *audit, const struct gsi_item_keys *keys, struct gsi_digest mark)
@@ -57,7 +53,11 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
                                    .visit = explain,
                                    .user = audit};
     gsi_mapping_init(&audit->reader.mapping, spec->route, true);
-    gsi_doubts_load(spec->doubts, &audit->reader.mapping, on_doubt, audit);
+    struct gsi_doubts doubts = {0};
+    gsi_doubts_load(&doubts, spec->doubts, &audit->reader.mapping);
+    gsi_doubts_list_marks(&doubts, &audit->doubtful);
+    gsi_doubts_free(&doubts);
+    audit->patience_ms = spec->patience_ms;
     audit->comparison =
         gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,
                                                      .saved = spec->saved,
@@ -94,7 +94,7 @@ static bool read_stream(struct gsi_audit *audit)
                                                                  .resume = audit->position,
                                                                  .on_change = on_change,
                                                                  .user = audit});
-        audit->until_ms = gsi_task_now_ms(audit->task) + gsi_client_service(client)->late_record_ms;
+        audit->until_ms = gsi_task_now_ms(audit->task) + audit->patience_ms;
     }
     for (;;) {
         if (audit->sweeping && !gsi_stream_step(audit->stream, true))

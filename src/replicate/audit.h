@@ -11,6 +11,7 @@ struct gsi_audit_spec {
     struct gsi_source_stream stream; /* from the position up to which it has been applied */
     const json_t *doubts;            /* a gsi_replication_doubts, or NULL; not kept */
     json_t **saved;                  /* as for a verifier */
+    uint64_t patience_ms;            /* for a record that explains a difference */
     bool is_guarded;                 /* a fence or a watch notices writes to the target meanwhile */
     bool ignores_missing;
 };

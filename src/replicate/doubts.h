@@ -9,10 +9,11 @@ struct gsi_doubts {
     struct gsi_key_set older, newer;
     uint64_t older_due_ms, newer_due_ms;
     struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
+    struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */
 };
 
-void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, uint64_t due_ms);
-bool gsi_doubts_have(const struct gsi_doubts *doubts, const struct gsi_item_keys *keys);
+void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
+                    uint64_t due_ms);
 
 static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 {
@@ -22,12 +23,17 @@ static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 /* The next keys that are due, lent until the next call. If there are none, the task wakes when there are. */
 bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gsi_item_keys *keys);
 
-/* A new value: NULL for none, an array of keys, or `true` if they are too many to save. */
+/* Once the keys that were handed out have been reconciled. */
+void gsi_doubts_forget_ripe(struct gsi_doubts *doubts);
+
+/* A new value: NULL for none, an object, or `true` if they are too many to save. */
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts);
 
-/* Calls `visit` with the keys of such an array. */
-void gsi_doubts_load(const json_t *saved, struct gsi_mapping *mapping,
-                     void (*visit)(void *user, const struct gsi_item_keys *keys), void *user);
+/* Adds those of such an object, as due at once: whoever gives them waits for them to land. */
+void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_mapping *mapping);
+
+/* Adds the marks to a set. */
+void gsi_doubts_list_marks(const struct gsi_doubts *doubts, struct gsi_idmap *marks);
 
 void gsi_doubts_free(struct gsi_doubts *doubts);
 

@@ -21,6 +21,7 @@ struct fix {
     struct gsi_job job;
     struct fix *older;
     uint64_t journal_mark;
+    struct gsi_digest mark;
     struct gsi_digest replaced_mark;
     char text[];
 };
@@ -82,6 +83,7 @@ static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_key_diff
                                         item ? put : GSI_WRITE_DELETE};
     fix->journal_mark =
         reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
+    fix->mark = gsi_mark_of_version(keys, item);
     fix->replaced_mark = gsi_mark_of(found);
     fix->older = reconciler->fixes;
     reconciler->fixes = fix;
@@ -117,7 +119,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
     const struct fix *fix = (const struct fix *)job;
     struct gsi_item_keys keys = gsi_item_keys_unpack(fix->text);
     if (outcome->doubtful) {
-        reconciler->spec.on_doubt(reconciler->spec.user, &keys);
+        reconciler->spec.on_doubt(reconciler->spec.user, &keys, fix->mark);
         if (reconciler->watch)
             gsi_target_watch_doubt(reconciler->watch, fix->journal_mark);
     }

@@ -18,7 +18,7 @@ struct gsi_reconciler_spec {
     /* Whether this difference is to be corrected. */
     bool (*may_write)(void *user, const struct gsi_key_difference *found);
     /* A write got no answer. */
-    void (*on_doubt)(void *user, const struct gsi_item_keys *keys);
+    void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
     /* The target keeps the version with this mark, since it cannot take the source's. */
     void (*on_kept)(void *user, struct gsi_digest mark);
     void *user;

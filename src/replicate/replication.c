@@ -68,7 +68,8 @@ struct gsi_replication {
     struct milestone applied;
     json_t *position;
 
-    struct gsi_idmap kept_marks; /* versions that stay because the target cannot take newer ones */
+    struct gsi_idmap
+        own_marks; /* versions that may land late, or stay because the target cannot take newer ones */
     struct gsi_unexplained unexplained;
     struct trial trial;
     struct gsi_problem_list withheld;
@@ -124,8 +125,7 @@ static bool is_explained(const struct gsi_replication *replication, const struct
 {
     return gsi_marks_explain(&replication->round_marks, found) ||
            gsi_marks_explain(&replication->waiting_marks, found) ||
-           gsi_marks_explain(&replication->kept_marks, found) ||
-           gsi_doubts_have(&replication->doubts, found->keys);
+           gsi_marks_explain(&replication->own_marks, found);
 }
 
 static bool may_write(void *user, const struct gsi_key_difference *found)
@@ -150,30 +150,32 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
     return false;
 }
 
-void gsi_replication_doubt(struct gsi_replication *replication, const struct gsi_item_keys *keys)
+static void on_kept(void *user, struct gsi_digest mark)
 {
-    gsi_doubts_add(&replication->doubts, keys,
+    struct gsi_replication *replication = user;
+    if (replication->own_marks.count < WAITING_MARKS)
+        gsi_idmap_add(&replication->own_marks, mark, 0);
+}
+
+static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+{
+    struct gsi_replication *replication = user;
+    on_kept(replication, mark);
+    gsi_doubts_add(&replication->doubts, keys, mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);
     gsi_task_wake(replication->task);
 }
 
-static void on_doubt(void *replication, const struct gsi_item_keys *keys)
+void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span source_item)
 {
-    gsi_replication_doubt(replication, keys);
-}
-
-/* Whoever gave the saved ones waits for them to land: see may_begin. */
-static void on_saved_doubt(void *replication, const struct gsi_item_keys *keys)
-{
-    gsi_doubts_add(&((struct gsi_replication *)replication)->doubts, keys, 0);
-}
-
-static void on_kept(void *user, struct gsi_digest mark)
-{
-    struct gsi_replication *replication = user;
-    if (replication->kept_marks.count < WAITING_MARKS)
-        gsi_idmap_add(&replication->kept_marks, mark, 0);
+    struct gsi_mapping *mapping = &replication->reader.mapping;
+    struct gsi_item item;
+    if (!gsi_skim_text(mapping->skimmer, source_item, &item))
+        return;
+    const struct gsi_item *written = gsi_mapping_apply(mapping, &item);
+    struct gsi_item_keys keys = gsi_mapping_keys(mapping, written);
+    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written));
 }
 
 struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *spec)
@@ -187,7 +189,8 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->reconciler = gsi_reconciler_new(
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
                                       may_write, on_doubt, on_kept, replication});
-    gsi_doubts_load(spec->doubts, &replication->reader.mapping, on_saved_doubt, replication);
+    gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
+    gsi_doubts_list_marks(&replication->doubts, &replication->own_marks);
     return replication;
 }
 
@@ -202,7 +205,7 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_key_set_free(&replication->round_keys);
     gsi_idmap_free(&replication->waiting_marks);
     gsi_idmap_free(&replication->round_marks);
-    gsi_idmap_free(&replication->kept_marks);
+    gsi_idmap_free(&replication->own_marks);
     gsi_doubts_free(&replication->doubts);
     gsi_unexplained_free(&replication->unexplained);
     gsi_unexplained_free(&replication->trial.differences);
@@ -307,8 +310,7 @@ static void tend_trial(struct gsi_replication *replication)
     if (trial->stage == NO_TRIAL && replication->unexplained.entries.size) {
         trial->differences = replication->unexplained;
         replication->unexplained = (struct gsi_unexplained){0};
-        trial->until_ms =
-            gsi_task_now_ms(replication->task) + gsi_client_service(replication->client)->late_record_ms;
+        trial->until_ms = gsi_task_now_ms(replication->task) + replication->spec.patience_ms;
         trial->stage = AWAITING_RECORDS;
     }
     if (trial->stage == AWAITING_RECORDS &&
@@ -331,16 +333,17 @@ static void tend_trial(struct gsi_replication *replication)
     }
 }
 
-/* A doubtful write may have undone a later one, so whatever is under its key is ours to correct. */
+/* A doubtful write may have undone a later one. Where the watch saw it land, it vouches for the key. */
 static void add_doubtful_keys(struct gsi_replication *replication)
 {
     struct gsi_key_set landed = {0};
     struct gsi_item_keys keys;
     if (replication->watch)
         gsi_target_watch_take_doubts(replication->watch, &landed);
-    while (gsi_key_set_take(&landed, &keys) ||
-           gsi_doubts_take(&replication->doubts, replication->task, &keys))
+    while (gsi_key_set_take(&landed, &keys))
         add_explained(replication, &keys, gsi_mark_of_any(&keys));
+    while (gsi_doubts_take(&replication->doubts, replication->task, &keys))
+        add_keys(replication, &keys);
     gsi_key_set_free(&landed);
 }
 
@@ -375,7 +378,7 @@ static void end_round(struct gsi_replication *replication)
         gsi_json_replace(&replication->position, json_incref(replication->round_position));
     gsi_json_replace(&replication->round_position, NULL);
     gsi_idmap_free(&replication->round_marks);
-    gsi_key_set_free(&replication->doubts.ripe);
+    gsi_doubts_forget_ripe(&replication->doubts);
 }
 
 void gsi_replication_tend(struct gsi_replication *replication)

@@ -19,6 +19,7 @@ struct gsi_replication_spec {
     enum gsi_replication_mode mode;
     struct gsi_unwritten *unwritten;
     const json_t *doubts; /* a gsi_replication_doubts, or NULL; not kept */
+    uint64_t patience_ms; /* for a record that explains a difference */
     double round_s;       /* if not 0, a round takes only about this long's worth of reads */
 
     /* Whether a round that took its keys at `at_ms` may begin to read and write. May be NULL. */
@@ -58,8 +59,8 @@ void gsi_replication_tend(struct gsi_replication *replication);
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec);
 
-/* A write to these keys got no answer. */
-void gsi_replication_doubt(struct gsi_replication *replication, const struct gsi_item_keys *keys);
+/* The write of this item of the source got no answer. */
+void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span source_item);
 bool gsi_replication_has_doubts(const struct gsi_replication *replication);
 /* See gsi_doubts_save. */
 json_t *gsi_replication_doubts(const struct gsi_replication *replication);

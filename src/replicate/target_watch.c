@@ -25,6 +25,7 @@ struct gsi_target_watch {
     bool has_images;
     bool checking;
     bool closing;
+    int64_t since_s; /* records from before then are history; 0 if there is none, or no telling */
     bool (*save_journal)(void *user);
     void *user;
     struct gsi_problem_list foreign;
@@ -90,7 +91,7 @@ static uint64_t mark_of(const struct gsi_target_watch *watch, const struct gsi_k
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_target_watch *watch = user;
-    if (change->expired)
+    if (change->expired || change->written_s + 1 <= (double)watch->since_s)
         return;
     struct gsi_item item;
     struct gsi_span text = change->new_image.size && !change->removed ? change->new_image : change->keys;
@@ -127,6 +128,9 @@ struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec
     watch->user = spec->user;
     gsi_mapping_init(&watch->mapping, spec->route, true);
     load_journal(watch, spec->resume);
+    watch->since_s = gsi_json_integer(spec->resume, "watched_since");
+    if (spec->has_history && !spec->resume && gsi_client_service(watch->client)->stamps_records_truly)
+        watch->since_s = (int64_t)gsi_client_time(watch->client) - 1;
     /* A run that was killed cannot say how its last writes went. */
     for (size_t i = 0; i < watch->count; i++)
         watch->entries[i].doubtful = true;
@@ -237,6 +241,8 @@ json_t *gsi_target_watch_checkpoint(const struct gsi_target_watch *watch)
             newest_s = GSI_MAX(newest_s, entry->entered_s);
         }
     }
+    if (watch->since_s)
+        json_object_set_new(saved, "watched_since", json_integer(watch->since_s));
     json_object_set_new(saved, "journal", gsi_u64_base64_save(marks, count));
     json_object_set_new(saved, "journalled_at", json_integer(newest_s));
     free(marks);

@@ -16,6 +16,11 @@ static struct gsi_digest mark_of(const struct gsi_item_keys *keys, struct gsi_di
     return (struct gsi_digest){keys->target.id.low + version.low, keys->target.id.high + version.high};
 }
 
+struct gsi_digest gsi_mark_of_version(const struct gsi_item_keys *keys, const struct gsi_item *item)
+{
+    return mark_of(keys, item ? item->digest : ABSENT);
+}
+
 struct gsi_digest gsi_mark_of(const struct gsi_key_difference *found)
 {
     return mark_of(found->keys, found->held ? *found->held : ABSENT);

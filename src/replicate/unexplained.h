@@ -9,6 +9,9 @@
 #include "compare/key_recheck.h"
 #include "stream/records.h"
 
+/* The mark of one version of an item; of its absence for NULL. */
+struct gsi_digest gsi_mark_of_version(const struct gsi_item_keys *keys, const struct gsi_item *item);
+
 /* The mark of what the target holds at a key that differs. */
 struct gsi_digest gsi_mark_of(const struct gsi_key_difference *found);
 

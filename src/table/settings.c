@@ -197,6 +197,13 @@ json_t *gsi_settings_adapted_policy(const struct gsi_settings *settings)
     return adapted(settings, GSI_SETTING_POLICY);
 }
 
+const char *gsi_settings_carried_view(const struct gsi_settings *settings)
+{
+    return settings->rows[GSI_SETTING_STREAM].copy.stage == GSI_COPY_CARRIED
+               ? gsi_table_stream_view(settings->table)
+               : NULL;
+}
+
 const char *gsi_settings_shortfall(const struct gsi_settings *settings)
 {
     return gsi_capacity_shortfall(settings->capacity);

@@ -61,6 +61,9 @@ bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *t
 /* After any: a new document, the source's resource policy as the target should have it; or NULL. */
 json_t *gsi_settings_adapted_policy(const struct gsi_settings *settings);
 
+/* After any: the view type of the stream, if that counts as carried; else NULL. */
+const char *gsi_settings_carried_view(const struct gsi_settings *settings);
+
 /* After any: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
 const char *gsi_settings_shortfall(const struct gsi_settings *settings);
 
