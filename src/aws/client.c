@@ -90,6 +90,17 @@ void gsi_client_set_token(struct gsi_client *client, const char *token)
         client->agent_header = gsi_format("User-Agent: add-gsi/" GSI_VERSION " migration/%s", token);
 }
 
+void gsi_client_set_place(struct gsi_client *client, const char *place)
+{
+    free(client->place);
+    client->place = gsi_strdup(place);
+}
+
+const char *gsi_client_place(const struct gsi_client *client)
+{
+    return client->place ? client->place : "";
+}
+
 struct gsi_task *gsi_client_task(const struct gsi_client *client)
 {
     return client->task;

@@ -26,6 +26,10 @@ void gsi_client_free(struct gsi_client *client);
  * keeps its first token, since requests under way borrow it. */
 void gsi_client_set_token(struct gsi_client *client, const char *token);
 
+/* What tells its tables from those of the run's other client, in messages. Empty until it is set. */
+void gsi_client_set_place(struct gsi_client *client, const char *place);
+const char *gsi_client_place(const struct gsi_client *client);
+
 struct gsi_task *gsi_client_task(const struct gsi_client *client);
 const char *gsi_client_region(const struct gsi_client *client);
 /* DynamoDB's URL, without any user name or password. */

@@ -40,6 +40,7 @@ void gsi_client_close(struct gsi_client *client)
         gsi_endpoint_free(&client->routes[i].endpoint);
         gsi_signer_free(client->routes[i].signer);
     }
+    free(client->place);
     free(client->agent_header);
     free(client->region);
     free(client);

@@ -49,6 +49,7 @@ struct gsi_client {
     struct gsi_identity *identity; /* NULL sends requests unsigned */
     bool is_root;                  /* it owns the session and the identity */
     char *region;
+    char *place;        /* or NULL */
     char *agent_header; /* NULL for the transport's own */
     struct gsi_service_route routes[GSI_SERVICE_COUNT];
     struct gsi_latency latencies[GSI_OP_COUNT];

@@ -50,6 +50,11 @@ static size_t sequence_length(const unsigned char *at)
     return length;
 }
 
+bool gsi_text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 bool gsi_text_is_utf8(const char *text)
 {
     for (size_t length = 1; *text && length; text += length)

@@ -24,6 +24,9 @@ bool gsi_error_advise(struct gsi_error *error, const char *format, ...) GSI_PRIN
 /* Whether the service answered with this error type. */
 bool gsi_error_is(const struct gsi_error *error, const char *aws_type);
 
+/* Either may be NULL, which equals only NULL. */
+bool gsi_text_equal(const char *a, const char *b);
+
 bool gsi_text_is_utf8(const char *text);
 
 /* Replaces each byte that is not part of valid UTF-8 by '?'. Messages need this, since they quote the user's

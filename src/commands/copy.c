@@ -123,7 +123,7 @@ static bool look_into_target(struct gsi_run *run)
     return gsi_tables_probe_target(run, &copy->was_empty) &&
            (copy->was_empty || !copy->objection || run->request->overwrite ||
             gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
-                     copy->objection, run->source.table->name, run->target.table->name));
+                     copy->objection, run->source.table->label, run->target.table->label));
 }
 
 static bool compares_first(const struct gsi_run *run)
@@ -171,12 +171,12 @@ static bool compare_first(struct gsi_run *run)
     if (!different->count || run->request->keep_target)
         return true;
     gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
-                       run->target.table->name);
+                       run->target.table->label);
     return gsi_fail(
         &run->task.error, GSI_E_REFUSED,
         "the copy would replace %llu items of %s by different ones, so nothing was written. To replace "
         "them, add --overwrite; to keep them and copy the rest, add --keep-target",
-        (unsigned long long)different->count, run->target.table->name);
+        (unsigned long long)different->count, run->target.table->label);
 }
 
 /* If nothing is missing, the first comparison is the proof as well. */
@@ -268,7 +268,7 @@ static bool judge(struct gsi_run *run)
     struct gsi_verification found = *gsi_verifier_result(copy_of(run)->comparison);
     if (run->request->keep_target && found.different.count) {
         gsi_report_finding(run, "warning", "kept", &found.different,
-                           "%s keeps its own items under these keys", run->target.table->name);
+                           "%s keeps its own items under these keys", run->target.table->label);
         found.different = (struct gsi_problem_list){0};
     }
     return gsi_require_equal(
@@ -281,8 +281,8 @@ static bool judge(struct gsi_run *run)
 static bool finish(struct gsi_run *run)
 {
     struct copy *copy = copy_of(run);
-    const char *source = run->source.table->name;
-    const char *target = run->target.table->name;
+    const char *source = run->source.table->label;
+    const char *target = run->target.table->label;
     gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
     load(copy, NULL);
     gsi_shares_close_job(gsi_run_document(run));
@@ -312,8 +312,8 @@ static void conclude(struct gsi_run *run)
     const struct copy *copy = copy_of(run);
     if (copy->stage != FRESH) {
         gsi_report_state(run, copy->stage == VERIFYING ? "verifying" : "copying",
-                         "The copy of %s to %s is not finished.", run->source.table->name,
-                         run->target.table->name);
+                         "The copy of %s to %s is not finished.", run->source.table->label,
+                         run->target.table->label);
         gsi_report_next(run, GSI_COMMAND_COPY, NULL);
     }
     gsi_report_unwritten(run);

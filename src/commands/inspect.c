@@ -93,6 +93,8 @@ static void replace_plan(struct gsi_run *run, struct gsi_plan *plan)
         run->plan->stats = NULL;
         gsi_plan_free(run->plan);
     }
+    if (plan->strategy == GSI_STRATEGY_REBUILD)
+        gsi_table_set_place(plan->result, gsi_client_place(run->target.client));
     plan->offline = run->request->offline;
     run->plan = plan;
 }
@@ -149,7 +151,7 @@ static bool ignore_denial(struct gsi_run *run)
         return false;
     run->task.error = (struct gsi_error){0};
     gsi_task_note(&run->task, GSI_INFO, "%s may not be described, so the policy is for creating it",
-                  run->plan->result->name);
+                  run->plan->result->label);
     return true;
 }
 
@@ -295,7 +297,7 @@ static bool report_plan(struct gsi_run *run)
 static bool finish_plan(struct gsi_run *run)
 {
     if (run->request->check && has_work(run) && !gsi_plan_is_met(run->plan))
-        return gsi_fail(&run->task.error, GSI_E_PENDING, "%s has changes pending", run->source.table->name);
+        return gsi_fail(&run->task.error, GSI_E_PENDING, "%s has changes pending", run->source.table->label);
     return gsi_run_succeed(run);
 }
 
@@ -318,14 +320,14 @@ static bool is_offline_unasked(const struct gsi_run *run)
 static void add_question(const struct gsi_run *run, struct gsi_buf *out)
 {
     const struct gsi_plan *plan = run->plan;
-    const char *source = run->source.table->name;
+    const char *source = run->source.table->label;
     size_t drops = json_array_size(plan->drops);
     if (is_offline_unasked(run))
         gsi_buf_add_text(
             out,
             "This service has no streams, so the rebuild is offline: any write from now on may be lost. ");
     if (rebuilds(run))
-        gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->name,
+        gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->label,
                        plan->offline ? ", while nothing writes to it" : "");
     else if (plan->derivation)
         gsi_buf_printf(out, "Write derived attributes to the items of %s%s?", source,
@@ -345,7 +347,7 @@ static bool ask_consent(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this service has no streams, so a rebuild would miss any write to %s. Stop its "
                         "writers, and add --offline",
-                        run->source.table->name);
+                        run->source.table->label);
     gsi_plan_add_cautions(&context, &question);
     add_question(run, &question);
     bool consented = !question.size || gsi_run_consent(run, "%s", gsi_buf_text(&question));

@@ -11,11 +11,10 @@ bool gsi_pair_describe(struct gsi_run *run)
     struct gsi_tied_table source = {0};
     gsi_table_tie(&source, run->source.table);
     bool same = gsi_table_is_tied(&source, run->target.table);
-    free(source.name);
-    free(source.identity);
+    gsi_tied_table_free(&source);
     return !same || gsi_fail(&run->task.error, GSI_E_USAGE,
                              "the source and the target are the same table, %s. Name two different tables",
-                             run->source.table->name);
+                             run->source.table->label);
 }
 
 bool gsi_pair_require_same_key(struct gsi_run *run)
@@ -30,7 +29,7 @@ bool gsi_pair_require_same_key(struct gsi_run *run)
     gsi_key_schema_text(&target->key, &keys);
     gsi_fail(&run->task.error, GSI_E_USAGE,
              "%s and %s have different primary keys, %s. To give a table a new key, use apply --key",
-             source->name, target->name, gsi_buf_text(&keys));
+             source->label, target->label, gsi_buf_text(&keys));
     gsi_buf_free(&keys);
     return false;
 }

@@ -94,7 +94,7 @@ static void report_route(struct gsi_run *run, const struct gsi_plan_context *con
     gsi_report_set(
         run, "reason",
         gsi_json_format("%s", context->resuming ? "an earlier run began this as a rebuild" : reason));
-    gsi_report_set(run, "target", json_string(plan->result->name));
+    gsi_report_table(run, &run->target, plan->result->name);
     if (gsi_plan_rebuilds(context))
         gsi_report_set(run, "offline", json_boolean(plan->offline));
 }
@@ -148,7 +148,7 @@ static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_cont
 static void report_fresh_state(struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
-    const char *source = run->source.table->name;
+    const char *source = run->source.table->label;
     if (plan->strategy == GSI_STRATEGY_NONE || (run->request->check && gsi_plan_is_met(plan))) {
         gsi_report_state(run, "up_to_date", "%s is as wanted. There is nothing to do%s.", source,
                          gsi_plan_report_counts(run) ? " but count its indexes" : "");
@@ -156,7 +156,7 @@ static void report_fresh_state(struct gsi_run *run)
     }
     if (plan->strategy == GSI_STRATEGY_REBUILD)
         gsi_report_state(run, "planned", "%s is to be rebuilt as %s. Nothing has been changed.", source,
-                         plan->result->name);
+                         plan->result->label);
     else
         gsi_report_state(run, "planned", "%s is to be changed in place. Nothing has been changed.", source);
     if (run->request->command == GSI_COMMAND_PLAN)

@@ -51,7 +51,7 @@ static bool print(struct gsi_run *run)
     gsi_report_set(run, "iam_policy", gsi_plan_policy(&context, in_service(run)->settings, context.state));
     gsi_report_state(run, "none",
                      "This is the policy for going back from %s to %s. Nothing has been changed.",
-                     context.source->name, old->name);
+                     context.source->label, old->label);
     return true;
 }
 

@@ -53,7 +53,7 @@ static bool admit_repair(struct gsi_run *run)
     struct verify *verify = verify_of(run);
     if (verify->rebuild && !gsi_rebuild_is_cut_over(verify->rebuild))
         return gsi_run_consent(run, "Put and delete items of %s until it matches %s?",
-                               run->target.table->name, run->source.table->name) &&
+                               run->target.table->label, run->source.table->label) &&
                gsi_run_switch(run, &gsi_sync_machine);
     if (!gsi_check_write_allowed(run, &verify->admission, &verify->objection))
         return false;
@@ -133,7 +133,7 @@ static bool refuse_repair(struct gsi_run *run, const char *why)
         &run->task.error, GSI_E_REFUSED,
         "to match %s, %s would have %llu items put, %llu replaced and %llu deleted, and %s. To go "
         "ahead, add --overwrite",
-        run->source.table->name, run->target.table->name, (unsigned long long)found->missing.count,
+        run->source.table->label, run->target.table->label, (unsigned long long)found->missing.count,
         (unsigned long long)found->different.count, (unsigned long long)found->extra.count, why);
 }
 
@@ -147,9 +147,9 @@ static bool allow_repair(struct gsi_run *run)
         return refuse_repair(run, verify->objection ? verify->objection : "nothing shows that those may go");
     return gsi_run_consent(run,
                            "Put %llu items into %s, replace %llu and delete %llu, so that it matches %s?",
-                           (unsigned long long)found->missing.count, run->target.table->name,
+                           (unsigned long long)found->missing.count, run->target.table->label,
                            (unsigned long long)found->different.count, (unsigned long long)found->extra.count,
-                           run->source.table->name);
+                           run->source.table->label);
 }
 
 static bool repair(struct gsi_run *run)
@@ -190,9 +190,9 @@ static bool finish(struct gsi_run *run)
     if (!asks_repair(run) &&
         !gsi_require_equal(run, found_by(run), true, "To make the target match, add --repair"))
         return false;
-    gsi_report_state(run, "verified", "%s %s %s.", run->target.table->name,
+    gsi_report_state(run, "verified", "%s %s %s.", run->target.table->label,
                      found_by(run)->mode == GSI_COMPARE_CONTENT ? "matches" : "has as many items as",
-                     run->source.table->name);
+                     run->source.table->label);
     return true;
 }
 
@@ -205,8 +205,8 @@ static void conclude(struct gsi_run *run)
 {
     enum gsi_code code = run->task.error.code;
     if (verify_of(run)->comparison && (code == GSI_E_DATA || code == GSI_E_REFUSED || code == GSI_E_CONSENT))
-        gsi_report_state(run, "different", "%s does not match %s.", run->target.table->name,
-                         run->source.table->name);
+        gsi_report_state(run, "different", "%s does not match %s.", run->target.table->label,
+                         run->source.table->label);
     gsi_report_unwritten(run);
 }
 

@@ -242,7 +242,7 @@ void gsi_compare_free(struct gsi_compare *compare)
 static void restart(struct gsi_compare *compare, const char *why, double expiry_lead_s)
 {
     gsi_task_note(compare->source.paced->task, GSI_INFO, "comparing %s and %s again from the start, since %s",
-                  compare->source.paced->table->name, compare->target.paced->table->name, why);
+                  compare->source.paced->table->label, compare->target.paced->table->label, why);
     release(compare);
     begin(compare, compare->spec, expiry_lead_s);
     if (compare->spec.on_restart)

@@ -83,7 +83,7 @@ static struct gsi_budget budget_for(const struct gsi_table *table, const struct 
     else
         (void)snprintf(budget.limit, sizeof budget.limit, "%sthe %s%s capacity of %s%s", share,
                        busy && !index ? "unused " : "", writes ? "write" : "read", index ? "index " : "",
-                       index ? index->name : table->name);
+                       index ? index->name : table->label);
 
     bool takes_all = maximum > 0 ? isinf(maximum) : percent >= 100;
     budget.in_production = role == GSI_ROLE_SOURCE;
@@ -103,8 +103,7 @@ struct gsi_budget gsi_budget_index_reads(const struct gsi_index *index, const st
                                          enum gsi_role role)
 {
     struct gsi_table as_table = {.throughput = index->throughput};
-    (void)snprintf(as_table.name, sizeof as_table.name, "index %.*s",
-                   (int)(sizeof as_table.name - sizeof "index "), index->name);
+    (void)snprintf(as_table.label, sizeof as_table.label, "index %s", index->name);
     return gsi_budget_reads(&as_table, pace, role, 0);
 }
 

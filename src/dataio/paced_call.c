@@ -48,7 +48,7 @@ bool gsi_paced_call_ok(struct gsi_paced_call *request)
     return !request->refused &&
            (gsi_call_ok(&request->call) ||
             gsi_error_wrap(&paced->task->error, "%s %s",
-                           request->pacer == &paced->writes ? "writing to" : "reading", paced->table->name));
+                           request->pacer == &paced->writes ? "writing to" : "reading", paced->table->label));
 }
 
 void gsi_paced_call_settle(struct gsi_paced_call *request, double accepted, double refused)

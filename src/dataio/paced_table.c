@@ -129,7 +129,7 @@ bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_tab
         return gsi_fail(&paced->task->error, GSI_E_SERVICE,
                         "table %s was deleted and created again during this run. Find out who did that, then "
                         "start over",
-                        table->name);
+                        table->label);
     adopt_description(paced, table);
     return true;
 }
@@ -156,8 +156,10 @@ static void tend_description(struct gsi_paced_table *paced)
     struct gsi_table *table =
         call->error.code ? NULL
                          : gsi_table_from_description(json_object_get(call->json, "Table"), &unreadable);
-    if (table)
+    if (table) {
+        memcpy(table->label, paced->table->label, sizeof table->label);
         gsi_paced_table_refresh(paced, table);
+    }
     gsi_table_free(table);
 }
 
@@ -220,7 +222,7 @@ static bool explain_hold(const struct gsi_paced_table *paced, const struct gsi_p
     if (hold == GSI_HOLD_BUDGET)
         gsi_buf_add_text(out, pacer->budget.limit);
     else if (hold == GSI_HOLD_THROTTLED)
-        gsi_buf_printf(out, "%s throttles %s", paced->table->name, kind);
+        gsi_buf_printf(out, "%s throttles %s", paced->table->label, kind);
     return hold != GSI_HOLD_NONE;
 }
 

@@ -195,7 +195,7 @@ static void stop_batching_inserts(struct gsi_writer *writer, bool denied)
 {
     if (writer->inserts != INSERTS_SINGLE)
         gsi_task_note(writer->task, denied ? GSI_INFO : GSI_DEBUG, "items go to %s one at a time, since %s",
-                      writer->spec.paced->table->name,
+                      writer->spec.paced->table->label,
                       denied ? "a batch was denied. Batches need the IAM action dynamodb:PartiQLInsert"
                              : "the service does not insert batches as it should");
     writer->inserts = INSERTS_SINGLE;

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "engine/meter.h"
+#include "engine/places.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
 
@@ -112,20 +113,6 @@ static void enter_next_machine(struct gsi_run *run)
     enter_phase(run);
 }
 
-static bool connect_tables(struct gsi_run *run)
-{
-    const struct gsi_request *request = run->request;
-    if (!request->table || (request->command == GSI_COMMAND_SCHEMA && request->file_table))
-        return true;
-    run->source.client = run->target.client = gsi_client_new(&run->task, &request->aws);
-    if (run->source.client && request->separate_target)
-        run->target.client = gsi_client_new(&run->task, &request->target_aws);
-    if (!run->target.client)
-        return false;
-    run->source.control = gsi_control_new(run->source.client, request->table);
-    return true;
-}
-
 static void show_progress(struct gsi_run *run)
 {
     struct gsi_event event = {.kind = GSI_EVENT_PROGRESS,
@@ -175,8 +162,9 @@ static void begin(struct gsi_run *run)
         return;
     driver->stage = WORKING;
     run->task.verbose = run->request->verbose;
+    bool connected = !gsi_task_failed(&run->task) && gsi_places_connect(run);
     gsi_report_begin(run);
-    if (!gsi_task_failed(&run->task) && connect_tables(run))
+    if (connected)
         gsi_run_switch(run, driver->first_machine(run->request));
 }
 

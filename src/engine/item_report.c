@@ -13,7 +13,7 @@ void gsi_report_copy(struct gsi_run *run, const struct gsi_copy_progress *progre
 void gsi_report_unwritten(struct gsi_run *run)
 {
     const struct gsi_unwritten *items = &run->unwritten;
-    const char *target = gsi_json_text(run->report, "target");
+    const char *target = run->target.label;
     json_object_set_new(json_object_get(run->report, "copy"), "rejected",
                         json_integer((json_int_t)items->rejected.count));
     if (items->rejected.count)
@@ -25,7 +25,7 @@ void gsi_report_unwritten(struct gsi_run *run)
 
 bool gsi_require_all_written(struct gsi_run *run)
 {
-    const char *source = run->source.table->name;
+    const char *source = run->source.table->label;
     if (run->unwritten.collisions.count)
         return gsi_fail(
             &run->task.error, GSI_E_REFUSED,
@@ -36,7 +36,7 @@ bool gsi_require_all_written(struct gsi_run *run)
                &run->task.error, GSI_E_DATA,
                "%s cannot take %llu of the items; it has the others. Correct those named in %s, then run "
                "this again",
-               run->target.table->name, (unsigned long long)run->unwritten.rejected.count, source);
+               run->target.table->label, (unsigned long long)run->unwritten.rejected.count, source);
 }
 
 void gsi_report_verification(struct gsi_run *run, const struct gsi_verification *found, bool repaired)
@@ -62,8 +62,8 @@ void gsi_report_verification(struct gsi_run *run, const struct gsi_verification 
 
 void gsi_report_differences(struct gsi_run *run, const struct gsi_verification *found, bool extra_is_wrong)
 {
-    const char *source = run->source.table->name;
-    const char *target = run->target.table->name;
+    const char *source = run->source.table->label;
+    const char *target = run->target.table->label;
     if (found->missing.count)
         gsi_report_finding(run, "error", "missing", &found->missing, "items of %s are missing from %s",
                            source, target);
@@ -82,7 +82,7 @@ bool gsi_require_equal(struct gsi_run *run, const struct gsi_verification *found
     gsi_report_differences(run, found, extra_is_wrong);
     return gsi_fail(
         &run->task.error, GSI_E_DATA, "%s differs from %s: %llu missing, %llu extra, %llu different. %s",
-        run->target.table->name, run->source.table->name, (unsigned long long)found->missing.count,
+        run->target.table->label, run->source.table->label, (unsigned long long)found->missing.count,
         (unsigned long long)found->extra.count, (unsigned long long)found->different.count, advice);
 }
 

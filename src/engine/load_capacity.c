@@ -61,5 +61,5 @@ void gsi_load_capacity_report(struct gsi_run *run, const json_t *before)
         gsi_report_finding(run, "warning", "capacity_raised", NULL,
                            "%s may still have the write capacity of --load-wcu, which is billed by the hour. "
                            "It is put back when the copy ends",
-                           gsi_json_text(run->report, "target"));
+                           run->target.label);
 }

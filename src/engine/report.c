@@ -23,6 +23,12 @@ void gsi_report_set(struct gsi_run *run, const char *name, json_t *value)
         json_object_del(run->report, name);
 }
 
+void gsi_report_table(struct gsi_run *run, struct gsi_table_handle *handle, const char *name)
+{
+    gsi_report_set(run, handle == &run->source ? "table" : "target", gsi_json_format("%s", name));
+    gsi_label_make(handle->label, name, handle->client ? gsi_client_place(handle->client) : "");
+}
+
 void gsi_report_begin(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
@@ -30,9 +36,9 @@ void gsi_report_begin(struct gsi_run *run)
     gsi_report_set(run, "command", json_string(gsi_command_name(request->command)));
     gsi_report_set(run, "state", json_string("none"));
     if (request->table)
-        gsi_report_set(run, "table", gsi_json_format("%s", gsi_run_table_name(run)));
+        gsi_report_table(run, &run->source, gsi_run_table_name(run));
     if (request->target)
-        gsi_report_set(run, "target", gsi_json_format("%s", gsi_bare_table_name(request->target)));
+        gsi_report_table(run, &run->target, gsi_bare_table_name(request->target));
 }
 
 static void repeat_command(struct gsi_run *run, const char *extra)

@@ -21,4 +21,7 @@ void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *
 void gsi_report_finding(struct gsi_run *run, const char *severity, const char *code,
                         const struct gsi_problem_list *items, const char *format, ...) GSI_PRINTF(5, 6);
 
+/* Names one of the run's two tables in the report, and sets its handle's label. */
+void gsi_report_table(struct gsi_run *run, struct gsi_table_handle *handle, const char *name);
+
 #endif

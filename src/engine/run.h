@@ -41,6 +41,7 @@ struct gsi_machine {
 
 /* One of the run's two tables. The run frees all of it. */
 struct gsi_table_handle {
+    char label[GSI_LABEL_BYTES]; /* for messages, also while there is no description */
     struct gsi_client *client;
     struct gsi_control *control;
     struct gsi_table *table; /* the latest description */
@@ -140,6 +141,12 @@ bool gsi_run_consent(struct gsi_run *run, const char *format, ...) GSI_PRINTF(2,
 void gsi_run_emit(struct gsi_run *run, struct gsi_event event);
 /* Emits an event that carries the report as it stands. */
 void gsi_run_emit_report(struct gsi_run *run, enum gsi_event_kind kind, const struct gsi_error *error);
+
+/* Whether the target is in another account or Region, or at another endpoint. */
+static inline bool gsi_run_has_two_places(const struct gsi_run *run)
+{
+    return run->target.client != run->source.client;
+}
 
 /* The run's table without any ARN around it. */
 const char *gsi_run_table_name(const struct gsi_run *run);

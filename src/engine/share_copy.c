@@ -15,8 +15,8 @@ static bool enter(struct gsi_run *run)
 {
     struct share_copy *share = run->data;
     if (gsi_run_phase_begins(run))
-        gsi_report_state(run, "copying", "The copy of %s to %s is not finished.", run->source.table->name,
-                         run->target.table->name);
+        gsi_report_state(run, "copying", "The copy of %s to %s is not finished.", run->source.table->label,
+                         run->target.table->label);
     if (!gsi_shares_enter(run))
         return false;
     gsi_copy_progress_load(&share->progress, gsi_run_document(run));

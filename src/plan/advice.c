@@ -12,7 +12,7 @@ static void advise_on_quota(const struct gsi_plan_context *context, json_t *find
         gsi_finding_warn(findings, "index_quota",
                          "%s would have %zu GSIs. DynamoDB refuses more than %d, unless the account's quota "
                          "has been raised",
-                         context->plan->result->name, count, DEFAULT_GSI_QUOTA);
+                         context->plan->result->label, count, DEFAULT_GSI_QUOTA);
 }
 
 static void advise_on_capacity(const struct gsi_plan_context *context, const struct gsi_index *index,
@@ -25,14 +25,14 @@ static void advise_on_capacity(const struct gsi_plan_context *context, const str
     if (source->on_demand && wanted->throughput.provisioned.write)
         gsi_finding_note(findings, "capacity_ignored",
                          "%s is on demand, so the capacity given for the index %s does not apply",
-                         source->name, index->name);
+                         source->label, index->name);
     struct gsi_units written = wanted->throughput.provisioned;
     struct gsi_units kept = gsi_wanted_capacity(wanted, source);
     if (kept.read != written.read || kept.write != written.write)
         gsi_finding_note(findings, "seed_capacity",
                          "%s has outgrown the capacity in the file, so the index %s gets %lld read and "
                          "%lld write units, not %lld and %lld. --capacity overrides that",
-                         source->name, index->name, (long long)index->throughput.provisioned.read,
+                         source->label, index->name, (long long)index->throughput.provisioned.read,
                          (long long)index->throughput.provisioned.write, (long long)written.read,
                          (long long)written.write);
     if (!source->on_demand && index->throughput.provisioned.write < source->throughput.provisioned.write)
@@ -73,7 +73,7 @@ static bool has_lsi(const struct gsi_table *table)
 /* A changed item may move to another new key, and only its old image tells where it was. */
 static void advise_on_stream(const struct gsi_plan_context *context, json_t *findings)
 {
-    const char *source = context->source->name;
+    const char *source = context->source->label;
     const char *view = gsi_table_stream_view(context->source);
     if (context->plan->offline) {
         gsi_finding_add(findings, context->request->offline ? "note" : "warning", "writers_stop", NULL,
@@ -112,7 +112,7 @@ static void advise_on_stack(const struct gsi_plan_context *context, json_t *find
         gsi_finding_warn(findings, "cloudformation",
                          "the CloudFormation stack %s owns %s. %s; the schema command prints "
                          "the template",
-                         context->stack, context->source->name, consequence);
+                         context->stack, context->source->label, consequence);
 }
 
 void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)

@@ -261,6 +261,15 @@ static bool replaces_index(const struct gsi_plan *plan)
     return false;
 }
 
+static bool name_target(const struct planner *planner)
+{
+    struct gsi_table *result = planner->plan->result;
+    if (!gsi_target_name(planner->table->name, planner->wanted->target, result->name, planner->error))
+        return false;
+    gsi_table_set_place(result, "");
+    return true;
+}
+
 static bool choose_route(const struct planner *planner)
 {
     struct gsi_plan *plan = planner->plan;
@@ -272,9 +281,7 @@ static bool choose_route(const struct planner *planner)
         plan->strategy = GSI_STRATEGY_REBUILD;
         plan->reason = need ? need : "a rebuild was asked for";
         /* CreateTable makes a table in the caller's account, whatever the source's is. */
-        return gsi_table_check_own(planner->table, "rebuild it", planner->error) &&
-               gsi_target_name(planner->table->name, planner->wanted->target, plan->result->name,
-                               planner->error);
+        return gsi_table_check_own(planner->table, "rebuild it", planner->error) && name_target(planner);
     }
     bool changes_indexes = plan->additions.count || json_array_size(plan->drops);
     plan->strategy = changes_indexes || plan->derivation ? GSI_STRATEGY_IN_PLACE : GSI_STRATEGY_NONE;

@@ -73,7 +73,7 @@ static void add_capacity(struct gsi_buf *out, const struct gsi_throughput *throu
 static void add_preparations(const struct gsi_plan_context *context, json_t *steps)
 {
     if (context->checks == GSI_CHECK_ALL)
-        add_step(steps, "check_items", "Check every item of %s%s", context->source->name,
+        add_step(steps, "check_items", "Check every item of %s%s", context->source->label,
                  context->plan->new_key ? ", and that each has a new key of its own" : "");
     const char *state_table = gsi_store_needs(context->state).table;
     if (state_table && (gsi_plan_rebuilds(context) || context->plan->derivation))
@@ -108,7 +108,7 @@ static void add_drops(const struct gsi_plan *plan, json_t *steps, bool replaced)
     for (size_t i = 0; i < json_array_size(plan->drops); i++) {
         const char *name = json_string_value(json_array_get(plan->drops, i));
         if ((gsi_index_find(&plan->additions, name) != NULL) == replaced)
-            add_step(steps, "drop_index", format, name, plan->result->name);
+            add_step(steps, "drop_index", format, name, plan->result->label);
     }
 }
 
@@ -124,7 +124,7 @@ static void add_additions(const struct gsi_plan *plan, json_t *steps)
         add_step(steps, attaches ? "await_index" : "add_index",
                  attaches ? "Wait for the index %s, which %s is building (%s)"
                           : "Add the index %s to %s (%s)",
-                 index->name, plan->result->name, gsi_buf_text(&text));
+                 index->name, plan->result->label, gsi_buf_text(&text));
         gsi_buf_free(&text);
     }
 }
@@ -138,7 +138,7 @@ static void add_count(const struct gsi_plan_context *context, json_t *steps)
             gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", indexes->at[i].name);
     if (names.size)
         add_step(steps, "count", "Count the items of %s, once ACTIVE, against those of %s",
-                 gsi_buf_text(&names), context->source->name);
+                 gsi_buf_text(&names), context->source->label);
     gsi_buf_free(&names);
 }
 
@@ -152,7 +152,7 @@ static void add_in_place(const struct gsi_plan_context *context, json_t *steps)
 
 static void add_stream(const struct gsi_plan_context *context, json_t *steps)
 {
-    const char *source = context->source->name;
+    const char *source = context->source->label;
     if (gsi_table_stream_arn(context->source))
         add_step(steps, "use_stream", "Read the stream that %s has on", source);
     else
@@ -165,7 +165,7 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
     if (context->adopted) {
         add_step(steps, "adopt_table",
                  "Use the empty table %s, which has the wanted schema; its settings stay as they are",
-                 result->name);
+                 result->label);
         return;
     }
     struct gsi_buf text = {0};
@@ -173,7 +173,7 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
     gsi_buf_add_text(&text, result->on_demand ? ", on demand" : "");
     add_capacity(&text, &result->throughput);
     add_step(steps, "create_table", "%s the table %s (key %s)", context->resuming ? "Go on with" : "Create",
-             result->name, gsi_buf_text(&text));
+             result->label, gsi_buf_text(&text));
     gsi_buf_free(&text);
     add_additions(context->plan, steps);
     add_drops(context->plan, steps, false);
@@ -182,8 +182,8 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
 static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
 {
     const struct gsi_request *request = context->request;
-    const char *source = context->source->name;
-    const char *target = context->plan->result->name;
+    const char *source = context->source->label;
+    const char *target = context->plan->result->label;
     bool live = !context->plan->offline;
     if (live)
         add_stream(context, steps);

@@ -28,8 +28,8 @@ static struct undoing *undoing_of(const struct gsi_run *run)
 
 static bool report_aborted(struct gsi_run *run, const char *fate)
 {
-    gsi_report_state(run, "aborted", "The rebuild of %s is undone.%s%s%s", gsi_run_table_name(run),
-                     *fate ? " " : "", *fate ? gsi_json_text(run->report, "target") : "", fate);
+    gsi_report_state(run, "aborted", "The rebuild of %s is undone.%s%s%s", run->source.label,
+                     *fate ? " " : "", *fate ? run->target.label : "", fate);
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     return true;
@@ -45,13 +45,13 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     if (state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
         return gsi_reopen_fail_absent(run) ||
                gsi_error_advise(&run->task.error, "To cancel the build of an index, add --index NAME");
-    const char *source = state->source.name;
-    const char *target = state->target.name;
+    const char *source = state->source.label;
+    const char *target = state->target.label;
     return gsi_rebuild_state_allows(state, GSI_ON_ABORT_BEGUN) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s has been cut over to %s, which may hold writes that %s lacks. To go back with them, "
                     "run revert %s",
-                    source, target, source, source);
+                    source, target, source, state->source.name);
 }
 
 static bool peek(struct gsi_run *run)
@@ -62,8 +62,8 @@ static bool peek(struct gsi_run *run)
 static bool ask_consent(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = &gsi_rebuild_of(run)->lookup.own;
-    return gsi_run_consent(run, "Abort the rebuild of %s, and %s %s?", state->source.name,
-                           state->created_target ? "delete" : "stop filling", state->target.name);
+    return gsi_run_consent(run, "Abort the rebuild of %s, and %s %s?", state->source.label,
+                           state->created_target ? "delete" : "stop filling", state->target.label);
 }
 
 static bool acquire(struct gsi_run *run)

@@ -16,8 +16,8 @@ static bool is_same_change(const struct gsi_run *run, const struct gsi_rebuild_s
 
 static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    const char *source = state->source.name;
-    const char *target = state->target.name;
+    const char *source = state->source.label;
+    const char *target = state->target.label;
     gsi_rebuild_report(run, state);
     if (state->stage == GSI_STAGE_DONE)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
@@ -44,12 +44,13 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
     plan->strategy = GSI_STRATEGY_REBUILD;
     plan->offline = !state->live;
     (void)snprintf(plan->result->name, sizeof plan->result->name, "%s", state->target.name);
+    gsi_table_set_place(plan->result, gsi_client_place(run->target.client));
     gsi_rebuild_report(run, state);
     return gsi_rebuild_is_cut_over(state) || !state->promised_offline || run->request->offline ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "this rebuild was begun with --offline, so it has no record of writes to %s. Go on with "
                     "--offline, or abort it and start again",
-                    run->source.table->name);
+                    run->source.table->label);
 }
 
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
@@ -83,19 +84,19 @@ bool gsi_check_target_schema(struct gsi_run *run)
     static const char name_in_messages[] = "the plan";
     struct gsi_table wanted = *run->plan->result;
     struct gsi_buf why = {0};
-    memcpy(wanted.name, name_in_messages, sizeof name_in_messages);
+    memcpy(wanted.label, name_in_messages, sizeof name_in_messages);
     bool same = gsi_table_same_shape(run->target.table, &wanted, &why);
     if (!same)
         gsi_fail(&run->task.error, GSI_E_REFUSED,
                  "%s exists, and does not have the wanted schema: %s. Name another table with --target",
-                 run->target.table->name, gsi_buf_text(&why));
+                 run->target.table->label, gsi_buf_text(&why));
     gsi_buf_free(&why);
     return same;
 }
 
 bool gsi_check_target_empty(struct gsi_run *run)
 {
-    const char *target = run->target.table->name;
+    const char *target = run->target.table->label;
     bool empty = false;
     if (!gsi_tables_probe_target(run, &empty))
         return false;
@@ -153,7 +154,7 @@ bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admissi
                 &run->task.error, GSI_E_REFUSED,
                 "%s is part of the open rebuild of %s, so this may not write to it. Finish or abort "
                 "that first",
-                run->target.table->name, open->source.name);
+                run->target.table->label, open->source.label);
         if (gsi_rebuild_is_cut_over(of_source))
             *objection =
                 "the source was retired by a cutover, so its items may have been changed or deleted since";

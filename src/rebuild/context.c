@@ -15,7 +15,7 @@ bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t 
     return gsi_rebuild_state_apply(state, event, detail) ||
            gsi_fail(&run->task.error, GSI_E_STATE,
                     "the rebuild of %s is at stage %s, where event %d cannot happen. Please report this",
-                    gsi_run_table_name(run), gsi_stage_name(state->stage), (int)event);
+                    run->source.label, gsi_stage_name(state->stage), (int)event);
 }
 
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
@@ -86,7 +86,7 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
                     "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
                     "to live "
                     "off there until after the cutover",
-                    run->target.table->name, target, run->source.table->name);
+                    run->target.table->label, target, run->source.table->label);
 }
 
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)

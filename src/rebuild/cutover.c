@@ -39,12 +39,12 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this cutover was begun with --keep-target, so nothing proves that %s has every "
                         "change. Finish it with --keep-target",
-                        state->target.name);
+                        state->target.label);
     return state->fences.token || !(gsi_window_interrupts(run->request) || run->request->close_stream) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "the rebuild of %s has no fences, which --switch, --at and --close-stream need. Stop the "
                     "writers, and run cutover without them",
-                    state->source.name);
+                    state->source.label);
 }
 
 static bool peek(struct gsi_run *run)

@@ -97,7 +97,7 @@ bool gsi_fence_await_target(struct gsi_run *run)
     double left_s = (double)*enforced_s - gsi_client_time(run->target.client);
     if (gsi_run_phase_begins(run) && left_s > WORTH_A_NOTE_S)
         gsi_task_note(&run->task, GSI_INFO, "waiting %.0f s for DynamoDB to enforce the fence on %s", left_s,
-                      run->target.table->name);
+                      run->target.table->label);
     if (!gsi_service_time_reached(run, (double)*enforced_s))
         return false;
     *enforced_s = 0;

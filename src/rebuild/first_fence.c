@@ -27,7 +27,7 @@ bool gsi_first_fence_choose(struct gsi_run *run)
     if (problem)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "the resource policy of %s cannot be read, so it cannot be given a fence: %s. %s",
-                        run->source.table->name, problem, without_fences);
+                        run->source.table->label, problem, without_fences);
     uint64_t usual_ms =
         GSI_MAX(service->fence_lead_ms, gsi_client_service(run->target.client)->fence_lead_ms);
     gsi_first_fence_begin(&gsi_state_of(run)->fences,
@@ -121,7 +121,7 @@ static bool judge(struct gsi_run *run)
 {
     return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "a probe does not show DynamoDB enforcing the fence on %s. %s", run->target.table->name,
+                    "a probe does not show DynamoDB enforcing the fence on %s. %s", run->target.table->label,
                     without_fences);
 }
 

@@ -78,10 +78,10 @@ static bool prepare_settings(struct gsi_run *run)
     if (shortfall && !adopted && !run->request->allow_less_capacity)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "%s would take less traffic than %s: %s. Correct that, or add --allow-less-capacity",
-                        run->target.table->name, run->source.table->name, shortfall);
+                        run->target.table->label, run->source.table->label, shortfall);
     if (shortfall)
         gsi_report_finding(run, "warning", "less_capacity", NULL, "%s takes less traffic than %s: %s",
-                           run->target.table->name, run->source.table->name, shortfall);
+                           run->target.table->label, run->source.table->label, shortfall);
     return true;
 }
 
@@ -151,7 +151,7 @@ static bool await_open_target(struct gsi_run *run)
         gsi_report_finding(run, "warning", "target_not_open", NULL,
                            "add-gsi's fence is gone from %s, but a probe does not show that it takes writes. "
                            "Check its resource policy",
-                           run->target.table->name);
+                           run->target.table->label);
     return true;
 }
 
@@ -190,7 +190,7 @@ static bool run_switch(struct gsi_run *run)
                 "the --switch command %s. %s has every write and is open; %s refuses writes, so the "
                 "application cannot write until it moves. The same command runs the switch again. If you "
                 "move the application by hand, finish with cutover alone",
-                result->failure, run->target.table->name, gsi_run_table_name(run)));
+                result->failure, run->target.table->label, run->source.label));
 }
 
 static bool report_pause(struct gsi_run *run)
@@ -244,8 +244,8 @@ static bool finish(struct gsi_run *run)
 
 static bool list_what_is_left(struct gsi_run *run)
 {
-    const char *source = gsi_run_table_name(run);
-    const char *target = run->target.table->name;
+    const char *source = run->source.label;
+    const char *target = run->target.table->label;
     json_t *todo = json_array();
     if (!run->request->switch_command)
         json_array_append_new(todo,
@@ -260,7 +260,7 @@ static bool list_what_is_left(struct gsi_run *run)
     json_array_append_new(todo,
                           gsi_json_format("Put %s in infrastructure code, alarms and backup plans: add-gsi "
                                           "schema %s prints it.",
-                                          target, target));
+                                          target, run->target.table->name));
     if (run->source.table)
         gsi_settings_list_todo(gsi_rebuild_of(run)->settings, todo);
     json_array_append_new(

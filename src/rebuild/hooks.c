@@ -54,7 +54,7 @@ static void heed_unexplained_items(struct gsi_run *run)
     const struct gsi_problem_list *keys = gsi_replication_withheld(gsi_rebuild_of(run)->replication);
     /* The guard has seen nobody, so a stream is hiding something. A repair finds out what. */
     if (gsi_rebuild_target_is_ours(state)) {
-        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name,
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.label,
                           "it does not explain what the target holds");
         return;
     }
@@ -79,9 +79,9 @@ void gsi_rebuild_tend(struct gsi_run *run)
         gsi_rebuild_stop_jobs(run);
         restart(run, "someone else has written to the target");
     } else if (watch_gap) {
-        restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.name, watch_gap);
+        restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.label, watch_gap);
     } else if (source_gap && !rebuild->tolerates_source_gap) {
-        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.name, source_gap);
+        restart_after_gap(run, &state->stream, GSI_ON_SOURCE_GAP, state->source.label, source_gap);
     } else if (has_unexplained_items(rebuild)) {
         heed_unexplained_items(run);
     }
@@ -106,8 +106,7 @@ void gsi_rebuild_conclude(struct gsi_run *run)
     gsi_rebuild_report(run, gsi_state_of(run));
     gsi_window_conclude(run);
     if (run->task.error.code == GSI_E_DATA)
-        gsi_report_state(run, "different", "%s does not match %s.", gsi_json_text(run->report, "target"),
-                         gsi_run_table_name(run));
+        gsi_report_state(run, "different", "%s does not match %s.", run->target.label, run->source.label);
     gsi_report_unwritten(run);
     gsi_load_capacity_report(run, gsi_state_of(run)->capacity_before);
 }

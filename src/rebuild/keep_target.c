@@ -24,7 +24,7 @@ static bool peek(struct gsi_run *run)
 static bool ask_consent(struct gsi_run *run)
 {
     return gsi_run_consent(run, "Retire %s and keep %s as it is, without the latest changes?",
-                           gsi_run_table_name(run), gsi_json_text(run->report, "target"));
+                           run->source.label, run->target.label);
 }
 
 static bool acquire(struct gsi_run *run)
@@ -64,8 +64,8 @@ static bool list_changes(struct gsi_run *run)
 {
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     const struct gsi_problem_list *changes = replication ? gsi_replication_withheld(replication) : NULL;
-    const char *source = gsi_run_table_name(run);
-    const char *target = run->target.table->name;
+    const char *source = run->source.label;
+    const char *target = run->target.table->label;
     if (changes && changes->count)
         gsi_report_finding(run, "warning", "not_applied", changes,
                            "these changes to %s were not applied to %s", source, target);
@@ -73,7 +73,7 @@ static bool list_changes(struct gsi_run *run)
     gsi_report_finding(
         run, "warning", "not_applied_unknown", NULL,
         "%s may lack changes that no stream has shown; add-gsi verify %s %s lists the differences", target,
-        source, target);
+        gsi_run_table_name(run), run->target.table->name);
     return true;
 }
 

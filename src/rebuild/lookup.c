@@ -93,5 +93,5 @@ bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup
            gsi_fail(&run->task.error, GSI_E_STATE,
                     "GetItem on %s is denied, so there is no telling whether %s is being rebuilt. Allow "
                     "dynamodb:GetItem there, or give the --state that is in use",
-                    gsi_store_name(lookup->store), gsi_run_table_name(run));
+                    gsi_store_name(lookup->store), run->source.label);
 }

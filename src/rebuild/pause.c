@@ -27,7 +27,7 @@ static double now_s(const struct gsi_run *run)
 bool gsi_pause_ask_consent(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = &gsi_rebuild_of(run)->lookup.own;
-    const char *source = state->source.name, *target = state->target.name;
+    const char *source = state->source.label, *target = state->target.label;
     double lead_s = (double)state->fences.lead_ms / 1000;
     const char *stream = run->request->close_stream ? ", and turn its stream off" : "";
     if (gsi_rebuild_is_cut_over(state))
@@ -159,7 +159,7 @@ const struct gsi_phase gsi_pause_approach_flow[] = {
 
 bool gsi_pause_refuse_busy(struct gsi_run *run)
 {
-    const char *source = run->source.table->name;
+    const char *source = run->source.table->label;
     gsi_report_finding(run, "error", "still_written",
                        gsi_replication_late_changes(gsi_rebuild_of(run)->replication),
                        "these keys of %s were written during the cutover", source);
@@ -173,7 +173,7 @@ bool gsi_pause_refuse_busy(struct gsi_run *run)
                     gsi_rebuild_is_fenced(run)
                         ? "Add --switch or --at to fence its writers out, or stop them and run this again"
                         : "Stop its writers and run this again",
-                    run->target.table->name);
+                    run->target.table->label);
 }
 
 static bool expect_quiet(struct gsi_run *run)

@@ -93,7 +93,7 @@ static bool prove_by_comparison(struct gsi_run *run)
     return gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s has changes that its stream has not shown, or someone has written to %s. Run this "
                     "again to find out which",
-                    run->source.table->name, run->target.table->name);
+                    run->source.table->label, run->target.table->label);
 }
 
 static const struct gsi_phase close_watch_flow[] = {

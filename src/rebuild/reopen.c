@@ -43,13 +43,13 @@ bool gsi_reopen_fail_absent(struct gsi_run *run)
         &run->task.error, GSI_E_STATE,
         "%s shows no rebuild of %s in %s. Give the --state and Region that it was started with, or "
         "start one with apply",
-        gsi_store_name(gsi_rebuild_of(run)->lookup.store), gsi_run_table_name(run),
+        gsi_store_name(gsi_rebuild_of(run)->lookup.store), run->source.label,
         gsi_client_region(run->source.client));
 }
 
 bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *state, bool verified)
 {
-    const char *source = gsi_run_table_name(run);
+    const char *source = run->source.label;
     if (!gsi_rebuild_unless_void(state))
         return gsi_reopen_fail_absent(run);
     if (state->stage == GSI_STAGE_ABORTING)

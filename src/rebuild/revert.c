@@ -26,18 +26,21 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
     if (former->stage == GSI_STAGE_NONE || former->stage == GSI_STAGE_ABORTED)
         return gsi_reopen_fail_absent(run);
     if (former->stage != GSI_STAGE_DONE)
-        return gsi_fail(error, GSI_E_REFUSED, "the rebuild of %s is not finished, so there is nothing to revert. %s",
-                        former->source.name,
-                        gsi_rebuild_is_cut_over(former) ? "Finish it with cutover first" : "Undo it with abort");
+        return gsi_fail(
+            error, GSI_E_REFUSED, "the rebuild of %s is not finished, so there is nothing to revert. %s",
+            former->source.label,
+            gsi_rebuild_is_cut_over(former) ? "Finish it with cutover first" : "Undo it with abort");
     if (former->target_is_gone)
-        return gsi_fail(error, GSI_E_REFUSED,
-                        "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
-                        former->target.name, former->source.name);
+        return gsi_fail(
+            error, GSI_E_REFUSED,
+            "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
+            former->target.label, former->source.label);
     return !gsi_json_flag(former->derivation, "overwrite") ||
            gsi_fail(error, GSI_E_REFUSED,
-                    "the rebuild may have replaced or removed attributes by --derive with --overwrite, and going back "
+                    "the rebuild may have replaced or removed attributes by --derive with --overwrite, and "
+                    "going back "
                     "would do the same to %s. To accept that, rebuild %s with apply instead",
-                    former->source.name, former->target.name);
+                    former->source.label, former->target.label);
 }
 
 static bool look_up(struct gsi_run *run)
@@ -54,10 +57,12 @@ static bool find_tables(struct gsi_run *run)
         return false;
     if (gsi_table_is_namesake(&former->source, run->target.table))
         return gsi_rebuild_refuse_namesake(run, former);
-    return (gsi_table_is_tied(&former->source, run->target.table) && gsi_table_is_tied(&former->target, run->source.table)) ||
+    return (gsi_table_is_tied(&former->source, run->target.table) &&
+            gsi_table_is_tied(&former->target, run->source.table)) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s has been deleted, or replaced by another table. To get its schema back, rebuild %s with apply",
-                    former->source.name, former->target.name);
+                    "%s has been deleted, or replaced by another table. To get its schema back, rebuild %s "
+                    "with apply",
+                    former->source.label, former->target.label);
 }
 
 static bool ask_consent(struct gsi_run *run)
@@ -70,10 +75,11 @@ static bool ask_consent(struct gsi_run *run)
     bool unreadable = false;
     bool has_consumers = gsi_settings_kinesis_streams(old->settings, &unreadable) || gsi_table_stream_arn(old->table);
     return gsi_run_consent(run, "%sMake %s equal to %s again, replacing and deleting its items?",
-                           has_consumers ? "Every write made since the cutover will reach the old table's stream "
-                                           "consumers, unless you turn them off first. "
-                                         : "",
-                           old->table->name, run->source.table->name);
+                           has_consumers
+                               ? "Every write made since the cutover will reach the old table's stream "
+                                 "consumers, unless you turn them off first. "
+                               : "",
+                           old->table->label, run->source.table->label);
 }
 
 /* A fence that has stood since a proved cutover shows that the old table holds nothing that the new one lacks. */
@@ -107,7 +113,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     }
     if (!state->reverts || !gsi_table_is_tied(&state->target, run->target.table))
         return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s has a rebuild of its own, as %s. %s that first",
-                        state->source.name, state->target.name, gsi_rebuild_is_cut_over(state) ? "Revert" : "Abort");
+                        state->source.label, state->target.label,
+                        gsi_rebuild_is_cut_over(state) ? "Revert" : "Abort");
     return gsi_reopen_require(run, state, false) && (!gsi_rebuild_is_cut_over(state) || gsi_run_succeed(run));
 }
 
@@ -159,7 +166,8 @@ static bool turn_around(struct gsi_run *run)
     request->target = gsi_strdup(gsi_run_table_name(run));
     free(request->table);
     request->table = gsi_strdup(lookup->own.target.name);
-    gsi_report_set(run, "table", json_string(request->table));
+    gsi_report_table(run, &run->source, request->table);
+    gsi_report_table(run, &run->target, request->target);
     gsi_control_free(run->source.control);
     run->source.control = gsi_control_new(run->source.client, request->table);
     return gsi_run_switch(run, &turned_machine);

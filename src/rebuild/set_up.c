@@ -31,15 +31,15 @@ static bool check_target_is_free(struct gsi_run *run)
     const struct gsi_rebuild_state *other = lookup->as_target ? lookup->as_target : lookup->as_source;
     return !other || other->stage == GSI_STAGE_DONE ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s is part of the open rebuild of %s. Name another table with --target", target,
-                    other->source.name);
+                    "%s is part of the open rebuild of %s. Name another table with --target",
+                    run->plan->result->label, other->source.label);
 }
 
 static bool find_tables(struct gsi_run *run)
 {
     return gsi_tables_describe(run, run->plan->result->name, false) &&
            (run->source.table ||
-            gsi_fail(&run->task.error, GSI_E_SERVICE, "%s has just been deleted", gsi_run_table_name(run)));
+            gsi_fail(&run->task.error, GSI_E_SERVICE, "%s has just been deleted", run->source.label));
 }
 
 static bool has_target(const struct gsi_run *run)
@@ -78,6 +78,7 @@ static bool record_plan(struct gsi_run *run)
         state->promised_offline = run->request->offline;
         state->new_key = plan->new_key;
         state->target.name = gsi_strdup(plan->result->name);
+        state->target.label = gsi_strdup(plan->result->label);
         gsi_table_tie(&state->source, run->source.table);
         gsi_rebuild_state_derive(state, plan->derivation, run->request->overwrite);
     }

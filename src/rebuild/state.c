@@ -215,8 +215,17 @@ void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table)
     struct gsi_buf identity = {0};
     gsi_table_identity(table, &identity);
     set_text(&tied->name, table->name);
+    set_text(&tied->label, table->label);
     set_text(&tied->identity, gsi_buf_text(&identity));
     gsi_buf_free(&identity);
+}
+
+void gsi_tied_table_free(struct gsi_tied_table *tied)
+{
+    free(tied->name);
+    free(tied->label);
+    free(tied->identity);
+    *tied = (struct gsi_tied_table){0};
 }
 
 bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table)
@@ -265,10 +274,8 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
     forget_progress(state);
     gsi_fence_state_free(&state->fences);
     free(state->fingerprint);
-    free(state->source.name);
-    free(state->source.identity);
-    free(state->target.name);
-    free(state->target.identity);
+    gsi_tied_table_free(&state->source);
+    gsi_tied_table_free(&state->target);
     json_decref(state->derivation);
     json_decref(state->verification);
     json_decref(state->capacity_before);

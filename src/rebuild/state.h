@@ -60,6 +60,7 @@ enum gsi_target_evidence {
 /* One table, as distinct from any other of its name. */
 struct gsi_tied_table {
     char *name;
+    char *label;    /* for messages */
     char *identity; /* NULL until the table has been seen */
 };
 
@@ -178,6 +179,8 @@ enum { GSI_INTENT_LIFE_S = 120 };
 void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
+/* Leaves it zeroed. */
+void gsi_tied_table_free(struct gsi_tied_table *tied);
 /* Whether `table`, which may be NULL, has that name in another account or Region. */
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, is that very one. */

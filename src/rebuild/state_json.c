@@ -50,7 +50,10 @@ static json_t *value_at(const json_t *document, const char *path)
 
 static struct gsi_tied_table load_table(const json_t *saved)
 {
-    return (struct gsi_tied_table){gsi_strdup(gsi_json_text(saved, "name")), text_at(saved, "identity")};
+    return (struct gsi_tied_table){
+        .name = gsi_strdup(gsi_json_text(saved, "name")),
+        .label = gsi_strdup(gsi_json_text(saved, json_object_get(saved, "label") ? "label" : "name")),
+        .identity = text_at(saved, "identity")};
 }
 
 static struct gsi_stream_state load_stream(const json_t *saved)
@@ -161,6 +164,12 @@ static json_t *save_fences(const struct gsi_fence_state *fences)
                      (json_int_t)fences->window.lapses_s);
 }
 
+static void save_label(const struct gsi_tied_table *table, json_t *saved)
+{
+    if (table->label && !gsi_text_equal(table->label, table->name))
+        json_object_set_new(saved, "label", json_string(table->label));
+}
+
 void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document)
 {
     if (state->stage == GSI_STAGE_NONE)
@@ -190,5 +199,7 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_object_update_new(document, members[i]);
     }
     gsi_late_writes_save(state->late_writes, document);
+    save_label(&state->source, json_object_get(document, "source"));
+    save_label(&state->target, json_object_get(document, "target"));
     gsi_copy_progress_save(&state->copy, document);
 }

@@ -10,7 +10,7 @@ bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state
         &run->task.error, GSI_E_REFUSED,
         "%s has been deleted, or replaced by another table, since the rebuild of %s began. Close the "
         "rebuild with abort, then start again",
-        lost->name, state->source.name);
+        lost->label, state->source.label);
 }
 
 bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_state *state)
@@ -26,7 +26,7 @@ bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_s
 bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_state *state,
                                 const struct gsi_problem_list *keys, bool certain)
 {
-    const char *target = state->target.name;
+    const char *target = state->target.label;
     const char *to_keep =
         "If the application has moved there, run cutover --keep-target, which writes no item";
     if (!gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT) && !gsi_rebuild_is_cut_over(state))
@@ -38,7 +38,7 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
                            "someone else wrote these keys of %s, and maybe more", target);
     else if (keys)
         gsi_report_finding(run, "error", "foreign_writes", keys, "%s differs from %s at these keys", target,
-                           state->source.name);
+                           state->source.label);
     return gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%ssomeone else has written to %s. %s. To discard what is there, add --overwrite",
                     certain ? "" : "the tables differ, and there is no telling whether ", target, to_keep);
@@ -78,7 +78,7 @@ static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *s
     gsi_report_state(run, gsi_stage_name(state->stage),
                      "A cutover to %s has been begun: %s refuses writes from %s until %s, or for good once "
                      "that is committed.",
-                     state->target.name, state->source.name, json_string_value(falls),
+                     state->target.label, state->source.label, json_string_value(falls),
                      json_string_value(lapses));
     json_decref(falls);
     json_decref(lapses);
@@ -86,8 +86,8 @@ static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *s
 
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    const char *source = state->source.name;
-    const char *target = state->target.name;
+    const char *source = state->source.label;
+    const char *target = state->target.label;
     const char *stage = gsi_stage_name(state->stage);
     if (state->stage == GSI_STAGE_DONE) {
         gsi_report_state(run, stage, "%s has replaced %s%s.", target, source,
@@ -138,14 +138,14 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
     if (!state || state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
         return;
     gsi_report_set(run, "strategy", json_string("rebuild"));
-    gsi_report_set(run, "target", json_string(state->target.name));
+    gsi_report_table(run, &run->target, state->target.name);
     gsi_report_set(run, "offline", json_boolean(!state->live));
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     if (state->target_is_gone && state->stage != GSI_STAGE_ABORTING) {
         gsi_report_state(run, "different",
                          "%s has been deleted, or replaced by another table, since the rebuild of %s began.",
-                         state->target.name, state->source.name);
+                         state->target.label, state->source.label);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);
         return;
     }

@@ -89,7 +89,7 @@ static bool await_owner(struct gsi_run *run)
             &run->task, GSI_WARNING,
             "someone has turned off the stream of %s; waiting for them to turn on a new one. If none "
             "comes, sync without --follow turns on add-gsi's own",
-            run->source.table->name);
+            run->source.table->label);
     }
     return gsi_run_pause(run, OWNER_POLL_MS) && gsi_run_repeat_flow(run);
 }
@@ -112,7 +112,7 @@ static bool turn_source_stream_on(struct gsi_run *run)
                &run->task.error, GSI_E_REFUSED,
                "the stream of %s has no old images, which a new primary key needs. Abort this rebuild, and "
                "make it with --offline",
-               run->source.table->name);
+               run->source.table->label);
 }
 
 const struct gsi_phase gsi_source_stream_on_flow[] = {

@@ -17,10 +17,9 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
         return false;
     if (!gsi_rebuild_is_cut_over(state))
         return true;
-    return run->request->repair
-               ? gsi_fail(&run->task.error, GSI_E_REFUSED, "%s has just been cut over. Run this again",
-                          gsi_run_table_name(run))
-               : gsi_run_succeed(run);
+    return run->request->repair ? gsi_fail(&run->task.error, GSI_E_REFUSED,
+                                           "%s has just been cut over. Run this again", run->source.label)
+                                : gsi_run_succeed(run);
 }
 
 static bool peek(struct gsi_run *run)
@@ -51,7 +50,7 @@ static bool follow(struct gsi_run *run)
     if (rejected->count > sync->warn_past) {
         sync->warn_past = rejected->count * 10;
         gsi_task_note(&run->task, GSI_WARNING, "%s cannot take %llu changed items, such as %s",
-                      run->target.table->name, (unsigned long long)rejected->count,
+                      run->target.table->label, (unsigned long long)rejected->count,
                       gsi_json_text(json_array_get(rejected->named, 0), "reason"));
     }
     return run->unwritten.collisions.count != 0;

@@ -45,7 +45,7 @@ bool gsi_target_audit(struct gsi_run *run)
         gsi_task_note(
             &run->task, GSI_INFO,
             "comparing the tables, to see that %s holds nobody else's items; --overwrite skips this",
-            state->target.name);
+            state->target.label);
         gsi_run_checkpoint(run); /* for the position of a stream that has just been entered */
         rebuild->audit = gsi_audit_new(
             &(struct gsi_audit_spec){.route = &run->route,

@@ -108,7 +108,7 @@ static bool take_over(struct gsi_run *run)
         return can_finish(run) || run->request->command == GSI_COMMAND_ABORT ||
                gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "a cutover has closed %s to writes. Finish it with cutover, or reopen %s with abort",
-                        state->source.name, state->source.name);
+                        state->source.label, state->source.label);
     if (state->kept_target)
         return true;
     if (gsi_rebuild_is_cut_over(state)) /* someone has removed the fence that covered its proof */
@@ -171,10 +171,11 @@ static bool check_policies(struct gsi_run *run)
     json_t *carried = carried_policy(run);
     bool denies = gsi_policy_denies_all_writes(carried, gsi_json_text(target->description, "TableArn"));
     json_decref(carried);
-    return !denies || gsi_fail(&run->task.error, GSI_E_REFUSED,
-                               "the resource policy of %s denies every write, and would do the same to %s. Remove "
-                               "that statement: the cutover sets a fence of its own",
-                               run->source.table->name, target->name);
+    return !denies ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the resource policy of %s denies every write, and would do the same to %s. Remove "
+                    "that statement: the cutover sets a fence of its own",
+                    run->source.table->label, target->label);
 }
 
 static bool choose_times(struct gsi_run *run)
@@ -207,7 +208,8 @@ static bool set_source(struct gsi_run *run)
     window->enforced_s = GSI_MAX(window->falls_s, gsi_state_of(run)->fences.source.enforced_s);
     enter(run, GSI_WINDOW_STANDING);
     json_t *falls = gsi_json_time(window->falls_s);
-    gsi_task_note(&run->task, GSI_INFO, "%s takes writes until %s", run->source.table->name, json_string_value(falls));
+    gsi_task_note(&run->task, GSI_INFO, "%s takes writes until %s", run->source.table->label,
+                  json_string_value(falls));
     json_decref(falls);
     gsi_run_checkpoint(run);
     return true;
@@ -245,9 +247,10 @@ static bool probe_source(struct gsi_run *run)
     fences->closed_s = now_s(run);
     return fences->verdict == GSI_PROBED_FENCED ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "a probe does not show DynamoDB enforcing the fence on %s. Run this again; if it stays so, abort "
+                    "a probe does not show DynamoDB enforcing the fence on %s. Run this again; if it stays "
+                    "so, abort "
                     "and rebuild with a longer --fence-lead, or with --no-fence",
-                    run->source.table->name);
+                    run->source.table->label);
 }
 
 const struct gsi_phase gsi_window_await_flow[] = {
@@ -358,11 +361,14 @@ void gsi_window_conclude(struct gsi_run *run)
         return;
     json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s : window_of(run)->lapses_s);
     if (stage == GSI_WINDOW_COMMITTED)
-        gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it", state->source.name);
+        gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it",
+                         state->source.label);
     else if (stage == GSI_WINDOW_WITHDRAWN)
-        gsi_error_advise(error, "The fences are withdrawn: %s takes writes again by %s", state->source.name, json_string_value(time));
+        gsi_error_advise(error, "The fences are withdrawn: %s takes writes again by %s", state->source.label,
+                         json_string_value(time));
     else
-        gsi_error_advise(error, "The fences still stand: %s takes writes again by %s, unless a cutover is finished first",
-                         state->source.name, json_string_value(time));
+        gsi_error_advise(
+            error, "The fences still stand: %s takes writes again by %s, unless a cutover is finished first",
+            state->source.label, json_string_value(time));
     json_decref(time);
 }

@@ -90,6 +90,7 @@ struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_err
     struct gsi_table *table = gsi_alloc(1, sizeof *table);
     table->description = json_incref(description);
     (void)snprintf(table->name, sizeof table->name, "%s", gsi_json_text(description, "TableName"));
+    gsi_table_set_place(table, "");
     table->throughput = read_throughput(description);
     table->on_demand = is_on_demand(table);
     table->item_count = gsi_json_integer(description, "ItemCount");

@@ -1,5 +1,7 @@
 #include "schema/table.h"
 
+#include <stdio.h>
+
 struct gsi_table *gsi_table_copy(const struct gsi_table *table)
 {
     struct gsi_table *copy = gsi_alloc(1, sizeof *copy);
@@ -18,6 +20,17 @@ void gsi_table_free(struct gsi_table *table)
     gsi_index_list_free(&table->indexes);
     json_decref(table->description);
     free(table);
+}
+
+void gsi_label_make(char label[GSI_LABEL_BYTES], const char *name, const char *place)
+{
+    (void)snprintf(label, GSI_LABEL_BYTES, *place ? "%.255s (%.120s)" : "%.255s%s", name, place);
+    gsi_text_make_valid(label);
+}
+
+void gsi_table_set_place(struct gsi_table *table, const char *place)
+{
+    gsi_label_make(table->label, table->name, !*place && table->in_other_account ? "other account" : place);
 }
 
 const char *gsi_table_address(const struct gsi_table *table)
@@ -174,15 +187,16 @@ static bool indexes_within(const struct gsi_table *table, const struct gsi_table
         const struct gsi_index *index = &table->indexes.at[i];
         const struct gsi_index *twin = gsi_index_find(&other->indexes, index->name);
         if (!twin) {
-            gsi_buf_printf(why, "%s has the index %s and %s does not", table->name, index->name, other->name);
+            gsi_buf_printf(why, "%s has the index %s and %s does not", table->label, index->name,
+                           other->label);
             return false;
         }
         if (!gsi_index_equal(index, twin)) {
             gsi_buf_printf(why, "the index %s is (", index->name);
             gsi_index_text(index, why);
-            gsi_buf_printf(why, ") in %s and (", table->name);
+            gsi_buf_printf(why, ") in %s and (", table->label);
             gsi_index_text(twin, why);
-            gsi_buf_printf(why, ") in %s", other->name);
+            gsi_buf_printf(why, ") in %s", other->label);
             return false;
         }
     }
@@ -195,9 +209,9 @@ static bool keys_match(const struct gsi_table *a, const struct gsi_table *b, str
         return true;
     gsi_buf_add_text(why, "the key is (");
     gsi_key_schema_text(&a->key, why);
-    gsi_buf_printf(why, ") in %s and (", a->name);
+    gsi_buf_printf(why, ") in %s and (", a->label);
     gsi_key_schema_text(&b->key, why);
-    gsi_buf_printf(why, ") in %s", b->name);
+    gsi_buf_printf(why, ") in %s", b->label);
     return false;
 }
 

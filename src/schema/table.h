@@ -38,6 +38,8 @@ struct gsi_index_list {
     size_t count;
 };
 
+enum { GSI_LABEL_BYTES = GSI_NAME_BYTES + 128 };
+
 struct gsi_table {
     char name[GSI_NAME_BYTES];
     struct gsi_key_schema key;
@@ -48,6 +50,7 @@ struct gsi_table {
     int64_t item_count; /* up to six hours old, like size_bytes: for estimates only */
     int64_t size_bytes;
     json_t *description; /* DescribeTable's Table, for all the rest; NULL for a table from a file */
+    char label[GSI_LABEL_BYTES]; /* for messages: the name, and its place if the run works in two */
 };
 
 /* Takes a new reference to `description`. NULL with `error` set if it does not describe a table. A key
@@ -55,6 +58,10 @@ struct gsi_table {
 struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_error *error);
 struct gsi_table *gsi_table_copy(const struct gsi_table *table);
 void gsi_table_free(struct gsi_table *table);
+
+/* A label is such as "orders (eu-west-1)", or the name alone if `place` is empty. */
+void gsi_label_make(char label[GSI_LABEL_BYTES], const char *name, const char *place);
+void gsi_table_set_place(struct gsi_table *table, const char *place);
 
 /* What a request has to call the table: its name, or its ARN if it is in another account. */
 const char *gsi_table_address(const struct gsi_table *table);

@@ -123,8 +123,8 @@ static bool make_change(struct gsi_capacity *capacity)
     if (!capacity->changing && !is_due(capacity))
         return true;
     if (!capacity->changing)
-        gsi_task_note(capacity->task, GSI_INFO, "%s of %s to match %s", doing[change], capacity->target->name,
-                      capacity->source->name);
+        gsi_task_note(capacity->task, GSI_INFO, "%s of %s to match %s", doing[change],
+                      capacity->target->label, capacity->source->label);
     capacity->changing =
         !gsi_control_set_capacity(capacity->control, change, capacity->wanted, &capacity->target,
                                   change == GSI_CAPACITY_LOWER ? &capacity->refused_decrease : &capacity->refusal);
@@ -139,9 +139,10 @@ static void warn_of_starved_indexes(const struct gsi_capacity *capacity)
         if (part.index && !gsi_index_find(&capacity->source->indexes, part.index) &&
             part.throughput->provisioned.write < target->throughput.provisioned.write)
             gsi_task_note(capacity->task, GSI_WARNING,
-                          "index %s keeps the %" PRId64 " write units that were chosen for it, and %s has %" PRId64
+                          "index %s keeps the %" PRId64
+                          " write units that were chosen for it, and %s has %" PRId64
                           ". An index that runs short throttles the table's writes",
-                          part.index, part.throughput->provisioned.write, target->name,
+                          part.index, part.throughput->provisioned.write, target->label,
                           target->throughput.provisioned.write);
 }
 
@@ -149,7 +150,7 @@ static void conclude(struct gsi_capacity *capacity)
 {
     if (capacity->refused_decrease.code)
         gsi_task_note(capacity->task, GSI_WARNING, "%s keeps more capacity than %s, and is billed for it: %s",
-                      capacity->target->name, capacity->source->name, capacity->refused_decrease.message);
+                      capacity->target->label, capacity->source->label, capacity->refused_decrease.message);
     if (capacity->scope != GSI_CAPACITY_COMPARE)
         warn_of_starved_indexes(capacity);
     if (gsi_throughput_shortfall(capacity->target, capacity->wanted, &capacity->shortfall) && capacity->refusal.code)

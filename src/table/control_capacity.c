@@ -44,7 +44,7 @@ static enum gsi_next judge_capacity(struct gsi_control *control, const struct gs
         return GSI_NEXT_SEND;
     gsi_task_note(control->task, GSI_WARNING,
                   "%s does not have the capacity that was just set; auto scaling may have changed it",
-                  table->name);
+                  table->label);
     return GSI_NEXT_DONE;
 }
 
@@ -62,7 +62,7 @@ static enum gsi_next take_refusal(struct gsi_control *control, const struct gsi_
             "%s keeps its raised write capacity, and is billed for it. DynamoDB allows another "
             "decrease within an hour: run this command again then, or lower the table to %" PRId64
             " write units, and its indexes likewise, with aws dynamodb update-table",
-            table->name, capacity->wanted->throughput.provisioned.write);
+            table->label, capacity->wanted->throughput.provisioned.write);
     return GSI_NEXT_WAIT;
 }
 

@@ -107,6 +107,7 @@ bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table
         if (!find_owner(control))
             return false;
         control->described->in_other_account = control->owner == GSI_OWNER_OTHER;
+        gsi_table_set_place(control->described, gsi_client_place(control->client));
     }
     gsi_table_free(*table);
     *table = control->described;
@@ -129,7 +130,7 @@ static bool check_usable(struct gsi_control *control, const struct gsi_table *ta
     };
     for (size_t i = 0; i < GSI_COUNT(unusable); i++)
         if (gsi_json_is(table->description, "TableStatus", unusable[i].status))
-            return gsi_fail(&control->task->error, GSI_E_SERVICE, "table %s is %s. %s", table->name,
+            return gsi_fail(&control->task->error, GSI_E_SERVICE, "table %s is %s. %s", table->label,
                             unusable[i].status, unusable[i].advice);
     return true;
 }

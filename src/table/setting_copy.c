@@ -77,6 +77,7 @@ static bool describe_target(struct gsi_setting_copy *copy, struct gsi_client *cl
         gsi_table_from_description(json_object_get(json_array_get(copy->describe.replies, 0), "Table"), &error);
     if (fresh) {
         fresh->in_other_account = copy->target->in_other_account;
+        gsi_table_set_place(fresh, gsi_client_place(client));
         gsi_table_free(copy->target);
         copy->target = fresh;
     }
@@ -100,8 +101,8 @@ static void judge_read_back(struct gsi_setting_copy *copy, struct gsi_client *cl
     else if (is_present(copy) && !is_pending(copy))
         copy->stage = GSI_COPY_CARRIED;
     else if (gsi_task_now_ms(task) - copy->written_ms >= patience_ms)
-        give_up(copy, gsi_format("it was set, but %s does not show it in force after %u seconds", copy->target->name,
-                                 (unsigned)(patience_ms / 1000)));
+        give_up(copy, gsi_format("it was set, but %s does not show it in force after %u seconds",
+                                 copy->target->label, (unsigned)(patience_ms / 1000)));
     else
         read_again(copy, gsi_converge_next_poll_ms(task, copy->written_ms));
 }

@@ -216,7 +216,7 @@ static json_t *ttl_value(const struct gsi_reading *reading)
 static void ttl_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
     if (target->value)
-        gsi_optional_calls_fail(calls, gsi_format("%s expires items by %s", target->table->name,
+        gsi_optional_calls_fail(calls, gsi_format("%s expires items by %s", target->table->label,
                                                   json_string_value(target->value)));
     else
         gsi_optional_calls_add(calls, GSI_OP_UPDATE_TIME_TO_LIVE,
@@ -270,7 +270,8 @@ static bool stream_is_pending(const struct gsi_reading *reading)
 static void stream_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
     if (target->value)
-        gsi_optional_calls_fail(calls, gsi_format("%s has a %s stream", target->table->name, json_string_value(target->value)));
+        gsi_optional_calls_fail(
+            calls, gsi_format("%s has a %s stream", target->table->label, json_string_value(target->value)));
     else
         gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE, by_name(target->table, "StreamSpecification",
                                    json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));

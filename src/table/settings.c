@@ -225,7 +225,7 @@ void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo)
     for (size_t i = 0; i < json_array_size(commands); i++)
         json_array_append_new(
             todo, gsi_json_format("Once the application has used %s for an hour, resume scale-in: %s",
-                                  target->name, json_string_value(json_array_get(commands, i))));
+                                  target->label, json_string_value(json_array_get(commands, i))));
     json_decref(commands);
     json_decref(value);
 }

@@ -49,7 +49,7 @@ static inline struct gsi_table *table_of(const char *const *flags)
 {
     struct gsi_wanted wanted = wanted_of(flags);
     struct gsi_table *table = gsi_alloc(1, sizeof *table);
-    *table = (struct gsi_table){.name = "orders", .on_demand = true};
+    *table = (struct gsi_table){.name = "orders", .label = "orders", .on_demand = true};
     table->key = wanted.key.count ? wanted.key
                                   : (struct gsi_key_schema){2, 1, {{"pk", GSI_TYPE_S}, {"sk", GSI_TYPE_N}}};
     table->description = json_pack("{s:s, s:s}", "TableId", "1", "TableArn",
