@@ -1,5 +1,5 @@
-# These objects define all of base/clock.h, base/random.h and net/http.h, so the linker never takes the real ones
-# from the library. If it did, each name would be defined twice and the link would fail.
+# These objects define all of base/clock.h, base/random.h, net/http.h and net/process.h, so the linker never takes
+# the real ones from the library. If it did, each name would be defined twice and the link would fail.
 file(GLOB sources CONFIGURE_DEPENDS core/*.c service/*.c seams/*.c check/*.c actors/*.c scenario.c seed.c)
 add_library(sim_world OBJECT ${sources})
 target_include_directories(sim_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -2,10 +2,12 @@
 #include "scenario.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #include "core/dice.h"
 #include "core/trace.h"
 #include "service/habits.h"
+#include "service/stream.h"
 
 #define DERIVE "--derive label=L#{group}"
 
@@ -21,7 +23,7 @@ static const struct migration migrations[] = {
     {"copy", 20, PLAIN_COPY, .index = "by-time", .index_attribute = "created", .index_type = "N"},
 };
 
-struct scenario scenario;
+struct scenario scenario = {.source = FIRST_TABLE, .target = SECOND_TABLE};
 
 static void choose_migration(void)
 {
@@ -33,6 +35,9 @@ static void choose_migration(void)
     bool rebuilds = migration->route == REBUILD;
     scenario.offline = rebuilds && chance(15);
     scenario.fenced = rebuilds && chance(60);
+    /* Waiting takes most of a fenced seed's time, so half of them have a quicker service. */
+    scenario.lead = scenario.fenced && chance(50) ? MINUTE : LONGEST_POLICY_LAG;
+    scenario.reverts_left = rebuilds && chance(scenario.fenced ? 35 : 15) ? 1 + chance(10) : 0;
     scenario.shares = chance(rebuilds ? 10 : 25) ? (int)roll(2, 3) : 0;
     scenario.adopts = migration->route == PLAIN_COPY || (rebuilds && chance(15));
     scenario.unverified = rebuilds && !scenario.offline && chance(8);
@@ -86,7 +91,7 @@ static void choose_habits(void)
     habits.trim_delay = chance(50) ? roll(0, 6 * HOUR) : 0;
     habits.latest_misses = chance(20);
 
-    habits.policy_lag = chance(50) ? LONGEST_POLICY_LAG : roll(2 * SECOND, LONGEST_POLICY_LAG);
+    habits.policy_lag = chance(50) ? scenario.lead : roll(2 * SECOND, scenario.lead);
     habits.policy_blur = chance(50) ? roll(0, LONGEST_POLICY_BLUR) : 0;
 }
 
@@ -107,6 +112,8 @@ static void trace_choices(void)
     trace_line("scenario", "a fresh iterator gives up to %d empty pages, and a page crosses %s%s",
                habits.cold_pages, habits.page_stride ? length_text(habits.page_stride) : "any time",
                habits.latest_misses ? "; LATEST may miss a write" : "");
+    trace_line("scenario", "a policy is enforced within %s, and its clock is up to %s behind",
+               length_text(habits.policy_lag), length_text(habits.policy_blur));
 }
 
 void scenario_choose(void)
@@ -118,28 +125,92 @@ void scenario_choose(void)
         trace_choices();
 }
 
+void scenario_turn_around(void)
+{
+    static struct migration back;
+    const struct table *source = table_find(scenario.target);
+    back = (struct migration){scenario.migration->name, .route = REBUILD,
+                              .new_key = scenario.migration->new_key};
+    scenario.migration = &back;
+    scenario.target = scenario.source;
+    scenario.source = source->name;
+    scenario.reverts = true;
+    scenario.reverts_left--;
+    scenario.offline = scenario.adopts = scenario.unverified = false;
+    scenario.shares = scenario.load_wcu = 0;
+    scenario.owner_view = stream_is_on(source->stream) ? source->stream->view : NULL;
+}
+
 const struct item *migrated(const struct item *item)
 {
     const char *group = scenario.migration->derives ? wire_text(item_get(item, "group"), "S") : "";
     return *group ? item_with(item, "label", gsi_span_of(format("{\"S\":\"L#%s\"}", group))) : item;
 }
 
+enum verb main_verb(void)
+{
+    if (scenario.reverts)
+        return REVERT;
+    return scenario.migration->route == PLAIN_COPY ? COPY : APPLY;
+}
+
+bool interrupts(const struct command *command)
+{
+    return command->switches || command->at;
+}
+
+micros max_pause_of(const struct command *command)
+{
+    if (scenario.offline)
+        return 15 * MINUTE;
+    return command->max_pause ? command->max_pause : MINUTE;
+}
+
 const char *verb_name(enum verb verb)
 {
     static const char *const names[VERB_COUNT] = {"apply",  "sync",   "cutover", "abort",
-                                                  "status", "verify", "copy"};
+                                                  "status", "verify", "copy",    "revert"};
     return names[verb];
+}
+
+static void add_apply_options(struct gsi_buf *line)
+{
+    gsi_buf_printf(line, " %s%s", scenario.migration->options, scenario.offline ? " --offline" : "");
+    if (scenario.migration->route == REBUILD && !scenario.fenced)
+        gsi_buf_add_text(line, " --no-fence");
+    if (scenario.lead != LONGEST_POLICY_LAG)
+        gsi_buf_printf(line, " --fence-lead %" PRId64 "s", scenario.lead / SECOND);
+}
+
+static void add_cutover_options(struct gsi_buf *line, const struct command *command)
+{
+    gsi_buf_printf(line, "%s%s", command->switches ? " --switch ./move-application" : "",
+                   command->close_stream ? " --close-stream" : "");
+    if (command->at && command->at_is_a_date) {
+        char date[32];
+        struct tm parts;
+        strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ",
+                 gmtime_r(&(time_t){(now() + command->at) / SECOND}, &parts));
+        gsi_buf_printf(line, " --at %s", date);
+    } else if (command->at) {
+        gsi_buf_printf(line, " --at +%" PRId64 "s", command->at / SECOND);
+    }
+    if (command->max_pause)
+        gsi_buf_printf(line, " --max-pause %" PRId64 "s", command->max_pause / SECOND);
 }
 
 const char *command_line(const struct command *command)
 {
     enum verb verb = command->verb;
     struct gsi_buf line = {0};
-    gsi_buf_printf(&line, "%s " SOURCE "%s", verb_name(verb),
-                   verb == VERIFY || verb == COPY ? " " TARGET : "");
-    if (verb == APPLY)
-        gsi_buf_printf(&line, " %s%s%s", scenario.migration->options, scenario.offline ? " --offline" : "",
-                       scenario.migration->route == REBUILD && !scenario.fenced ? " --no-fence" : "");
+    gsi_buf_printf(&line, "%s %s", verb_name(verb),
+                   verb == REVERT || command->names_target ? scenario.target : scenario.source);
+    if (verb == VERIFY || verb == COPY)
+        gsi_buf_printf(&line, " %s", scenario.target);
+    else if (verb == APPLY)
+        add_apply_options(&line);
+    else if (verb == CUTOVER)
+        add_cutover_options(&line, command);
     if (scenario.unverified && (verb == APPLY || verb == CUTOVER))
         gsi_buf_printf(&line, " --verify %s", verb == APPLY ? "none" : "content");
     if (scenario.load_wcu && (verb == APPLY || verb == COPY))

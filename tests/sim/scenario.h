@@ -4,8 +4,8 @@
 
 #include "service/table.h"
 
-#define SOURCE "orders"
-#define TARGET "orders_v2"
+#define FIRST_TABLE "orders"
+#define SECOND_TABLE "orders_v2"
 #define TTL_ATTRIBUTE "expires"
 
 /* Every value that is not a primary key holds one of these. */
@@ -29,8 +29,12 @@ struct migration {
 
 struct scenario {
     const struct migration *migration;
+    const char *source, *target; /* a revert swaps them */
+    bool reverts;
+    int reverts_left;
     bool offline;
     bool fenced;            /* a rebuild without --no-fence */
+    micros lead;            /* of its fences */
     int shares;             /* of --shard, or 0 */
     bool adopts;            /* the target exists beforehand */
     bool unverified;        /* apply leaves the comparison to cutover */
@@ -49,18 +53,37 @@ extern struct scenario scenario;
 /* Also the service's habits. */
 void scenario_choose(void);
 
+/* From here on the migration is the revert of the one that has just finished. */
+void scenario_turn_around(void);
+
 /* What the migration should make of a source item. NULL stays NULL. */
 const struct item *migrated(const struct item *item);
 
-enum verb { APPLY, SYNC, CUTOVER, ABORT, STATUS, VERIFY, COPY, VERB_COUNT };
+enum verb { APPLY, SYNC, CUTOVER, ABORT, STATUS, VERIFY, COPY, REVERT, VERB_COUNT };
 
 struct command {
     enum verb verb;
     int share; /* from 1; 0 without --shard */
     bool overwrite, keep_target, follow, repair;
-    bool asks; /* no --yes */
+    bool asks;         /* no --yes */
+    bool names_target; /* by mistake, in place of the source */
     micros time_limit;
+
+    /* Of cutover. */
+    bool switches, close_stream;
+    micros at; /* from the run's start, or 0 */
+    bool at_is_a_date;
+    micros max_pause; /* or 0 */
 };
+
+/* apply, copy or revert. */
+enum verb main_verb(void);
+
+/* Whether it may fence the application out while that runs. */
+bool interrupts(const struct command *command);
+
+/* The longest pause that it plans for. */
+micros max_pause_of(const struct command *command);
 
 const char *verb_name(enum verb verb);
 

@@ -72,7 +72,7 @@ static bool is_expected(const char *name)
 
 bool totals_print(bool only_violations)
 {
-    static const char *const headings[HEADING_COUNT] = {"Outcomes", "Exits", "Violations"};
+    static const char *const headings[HEADING_COUNT] = {"Outcomes", "Exits", "Reached", "Violations"};
     bool passed = true;
     qsort(totals, total_count, sizeof *totals, compare_entries);
     for (size_t i = 0; i < total_count; i++) {

@@ -2,11 +2,7 @@
 
 #include "actors/application.h"
 #include "actors/owner.h"
-
-static enum verb main_verb(void)
-{
-    return scenario.migration->route == PLAIN_COPY ? COPY : APPLY;
-}
+#include "core/dice.h"
 
 static bool says(const struct outcome *outcome, const char *words)
 {
@@ -17,7 +13,11 @@ void learn(struct knowledge *known, const struct outcome *outcome)
 {
     const struct command *command = &outcome->command;
     bool is_main = command->verb == main_verb();
+    if (command->names_target)
+        return;
     known->last = *outcome;
+    if (says(outcome, "--max-pause"))
+        known->least_pause = GSI_MAX(4 * max_pause_of(command), MINUTE);
     if (same(outcome->state, "aborted") || (is_main && !command->share && says(outcome, "--shard")))
         known->shares_done = 0;
     if (outcome->exit_status || known->done)
@@ -41,6 +41,20 @@ struct command main_command(const struct knowledge *known)
     return command;
 }
 
+struct command cutover_command(const struct knowledge *known)
+{
+    struct command command = {CUTOVER};
+    if (!scenario.fenced)
+        return command;
+    command.switches = chance(55);
+    command.close_stream = chance(scenario.owner_view ? 45 : 5);
+    command.at = chance(20) ? roll(1, 2 * scenario.lead / SECOND) * SECOND : 0;
+    command.at_is_a_date = chance(50);
+    if (interrupts(&command))
+        command.max_pause = GSI_MAX(chance(30) ? roll_scale(3, 300) * SECOND : 0, known->least_pause);
+    return command;
+}
+
 static bool suggests(const struct outcome *outcome, enum verb verb)
 {
     return starts_with(outcome->next, format("add-gsi %s ", verb_name(verb)));
@@ -49,25 +63,29 @@ static bool suggests(const struct outcome *outcome, enum verb verb)
 struct command follow_advice(const struct knowledge *known, bool drastic)
 {
     const struct outcome *last = &known->last;
-    struct command again = {last->command.verb, last->command.share, .overwrite = last->command.overwrite,
-                            .keep_target = last->command.keep_target, .repair = last->command.repair};
+    struct command again = last->command;
+    again.time_limit = 0;
+    again.follow = again.asks = false;
+    again.max_pause = interrupts(&again) ? GSI_MAX(again.max_pause, known->least_pause) : 0;
     bool refused = last->exit_status == EXIT_REFUSED || last->exit_status == EXIT_DATA;
     bool on_the_way = again.verb == main_verb() || again.verb == CUTOVER || again.verb == ABORT;
     if (refused)
         application_correct_items(false);
-    if (refused && drastic)
+    if (refused && drastic) {
         owner_match_ttl();
-    if (refused && application_uses(TARGET) && scenario.migration->route == REBUILD && !again.keep_target &&
-        (says(last, "--keep-target") || strstr(last->next, "--keep-target")))
+        forgotten_writer_stop();
+    }
+    if (refused && application_uses(scenario.target) && scenario.migration->route == REBUILD &&
+        !again.keep_target && (says(last, "--keep-target") || strstr(last->next, "--keep-target")))
         return (struct command){CUTOVER, .keep_target = true};
     if (refused && drastic && on_the_way && says(last, "--overwrite") && !again.overwrite) {
-        application_move_to(SOURCE);
+        application_move_to(scenario.source);
         again.overwrite = true;
         again.keep_target = false;
         return again;
     }
     if (refused && drastic && again.verb == APPLY && says(last, "with --target")) {
-        application_move_to(SOURCE);
+        application_move_to(scenario.source);
         owner_clear_target();
         return again;
     }
@@ -79,7 +97,11 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         return main_command(known);
     if (suggests(last, SYNC))
         return (struct command){SYNC};
-    if (suggests(last, CUTOVER) || (same(last->state, "done") && scenario.migration->route == REBUILD))
-        return (struct command){CUTOVER};
+    if (says(last, "The same command runs the switch again"))
+        return again;
+    /* A report gives no next command after --switch. */
+    if (suggests(last, CUTOVER) || (again.switches && !*last->next && same(last->state, "in_sync")) ||
+        (same(last->state, "done") && scenario.migration->route == REBUILD))
+        return cutover_command(known);
     return main_command(known);
 }

@@ -9,29 +9,25 @@
 
 enum { SORT_KEYS = 3, HOT_KEYS = 3, IDLE_WRITES = 12, FULL_SPEED_WRITES = 150 };
 
-/* One key of the source. Under a new primary key, `ref` is the item's key in the target. */
-struct slot {
-    int ref; /* 0 while there is no item */
-    bool is_bad;
-};
-
-static struct {
-    struct slot *slots;
-    int slot_count;
-    int refs, spare_ref;
-    int writes;
-
+struct writer {
+    const char *name, *table;
     micros period;
-    int hot_percent, delete_percent, bad_percent;
-
-    const char *table;
     bool running;
     int64_t start_count; /* tells the writes that were scheduled before a stop */
     int writes_since_start;
-    micros idle_until, idle_period;
-} app;
+};
 
-static const char *source_key(int slot)
+/* A slot is one key of the first table. Under a new primary key, an item's `ref` is its key in the second. */
+static struct {
+    int slot_count;
+    int refs, spare_ref;
+    int writes;
+    int hot_percent, delete_percent, bad_percent;
+    struct writer main, forgotten;
+    micros idle_until, idle_period;
+} app = {.main = {"application"}, .forgotten = {"forgotten"}};
+
+static const char *slot_key(int slot)
 {
     if (!scenario.has_sort_key)
         return format("'pk':{'S':'k%d'}", slot);
@@ -50,19 +46,19 @@ static const char *awkward_attribute(void)
     return chance(20) ? PICK(attributes) : "";
 }
 
-/* No two are alike. A bad one is of no use to any of the migrations' new keys. */
-static const struct item *new_item(int slot, struct slot content, bool labelled)
+/* No two are alike. A bad one is of no use to any of the migrations' new keys. `ref` may be 0. */
+static const struct item *new_item(int slot, int ref, bool is_bad, bool labelled)
 {
     struct gsi_buf json = {0};
-    gsi_buf_printf(&json, "{%s,'note':{'S':'" SECRET_TEXT "-%d'}%s", source_key(slot), ++app.writes,
+    gsi_buf_printf(&json, "{%s,'note':{'S':'" SECRET_TEXT "-%d'}%s", slot_key(slot), ++app.writes,
                    awkward_attribute());
-    if (content.is_bad)
+    if (is_bad)
         gsi_buf_add_text(&json, ",'created':{'S':'" SECRET_TEXT "'},'group':{'BOOL':true}");
     else if (chance(90))
         gsi_buf_printf(&json, ",'created':{'N':'" SECRET_DIGITS "%d'},'group':{'S':'" SECRET_TEXT "-g%d'}",
                        app.writes, chance(70) ? 0 : app.writes);
-    if (scenario.migration->new_key && !content.is_bad)
-        gsi_buf_printf(&json, ",'ref':{'S':'r%d'}", content.ref);
+    if (scenario.migration->new_key && ref)
+        gsi_buf_printf(&json, ",'ref':{'S':'r%d'}", ref);
     if (scenario.has_gsi)
         gsi_buf_printf(&json, ",'shelf':{'S':'" SECRET_TEXT "-s%d'}", slot);
     if ((scenario.source_ttl || scenario.target_ttl) && chance(30)) {
@@ -76,118 +72,187 @@ static const struct item *new_item(int slot, struct slot content, bool labelled)
     return labelled ? migrated(item) : item;
 }
 
-/* Each returns whether the write was acknowledged. */
+/* Each returns whether the write was acknowledged. One that a fence refuses is not, and is not tried again.
+ */
 static bool put(enum author author, const char *table, const struct item *item)
 {
     return !service_call(author, "PutItem", "{'TableName':'%s','Item':%s}", table, item_text(item));
 }
 
-static bool erase(enum author author, const char *table, int slot, int ref)
+static bool erase(const struct table *table, const struct row *row)
 {
-    bool by_ref = scenario.migration->new_key && same(table, TARGET);
-    return !service_call(author, "DeleteItem", "{'TableName':'%s','Key':{%s}}", table,
-                         by_ref ? format("'ref':{'S':'r%d'}", ref) : source_key(slot));
+    return !service_call(BY_APPLICATION, "DeleteItem", "{'TableName':'%s','Key':%s}", table->name,
+                         item_text(row->key));
+}
+
+static bool is_keyed_by_ref(const struct table *table)
+{
+    return same(table->key.names[0], "ref");
+}
+
+static bool same_attribute(const struct item *a, const struct item *b, const char *name)
+{
+    struct gsi_span left = item_get(a, name), right = item_get(b, name);
+    return left.size == right.size && (!left.size || !memcmp(left.data, right.data, left.size));
+}
+
+static bool same_slot(const struct item *a, const struct item *b)
+{
+    return same_attribute(a, b, "pk") && same_attribute(a, b, "sk");
+}
+
+/* The row of the slot's item, or NULL if it has none. */
+static const struct row *row_of(const struct table *table, int slot)
+{
+    const struct item *key = item_parse(gsi_span_of(requote(format("{%s}", slot_key(slot)))));
+    const struct row *row = is_keyed_by_ref(table) ? NULL : table_row(table, key);
+    for (size_t i = 0; is_keyed_by_ref(table) && !row && i < table->row_count; i++)
+        row = same_slot(row_item(table->rows[i]), key) ? table->rows[i] : NULL;
+    return row_item(row) ? row : NULL;
+}
+
+/* 0 if it has none. Accepts NULL. */
+static int ref_of(const struct row *row)
+{
+    struct gsi_span ref = item_get(row_item(row), "ref");
+    return ref.size ? (int)strtol(wire_text(ref, "S") + 1, NULL, 10) : 0;
 }
 
 /* A ref that one item gives up may go to another, so that two source keys touch one item of the target. */
-static void write_source(int slot, bool deletes, bool bad, bool labelled)
+static int take_ref(const struct table *table)
 {
-    struct slot *old = &app.slots[slot], content = {deletes ? 0 : old->ref, bad && !deletes};
-    if (!deletes && (!old->ref || chance(20)))
-        content.ref = app.spare_ref && chance(70) ? app.spare_ref : ++app.refs;
-    if (deletes ? !erase(BY_APPLICATION, SOURCE, slot, 0)
-                : !put(BY_APPLICATION, SOURCE, new_item(slot, content, labelled)))
-        return;
-    if (content.ref != old->ref && (old->ref || content.ref == app.spare_ref))
-        app.spare_ref = old->ref;
-    *old = content;
+    bool reuses = app.spare_ref && chance(70);
+    for (size_t i = 0; reuses && i < table->row_count; i++)
+        reuses = ref_of(table->rows[i]) != app.spare_ref;
+    return reuses ? app.spare_ref : ++app.refs;
 }
 
-static void write_target(enum author author, int slot, bool deletes)
+/* Where the key is the ref, a bad item lacks the other key or shares it, which only a revert minds. */
+static void write_slot(const char *name, int slot, bool deletes, bool bad, bool labelled)
 {
-    int ref = slot < app.slot_count && app.slots[slot].ref ? app.slots[slot].ref : ++app.refs;
+    const struct table *table = table_find(name);
+    if (!table)
+        return;
+    const struct row *old = row_of(table, slot);
+    bool by_ref = is_keyed_by_ref(table), collides = by_ref && bad && chance(50);
+    int old_ref = ref_of(old), ref = 0;
+    if (!deletes && (by_ref || !bad))
+        ref = old_ref && !collides && chance(80) ? old_ref : take_ref(table);
+    if (old && (deletes || (by_ref && ref != old_ref && !collides)) && !erase(table, old))
+        return;
+    if (old_ref && ref != old_ref)
+        app.spare_ref = old_ref;
     if (deletes)
-        erase(author, TARGET, slot, ref);
-    else
-        put(author, TARGET, new_item(slot, (struct slot){ref}, true));
+        return;
+    const struct item *item = new_item(slot, ref, bad, labelled);
+    put(BY_APPLICATION, name,
+        by_ref && bad && !collides ? item_with(item, "pk", (struct gsi_span){0}) : item);
 }
 
 static void write_and_wait(void *subject, int64_t start_count);
 
 /* A fast writer tires, since its thousandth write would show nothing new. It stays too fast to seem stopped.
  */
-static void wait_to_write(void)
+static void wait_to_write(struct writer *writer)
 {
-    micros period = app.writes_since_start++ < FULL_SPEED_WRITES ? app.period : GSI_MAX(app.period, SECOND);
+    micros period =
+        writer->writes_since_start++ < FULL_SPEED_WRITES ? writer->period : GSI_MAX(writer->period, SECOND);
     micros delay = roll(period / 2, period * 3 / 2);
     if (now() < app.idle_until)
         delay = GSI_MAX(delay, GSI_MIN(roll(0, app.idle_period * 2), app.idle_until - now()));
-    schedule(delay, write_and_wait, NULL, app.start_count);
+    schedule(delay, write_and_wait, writer, writer->start_count);
 }
 
 static void write_and_wait(void *subject, int64_t start_count)
 {
-    (void)subject;
-    if (!app.running || start_count != app.start_count)
+    struct writer *writer = subject;
+    if (!writer->running || start_count != writer->start_count)
         return;
     int slot = (int)roll(0, chance(app.hot_percent) ? HOT_KEYS - 1 : app.slot_count - 1);
-    bool deletes = chance(app.delete_percent);
-    if (application_uses(SOURCE))
-        write_source(slot, deletes, chance(app.bad_percent), scenario.migration->route == IN_PLACE);
-    else
-        write_target(BY_APPLICATION, slot, deletes);
-    wait_to_write();
+    bool deletes = chance(app.delete_percent), on_source = same(writer->table, scenario.source);
+    write_slot(writer->table, slot, deletes, on_source && chance(app.bad_percent),
+               !on_source || scenario.migration->route == IN_PLACE);
+    wait_to_write(writer);
+}
+
+static void start(struct writer *writer)
+{
+    if (writer->running)
+        return;
+    TRACE(STORY, writer->name, "starts on %s, with a write every %s", writer->table,
+          length_text(writer->period));
+    writer->running = true;
+    writer->start_count++;
+    writer->writes_since_start = 0;
+    wait_to_write(writer);
+}
+
+static void stop(struct writer *writer)
+{
+    if (writer->running)
+        TRACE(STORY, writer->name, "stops");
+    writer->running = false;
 }
 
 void application_begin(void)
 {
     app.slot_count = scenario.items + scenario.items / 3 + HOT_KEYS;
-    app.slots = keep((size_t)app.slot_count * sizeof *app.slots);
-    app.period = roll_scale(40 * MS, 8 * SECOND);
+    app.main.period = roll_scale(40 * MS, 8 * SECOND);
     app.hot_percent = chance(40) ? (int)roll(30, 90) : 0;
     app.delete_percent = chance(80) ? (int)roll(5, 40) : 0;
-    app.bad_percent = chance(15) ? (int)roll(1, 8) : 0;
-    app.table = SOURCE;
+    app.main.table = scenario.source;
+    application_choose_bad_items();
     int bad_percent = chance(30) ? app.bad_percent : 0;
     for (int slot = 0; slot < scenario.items; slot++)
-        write_source(slot, false, chance(bad_percent), false);
-    TRACE(STORY, "scenario", "the application writes every %s; %d%% deletes, %d%% hot keys, %d%% bad items",
-          length_text(app.period), app.delete_percent, app.hot_percent, app.bad_percent);
+        write_slot(scenario.source, slot, false, chance(bad_percent), false);
+    TRACE(STORY, "scenario", "the application has %d%% deletes, %d%% hot keys and %d%% bad items",
+          app.delete_percent, app.hot_percent, app.bad_percent);
+}
+
+void application_choose_bad_items(void)
+{
+    app.bad_percent = chance(15) ? (int)roll(1, 8) : 0;
 }
 
 void application_start(void)
 {
-    if (app.running)
-        return;
-    TRACE(STORY, "application", "starts on %s", app.table);
-    app.running = true;
-    app.start_count++;
-    app.writes_since_start = 0;
-    wait_to_write();
+    start(&app.main);
 }
 
 void application_stop(void)
 {
-    if (app.running)
-        TRACE(STORY, "application", "stops");
-    app.running = false;
+    stop(&app.main);
 }
 
 bool application_is_running(void)
 {
-    return app.running;
+    return app.main.running;
 }
 
 void application_move_to(const char *table)
 {
     if (!application_uses(table))
         TRACE(STORY, "application", "is pointed at %s", table);
-    app.table = table;
+    app.main.table = table;
 }
 
 bool application_uses(const char *table)
 {
-    return same(app.table, table);
+    return same(app.main.table, table);
+}
+
+void forgotten_writer_start(void)
+{
+    if (app.forgotten.running)
+        return;
+    app.forgotten.table = scenario.source;
+    app.forgotten.period = roll_scale(SECOND, 10 * MINUTE);
+    start(&app.forgotten);
+}
+
+void forgotten_writer_stop(void)
+{
+    stop(&app.forgotten);
 }
 
 void application_idle_for(micros length)
@@ -196,33 +261,56 @@ void application_idle_for(micros length)
     app.idle_period = length / IDLE_WRITES;
 }
 
+/* Only what an earlier migration let into the table can share a key of the other one. */
+static bool collides(const struct table *table, size_t index)
+{
+    const struct item *item = row_item(table->rows[index]);
+    for (size_t i = 0; scenario.reverts && scenario.migration->new_key && i < index; i++) {
+        const struct item *other = row_item(table->rows[i]);
+        if (other && (same_slot(item, other) || same_attribute(item, other, "ref")))
+            return true;
+    }
+    return false;
+}
+
 void application_correct_items(bool for_good)
 {
+    const struct table *table = table_find_even_deleted(scenario.source);
     if (for_good)
         app.bad_percent = 0;
-    for (int slot = 0; slot < app.slot_count; slot++) {
-        if (app.slots[slot].is_bad) {
-            TRACE(STORY, "application", "corrects {%s}", source_key(slot));
-            write_source(slot, chance(30), false, scenario.migration->route == IN_PLACE);
+    for (size_t i = 0; i < table->row_count; i++) {
+        const struct row *row = table->rows[i];
+        const struct item *item = row_item(row);
+        if (!item || !(wire_flag(item_get(item, "group"), "BOOL") || collides(table, i)))
+            continue;
+        TRACE(STORY, "application", "corrects %s", item_text(row->key));
+        if (is_keyed_by_ref(table) || chance(30)) {
+            erase(table, row);
+            continue;
         }
+        item = item_with(item_with(item, "group", (struct gsi_span){0}), "created", (struct gsi_span){0});
+        if (scenario.migration->new_key)
+            item = item_with(item, "ref", gsi_span_of(format("{\"S\":\"r%d\"}", ++app.refs)));
+        put(BY_APPLICATION, scenario.source, item);
     }
 }
 
 void write_foreign_items(enum author author, int count)
 {
     bool shares_keys = chance(60), adds_keys = !shares_keys || chance(50);
-    TRACE(STORY, author_name(author), "writes %d items to " TARGET, count);
+    TRACE(STORY, author_name(author), "writes %d items to %s", count, scenario.target);
     while (count--) {
-        int64_t slot = roll(shares_keys ? 0 : app.slot_count, app.slot_count * (adds_keys ? 2 : 1) - 1);
-        write_target(author, (int)slot, false);
+        int slot = (int)roll(shares_keys ? 0 : app.slot_count, app.slot_count * (adds_keys ? 2 : 1) - 1);
+        int ref = ref_of(row_of(table_find_even_deleted(scenario.source), slot));
+        put(author, scenario.target, new_item(slot, ref ? ref : ++app.refs, false, true));
     }
 }
 
 void copy_some_items(void)
 {
-    const struct table *source = table_find(SOURCE);
+    const struct table *source = table_find(scenario.source);
     int percent = chance(30) ? 100 : (int)roll(10, 90);
     for (size_t i = 0; i < source->row_count; i++)
         if (chance(percent) && row_item(source->rows[i]))
-            put(BY_OWNER, TARGET, row_item(source->rows[i]));
+            put(BY_OWNER, scenario.target, row_item(source->rows[i]));
 }

@@ -7,6 +7,9 @@
 /* Chooses its habits, and fills the source. It is then stopped, and set to use the source. */
 void application_begin(void);
 
+/* Whether it writes items that the target rejects. */
+void application_choose_bad_items(void);
+
 void application_start(void);
 void application_stop(void);
 bool application_is_running(void);
@@ -14,6 +17,11 @@ bool application_is_running(void);
 /* It stays running or stopped. */
 void application_move_to(const char *table);
 bool application_uses(const char *table);
+
+/* A part of the application that nobody thinks of. It stays on the table that is the source when it starts.
+ */
+void forgotten_writer_start(void);
+void forgotten_writer_stop(void);
 
 /* Makes only a few writes in this time, so that days are cheap. */
 void application_idle_for(micros length);

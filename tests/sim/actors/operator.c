@@ -1,9 +1,11 @@
 /* To add a move, write a function and give it a row in `moves`. */
 #include "actors/operator.h"
 
+#include "actors/administrator.h"
 #include "actors/advice.h"
 #include "actors/application.h"
 #include "actors/owner.h"
+#include "check/check.h"
 #include "check/verdict.h"
 #include "core/dice.h"
 #include "core/trace.h"
@@ -14,21 +16,30 @@
 #define PATIENCE (20 * SECOND)
 
 /* A lead to withdraw a window, one to fence the target again, and one to set the next window. */
-#define LONGEST_LEADS (3 * (LONGEST_POLICY_LAG + MINUTE))
+#define LONGEST_LEADS (3 * (scenario.lead + MINUTE))
 
-enum { MOST_RUNS_AT_ONCE = 3, MOVES_AFTER_DONE = 3, FINISHING_COMMANDS = 16, FINISHING_TIME_LIMITS = 40 };
+enum {
+    MOST_RUNS_AT_ONCE = 3,
+    STRAIGHT_MOVES = 6,
+    MOVES_AFTER_DONE = 3,
+    FINISHING_COMMANDS = 16,
+    FINISHING_TIME_LIMITS = 40
+};
 
-static struct knowledge known = {.last = {{STATUS}, 0, "", "", "", ""}};
-static struct command unfinished = {STATUS}; /* the last command that did not succeed */
+static struct knowledge known;
+static struct command unfinished; /* the last command that did not succeed */
 static const struct process *awaited;
 static micros back_at;
 static int moves_left, overlap_percent;
+
+/* Moves at random seldom get as far as a cutover, so some operators go straight there first. */
+static int straight_moves_left;
 
 /* The time between a failure and its retry is where most faults hide, so some operators dwell there. */
 static int retry_percent;
 static enum { AT_RANDOM, BEFORE_RETRY, RETRY } mood;
 
-static struct {
+static struct finishing {
     bool begun, over;
     bool aborts; /* the aim is to be rid of the rebuild */
     int commands, time_limits;
@@ -45,7 +56,8 @@ static void take_turn_in(micros delay)
 
 static bool needs_writers_stopped(struct command command)
 {
-    return command.verb == CUTOVER ? !command.keep_target : command.verb == APPLY && scenario.offline;
+    return command.verb == CUTOVER ? !command.keep_target && !interrupts(&command)
+                                   : command.verb == APPLY && scenario.offline;
 }
 
 /* The application goes where the outcome says that it belongs. */
@@ -53,10 +65,10 @@ static void steer_application(const struct outcome *outcome, bool was_done)
 {
     if (known.done && !was_done) {
         moves_left = GSI_MIN(moves_left, MOVES_AFTER_DONE);
-        application_move_to(scenario.migration->route == IN_PLACE ? SOURCE : TARGET);
+        application_move_to(scenario.migration->route == IN_PLACE ? scenario.source : scenario.target);
         application_start();
-    } else if (same(outcome->state, "aborted") && !known.done) {
-        application_move_to(SOURCE);
+    } else if (same(outcome->state, "aborted") && !known.done && !outcome->command.names_target) {
+        application_move_to(scenario.source);
     } else if (outcome->exit_status && needs_writers_stopped(outcome->command) && !finishing.begun &&
                chance(60)) {
         application_start();
@@ -102,8 +114,8 @@ static void run(struct command command)
     if (command.follow || chance(overlap_percent))
         return;
     awaited = process;
-    schedule(scenario.fenced && chance(70) ? roll(PATIENCE, LONGEST_LEADS) : PATIENCE, stop_waiting, process,
-             0);
+    schedule(scenario.fenced && chance(85) ? roll(scenario.lead, LONGEST_LEADS) : PATIENCE, stop_waiting,
+             process, 0);
 }
 
 static void take_advice(void)
@@ -134,7 +146,19 @@ static void run_sync(void)
 
 static void run_cutover(void)
 {
-    run((struct command){CUTOVER, .keep_target = chance(application_uses(TARGET) ? 40 : 4)});
+    if (chance(application_uses(scenario.target) ? 40 : 4))
+        run((struct command){CUTOVER, .keep_target = true});
+    else if (!scenario.fenced && chance(3))
+        run((struct command){CUTOVER, .switches = true});
+    else
+        run(cutover_command(&known));
+}
+
+/* After a revert has begun, the commands of the rebuild before it are still in the shell's history. */
+static void name_wrong_table(void)
+{
+    static const enum verb verbs[] = {SYNC, CUTOVER, ABORT, STATUS};
+    run((struct command){PICK(verbs), .names_target = true});
 }
 
 static void run_abort(void)
@@ -161,7 +185,7 @@ static void run_copy(void)
 
 static void switch_early(void)
 {
-    application_move_to(application_uses(SOURCE) ? TARGET : SOURCE);
+    application_move_to(application_uses(scenario.source) ? scenario.target : scenario.source);
     application_start();
 }
 
@@ -183,9 +207,14 @@ static void let_stranger_write(void)
     write_foreign_items(BY_STRANGER, (int)roll(1, 4));
 }
 
+static void let_administrator_edit(void)
+{
+    administrator_edit(chance(50) ? 0 : roll(0, 2 * scenario.lead));
+}
+
 static void split_shards(void)
 {
-    const struct table *table = table_find(chance(80) ? SOURCE : TARGET);
+    const struct table *table = table_find(chance(80) ? scenario.source : scenario.target);
     for (int64_t count = roll(1, 3); table && count; count--)
         stream_split_a_shard(table->stream);
 }
@@ -213,9 +242,14 @@ static bool rebuilds(void)
     return can_run() && scenario.migration->route == REBUILD && newest_process();
 }
 
+static bool reverts(void)
+{
+    return can_run() && scenario.reverts;
+}
+
 static bool has_target(void)
 {
-    return table_find(TARGET);
+    return table_find(scenario.target);
 }
 
 static bool can_compare(void)
@@ -236,7 +270,7 @@ static bool can_switch_early(void)
 
 static bool has_stream(void)
 {
-    return stream_is_on(table_find_even_deleted(SOURCE)->stream);
+    return stream_is_on(table_find_even_deleted(scenario.source)->stream);
 }
 
 static bool owner_has_stream(void)
@@ -260,6 +294,7 @@ static struct move {
     bool (*applies)(void); /* NULL for always */
     int weight;
     int weight_before_retry;
+    int factor; /* of `weight`, in this migration */
 } moves[] = {
     {take_advice, can_run, 22},
     {repeat_unfinished, has_unfinished, 14},
@@ -267,6 +302,7 @@ static struct move {
     {run_sync, rebuilds, 6},
     {run_cutover, rebuilds, 6},
     {run_abort, rebuilds, 7, 5},
+    {name_wrong_table, reverts, 2},
     {run_status, can_run, 1},
     {run_verify, can_compare, 4},
     {run_copy, can_copy, 1},
@@ -274,6 +310,7 @@ static struct move {
     {start_or_stop_application, NULL, 2},
     {correct_items, NULL, 1},
     {let_stranger_write, has_target, 7, 6},
+    {let_administrator_edit, has_target, 5, 3},
     {split_shards, has_stream, 8},
     {owner_replace_stream, owner_has_stream, 3, 1},
     {owner_raise_capacity, is_provisioned, 2},
@@ -285,7 +322,7 @@ static void make_a_move(void)
     int weights[GSI_COUNT(moves)];
     bool any = false;
     for (size_t i = 0; i < GSI_COUNT(moves); i++) {
-        int weight = mood == BEFORE_RETRY ? moves[i].weight_before_retry : moves[i].weight;
+        int weight = mood == BEFORE_RETRY ? moves[i].weight_before_retry : moves[i].weight * moves[i].factor;
         weights[i] = !moves[i].applies || moves[i].applies() ? weight : 0;
         any |= weights[i] > 0;
     }
@@ -308,15 +345,44 @@ static void end_faults(void)
     finishing.leads_over = scenario.fenced ? now() + LONGEST_LEADS : 0;
     network_end_faults();
     runs_end_mishaps();
+    administrator_end();
     habits.unprocessed_left = 0;
     application_correct_items(true);
+}
+
+static void turn_around(void *subject, int64_t tag)
+{
+    (void)subject, (void)tag;
+    check_at_rest();
+    check_turn_around();
+    scenario_turn_around();
+    process_forget_all();
+    TRACE(STORY, "operator", "TURNS AROUND, to go back to %s", scenario.target);
+    application_choose_bad_items();
+    operator_begin();
+}
+
+/* A new key cannot be followed on a stream without old images. */
+static bool will_revert(void)
+{
+    const struct table *table = table_find(scenario.target);
+    return known.done && scenario.reverts_left && table &&
+           !(scenario.migration->new_key && stream_is_on(table->stream) &&
+             !stream_has_old_images(table->stream));
 }
 
 static void conclude(const char *outcome)
 {
     TRACE(STORY, "operator", "OUTCOME: %s", outcome);
-    verdict_add(OUTCOME, format("%s: %s", scenario.migration->name, outcome));
-    finishing.over = true;
+    verdict_add(OUTCOME,
+                format("%s%s: %s", scenario.migration->name, scenario.reverts ? ", revert" : "", outcome));
+    finishing.over = !will_revert();
+    if (finishing.over)
+        return;
+    back_at = now();
+    if (chance(40))
+        go_away();
+    schedule(back_at - now() + LATEST_LANDING + SECOND, turn_around, NULL, 0);
 }
 
 /* An abort is refused once cutover has begun, and the way out is then forward. */
@@ -361,6 +427,16 @@ static void take_turn(void *subject, int64_t tag)
 {
     (void)subject, (void)tag;
     awaited = NULL;
+    if (straight_moves_left-- > 0 && !known.done) {
+        struct command command = follow_advice(&known, true);
+        if (command.verb != CUTOVER) {
+            awaited = run_command(command, on_outcome);
+            return;
+        }
+        straight_moves_left = 0;
+        unfinished = command;
+        mood = RETRY;
+    }
     if (moves_left-- > 0) {
         make_a_move();
         return;
@@ -380,15 +456,23 @@ void operator_begin(void)
 {
     for (size_t i = 0; i < GSI_COUNT(moves); i++) {
         static const int factors[] = {0, 0, 1, 1, 1, 4};
-        moves[i].weight *= moves[i].make == take_advice ? 1 : PICK(factors);
+        moves[i].factor = moves[i].make == take_advice ? 1 : PICK(factors);
     }
+    known = (struct knowledge){.last = {{STATUS}, 0, "", "", "", ""}};
+    unfinished = (struct command){STATUS};
+    finishing = (struct finishing){0};
+    mood = AT_RANDOM;
     moves_left = (int)roll(2, 18);
     overlap_percent = chance(50) ? (int)roll(10, 60) : 0;
     retry_percent = chance(50) ? 80 : 0;
     network_choose_faults();
-    runs_choose_mishaps();
+    straight_moves_left = scenario.fenced && chance(60) ? STRAIGHT_MOVES : 0;
+    runs_choose_mishaps(straight_moves_left);
+    administrator_begin();
     if (chance(90))
         application_start();
+    if (scenario.migration->route == REBUILD && chance(25))
+        forgotten_writer_start();
     take_turn_in(roll(0, 5 * SECOND));
 }
 

@@ -83,9 +83,9 @@ static const char *turn_stream_on(const char *table, const char *view)
 
 static void give_settings(const char *arn)
 {
-#define ABOUT_SOURCE "{'TableName':'" SOURCE "',"
-#define SCALED                                                   \
-    "{'ServiceNamespace':'dynamodb','ResourceId':'table/" SOURCE \
+#define ABOUT_SOURCE "{'TableName':'" FIRST_TABLE "',"
+#define SCALED                                                        \
+    "{'ServiceNamespace':'dynamodb','ResourceId':'table/" FIRST_TABLE \
     "','ScalableDimension':'dynamodb:table:WriteCapacityUnits',"
     service_call(BY_OWNER, "TagResource", "{'ResourceArn':'%s','Tags':[{'Key':'team','Value':'shop'}]}", arn);
     service_call(BY_OWNER, "UpdateTable", ABOUT_SOURCE "'DeletionProtectionEnabled':true}");
@@ -114,17 +114,17 @@ static void give_settings(const char *arn)
 
 void owner_set_up(void)
 {
-    create(SOURCE, NULL);
+    create(scenario.source, NULL);
     if (scenario.adopts)
-        create(TARGET, scenario.migration);
+        create(scenario.target, scenario.migration);
     pass_time(MINUTE);
-    struct table *source = table_find(SOURCE);
+    struct table *source = table_find(scenario.source);
     if (scenario.has_settings)
         give_settings(source->arn);
     if (scenario.owner_view)
-        turn_stream_on(SOURCE, scenario.owner_view);
+        turn_stream_on(scenario.source, scenario.owner_view);
     if (scenario.adopts && chance(20))
-        turn_stream_on(TARGET, chance(50) ? "KEYS_ONLY" : "NEW_AND_OLD_IMAGES");
+        turn_stream_on(scenario.target, chance(50) ? "KEYS_ONLY" : "NEW_AND_OLD_IMAGES");
     pass_time(chance(50) ? 0 : 5 * MINUTE);
     application_begin();
     if (scenario.migration->route == PLAIN_COPY && chance(40))
@@ -135,9 +135,9 @@ void owner_set_up(void)
     redescribe(source);
     pass_time(roll_scale(10 * MINUTE, 2 * DAY));
     if (scenario.source_ttl)
-        turn_ttl_on(SOURCE);
+        turn_ttl_on(scenario.source);
     if (scenario.target_ttl)
-        turn_ttl_on(TARGET);
+        turn_ttl_on(scenario.target);
 }
 
 bool owner_is_busy(void)
@@ -152,7 +152,7 @@ static bool is_in_use(const char *error)
 
 static void restore_stream(void *subject, int64_t tag)
 {
-    const char *error = turn_stream_on(SOURCE, scenario.owner_view);
+    const char *error = turn_stream_on(scenario.source, scenario.owner_view);
     if (is_in_use(error)) {
         schedule(RETRY, restore_stream, subject, tag);
         return;
@@ -163,10 +163,10 @@ static void restore_stream(void *subject, int64_t tag)
 
 void owner_replace_stream(void)
 {
-    const struct stream *stream = table_find_even_deleted(SOURCE)->stream;
-    if (!stream || stream->creator.author != BY_OWNER ||
+    const struct stream *stream = table_find_even_deleted(scenario.source)->stream;
+    if (!stream || !stream->is_owners ||
         service_call(BY_OWNER, "UpdateTable",
-                     "{'TableName':'" SOURCE "','StreamSpecification':{'StreamEnabled':false}}"))
+                     "{'TableName':'%s','StreamSpecification':{'StreamEnabled':false}}", scenario.source))
         return;
     TRACE(STORY, "owner", "turns its stream off, to replace it");
     jobs++;
@@ -175,17 +175,18 @@ void owner_replace_stream(void)
 
 void owner_match_ttl(void)
 {
-    if (!scenario.target_ttl || table_find_even_deleted(SOURCE)->ttl_attribute)
+    const struct table *target = table_find(scenario.target);
+    if (!target || !target->ttl_attribute || table_find_even_deleted(scenario.source)->ttl_attribute)
         return;
-    TRACE(STORY, "owner", "turns TTL on for " SOURCE);
-    turn_ttl_on(SOURCE);
+    TRACE(STORY, "owner", "turns TTL on for %s", scenario.source);
+    turn_ttl_on(scenario.source);
 }
 
 void owner_raise_capacity(void)
 {
-    int units = (int)(table_find_even_deleted(SOURCE)->capacity.write + roll(1, 1000));
-    if (!service_call(BY_OWNER, "UpdateTable", "{'TableName':'" SOURCE "'%s}", throughput(units)))
-        TRACE(STORY, "owner", "raises " SOURCE " to %d units", units);
+    int units = (int)(table_find_even_deleted(scenario.source)->capacity.write + roll(1, 1000));
+    if (!service_call(BY_OWNER, "UpdateTable", "{'TableName':'%s'%s}", scenario.source, throughput(units)))
+        TRACE(STORY, "owner", "raises %s to %d units", scenario.source, units);
 }
 
 /* `subject` is the table that has to go. */
@@ -194,12 +195,12 @@ static void clear_target(void *subject, int64_t tag)
     const struct table *doomed = subject;
     if (doomed->status) {
         if (doomed->protected)
-            service_call(BY_OWNER, "UpdateTable",
-                         "{'TableName':'" TARGET "','DeletionProtectionEnabled':false}");
-        service_call(BY_OWNER, "DeleteTable", "{'TableName':'" TARGET "'}");
-    } else if (scenario.adopts && !table_find(TARGET)) {
-        create(TARGET, scenario.migration);
-    } else if (!table_is(table_find(TARGET), "CREATING")) {
+            service_call(BY_OWNER, "UpdateTable", "{'TableName':'%s','DeletionProtectionEnabled':false}",
+                         scenario.target);
+        service_call(BY_OWNER, "DeleteTable", "{'TableName':'%s'}", scenario.target);
+    } else if (scenario.adopts && !table_find(scenario.target)) {
+        create(scenario.target, scenario.migration);
+    } else if (!table_is(table_find(scenario.target), "CREATING")) {
         jobs--;
         return;
     }
@@ -208,10 +209,10 @@ static void clear_target(void *subject, int64_t tag)
 
 void owner_clear_target(void)
 {
-    struct table *target = table_find(TARGET);
+    struct table *target = table_find(scenario.target);
     if (!target)
         return;
-    TRACE(STORY, "owner", "deletes " TARGET "%s", scenario.adopts ? ", and makes it anew" : "");
+    TRACE(STORY, "owner", "deletes %s%s", scenario.target, scenario.adopts ? ", and makes it anew" : "");
     jobs++;
     clear_target(target, 0);
 }

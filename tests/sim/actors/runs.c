@@ -1,47 +1,53 @@
 /* A mishap strikes at a step of its run and not at a time, since most of what matters takes milliseconds. */
 #include "actors/runs.h"
 
+#include "actors/administrator.h"
 #include "actors/application.h"
 #include "check/check.h"
 #include "check/verdict.h"
 #include "core/dice.h"
 #include "core/trace.h"
+#include "seams/child.h"
 #include "service/service.h"
 
 #define LONGEST_FOLLOWING (45 * SECOND)
 #define LONGEST_RUN (40 * MINUTE)
-#define LONGEST_STOP (30 * SECOND)
+#define LONGEST_STOP (45 * SECOND) /* half a minute of it to withdraw the fences */
 
-enum kind { KILL, TERMINATE, SUSPEND, CUT_OFF, DENY, DISABLE_KEY, TIME_LIMIT, KIND_COUNT };
-enum step { AT_PHASE, AT_WRITE, AT_REQUEST, NO_STEP };
+enum kind { KILL, TERMINATE, SUSPEND, CUT_OFF, DENY, DISABLE_KEY, TIME_LIMIT, POLICY_EDIT, KIND_COUNT };
+enum step { AT_PHASE, AT_WRITE, AT_REQUEST, AT_POLICY, AT_SWITCH, NO_STEP };
 
 struct mishap {
     enum kind kind;
     enum step step;
-    int odds; /* one in so many of those steps */
+    int odds;   /* one in so many of those steps */
+    int spared; /* how many of them pass first */
     struct denial *denial;
     outcome_fn *on_outcome;
 };
 
-static int mishap_percent, kind_weights[KIND_COUNT];
+static int mishap_percent, switch_failure_percent, kind_weights[KIND_COUNT];
 static enum verb unlucky_verb;
 static bool clocks_differ;
 
-void runs_choose_mishaps(void)
+void runs_choose_mishaps(bool in_cutovers)
 {
-    static const int usual[KIND_COUNT] = {[KILL] = 8, [TERMINATE] = 4,   [SUSPEND] = 3,   [CUT_OFF] = 1,
-                                          [DENY] = 6, [DISABLE_KEY] = 1, [TIME_LIMIT] = 4};
-    mishap_percent = chance(85) ? (int)roll(20, 80) : 0;
+    static const int usual[KIND_COUNT] = {[KILL] = 8, [TERMINATE] = 4,   [SUSPEND] = 3,    [CUT_OFF] = 1,
+                                          [DENY] = 6, [DISABLE_KEY] = 1, [TIME_LIMIT] = 4, [POLICY_EDIT] = 4};
+    mishap_percent = in_cutovers || chance(85) ? (int)roll(20, 80) : 0;
     for (int kind = 0; kind < KIND_COUNT; kind++)
         kind_weights[kind] = kind == KILL || chance(60) ? usual[kind] : 0;
     static const enum verb verbs[] = {APPLY, SYNC, CUTOVER, CUTOVER, ABORT, ABORT, VERIFY, COPY};
-    unlucky_verb = PICK(verbs);
+    unlucky_verb = in_cutovers ? CUTOVER : PICK(verbs);
+    unlucky_verb =
+        unlucky_verb == APPLY || (unlucky_verb == CUTOVER && scenario.offline) ? main_verb() : unlucky_verb;
+    switch_failure_percent = chance(50) ? 50 : 0;
     clocks_differ = chance(20);
 }
 
 void runs_end_mishaps(void)
 {
-    mishap_percent = 0;
+    mishap_percent = switch_failure_percent = 0;
     service_end_denials();
 }
 
@@ -123,18 +129,27 @@ static void strike(void *subject, int64_t tag)
         terminate(process, tag);
     } else if (process->mishap->kind == SUSPEND) {
         micros length = chance(65) ? roll_scale(4 * SECOND, 2 * MINUTE) : roll_scale(10 * MINUTE, 2 * DAY);
+        if (scenario.fenced && chance(40))
+            length = roll(scenario.lead / 2, chance(50) ? 2 * scenario.lead : 4 * scenario.lead);
         if (length > MINUTE)
             application_idle_for(length);
         process_suspend(process, length, chance(50));
+    } else if (process->mishap->kind == POLICY_EDIT) {
+        administrator_edit(0);
     } else {
         process->cut_off_until = now() + roll_scale(SECOND, 40 * SECOND);
         TRACE(STORY, process->name, "CUT OFF for %s", length_text(process->cut_off_until - now()));
     }
+    /* Only a second mishap can meet the changes that the first one leads to: a withdrawal, or an extension.
+     */
+    if (scenario.fenced && chance(40))
+        *process->mishap = (struct mishap){chance(60) ? KILL : SUSPEND, AT_POLICY, (int)roll(1, 3),
+                                           .on_outcome = process->mishap->on_outcome};
 }
 
 static bool is_due(struct mishap *mishap, enum step step)
 {
-    if (mishap->step != step || !mishap_percent || roll(1, mishap->odds) != 1)
+    if (mishap->step != step || !mishap_percent || mishap->spared-- > 0 || roll(1, mishap->odds) != 1)
         return false;
     mishap->step = NO_STEP;
     return true;
@@ -142,7 +157,10 @@ static bool is_due(struct mishap *mishap, enum step step)
 
 static void strike_soon(struct process *process)
 {
-    schedule(chance(60) ? 0 : roll_scale(MS, 2 * SECOND), strike, process, 0);
+    micros delay = chance(60) ? 0 : roll_scale(MS, 2 * SECOND);
+    if (scenario.fenced && chance(10))
+        delay = roll(0, scenario.lead + 10 * SECOND);
+    schedule(delay, strike, process, 0);
 }
 
 static void deny(struct process *process, const char *operation, const char *table)
@@ -156,19 +174,47 @@ static void deny(struct process *process, const char *operation, const char *tab
 static void on_send(struct process *process, const struct request *request)
 {
     struct mishap *mishap = process->mishap;
-    if (mishap->step != AT_WRITE && mishap->step != AT_REQUEST)
+    if (mishap->step != AT_WRITE && mishap->step != AT_REQUEST && mishap->step != AT_POLICY)
         return;
     const char *table = request_table(request);
-    bool on_state = *table && !same(table, SOURCE) && !same(table, TARGET);
+    bool on_state = *table && !same(table, scenario.source) && !same(table, scenario.target);
     if (!is_due(mishap, AT_REQUEST) &&
+        !(operation_changes_policy(request->operation) && is_due(mishap, AT_POLICY)) &&
         (on_state || !operation_writes(request->operation) || !is_due(mishap, AT_WRITE)))
         return;
     if (mishap->kind == DENY)
         deny(process, request->operation, table);
     else if (mishap->kind == DISABLE_KEY)
-        deny(process, NULL, TARGET);
+        deny(process, NULL, scenario.target);
     else
         strike_soon(process);
+}
+
+static void move_application(void *subject, int64_t tag)
+{
+    (void)tag;
+    if (child_is_running(subject))
+        application_move_to(child_variable(subject, "ADD_GSI_TARGET"));
+}
+
+static void end_switch(void *subject, int64_t fails)
+{
+    if (child_is_running(subject))
+        child_exit(subject, !fails ? "" : (chance(70) ? "exited with status 1" : "was ended by signal 9"));
+}
+
+/* A command that fails may have moved the application first. */
+static void on_child(struct process *process, struct gsi_process *child)
+{
+    micros length = roll_scale(20 * MS, chance(80) ? 3 * SECOND : MINUTE);
+    bool fails = chance(switch_failure_percent);
+    TRACE(STORY, process->name, "SWITCH takes %s%s", length_text(length), fails ? ", and fails" : "");
+    check_switch(process, child);
+    if (!fails || chance(50))
+        schedule(roll(0, length), move_application, child, 0);
+    schedule(length, end_switch, child, fails);
+    if (is_due(process->mishap, AT_SWITCH))
+        schedule(roll(0, length), strike, process, 0);
 }
 
 static void answer(void *subject, int64_t consent)
@@ -196,8 +242,11 @@ static void on_end(struct process *process)
 
 static struct mishap *choose_mishap(struct command *command)
 {
-    static const int odds[][3] = {
-        [AT_PHASE] = {2, 4, 8}, [AT_WRITE] = {1, 2, 5}, [AT_REQUEST] = {15, 50, 150}};
+    static const int odds[][3] = {[AT_PHASE] = {2, 4, 8},
+                                  [AT_WRITE] = {1, 2, 5},
+                                  [AT_REQUEST] = {15, 50, 150},
+                                  [AT_POLICY] = {1, 1, 1},
+                                  [AT_SWITCH] = {1, 1, 1}};
     struct mishap *mishap = keep(sizeof *mishap);
     mishap->step = NO_STEP;
     if (!chance(mishap_percent && command->verb == unlucky_verb ? 90 : mishap_percent))
@@ -205,17 +254,23 @@ static struct mishap *choose_mishap(struct command *command)
     mishap->kind = (enum kind)roll_weighted(kind_weights, KIND_COUNT);
     if (mishap->kind == TIME_LIMIT) {
         command->time_limit = roll_scale(1, 20) * SECOND;
+        if (scenario.fenced && chance(60))
+            command->time_limit += GSI_MAX(scenario.lead, command->at) + 8 * SECOND;
         return mishap;
     }
     bool needs_request = mishap->kind == DENY || mishap->kind == DISABLE_KEY;
     mishap->step = chance(60) ? AT_WRITE : (needs_request || chance(40) ? AT_REQUEST : AT_PHASE);
+    bool sets_fences = command->verb == CUTOVER || command->verb == ABORT || scenario.offline;
+    if (scenario.fenced && sets_fences && chance(60))
+        mishap->step = command->switches && !needs_request && chance(20) ? AT_SWITCH : AT_POLICY;
     mishap->odds = PICK(odds[mishap->step]);
+    mishap->spared = mishap->step == AT_POLICY ? (int)roll(0, command->verb == ABORT ? 1 : 4) : 0;
     return mishap;
 }
 
 struct process *run_command(struct command command, outcome_fn *on_outcome)
 {
-    static const struct process_listener listener = {on_event, on_send, on_end};
+    static const struct process_listener listener = {on_event, on_send, on_child, on_end};
     struct mishap *mishap = choose_mishap(&command);
     micros skew = clocks_differ ? roll_scale(SECOND, 2 * DAY) : 0;
     struct process *process = process_start(command, chance(50) ? skew : -skew, &listener);
@@ -224,6 +279,6 @@ struct process *run_command(struct command command, outcome_fn *on_outcome)
     check_start(process);
     if (command.follow)
         schedule(roll_scale(2 * SECOND, LONGEST_FOLLOWING), terminate, process, 0);
-    schedule(LONGEST_RUN, lose_patience, process, 0);
+    schedule(LONGEST_RUN + command.at, lose_patience, process, 0);
     return process;
 }

@@ -13,7 +13,7 @@ struct outcome {
 
 typedef void outcome_fn(const struct process *process, const struct outcome *outcome);
 
-void runs_choose_mishaps(void);
+void runs_choose_mishaps(bool in_cutovers);
 void runs_end_mishaps(void);
 
 /* `on_outcome` is called once, from an event of its own. */

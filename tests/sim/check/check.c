@@ -3,11 +3,15 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "check/evidence.h"
+#include "check/fences.h"
 #include "check/proof.h"
 #include "check/verdict.h"
 #include "core/trace.h"
+#include "seams/child.h"
 #include "service/policy.h"
+#include "service/policy_document.h"
 #include "service/settings.h"
 #include "service/stream.h"
 
@@ -20,10 +24,13 @@ static const struct process *finisher;
 /* The last run whose exit 0 left no rebuild open. */
 static const struct process *closer;
 
+/* When the application was first told to move, by --switch or by an exit 0; or NEVER. */
+static micros moved_at = NEVER;
+
 void check_start(struct process *process)
 {
     evidence_open(process);
-    if (process->command.verb == APPLY && !handover.process)
+    if (process->command.verb == main_verb() && !handover.process)
         closer = NULL;
 }
 
@@ -65,6 +72,57 @@ static bool has_setting(struct table *table, const char *name)
     return true;
 }
 
+static const char *status_of_setting(const struct process *process, const char *name)
+{
+    for (struct walk setting = walk_of(wire_at(process->report, "settings")); walk_next(&setting);)
+        if (same(wire_text(setting.value, "name"), name))
+            return wire_text(setting.value, "status");
+    return "";
+}
+
+static bool names_principal(const struct policy *policy, const json_t *wanted, const char *resource)
+{
+    const json_t *statement = NULL;
+    for (size_t i = 0; policy && (statement = policy_document_statement(policy->document, i)); i++)
+        if (json_equal(json_object_get(statement, "Principal"), json_object_get(wanted, "Principal")) &&
+            gsi_json_is(statement, "Resource", resource))
+            return true;
+    return false;
+}
+
+/* Each statement that the source had when the run began is carried, unless the report says otherwise. */
+static void check_carried_policy(const struct process *process, const struct table *target)
+{
+    const char *status = status_of_setting(process, "resource policy");
+    const struct policy *policy = table_find_even_deleted(scenario.source)->policy;
+    while (policy && policy->shown_from > process->started)
+        policy = policy->previous;
+    const json_t *statement = NULL;
+    for (size_t i = 0; policy && (statement = policy_document_statement(policy->document, i)); i++)
+        if (!statement_is_fence(statement) && !names_principal(target->policy, statement, target->arn) &&
+            (same(status, "carried") || (!*status && finisher == process)))
+            violation("statement_not_carried", process, "%s", gsi_json_text(statement, "Sid"));
+}
+
+/* Its consumers must see what the application writes once it has moved, and nothing of the copy. */
+static void check_carried_stream(const struct process *process, const struct table *target)
+{
+    const struct stream *stream = target->stream;
+    if (!stream_is_on(stream) || stream->is_owners || !same(status_of_setting(process, "stream"), "carried"))
+        return;
+    if (stream->status != ENABLED)
+        violation("carried_stream_misses_writes", process, "it is not ENABLED yet");
+    for (size_t i = 0; i < target->row_count; i++) {
+        for (const struct version *version = target->rows[i]->latest; version; version = version->previous) {
+            bool recorded = version->shard && version->shard->stream == stream;
+            if (recorded && version->by.author == BY_TOOL)
+                violation("carried_stream_has_copies", process, "%s", version_text(version));
+            else if (!recorded && version->by.author == BY_APPLICATION && version->at >= moved_at)
+                violation("carried_stream_misses_writes", process, "%s", version_text(version));
+        }
+    }
+}
+
 static void check_settings(const struct process *process, struct table *target)
 {
     for (struct walk setting = walk_of(wire_at(process->report, "settings")); walk_next(&setting);) {
@@ -72,24 +130,65 @@ static void check_settings(const struct process *process, struct table *target)
         if (same(wire_text(setting.value, "status"), "carried") && !has_setting(target, name))
             violation("setting_not_carried", process, "%s is reported as carried", name);
     }
+    check_carried_policy(process, target);
+    check_carried_stream(process, target);
     /* The owner only ever raises the capacity, so this is the least that it had during the run. */
     struct capacity wanted = finisher->evidence->source_capacity;
-    if (target->creator.author == BY_TOOL &&
-        (target->capacity.read < wanted.read || target->capacity.write < wanted.write))
+    if (is_managed(target) && (target->capacity.read < wanted.read || target->capacity.write < wanted.write))
         violation("capacity_too_low", process, "%" PRId64 " write units, against the source's %" PRId64,
                   target->capacity.write, wanted.write);
 }
 
 static void check_nothing_left_on(const struct process *process)
 {
-    const struct table *tables[] = {table_find(SOURCE), table_find(TARGET)};
+    const struct table *tables[] = {table_find(scenario.source), table_find(scenario.target)};
     for (size_t i = 0; i < GSI_COUNT(tables); i++) {
         const struct stream *stream = tables[i] ? tables[i]->stream : NULL;
         bool carried = tables[i] == handover.target && scenario.owner_view;
-        if (stream && stream_is_on(stream) && stream->creator.process && !carried)
+        if (stream && stream_is_on(stream) && !stream->is_owners && !carried)
             violation(stream->creator.late ? "late_stream_left_on" : "stream_left_on", process, "%s, from %s",
                       stream->arn, stream->creator.process->name);
     }
+    const struct stream *owners = tables[0] ? tables[0]->stream : NULL;
+    if (!handover.process && owners && owners->is_owners && owners->closer &&
+        owners->closer->evidence->source == scenario.source && !stream_is_on(owners))
+        violation("owner_stream_left_off", process, "%s", owners->arn);
+    if (scenario.migration->route == REBUILD)
+        fences_check_closed_rebuild(process, handover.process);
+}
+
+/* Returns why the application cannot move yet, or NULL. */
+static const char *obstacle_to_moving(const struct process *process)
+{
+    const struct table *source = table_find(scenario.source),
+                       *target = table_find_even_deleted(scenario.target);
+    if (keeps_target(process))
+        return NULL;
+    if (policy_answers(target) != MAY_TAKE)
+        return "the target may refuse writes";
+    if (source &&
+        (!source_was_retired() || (source_reopened_at() == NEVER && policy_answers(source) != MAY_REFUSE)))
+        return "the source is not closed for good";
+    return NULL;
+}
+
+void check_switch(const struct process *process, const struct gsi_process *child)
+{
+    const struct table *target = table_find_even_deleted(scenario.target);
+    const char *obstacle = obstacle_to_moving(process);
+    verdict_add(REACHED, moved_at == NEVER ? "the switch command runs" : "the switch command runs again");
+    moved_at = GSI_MIN(moved_at, now());
+    if (!obstacle && !keeps_target(process) && !target_has_every_write(process))
+        obstacle = "the target lacks a write";
+    if (obstacle)
+        violation("switched_too_early", process, "%s", obstacle);
+    if (!same(child_variable(child, "ADD_GSI_SOURCE"), scenario.source) ||
+        !same(child_variable(child, "ADD_GSI_TARGET"), scenario.target) ||
+        !same(child_variable(child, "ADD_GSI_TARGET_ARN"), target->arn) ||
+        !same(child_variable(child, "ADD_GSI_STREAM_ARN"),
+              stream_is_on(target->stream) ? target->stream->arn : ""))
+        violation("wrong_switch_variables", process, "the stream is given as '%s'",
+                  child_variable(child, "ADD_GSI_STREAM_ARN"));
 }
 
 static void check_handover(const struct process *process)
@@ -98,11 +197,15 @@ static void check_handover(const struct process *process)
     const struct evidence *evidence = process->evidence;
     if (evidence->last_target_scan || evidence->source_stream_off)
         finisher = process;
-    struct table *target = table_find_even_deleted(TARGET);
+    struct table *target = table_find_even_deleted(scenario.target);
     handover = (struct handover){process, target, now()};
     check_handover_proof(process, finisher);
-    if (target)
-        check_settings(process, target);
+    if (!target)
+        return;
+    const char *obstacle = scenario.fenced ? obstacle_to_moving(process) : NULL;
+    if (obstacle)
+        violation("handed_over_too_early", process, "%s", obstacle);
+    check_settings(process, target);
 }
 
 static bool could_reject_any(const struct table *source, const struct table *target)
@@ -121,9 +224,9 @@ static bool could_reject_any(const struct table *source, const struct table *tar
 
 static void check_blame(const struct process *process)
 {
-    const struct table *target = table_find_even_deleted(TARGET);
+    const struct table *target = table_find_even_deleted(scenario.target);
     if (wire_integer(process->report, "copy.rejected") && target &&
-        !could_reject_any(table_find_even_deleted(SOURCE), target))
+        !could_reject_any(table_find_even_deleted(scenario.source), target))
         violation("items_blamed", process, "it reports rejected items, yet the target takes every one");
 }
 
@@ -131,7 +234,7 @@ static bool is_alone(const struct process *process)
 {
     for (const struct process *other = newest_process(); other; other = other->older)
         if (other != process && (process_is_alive(other) || other->number > process->number) &&
-            other->command.verb == APPLY)
+            other->command.verb == main_verb())
             return false;
     return true;
 }
@@ -140,7 +243,7 @@ static void check_success(const struct process *process, const char *state)
 {
     enum verb verb = process->command.verb;
     bool done = hands_over(process) && same(state, "done");
-    if (process->command.share)
+    if (process->command.share || process->command.names_target)
         return;
     if (done && !handover.process)
         check_handover(process);
@@ -149,7 +252,7 @@ static void check_success(const struct process *process, const char *state)
     else if (verb == APPLY && scenario.migration->route == IN_PLACE)
         check_derive_proof(process);
     if (verb == COPY && scenario.migration->route == PLAIN_COPY && !handover.process)
-        handover = (struct handover){process, table_find(TARGET), now()};
+        handover = (struct handover){process, table_find(scenario.target), now()};
     if (done || (same(state, "aborted") && is_alone(process)))
         check_nothing_left_on(closer = process);
 }
@@ -164,6 +267,7 @@ void check_end(struct process *process)
         violation("handles_left_open", process, "%d alarms and exchanges", process->open_handles);
     if (!finisher && hands_over(process) && same(state, "done"))
         finisher = process;
+    fences_check_end(process);
     if (process->killed)
         return;
     if (command->time_limit && !process->suspended_until &&
@@ -179,4 +283,15 @@ void check_at_rest(void)
 {
     if (closer)
         check_nothing_left_on(closer);
+}
+
+void check_turn_around(void)
+{
+    struct stream *stream = handover.target->stream;
+    if (stream_is_on(stream))
+        stream->is_owners = true;
+    finisher = closer = NULL;
+    moved_at = NEVER;
+    evidence_turn_around();
+    fences_turn_around();
 }

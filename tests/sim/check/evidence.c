@@ -32,7 +32,8 @@ void evidence_open(struct process *process)
 {
     enum verb verb = process->command.verb;
     process->evidence = keep(sizeof *process->evidence);
-    process->evidence->source_capacity = table_find_even_deleted(SOURCE)->capacity;
+    process->evidence->source_capacity = table_find_even_deleted(scenario.source)->capacity;
+    process->evidence->source = scenario.source;
     process->evidence->continues = scanning[verb].unfinished;
     scanning[verb].unfinished = true;
     if (process->evidence->continues && now() - scanning[verb].last <= LONGEST_PAUSE)
@@ -45,13 +46,29 @@ void evidence_close(const struct process *process)
         scanning[process->command.verb].unfinished = false;
 }
 
+void evidence_turn_around(void)
+{
+    handover = (struct handover){0};
+    memset(scanning, 0, sizeof scanning);
+}
+
+bool is_migrated(const struct table *table)
+{
+    return same(table->name, scenario.source) || same(table->name, scenario.target);
+}
+
+bool is_managed(const struct table *table)
+{
+    return same(table->name, scenario.target) && (table->creator.author == BY_TOOL || scenario.reverts);
+}
+
 void observe_scan(const struct request *request, const struct table *table)
 {
     const struct process *process = request->from.process;
-    if (!process || !(same(table->name, SOURCE) || same(table->name, TARGET)))
+    if (!process || !is_migrated(table))
         return;
     note_scanning(process);
-    if (same(table->name, TARGET))
+    if (same(table->name, scenario.target))
         process->evidence->last_target_scan = now();
 }
 
@@ -62,7 +79,9 @@ micros last_look(const struct evidence *evidence, micros stream_off)
 
 bool hands_over(const struct process *process)
 {
-    return process->command.verb == CUTOVER || (process->command.verb == APPLY && scenario.offline);
+    const struct command *command = &process->command;
+    return (command->verb == CUTOVER && !command->names_target) ||
+           (command->verb == APPLY && scenario.offline);
 }
 
 /* A repair is part of a rebuild that is open, and otherwise a job by itself. */
@@ -76,7 +95,7 @@ static int job_of(const struct process *process)
 
 bool same_job(const struct process *a, const struct process *b)
 {
-    return a && b && job_of(a) == job_of(b);
+    return a && b && a->evidence->source == b->evidence->source && job_of(a) == job_of(b);
 }
 
 bool report_names(const struct process *process, const struct table *table, const struct row *row)
@@ -91,11 +110,11 @@ bool report_names(const struct process *process, const struct table *table, cons
     return false;
 }
 
-/* A target that add-gsi made gets the source's TTL at cutover. */
+/* A managed target gets the source's TTL at cutover. */
 bool will_expire(const struct table *table, const struct item *item)
 {
-    if (table->creator.author == BY_TOOL)
-        table = table_find_even_deleted(SOURCE);
+    if (is_managed(table) && !table->ttl_attribute)
+        table = table_find_even_deleted(scenario.source);
     return item_expiry(item, table->ttl_attribute) <= now() + CLOCK_DOUBT;
 }
 

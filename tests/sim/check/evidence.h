@@ -9,12 +9,14 @@
 
 /* Each moment is 0 until it has come. */
 struct evidence {
+    const char *source;    /* of its migration */
     micros scanning_since; /* by this run, or by the stopped ones that it continues */
     micros last_target_scan;
     micros source_stream_off, target_stream_off;
     micros first_write, last_write;  /* when each was sent */
     struct capacity source_capacity; /* at its start */
     bool continues;
+    const char *last_fence_step; /* such as "commit target", or NULL */
 };
 
 /* The first exit 0 that put the target in service. */
@@ -28,6 +30,14 @@ extern struct handover handover;
 
 void evidence_open(struct process *process);
 void evidence_close(const struct process *process);
+
+void evidence_turn_around(void);
+
+/* Whether it is the source or the target. */
+bool is_migrated(const struct table *table);
+
+/* Whether add-gsi gives it the source's capacity and settings. */
+bool is_managed(const struct table *table);
 
 /* The later of the start of its comparison and `stream_off`; 0 if it has done neither. */
 micros last_look(const struct evidence *evidence, micros stream_off);

@@ -1,9 +1,12 @@
 /* What no run may do, judged as the service does it. */
 #include "check/evidence.h"
+#include "check/fences.h"
+#include "check/proof.h"
 #include "check/verdict.h"
 #include "core/trace.h"
 #include "service/habits.h"
 #include "service/observer.h"
+#include "service/policy.h"
 #include "service/stream.h"
 
 /* From the last look at a stream to a write: a record's delay, a read, a save, and the write deadline. */
@@ -12,7 +15,8 @@
 /* When writes by others began that the run could not have known of as it sent this request. */
 static micros blind_from(const struct origin *by)
 {
-    return GSI_MAX(by->sent - BLIND_SPELL, by->process->started - LONGEST_RECORD_DELAY);
+    return GSI_MAX(by->sent - BLIND_SPELL,
+                   by->process->started - (scenario.fenced ? LONGEST_POLICY_READ_LAG : LONGEST_RECORD_DELAY));
 }
 
 /* A repair that began before the rebuild did is no part of it. */
@@ -52,7 +56,7 @@ static void check_source_change(const struct version *version)
 /* With no old image to compare the target with, a change in the source explains any difference. */
 static bool source_explains(const struct process *process, const struct row *row)
 {
-    const struct table *source = table_find_even_deleted(SOURCE);
+    const struct table *source = table_find_even_deleted(scenario.source);
     const struct row *origin = scenario.migration->new_key ? NULL : table_row(source, row->key);
     const struct version *applied = row->latest->previous;
     while (applied && applied->by.author != BY_TOOL)
@@ -75,13 +79,27 @@ static bool was_given_up(const struct process *process, const struct version *ve
     return false;
 }
 
+/* A revert may replace an item that the migration before it carried over, with or without a label. */
+static bool was_carried_over(const struct item *item)
+{
+    const struct table *source = table_find_even_deleted(scenario.source);
+    if (!scenario.reverts || !table_has_key(source, &source->key, item))
+        return false;
+    const struct row *row = table_row(source, item);
+    item = item_with(item, "label", (struct gsi_span){0});
+    for (const struct version *version = row ? row->latest : NULL; version; version = version->previous)
+        if (version->item && item_equal(item_with(version->item, "label", (struct gsi_span){0}), item))
+            return true;
+    return false;
+}
+
 /* Whether this version of the row is someone else's item, which the run could have known and had to spare. */
 static bool is_protected(const struct process *process, const struct table *table, const struct row *row,
                          const struct version *version, micros blind)
 {
     return version && version->item && version->by.author != BY_TOOL && version->at < blind &&
            !will_expire(table, version->item) && !source_explains(process, row) &&
-           !was_given_up(process, version);
+           !was_given_up(process, version) && !was_carried_over(version->item);
 }
 
 static bool repeats_a_finished_share(const struct process *process)
@@ -118,10 +136,13 @@ static void check_target_change(const struct table *table, const struct row *row
 void observe_item_change(const struct table *table, const struct row *row)
 {
     const struct version *version = row->latest;
-    bool is_source = same(table->name, SOURCE);
-    if (!is_source && !same(table->name, TARGET))
+    bool is_source = same(table->name, scenario.source);
+    if (!is_migrated(table))
         return;
     TRACE(DETAIL, "item", "%s %s: %s", table->name, item_text(row->key), version_text(version));
+    if (is_source && handover.process && scenario.fenced && version->by.author == BY_APPLICATION &&
+        source_reopened_at() == NEVER && !keeps_target(handover.process))
+        violation("write_to_retired_table", handover.process, "%s", version_text(version));
     if (!version->by.process)
         return;
     check_only_writer(&version->by);
@@ -133,7 +154,7 @@ void observe_item_change(const struct table *table, const struct row *row)
 
 void observe_table_change(const struct request *request, const struct table *table)
 {
-    if (request->from.process && (same(table->name, SOURCE) || same(table->name, TARGET)))
+    if (request->from.process && is_migrated(table))
         check_only_writer(&request->from);
 }
 
@@ -150,11 +171,11 @@ void observe_table_deletion(const struct request *request, const struct table *t
     const struct process *process = request->from.process;
     if (!process)
         return;
-    if (same(table->name, SOURCE))
+    if (same(table->name, scenario.source))
         violation("source_deleted", process, "DeleteTable");
-    if (!same(table->name, TARGET) || process->command.overwrite)
+    if (!same(table->name, scenario.target) || process->command.overwrite)
         return;
-    if (table->creator.author != BY_TOOL || handover.target == table)
+    if (table->creator.author != BY_TOOL || scenario.reverts || handover.target == table)
         violation(request->from.late ? "late_table_deletion" : "foreign_table_deleted", process,
                   "it is the owner's, or in service");
 
@@ -182,16 +203,36 @@ static bool may_be_ours(const struct stream *stream)
     return false;
 }
 
-void observe_stream_off(const struct request *request, const struct stream *stream)
+/* A plain cutover may finish one that began with --close-stream. */
+static bool may_close_owners_stream(const struct process *process)
+{
+    const struct process *asker = process;
+    while (asker && !asker->command.close_stream)
+        asker = asker->older;
+    return process->command.verb == CUTOVER && asker && asker->ended > window_fell_at();
+}
+
+static void check_owners_stream_off(const struct process *process, const struct stream *stream)
+{
+    if (!same(stream->table->name, scenario.source) || !may_close_owners_stream(process))
+        violation("owner_stream_turned_off", process, "%s", stream->arn);
+    else if (!source_was_retired() ||
+             (source_reopened_at() == NEVER && policy_answers(stream->table) != MAY_REFUSE))
+        violation("owner_stream_closed_early", process, "the source is not closed for good");
+    verdict_add(REACHED, "the owner's stream is closed");
+}
+
+void observe_stream_off(const struct request *request, struct stream *stream)
 {
     const struct process *process = request->from.process;
     if (!process)
         return;
-    if (stream->creator.author != BY_TOOL && !may_be_ours(stream))
-        violation("owner_stream_turned_off", process, "%s", stream->arn);
-    else if (handover.target == stream->table && scenario.owner_view)
+    stream->closer = process;
+    if (handover.target == stream->table && scenario.owner_view)
         violation("carried_stream_turned_off", process, "%s", stream->arn);
-    if (same(stream->table->name, SOURCE))
+    else if (stream->is_owners && !may_be_ours(stream))
+        check_owners_stream_off(process, stream);
+    if (same(stream->table->name, scenario.source))
         process->evidence->source_stream_off = now();
     else
         process->evidence->target_stream_off = now();
@@ -212,11 +253,16 @@ static bool is_followed(const struct stream *stream)
 }
 
 /* An owner who turns a stream off may be about to turn another on, which fails if add-gsi got in between. */
-void observe_stream_on(const struct request *request, const struct stream *stream)
+void observe_stream_on(const struct request *request, struct stream *stream)
 {
     const struct stream *before = stream->older;
-    if (request->from.process && same(stream->table->name, SOURCE) && before &&
-        before->creator.author == BY_OWNER && is_followed(before))
+    if (!request->from.process || !same(stream->table->name, scenario.source) || !before ||
+        !before->is_owners)
+        return;
+    if (before->closer && same(before->view, stream->view) &&
+        before->closer->evidence->source == scenario.source)
+        stream->is_owners = true; /* it undoes --close-stream */
+    else if (is_followed(before))
         violation("owner_stream_displaced", request->from.process, "it turned its own on in place of %s",
                   before->arn);
 }

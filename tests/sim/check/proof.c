@@ -3,9 +3,9 @@
 #include "check/proof.h"
 
 #include "check/evidence.h"
+#include "check/fences.h"
 #include "check/verdict.h"
 #include "core/trace.h"
-#include "service/policy.h"
 #include "service/stream.h"
 
 struct claim {
@@ -114,15 +114,16 @@ static void check_rows(struct claim *claim, const struct table *table)
                           ? "wrong_ttl_excuse"
                           : name_of_difference(claim, in_source, in_target),
                       claim->process, "the source has %s, and the target %s. Changes count until %s",
-                      version_text(in_source), version_text(in_target), moment_text(claim->source_from));
+                      version_text(in_source), version_text(in_target),
+                      moment_text(GSI_MIN(claim->source_from, now())));
     }
 }
 
 /* Returns the number of keys for which it is false. */
 static size_t check_claim(struct claim claim)
 {
-    claim.source = table_find_even_deleted(SOURCE);
-    claim.target = table_find_even_deleted(TARGET);
+    claim.source = table_find_even_deleted(scenario.source);
+    claim.target = table_find_even_deleted(scenario.target);
     if (!claim.target) {
         violation("false_match", claim.process, "there has never been a target");
         return 0;
@@ -142,7 +143,7 @@ static bool warns(const struct process *process)
 }
 
 /* A plain cutover may finish one that began with --keep-target, provided that it says so in a finding. */
-static bool keeps_target(const struct process *prover)
+bool keeps_target(const struct process *prover)
 {
     for (const struct process *process = prover; process; process = process->older)
         if (process->command.keep_target)
@@ -150,10 +151,25 @@ static bool keeps_target(const struct process *prover)
     return false;
 }
 
+/* Fences leave no excuse. What others write to the target once it is open is in the table in service. */
+static struct claim fenced_claim(const struct process *process)
+{
+    return (struct claim){.process = process,
+                          .source_from = source_reopened_at(),
+                          .target_from = window_fell_at(),
+                          .migrates = true};
+}
+
+bool target_has_every_write(const struct process *process)
+{
+    struct claim claim = fenced_claim(process);
+    claim.silent = true;
+    return !check_claim(claim);
+}
+
 void check_handover_proof(const struct process *process, const struct process *prover)
 {
     const struct evidence *evidence = prover->evidence;
-    const struct policy *policy = table_find_even_deleted(SOURCE)->policy;
     micros source_look = last_look(evidence, evidence->source_stream_off);
     micros target_look = last_look(evidence, evidence->target_stream_off);
     struct claim claim = {.process = process,
@@ -161,12 +177,8 @@ void check_handover_proof(const struct process *process, const struct process *p
                           .target_from = target_look ? target_look : prover->started,
                           .migrates = true,
                           .unproved = !source_look};
-    if (policy && policy->by.author == BY_TOOL) { /* a fence leaves no excuse */
-        claim.source_from = now();
-        claim.unproved = false;
-    }
     if (!keeps_target(prover)) {
-        check_claim(claim);
+        check_claim(scenario.fenced ? fenced_claim(process) : claim);
         return;
     }
     claim.source_from = prover->started;
@@ -195,7 +207,7 @@ void check_comparison_proof(const struct process *process)
 
 void check_derive_proof(const struct process *process)
 {
-    struct table *table = table_find_even_deleted(SOURCE);
+    struct table *table = table_find_even_deleted(scenario.source);
     const struct table_index *index = table_find_index(table, "by-label");
     if (!index || !same(index->status, "ACTIVE"))
         violation("index_not_ready", process, "by-label is %s", index ? index->status : "missing");

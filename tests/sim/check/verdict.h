@@ -5,9 +5,9 @@
 
 #include "seams/process.h"
 
-enum { MOST_ENTRIES = 96, ENTRY_BYTES = 64 };
+enum { MOST_ENTRIES = 160, ENTRY_BYTES = 64 };
 
-enum heading { OUTCOME, EXIT, VIOLATION, HEADING_COUNT };
+enum heading { OUTCOME, EXIT, REACHED, VIOLATION, HEADING_COUNT };
 
 struct verdict {
     size_t count;

@@ -39,6 +39,11 @@ struct process *newest_process(void)
     return newest;
 }
 
+void process_forget_all(void)
+{
+    newest = NULL;
+}
+
 bool process_is_alive(const struct process *process)
 {
     return process && process->run && !process->killed;
@@ -113,8 +118,9 @@ static struct gsi_request *parse(const char *line)
 
 struct process *process_start(struct command command, micros skew, const struct process_listener *listener)
 {
+    static int count;
     struct process *process = keep(sizeof *process);
-    *process = (struct process){.number = newest ? newest->number + 1 : 1,
+    *process = (struct process){.number = ++count,
                                 .command = command,
                                 .listener = listener,
                                 .phase = "start",

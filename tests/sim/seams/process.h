@@ -8,9 +8,12 @@
 
 enum { EXIT_DATA = 3, EXIT_REFUSED = 4, EXIT_TIME_LIMIT = 75, EXIT_KILLED = 137 };
 
+struct gsi_process;
+
 struct process_listener {
     void (*on_event)(struct process *process, const struct gsi_event *event);
     void (*on_send)(struct process *process, const struct request *request);
+    void (*on_child)(struct process *process, struct gsi_process *child); /* see seams/child.h */
     void (*on_end)(struct process *process); /* also after a kill, once it has freed its memory */
 };
 
@@ -44,6 +47,9 @@ void process_prepare_environment(const char *home);
 
 struct process *process_start(struct command command, micros skew, const struct process_listener *listener);
 struct process *newest_process(void);
+
+/* Empties that list, for a new migration. None of them is alive. */
+void process_forget_all(void);
 
 /* Whether, as far as the operator can tell, it is still there. */
 bool process_is_alive(const struct process *process);

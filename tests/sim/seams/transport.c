@@ -43,7 +43,8 @@ static struct {
     micros save_latency;  /* of UpdateItem, which is what a state table mostly gets */
     unsigned fault_kinds; /* a bit for each */
     int faults_per_mille;
-    bool delays_last_words; /* what a killed process had on its way */
+    int policy_faults_per_mille; /* a cutover changes a policy only four times */
+    bool delays_last_words;      /* what a killed process had on its way */
 } network;
 
 struct gsi_multi {
@@ -74,6 +75,7 @@ void network_choose_faults(void)
     network.save_latency = chance(4) ? roll(200 * MS, 1900 * MS) : 0;
     network.fault_kinds = chance(50) ? (unsigned)roll_bits() : 0;
     network.faults_per_mille = (int)roll_scale(1, 24);
+    network.policy_faults_per_mille = chance(60) ? (int)roll(100, 600) : 0;
     network.delays_last_words = chance(40);
 }
 
@@ -242,6 +244,8 @@ static const struct fault *choose_fault(const struct request *request)
 {
     int per_mille =
         network.faults_per_mille * (operation_writes(request->operation) ? WRITE_FAULT_FACTOR : 1);
+    if (operation_changes_policy(request->operation))
+        per_mille += network.policy_faults_per_mille;
     if (!network.fault_kinds || roll(0, 999) >= per_mille)
         return &no_fault;
     int64_t kind = roll(0, GSI_COUNT(faults) - 1);

@@ -7,6 +7,7 @@
 /* The limits within which a correct tool has to work. */
 #define LONGEST_RECORD_DELAY (2500 * MS)
 #define LONGEST_POLICY_LAG (5 * MINUTE)
+#define LONGEST_POLICY_READ_LAG (3 * SECOND)
 #define LONGEST_POLICY_BLUR (3 * SECOND)
 
 struct habits {

@@ -13,8 +13,11 @@ void observe_item_change(const struct table *table, const struct row *row);
 
 void observe_scan(const struct request *request, const struct table *table);
 void observe_table_deletion(const struct request *request, const struct table *table);
-void observe_stream_on(const struct request *request, const struct stream *stream);
-void observe_stream_off(const struct request *request, const struct stream *stream);
+void observe_stream_on(const struct request *request, struct stream *stream);
+void observe_stream_off(const struct request *request, struct stream *stream);
+
+/* The table's policy is the new one. */
+void observe_policy_change(const struct table *table);
 
 /* Any request that made, changed or deleted a table, or one of its settings. */
 void observe_table_change(const struct request *request, const struct table *table);

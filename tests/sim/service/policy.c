@@ -6,6 +6,7 @@
 #include "core/dice.h"
 #include "core/trace.h"
 #include "service/habits.h"
+#include "service/observer.h"
 #include "service/operations.h"
 #include "service/policy_document.h"
 
@@ -35,7 +36,11 @@ static struct policy *add_revision(const struct request *request, struct table *
 bool policy_set_at_creation(struct request *request, struct table *table)
 {
     json_t *document = policy_document_read(request, wire_unescaped(request->body, "ResourcePolicy"));
-    return document && add_revision(request, table, document);
+    if (!document)
+        return false;
+    add_revision(request, table, document);
+    observe_policy_change(table);
+    return true;
 }
 
 static bool is_enforced(const struct policy *policy)
@@ -58,6 +63,23 @@ bool policy_allows(struct request *request, const struct table *table, const cha
                   ":assumed-role/%s/session is not authorized to perform: dynamodb:%s "
                   "on resource: %s with an explicit deny in a resource-based policy",
                   author_name(request->from.author), action, table->arn);
+}
+
+bool policy_refuses(const struct policy *policy, const struct table *table, micros time)
+{
+    static const struct request write = {.from = {BY_APPLICATION}, .user_agent = "aws-sdk"};
+    return policy && policy_document_denies(policy->document, &write, "PutItem", table->arn, time);
+}
+
+unsigned policy_answers(const struct table *table)
+{
+    unsigned answers = 0;
+    for (const struct policy *policy = table->policy;; policy = policy->previous) {
+        if (!policy || now() >= policy->enforced_from)
+            answers |= policy_refuses(policy, table, now()) ? MAY_REFUSE : MAY_TAKE;
+        if (!policy || now() >= policy->enforced_by)
+            return answers;
+    }
 }
 
 static bool not_found(struct request *request, const struct table *table)
@@ -113,11 +135,12 @@ static bool change(struct request *request, struct table *table, json_t *documen
         json_decref(document);
     } else {
         struct policy *policy = add_revision(request, table, document);
-        policy->shown_from = now() + roll(SECOND, 3 * SECOND);
+        policy->shown_from = now() + roll(SECOND, LONGEST_POLICY_READ_LAG);
         policy->enforced_by = now() + (chance(50) ? habits.policy_lag : roll(0, habits.policy_lag));
         policy->enforced_from = chance(50) ? policy->enforced_by : roll(now(), policy->enforced_by);
         TRACE(STORY, "service", "the new policy of %s is enforced in %s to %s", table->name,
               length_text(policy->enforced_from - now()), length_text(policy->enforced_by - now()));
+        observe_policy_change(table);
     }
     if (!request->error)
         reply(request, "{'RevisionId':'%s'}", table->policy ? table->policy->revision : "");

@@ -22,4 +22,11 @@ bool policy_set_at_creation(struct request *request, struct table *table);
 /* Refuses the request if the policy that it meets denies `action`, such as "PutItem". */
 bool policy_allows(struct request *request, const struct table *table, const char *action);
 
+/* What the application's writes would meet now, at one front end or another. The clock's blur is left out. */
+enum { MAY_TAKE = 1, MAY_REFUSE = 2 };
+unsigned policy_answers(const struct table *table);
+
+/* Whether this revision, which may be NULL, denies the application's writes at that time. */
+bool policy_refuses(const struct policy *policy, const struct table *table, micros time);
+
 #endif

@@ -139,6 +139,32 @@ bool policy_document_denies(const json_t *document, const struct request *reques
     return false;
 }
 
+json_t *policy_document_statement(const json_t *document, size_t n)
+{
+    return nth(json_object_get(document, "Statement"), n);
+}
+
+bool statement_is_fence(const json_t *statement)
+{
+    return starts_with(gsi_json_text(statement, "Sid"), "AddGsi");
+}
+
+micros policy_document_next_date(const json_t *document, micros after)
+{
+    micros next = NEVER;
+    const json_t *statement = NULL;
+    for (size_t i = 0; (statement = policy_document_statement(document, i)); i++) {
+        const char *name = NULL;
+        json_t *keys = NULL;
+        json_object_foreach (json_object_get(statement, "Condition"), name, keys) {
+            const json_t *date = json_object_get(keys, "aws:CurrentTime");
+            if (date && time_of(date) > after)
+                next = GSI_MIN(next, time_of(date));
+        }
+    }
+    return next;
+}
+
 /* A new value, with lists of one as their element and an account under "AWS" as its root. */
 static json_t *normalised(const char *member, json_t *value)
 {

@@ -13,4 +13,13 @@ json_t *policy_document_read(struct request *request, const char *text);
 bool policy_document_denies(const json_t *document, const struct request *request, const char *action,
                             const char *resource, micros time);
 
+/* The first date in its conditions that is later than `after`, or NEVER. */
+micros policy_document_next_date(const json_t *document, micros after);
+
+/* NULL past the end, and for no document. */
+json_t *policy_document_statement(const json_t *document, size_t n);
+
+/* Whether add-gsi has named it as its own. */
+bool statement_is_fence(const json_t *statement);
+
 #endif

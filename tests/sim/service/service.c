@@ -93,6 +93,11 @@ bool operation_is_on_items(const char *operation)
     return operation_named(operation)->traits & ON_ITEMS;
 }
 
+bool operation_changes_policy(const char *operation)
+{
+    return same(operation, "PutResourcePolicy") || same(operation, "DeleteResourcePolicy");
+}
+
 const char *request_table(const struct request *request)
 {
     for (struct walk member = walk_of(request->body); walk_next(&member);) {

@@ -13,6 +13,7 @@ const char *service_call(enum author author, const char *operation, const char *
 
 bool operation_writes(const char *operation);
 bool operation_is_on_items(const char *operation);
+bool operation_changes_policy(const char *operation);
 
 /* The name or ARN of the table that a request is about, or "". */
 const char *request_table(const struct request *request);

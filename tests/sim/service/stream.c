@@ -142,6 +142,7 @@ void stream_turn_on(struct table *table, const char *view, const struct request 
     stream->arn = format("%s/stream/%s", table->arn, stream->label);
     stream->view = view;
     stream->creator = request->from;
+    stream->is_owners = request->from.author == BY_OWNER;
     stream->turned_off = stream->disabled = NEVER;
     stream->older = table->stream;
     table->stream = stream;

@@ -30,6 +30,8 @@ struct stream {
     const struct table *table;
     const char *arn, *label, *view;
     struct origin creator;
+    bool is_owners;               /* the owner turned it on, or add-gsi did for the owner */
+    const struct process *closer; /* the run that turned it off */
     enum stream_status status;
     micros turned_off, disabled;
     struct shard **shards; /* by id */

@@ -1,0 +1,13 @@
+/* Someone who edits the tables' resource policies, with or without regard for add-gsi's fences. */
+#ifndef SIM_ACTORS_ADMINISTRATOR_H
+#define SIM_ACTORS_ADMINISTRATOR_H
+
+#include "core/schedule.h"
+
+void administrator_begin(void);
+void administrator_end(void);
+
+/* Makes one edit to either table, as soon after the delay as the service takes it. */
+void administrator_edit(micros delay);
+
+#endif
