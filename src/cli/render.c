@@ -35,6 +35,12 @@ static void render_route(struct cli_page *page, const json_t *report)
     text_field(page, "Region", aws, "region");
     text_field(page, "Endpoint", aws, "endpoint");
     text_field(page, "Why", report, "reason");
+    double lead_s = cli_member_number(report, "fence_lead_seconds");
+    if (cli_member_flag(report, "fenced"))
+        cli_page_entry(page, CLI_FAINT, "Fences", "in both tables' resource policies, with %s%s",
+                       lead_s > 0 ? "a lead of " : "no lead", lead_s > 0 ? cli_duration(lead_s).text : "");
+    else if (json_object_get(report, "fenced"))
+        cli_page_entry(page, CLI_FAINT, "Fences", "none");
 }
 
 /* Returns the array, having begun a list under `heading` unless it is empty. */
@@ -91,6 +97,39 @@ static void render_cost(struct cli_page *page, const json_t *estimate)
         cli_page_entry(page, CLI_FAINT, "Cost", "under $0.01%s%s", at, dated);
 }
 
+static struct cli_figure duration_of(const json_t *object, const char *name)
+{
+    return cli_duration(cli_member_number(object, name));
+}
+
+static void render_writers(struct cli_page *page, const json_t *estimate)
+{
+    struct cli_figure pause = duration_of(estimate, "writer_pause_seconds");
+    const char *during = cli_member_is(estimate, "cutover", "stream") ? "while cutover drains the stream"
+                         : cli_member_is(estimate, "cutover", "compare")
+                             ? "while cutover compares both tables"
+                             : "the whole run";
+    if (json_object_get(estimate, "stopped_pause_seconds")) {
+        cli_page_entry(
+            page, CLI_FAINT, "Writers",
+            "pause for about %s with --switch or --at, %s, and then for as long as they take to move",
+            pause.text, during);
+        if (json_object_get(estimate, "close_stream_pause_seconds"))
+            cli_page_entry(page, CLI_FAINT, "Or", "for about %s with --close-stream as well",
+                           duration_of(estimate, "close_stream_pause_seconds").text);
+        cli_page_entry(page, CLI_FAINT, "Or", "for about %s if they stop before a plain cutover",
+                       duration_of(estimate, "stopped_pause_seconds").text);
+    } else if (cli_member_number(estimate, "writer_pause_seconds") > 0) {
+        cli_page_entry(page, CLI_FAINT, "Writers", "must stop for about %s, %s", pause.text, during);
+    } else if (json_object_get(estimate, "writer_pause_seconds")) {
+        cli_page_entry(page, CLI_FAINT, "Writers", "need not stop");
+    }
+    if (json_object_get(estimate, "stream_shards"))
+        cli_page_entry(page, CLI_FAINT, "Shards",
+                       "about %s, a guess from size and capacity. The pause grows with them",
+                       count_of(estimate, "stream_shards").text);
+}
+
 static void render_estimate(struct cli_page *page, const json_t *estimate)
 {
     if (!estimate)
@@ -108,14 +147,7 @@ static void render_estimate(struct cli_page *page, const json_t *estimate)
         cli_page_entry(page, CLI_FAINT, "Time", "about %s%s%s",
                        cli_duration(cli_member_number(estimate, "seconds")).text, limit[0] ? ", set by " : "",
                        limit);
-    double pause_s = cli_member_number(estimate, "writer_pause_seconds");
-    if (pause_s > 0)
-        cli_page_entry(page, CLI_FAINT, "Writers", "must stop for about %s, %s", cli_duration(pause_s).text,
-                       cli_member_is(estimate, "cutover", "stream")    ? "while cutover drains the stream"
-                       : cli_member_is(estimate, "cutover", "compare") ? "while cutover compares both tables"
-                                                                       : "the whole run");
-    else if (json_object_get(estimate, "writer_pause_seconds"))
-        cli_page_entry(page, CLI_FAINT, "Writers", "need not stop");
+    render_writers(page, estimate);
 }
 
 static void render_settings(struct cli_page *page, const json_t *report)

@@ -41,10 +41,10 @@ const char *gsi_plan_report_rebuild_state(const struct gsi_run *run)
 
 static struct gsi_fence_choice fences_of(const struct gsi_run *run, const struct gsi_rebuild_state *resumed)
 {
-    if (run->plan->strategy != GSI_STRATEGY_REBUILD || !run->source.settings)
-        return (struct gsi_fence_choice){0};
     if (resumed)
         return (struct gsi_fence_choice){resumed->fences.token != NULL, resumed->fences.lead_ms};
+    if (run->plan->strategy != GSI_STRATEGY_REBUILD || !run->source.settings)
+        return (struct gsi_fence_choice){0};
     struct gsi_fence_choice choice =
         gsi_fences_choose(run->request, run->source.settings, gsi_client_service(run->source.client),
                           gsi_client_service(run->target.client));
@@ -60,6 +60,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
     const struct gsi_rebuild_state *resumed = resume == GSI_RESUME_FRESH ? NULL : saved;
     bool own_stream =
         resumed && resumed->stream.own && gsi_stream_is_current(&resumed->stream, run->source.table);
+    bool unreadable = false;
     return (struct gsi_plan_context){
         .request = run->request,
         .plan = run->plan,
@@ -71,6 +72,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
         .checks = gsi_plan_report_checks(run, resume),
         .resuming = resume != GSI_RESUME_FRESH,
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
+        .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
         .fences = fences_of(run, resumed),
         .service = gsi_client_service(run->source.client),
         .round_trip_s = (double)gsi_client_round_trip_us(run->source.client) / 1e6,
@@ -95,8 +97,12 @@ static void report_route(struct gsi_run *run, const struct gsi_plan_context *con
         run, "reason",
         gsi_json_format("%s", context->resuming ? "an earlier run began this as a rebuild" : reason));
     gsi_report_table(run, &run->target, plan->result->name);
-    if (gsi_plan_rebuilds(context))
-        gsi_report_set(run, "offline", json_boolean(plan->offline));
+    if (!gsi_plan_rebuilds(context))
+        return;
+    gsi_report_set(run, "offline", json_boolean(plan->offline));
+    gsi_report_set(run, "fenced", json_boolean(context->fences.fenced));
+    if (context->fences.fenced)
+        gsi_report_set(run, "fence_lead_seconds", json_real(gsi_plan_lead_s(context)));
 }
 
 /* The request with the types that were settled. It includes indexes that exist, which apply checks again. */
@@ -124,6 +130,10 @@ static void report_basis(struct gsi_run *run)
     json_t *basis = gsi_basis_new(run->source.table);
     json_object_set_new(basis, "table", gsi_json_format("%s", run->request->table));
     json_object_set_new(basis, "change", resolved_change(run));
+    if (run->request->no_fence)
+        json_object_set_new(basis, "no_fence", json_true());
+    if (run->request->fence_lead_ms)
+        json_object_set_new(basis, "fence_lead_ms", json_integer((json_int_t)run->request->fence_lead_ms));
     gsi_report_set(run, "basis", basis);
 }
 

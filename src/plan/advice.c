@@ -1,6 +1,7 @@
 /* Findings that follow from the plan and the table, whatever the items hold. */
 #include "plan/context.h"
 #include "plan/finding.h"
+#include "plan/pause.h"
 
 enum { DEFAULT_GSI_QUOTA = 20 };
 
@@ -76,23 +77,66 @@ static void advise_on_stream(const struct gsi_plan_context *context, json_t *fin
     const char *source = context->source->label;
     const char *view = gsi_table_stream_view(context->source);
     if (context->plan->offline) {
-        gsi_finding_add(findings, context->request->offline ? "note" : "warning", "writers_stop", NULL,
-                        gsi_json_format("%snothing may write to %s from the start of apply to its end",
-                                        context->request->offline ? "" : "this service has no streams, so ",
-                                        source));
+        gsi_finding_add(
+            findings, context->request->offline ? "note" : "warning", "writers_stop", NULL,
+            gsi_json_format("%snothing may write to %s from the start of apply to its end%s",
+                            context->request->offline ? "" : "this service has no streams, so ", source,
+                            context->request->offline ? "" : ". With --yes, confirm that with --offline"));
     } else if (view && context->plan->new_key && !strstr(view, "OLD_IMAGE")) {
         gsi_finding_add(
             findings, "error", "stream_lacks_old_images", NULL,
             gsi_json_format("a new key under live writes needs old images, and the stream of %s is "
                             "%s. Stop the writers and add --offline",
                             source, view));
-    } else if (view && !context->resuming) {
+    } else if (context->owners_stream && !context->resuming) {
         gsi_finding_note(findings, "shared_stream",
-                         "%s already has a stream, which stays on. The run is one more reader of "
-                         "it, where DynamoDB serves two, and cutover compares both tables in full "
-                         "while writers are stopped",
-                         source);
+                         "%s already has a stream. The run is one more reader of it, where DynamoDB serves "
+                         "two. While it stays on, cutover compares both tables in full during the pause%s",
+                         source,
+                         context->fences.fenced
+                             ? ". cutover --close-stream turns it off instead, which leaves "
+                               "its consumers 24 hours to finish"
+                             : "");
     }
+}
+
+static void advise_on_no_fence(const struct gsi_plan_context *context, json_t *findings)
+{
+    const char *source = context->source->label;
+    const char *problem = context->fences.problem;
+    char *cause = problem
+                      ? gsi_format("the resource policy of %s cannot be read (%s), so there are no fences",
+                                   source, problem)
+                      : gsi_strdup("there are no fences");
+    gsi_finding_note(
+        findings, "no_fence", "%s. A writer that is forgotten goes on writing to %s, unnoticed%s", cause,
+        source, context->plan->offline ? "" : ", and cutover cannot take --switch, --at or --close-stream");
+    free(cause);
+}
+
+static void advise_on_fences(const struct gsi_plan_context *context, json_t *findings)
+{
+    const struct gsi_service_traits *service = context->service;
+    double lead_s = gsi_plan_lead_s(context);
+    struct gsi_error refusal = {0};
+    if (!gsi_fences_check(&context->fences, context->source->label, &refusal))
+        gsi_finding_add(findings, "error", "policy_unreadable", NULL, gsi_json_format("%s", refusal.message));
+    if (service->may_lack_fences)
+        gsi_finding_note(findings, "fence_untried",
+                         "this endpoint is not AWS's, and may enforce no fence. apply finds out, and if need "
+                         "be goes on as with --no-fence: writers must then stop for the cutover");
+    if (context->fences.lead_ms < service->fence_lead_ms)
+        gsi_finding_warn(findings, "short_lead",
+                         "AWS allows itself %s to enforce a change of policy. With a shorter --fence-lead, a "
+                         "fence may fall late, or lapse before its commit is in force, which can lose writes",
+                         gsi_duration_text((double)service->fence_lead_ms / 1000).text);
+    if (lead_s > 0 && !context->plan->offline)
+        gsi_finding_note(findings, "fence_lead",
+                         "cutover's fences take %s to be enforced. Writers that are stopped first wait that "
+                         "long too, so name the moment with cutover --at, or use --switch. If a cutover "
+                         "fails, writes may be refused for up to %s",
+                         gsi_duration_text(lead_s).text,
+                         gsi_duration_text(GSI_PAUSE_USUAL_MOST_S + 2 * lead_s).text);
 }
 
 static void advise_on_stack(const struct gsi_plan_context *context, json_t *findings)
@@ -110,8 +154,8 @@ static void advise_on_stack(const struct gsi_plan_context *context, json_t *find
                       "importing it again";
     if (consequence)
         gsi_finding_warn(findings, "cloudformation",
-                         "the CloudFormation stack %s owns %s. %s; the schema command prints "
-                         "the template",
+                         "the CloudFormation stack %s owns %s. %s; schema --format cloudformation prints the "
+                         "template, and with --import what to import",
                          context->stack, context->source->label, consequence);
 }
 
@@ -120,6 +164,8 @@ void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings)
     const struct gsi_plan *plan = context->plan;
     if (gsi_plan_rebuilds(context))
         advise_on_stream(context, findings);
+    if (gsi_plan_rebuilds(context) && !context->resuming)
+        (context->fences.fenced ? advise_on_fences : advise_on_no_fence)(context, findings);
     for (size_t i = 0; !context->adopted && i < plan->additions.count; i++)
         advise_on_capacity(context, &plan->additions.at[i], findings);
     for (size_t i = 0; plan->new_key && i < plan->result->indexes.count; i++)

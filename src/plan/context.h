@@ -23,6 +23,7 @@ struct gsi_plan_context {
     bool resuming;                   /* an earlier run began this rebuild */
     bool reverts;                    /* `adopted` is the table that `source` replaced. Only for the policy */
     bool owners_stream;              /* the source has a stream that add-gsi did not turn on */
+    bool has_kinesis;                /* and a Kinesis destination */
     struct gsi_fence_choice fences;
     const struct gsi_service_traits *service;
     double round_trip_s; /* of the plan's own fastest call */
@@ -37,6 +38,11 @@ struct gsi_plan_context {
 static inline bool gsi_plan_rebuilds(const struct gsi_plan_context *context)
 {
     return context->plan->strategy == GSI_STRATEGY_REBUILD;
+}
+
+static inline double gsi_plan_lead_s(const struct gsi_plan_context *context)
+{
+    return (double)context->fences.lead_ms / 1000;
 }
 
 /* Whether a run in place counts this index of the plan's result against the table, and whether it counts any.

@@ -4,6 +4,7 @@
 
 #include "plan/context.h"
 #include "plan/finding.h"
+#include "plan/pause.h"
 
 /* US East (N. Virginia), Standard table class. */
 #define PRICES_DATED "2027-01"
@@ -15,9 +16,8 @@ static const struct gsi_prices list_prices = {0.125, 0.625, 0.00013, 0.00065};
 #define DOUBLING_S 1800.0
 #define TABLE_QUOTA_PER_S 40000.0
 
-/* Allowances for what cannot be known beforehand. */
+/* An allowance for what cannot be known beforehand. */
 #define MACHINE_BYTES_PER_S 50e6
-#define CUTOVER_S 10.0
 
 #define WORTH_SAVING_S 300.0
 #define HOURS_A_MONTH 730.0
@@ -115,9 +115,14 @@ static void add_stage(struct forecast *forecast, struct stage stage)
     forecast->longest = slower(forecast->longest, stage);
 }
 
+static double rate_of(const struct gsi_budget *budget)
+{
+    return fmin(budget->units_per_s, budget->capacity);
+}
+
 static struct stage paced(double units, const struct gsi_budget *budget, double burst)
 {
-    return stage_of(fmax(0, units - burst) / fmin(budget->units_per_s, budget->capacity), budget->limit);
+    return stage_of(fmax(0, units - burst) / rate_of(budget), budget->limit);
 }
 
 static void charge(struct forecast *forecast, const struct gsi_table *table, double reads, double writes)
@@ -272,6 +277,11 @@ static struct gsi_table *loaded_target(const struct gsi_plan_context *context)
     return target;
 }
 
+static enum gsi_role target_role(const struct gsi_plan_context *context)
+{
+    return context->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
+}
+
 static void suggest_load(struct forecast *forecast, double units, struct stage reading, struct stage writing)
 {
     const struct gsi_request *request = forecast->context->request;
@@ -299,37 +309,36 @@ static void forecast_copy(struct forecast *forecast, const struct gsi_table *tar
 }
 
 /* Both tables are read at once. */
-static struct stage compare_tables(struct forecast *forecast, const struct gsi_table *target,
-                                   enum gsi_role role)
+static void forecast_comparison(struct forecast *forecast, const struct gsi_table *target, enum gsi_role role)
 {
     struct volume volume = result_volume(forecast, NULL);
     double units = gsi_scan_read_units(volume.items, volume.bytes);
     struct gsi_budget budget = gsi_budget_reads(target, &forecast->pace, role, 0);
     charge(forecast, target, units, 0);
-    return slower(scan_source(forecast, forecast->source),
-                  paced(units, &budget, gsi_budget_first_burst(&budget)));
+    add_stage(forecast, slower(scan_source(forecast, forecast->source),
+                               paced(units, &budget, gsi_budget_first_burst(&budget))));
 }
 
-/* Returns how long a full comparison takes, even if apply makes none. */
-static double forecast_rebuild(struct forecast *forecast)
+static void forecast_rebuild(struct forecast *forecast)
 {
     const struct gsi_plan_context *context = forecast->context;
-    enum gsi_role role = context->adopted ? GSI_ROLE_TARGET : GSI_ROLE_OWN_TARGET;
+    struct stage lead = stage_of(gsi_plan_lead_s(context), "the wait for a fence to be enforced");
     struct gsi_table *target = loaded_target(context);
-    if (!context->adopted) {
+    if (!context->plan->offline && !gsi_table_stream_arn(context->source))
+        add_stage(forecast, stage_of(context->service->change_stream_s, "turning on the stream"));
+    if (context->adopted) {
+        add_stage(forecast, lead);
+    } else {
         for (struct gsi_table_part part = {0}; gsi_table_next_part(target, &part);)
             charge_capacity(forecast, part.throughput->provisioned);
         add_stage(forecast, stage_of(context->service->create_table_s, "creating the table"));
     }
-    forecast_copy(forecast, target, role);
-
-    struct forecast verified = *forecast;
-    struct stage comparing = compare_tables(&verified, target, role);
-    add_stage(&verified, comparing);
+    forecast_copy(forecast, target, target_role(context));
+    if (context->plan->offline)
+        add_stage(forecast, lead);
     if (context->request->verify != GSI_VERIFY_NONE)
-        *forecast = verified;
+        forecast_comparison(forecast, target, target_role(context));
     gsi_table_free(target);
-    return comparing.seconds;
 }
 
 static json_t *whole(double figure)
@@ -337,22 +346,62 @@ static json_t *whole(double figure)
     return json_integer((json_int_t)fmin(ceil(figure), 0x1p62));
 }
 
-static void add_pause(const struct forecast *forecast, double comparing_s, json_t *estimate)
+static void set_whole(json_t *estimate, const char *name, double figure)
+{
+    json_object_set_new(estimate, name, whole(figure));
+}
+
+/* As cutover works it out, so that it refuses no pause that the plan has called short. */
+static double comparison_in_pause_s(const struct forecast *forecast)
 {
     const struct gsi_plan_context *context = forecast->context;
-    const char *cutover = "none";
-    double pause_s = 0;
-    if (gsi_plan_rebuilds(context) && context->plan->offline) {
-        pause_s = forecast->seconds;
-    } else if (gsi_plan_rebuilds(context)) {
-        if (context->resuming) /* only the saved state knows whether the stream is ours */
-            return;
-        bool compares = gsi_table_stream_arn(context->source) != NULL;
-        cutover = compares ? "compare" : "stream";
-        pause_s = CUTOVER_S + (compares ? comparing_s : 0);
+    const struct gsi_table *target = context->adopted ? context->adopted : context->plan->result;
+    struct gsi_budget reads = gsi_budget_reads(target, &forecast->pace, target_role(context), 0);
+    double units_per_s = fmin(rate_of(&forecast->source_reads), rate_of(&reads));
+    return fmax(gsi_pause_comparison_s(forecast->source.items, forecast->source.bytes, units_per_s),
+                download(forecast->source).seconds);
+}
+
+static void add_live_pause(const struct forecast *forecast, json_t *estimate)
+{
+    const struct gsi_plan_context *context = forecast->context;
+    struct gsi_pause_basis basis = {
+        .service = context->service,
+        .round_trip_s = context->round_trip_s,
+        .shards = gsi_pause_guess_shards(context->source, forecast->source.bytes),
+        .carries_stream = !context->adopted && (context->owners_stream || context->has_kinesis),
+    };
+    double by_stream_s = gsi_pause_forecast_s(&basis);
+    basis.comparison_s = context->owners_stream ? comparison_in_pause_s(forecast) : 0;
+    double pause_s = gsi_pause_forecast_s(&basis);
+    double stopped_s = pause_s + GSI_PAUSE_QUIET_MS / 1000.0;
+    json_object_set_new(estimate, "cutover", json_string(context->owners_stream ? "compare" : "stream"));
+    set_whole(estimate, "stream_shards", basis.shards);
+    if (!context->fences.fenced) { /* the watch is turned off too */
+        set_whole(estimate, "writer_pause_seconds", stopped_s + context->service->change_stream_s);
+        return;
     }
-    json_object_set_new(estimate, "writer_pause_seconds", whole(pause_s));
-    json_object_set_new(estimate, "cutover", json_string(cutover));
+    set_whole(estimate, "writer_pause_seconds", pause_s);
+    set_whole(estimate, "stopped_pause_seconds", stopped_s + gsi_plan_lead_s(context));
+    if (context->owners_stream)
+        set_whole(estimate, "close_stream_pause_seconds", by_stream_s);
+    if (pause_s > GSI_PAUSE_USUAL_MOST_S)
+        gsi_finding_warn(forecast->findings, "long_pause",
+                         "writes would pause for about %s, so cutover --switch or --at will need %s",
+                         gsi_duration_text(pause_s).text,
+                         by_stream_s <= GSI_PAUSE_USUAL_MOST_S ? "--close-stream, or a longer --max-pause"
+                                                               : "a longer --max-pause");
+}
+
+static void add_pause(const struct forecast *forecast, json_t *estimate)
+{
+    const struct gsi_plan_context *context = forecast->context;
+    if (gsi_plan_rebuilds(context) && !context->plan->offline) {
+        add_live_pause(forecast, estimate);
+        return;
+    }
+    set_whole(estimate, "writer_pause_seconds", gsi_plan_rebuilds(context) ? forecast->seconds : 0);
+    json_object_set_new(estimate, "cutover", json_string("none"));
 }
 
 static void add_caveats(const struct forecast *forecast)
@@ -383,10 +432,9 @@ json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findin
     forecast.source_reads = gsi_budget_reads(context->source, &forecast.pace, GSI_ROLE_SOURCE, 0);
     forecast.burst_left = gsi_budget_first_burst(&forecast.source_reads);
 
-    double comparing_s = 0;
     forecast_checks(&forecast);
     if (gsi_plan_rebuilds(context))
-        comparing_s = forecast_rebuild(&forecast);
+        forecast_rebuild(&forecast);
     else
         forecast_in_place(&forecast);
     add_caveats(&forecast);
@@ -397,6 +445,6 @@ json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findin
         whole(forecast.source.bytes), "read_units", whole(forecast.read_units), "write_units",
         whole(forecast.write_units), "dollars", round(dollars * 1e4) / 1e4, "prices_dated", PRICES_DATED,
         "seconds", whole(forecast.seconds), "limit", *forecast.longest.limit ? forecast.longest.limit : NULL);
-    add_pause(&forecast, comparing_s, estimate);
+    add_pause(&forecast, estimate);
     return estimate;
 }

@@ -1,27 +1,73 @@
+/* The figures follow the reader in src/stream and DynamoDB's documented limits, unless marked as guesses.
+ * None has been measured on AWS. */
 #include "plan/pause.h"
 
 #include <math.h>
 #include <stdio.h>
 
+#include "stream/stream.h"
+#include "table/throughput.h"
+
 enum {
-    CALLS_IN_A_ROW = 25, /* to probe, drain, commit and save */
-    CALLS_A_SHARD = 6,
-    SHARDS_AT_ONCE = 32,
-    SHARDS_LISTED_A_SECOND = 1000, /* ten pages of a hundred */
-    LISTINGS = 3,
-    ITEMS_COMPARED_A_SECOND = 100000,
+    CALLS_IN_A_ROW = 25,    /* to probe, commit and save */
+    USUAL_OVER_FASTEST = 2, /* a call's round trip; a guess */
+
+    SWEEPS_TO_QUIET = 2, /* the one that finds the last write, and the one under way when the quiet ends */
+    CALLS_TO_END_A_SHARD = 5, /* from one report */
+
+    CLOSING_LISTINGS = 2,      /* the second shows that the first left nothing out */
+    LISTED_PER_OPEN_SHARD = 7, /* a stream keeps 24 hours, and a shard lasts about four */
+    SHARDS_A_PAGE = 100,
+    PAGES_A_SECOND = 10,
+
+    PARTITION_READ_UNITS = 3000,
+    PARTITION_WRITE_UNITS = 1000,
+
+    ITEMS_COMPARED_A_SECOND = 100000, /* a guess at the machine */
     BYTES_A_READ_UNIT = 4096,
 };
+
+#define PARTITION_BYTES 10e9
+
+static double call_s(const struct gsi_pause_basis *basis)
+{
+    return USUAL_OVER_FASTEST * basis->round_trip_s;
+}
+
+/* For one call on each shard. */
+static double pass_s(const struct gsi_pause_basis *basis)
+{
+    return fmax(basis->shards / GSI_STREAM_READERS, 1) * call_s(basis);
+}
+
+static double close_stream_s(const struct gsi_pause_basis *basis)
+{
+    double pages = ceil(LISTED_PER_OPEN_SHARD * basis->shards / SHARDS_A_PAGE);
+    return basis->service->change_stream_s + CALLS_TO_END_A_SHARD * pass_s(basis) +
+           CLOSING_LISTINGS * pages * fmax(call_s(basis), 1.0 / PAGES_A_SECOND);
+}
 
 double gsi_pause_forecast_s(const struct gsi_pause_basis *basis)
 {
     const struct gsi_service_traits *service = basis->service;
-    double calls = CALLS_IN_A_ROW + CALLS_A_SHARD * ceil(basis->shards / SHARDS_AT_ONCE);
-    double proof_s = basis->comparison_s > 0
-                         ? basis->comparison_s
-                         : service->change_stream_s + LISTINGS * basis->shards / SHARDS_LISTED_A_SECOND;
-    return (double)service->fence_edge_ms / 1000 + calls * basis->round_trip_s + proof_s +
+    double sweep_s = GSI_STREAM_CAREFUL_PAGES * pass_s(basis);
+    double quiet_s = (double)service->fence_edge_ms / 1000 + SWEEPS_TO_QUIET * sweep_s;
+    double proof_s = basis->comparison_s > 0 ? sweep_s + basis->comparison_s : close_stream_s(basis);
+    return quiet_s + proof_s + CALLS_IN_A_ROW * call_s(basis) +
            (basis->carries_stream ? service->change_stream_s : 0);
+}
+
+/* Partitions are never merged, and warm throughput records the most that they have been split for. */
+double gsi_pause_guess_shards(const struct gsi_table *table, double bytes)
+{
+    const struct gsi_throughput *units = &table->throughput;
+    int64_t reads =
+        GSI_MAX(units->warm.read, table->on_demand ? GSI_NEW_TABLE_WARM_READS : units->provisioned.read);
+    int64_t writes =
+        GSI_MAX(units->warm.write, table->on_demand ? GSI_NEW_TABLE_WARM_WRITES : units->provisioned.write);
+    double for_traffic = fmax((double)reads / PARTITION_READ_UNITS, (double)writes / PARTITION_WRITE_UNITS);
+    /* A partition splits when it is full, so on average it is three quarters full. */
+    return ceil(fmax(fmax(for_traffic, bytes / (0.75 * PARTITION_BYTES)), 1));
 }
 
 struct gsi_duration_text gsi_duration_text(double seconds)

@@ -3,18 +3,27 @@
 #define GSI_PLAN_PAUSE_H
 
 #include "aws/service.h"
+#include "schema/table.h"
 
-enum { GSI_PAUSE_USUAL_ITEM_BYTES = 1024 }; /* where nothing says otherwise */
+enum {
+    GSI_PAUSE_USUAL_ITEM_BYTES = 1024, /* where nothing says otherwise */
+    GSI_PAUSE_USUAL_MOST_S = 60,       /* without --max-pause */
+    GSI_PAUSE_QUIET_MS = 3000,         /* that show a plain cutover that the writers have stopped */
+};
 
 struct gsi_pause_basis {
     const struct gsi_service_traits *service;
-    double round_trip_s;
+    double round_trip_s; /* the fastest seen */
     double shards;       /* open in the source's stream */
     bool carries_stream; /* the target is given one */
     double comparison_s; /* where the proof is a comparison; 0 where it is the stream's end */
 };
 
+/* From the fall of the fence until the target is open. */
 double gsi_pause_forecast_s(const struct gsi_pause_basis *basis);
+
+/* Without a listing of its stream. No call tells a table's partitions, each of which has about one. */
+double gsi_pause_guess_shards(const struct gsi_table *table, double bytes);
 
 /* For messages: "45 s", "12 minutes", "3.5 hours". */
 struct gsi_duration_text {

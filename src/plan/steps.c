@@ -1,4 +1,5 @@
 #include "plan/context.h"
+#include "plan/pause.h"
 #include "state/store.h"
 #include "table/control.h"
 
@@ -153,10 +154,11 @@ static void add_in_place(const struct gsi_plan_context *context, json_t *steps)
 static void add_stream(const struct gsi_plan_context *context, json_t *steps)
 {
     const char *source = context->source->label;
-    if (gsi_table_stream_arn(context->source))
+    if (context->owners_stream)
         add_step(steps, "use_stream", "Read the stream that %s has on", source);
     else
-        add_step(steps, "enable_stream", "Turn on a stream on %s, until cutover or abort", source);
+        add_step(steps, "enable_stream", "%s a stream on %s, until cutover or abort",
+                 gsi_table_stream_arn(context->source) ? "Keep" : "Turn on", source);
 }
 
 static void add_target(const struct gsi_plan_context *context, json_t *steps)
@@ -179,6 +181,50 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
     add_drops(context->plan, steps, false);
 }
 
+/* A new string for the end of a step that changes a policy and then depends on it. */
+static char *wait_for_lead(const struct gsi_plan_context *context)
+{
+    double lead_s = gsi_plan_lead_s(context);
+    return lead_s > 0 ? gsi_format(", and wait %s for that to be enforced", gsi_duration_text(lead_s).text)
+                      : gsi_strdup("");
+}
+
+static void add_target_fence(const struct gsi_plan_context *context, json_t *steps)
+{
+    char *wait = wait_for_lead(context);
+    add_step(steps, "fence_target", "Fence %s, so that only add-gsi can write to it until the cutover%s",
+             context->plan->result->label, context->adopted ? wait : "");
+    free(wait);
+}
+
+static void add_source_fence(const struct gsi_plan_context *context, json_t *steps)
+{
+    char *wait = wait_for_lead(context);
+    add_step(steps, "fence_source", "Close %s to writes with a fence%s", context->source->label, wait);
+    free(wait);
+}
+
+static void add_cutover(const struct gsi_plan_context *context, json_t *steps)
+{
+    const char *source = context->source->label;
+    const char *target = context->plan->result->label;
+    if (context->plan->offline)
+        add_step(steps, "cutover", "Hand over to %s, with the remaining settings. %s %s never deleted",
+                 target, source, context->fences.fenced ? "stays closed, and is" : "is");
+    else if (context->fences.fenced)
+        add_step(
+            steps, "cutover",
+            "Later, by the cutover command: close %s to writes with a fence, prove that %s has them all, "
+            "and open it, with the remaining settings. With --switch or --at, the application runs until "
+            "the fence falls. %s is never deleted, and revert goes back to it",
+            source, target, source);
+    else
+        add_step(steps, "cutover",
+                 "Later, by the cutover command once writers have stopped: hand over to %s, with the "
+                 "remaining settings. %s is never deleted",
+                 target, source);
+}
+
 static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
 {
     const struct gsi_request *request = context->request;
@@ -188,18 +234,24 @@ static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
     if (live)
         add_stream(context, steps);
     add_target(context, steps);
+    if (context->fences.fenced)
+        add_target_fence(context, steps);
     if (request->load_wcu)
         add_step(steps, "raise_capacity", "Prepare %s for %lld write units a second during the copy", target,
                  (long long)request->load_wcu);
     add_step(steps, "copy", "Copy every item from %s to %s", source, target);
     add_derivation(context, steps);
+    if (live && !context->fences.fenced)
+        add_step(steps, "watch_target", "Watch the stream of %s for other writers, until the cutover",
+                 target);
     if (live)
         add_step(steps, "catch_up", "Apply the writes that %s took meanwhile", source);
+    else if (context->fences.fenced)
+        add_source_fence(context, steps);
     if (request->verify != GSI_VERIFY_NONE)
         add_step(steps, "verify", "Read both tables in full, and compare their %s",
                  request->verify == GSI_VERIFY_COUNT ? "counts" : "counts and content");
-    add_step(steps, "cutover", "%s over to %s, with the remaining settings. %s is never deleted",
-             live ? "Later, by the cutover command once writers have stopped: hand" : "Hand", target, source);
+    add_cutover(context, steps);
 }
 
 json_t *gsi_plan_steps(const struct gsi_plan_context *context)

@@ -4,6 +4,7 @@
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "plan/pause.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
 #include "rebuild/hooks.h"
@@ -13,8 +14,6 @@
 #include "rebuild/proof.h"
 #include "rebuild/reopen.h"
 #include "rebuild/target_check.h"
-
-enum { QUIET_MS = 3000 };
 
 struct cutover {
     struct gsi_rebuild rebuild;
@@ -86,7 +85,7 @@ static bool drain_to_quiet(struct gsi_run *run)
 
 static bool await_quiet(struct gsi_run *run)
 {
-    return gsi_run_pause(run, QUIET_MS);
+    return gsi_run_pause(run, GSI_PAUSE_QUIET_MS);
 }
 
 /* A fence deals with a slow writer that this has missed. */

@@ -2,15 +2,13 @@
 
 #include "aws/arn.h"
 #include "base/random.h"
+#include "plan/fences.h"
 #include "rebuild/admission.h"
 #include "rebuild/fences.h"
 #include "table/policy.h"
 #include "table/refusal.h"
 
 enum { READ_AGAIN_MS = 300 };
-
-static const char without_fences[] =
-    "With --no-fence the rebuild does without, and writers must stop for its cutover";
 
 void gsi_first_fence_begin(struct gsi_fence_state *fences, uint64_t lead_ms)
 {
@@ -20,18 +18,13 @@ void gsi_first_fence_begin(struct gsi_fence_state *fences, uint64_t lead_ms)
 
 bool gsi_first_fence_choose(struct gsi_run *run)
 {
-    const struct gsi_service_traits *service = gsi_client_service(run->source.client);
-    const char *problem = gsi_settings_policy_problem(run->source.settings);
-    if (run->request->no_fence || (problem && service->may_lack_fences))
-        return true;
-    if (problem)
-        return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "the resource policy of %s cannot be read, so it cannot be given a fence: %s. %s",
-                        run->source.table->label, problem, without_fences);
-    uint64_t usual_ms =
-        GSI_MAX(service->fence_lead_ms, gsi_client_service(run->target.client)->fence_lead_ms);
-    gsi_first_fence_begin(&gsi_state_of(run)->fences,
-                          run->request->fence_lead_ms ? run->request->fence_lead_ms : usual_ms);
+    struct gsi_fence_choice choice =
+        gsi_fences_choose(run->request, run->source.settings, gsi_client_service(run->source.client),
+                          gsi_client_service(run->target.client));
+    if (!gsi_fences_check(&choice, run->source.table->label, &run->task.error))
+        return false;
+    if (choice.fenced)
+        gsi_first_fence_begin(&gsi_state_of(run)->fences, choice.lead_ms);
     return true;
 }
 
@@ -60,7 +53,7 @@ void gsi_first_fence_advise(struct gsi_run *run)
         !strstr(error->message, "ResourcePolicy"))
         return;
     error->code = GSI_E_REFUSED;
-    gsi_error_advise(error, "A fence needs that permission. %s", without_fences);
+    gsi_error_advise(error, "A fence needs that permission. %s", GSI_WITHOUT_FENCES);
 }
 
 static bool is_wanted(const struct gsi_run *run)
@@ -122,7 +115,7 @@ static bool judge(struct gsi_run *run)
     return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "a probe does not show DynamoDB enforcing the fence on %s. %s", run->target.table->label,
-                    without_fences);
+                    GSI_WITHOUT_FENCES);
 }
 
 static const struct gsi_phase raise_flow[] = {

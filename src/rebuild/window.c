@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "plan/pause.h"
 #include "rebuild/fences.h"
 
 enum {
-    USUAL_MAX_PAUSE_S = 60,
     OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
 };
 
@@ -28,7 +28,7 @@ double gsi_window_max_pause_s(const struct gsi_request *request, const struct gs
 {
     if (!state->live)
         return OFFLINE_PAUSE_S;
-    return request->max_pause_ms ? (double)request->max_pause_ms / 1000 : USUAL_MAX_PAUSE_S;
+    return request->max_pause_ms ? (double)request->max_pause_ms / 1000 : GSI_PAUSE_USUAL_MOST_S;
 }
 
 static double max_pause_s(const struct gsi_run *run)
@@ -242,7 +242,7 @@ static bool probe_source(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     if (!gsi_fence_await_verdict(run, &run->source, GSI_PROBED_FENCED,
-                                 (uint64_t)((fmin(max_pause_s(run), USUAL_MAX_PAUSE_S) + lead_s(run)) * 1000)))
+                                 (uint64_t)((fmin(max_pause_s(run), GSI_PAUSE_USUAL_MOST_S) + lead_s(run)) * 1000)))
         return false;
     fences->closed_s = now_s(run);
     return fences->verdict == GSI_PROBED_FENCED ||

@@ -1,5 +1,6 @@
 #include "request/change.h"
 
+#include "request/value.h"
 #include "schema/file.h"
 #include "schema/syntax/parse.h"
 
@@ -48,8 +49,9 @@ static bool check_saved_plan(const struct gsi_request *request, const json_t *re
     if (gsi_json_at(report, "error") && !gsi_json_is(report, "error.code", gsi_code_name(GSI_E_PENDING)))
         return gsi_fail(error, GSI_E_FILE, "this plan failed (%s). Mend that and plan again",
                         gsi_json_text(report, "error.message"));
-    if (gsi_json_integer(report, "version") != 1 || !table[0] ||
-        !json_is_object(gsi_json_at(report, "basis.change")))
+    double lead_ms = gsi_json_number(report, "basis.fence_lead_ms");
+    if (gsi_json_integer(report, "version") != 1 || !table[0] || lead_ms < 0 ||
+        lead_ms > GSI_LONGEST_DURATION_MS || !json_is_object(gsi_json_at(report, "basis.change")))
         return gsi_fail(error, GSI_E_FILE,
                         "not a plan of this version. Make one with add-gsi plan --out FILE");
     if (request->table && strcmp(gsi_bare_table_name(request->table), gsi_bare_table_name(table)) != 0)
@@ -139,6 +141,10 @@ bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task,
         adopt_draft(request);
     }
     request->offline = request->offline || request->wanted.offline;
+    if (request->saved_plan) {
+        request->no_fence = gsi_json_flag(request->saved_plan, "no_fence");
+        request->fence_lead_ms = (uint64_t)gsi_json_number(request->saved_plan, "fence_lead_ms");
+    }
     if (!request->table)
         request->table = gsi_strdup(request->wanted.table);
     return !gsi_task_failed(task);

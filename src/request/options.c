@@ -75,9 +75,9 @@ static const struct gsi_option_row options[] = {
     {ROUTE("offline", NULL, "Nobody writes to the source: use no stream, and end with the cutover"),
      APPLY, GSI_REACH_CHANGE, INTO(SWITCH, offline)},
     {ROUTE("no-fence", NULL, "Put no fence in either table's resource policy; writers must then stop for the cutover"),
-     APPLY, GSI_REACH_ALL, INTO(SWITCH, no_fence)},
+     APPLY, GSI_REACH_CHANGE, INTO(SWITCH, no_fence)},
     {ROUTE("fence-lead", "DURATION", "How long a change of policy may take to be enforced (default: 5m on AWS, else 0)"),
-     APPLY, GSI_REACH_ALL, INTO(DURATION, fence_lead_ms)},
+     APPLY, GSI_REACH_CHANGE, INTO(DURATION, fence_lead_ms)},
 
     {SWITCHING("switch", "CMD", "Fence the running application out, prove, then run CMD, which moves it to the new table"),
      CUTOVER, GSI_REACH_NONE, INTO(TEXT, switch_command)},

@@ -87,14 +87,13 @@ static double take_time_unit_ms(const char **at)
 /* A number alone is seconds, as it is for timeout(1). */
 static bool read_duration(const char *text, uint64_t *duration_ms, struct gsi_error *error)
 {
-    const double year_ms = 365 * 86400e3;
     double number;
     double total_ms = read_positive(text, &number) ? number * 1e3 : 0;
     for (bool more = total_ms == 0; more; more = *text && total_ms >= 0) {
         double unit_ms = take_number(&text, &number) ? take_time_unit_ms(&text) : 0;
         total_ms = unit_ms > 0 ? total_ms + number * unit_ms : -1;
     }
-    if (total_ms < 1 || total_ms > year_ms)
+    if (total_ms < 1 || total_ms > GSI_LONGEST_DURATION_MS)
         return expected(error, "a time above 0 and up to 365d, such as 90s, 14m or 1h30m");
     *duration_ms = (uint64_t)llround(total_ms);
     return true;

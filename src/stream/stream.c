@@ -11,11 +11,9 @@
 #include "stream/discovery.h"
 
 enum {
-    READERS = 16,
     RECORDS_PER_PAGE = 1000,
     FEWEST_RECORDS_PER_PAGE = 10,
     SHORT_PAGE_BYTES = 512 * 1024,
-    CAREFUL_PAGES = 3,
     LATEST_PAGES = 2, /* after this many empty ones, a LATEST iterator is given up */
     MANY_PAGES = 50,
     BUSY_MS = 1500,
@@ -44,7 +42,7 @@ struct gsi_stream {
     unsigned page_records;
     struct gsi_discovery discovery;
     struct gsi_shard_list *list; /* the discovery's */
-    struct reader readers[READERS];
+    struct reader readers[GSI_STREAM_READERS];
     unsigned reading;
 
     bool established; /* the first sweep is over, or the reader was resumed: it has a position to save */
@@ -96,7 +94,7 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->arn = gsi_strdup(spec->arn);
     stream->discovery.due = true;
     stream->list = &stream->discovery.list;
-    double share = spec->most_records > 0 ? spec->most_records / READERS : RECORDS_PER_PAGE;
+    double share = spec->most_records > 0 ? spec->most_records / GSI_STREAM_READERS : RECORDS_PER_PAGE;
     stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
     stream->created_s = gsi_client_time(spec->client);
     stream->read_s = (int64_t)stream->created_s;
@@ -113,7 +111,7 @@ void gsi_stream_free(struct gsi_stream *stream)
 {
     if (!stream)
         return;
-    for (size_t i = 0; i < READERS; i++)
+    for (size_t i = 0; i < GSI_STREAM_READERS; i++)
         gsi_call_free(&stream->readers[i].call);
     gsi_shard_list_free(stream->list);
     free(stream->arn);
@@ -222,8 +220,9 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
         shard->replaying = shard->replaying || (shard->tried_latest && !*shard->last);
     }
     /* A shard that turns up while the stream is being read has only just opened. */
-    shard->empty_pages_required = (stream->swept && !shard->replaying ? CAREFUL_PAGES : COLD_PAGES) +
-                                  pages_for_idle_time(stream, shard);
+    shard->empty_pages_required =
+        (stream->swept && !shard->replaying ? GSI_STREAM_CAREFUL_PAGES : COLD_PAGES) +
+        pages_for_idle_time(stream, shard);
     shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
 }
 
@@ -322,9 +321,10 @@ static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_sh
         gsi_task_now_ms(stream->task) - stream->sweep_began_ms > FIRST_HISTORY_MS)
         return true;
     if (stream->sweep == GSI_SWEEP_GLANCE)
-        return shard->empty_pages >=
-               (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms ? 1 : CAREFUL_PAGES);
-    return shard->empty_pages >= CAREFUL_PAGES && !shard->empty_pages_required;
+        return shard->empty_pages >= (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms
+                                          ? 1
+                                          : GSI_STREAM_CAREFUL_PAGES);
+    return shard->empty_pages >= GSI_STREAM_CAREFUL_PAGES && !shard->empty_pages_required;
 }
 
 /* Returns whether any shard is still to be swept. */
@@ -340,7 +340,7 @@ static bool read_shards(struct gsi_stream *stream, bool may_read)
         if (shard->unlisted || is_swept(stream, shard))
             continue;
         unswept = true;
-        if (may_read && !shard->reading && stream->reading < READERS &&
+        if (may_read && !shard->reading && stream->reading < GSI_STREAM_READERS &&
             gsi_task_reached(stream->task, stream->rest_until_ms))
             start_reading(stream, shard);
     }
@@ -351,7 +351,7 @@ bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
 {
     if (!stream->sweeping || stream->gap)
         return !stream->gap;
-    for (size_t i = 0; i < READERS; i++)
+    for (size_t i = 0; i < GSI_STREAM_READERS; i++)
         if (gsi_call_poll(&stream->readers[i].call))
             collect(stream, &stream->readers[i]);
     struct gsi_call *failed = gsi_discovery_tend(&stream->discovery);

@@ -34,6 +34,11 @@ enum gsi_sweep {
     GSI_SWEEP_TO_THE_END,
 };
 
+enum {
+    GSI_STREAM_READERS = 16,      /* shards that are read at once */
+    GSI_STREAM_CAREFUL_PAGES = 3, /* empty ones in a row, before a careful sweep leaves a shard */
+};
+
 struct gsi_stream;
 
 struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec);

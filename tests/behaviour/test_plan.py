@@ -175,7 +175,15 @@ def test_a_large_table_is_sampled_and_measured_whatever_its_item_count_says(dyna
 def test_the_forecast_is_close_to_what_the_run_uses(dynalite):
     db, tool, capacity = dynalite.db, dynalite.tool, dynalite.proxy.capacity
     db.create("orders", [order(n, text={"S": "x" * (n % 40 * 100)}) for n in range(600)])
-    options = ("--strategy", "rebuild", "--price", "million-writes=1000", "--price", "million-reads=100")
+    options = (
+        "--strategy",
+        "rebuild",
+        "--offline",
+        "--price",
+        "million-writes=1000",
+        "--price",
+        "million-reads=100",
+    )
     estimate = plan(tool, *options)["estimate"]
     capacity.read_units.clear()
     tool.run("apply", "orders", *options, "--yes")

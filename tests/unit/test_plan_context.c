@@ -6,6 +6,7 @@ struct scene {
     struct gsi_request request;
     struct gsi_table *table;
     struct gsi_plan *plan;
+    struct gsi_plan_context more; /* what a test adds to the context */
     json_t *findings;
     json_t *estimate;
 };
@@ -62,8 +63,11 @@ static void add_items(struct scene *scene, int count, const char *members, int p
 
 static void conclude(struct scene *scene)
 {
-    const struct gsi_plan_context context = {
-        .request = &scene->request, .plan = scene->plan, .source = scene->table, .service = &gsi_aws_traits};
+    struct gsi_plan_context context = scene->more;
+    context.request = &scene->request;
+    context.plan = scene->plan;
+    context.source = scene->table;
+    context.service = &gsi_aws_traits;
     json_array_clear(scene->findings);
     json_decref(scene->estimate);
     gsi_plan_judge_items(&context, scene->findings);
@@ -157,7 +161,6 @@ static void the_slowest_limit_sets_the_duration(void **state)
                     20500); /* an LSI shares its table's */
     assert_string_equal(gsi_json_text(scene->estimate, "limit"), "the write capacity of orders_v2");
     assert_non_null(finding(scene, "load_wcu"));
-    assert_int_equal(gsi_json_integer(scene->estimate, "writer_pause_seconds"), 10);
 
     scene->request.load_wcu = 20000;
     scene->plan->offline = true;
@@ -167,6 +170,72 @@ static void the_slowest_limit_sets_the_duration(void **state)
     assert_null(finding(scene, "load_wcu"));
     assert_int_equal(gsi_json_integer(scene->estimate, "writer_pause_seconds"),
                      gsi_json_integer(scene->estimate, "seconds"));
+}
+
+static int64_t figure(const struct scene *scene, const char *name)
+{
+    return gsi_json_integer(scene->estimate, name);
+}
+
+static void begin_fenced(struct scene *scene)
+{
+    begin(scene, table_of(NO_FLAGS), FLAGS("lsi", "new=a:N"));
+    add_items(scene, 10, "'a':{'N':'%d'}", 950);
+    scene->more = (struct gsi_plan_context){.fences = {true, 300000}, .round_trip_s = 0.005};
+    conclude(scene);
+}
+
+static void the_pause_allows_for_the_services_delays_and_grows_with_the_shards(void **state)
+{
+    struct scene *scene = *state;
+    begin_fenced(scene);
+    assert_int_equal(figure(scene, "stream_shards"), 4);
+    assert_int_equal(figure(scene, "writer_pause_seconds"), 3 + 10 + 1);
+    assert_int_equal(figure(scene, "stopped_pause_seconds"), 14 + 3 + 300);
+    assert_mentions(gsi_json_text(finding(scene, "fence_lead"), "message"), "up to 11 minutes");
+    assert_null(finding(scene, "long_pause"));
+
+    scene->more.has_kinesis = true;
+    conclude(scene);
+    assert_int_equal(figure(scene, "writer_pause_seconds"), 14 + 10);
+
+    scene->more.has_kinesis = false;
+    scene->plan->stats->table_items = 30e9;
+    conclude(scene);
+    assert_in_range(figure(scene, "stream_shards"), 3700, 4100);
+    assert_in_range(figure(scene, "writer_pause_seconds"), 85, 100);
+    assert_mentions(gsi_json_text(finding(scene, "long_pause"), "message"), "need a longer --max-pause");
+}
+
+static void the_owners_stream_costs_a_comparison_unless_it_is_closed(void **state)
+{
+    struct scene *scene = *state;
+    begin_fenced(scene);
+    scene->more.owners_stream = true;
+    scene->plan->stats->table_items = 1e8;
+    conclude(scene);
+    assert_true(figure(scene, "writer_pause_seconds") > 1000);
+    assert_int_equal(figure(scene, "close_stream_pause_seconds"), 14 + 10);
+    assert_mentions(gsi_json_text(finding(scene, "long_pause"), "message"), "need --close-stream");
+
+    scene->more.fences = (struct gsi_fence_choice){0};
+    conclude(scene);
+    assert_null(json_object_get(scene->estimate, "close_stream_pause_seconds"));
+    assert_null(strstr(gsi_json_text(finding(scene, "shared_stream"), "message"), "--close-stream"));
+}
+
+static void an_offline_rebuild_and_an_adopted_target_each_wait_a_lead(void **state)
+{
+    struct scene *scene = *state;
+    begin_fenced(scene);
+    assert_in_range(figure(scene, "seconds"), 40, 41);
+    scene->plan->offline = true;
+    conclude(scene);
+    assert_in_range(figure(scene, "writer_pause_seconds"), 330, 331);
+    scene->more.adopted = scene->plan->result;
+    conclude(scene);
+    assert_in_range(figure(scene, "writer_pause_seconds"), 600, 601);
+    assert_string_equal(gsi_json_text(scene->estimate, "limit"), "the wait for a fence to be enforced");
 }
 
 static void a_derive_writes_only_what_is_due(void **state)
@@ -220,6 +289,9 @@ int main(void)
         SCENE(the_slowest_limit_sets_the_duration),
         SCENE(an_index_is_counted_at_its_own_read_capacity),
         SCENE(a_new_key_takes_the_old_one_out_of_narrow_indexes),
+        SCENE(the_pause_allows_for_the_services_delays_and_grows_with_the_shards),
+        SCENE(the_owners_stream_costs_a_comparison_unless_it_is_closed),
+        SCENE(an_offline_rebuild_and_an_adopted_target_each_wait_a_lead),
         SCENE(a_derive_writes_only_what_is_due),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
