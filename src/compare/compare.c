@@ -1,6 +1,5 @@
 /* An item is left out only if both tables would expire it. One that only its own table will expire is
- * compared like any other, since the other table may hold it for good, and is excused if it turns out alone.
- */
+ * compared like any other, since the other table may keep it, and is excused if it turns out alone. */
 #include "compare/compare.h"
 
 #include <math.h>

@@ -20,7 +20,7 @@ struct gsi_compare_spec {
     void *user;
 
     /* A comparison that has stood still for GSI_COMPARE_PAUSE_S, in this run or since its checkpoint, starts
-     * again, unless a stream or a fence covers what is written meanwhile. What it has reported is then void.
+     * again, unless a stream or a fence covers what is written meanwhile. Its earlier reports are then void.
      */
     bool pauses_are_covered;
     void (*on_restart)(void *user); /* may be NULL */

@@ -125,9 +125,12 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
     }
     if (!source_keeps && !target_keeps)
         return;
-    /* An occupant is judged under its own keys. */
-    if (occupied && !source_keeps)
+    if (occupied && !source_keeps) {
+        /* An occupant is judged under its own keys. A stream brings those, but a comparison may not. */
+        if (recheck->spec.mind_expiry && !collides && find_occupant(recheck, group, keys, &occupant))
+            recheck->spec.on_moved(recheck->spec.user, &(struct gsi_item_keys){occupant, keys->target});
         return;
+    }
     if (!occupied && wanted && is_held &&
         (recheck->spec.keys_only || gsi_digest_equal(wanted->digest, held.digest)))
         return;

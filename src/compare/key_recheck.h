@@ -27,7 +27,8 @@ struct gsi_key_recheck_spec {
     /* Gives the next keys to check, if there are any now. */
     bool (*take)(void *user, struct gsi_item_keys *keys);
     void (*on_difference)(void *user, const struct gsi_key_difference *found);
-    /* The source item now has a different target key. These new keys need checking too. */
+    /* Under a new primary key, these keys need checking too: an item has moved, or another holds its place.
+     */
     void (*on_moved)(void *user, const struct gsi_item_keys *keys);
     void *user;
 };

@@ -2,7 +2,7 @@
 
 #include "dataio/reply.h"
 
-void gsi_batch_add(struct gsi_batch *batch, struct gsi_job *job)
+void gsi_batch_add(struct gsi_batch *batch, struct gsi_write_job *job)
 {
     batch->jobs[batch->count++] = job;
     batch->bytes += job->write.json.size;
@@ -29,7 +29,7 @@ static void write_puts_and_deletes(const struct gsi_batch *batch, const struct g
 }
 
 static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *context, struct gsi_buf *body,
-                             struct gsi_job_queue *left_out)
+                             struct gsi_write_queue *left_out)
 {
     unsigned count = batch->count;
     batch->count = 0;
@@ -37,12 +37,12 @@ static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *
     batch->units = 0;
     gsi_buf_add_text(body, "{\"Statements\":[");
     for (unsigned i = 0; i < count; i++) {
-        struct gsi_job *job = batch->jobs[i];
+        struct gsi_write_job *job = batch->jobs[i];
         if (gsi_insert_add_statement(body, context->paced->table->name, job->write.json, &context->scratch)) {
             gsi_buf_add_text(body, ",");
             gsi_batch_add(batch, job);
         } else {
-            gsi_job_push(left_out, job);
+            gsi_write_queue_push(left_out, job);
         }
     }
     body->size--;
@@ -65,7 +65,7 @@ static void write_single(const struct gsi_write *write, const struct gsi_batch_c
 }
 
 void gsi_batch_write_body(struct gsi_batch *batch, struct gsi_batch_context *context,
-                          struct gsi_job_queue *left_out)
+                          struct gsi_write_queue *left_out)
 {
     struct gsi_buf *body = &batch->request.call.body;
     body->size = 0;

@@ -12,7 +12,7 @@ enum { GSI_BATCH_JOBS = 25 };
 struct gsi_batch {
     struct gsi_paced_call request;
     enum gsi_op op;
-    struct gsi_job *jobs[GSI_BATCH_JOBS];
+    struct gsi_write_job *jobs[GSI_BATCH_JOBS];
     unsigned count;
     size_t bytes;
     double units;
@@ -26,12 +26,12 @@ struct gsi_batch_context {
     struct gsi_buf scratch;
 };
 
-void gsi_batch_add(struct gsi_batch *batch, struct gsi_job *job);
+void gsi_batch_add(struct gsi_batch *batch, struct gsi_write_job *job);
 
 /* Writes the body, but for its closing brace. Inserts that no statement can spell move to `left_out`, which
  * may leave the batch empty. */
 void gsi_batch_write_body(struct gsi_batch *batch, struct gsi_batch_context *context,
-                          struct gsi_job_queue *left_out);
+                          struct gsi_write_queue *left_out);
 
 /* Reads a successful reply, and sets `consumed` to any ConsumedCapacity. Fails the task if it is not one. */
 bool gsi_batch_read_reply(const struct gsi_batch *batch, struct gsi_batch_context *context,

@@ -53,8 +53,7 @@ bool gsi_mapping_has_target_key(const struct gsi_mapping *mapping, const struct 
 /* The keys of a target item, a mapped source item or a bare key. A key that it lacks is left empty. */
 struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct gsi_item *item);
 
-/* From when the source may delete this item, which is not mapped, for its time to live. INFINITY for never.
- */
+/* From when the source may delete this unmapped item for its time to live. INFINITY for never. */
 double gsi_mapping_source_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
                                    double now_s);
 

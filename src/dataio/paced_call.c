@@ -15,13 +15,13 @@ void gsi_paced_call_start(struct gsi_paced_call *request, const struct gsi_paced
                    GSI_CALL_RAW | GSI_CALL_PACED | if_new | request->flags);
 }
 
-/* A throttle that names a capacity that is used up also hits everyone else who needs that capacity. A
- * partition of a target does not count, since our own writes are what fills those. */
+/* A throttle that names a capacity that is used up also hits everyone else who needs that capacity. One
+ * full partition does not count: the rest of the table has room. */
 static bool names_shared_capacity(struct gsi_paced_call *request)
 {
     const char *reply = gsi_buf_text(&request->call.reply);
     return (strstr(reply, "ThroughputExceeded") || strstr(reply, "AccountLimitExceeded")) &&
-           (request->pacer->budget.in_production || !strstr(reply, "KeyRange"));
+           !strstr(reply, "KeyRange");
 }
 
 bool gsi_paced_call_poll(struct gsi_paced_call *request)

@@ -25,9 +25,10 @@ static const double NO_LIMIT = 1e7;
 /* Refusals up to the larger share may come from a few hot partitions, which load/lane_rate.h handles. */
 static const double LEAST_TOLERATED = 0.04;
 static const double MOST_TOLERATED = 0.25;
-/* While a table in production refuses anything at all, the tool takes no more than this share of its budget.
- */
+/* Refusals that name no exhausted capacity bring a table in production down to this share of its budget. */
 static const double TOLERANT_SHARE_IN_PRODUCTION = 0.25;
+/* How much one interval moves the mean share of refusals. */
+static const double SHARE_WEIGHT = 0.2;
 
 /* A shared table gets room to spare after a throttle. One that is ours alone is kept just over full. */
 static const double ROOM_TO_SPARE = 0.7;
@@ -104,10 +105,12 @@ static double tolerance(const struct gsi_pacer *pacer, uint64_t now_ms)
 {
     if (!pacer->budget.shared)
         return MOST_TOLERATED;
-    if (pacer->budget.in_production &&
-        gsi_pacer_rate(pacer) > finite_budget(pacer) * TOLERANT_SHARE_IN_PRODUCTION)
+    if (is_exhausted(pacer, now_ms))
         return 0;
-    return now_ms < pacer->tolerant_until_ms && !is_exhausted(pacer, now_ms) ? pacer->tolerated_share : 0;
+    if (pacer->budget.in_production)
+        return gsi_pacer_rate(pacer) > finite_budget(pacer) * TOLERANT_SHARE_IN_PRODUCTION ? 0
+                                                                                           : MOST_TOLERATED;
+    return now_ms < pacer->tolerant_until_ms ? pacer->tolerated_share : 0;
 }
 
 static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
@@ -180,7 +183,11 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
 
     learn_tolerance(pacer, now_ms);
     double share = pacer->refused > 0 ? pacer->refused / (pacer->accepted + pacer->refused) : 0;
-    if (share > tolerance(pacer, now_ms))
+    pacer->mean_share += (share - pacer->mean_share) * SHARE_WEIGHT;
+    double tolerated = tolerance(pacer, now_ms);
+    /* A scan has only a few pages in an interval, so one interval's share says little. */
+    bool by_chance = pacer->budget.in_production && tolerated > 0 && pacer->mean_share <= tolerated;
+    if (share > tolerated && !by_chance)
         slow_down(pacer, share, now_ms);
     else
         speed_up(pacer, elapsed_ms / INTERVAL_MS, now_ms);

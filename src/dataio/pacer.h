@@ -19,14 +19,14 @@ struct gsi_pacer {
     double accepted;
     double refused;
     double accepted_per_s; /* in the last interval */
+    double mean_share;     /* of refusals, over the last few intervals */
     uint64_t cut_ms;       /* of the last cut, or 0 */
 
     /* The table has said that its capacity is used up, so others are being throttled too. */
     uint64_t exhausted_ms;  /* when it last did, or 0 */
     unsigned replies_since; /* counted up to the number that shows that it has eased */
 
-    /* Other refusals that go on far below the rate at which they began are not our doing, and are tolerated.
-     */
+    /* A target's other refusals are tolerated if they go on far below the rate at which they began. */
     double rate_before_cuts; /* 0 once that rate has been regained */
     double accepted_when_slow;
     double refused_when_slow;

@@ -46,8 +46,8 @@ struct gsi_writer {
 
     struct gsi_batch *filling;
     uint64_t filling_since_ms;
-    struct gsi_job *overflow;    /* taken, but did not fit the last batch */
-    struct gsi_job_queue loners; /* each is to be sent alone */
+    struct gsi_write_job *overflow; /* taken, but did not fit the last batch */
+    struct gsi_write_queue loners;  /* each is to be sent alone */
 
     double billed_ratio; /* of billed to estimated units: replacing a larger item, or an LSI, costs more */
     uint64_t measure_at_ms;
@@ -82,7 +82,7 @@ void gsi_writer_free(struct gsi_writer *writer)
 }
 
 /* False if the batch turns out to have nothing that it can send. */
-static bool send_batch(struct gsi_writer *writer, struct gsi_batch *batch, struct gsi_job_queue *left_out)
+static bool send_batch(struct gsi_writer *writer, struct gsi_batch *batch, struct gsi_write_queue *left_out)
 {
     struct gsi_paced_table *paced = writer->spec.paced;
     gsi_batch_write_body(batch, &writer->context, left_out);
@@ -100,7 +100,7 @@ static bool send_batch(struct gsi_writer *writer, struct gsi_batch *batch, struc
     return true;
 }
 
-static enum gsi_op op_for(const struct gsi_job *job, bool as_statement)
+static enum gsi_op op_for(const struct gsi_write_job *job, bool as_statement)
 {
     if (job->write.kind == GSI_WRITE_PUT_NEW)
         return as_statement ? GSI_OP_BATCH_EXECUTE_STATEMENT : GSI_OP_PUT_ITEM;
@@ -112,12 +112,13 @@ static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
 {
     if (!batch->count && writer->loners.first) {
         batch->op = op_for(writer->loners.first, false);
-        gsi_batch_add(batch, gsi_job_pop(&writer->loners));
+        gsi_batch_add(batch, gsi_write_queue_pop(&writer->loners));
         return true;
     }
     double most_units = gsi_pacer_portion(&writer->spec.paced->writes);
     while (batch->count < GSI_BATCH_JOBS && (!batch->count || batch->units < most_units)) {
-        struct gsi_job *job = writer->overflow ? writer->overflow : writer->spec.take(writer->spec.user);
+        struct gsi_write_job *job =
+            writer->overflow ? writer->overflow : writer->spec.take(writer->spec.user);
         if (!job)
             return false;
         job->doubtful = false;
@@ -258,8 +259,8 @@ static void settle_units(struct gsi_writer *writer, struct gsi_batch *batch,
 /* False if the item cannot be said as a statement. The job stays unsettled until the trial is over. */
 static bool begin_trial(struct gsi_writer *writer, struct gsi_batch *batch)
 {
-    struct gsi_job *job = batch->jobs[0];
-    struct gsi_job_queue left_out = {0};
+    struct gsi_write_job *job = batch->jobs[0];
+    struct gsi_write_queue left_out = {0};
     batch->op = GSI_OP_BATCH_EXECUTE_STATEMENT;
     batch->request.flags = GSI_CALL_OPTIONAL;
     if (send_batch(writer, batch, &left_out)) {
@@ -313,14 +314,14 @@ static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
         return false;
 
     for (unsigned i = 0; i < batch->count; i++) {
-        struct gsi_job *job = batch->jobs[i];
+        struct gsi_write_job *job = batch->jobs[i];
         struct gsi_write_outcome outcome = {reason ? GSI_WRITE_REJECTED : GSI_WRITTEN, job->doubtful, reason};
         if (failures.refused >> i & 1)
             outcome.result = GSI_WRITE_REFUSED;
         else if (failures.existing >> i & 1)
             outcome.result = GSI_WRITE_CONDITION_FAILED;
         if (failures.unexplained >> i & 1)
-            gsi_job_push(&writer->loners, job);
+            gsi_write_queue_push(&writer->loners, job);
         else
             writer->spec.settle(writer->spec.user, job, &outcome);
     }
@@ -350,19 +351,4 @@ void gsi_writer_collect(struct gsi_writer *writer)
         shed_if_large(&batch->request.call.body);
         shed_if_large(&batch->request.call.reply);
     }
-}
-
-void gsi_writer_visit_unanswered(const struct gsi_writer *writer,
-                                 void (*visit)(void *user, const struct gsi_job *job), void *user)
-{
-    for (const struct gsi_batch *batch = writer->batches; batch != writer->batches + writer->batches_used;
-         batch++) {
-        const struct gsi_call *call = &batch->request.call;
-        for (unsigned i = 0; i < batch->count; i++)
-            if (batch->jobs[i]->doubtful || call->busy || (batch->request.busy && call->unanswered))
-                visit(user, batch->jobs[i]);
-    }
-    for (const struct gsi_job *job = writer->loners.first; job; job = job->next)
-        if (job->doubtful)
-            visit(user, job);
 }

@@ -7,28 +7,28 @@
 #include "dataio/write.h"
 
 /* The owner embeds this, and keeps it and its text in place until it is settled. */
-struct gsi_job {
+struct gsi_write_job {
     struct gsi_write write;
-    struct gsi_job *next; /* for whoever holds the job */
-    bool doubtful;        /* the writer's own */
+    struct gsi_write_job *next; /* for whoever holds the job */
+    bool doubtful;              /* the writer's own */
 };
 
 /* First in, first out. It starts zeroed. */
-struct gsi_job_queue {
-    struct gsi_job *first;
-    struct gsi_job *last;
+struct gsi_write_queue {
+    struct gsi_write_job *first;
+    struct gsi_write_job *last;
 };
 
-static inline void gsi_job_push(struct gsi_job_queue *queue, struct gsi_job *job)
+static inline void gsi_write_queue_push(struct gsi_write_queue *queue, struct gsi_write_job *job)
 {
     job->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = job;
     queue->last = job;
 }
 
-static inline struct gsi_job *gsi_job_pop(struct gsi_job_queue *queue)
+static inline struct gsi_write_job *gsi_write_queue_pop(struct gsi_write_queue *queue)
 {
-    struct gsi_job *job = queue->first;
+    struct gsi_write_job *job = queue->first;
     if (job)
         queue->first = job->next;
     return job;
@@ -37,9 +37,9 @@ static inline struct gsi_job *gsi_job_pop(struct gsi_job_queue *queue)
 struct gsi_writer_spec {
     struct gsi_paced_table *paced;
     /* The next job, or NULL if none is ready. */
-    struct gsi_job *(*take)(void *user);
+    struct gsi_write_job *(*take)(void *user);
     /* Gives a job back, once for each time that it was taken. */
-    void (*settle)(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome);
+    void (*settle)(void *user, struct gsi_write_job *job, const struct gsi_write_outcome *outcome);
     void *user;
 };
 
@@ -53,10 +53,5 @@ void gsi_writer_collect(struct gsi_writer *writer);
 
 /* Takes and sends what it may. With `more_coming`, a batch that is not full waits a moment. */
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming);
-
-/* Visits the jobs that are not settled and may still land: those in flight, and those that are to be sent
- * again after an attempt that got no answer. For the last checkpoint of a run that stops. */
-void gsi_writer_visit_unanswered(const struct gsi_writer *writer,
-                                 void (*visit)(void *user, const struct gsi_job *job), void *user);
 
 #endif

@@ -16,7 +16,7 @@ enum {
 };
 
 struct entry {
-    struct gsi_job job;
+    struct gsi_write_job job;
     struct page *page;
     struct gsi_span item;
     uint16_t sent_at_rate;
@@ -41,7 +41,7 @@ struct page {
 struct lane {
     struct page *oldest;
     struct page *newest;
-    struct gsi_job_queue ready;
+    struct gsi_write_queue ready;
     size_t ready_count;
     struct gsi_lane_rate rate;
 };
@@ -114,7 +114,7 @@ static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, s
             entry->job.write.json.data = rewritten;
             rewritten += entry->job.write.json.size;
         }
-        gsi_job_push(&lane->ready, &entry->job);
+        gsi_write_queue_push(&lane->ready, &entry->job);
         page->undone++;
     }
     lane->ready_count += page->undone;
@@ -181,7 +181,7 @@ static bool holds_lane(void *user, unsigned lane_number, struct gsi_buf *cursor)
     return true;
 }
 
-static struct gsi_job *next_job(void *user)
+static struct gsi_write_job *next_job(void *user)
 {
     struct gsi_pump *pump = user;
     for (unsigned i = 0; pump->ready_count && i < pump->lane_count; i++) {
@@ -190,7 +190,7 @@ static struct gsi_job *next_job(void *user)
         if (lane->ready_count && gsi_task_reached(pump->task, gsi_lane_rate_ready_at(&lane->rate))) {
             lane->ready_count--;
             pump->ready_count--;
-            struct entry *entry = (struct entry *)gsi_job_pop(&lane->ready);
+            struct entry *entry = (struct entry *)gsi_write_queue_pop(&lane->ready);
             entry->sent_at_rate =
                 gsi_lane_rate_send(&lane->rate, entry->job.write.units, gsi_task_now_ms(pump->task));
             return &entry->job;
@@ -199,7 +199,7 @@ static struct gsi_job *next_job(void *user)
     return NULL;
 }
 
-static void settle(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome)
+static void settle(void *user, struct gsi_write_job *job, const struct gsi_write_outcome *outcome)
 {
     struct gsi_pump *pump = user;
     struct entry *entry = (struct entry *)job;
@@ -211,7 +211,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
         gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
         /* It goes to the front, since the lane's checkpoint cannot pass it. */
         job->next = lane->ready.first;
-        lane->ready = (struct gsi_job_queue){job, job->next ? lane->ready.last : job};
+        lane->ready = (struct gsi_write_queue){job, job->next ? lane->ready.last : job};
         lane->ready_count++;
         pump->ready_count++;
         return;
@@ -308,18 +308,6 @@ json_t *gsi_pump_checkpoint(struct gsi_pump *pump)
     json_object_set_new(saved, "items", json_integer((json_int_t)items));
     json_object_set_new(saved, "written", json_integer((json_int_t)written));
     return saved;
-}
-
-static void report_unanswered(void *user, const struct gsi_job *job)
-{
-    const struct gsi_pump_spec *spec = user;
-    spec->on_trouble(spec->user, ((const struct entry *)job)->item,
-                     &(struct gsi_write_outcome){GSI_WRITE_REFUSED, .doubtful = true});
-}
-
-void gsi_pump_report_unanswered(struct gsi_pump *pump)
-{
-    gsi_writer_visit_unanswered(pump->writer, report_unanswered, &pump->spec);
 }
 
 bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms)

@@ -44,10 +44,6 @@ struct gsi_pump_totals gsi_pump_totals(const struct gsi_pump *pump);
 /* A new value that covers only acknowledged writes, or NULL before the scan has chosen its segments. */
 json_t *gsi_pump_checkpoint(struct gsi_pump *pump);
 
-/* Calls `on_trouble`, as refused and doubtful, for each write that may still land but has not been reported
- * yet. For the last checkpoint of a run that stops. */
-void gsi_pump_report_unanswered(struct gsi_pump *pump);
-
 /* Whether the items of every page that was requested up to `at_ms` have been written. */
 bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms);
 

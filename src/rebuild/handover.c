@@ -134,12 +134,29 @@ static bool carry_settings(struct gsi_run *run)
 /* A description may show a stream that is not recording yet, or the watch that has just been turned off. */
 static bool await_stream(struct gsi_run *run)
 {
-    const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    const char *view = rebuild->settings && gsi_rebuild_manages_target(&rebuild->state)
-                           ? gsi_settings_carried_view(rebuild->settings)
-                           : NULL;
-    return !view || gsi_control_set_stream(run->target.control, view, &run->target.table);
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    const char *view = rebuild->settings ? gsi_settings_carried_view(rebuild->settings) : NULL;
+    if (!view || gsi_rebuild_manages_target(&rebuild->state))
+        return !view || gsi_control_set_stream(run->target.control, view, &run->target.table);
+    if (!gsi_control_confirm_stream(run->target.control, &run->target.table))
+        return false;
+    if (gsi_table_stream_arn(run->target.table))
+        return true;
+    read_settings_afresh(run);
+    return gsi_run_repeat_flow(run);
 }
+
+static const struct gsi_phase start_streams_flow[] = {
+    {"hand over", start_streams},
+    {"hand over", await_stream},
+    {0},
+};
+
+static const struct gsi_phase carry_flow[] = {
+    {"hand over", carry_settings},
+    {"hand over", await_stream},
+    {0},
+};
 
 /* With the source closed for good, going on is better than stopping, whatever the probes say. */
 static bool await_open_target(struct gsi_run *run)
@@ -206,13 +223,8 @@ static bool report_pause(struct gsi_run *run)
 
 /* From the commit to the application's first write. */
 static const struct gsi_phase switch_flow[] = {
-    {.flow = gsi_window_commit_flow},
-    {"hand over", start_streams},
-    {"hand over", await_stream},
-    {"hand over", await_open_target},
-    {"switch", run_switch, switches},
-    {NULL, report_pause},
-    {0},
+    {.flow = gsi_window_commit_flow}, {.flow = start_streams_flow}, {"hand over", await_open_target},
+    {"switch", run_switch, switches}, {NULL, report_pause},         {0},
 };
 
 /* A window was set with nothing left to land, and the application is waiting. */
@@ -276,8 +288,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {NULL, gsi_late_changes_await, has_no_window},
     {"hand over", gsi_handover_restore_capacity},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
-    {"hand over", carry_settings},
-    {"hand over", await_stream, gsi_rebuild_is_unfenced},
+    {.flow = carry_flow},
     {"hand over", end_retirement, reverts},
     {"hand over", gsi_handover_free_target},
     {"hand over", finish},

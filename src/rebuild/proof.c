@@ -4,6 +4,7 @@
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/streams.h"
+#include "rebuild/target_check.h"
 #include "rebuild/watch.h"
 #include "rebuild/window.h"
 
@@ -96,6 +97,28 @@ static bool prove_by_comparison(struct gsi_run *run)
                     run->source.table->label, run->target.table->label);
 }
 
+/* Expiry goes on while the tables are compared, and excuses only the items of a table that has it. */
+static bool expiry_needs_explaining(const struct gsi_run *run)
+{
+    return source_lacks_proof(run) && run->route.source_ttl && !run->route.target_ttl &&
+           run->request->verify != GSI_VERIFY_NONE && gsi_rebuild_source_stream(run).arn &&
+           !gsi_state_of(run)->stream.closing;
+}
+
+static bool prove_by_audit(struct gsi_run *run)
+{
+    bool proved = gsi_target_audit(run);
+    if (run->task.error.code == GSI_E_REFUSED)
+        gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
+    return gsi_rebuild_of(run)->compared_quiet = proved;
+}
+
+static const struct gsi_phase audit_flow[] = {
+    {"prove", prove_by_audit},
+    {"prove", gsi_catch_up_settle},
+    {0},
+};
+
 static const struct gsi_phase close_watch_flow[] = {
     {.flow = gsi_watch_close_flow},
     {"prove", prove_by_comparison, target_lacks_proof},
@@ -107,6 +130,7 @@ const struct gsi_phase gsi_proof_flow[] = {
     {.flow = close_stream_flow, .applies = gsi_proof_closes_stream},
     {"prove", gsi_proof_await_doubts},
     {"prove", gsi_catch_up_settle},
+    {.flow = audit_flow, .applies = expiry_needs_explaining},
     {"prove", prove_by_comparison, source_lacks_proof},
     {.flow = close_watch_flow, .applies = gsi_rebuild_is_unfenced},
     {"prove", gsi_require_all_written},

@@ -180,6 +180,12 @@ static bool follows_stream(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && holds_lease(run);
 }
 
+/* A copy only inserts where others may have written, and cutover --keep-target needs it complete. */
+static bool is_copied(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage != GSI_STAGE_COPYING;
+}
+
 static bool inspects_fences(const struct gsi_run *run)
 {
     return gsi_rebuild_is_fenced(run) && holds_lease(run);
@@ -188,7 +194,7 @@ static bool inspects_fences(const struct gsi_run *run)
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_window_inspect_flow, .applies = inspects_fences},
-    {"prepare", gsi_target_refuse_foreign},
+    {"prepare", gsi_target_refuse_foreign, is_copied},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},
     {NULL, gsi_run_save, holds_lease},

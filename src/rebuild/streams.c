@@ -175,7 +175,8 @@ bool gsi_source_stream_off(struct gsi_run *run)
 
 bool gsi_watch_stream_off(struct gsi_run *run)
 {
-    return gsi_control_set_stream(run->target.control, NULL, &run->target.table);
+    /* A later run has to know that this one may have had a request under way. */
+    return gsi_run_save(run) && gsi_control_set_stream(run->target.control, NULL, &run->target.table);
 }
 
 /* Or a rerun might take the stream that the target is given next for the watch. */

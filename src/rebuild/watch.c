@@ -85,11 +85,13 @@ static bool read_to_the_end(struct gsi_run *run)
                        : gsi_target_watch_check(rebuild->watch);
 }
 
+static const char proving[] = "turn the target's stream off and read it to its end";
+
 const struct gsi_phase gsi_watch_close_flow[] = {
     {NULL, finish_round},
     {NULL, gsi_late_writes_await},
-    {NULL, gsi_watch_stream_off, is_own},
-    {NULL, read_to_the_end},
+    {NULL, gsi_watch_stream_off, is_own, .starts_over = proving},
+    {NULL, read_to_the_end, .starts_over = proving},
     {0},
 };
 

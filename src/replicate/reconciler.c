@@ -18,7 +18,7 @@ enum stage { IDLE, BEGINNING, MAKING_ROOM, EXAMINING, JOURNALLING, CHECKING, WRI
 
 /* One write of a wave. Its packed keys and then its item follow it in memory. */
 struct fix {
-    struct gsi_job job;
+    struct gsi_write_job job;
     struct fix *older;
     uint64_t journal_mark;
     struct gsi_digest mark;
@@ -42,7 +42,7 @@ struct gsi_reconciler {
     size_t wave_room;
     size_t wave_bytes;
     struct fix *fixes; /* the newest */
-    struct gsi_job_queue unsent;
+    struct gsi_write_queue unsent;
     size_t unsettled;
     struct gsi_buf packed;
 };
@@ -89,7 +89,7 @@ static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_key_diff
     reconciler->fixes = fix;
     reconciler->wave_bytes += json.size;
     reconciler->unsettled++;
-    gsi_job_push(&reconciler->unsent, &fix->job);
+    gsi_write_queue_push(&reconciler->unsent, &fix->job);
 }
 
 static void on_difference(void *user, const struct gsi_key_difference *found)
@@ -108,12 +108,12 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     spec->on_kept(spec->user, gsi_mark_of(found));
 }
 
-static struct gsi_job *take_job(void *user)
+static struct gsi_write_job *take_job(void *user)
 {
-    return gsi_job_pop(&((struct gsi_reconciler *)user)->unsent);
+    return gsi_write_queue_pop(&((struct gsi_reconciler *)user)->unsent);
 }
 
-static void settle(void *user, struct gsi_job *job, const struct gsi_write_outcome *outcome)
+static void settle(void *user, struct gsi_write_job *job, const struct gsi_write_outcome *outcome)
 {
     struct gsi_reconciler *reconciler = user;
     const struct fix *fix = (const struct fix *)job;
@@ -124,7 +124,7 @@ static void settle(void *user, struct gsi_job *job, const struct gsi_write_outco
             gsi_target_watch_doubt(reconciler->watch, fix->journal_mark);
     }
     if (outcome->result == GSI_WRITE_REFUSED) {
-        gsi_job_push(&reconciler->unsent, job);
+        gsi_write_queue_push(&reconciler->unsent, job);
         return;
     }
     reconciler->unsettled--;

@@ -22,7 +22,10 @@ enum {
     COLD_PAGES = 8,
     IDLE_SECONDS_PER_PAGE = 120,
     FIRST_HISTORY_MS = 2000, /* that the first sweep spends on dropping old records */
-    RECORD_TIME_MARGIN_S = 300,
+    /* History is also told by a record's time. Replaying a little does no harm, except to a reader that
+     * takes any record for news: its margin is only what our idea of the service's clock may be off by. */
+    REPLAY_MARGIN_S = 300,
+    CLOCK_MARGIN_S = 8,
     CLOSING_EMPTY_PAGES = 5000, /* that a shard of a stream that is off may give before it seems stuck */
     SAFE_AGE_S = 23 * 3600,     /* records are kept for 24 hours */
 };
@@ -98,7 +101,8 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
     stream->created_s = gsi_client_time(spec->client);
     stream->read_s = (int64_t)stream->created_s;
-    stream->began_s = spec->start == GSI_START_NOW ? stream->read_s : 0;
+    if (spec->start != GSI_START_AT_FIRST)
+        stream->began_s = stream->read_s - (spec->start == GSI_START_NOW ? REPLAY_MARGIN_S : CLOCK_MARGIN_S);
     *stream->list = (struct gsi_shard_list){spec->client, stream->arn,
                                             .in_history = !spec->resume && spec->start != GSI_START_AT_FIRST,
                                             .listed_s = stream->read_s};
@@ -238,7 +242,7 @@ static void hand_over(void *user, const struct gsi_change *change)
     bool is_history = !stream->established && stream->spec.start != GSI_START_AT_FIRST &&
                       (stream->spec.start == GSI_START_PAST_HISTORY || reader->shard->replaying);
     bool is_old = gsi_client_service(stream->spec.client)->stamps_records_truly &&
-                  change->written_s < (double)(stream->began_s - RECORD_TIME_MARGIN_S);
+                  change->written_s < (double)stream->began_s;
     if (!is_history && !is_old)
         stream->spec.on_change(stream->spec.user, &marked);
 }

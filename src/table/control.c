@@ -6,6 +6,8 @@
 #include "table/converge.h"
 #include "table/refusal.h"
 
+enum { DESCRIBE_AGAIN_MS = 500 };
+
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name)
 {
     struct gsi_control *control = gsi_alloc(1, sizeof *control);
@@ -32,11 +34,23 @@ bool gsi_control_find(struct gsi_control *control, struct gsi_table **table)
     return gsi_converge_describe(control, table);
 }
 
+static bool is_too_new_to_be_found(const struct gsi_control *control, const struct gsi_table *known)
+{
+    return known &&
+           gsi_client_time(control->client) - gsi_json_number(known->description, "CreationDateTime") <
+               (double)gsi_client_service(control->client)->new_table_ms / 1000;
+}
+
 bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table)
 {
     struct gsi_table *fresh = NULL;
-    if (!gsi_control_find(control, &fresh))
+    if (!gsi_task_reached(control->task, control->progress.describe_ms) || !gsi_control_find(control, &fresh))
         return false;
+    control->progress.describe_ms = 0;
+    if (!fresh && is_too_new_to_be_found(control, *table)) {
+        control->progress.describe_ms = gsi_task_now_ms(control->task) + DESCRIBE_AGAIN_MS;
+        return gsi_task_reached(control->task, control->progress.describe_ms);
+    }
     if (!fresh) {
         struct gsi_error error = control->describe.error;
         (void)snprintf(

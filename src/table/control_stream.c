@@ -57,6 +57,8 @@ static bool settle_stream(struct gsi_control *control, const struct gsi_table_ch
     if (!control->stream_since_ms) {
         if (!gsi_converge(control, change, view, table))
             return false;
+        control->may_have_changed |= control->stream_was_requested;
+        control->stream_was_requested = false;
         if (!gsi_table_stream_arn(*table))
             return true;
         control->stream_since_ms = gsi_task_now_ms(control->task);
@@ -67,8 +69,10 @@ static bool settle_stream(struct gsi_control *control, const struct gsi_table_ch
     if (state != STREAM_PENDING)
         control->stream_since_ms = 0;
     /* A stale description named a stream that has been turned off since: start over. */
-    if (state == STREAM_TURNED_OFF)
+    if (state == STREAM_TURNED_OFF) {
         control->progress.describe_ms = control->stream_describe_ms;
+        control->stream_was_requested = control->may_have_changed;
+    }
     return state == STREAM_RECORDING;
 }
 

@@ -34,8 +34,9 @@ struct gsi_control {
     struct gsi_table *described; /* waits here while the owner is being found out */
     const void *wanted;          /* gsi_converge's argument, for the functions of the change */
     struct gsi_converge_progress progress;
-    bool may_have_changed;    /* by the last step that ended */
-    uint64_t stream_since_ms; /* since when a stream that is on has been awaited, or 0 */
+    bool may_have_changed;     /* by the last step that ended */
+    bool stream_was_requested; /* before the step had to start over */
+    uint64_t stream_since_ms;  /* since when a stream that is on has been awaited, or 0 */
     uint64_t stream_describe_ms;
 };
 

@@ -141,6 +141,18 @@ def test_a_quiet_streams_history_is_not_replayed(aws):
     assert not aws.proxy.count("BatchGetItem")
 
 
+def test_old_records_behind_empty_pages_are_not_taken_for_news(aws):
+    def cold(call, forward):
+        return faults.answer({"Records": [], "NextShardIterator": call.json["ShardIterator"]})(call, forward)
+
+    as_aws = {"ADD_GSI_SERVICE": "aws"}
+    aws.db.create("orders", 40, stream="KEYS_ONLY")
+    aws.proxy.clock.advance(600)
+    rule = aws.proxy.on("GetRecords", cold, table="orders", times=8)
+    reports = [aws.tool.run(*command, env=as_aws).json for command in (LIVE, SYNC)]
+    assert rule.fired == 8 and [report["sync"]["changes"] for report in reports] == [0, 0]
+
+
 def test_a_stream_that_is_slow_to_close_is_waited_for(aws):
     def still_disabling(page):
         if is_off(page["StreamDescription"]) and next(listings) < 52:  # which takes over 20 seconds

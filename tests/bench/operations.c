@@ -210,8 +210,7 @@ static const char *batch_write(struct tables *tables, struct gsi_span body, stru
     return !count ? INVALID : refused == count ? THROTTLED : NULL;
 }
 
-/* Puts together the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name.
- */
+/* Rebuilds the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name. */
 static void read_insert(struct gsi_reader *reader, struct gsi_buf *item)
 {
     struct gsi_span statement = {"", 0};

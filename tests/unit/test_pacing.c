@@ -234,8 +234,16 @@ static void throttles_without_a_reason_hold_a_source_well_below_its_budget(void 
     for (uint32_t seed = 0; seed < 10; seed++) {
         struct scan_model model = {12000, 1, .stray_share = seed % 2 ? 0.06 : 0.15, .seed = seed};
         simulate_scan(&model, 100);
-        assert_in_range(model.ours_per_s, 6000 * 0.02, 6000 * 0.25);
+        assert_in_range(model.ours_per_s, 6000 * 0.08, 6000 * 0.35);
     }
+}
+
+static void a_source_that_refuses_most_without_a_reason_gets_the_least(void **state)
+{
+    (void)state;
+    struct scan_model model = {12000, 1, .stray_share = 0.6};
+    simulate_scan(&model, 100);
+    assert_in_range(model.last_rate, 120, 240);
 }
 
 static void the_budget_comes_back_once_a_source_has_eased(void **state)
@@ -312,6 +320,7 @@ int main(void)
         cmocka_unit_test(a_saturated_source_is_left_to_its_application_and_the_scan_still_moves),
         cmocka_unit_test(a_source_that_is_overloaded_gets_the_least),
         cmocka_unit_test(throttles_without_a_reason_hold_a_source_well_below_its_budget),
+        cmocka_unit_test(a_source_that_refuses_most_without_a_reason_gets_the_least),
         cmocka_unit_test(the_budget_comes_back_once_a_source_has_eased),
         cmocka_unit_test(a_table_of_its_own_is_kept_full),
         cmocka_unit_test(lanes_keep_a_hot_partition_full),

@@ -42,8 +42,8 @@ static void on_trouble(void *user, struct gsi_span item, const struct gsi_write_
     doubts += outcome->doubtful;
 }
 
-/* Copies two items until that ends or fails, or the service has seen `stop_at` writes. Returns the doubts. */
-static unsigned doubts_of(const int *statuses, unsigned stop_at)
+/* Copies two items until that ends or fails. Returns the doubts. */
+static unsigned doubts_of(const int *statuses)
 {
     struct service service = {answer};
     script = statuses;
@@ -56,9 +56,8 @@ static unsigned doubts_of(const int *statuses, unsigned stop_at)
     struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
     struct gsi_pump *pump = gsi_pump_new(&(struct gsi_pump_spec){
         paced, paced, .skimmer = skimmer, .map = put_as_it_is, .on_trouble = on_trouble});
-    for (unsigned turns = 0; !gsi_pump_step(pump) && !gsi_task_failed(&service.task) && writes < stop_at;)
+    for (unsigned turns = 0; !gsi_pump_step(pump) && !gsi_task_failed(&service.task);)
         service_turn(&service, &turns);
-    gsi_pump_report_unanswered(pump);
     gsi_pump_free(pump);
     gsi_skimmer_free(skimmer);
     gsi_paced_table_free(paced);
@@ -69,25 +68,17 @@ static unsigned doubts_of(const int *statuses, unsigned stop_at)
 static void clear_answers_leave_no_doubt(void **state)
 {
     (void)state;
-    assert_int_equal(doubts_of((int[]){200, 0}, 9), 0);
-    assert_int_equal(doubts_of((int[]){400, 200, 400, 0}, 9), 0);
-    assert_int_equal(doubts_of((int[]){403, 0}, 9), 0);
+    assert_int_equal(doubts_of((int[]){200, 0}), 0);
+    assert_int_equal(doubts_of((int[]){400, 200, 400, 0}), 0);
+    assert_int_equal(doubts_of((int[]){403, 0}), 0);
 }
 
 static void a_doubt_outlasts_whatever_follows(void **state)
 {
     (void)state;
-    assert_int_equal(doubts_of((int[]){500, 200, 0}, 9), 2);
-    assert_int_equal(doubts_of((int[]){-1, 400, 200, 400, 0}, 9), 2);
-    assert_int_equal(doubts_of((int[]){500, 403, 0}, 9), 2);
-}
-
-static void a_stop_reports_what_is_in_flight_or_to_be_sent_again(void **state)
-{
-    (void)state;
-    assert_int_equal(doubts_of((int[]){0}, 1), 2);
-    assert_int_equal(doubts_of((int[]){500, 0}, 1), 2);
-    assert_int_equal(doubts_of((int[]){500, 400, 0}, 3), 2);
+    assert_int_equal(doubts_of((int[]){500, 200, 0}), 2);
+    assert_int_equal(doubts_of((int[]){-1, 400, 200, 400, 0}), 2);
+    assert_int_equal(doubts_of((int[]){500, 403, 0}), 2);
 }
 
 int main(void)
@@ -95,7 +86,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clear_answers_leave_no_doubt),
         cmocka_unit_test(a_doubt_outlasts_whatever_follows),
-        cmocka_unit_test(a_stop_reports_what_is_in_flight_or_to_be_sent_again),
     };
     return cmocka_run_group_tests(tests, enter_home, leave_home);
 }
