@@ -1,7 +1,9 @@
-/* The service respells a policy, so a statement is known by its Sid, which says all that the statement does. */
+/* A statement of ours is known by its Sid, and counts as a fence only while it still denies what it did. */
 #include "table/fence.h"
 
 #include <fnmatch.h>
+
+#include "table/policy_match.h"
 
 #define SID_PREFIX "AddGsi"
 
@@ -73,7 +75,8 @@ static json_t *statements_of_fence(const struct gsi_fence *fence, const char *ta
         add_statement(statements, fence, table_arn, (struct denial){"Closed", true, fence->lapses_s, 0});
         break;
     case GSI_FENCE_CLOSING:
-        add_statement(statements, fence, table_arn, (struct denial){"Paused", false, fence->falls_s, fence->lapses_s});
+        add_statement(statements, fence, table_arn,
+                      (struct denial){"Paused", false, fence->falls_s, fence->lapses_s});
         break;
     case GSI_FENCE_RETIRED:
         add_statement(statements, fence, table_arn, (struct denial){"Retired", false, 0, 0});
@@ -131,7 +134,8 @@ json_t *gsi_fence_put(const json_t *policy, const struct gsi_fence *fence, const
         json_decref(statements);
         return NULL;
     }
-    json_t *document = json_is_object(policy) ? json_deep_copy(policy) : json_pack("{s:s}", "Version", "2012-10-17");
+    json_t *document =
+        json_is_object(policy) ? json_deep_copy(policy) : json_pack("{s:s}", "Version", "2012-10-17");
     json_object_set_new(document, "Statement", statements);
     return document;
 }
@@ -139,20 +143,6 @@ json_t *gsi_fence_put(const json_t *policy, const struct gsi_fence *fence, const
 json_t *gsi_fence_remove(const json_t *policy)
 {
     return gsi_fence_put(policy, &(struct gsi_fence){0}, NULL, NULL);
-}
-
-bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence)
-{
-    json_t *present = list_at(policy, "Statement"), *wanted = statements_of_fence(fence, "");
-    size_t ours = 0, matching = 0;
-    for (size_t i = 0; i < json_array_size(present); i++) {
-        ours += is_ours(json_array_get(present, i));
-        matching += has_twin(wanted, json_array_get(present, i));
-    }
-    bool is_in = ours == matching && matching == json_array_size(wanted);
-    json_decref(present);
-    json_decref(wanted);
-    return is_in;
 }
 
 static bool any_pattern_matches(const json_t *statement, const char *path, const char *text)
@@ -167,17 +157,47 @@ static bool any_pattern_matches(const json_t *statement, const char *path, const
     return matches;
 }
 
+/* Whether the statement denies something to everyone on that table, under its conditions. */
+static bool denies_everyone(const json_t *statement, const char *table_arn)
+{
+    return gsi_json_is(statement, "Effect", "Deny") &&
+           (any_pattern_matches(statement, "Principal", "anyone") ||
+            any_pattern_matches(statement, "Principal.AWS", "anyone")) &&
+           any_pattern_matches(statement, "Resource", table_arn);
+}
+
+static bool is_intact(const json_t *statement, const json_t *wanted, const char *table_arn)
+{
+    static const char *const parts[] = {"Sid", "Action", "Condition"};
+    for (size_t i = 0; i < GSI_COUNT(parts); i++)
+        if (!gsi_policy_part_is(json_object_get(statement, parts[i]), json_object_get(wanted, parts[i])))
+            return false;
+    return denies_everyone(statement, table_arn);
+}
+
+bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const char *table_arn)
+{
+    json_t *present = list_at(policy, "Statement"), *wanted = statements_of_fence(fence, table_arn);
+    size_t ours = 0, intact = 0;
+    for (size_t i = 0; i < json_array_size(present); i++) {
+        ours += is_ours(json_array_get(present, i));
+        for (size_t k = 0; k < json_array_size(wanted); k++)
+            intact += is_intact(json_array_get(present, i), json_array_get(wanted, k), table_arn);
+    }
+    bool is_in = ours == intact && intact == json_array_size(wanted);
+    json_decref(present);
+    json_decref(wanted);
+    return is_in;
+}
+
 bool gsi_policy_denies_all_writes(const json_t *policy, const char *table_arn)
 {
     json_t *statements = list_at(policy, "Statement");
     bool denies = false;
     for (size_t i = 0; i < json_array_size(statements); i++) {
         const json_t *statement = json_array_get(statements, i);
-        denies |= gsi_json_is(statement, "Effect", "Deny") && !json_object_get(statement, "Condition") &&
-                  (any_pattern_matches(statement, "Principal", "anyone") ||
-                   any_pattern_matches(statement, "Principal.AWS", "anyone")) &&
-                  any_pattern_matches(statement, "Action", "dynamodb:PutItem") &&
-                  any_pattern_matches(statement, "Resource", table_arn);
+        denies |= denies_everyone(statement, table_arn) && !json_object_get(statement, "Condition") &&
+                  any_pattern_matches(statement, "Action", "dynamodb:PutItem");
     }
     json_decref(statements);
     return denies;

@@ -1,4 +1,5 @@
-/* A fence: Deny statements of add-gsi's in a table's resource policy, against every write of an item. Pure. */
+/* A fence: Deny statements of add-gsi's in a table's resource policy, against every write of an item. Pure.
+ */
 #ifndef GSI_TABLE_FENCE_H
 #define GSI_TABLE_FENCE_H
 
@@ -27,8 +28,8 @@ json_t *gsi_fence_put(const json_t *policy, const struct gsi_fence *fence, const
 /* A new document without any fence, or NULL if nothing else is in it. */
 json_t *gsi_fence_remove(const json_t *policy);
 
-/* Whether the policy, which may be NULL, has this fence and no other. */
-bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence);
+/* Whether the policy, which may be NULL, has this fence, unedited, and no other. */
+bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const char *table_arn);
 
 /* Whether a statement denies PutItem on the table to everyone, with no condition. */
 bool gsi_policy_denies_all_writes(const json_t *policy, const char *table_arn);

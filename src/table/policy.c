@@ -69,7 +69,8 @@ void gsi_policy_ask_stream(struct gsi_reading *reading)
 
 json_t *gsi_policy_value(const struct gsi_reading *reading)
 {
-    json_t *policy = gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
+    json_t *policy =
+        gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
     json_t *value = gsi_fence_remove(policy);
     json_decref(policy);
     return value;
@@ -84,44 +85,6 @@ void gsi_policy_describe(const json_t *value, struct gsi_buf *out)
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
 {
     gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"), target->name);
-}
-
-static bool is_same(const json_t *a, const json_t *b);
-
-/* The service reorders lists, and spells a list of one as its element. */
-static bool has_element(const json_t *list, const json_t *element)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (is_same(json_array_get(list, i), element))
-            return true;
-    return !json_is_array(list) && is_same(list, element);
-}
-
-static bool has_elements(const json_t *list, const json_t *elements)
-{
-    for (size_t i = 0; i < json_array_size(elements); i++)
-        if (!has_element(list, json_array_get(elements, i)))
-            return false;
-    return json_is_array(elements) || has_element(list, elements);
-}
-
-static bool is_same(const json_t *a, const json_t *b)
-{
-    if (json_is_array(a) || json_is_array(b))
-        return has_elements(a, b) && has_elements(b, a);
-    if (!json_is_object(a) || !json_is_object(b))
-        return json_equal(a, b);
-    const char *name = NULL;
-    const json_t *member = NULL;
-    json_object_foreach ((json_t *)a, name, member)
-        if (!is_same(member, json_object_get(b, name)))
-            return false;
-    return json_object_size(a) == json_object_size(b);
-}
-
-bool gsi_policy_covers(const json_t *present, const json_t *wanted)
-{
-    return has_elements(json_object_get(present, "Statement"), json_object_get(wanted, "Statement"));
 }
 
 json_t *gsi_policy_text(const json_t *policy)

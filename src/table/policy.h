@@ -3,6 +3,7 @@
 #ifndef GSI_TABLE_POLICY_H
 #define GSI_TABLE_POLICY_H
 
+#include "table/policy_match.h"
 #include "table/setting.h"
 
 /* Makes each ARN in `policy` that means the table `source_arn`, or its indexes or streams, mean the table
@@ -18,7 +19,6 @@ void gsi_policy_ask_stream(struct gsi_reading *reading);
 json_t *gsi_policy_value(const struct gsi_reading *reading);
 void gsi_policy_describe(const json_t *value, struct gsi_buf *out);
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-bool gsi_policy_covers(const json_t *present, const json_t *wanted);
 void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
 
 #endif

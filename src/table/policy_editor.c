@@ -115,13 +115,14 @@ static bool take_reading(struct gsi_policy_editor *editor)
     const char *id = call->error.code ? no_policy : gsi_json_text(call->json, "RevisionId");
     bool changed = revision->id && strcmp(id, revision->id) != 0;
     /* For a moment after a change, a read may still give the version before it. */
-    if (changed && gsi_client_time(editor->spec.client) < (double)revision->seen_s + (double)read_lag_ms(editor) / 1000) {
+    if (changed && gsi_client_time(editor->spec.client) <
+                       (double)revision->seen_s + (double)read_lag_ms(editor) / 1000) {
         editor->next_call_ms = gsi_task_now_ms(editor->task) + RETRY_MS;
         return false;
     }
     gsi_json_replace(&editor->policy, gsi_json_parse(gsi_span_of(gsi_json_text(call->json, "Policy"))));
     editor->stale = false;
-    bool was_ours = editor->unresolved && gsi_fence_is_in(editor->policy, &editor->sent_fence);
+    bool was_ours = editor->unresolved && gsi_policy_editor_has(editor, editor->sent_fence);
     editor->unresolved &= !changed;
     if (changed || !revision->id)
         set_revision(editor, id);
@@ -131,7 +132,8 @@ static bool take_reading(struct gsi_policy_editor *editor)
 static bool on_read(struct gsi_policy_editor *editor)
 {
     struct gsi_call *call = &editor->call;
-    bool may_be_new = !editor->spec.revision->id && gsi_refusal_says(&call->error, "ResourceNotFoundException", "");
+    bool may_be_new =
+        !editor->spec.revision->id && gsi_refusal_says(&call->error, "ResourceNotFoundException", "");
     if (may_be_new)
         try_again(editor);
     return !may_be_new && (says_no_policy(call) || gsi_call_ok(call)) && take_reading(editor);
@@ -150,7 +152,8 @@ static void on_written(struct gsi_policy_editor *editor)
     /* A revision that does not match is answered as a missing policy. */
     editor->unresolved |= call->unanswered;
     editor->stale |= says_no_policy(call) || editor->unresolved;
-    if (says_no_policy(call) || call->throttle || gsi_refusal_says(&call->error, "ResourceInUseException", ""))
+    if (says_no_policy(call) || call->throttle ||
+        gsi_refusal_says(&call->error, "ResourceInUseException", ""))
         try_again(editor);
     else
         gsi_call_ok(call);
@@ -165,7 +168,8 @@ static void start_call(struct gsi_policy_editor *editor)
         return;
     }
     editor->sent_fence = editor->wanted;
-    gsi_json_replace(&editor->sent, gsi_fence_put(editor->policy, &editor->wanted, editor->table_arn, editor->carried));
+    gsi_json_replace(&editor->sent,
+                     gsi_fence_put(editor->policy, &editor->wanted, editor->table_arn, editor->carried));
     json_object_set_new(request, "ExpectedRevisionId", json_string(editor->spec.revision->id));
     if (editor->sent)
         json_object_set_new(request, "Policy", gsi_policy_text(editor->sent));
@@ -176,7 +180,7 @@ static void start_call(struct gsi_policy_editor *editor)
 
 static bool is_as_wanted(const struct gsi_policy_editor *editor)
 {
-    return gsi_fence_is_in(editor->policy, &editor->wanted) &&
+    return gsi_policy_editor_has(editor, editor->wanted) &&
            (!editor->carried || gsi_policy_covers(editor->policy, editor->carried));
 }
 
@@ -206,5 +210,5 @@ bool gsi_policy_editor_step(struct gsi_policy_editor *editor)
 
 bool gsi_policy_editor_has(const struct gsi_policy_editor *editor, struct gsi_fence fence)
 {
-    return gsi_fence_is_in(editor->policy, &fence);
+    return gsi_fence_is_in(editor->policy, &fence, editor->table_arn);
 }
