@@ -223,8 +223,13 @@ static bool report_pause(struct gsi_run *run)
 
 /* From the commit to the application's first write. */
 static const struct gsi_phase switch_flow[] = {
-    {.flow = gsi_window_commit_flow}, {.flow = start_streams_flow}, {"hand over", await_open_target},
-    {"switch", run_switch, switches}, {NULL, report_pause},         {0},
+    {.flow = gsi_window_commit_flow},
+    {.flow = start_streams_flow},
+    {"hand over", await_open_target},
+    {"switch", run_switch, switches},
+    {NULL, report_pause},
+    {"hand over", gsi_window_carry_policy},
+    {0},
 };
 
 /* A window was set with nothing left to land, and the application is waiting. */

@@ -46,7 +46,8 @@ int64_t gsi_window_requested_s(const struct gsi_run *run)
 {
     const struct gsi_moment *at = &run->request->at;
     double elapsed_ms = (double)(gsi_task_now_ms(&run->task) - run->control.began_ms);
-    return at->delay_ms ? (int64_t)ceil(now_s(run) + ((double)at->delay_ms - elapsed_ms) / 1000) : at->epoch_s;
+    return at->delay_ms ? (int64_t)ceil(now_s(run) + ((double)at->delay_ms - elapsed_ms) / 1000)
+                        : at->epoch_s;
 }
 
 /* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
@@ -59,12 +60,13 @@ static double last_change_s(const struct gsi_run *run)
 static void enter(struct gsi_run *run, enum gsi_window_stage stage)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
-    bool can_lapse = stage >= GSI_WINDOW_SETTING && stage <= GSI_WINDOW_COMMITTING && window_of(run)->lapses_s &&
-                     !gsi_state_of(run)->kept_target;
+    bool can_lapse = stage >= GSI_WINDOW_SETTING && stage <= GSI_WINDOW_COMMITTING &&
+                     window_of(run)->lapses_s && !gsi_state_of(run)->kept_target;
     fences->stage = stage;
     fences->polls = can_lapse;
     gsi_task_set_write_deadline(&run->task, &fences->deadline,
-                                can_lapse ? gsi_task_now_ms(&run->task) + (uint64_t)(fmax(last_change_s(run) - now_s(run), 0) * 1000)
+                                can_lapse ? gsi_task_now_ms(&run->task) +
+                                                (uint64_t)(fmax(last_change_s(run) - now_s(run), 0) * 1000)
                                           : UINT64_MAX);
 }
 
@@ -97,8 +99,9 @@ static bool can_finish(const struct gsi_run *run)
 static bool still_stands(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return !gsi_fences_of(run)->disturbed && window_of(run)->enforced_s && now_s(run) + 1 < last_change_s(run) &&
-           (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
+    return !gsi_fences_of(run)->disturbed && window_of(run)->enforced_s &&
+           now_s(run) + 1 < last_change_s(run) && (state->has_every_change || !state->live) &&
+           state->target_evidence != GSI_TARGET_FOREIGN;
 }
 
 static bool take_over(struct gsi_run *run)
@@ -149,18 +152,16 @@ static bool begin_polling(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_window_inspect_flow[] = {
-    {NULL, read_source, has_window},
-    {NULL, read_target},
-    {NULL, take_over, has_window},
-    {NULL, withdraw_left_over, is_left_over},
-    {NULL, begin_polling},
-    {0},
+    {NULL, read_source, has_window},          {NULL, read_target},   {NULL, take_over, has_window},
+    {NULL, withdraw_left_over, is_left_over}, {NULL, begin_polling}, {0},
 };
 
 /* A new document: the source's other statements, as the target is to have them; or NULL. */
 static json_t *carried_policy(const struct gsi_run *run)
 {
-    return gsi_rebuild_manages_target(gsi_state_of(run)) ? gsi_settings_adapted_policy(gsi_rebuild_of(run)->settings) : NULL;
+    return gsi_rebuild_manages_target(gsi_state_of(run))
+               ? gsi_settings_adapted_policy(gsi_rebuild_of(run)->settings)
+               : NULL;
 }
 
 static bool check_policies(struct gsi_run *run)
@@ -192,11 +193,24 @@ static bool choose_times(struct gsi_run *run)
     return gsi_run_save(run);
 }
 
-static bool set_target(struct gsi_run *run)
+static void want_of_target(struct gsi_run *run, enum gsi_fence_kind kind)
 {
     json_t *carried = carried_policy(run);
-    gsi_policy_editor_want(gsi_target_policy(run), gsi_fence_of(run, GSI_FENCE_OPENING), carried);
+    gsi_policy_editor_want(gsi_target_policy(run), gsi_fence_of(run, kind), carried);
     json_decref(carried);
+}
+
+bool gsi_window_carry_policy(struct gsi_run *run)
+{
+    if (!gsi_rebuild_of(run)->settings)
+        return true;
+    want_of_target(run, GSI_FENCE_NONE);
+    return gsi_policy_editor_step(gsi_target_policy(run));
+}
+
+static bool set_target(struct gsi_run *run)
+{
+    want_of_target(run, GSI_FENCE_OPENING);
     return gsi_policy_editor_step(gsi_target_policy(run));
 }
 
@@ -241,8 +255,9 @@ static bool await_fall(struct gsi_run *run)
 static bool probe_source(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
-    if (!gsi_fence_await_verdict(run, &run->source, GSI_PROBED_FENCED,
-                                 (uint64_t)((fmin(max_pause_s(run), GSI_PAUSE_USUAL_MOST_S) + lead_s(run)) * 1000)))
+    if (!gsi_fence_await_verdict(
+            run, &run->source, GSI_PROBED_FENCED,
+            (uint64_t)((fmin(max_pause_s(run), GSI_PAUSE_USUAL_MOST_S) + lead_s(run)) * 1000)))
         return false;
     fences->closed_s = now_s(run);
     return fences->verdict == GSI_PROBED_FENCED ||
@@ -303,13 +318,15 @@ static void extend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     double span_s = fmax(max_pause_s(run), lead_s(run));
-    if (fences->stage == GSI_WINDOW_STANDING && gsi_service_time_reached(run, last_change_s(run) - span_s / 2)) {
+    if (fences->stage == GSI_WINDOW_STANDING &&
+        gsi_service_time_reached(run, last_change_s(run) - span_s / 2)) {
         fences->stage = GSI_WINDOW_EXTENDING;
         fences->next_lapse_s = (int64_t)ceil(now_s(run) + span_s + 2 * lead_s(run));
     }
     if (fences->stage != GSI_WINDOW_EXTENDING)
         return;
-    struct gsi_fence opening = gsi_fence_of(run, GSI_FENCE_OPENING), closing = gsi_fence_of(run, GSI_FENCE_CLOSING);
+    struct gsi_fence opening = gsi_fence_of(run, GSI_FENCE_OPENING),
+                     closing = gsi_fence_of(run, GSI_FENCE_CLOSING);
     opening.lapses_s = closing.lapses_s = fences->next_lapse_s;
     gsi_policy_editor_want(fences->target, opening, NULL);
     gsi_policy_editor_want(fences->source, closing, NULL);
@@ -359,7 +376,8 @@ void gsi_window_conclude(struct gsi_run *run)
     struct gsi_error *error = &run->task.error;
     if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
         return;
-    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s : window_of(run)->lapses_s);
+    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s
+                                                               : window_of(run)->lapses_s);
     if (stage == GSI_WINDOW_COMMITTED)
         gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it",
                          state->source.label);

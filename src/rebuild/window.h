@@ -1,15 +1,15 @@
 /* A cutover's window: from one moment on, the source is closed to writes and the target open.
  *
- * A change of policy takes up to a lead to be enforced, so both statements are set a lead ahead, and carry the
- * moment. They also carry a lapse, after which things stand as before, so a cutover that dies lets the
+ * A change of policy takes up to a lead to be enforced, so both statements are set a lead ahead, and carry
+ * the moment. They also carry a lapse, after which things stand as before, so a cutover that dies lets the
  * application back in. The commit makes both permanent, and has to be in force before the lapse. */
 #ifndef GSI_REBUILD_WINDOW_H
 #define GSI_REBUILD_WINDOW_H
 
 #include "rebuild/context.h"
 
-/* Reads the policies, for a run that goes on with a fenced rebuild. A window that an earlier run left is taken
- * over if the command can finish it and it still proves what it did. Otherwise it is withdrawn. */
+/* Reads the policies, for a run that goes on with a fenced rebuild. A window that an earlier run left is
+ * taken over if the command can finish it and it still proves what it did. Otherwise it is withdrawn. */
 extern const struct gsi_phase gsi_window_inspect_flow[];
 
 /* Whether this run holds a window, committed or not. */
@@ -29,14 +29,16 @@ static inline bool gsi_window_interrupts(const struct gsi_request *request)
     return request->switch_command || request->at.epoch_s || request->at.delay_ms;
 }
 
-/* The longest pause that is planned for; and how long it would be before the fence fell, if it were set now. */
+/* The longest pause that is planned for; and how long it would be before the fence fell, if it were set now.
+ */
 double gsi_window_max_pause_s(const struct gsi_request *request, const struct gsi_rebuild_state *state);
 double gsi_window_notice_s(const struct gsi_rebuild_state *state);
 
 /* The moment of --at by the service's clock, or 0. */
 int64_t gsi_window_requested_s(const struct gsi_run *run);
 
-/* Sets both statements, unless a window is held. There is no way back from this that takes less than a lead. */
+/* Sets both statements, unless a window is held. There is no way back from this that takes less than a lead.
+ */
 extern const struct gsi_phase gsi_window_set_flow[];
 
 /* Waits until the fence has fallen, and probes are denied. */
@@ -44,6 +46,10 @@ extern const struct gsi_phase gsi_window_await_flow[];
 
 /* Opens the target and closes the source for good, unless that is done. */
 extern const struct gsi_phase gsi_window_commit_flow[];
+
+/* A step, after the commit: gives the target those of the source's statements that no window has brought it.
+ */
+bool gsi_window_carry_policy(struct gsi_run *run);
 
 /* Hooks: see engine/run.h. The first extends the lapse where it may, and gives up where it must. */
 void gsi_window_tend(struct gsi_run *run);

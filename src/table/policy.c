@@ -92,10 +92,17 @@ json_t *gsi_policy_text(const json_t *policy)
     return gsi_json_take_text(json_dumps(policy, JSON_COMPACT));
 }
 
+/* The target's own statements stay. After a change by someone else the write fails, and reading back says so.
+ */
 void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
 {
+    const char *revision = gsi_json_text(json_array_get(target->calls.replies, 0), "RevisionId");
+    json_t *merged = gsi_fence_put(target->value, &(struct gsi_fence){0}, NULL, wanted);
     gsi_optional_calls_add(calls, GSI_OP_PUT_RESOURCE_POLICY,
-                           json_pack("{s:s, s:o}", "ResourceArn",
+                           json_pack("{s:s, s:o, s:s}", "ResourceArn",
                                      gsi_json_text(target->table->description, "TableArn"), "Policy",
-                                     gsi_policy_text(wanted)));
+                                     gsi_policy_text(merged), "ExpectedRevisionId",
+                                     *revision ? revision : "NO_POLICY"))
+        ->harmless = "PolicyNotFoundException";
+    json_decref(merged);
 }
