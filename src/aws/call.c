@@ -71,7 +71,8 @@ static void note_unanswered(struct gsi_attempt *attempt)
     enum gsi_op op = attempt->retry.op;
     if (has_write_deadline(attempt) && gsi_op_info(op)->traits & GSI_OP_ON_ITEMS)
         task->unanswered_ms = gsi_task_now_ms(task);
-    if (op == GSI_OP_CREATE_TABLE || op == GSI_OP_UPDATE_TABLE || op == GSI_OP_DELETE_TABLE)
+    if (op == GSI_OP_CREATE_TABLE || op == GSI_OP_UPDATE_TABLE || op == GSI_OP_DELETE_TABLE ||
+        op == GSI_OP_PUT_RESOURCE_POLICY || op == GSI_OP_DELETE_RESOURCE_POLICY)
         task->unanswered_change_ms = gsi_task_now_ms(task);
 }
 

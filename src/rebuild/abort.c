@@ -207,16 +207,6 @@ static bool begin(struct gsi_run *run)
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
 }
 
-static bool has_closed_owners_stream(const struct gsi_run *run)
-{
-    return undoing_of(run)->has_source && gsi_state_of(run)->closed_view;
-}
-
-static bool restore_owners_stream(struct gsi_run *run)
-{
-    return gsi_control_set_stream(run->source.control, gsi_state_of(run)->closed_view, &run->source.table);
-}
-
 static bool has_fenced_source(const struct gsi_run *run)
 {
     return undoing_of(run)->has_source && gsi_state_of(run)->fences.source.id;
@@ -283,7 +273,7 @@ static const struct gsi_phase flow[] = {
     {"undo", await_workers, gsi_shares_prepared},
     {"undo", gsi_late_changes_await},
     {.flow = gsi_source_stream_off_flow},
-    {"undo", restore_owners_stream, has_closed_owners_stream},
+    {.flow = gsi_owners_stream_restore_flow},
     {"undo", reopen_source, has_fenced_source},
     {"undo", remove_scaling, deletes},
     {"undo", delete_target, deletes},

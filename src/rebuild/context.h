@@ -29,8 +29,10 @@ struct gsi_fences {
         GSI_WINDOW_WITHDRAWING,
         GSI_WINDOW_WITHDRAWN,
     } stage;
-    int64_t next_lapse_s; /* while extending */
-    double closed_s;      /* when probes first found the source closed */
+    double first_attempt_s; /* to set it */
+    bool may_be_committed;  /* the source's half of the commit has been sent */
+    int64_t next_lapse_s;   /* while extending */
+    double closed_s;        /* when probes first found the source closed */
     struct gsi_write_deadline deadline;
 };
 

@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "engine/late_writes.h"
+
 enum { OWNER_POLL_MS = 1000 };
 
 static int64_t now_s(const struct gsi_table_handle *handle)
@@ -188,6 +190,23 @@ static bool forget_watch(struct gsi_run *run)
 
 const struct gsi_phase gsi_source_stream_off_flow[] = {
     {NULL, gsi_source_stream_off, gsi_source_stream_is_ours},
+    {0},
+};
+
+static bool closes_owners_stream(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return state->closed_view && gsi_table_is_tied(&state->source, run->source.table);
+}
+
+static bool restore_owners_stream(struct gsi_run *run)
+{
+    return gsi_control_set_stream(run->source.control, gsi_state_of(run)->closed_view, &run->source.table);
+}
+
+const struct gsi_phase gsi_owners_stream_restore_flow[] = {
+    {NULL, gsi_late_changes_await, closes_owners_stream},
+    {NULL, restore_owners_stream, closes_owners_stream},
     {0},
 };
 

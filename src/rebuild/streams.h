@@ -18,4 +18,7 @@ bool gsi_watch_stream_off(struct gsi_run *run);
 extern const struct gsi_phase gsi_source_stream_off_flow[];
 extern const struct gsi_phase gsi_watch_stream_off_flow[];
 
+/* Undoes --close-stream, before the source takes writes again. */
+extern const struct gsi_phase gsi_owners_stream_restore_flow[];
+
 #endif

@@ -2,10 +2,13 @@
 
 #include <math.h>
 
+#include "engine/late_writes.h"
 #include "plan/pause.h"
 #include "rebuild/fences.h"
+#include "rebuild/streams.h"
 
 enum {
+    LONGEST_DELAY_S = 90,      /* longer than a policy editor goes on trying */
     OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
 };
 
@@ -96,10 +99,19 @@ static bool can_finish(const struct gsi_run *run)
     return command == GSI_COMMAND_CUTOVER || (command == GSI_COMMAND_APPLY && gsi_rebuild_is_offline(run));
 }
 
+/* An earlier run may have got half way through withdrawing it, or through its commit. */
+static bool has_both_fences(struct gsi_run *run)
+{
+    const struct gsi_policy_editor *target = gsi_target_policy(run);
+    return gsi_policy_editor_has(gsi_source_policy(run), gsi_fence_of(run, GSI_FENCE_CLOSING)) &&
+           (gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_OPENING)) ||
+            gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_NONE)));
+}
+
 static bool still_stands(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return !gsi_fences_of(run)->disturbed && window_of(run)->enforced_s &&
+    return !gsi_fences_of(run)->disturbed && has_both_fences(run) && window_of(run)->enforced_s &&
            now_s(run) + 1 < last_change_s(run) && (state->has_every_change || !state->live) &&
            state->target_evidence != GSI_TARGET_FOREIGN;
 }
@@ -126,14 +138,14 @@ static bool is_left_over(const struct gsi_run *run)
     return has_window(run) && !gsi_window_is_held(run) && !gsi_state_of(run)->kept_target;
 }
 
-/* A target with no fence at all may have been opened on purpose, so it is left for a comparison to judge. */
+/* The source comes first: it may turn out to be closed for good, and the target must then stay open.
+ * A target with no fence at all may have been opened on purpose, so it is left for a comparison to judge. */
 static bool withdraw(struct gsi_run *run, bool closes_open_target)
 {
     struct gsi_policy_editor *target = gsi_target_policy(run);
-    bool reopened = gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE);
     bool stays_open = !closes_open_target && gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_NONE));
-    return (stays_open || gsi_fence_set(run, target, GSI_FENCE_CLOSED)) && reopened &&
-           gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
+    return gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE) &&
+           (stays_open || gsi_fence_set(run, target, GSI_FENCE_CLOSED));
 }
 
 static bool withdraw_left_over(struct gsi_run *run)
@@ -142,6 +154,23 @@ static bool withdraw_left_over(struct gsi_run *run)
         gsi_task_note(&run->task, GSI_INFO, "removing the fences of a cutover that did not finish");
     return withdraw(run, false);
 }
+
+static bool withdraw_late_ones(struct gsi_run *run)
+{
+    if (gsi_run_phase_begins(run)) {
+        gsi_policy_editor_refresh(gsi_source_policy(run));
+        gsi_policy_editor_refresh(gsi_target_policy(run));
+    }
+    return withdraw(run, false) && gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
+}
+
+static const struct gsi_phase left_over_flow[] = {
+    {.flow = gsi_owners_stream_restore_flow},
+    {NULL, withdraw_left_over},
+    {NULL, gsi_late_changes_await},
+    {NULL, withdraw_late_ones},
+    {0},
+};
 
 static bool begin_polling(struct gsi_run *run)
 {
@@ -152,8 +181,9 @@ static bool begin_polling(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_window_inspect_flow[] = {
-    {NULL, read_source, has_window},          {NULL, read_target},   {NULL, take_over, has_window},
-    {NULL, withdraw_left_over, is_left_over}, {NULL, begin_polling}, {0},
+    {NULL, read_source, has_window}, {NULL, read_target},
+    {NULL, take_over, has_window},   {.flow = left_over_flow, .applies = is_left_over},
+    {NULL, begin_polling},           {0},
 };
 
 /* A new document: the source's other statements, as the target is to have them; or NULL. */
@@ -179,10 +209,15 @@ static bool check_policies(struct gsi_run *run)
                     run->source.table->label, target->label);
 }
 
+/* A later attempt allows for as much delay as there has been so far. */
 static bool choose_times(struct gsi_run *run)
 {
+    struct gsi_fences *fences = gsi_fences_of(run);
     if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_WINDOW_SET, NULL)) {
-        int64_t falls_s = (int64_t)ceil(now_s(run) + gsi_window_notice_s(gsi_state_of(run)));
+        if (!fences->stage)
+            fences->first_attempt_s = now_s(run);
+        double delay_s = fmin(now_s(run) - fences->first_attempt_s, LONGEST_DELAY_S);
+        int64_t falls_s = (int64_t)ceil(now_s(run) + delay_s + gsi_window_notice_s(gsi_state_of(run)));
         falls_s = GSI_MAX(falls_s, gsi_window_requested_s(run));
         *window_of(run) = (struct gsi_window){
             .falls_s = falls_s, .lapses_s = falls_s + (int64_t)ceil(max_pause_s(run) + 2 * lead_s(run))};
@@ -208,10 +243,14 @@ bool gsi_window_carry_policy(struct gsi_run *run)
     return gsi_policy_editor_step(gsi_target_policy(run));
 }
 
+/* With less than a lead to go, the target might open before the source has closed. */
 static bool set_target(struct gsi_run *run)
 {
+    struct gsi_policy_editor *policy = gsi_target_policy(run);
     want_of_target(run, GSI_FENCE_OPENING);
-    return gsi_policy_editor_step(gsi_target_policy(run));
+    gsi_policy_editor_send_by(policy, (double)window_of(run)->falls_s - lead_s(run));
+    return gsi_policy_editor_step(policy) &&
+           (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_OPENING)) || gsi_run_repeat_flow(run));
 }
 
 static bool set_source(struct gsi_run *run)
@@ -289,6 +328,7 @@ static bool open_target(struct gsi_run *run)
 
 static bool retire_source(struct gsi_run *run)
 {
+    gsi_fences_of(run)->may_be_committed = true;
     if (run->source.table && !gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_RETIRED))
         return false;
     enter(run, GSI_WINDOW_COMMITTED);
@@ -343,7 +383,8 @@ void gsi_window_tend(struct gsi_run *run)
     const struct gsi_fences *fences = gsi_fences_of(run);
     if (!gsi_window_is_held(run) || !fences->polls || fences->disturbed)
         return;
-    if (gsi_task_reached(&run->task, fences->deadline.at_ms))
+    /* The deadline is by a clock that stops while the machine sleeps. */
+    if (gsi_task_reached(&run->task, fences->deadline.at_ms) || now_s(run) > last_change_s(run))
         gsi_fail(&run->task.error, GSI_E_REFUSED, "the cutover could not be proved in time. Run this again%s",
                  gsi_window_interrupts(run->request) ? ", with a longer --max-pause" : "");
     else if (!gsi_window_interrupts(run->request))
@@ -365,8 +406,12 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
     }
     if (!withdraw(run, true))
         return false;
+    /* Then the window stays in the state, for the next run to withdraw. */
+    if (gsi_policy_editor_may_change(gsi_source_policy(run)) ||
+        gsi_policy_editor_may_change(gsi_target_policy(run)))
+        return true;
     enter(run, GSI_WINDOW_WITHDRAWN);
-    return true;
+    return gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
 }
 
 void gsi_window_conclude(struct gsi_run *run)
@@ -376,17 +421,22 @@ void gsi_window_conclude(struct gsi_run *run)
     struct gsi_error *error = &run->task.error;
     if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
         return;
-    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s
-                                                               : window_of(run)->lapses_s);
+    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN
+                                     ? state->fences.source.enforced_s
+                                     : GSI_MAX(window_of(run)->lapses_s, gsi_fences_of(run)->next_lapse_s));
     if (stage == GSI_WINDOW_COMMITTED)
         gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it",
                          state->source.label);
     else if (stage == GSI_WINDOW_WITHDRAWN)
         gsi_error_advise(error, "The fences are withdrawn: %s takes writes again by %s", state->source.label,
                          json_string_value(time));
+    else if (gsi_fences_of(run)->may_be_committed)
+        gsi_error_advise(error, "%s may be closed to writes until cutover is run again, or abort reopens it",
+                         state->source.label);
     else
         gsi_error_advise(
-            error, "The fences still stand: %s takes writes again by %s, unless a cutover is finished first",
+            error,
+            "The fences may still stand: %s takes writes again by %s, unless a cutover is finished first",
             state->source.label, json_string_value(time));
     json_decref(time);
 }

@@ -22,12 +22,15 @@ struct gsi_policy_editor {
     bool wants;
     struct gsi_fence wanted;
     json_t *carried;
+    double send_by_s;
 
     struct gsi_call call;
     bool writing;
     json_t *sent;
     struct gsi_fence sent_fence;
     bool unresolved; /* that write got no answer */
+    bool may_apply;  /* it or an earlier one expected the revision that is still the latest */
+    uint64_t lands_by_ms;
     uint64_t next_call_ms;
     uint64_t refused_since_ms; /* or 0 */
 };
@@ -63,7 +66,13 @@ void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence f
 {
     editor->wants = true;
     editor->wanted = fence;
+    editor->send_by_s = INFINITY;
     gsi_json_replace(&editor->carried, json_incref(carried));
+}
+
+void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s)
+{
+    editor->send_by_s = at_s;
 }
 
 static uint64_t read_lag_ms(const struct gsi_policy_editor *editor)
@@ -71,9 +80,23 @@ static uint64_t read_lag_ms(const struct gsi_policy_editor *editor)
     return gsi_client_service(editor->spec.client)->policy_read_ms;
 }
 
+static void note_unanswered(struct gsi_policy_editor *editor)
+{
+    editor->unresolved = editor->may_apply = true;
+    editor->lands_by_ms =
+        gsi_task_now_ms(editor->task) + gsi_client_service(editor->spec.client)->late_write_ms;
+}
+
+/* "No policy" is the one revision that can come again. */
+bool gsi_policy_editor_may_change(const struct gsi_policy_editor *editor)
+{
+    return gsi_task_now_ms(editor->task) < editor->lands_by_ms && (editor->may_apply || !editor->policy);
+}
+
 void gsi_policy_editor_cancel(struct gsi_policy_editor *editor)
 {
-    editor->unresolved |= editor->call.busy && editor->writing;
+    if (editor->call.busy && editor->writing)
+        note_unanswered(editor);
     editor->stale |= editor->call.busy || editor->unresolved;
     if (editor->unresolved)
         editor->next_call_ms = gsi_task_now_ms(editor->task) + read_lag_ms(editor);
@@ -86,6 +109,7 @@ static void set_revision(struct gsi_policy_editor *editor, const char *id)
 {
     struct gsi_policy_revision *revision = editor->spec.revision;
     double now_s = gsi_client_time(editor->spec.client);
+    editor->may_apply &= revision->id && strcmp(id, revision->id) == 0;
     free(revision->id);
     *revision = (struct gsi_policy_revision){gsi_strdup(id), (int64_t)ceil(now_s),
                                              (int64_t)ceil(now_s + (double)editor->spec.lead_ms / 1000)};
@@ -142,6 +166,8 @@ static bool on_read(struct gsi_policy_editor *editor)
 static void on_written(struct gsi_policy_editor *editor)
 {
     struct gsi_call *call = &editor->call;
+    if (call->unanswered)
+        note_unanswered(editor);
     if (!call->error.code) {
         set_revision(editor, editor->sent ? gsi_json_text(call->json, "RevisionId") : no_policy);
         gsi_json_replace(&editor->policy, json_incref(editor->sent));
@@ -150,7 +176,6 @@ static void on_written(struct gsi_policy_editor *editor)
         return;
     }
     /* A revision that does not match is answered as a missing policy. */
-    editor->unresolved |= call->unanswered;
     editor->stale |= says_no_policy(call) || editor->unresolved;
     if (says_no_policy(call) || call->throttle ||
         gsi_refusal_says(&call->error, "ResourceInUseException", ""))
@@ -201,6 +226,10 @@ bool gsi_policy_editor_step(struct gsi_policy_editor *editor)
     editor->wants = editor->wants && (editor->stale || !is_as_wanted(editor));
     if (!editor->stale && !editor->wants) {
         editor->refused_since_ms = 0;
+        return true;
+    }
+    if (!editor->stale && gsi_client_time(editor->spec.client) > editor->send_by_s) {
+        editor->wants = false;
         return true;
     }
     if (gsi_task_reached(editor->task, editor->next_call_ms))

@@ -37,8 +37,14 @@ void gsi_policy_editor_refresh(struct gsi_policy_editor *editor);
  * token is borrowed. */
 void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence fence, json_t *carried);
 
+/* After that: drops the change if it has not been sent by then, by the service's clock. */
+void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s);
+
 /* Sends nothing more for what was wanted so far. */
 void gsi_policy_editor_cancel(struct gsi_policy_editor *editor);
+
+/* Whether a change that got no answer may yet be applied. */
+bool gsi_policy_editor_may_change(const struct gsi_policy_editor *editor);
 
 /* A step: true while the policy has been read, and nothing is left to change. */
 bool gsi_policy_editor_step(struct gsi_policy_editor *editor);
