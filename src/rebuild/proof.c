@@ -24,9 +24,32 @@ bool gsi_proof_closes_stream(const struct gsi_run *run)
     return gsi_state_of(run)->stream.own || closes_owners_stream(run);
 }
 
+/* A reader learns only every few seconds that its stream has been turned off. */
+static bool confirm_stream(struct gsi_run *run)
+{
+    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    if (!gsi_control_confirm_stream(run->source.control, &run->source.table))
+        return false;
+    if (gsi_stream_is_current(stream, run->source.table))
+        return true;
+    gsi_rebuild_stop_jobs(run);
+    gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "someone has turned off the stream of %s, which may have missed the last writes. Run this again",
+        run->source.table->label);
+}
+
+/* A stream that is closing has been seen to outlast the source's last write. */
+static bool relies_on_open_stream(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && gsi_proof_closes_stream(run) && !gsi_state_of(run)->stream.closing;
+}
+
 static bool remember_view(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
+    state->stream.closing = true;
     if (!state->closed_view)
         state->closed_view = gsi_strdup(gsi_table_stream_view(run->source.table));
     return gsi_run_save(run);
@@ -126,6 +149,7 @@ static const struct gsi_phase close_watch_flow[] = {
 };
 
 const struct gsi_phase gsi_proof_flow[] = {
+    {"prove", confirm_stream, relies_on_open_stream},
     {.flow = commit_first_flow, .applies = closes_owners_stream},
     {.flow = close_stream_flow, .applies = gsi_proof_closes_stream},
     {"prove", gsi_proof_await_doubts},
