@@ -248,6 +248,21 @@ static bool release_target(struct gsi_run *run)
                          gsi_state_of(run)->reverts ? GSI_FENCE_RETIRED : GSI_FENCE_NONE);
 }
 
+/* The target's name may have passed to another table just before its fence was set. */
+static bool has_namesake(const struct gsi_run *run)
+{
+    return run->target.table && !undoing_of(run)->has_target && gsi_rebuild_is_fenced(run) &&
+           has_status(run->target.table, "ACTIVE");
+}
+
+static bool release_namesake(struct gsi_run *run)
+{
+    struct gsi_policy_editor *policy = gsi_target_policy(run);
+    return gsi_policy_editor_step(policy) &&
+           (!gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_CLOSED)) ||
+            gsi_fence_set(run, policy, GSI_FENCE_NONE));
+}
+
 static bool finish(struct gsi_run *run)
 {
     const struct undoing *undoing = undoing_of(run);
@@ -280,6 +295,7 @@ static const struct gsi_phase flow[] = {
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},
     {"undo", release_target, keeps_fenced},
+    {"undo", release_namesake, has_namesake},
     {"undo", gsi_late_changes_await},
     {"undo", gsi_handover_free_target},
     {"undo", finish},
