@@ -75,6 +75,8 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         owner_match_ttl();
         forgotten_writer_stop();
     }
+    if (says(last, "Finish it with --keep-target"))
+        return (struct command){CUTOVER, .keep_target = true};
     if (refused && application_uses(scenario.target) && scenario.migration->route == REBUILD &&
         !again.keep_target && (says(last, "--keep-target") || strstr(last->next, "--keep-target")))
         return (struct command){CUTOVER, .keep_target = true};

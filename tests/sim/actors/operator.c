@@ -362,9 +362,12 @@ static void turn_around(void *subject, int64_t tag)
     operator_begin();
 }
 
-/* A new key cannot be followed on a stream without old images. */
+/* add-gsi refuses after a derive that may have replaced values, and under a new key without old images. */
 static bool will_revert(void)
 {
+    for (const struct process *process = newest_process(); process; process = process->older)
+        if (scenario.migration->derives && process->command.overwrite)
+            return false;
     const struct table *table = table_find(scenario.target);
     return known.done && scenario.reverts_left && table &&
            !(scenario.migration->new_key && stream_is_on(table->stream) &&

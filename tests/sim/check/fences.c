@@ -1,5 +1,7 @@
 #include "check/fences.h"
 
+#include <time.h>
+
 #include "base/json.h"
 #include "check/evidence.h"
 #include "check/verdict.h"
@@ -180,12 +182,12 @@ static const char *step_name(struct shape before, struct shape after, bool is_so
 static void note_settling(const struct table *table, const struct table *other, const char *step)
 {
     const struct policy *policy = table->policy, *first_half = other ? other->policy : NULL;
-    bool is_prompt = first_half && now() - first_half->changed <= SETTING_TIME;
-    if (same(step, "commit") || same(step, "extend") ||
-        (same(step, "set") && (is_prompt || same(table->name, scenario.target))))
-        if (!policy->by.process->command.keep_target)
-            return;
-    fences.settles = GSI_MAX(fences.settles, policy->enforced_by);
+    bool is_second = same(table->name, scenario.source);
+    bool is_prompt = !policy->by.process->was_held_up &&
+                     (!is_second || (first_half && now() - first_half->changed <= SETTING_TIME));
+    bool has_notice = same(step, "commit") || same(step, "extend") || (same(step, "set") && is_prompt);
+    if (!has_notice || policy->by.process->command.keep_target)
+        fences.settles = GSI_MAX(fences.settles, policy->enforced_by);
 }
 
 static void judge_change(const struct table *table)
@@ -239,11 +241,34 @@ void observe_policy_change(const struct table *table)
     review_at(policy->enforced_by);
 }
 
+static void hold_to_word(void *subject, int64_t tag)
+{
+    (void)tag;
+    const struct process *process = subject;
+    const struct table *source = table_find(process->evidence->source);
+    const struct policy *policy = source->policy;
+    while (policy && !policy->by.process)
+        policy = policy->previous;
+    if (policy && policy->by.process->number <= process->number && policy_answers(source) != MAY_TAKE)
+        violation("reopening_misstated", process, "%s still refuses writes", source->name);
+}
+
+/* A run that gives up says when the source takes writes again. */
+static void note_promise(struct process *process)
+{
+    static const char words[] = "takes writes again by ";
+    const char *promise = strstr(wire_text(process->report, "error.message"), words);
+    struct tm parts = {0};
+    if (promise && !process->killed && strptime(promise + strlen(words), "%Y-%m-%dT%H:%M:%S", &parts))
+        schedule(timegm(&parts) * SECOND + ROUNDING - now(), hold_to_word, process, 0);
+}
+
 /* An exit 0 that leaves a rebuild in sync says that nobody else can write to the target. */
-void fences_check_end(const struct process *process)
+void fences_check_end(struct process *process)
 {
     const struct table *source = table_find(scenario.source), *target = table_find(scenario.target);
     const char *step = process->evidence->last_fence_step;
+    note_promise(process);
     if (step)
         verdict_add(REACHED,
                     format("%s: then %s", step,

@@ -16,7 +16,7 @@ micros source_reopened_at(void);
 /* The start of the last cutover's window, or NEVER. */
 micros window_fell_at(void);
 
-void fences_check_end(const struct process *process);
+void fences_check_end(struct process *process);
 
 /* For a run whose exit 0 stands: the target is in service if `handed_over`, and otherwise the source. */
 void fences_check_closed_rebuild(const struct process *process, bool handed_over);

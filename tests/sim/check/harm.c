@@ -245,11 +245,10 @@ static bool is_followed(const struct stream *stream)
     for (size_t i = 0; i < stream->shard_count; i++)
         if (stream->shards[i]->reader && (!reader || stream->shards[i]->reader->number > reader->number))
             reader = stream->shards[i]->reader;
-    for (const struct process *later = newest_process(); reader && later != reader->older;
-         later = later->older)
-        if (later->command.verb == ABORT)
-            return false;
-    return reader != NULL;
+    const struct process *later = newest_process();
+    while (later && later->command.verb != ABORT && later != reader)
+        later = later->older;
+    return later && later->command.verb != ABORT;
 }
 
 /* An owner who turns a stream off may be about to turn another on, which fails if add-gsi got in between. */

@@ -35,7 +35,10 @@ static bool is_outsiders(const struct claim *claim, const struct version *versio
 static bool step_back(const struct claim *claim, const struct table *table, const struct version **version)
 {
     const struct version *later = *version;
-    if (!later || later->at < (table == claim->source ? claim->source_from : claim->target_from))
+    /* No fence stops TTL. */
+    bool expired = later && later->by.author == BY_EXPIRY && later->at >= window_fell_at();
+    if (!later ||
+        (!expired && later->at < (table == claim->source ? claim->source_from : claim->target_from)))
         return false;
     *version = later->previous;
     return hands_over(claim->process) ? is_outsiders(claim, later) : later->by.process != claim->process;

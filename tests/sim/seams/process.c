@@ -152,6 +152,7 @@ void process_suspend(struct process *process, micros length, bool clock_stops)
     TRACE(STORY, process->name, "SUSPENDED for %s%s", length_text(length),
           clock_stops ? ", with its monotonic clock" : "");
     process->suspended_until = now() + length;
+    process->was_held_up = true;
     process->slept += clock_stops ? length : 0;
 }
 

@@ -33,6 +33,7 @@ struct process {
     micros suspended_until; /* 0 if it never was */
     micros cut_off_until;   /* from the network */
     bool killed;
+    bool was_held_up; /* a change of policy that it sent met a fault, or it was suspended or cut off */
 
     int exit_status;
     struct gsi_span report;

@@ -296,6 +296,7 @@ static void launch(struct gsi_http *http, struct flight *flight)
     flight->way_back = fault->answer == SLOW_REPLY ? roll_scale(100 * MS, 3 * SECOND) : way_there;
     if (same(flight->request.operation, "UpdateItem"))
         flight->way_back += network.save_latency;
+    http->process->was_held_up |= fault != &no_fault && operation_changes_policy(flight->request.operation);
     if (fault->answer == RESET)
         schedule(2 * way_there, on_reset, http, http->serial);
     else if (fault->answer == RESEND)
@@ -315,6 +316,7 @@ static void on_connected(void *subject, int64_t serial)
     if (http->serial != serial || !process_enter(http->process, on_connected, http, serial))
         return;
     if (now() < http->process->cut_off_until) {
+        http->process->was_held_up = true;
         schedule((micros)http->request.stall_ms * MS, on_stall, http, serial);
     } else if (http->owner.may_send && !http->owner.may_send(http->owner.user)) {
         finish(http, GSI_HTTP_WITHHELD, "withheld");
