@@ -31,6 +31,7 @@ struct gsi_fences {
     } stage;
     double first_attempt_s; /* to set it */
     bool may_be_committed;  /* the source's half of the commit has been sent */
+    bool restores_stream;   /* the owner's, while withdrawing */
     int64_t next_lapse_s;   /* while extending */
     double closed_s;        /* when probes first found the source closed */
     struct gsi_write_deadline deadline;

@@ -145,14 +145,14 @@ static const struct gsi_phase prepare_flow[] = {
 
 static bool needs_preparing(const struct gsi_run *run)
 {
-    return !gsi_window_is_held(run) || gsi_rebuild_has_source_gap(run);
+    return !gsi_window_is_held(run);
 }
 
 /* A window that is taken over may have the application waiting already. */
 static bool rejoin(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    if (!gsi_target_refuse_foreign(run) || !gsi_tables_read_ttl(run))
+    if (!gsi_tables_read_ttl(run))
         return false;
     gsi_rebuild_start_replication(run, GSI_REPLICATE_EXPLAINED);
     gsi_replication_hold(rebuild->replication, false);

@@ -57,6 +57,7 @@ static bool remember_view(struct gsi_run *run)
 
 /* If the application could get back in afterwards, its writes would miss the stream's consumers. */
 static const struct gsi_phase commit_first_flow[] = {
+    {"prove", gsi_require_all_written},
     {"prove", remember_view},
     {.flow = gsi_window_commit_flow},
     {0},

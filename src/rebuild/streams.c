@@ -199,14 +199,14 @@ static bool closes_owners_stream(const struct gsi_run *run)
     return state->closed_view && gsi_table_is_tied(&state->source, run->source.table);
 }
 
-static bool restore_owners_stream(struct gsi_run *run)
+bool gsi_owners_stream_restore(struct gsi_run *run)
 {
     return gsi_control_set_stream(run->source.control, gsi_state_of(run)->closed_view, &run->source.table);
 }
 
 const struct gsi_phase gsi_owners_stream_restore_flow[] = {
     {NULL, gsi_late_changes_await, closes_owners_stream},
-    {NULL, restore_owners_stream, closes_owners_stream},
+    {NULL, gsi_owners_stream_restore, closes_owners_stream},
     {0},
 };
 

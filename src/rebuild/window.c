@@ -78,12 +78,26 @@ static bool has_window(const struct gsi_run *run)
     return window_of(run)->falls_s && run->source.table;
 }
 
+/* Otherwise the target needs a repair, or the source a correction, and neither is done with the source
+ * closed. */
+static bool can_be_proved(const struct gsi_rebuild_state *state)
+{
+    return (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
+}
+
+/* With --close-stream the commit comes before the proof, and is taken back if that fails. */
+static bool commit_holds(const struct gsi_rebuild_state *state)
+{
+    return gsi_rebuild_is_cut_over(state) || can_be_proved(state);
+}
+
 static bool read_source(struct gsi_run *run)
 {
     struct gsi_policy_editor *policy = gsi_source_policy(run);
     if (!gsi_policy_editor_step(policy))
         return false;
-    if (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_RETIRED)))
+    if (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_RETIRED)) &&
+        commit_holds(gsi_state_of(run)))
         enter(run, GSI_WINDOW_COMMITTED);
     return true;
 }
@@ -110,10 +124,8 @@ static bool has_both_fences(struct gsi_run *run)
 
 static bool still_stands(struct gsi_run *run)
 {
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
     return !gsi_fences_of(run)->disturbed && has_both_fences(run) && window_of(run)->enforced_s &&
-           now_s(run) + 1 < last_change_s(run) && (state->has_every_change || !state->live) &&
-           state->target_evidence != GSI_TARGET_FOREIGN;
+           now_s(run) + 1 < last_change_s(run) && can_be_proved(gsi_state_of(run));
 }
 
 static bool take_over(struct gsi_run *run)
@@ -391,19 +403,35 @@ void gsi_window_tend(struct gsi_run *run)
         extend(run);
 }
 
+static void begin_withdrawal(struct gsi_run *run)
+{
+    gsi_fences_of(run)->may_be_committed |= gsi_window_is_committed(run);
+    gsi_policy_editor_cancel(gsi_source_policy(run));
+    gsi_policy_editor_cancel(gsi_target_policy(run));
+    gsi_control_free(run->source.control); /* it may be half way through turning the stream off */
+    run->source.control = gsi_control_new(run->source.client, run->request->table);
+    enter(run, GSI_WINDOW_WITHDRAWING);
+}
+
 /* An offline rebuild may take many runs for its comparison, and the next one takes the window over. */
 bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
-    if (!gsi_window_is_held(run) || gsi_window_is_committed(run) || gsi_state_of(run)->kept_target ||
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (!gsi_window_is_held(run) || state->kept_target ||
         (gsi_rebuild_is_offline(run) && outcome == GSI_E_TIME_LIMIT))
         return true;
     if (fences->stage != GSI_WINDOW_WITHDRAWING) {
         gsi_rebuild_stop_jobs(run);
-        gsi_policy_editor_cancel(gsi_source_policy(run));
-        gsi_policy_editor_cancel(gsi_target_policy(run));
-        enter(run, GSI_WINDOW_WITHDRAWING);
+        /* A request to turn the owner's stream off may still land, which the next run can wait for. */
+        if (gsi_window_is_committed(run) && (commit_holds(state) || gsi_late_writes_now(run).land_by_s))
+            return true;
+        fences->restores_stream = gsi_window_is_committed(run) && state->closed_view;
+        begin_withdrawal(run);
     }
+    if (fences->restores_stream && !gsi_owners_stream_restore(run))
+        return false;
+    fences->restores_stream = false;
     if (!withdraw(run, true))
         return false;
     /* Then the window stays in the state, for the next run to withdraw. */
