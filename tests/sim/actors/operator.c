@@ -44,7 +44,7 @@ static struct finishing {
     bool aborts; /* the aim is to be rid of the rebuild */
     int commands, time_limits;
     micros time_limit;
-    micros leads_over; /* until then, a run may do nothing but wait */
+    micros leads_over; /* until then, the runs of one command may do nothing but wait */
 } finishing;
 
 static void take_turn(void *subject, int64_t tag);
@@ -342,7 +342,6 @@ static void end_faults(void)
     finishing.begun = true;
     finishing.aborts = scenario.migration->route == REBUILD && newest_process() && chance(15);
     finishing.time_limit = chance(10) ? roll(15, 40) * SECOND : 0;
-    finishing.leads_over = scenario.fenced ? now() + LONGEST_LEADS : 0;
     network_end_faults();
     runs_end_mishaps();
     administrator_end();
@@ -420,6 +419,8 @@ static void finish(void)
     struct command command = choose_to_finish();
     finishing.time_limits += timed_out && now() > finishing.leads_over;
     finishing.commands += !timed_out;
+    if (scenario.fenced && !timed_out)
+        finishing.leads_over = now() + LONGEST_LEADS;
     command.time_limit = finishing.time_limit;
     if (needs_writers_stopped(command) || command.verb == COPY || last->exit_status == EXIT_DATA)
         application_stop();

@@ -100,7 +100,7 @@ static void check_carried_policy(const struct process *process, const struct tab
     const json_t *statement = NULL;
     for (size_t i = 0; policy && (statement = policy_document_statement(policy->document, i)); i++)
         if (!statement_is_fence(statement) && !names_principal(target->policy, statement, target->arn) &&
-            (same(status, "carried") || (!*status && finisher == process)))
+            (same(status, "carried") || (!*status && wire_at(process->report, "settings").size)))
             violation("statement_not_carried", process, "%s", gsi_json_text(statement, "Sid"));
 }
 

@@ -185,6 +185,7 @@ static void note_settling(const struct table *table, const struct table *other, 
     bool is_second = same(table->name, scenario.source);
     bool is_prompt = !policy->by.process->was_held_up &&
                      (!is_second || (first_half && now() - first_half->changed <= SETTING_TIME));
+    is_prompt &= is_second || shape_of(policy->previous, table).kind != OPEN;
     bool has_notice = same(step, "commit") || same(step, "extend") || (same(step, "set") && is_prompt);
     if (!has_notice || policy->by.process->command.keep_target)
         fences.settles = GSI_MAX(fences.settles, policy->enforced_by);
