@@ -140,6 +140,9 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
     gsi_report_set(run, "strategy", json_string("rebuild"));
     gsi_report_table(run, &run->target, state->target.name);
     gsi_report_set(run, "offline", json_boolean(!state->live));
+    gsi_report_set(run, "fenced", json_boolean(state->fences.token));
+    gsi_report_set(run, "fence_lead_seconds",
+                   state->fences.token ? json_real((double)state->fences.lead_ms / 1000) : NULL);
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     if (state->target_is_gone && state->stage != GSI_STAGE_ABORTING) {
