@@ -142,3 +142,18 @@ def test_arguments_stay_text(function, tool):
     log = "* $(touch a) `touch b`; \"c\" 'd' \\ é\n"
     assert function.invoke({"args": ["status", "orders", "--log", log]}).kind == "response"
     assert [path.name for path in tool.home.iterdir()] == [log]
+
+
+def test_an_event_cannot_name_a_command_to_run(function, tool, proxy):
+    proxy.policies.enforce()
+    tool.run("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--state", "dynamodb:jobs")
+    reference = (ROOT / "docs/commands.md").read_text()
+    options = re.findall(r"^\| `(--[\w-]+) CMD`", reference, re.M)
+    assert "--switch" in options
+    cutover = ["cutover", "orders", "--yes"]
+    for option in options:
+        for args in ([*cutover, option, "touch ran"], [f"{option}=touch ran", *cutover]):
+            assert option in function.invoke({"args": args}).body["errorMessage"]
+    assert function.invoke({"args": [*cutover, "--swit", "touch ran"]}).body["errorType"] == "AddGsi.usage"
+    assert function.invoke({"args": [*cutover, "--at", "+1s"]}).body["report"]["state"] == "done"
+    assert not (tool.home / "ran").exists()

@@ -5,8 +5,8 @@
 #   submit.sh my-queue 16 copy orders archive --region us-east-1 --state dynamodb:add-gsi-state
 set -euo pipefail
 
-if (($# < 3)) || [[ ! $2 =~ ^[1-9][0-9]*$ ]] || (($2 < 2)); then
-    echo "usage: submit.sh QUEUE SHARDS COMMAND..., with 2 or more shards" >&2
+if (($# < 3)) || [[ ! $2 =~ ^[1-9][0-9]*$ ]] || (($2 < 2)) || [[ $3 != copy && $3 != apply ]]; then
+    echo "usage: submit.sh QUEUE SHARDS copy|apply ARGUMENT..., with 2 or more shards" >&2
     exit 2
 fi
 queue=$1
