@@ -51,15 +51,36 @@ static void put_schema(FILE *out, const char *schema)
     }
 }
 
+static bool has_element(const json_t *array, const json_t *element)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), element))
+            return true;
+    return false;
+}
+
 /* A copy of the report without the parts that the plan has already shown. */
 static json_t *without_repeats(json_t *report, const json_t *plan)
 {
-    static const char *const repeatable[] = {"checks", "settings", "findings"};
+    static const char *const repeatable[] = {"checks", "settings"};
     json_t *rest = json_copy(report);
-    for (size_t i = 0; i < CLI_COUNT(repeatable); i++)
-        if (json_equal(json_object_get(report, repeatable[i]), json_object_get(plan, repeatable[i])))
-            json_object_del(rest, repeatable[i]);
+    for (const char *const *name = repeatable; name < repeatable + CLI_COUNT(repeatable); name++)
+        if (json_equal(json_object_get(report, *name), json_object_get(plan, *name)))
+            json_object_del(rest, *name);
+    json_t *findings = json_array();
+    size_t i;
+    json_t *finding;
+    json_array_foreach (json_object_get(report, "findings"), i, finding)
+        if (!has_element(json_object_get(plan, "findings"), finding))
+            json_array_append(findings, finding);
+    json_object_set_new(rest, "findings", findings);
     return rest;
+}
+
+/* Standard output is then for another program, and takes no page of text. */
+static bool prints_code(const struct cli_format *format, const json_t *report)
+{
+    return format->policy_only || cli_member_is(report, "command", "schema");
 }
 
 static char *result_text(const struct cli_format *format, json_t *report, const json_t *plan_shown)
@@ -74,7 +95,7 @@ static char *result_text(const struct cli_format *format, json_t *report, const 
     cli_text_open(&text);
     if (json_object_get(report, "schema")) {
         put_schema(text.out, cli_member_text(report, "schema"));
-    } else if (!format->policy_only) {
+    } else if (!prints_code(format, report)) {
         bool one_screen = isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
         json_t *rest = without_repeats(report, one_screen ? plan_shown : NULL);
         cli_render_result(&(struct cli_page){text.out, cli_look_of(STDOUT_FILENO), format->markdown}, rest);
@@ -99,7 +120,7 @@ int cli_result_print(const struct cli_format *format, json_t *report, const json
     char *text = result_text(format, report, plan_shown);
     bool spaced = text[0] && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
     status = cli_result_deliver(text, status);
-    if (!format->json && (format->policy_only || json_object_get(report, "schema")))
+    if (!format->json && prints_code(format, report))
         warn_of_findings(report);
     const json_t *error = json_object_get(report, "error");
     if (error) {

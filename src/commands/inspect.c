@@ -360,6 +360,7 @@ static bool start_route(struct gsi_run *run)
     /* A finished rebuild needs no lease, so its follower is left in peace. */
     if (inspection_of(run)->resume == GSI_RESUME_FINISHED)
         return gsi_run_succeed(run);
+    gsi_plan_report_drop_doubts(run);
     return gsi_run_switch(run, rebuilds(run) ? &gsi_apply_machine : &gsi_in_place_machine);
 }
 

@@ -190,6 +190,9 @@ bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *co
         return gsi_fail(
             &run->task.error, GSI_E_USAGE,
             "DynamoDB makes this change by itself, so there is nothing to share. Leave out --shard");
+    /* Also with nothing left to do: the danger lasts until the configuration is changed. */
+    if (!request->iam_policy && (request->wanted.terraform.table || request->wanted.terraform.deletions))
+        gsi_plan_warn_of_terraform(context, gsi_json_array_in(run->report, "findings"));
     if (request->iam_policy) {
         gsi_report_set(run, "iam_policy",
                        gsi_plan_policy(context, run->source.settings, gsi_plan_report_rebuild_state(run)));
@@ -209,4 +212,12 @@ bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *co
     if (resume == GSI_RESUME_FRESH)
         report_fresh_state(run);
     return true;
+}
+
+void gsi_plan_report_drop_doubts(struct gsi_run *run)
+{
+    json_t *findings = json_object_get(run->report, "findings");
+    for (size_t i = json_array_size(findings); i-- > 0;)
+        if (gsi_json_is(json_array_get(findings, i), "code", "fence_untried"))
+            json_array_remove(findings, i);
 }

@@ -22,6 +22,9 @@ const char *gsi_plan_report_rebuild_state(const struct gsi_run *run);
 bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *context,
                           enum gsi_resume_status resume);
 
+/* For when the run begins: takes out what its own result will settle. */
+void gsi_plan_report_drop_doubts(struct gsi_run *run);
+
 /* Whether apply would count any index, as it may even of a table that is as wanted. */
 bool gsi_plan_report_counts(const struct gsi_run *run);
 

@@ -1,17 +1,23 @@
 /* The schema command: a live table, or a file's, as text for other tools. */
 #include "commands/machines.h"
 #include "engine/report.h"
+#include "plan/identity.h"
 #include "schema/write/export.h"
+
+typedef bool writer(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error);
 
 static const struct format {
     const char *title;
-    bool (*write)(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error);
+    writer *write;
+    writer *write_import;
     const char *const *extra_settings;
 } formats[] = {
-    [GSI_FORMAT_JSON] = {"CreateTable input", gsi_export_json, (const char *const[]){"vector indexes", NULL}},
+    [GSI_FORMAT_JSON] = {"CreateTable input", gsi_export_json, NULL,
+                         (const char *const[]){"vector indexes", NULL}},
     [GSI_FORMAT_CLOUDFORMATION] = {"CloudFormation", gsi_export_cloudformation,
+                                   gsi_export_cloudformation_import,
                                    (const char *const[]){"time to live", "point-in-time recovery", NULL}},
-    [GSI_FORMAT_TERRAFORM] = {"Terraform", gsi_export_terraform,
+    [GSI_FORMAT_TERRAFORM] = {"Terraform", gsi_export_terraform, gsi_export_terraform_import,
                               (const char *const[]){"time to live", "point-in-time recovery", NULL}},
 };
 
@@ -74,6 +80,23 @@ static bool read_settings(struct gsi_run *run)
     return gsi_settings_read(run->source.settings);
 }
 
+/* A new string, or NULL. A wrong guess does nothing, but then deleting the old resource destroys its table.
+ */
+static char *replaced_address(struct gsi_run *run)
+{
+    const struct gsi_request *request = run->request;
+    if (request->replaces || !request->imports || request->schema_format != GSI_FORMAT_TERRAFORM)
+        return gsi_strdup(request->replaces);
+    char *former = gsi_former_name(run->source.table->name);
+    char *address = former ? gsi_terraform_address(former) : NULL;
+    free(former);
+    gsi_report_finding(
+        run, "warning", "old_address_unknown", NULL,
+        "%s%s. Name the old table's resource with --replaces, and apply only a plan that destroys nothing.",
+        address ? "The removed block guesses " : "There is no removed block", address ? address : "");
+    return address;
+}
+
 static bool print(struct gsi_run *run)
 {
     const struct format *format = &formats[run->request->schema_format];
@@ -90,7 +113,11 @@ static bool print(struct gsi_run *run)
         gsi_report_finding(run, "warning", "file", NULL, "%s", json_string_value(json_array_get(notes, i)));
 
     struct gsi_buf text = {0};
-    bool written = format->write(&export, &text, &run->task.error);
+    char *replaced = replaced_address(run);
+    export.replaced = replaced;
+    bool written =
+        (run->request->imports ? format->write_import : format->write)(&export, &text, &run->task.error);
+    free(replaced);
     if (written) {
         gsi_report_set(run, "schema", gsi_json_format("%s", gsi_buf_text(&text)));
         gsi_report_state(run, "none", "This is %s as %s.",

@@ -67,6 +67,7 @@ bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struc
 /* Each appends to `findings`. One whose severity is "error" refuses the run. */
 void gsi_plan_judge_items(const struct gsi_plan_context *context, json_t *findings);
 void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings);
+void gsi_plan_warn_of_terraform(const struct gsi_plan_context *context, json_t *findings);
 
 /* Also appends what would make the run faster, and what it goes on costing. */
 json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings);

@@ -42,6 +42,16 @@ bool gsi_target_name(const char *source, const char *given, char name[GSI_NAME_B
                     version);
 }
 
+char *gsi_former_name(const char *target)
+{
+    size_t stem;
+    unsigned long version = version_of(target, &stem);
+    if (version < 2 || !stem)
+        return NULL;
+    return version == 2 ? gsi_format("%.*s", (int)stem, target)
+                        : gsi_format("%.*s_v%lu", (int)stem, target, version - 1);
+}
+
 static json_t *key_outline(const struct gsi_key_schema *key)
 {
     json_t *parts = json_array();

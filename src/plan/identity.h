@@ -9,6 +9,9 @@
 bool gsi_target_name(const char *source, const char *given, char name[GSI_NAME_BYTES],
                      struct gsi_error *error);
 
+/* The reverse: a new string, the source whose target has this name by default; or NULL. */
+char *gsi_former_name(const char *target);
+
 /* Saved state is tied to it, so it must stay the same from release to release. */
 void gsi_fingerprint(const struct gsi_table *result, const struct gsi_derivation *derivation, char hex[33]);
 

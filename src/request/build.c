@@ -66,6 +66,7 @@ static void free_request(void *owner)
     gsi_table_free(request->file_table);
     json_decref(request->saved_plan);
     free(request->switch_command);
+    free(request->replaces);
     free(request->index);
     free(request->state);
     free_aws_options(&request->aws);

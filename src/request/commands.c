@@ -71,6 +71,7 @@ static const struct gsi_command_row commands[] = {
                              "infrastructure code can follow a migration. The json format is CreateTable's "
                              "input.",
                              EXAMPLES("add-gsi schema orders_v2 --format terraform",
+                                      "add-gsi schema orders_v2 --format terraform --import",
                                       "add-gsi schema -f template.yaml --resource Orders")},
                             1},
 };

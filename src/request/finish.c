@@ -29,10 +29,12 @@ static bool check_each_option(const struct gsi_request *request, struct gsi_erro
 static bool check_pairs(const struct gsi_request *request, struct gsi_error *error)
 {
     static const char *const conflicts[][2] = {
-        {"quiet", "verbose"},  {"overwrite", "keep-target"}, {"iam-policy", "format"},
-        {"iam-policy", "out"}, {"iam-policy", "check"}, {"no-fence", "fence-lead"}, {"keep-target", "switch"}, {"keep-target", "at"}, {"keep-target", "close-stream"},
+        {"quiet", "verbose"},      {"overwrite", "keep-target"}, {"iam-policy", "format"},
+        {"iam-policy", "out"},     {"iam-policy", "check"},      {"no-fence", "fence-lead"},
+        {"keep-target", "switch"}, {"keep-target", "at"},        {"keep-target", "close-stream"},
+        {"import", "file"},
     };
-    static const char *const needs[][2] = {{"resource", "file"}, {"param", "file"}};
+    static const char *const needs[][2] = {{"resource", "file"}, {"param", "file"}, {"replaces", "import"}};
     for (size_t i = 0; i < GSI_COUNT(conflicts); i++)
         if (has(request, conflicts[i][0]) && has(request, conflicts[i][1]))
             return gsi_fail(error, GSI_E_USAGE, "--%s and --%s contradict each other. Keep one",
@@ -42,6 +44,10 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
             return gsi_fail(error, GSI_E_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
     if (has(request, "max-pause") && !has(request, "switch") && !has(request, "at"))
         return gsi_fail(error, GSI_E_USAGE, "--max-pause needs --switch or --at");
+    if (request->imports && request->schema_format == GSI_FORMAT_JSON)
+        return gsi_fail(error, GSI_E_USAGE, "--import needs --format terraform or --format cloudformation");
+    if (request->replaces && request->schema_format != GSI_FORMAT_TERRAFORM)
+        return gsi_fail(error, GSI_E_USAGE, "--replaces needs --format terraform");
     if (request->command == GSI_COMMAND_PLAN && has(request, "json") && has(request, "format"))
         return gsi_fail(error, GSI_E_USAGE,
                         "--json and --format contradict each other. For both, save the JSON with --out FILE");

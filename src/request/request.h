@@ -51,6 +51,8 @@ struct gsi_request {
     struct gsi_wanted wanted;
     struct gsi_table *file_table; /* for schema -f */
     enum gsi_schema_format schema_format;
+    bool imports;   /* schema --import */
+    char *replaces; /* the address of the old table's resource */
     bool offline;
     bool no_fence;
     uint64_t fence_lead_ms;

@@ -14,6 +14,10 @@ void gsi_wanted_free(struct gsi_wanted *wanted)
     gsi_derivation_free(wanted->derivation);
     free(wanted->target);
     json_decref(wanted->notes);
+    free(wanted->terraform.address);
+    gsi_table_free(wanted->terraform.table);
+    json_decref(wanted->terraform.policies);
+    json_decref(wanted->terraform.deletions);
     *wanted = (struct gsi_wanted){0};
 }
 

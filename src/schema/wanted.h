@@ -7,6 +7,15 @@
 
 enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE, GSI_STRATEGY_REBUILD };
 
+/* What a Terraform file says that bears on its next apply. Zeroed for any other input. */
+struct gsi_terraform_input {
+    char *address;           /* of the resource that manages the table; NULL if none does */
+    struct gsi_table *table; /* as that resource declares it */
+    bool leaves_gsis;        /* it does not delete those that it lacks */
+    json_t *policies;        /* addresses of the resources that may hold the table's policy, or NULL */
+    json_t *deletions;       /* in a plan, those of the tables and indexes that it deletes, or NULL */
+};
+
 /* Key types may be GSI_TYPE_NONE. An LSI from a flag has an empty name for its partition key. A file that
  * holds a whole table sets `key` even if it is the table's own, and lists indexes that exist already. */
 struct gsi_wanted {
@@ -19,6 +28,7 @@ struct gsi_wanted {
     char *target;  /* or NULL */
     bool offline;  /* a migration file says so */
     json_t *notes; /* for the report: sentences on what in the file has no effect; or NULL */
+    struct gsi_terraform_input terraform;
 };
 
 void gsi_wanted_free(struct gsi_wanted *wanted);

@@ -69,6 +69,14 @@ def test_an_emulator_may_enforce_no_fence(tool, dynalite):
     assert report["fenced"] is False and "cannot be read" in findings(report)["no_fence"]["message"]
 
 
+@pytest.mark.parametrize("enforced", [True, False])
+def test_the_result_of_apply_says_what_it_found_out(tool, proxy, enforced):
+    proxy.policies.enforced = enforced
+    report = tool.run("apply", *LSI, "--yes", "--json").json
+    assert report["fenced"] == enforced == ("fence_lead_seconds" in report)
+    assert "fence_untried" not in findings(report)
+
+
 def test_on_aws_a_policy_that_cannot_be_read_refuses_the_plan_as_it_does_apply(tool, proxy):
     proxy.on("GetResourcePolicy", faults.denied)
     planned = plan(tool, env=AS_AWS, code=4)

@@ -109,3 +109,63 @@ def test_a_missing_table(tool):
     run = tool.run("schema", "orders", code=1)
     assert "orders" in run.err
     assert not run.out
+
+
+def terraform_import(tool, table, *options, **run):
+    return tool.run("schema", table, "--format", "terraform", "--import", *options, **run)
+
+
+def test_terraform_adopts_the_table_and_forgets_the_old_one(db, tool):
+    db.create("1.orders_v3")
+    address = "module.shop.aws_dynamodb_table.main"
+    run = terraform_import(tool, "1.orders_v3", "--replaces", address)
+    resource = tool.run("schema", "1.orders_v3", "--format", "terraform").out
+    assert " ".join(run.out.removeprefix(resource).split()) == (
+        'import { to = aws_dynamodb_table._1_orders_v3 id = "1.orders_v3" } '
+        f"removed {{ from = {address} lifecycle {{ destroy = false }} }}"
+    )
+    assert "--replaces" not in run.err
+    tool.run("plan", "-f", "-", "--check", input=run.out)
+
+
+@pytest.mark.parametrize(
+    ("table", "guess"), [("orders_v2", "orders"), ("orders_v10", "orders_v9"), ("new", None)]
+)
+def test_a_guess_at_the_old_resource_is_called_one(db, tool, table, guess):
+    db.create(table)
+    run = terraform_import(tool, table)
+    assert (f"from = aws_dynamodb_table.{guess}\n" in run.out) == ("removed" in run.out) == bool(guess)
+    assert "--replaces" in run.err
+
+
+def test_imports_that_cannot_be_printed(db, tool):
+    db.create("orders_v2")
+    for address in (
+        "orders",
+        'aws_dynamodb_table.a["b"]',
+        "aws_dynamodb_table.a\n}",
+        "module.",
+        "aws_s3_bucket.a",
+    ):
+        run = terraform_import(tool, "orders_v2", "--replaces", address, code=2)
+        assert "takes an address" in run.err and not run.out
+    assert (
+        "moved"
+        in terraform_import(tool, "orders_v2", "--replaces", "aws_dynamodb_table.orders_v2", code=2).err
+    )
+    assert "contradict" in terraform_import(tool, "orders_v2", "-f", "main.tf", code=2).err
+    assert "needs --format" in tool.run("schema", "orders_v2", "--import", code=2).err
+    assert "needs --import" in tool.run("schema", "orders_v2", "--replaces", "a", code=2).err
+
+
+def test_a_change_sets_resources_name_the_printed_template(db, tool):
+    db.create("orders_v2")
+    printed = ("schema", "orders_v2", "--format", "cloudformation")
+    (logical_id,) = yaml.safe_load(tool.run(*printed).out)["Resources"]
+    assert json.loads(tool.run(*printed, "--import").out) == [
+        {
+            "ResourceType": "AWS::DynamoDB::Table",
+            "LogicalResourceId": logical_id,
+            "ResourceIdentifier": {"TableName": "orders_v2"},
+        }
+    ]

@@ -1,10 +1,20 @@
 /* The arguments of the AWS provider's table and index resources. */
 #include "schema/read/terraform.h"
 
+#include "aws/arn.h"
+
+/* The file's resources that belong to some table. */
+struct attachments {
+    struct gsi_node indexes;
+    struct gsi_node policies;
+};
+
 struct gsi_children *gsi_terraform_list_for(struct gsi_terraform_resources *found, const char *type)
 {
     if (strcmp(type, GSI_TERRAFORM_TABLE) == 0)
         return &found->tables;
+    if (strcmp(type, GSI_TERRAFORM_POLICY) == 0)
+        return &found->policies;
     return strcmp(type, GSI_TERRAFORM_INDEX) == 0 ? &found->indexes : NULL;
 }
 
@@ -125,10 +135,59 @@ static bool belongs_to(const struct gsi_node *index, const struct gsi_node *tabl
 /* Reads the indexes that are resources of their own. */
 static void read_separate(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
-    const struct gsi_node *indexes = candidate->context;
+    const struct gsi_node *indexes = &((const struct attachments *)candidate->context)->indexes;
     for (size_t i = 0; i < indexes->count; i++)
         if (belongs_to(&indexes->children[i], &candidate->name))
             read_index(reading, &indexes->children[i], "index_name", false);
+}
+
+static bool ignores_gsis(const struct gsi_node *table)
+{
+    struct gsi_node ignored = {0};
+    const struct gsi_node *changes = gsi_node_member(block(table, "lifecycle"), "ignore_changes");
+    if (changes)
+        ignored =
+            changes->kind == GSI_NODE_LIST ? *changes : (struct gsi_node){.children = changes, .count = 1};
+    for (size_t i = 0; i < ignored.count; i++) {
+        const struct gsi_node *each = &ignored.children[i];
+        if (gsi_terraform_is_expression(each, "global_secondary_index") ||
+            gsi_terraform_is_expression(each, "all") || gsi_node_is(each, "", "global_secondary_index") ||
+            gsi_node_is(each, "", "all"))
+            return true;
+    }
+    return false;
+}
+
+/* True unless the file shows that it is another table's, or a stream's. */
+static bool may_be_policy_of(const struct gsi_node *policy, const char *address, const char *name)
+{
+    const struct gsi_node *arn = gsi_node_member(policy, "resource_arn");
+    if (gsi_node_has_kind(arn, GSI_NODE_TEXT))
+        return !name || strcmp(gsi_bare_table_name(arn->text), name) == 0;
+    char *own = gsi_format("%s.arn", address);
+    bool may_be =
+        gsi_terraform_is_expression(arn, own) || !gsi_terraform_is_expression(arn, GSI_TERRAFORM_TABLE ".");
+    free(own);
+    return may_be;
+}
+
+/* A resource that names another table is only a pattern for this one, and Terraform will leave this one
+ * alone. */
+static void note_management(struct gsi_reading *reading, const struct gsi_candidate *candidate,
+                            bool leaves_gsis)
+{
+    const struct gsi_node *policies = &((const struct attachments *)candidate->context)->policies;
+    struct gsi_terraform_input *input = &reading->wanted->terraform;
+    const char *own = candidate->name.kind == GSI_NODE_TEXT ? candidate->name.text : NULL;
+    const char *name = reading->options->table ? gsi_bare_table_name(reading->options->table) : own;
+    if (own && strcmp(own, name) != 0)
+        return;
+    input->address = gsi_strdup(candidate->id);
+    input->table = gsi_table_copy(reading->table);
+    input->leaves_gsis = leaves_gsis || ignores_gsis(&candidate->body);
+    for (size_t i = 0; i < policies->count; i++)
+        if (may_be_policy_of(&policies->children[i], candidate->id, name))
+            gsi_terraform_list_address(&input->policies, policies->children[i].name);
 }
 
 static void read_table(struct gsi_reading *reading, const struct gsi_candidate *candidate)
@@ -159,6 +218,8 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     else if (!separate)
         gsi_reading_note(reading, table->place, "the plan states no GSI for this table");
     read_blocks(reading, argument(table, "local_secondary_index"), true, separate);
+    /* Where GSIs are resources of their own, others of them may be in other files. */
+    note_management(reading, candidate, separate || gsi_node_has_kind(globals, GSI_NODE_UNKNOWN));
 }
 
 static bool is_offered(const struct gsi_reading *reading, const struct gsi_node *index)
@@ -170,7 +231,7 @@ static bool is_offered(const struct gsi_reading *reading, const struct gsi_node 
 }
 
 static void offer(struct gsi_reading *reading, const struct gsi_node *resource,
-                  const struct gsi_node *indexes, bool table)
+                  const struct attachments *attachments, bool table)
 {
     const struct gsi_node *name =
         table ? argument(resource, "name") : gsi_node_need(reading->document, resource, "table_name");
@@ -179,7 +240,7 @@ static void offer(struct gsi_reading *reading, const struct gsi_node *resource,
                                    .name = name ? *name : (struct gsi_node){0},
                                    .disabled = gsi_node_is(resource, "count", "0"),
                                    .body = *resource,
-                                   .context = indexes,
+                                   .context = attachments,
                                    .read = table ? read_table : read_separate,
                                });
 }
@@ -192,13 +253,15 @@ bool gsi_offer_terraform(struct gsi_reading *reading, const struct gsi_node *top
         !gsi_terraform_find_in_source(reading, top, &found))
         return false;
     struct gsi_node tables = gsi_children_finish(document, &found.tables, GSI_NODE_MAP, top->place);
-    struct gsi_node *indexes = gsi_document_alloc(document, sizeof *indexes);
-    *indexes = gsi_children_finish(document, &found.indexes, GSI_NODE_MAP, top->place);
+    struct attachments *attachments = gsi_document_alloc(document, sizeof *attachments);
+    attachments->indexes = gsi_children_finish(document, &found.indexes, GSI_NODE_MAP, top->place);
+    attachments->policies = gsi_children_finish(document, &found.policies, GSI_NODE_MAP, top->place);
+    const struct gsi_node *indexes = &attachments->indexes;
     for (size_t i = 0; i < tables.count; i++)
-        offer(reading, &tables.children[i], indexes, true);
+        offer(reading, &tables.children[i], attachments, true);
     for (size_t i = 0;
          i < indexes->count && gsi_document_spend(document, top->place, reading->candidate_count); i++)
         if (!is_offered(reading, &indexes->children[i]))
-            offer(reading, &indexes->children[i], indexes, false);
+            offer(reading, &indexes->children[i], attachments, false);
     return true;
 }

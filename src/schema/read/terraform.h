@@ -6,15 +6,28 @@
 
 #define GSI_TERRAFORM_TABLE "aws_dynamodb_table"
 #define GSI_TERRAFORM_INDEX "aws_dynamodb_global_secondary_index"
+#define GSI_TERRAFORM_POLICY "aws_dynamodb_resource_policy"
 
 /* Each resource is a map of its arguments, worked out as far as they can be, and named by its address. */
 struct gsi_terraform_resources {
     struct gsi_children tables;
     struct gsi_children indexes;
+    struct gsi_children policies;
 };
 
 /* Where resources of this type go, or NULL. */
 struct gsi_children *gsi_terraform_list_for(struct gsi_terraform_resources *found, const char *type);
+
+/* Whether the value is unknown because it is an expression that begins with `start`. */
+bool gsi_terraform_is_expression(const struct gsi_node *value, const char *start);
+
+/* Appends to an array of addresses, which is made on first use. */
+static inline void gsi_terraform_list_address(json_t **addresses, const char *address)
+{
+    if (!*addresses)
+        *addresses = json_array();
+    json_array_append_new(*addresses, gsi_json_format("%s", address));
+}
 
 /* Each returns false if `top` is not in its format. */
 

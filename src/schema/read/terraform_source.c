@@ -3,6 +3,8 @@
 #include "schema/syntax/evaluate.h"
 #include "schema/syntax/parse.h"
 
+#define LEFT_TO_TERRAFORM "only Terraform can work out "
+
 struct configuration {
     struct gsi_reading *reading;
     struct gsi_node variables;
@@ -60,8 +62,14 @@ static struct gsi_node evaluate_expression(const struct gsi_evaluator *evaluator
     if (found)
         return gsi_evaluate(evaluator, found);
     return gsi_node_unknown(document, place,
-                            "only Terraform can work out %.200s; pass the output of `terraform show -json`",
-                            text);
+                            LEFT_TO_TERRAFORM "%.200s; pass the output of `terraform show -json`", text);
+}
+
+bool gsi_terraform_is_expression(const struct gsi_node *value, const char *start)
+{
+    const char *expression =
+        gsi_node_has_kind(value, GSI_NODE_UNKNOWN) ? gsi_after(value->text, LEFT_TO_TERRAFORM) : NULL;
+    return expression && gsi_after(expression, start);
 }
 
 static void add_all(const struct gsi_evaluator *evaluator, const struct gsi_node *resources, const char *type,
@@ -85,6 +93,7 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
     configuration.locals = gather(document, top, "locals", NULL);
     configuration.tables = gather(document, top, "resource", GSI_TERRAFORM_TABLE);
     struct gsi_node indexes = gather(document, top, "resource", GSI_TERRAFORM_INDEX);
+    struct gsi_node policies = gather(document, top, "resource", GSI_TERRAFORM_POLICY);
     for (size_t i = 0; i < configuration.variables.count; i++)
         gsi_reading_parameter(reading, top->place, configuration.variables.children[i].name);
 
@@ -96,5 +105,6 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
                                       true};
     add_all(&evaluator, &configuration.tables, GSI_TERRAFORM_TABLE, found);
     add_all(&evaluator, &indexes, GSI_TERRAFORM_INDEX, found);
+    add_all(&evaluator, &policies, GSI_TERRAFORM_POLICY, found);
     return true;
 }

@@ -100,6 +100,21 @@ static void search_instances(struct search *search, const struct gsi_node *resou
     }
 }
 
+/* A replacement is a deletion too. */
+static void list_deletions(struct gsi_reading *reading, const struct gsi_node *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct gsi_node *change = &changes->children[i];
+        const char *type = text_at(change, "type");
+        if (strcmp(type, GSI_TERRAFORM_TABLE) != 0 && strcmp(type, GSI_TERRAFORM_INDEX) != 0)
+            continue;
+        struct gsi_node actions = gsi_node_list(reading->document, gsi_node_get(change, "change.actions"));
+        for (size_t a = 0; a < actions.count; a++)
+            if (gsi_node_is(&actions.children[a], "", "delete"))
+                gsi_terraform_list_address(&reading->wanted->terraform.deletions, text_at(change, "address"));
+    }
+}
+
 bool gsi_terraform_find_in_state(struct gsi_reading *reading, const struct gsi_node *top,
                                  struct gsi_terraform_resources *found)
 {
@@ -110,6 +125,7 @@ bool gsi_terraform_find_in_state(struct gsi_reading *reading, const struct gsi_n
         return false;
     struct search search = {reading->document, found,
                             gsi_node_list(reading->document, gsi_node_get(top, "resource_changes"))};
+    list_deletions(reading, &search.changes);
     search_module(&search, module);
     struct gsi_node resources = gsi_node_list(reading->document, gsi_node_get(top, "resources"));
     for (size_t i = 0; i < resources.count; i++)

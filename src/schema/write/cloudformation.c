@@ -4,6 +4,8 @@
 
 #include "schema/write/export.h"
 
+#define RESOURCE_TYPE "AWS::DynamoDB::Table"
+
 /* Whether every YAML parser takes this for text without quotes. libyaml knows syntax, but not types. */
 static bool is_plain(const char *text)
 {
@@ -111,8 +113,8 @@ bool gsi_export_cloudformation(const struct gsi_export *export, struct gsi_buf *
     /* Importing a table into a stack needs a deletion policy. */
     json_t *template =
         json_pack("{s:s, s:{s:{s:s, s:s, s:s, s:o}}}", "AWSTemplateFormatVersion", "2010-09-09", "Resources",
-                  gsi_buf_text(&id), "Type", "AWS::DynamoDB::Table", "DeletionPolicy", "Retain",
-                  "UpdateReplacePolicy", "Retain", "Properties", new_properties(export));
+                  gsi_buf_text(&id), "Type", RESOURCE_TYPE, "DeletionPolicy", "Retain", "UpdateReplacePolicy",
+                  "Retain", "Properties", new_properties(export));
     size_t start = out->size;
     add_yaml(out, template);
     json_decref(template);
@@ -121,5 +123,18 @@ bool gsi_export_cloudformation(const struct gsi_export *export, struct gsi_buf *
         return gsi_fail(error, GSI_E_USAGE,
                         "a name in this table holds \"{{resolve:\", which CloudFormation would look up. Use "
                         "another --format");
+    return true;
+}
+
+bool gsi_export_cloudformation_import(const struct gsi_export *export, struct gsi_buf *out,
+                                      struct gsi_error *error)
+{
+    (void)error;
+    struct gsi_buf id = {0};
+    add_logical_id(&id, export->table->name);
+    gsi_export_add_json(out,
+                        json_pack("[{s:s, s:s, s:{s:s}}]", "ResourceType", RESOURCE_TYPE, "LogicalResourceId",
+                                  gsi_buf_text(&id), "ResourceIdentifier", "TableName", export->table->name));
+    gsi_buf_free(&id);
     return true;
 }

@@ -51,13 +51,17 @@ bool gsi_export_check_whole(const struct gsi_table *table, struct gsi_error *err
     return whole;
 }
 
+void gsi_export_add_json(struct gsi_buf *out, json_t *value)
+{
+    char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    gsi_buf_printf(out, "%s\n", text);
+    free(text);
+    json_decref(value);
+}
+
 bool gsi_export_json(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error)
 {
     (void)error;
-    json_t *request = gsi_export_request(export, true);
-    char *text = json_dumps(request, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    gsi_buf_printf(out, "%s\n", text);
-    free(text);
-    json_decref(request);
+    gsi_export_add_json(out, gsi_export_request(export, true));
     return true;
 }

@@ -5,6 +5,8 @@
 #include "schema/rules.h"
 #include "schema/write/export.h"
 
+#define RESOURCE_TYPE "aws_dynamodb_table"
+
 /* HCL has JSON's \u escapes but not its \b and \f, and takes "${" and "%{" for the start of a template. */
 static void add_string(struct gsi_buf *out, const char *text)
 {
@@ -195,6 +197,15 @@ static json_t *new_resource(const struct gsi_export *export)
     return table;
 }
 
+/* A label starts with a letter or '_', and has no dots. */
+char *gsi_terraform_address(const char *table)
+{
+    char *address = gsi_format(RESOURCE_TYPE ".%s%s", strchr("0123456789-", *table) ? "_" : "", table);
+    for (char *dot = address + sizeof RESOURCE_TYPE; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    return address;
+}
+
 bool gsi_export_terraform(const struct gsi_export *export, struct gsi_buf *out, struct gsi_error *error)
 {
     const char *name = export->table->name;
@@ -205,14 +216,56 @@ bool gsi_export_terraform(const struct gsi_export *export, struct gsi_buf *out, 
                         "Terraform needs the table's name, which the file does not settle. Give it: add-gsi "
                         "schema TABLE -f FILE");
 
-    /* A label starts with a letter or '_', and has no dots. */
-    gsi_buf_printf(out, "resource \"aws_dynamodb_table\" \"%s", strchr("0123456789-", *name) ? "_" : "");
-    for (const char *at = name; *at; at++)
-        gsi_buf_add(out, *at == '.' ? "_" : at, 1);
-    gsi_buf_add_text(out, "\" {\n");
+    char *address = gsi_terraform_address(name);
+    gsi_buf_printf(out, "resource \"" RESOURCE_TYPE "\" \"%s\" {\n", address + sizeof RESOURCE_TYPE);
+    free(address);
     json_t *resource = new_resource(export);
     add_body(out, resource, 2);
     json_decref(resource);
     gsi_buf_add_text(out, "}\n");
     return true;
+}
+
+/* What follows a label at the start of `text`; NULL if there is none. */
+static const char *after_label(const char *text)
+{
+    return text && strspn(text, GSI_LETTERS "_") ? text + strspn(text, GSI_LETTERS GSI_DIGITS "_-") : NULL;
+}
+
+/* A removed block takes no instance keys. */
+static bool is_table_address(const char *address)
+{
+    while (address && gsi_after(address, "module.")) {
+        address = after_label(gsi_after(address, "module."));
+        address = address ? gsi_after(address, ".") : NULL;
+    }
+    const char *end = address ? after_label(gsi_after(address, RESOURCE_TYPE ".")) : NULL;
+    return end && !*end;
+}
+
+static bool check_replaced(const char *replaced, const char *address, struct gsi_error *error)
+{
+    if (!is_table_address(replaced))
+        return gsi_fail(error, GSI_E_USAGE,
+                        "--replaces takes an address such as " RESOURCE_TYPE
+                        ".orders or module.shop." RESOURCE_TYPE
+                        ".orders. Terraform forgets one instance of several only by terraform state rm");
+    return strcmp(replaced, address) != 0 ||
+           gsi_fail(error, GSI_E_USAGE,
+                    "%s is the new table's address too. Rename the old resource with a moved block first",
+                    address);
+}
+
+bool gsi_export_terraform_import(const struct gsi_export *export, struct gsi_buf *out,
+                                 struct gsi_error *error)
+{
+    char *address = gsi_terraform_address(export->table->name);
+    bool written = (!export->replaced || check_replaced(export->replaced, address, error)) &&
+                   gsi_export_terraform(export, out, error);
+    gsi_buf_printf(out, "\nimport {\n  to = %s\n  id = \"%s\"\n}\n", address, export->table->name);
+    if (export->replaced)
+        gsi_buf_printf(out, "\nremoved {\n  from = %s\n\n  lifecycle {\n    destroy = false\n  }\n}\n",
+                       export->replaced);
+    free(address);
+    return written;
 }
