@@ -1,20 +1,26 @@
 """The application in demo.sh: a shop that keeps its orders in DynamoDB, through boto3.
 
 demo_shop.py seed TABLE COUNT      creates the table and fills it
-demo_shop.py trade TABLE COUNT     places, pays and cancels orders until standard input ends
+demo_shop.py trade CONF OPENED     places, pays and cancels orders in the table that the file CONF names, and
+                                   says so in the file OPENED. When standard input ends, it checks the table
 demo_shop.py compare TABLE OTHER   reads both tables, and fails unless they hold the same items
 """
 
 import random
 import select
 import sys
+import time
+from collections import Counter
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import boto3
+from botocore.exceptions import ClientError
 
 DYNAMODB = boto3.resource("dynamodb")
 CUSTOMERS = 40
+PATIENCE_SECONDS = 60
 
 
 def key(number: int) -> dict[str, Any]:
@@ -51,21 +57,60 @@ def seed(name: str, count: str) -> None:
     print(f"shop: {name} holds {count} orders")
 
 
-def trade(name: str, count: str) -> None:
-    table = DYNAMODB.Table(name)
-    live, next_number, writes = list(range(int(count))), int(count), 0
-    while not select.select([sys.stdin], [], [], 0.05)[0]:
-        action = random.choice(["place", "pay", "cancel"]) if live else "place"
+class Shop:
+    """All that an application needs for a cutover: when a write is denied, it looks up its table again."""
+
+    def __init__(self, conf: Path) -> None:
+        self.conf = conf
+        self.table = conf.read_text().strip()
+        self.writes: Counter[str] = Counter()
+
+    def write(self, operation: str, **request: Any) -> None:
+        began, table_before = time.monotonic(), self.table
+        while True:
+            try:
+                getattr(DYNAMODB.Table(self.table), operation)(**request)
+                break
+            except ClientError as error:
+                denied = error.response["Error"]["Code"] == "AccessDeniedException"
+                if not denied or time.monotonic() - began > PATIENCE_SECONDS:
+                    raise
+            time.sleep(0.02)
+            self.table = self.conf.read_text().strip() or self.table
+        self.writes[self.table] += 1
+        if self.table != table_before:
+            waited = time.monotonic() - began
+            print(
+                f"shop: {table_before} refused a write, and {self.table} took it {waited:.1f} s later",
+                flush=True,
+            )
+
+
+def trade(conf: str, opened: str) -> None:
+    shop = Shop(Path(conf))
+    orders = orders_in(shop.table)  # as the acknowledged writes have left them
+    next_number = len(orders)
+    Path(opened).write_text("open\n")
+    closing = False
+    while not closing:
+        closing = bool(select.select([sys.stdin], [], [], 0.05)[0])  # after one more write
+        action = random.choice(["place", "pay", "cancel"]) if orders else "place"
+        number = next_number if action == "place" else random.choice(list(orders))
         if action == "place":
-            table.put_item(Item=new_order(next_number))
-            live.append(next_number)
+            orders[number] = new_order(number)
+            shop.write("put_item", Item=orders[number])
             next_number += 1
         elif action == "pay":
-            table.update_item(Key=key(random.choice(live)), AttributeUpdates={"status": {"Value": "paid"}})
+            orders[number]["status"] = "paid"
+            shop.write("update_item", Key=key(number), AttributeUpdates={"status": {"Value": "paid"}})
         else:
-            table.delete_item(Key=key(live.pop(random.randrange(len(live)))))
-        writes += 1
-    print(f"shop: stopped after {writes} writes to {name}")
+            del orders[number]
+            shop.write("delete_item", Key=key(number))
+    if orders != orders_in(shop.table):
+        sys.exit(f"shop: {shop.table} has lost a write")
+    places = " and ".join(f"{count} to {table}" for table, count in shop.writes.items())
+    print(f"shop: made {shop.writes.total()} writes, {places}")
+    print(f"shop: {shop.table} holds exactly the {len(orders)} orders that they should leave")
 
 
 def orders_in(name: str) -> dict[int, Any]:
@@ -81,5 +126,5 @@ def compare(name: str, other: str) -> None:
 
 
 if __name__ == "__main__":
-    command, table_name, argument = sys.argv[1:]
-    {"seed": seed, "trade": trade, "compare": compare}[command](table_name, argument)
+    command, *arguments = sys.argv[1:]
+    {"seed": seed, "trade": trade, "compare": compare}[command](*arguments)

@@ -1,5 +1,7 @@
 """Serves moto, behind the proxy's models, and dynalite: for the demo, and for trying things by hand.
 
+    serve.py [SECONDS]    how long a change of resource policy takes to be enforced (default: 0)
+
 Prints the two URLs on one line, and runs until standard input ends.
 """
 
@@ -20,5 +22,6 @@ with (
 ):
     proxy.indexes.allocate_seconds, proxy.indexes.backfill_seconds = 1, 2
     proxy.streams.records_per_shard = 50
+    proxy.policies.enforce(lag=float(sys.argv[1]) if sys.argv[1:] else 0)
     print(proxy.url, dynalite, flush=True)
     sys.stdin.read()
