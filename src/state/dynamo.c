@@ -26,7 +26,7 @@ enum {
     CLAIM_PATIENCE_MS = 2000, /* how long a run that is stopping waits for its claim */
 };
 
-enum action { READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE };
+enum action { READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE, CHECK_RELEASE };
 
 struct moment {
     uint64_t ms;
@@ -401,18 +401,29 @@ static void send_release(struct gsi_record *record, struct row_state *row)
         send_request(record, RELEASE, GSI_OP_DELETE_ITEM, gsi_row_delete(record, &row->ours));
 }
 
+/* A refusal may come from an earlier attempt of the same release, whose reply was lost. */
+static bool has_saved(const struct gsi_record *record, const struct row_state *row)
+{
+    const struct gsi_call *call = &row->call;
+    if (row->action == CHECK_RELEASE)
+        return !call->error.code && gsi_row_holds_save(record, json_object_get(call->json, "Item"));
+    /* Nobody else can take a lease that has not run out. */
+    return !call->error.code || (was_refused(call) && surely_ours(record, row));
+}
+
 static bool on_release(struct gsi_record *record, struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
-    /* Nobody can take a lease that has not run out, so a refusal means that an earlier attempt succeeded. */
-    if (!call->error.code || (was_refused(call) && surely_ours(record, row)))
+    if (has_saved(record, row))
         record->durable_revision = record->revision;
     if (!gsi_record_is_dirty(record))
         return true; /* a lease that could not be given up runs out by itself */
     if (was_refused(call))
-        lose(record, row);
-    else
+        send_request(record, CHECK_RELEASE, GSI_OP_GET_ITEM, gsi_row_get(record));
+    else if (call->error.code)
         fail_call(record);
+    else
+        lose(record, row);
     return false;
 }
 
@@ -423,11 +434,13 @@ static bool release(struct gsi_record *record)
         return false;
     bool ok = true;
     if (row && row->owned) {
-        if (row->action != RELEASE)
+        if (row->action != RELEASE && row->action != CHECK_RELEASE)
             send_release(record, row);
         if (!gsi_call_poll(&row->call))
             return false;
         ok = on_release(record, row);
+        if (row->call.busy)
+            return false;
     }
     cancel(record);
     return ok;

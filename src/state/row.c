@@ -52,6 +52,12 @@ static void decompress(const json_t *encoded, struct gsi_buf *text)
     libdeflate_free_decompressor(decompressor);
 }
 
+static json_t *envelope_of(struct gsi_span sealed)
+{
+    return sealed.size < COMPRESS_FROM_BYTES ? json_pack("{ss%}", "S", sealed.data, sealed.size)
+                                             : compressed(sealed);
+}
+
 static void put_text(json_t *request, const char *name, const char *text)
 {
     json_object_set_new(request, name, json_string(text));
@@ -134,9 +140,7 @@ static json_t *holder_update(const struct gsi_record *record, const struct gsi_l
     gsi_buf_printf(&expression, "SET beat = :beat%s", set);
     if (dirty && sealed.size) {
         gsi_buf_add_text(&expression, ", envelope = :envelope");
-        put_value(request, ":envelope",
-                  sealed.size < COMPRESS_FROM_BYTES ? json_pack("{ss%}", "S", sealed.data, sealed.size)
-                                                    : compressed(sealed));
+        put_value(request, ":envelope", envelope_of(sealed));
     }
     if (dirty && !sealed.size)
         gsi_buf_printf(&expression, " REMOVE envelope%s%s", *removed ? ", " : "", removed);
@@ -181,6 +185,17 @@ struct gsi_lease gsi_row_lease(const json_t *item)
     (void)snprintf(lease.holder, sizeof lease.holder, "%s", gsi_json_text(item, "holder.S"));
     (void)snprintf(lease.runner, sizeof lease.runner, "%s", gsi_json_text(item, "runner.S"));
     return lease;
+}
+
+bool gsi_row_holds_save(const struct gsi_record *record, const json_t *item)
+{
+    const json_t *stored = json_object_get(item, "envelope");
+    if (!record->sealed.size)
+        return !stored;
+    json_t *ours = envelope_of(gsi_buf_span(&record->sealed));
+    bool same = json_equal(stored, ours);
+    json_decref(ours);
+    return same;
 }
 
 json_t *gsi_row_records(const struct gsi_record *record, const json_t *item)

@@ -43,6 +43,9 @@ json_t *gsi_row_delete(const struct gsi_record *record, const struct gsi_lease *
 /* `item` may be NULL. */
 struct gsi_lease gsi_row_lease(const json_t *item);
 
+/* Whether the item, which may be NULL, holds exactly the record's newest save. */
+bool gsi_row_holds_save(const struct gsi_record *record, const json_t *item);
+
 /* A new reference to the records in the item's envelope. NULL with the task failed if it is damaged. */
 json_t *gsi_row_records(const struct gsi_record *record, const json_t *item);
 

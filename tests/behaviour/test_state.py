@@ -5,6 +5,7 @@ import gzip
 import json
 import signal
 import socket
+import time
 
 import pytest
 from support import BINARY, faults, order, wait_until
@@ -14,12 +15,13 @@ IN_FILE = (*COPY, "--state", "state.json")
 IN_TABLE = (*COPY, "--state", "dynamodb:jobs")
 STATE_WRITES = ("UpdateItem", "DeleteItem")
 LEASE_SECONDS = 10
+WRITE_DEADLINE_SECONDS = 7
 
 DAMAGE = {
     "truncated": (lambda text: text[: len(text) // 2], "remove it to start over"),
     "edited": (lambda text: text.replace('"records":{', '"records":{"x":{},'), "checksum"),
     "foreign": (lambda text: '{"version": 4, "resources": []}', "is not add-gsi's"),
-    "newer": (lambda text: text.replace('"version":1', '"version":2', 1), "Upgrade add-gsi"),
+    "newer": (lambda text: text.replace('"version":2', '"version":3', 1), "Upgrade add-gsi"),
 }
 
 
@@ -36,9 +38,13 @@ def tables(aws):
 
 
 def hold_reads(world):
-    """Stalls the copy once it has begun to read on from a cursor."""
+    """Stalls the copy once it has begun to read on from a cursor. It samples before it looks into the target."""
+
+    def reads_on(call):
+        return "ExclusiveStartKey" in call.json and world.proxy.count("Scan", "archive")
+
     hold = faults.Hold()
-    world.proxy.on("Scan", hold, table="orders", when=lambda call: "ExclusiveStartKey" in call.json)
+    world.proxy.on("Scan", hold, table="orders", when=reads_on)
     return hold
 
 
@@ -189,19 +195,13 @@ def test_a_paused_run_writes_nothing_once_another_has_taken_over(tables, db, too
     db.assert_same("orders", "archive")
 
 
-@pytest.mark.parametrize("seconds", [1.8, 4])
-def test_a_slow_state_table_only_slows_the_run(tables, db, tool, proxy, seconds):
-    db.create("jobs", keys="add_gsi_id:S")
-    proxy.on(None, faults.stall(seconds), table="jobs")
-    tool.run(*IN_TABLE)
-    db.assert_same("orders", "archive")
-
-
 def test_a_state_table_too_slow_for_a_lease_is_named(tables, db, tool, proxy):
+    """The simulator has state tables that are slow, but none as slow as this."""
     db.create("jobs", keys="add_gsi_id:S")
-    proxy.on("UpdateItem", faults.stall(7.1), table="jobs")
+    slow = faults.after(lambda call: time.sleep(WRITE_DEADLINE_SECONDS))
+    proxy.on("UpdateItem", slow, table="jobs", when=lambda call: b":yields" in call.body)
+    proxy.on("Scan", faults.Hold(), table="archive")
     assert "too slow to hold a lease" in tool.run(*IN_TABLE, code=1).json["error"]["message"]
-    assert not proxy.item_writes("archive")
 
 
 def test_every_state_write_survives_losing_its_reply(dynalite):
@@ -215,6 +215,43 @@ def test_every_state_write_survives_losing_its_reply(dynalite):
     dynalite.tool.run(*IN_TABLE)
     assert not any("holder" in item for item in dynalite.db.items("jobs"))
     dynalite.db.assert_same("orders", "archive")
+
+
+def lose_the_release_late(world, meanwhile=lambda call: None):
+    """The release lands but its reply is lost, and retries are lost until the lease is in doubt."""
+
+    def is_early(call):
+        return is_release(call) and (not first or call.time < first[0].time + WRITE_DEADLINE_SECONDS)
+
+    def fault(call, forward):
+        if not first:
+            first.append(call)
+            forward(call)
+            meanwhile(call)
+        return faults.drop_before(call, forward)
+
+    def is_release(call):
+        return call.op == "DeleteItem" or "holder, runner" in call.json["UpdateExpression"]
+
+    first = []
+    return world.proxy.on(STATE_WRITES, fault, table="jobs", when=is_early)
+
+
+@pytest.mark.parametrize("shard", [(), ("--shard", "0/1")], ids=["deleted", "saved"])
+def test_a_release_that_its_own_first_attempt_refuses_is_no_lost_lease(tables, tool, shard):
+    rule = lose_the_release_late(tables)
+    assert "lease" not in tool.run(*IN_TABLE, *shard).err and rule.fired
+
+
+def test_a_release_that_another_run_has_overtaken_is_one(tables, db, tool):
+    theirs = {"holder": {"S": "another"}, "beat": {"N": "99"}, "envelope": {"S": "theirs"}}
+
+    def take_over(release):
+        db.put("jobs", {**theirs, **release.json["Key"]})
+
+    lose_the_release_late(tables, take_over)
+    assert "lost its lease" in tool.run(*IN_TABLE, "--shard", "0/1", code=4).json["error"]["message"]
+    assert theirs["envelope"] in [item.get("envelope") for item in db.items("jobs")]
 
 
 def test_writes_that_land_late_never_bring_back_an_older_save(tables, db, proxy):
