@@ -92,9 +92,14 @@ static json_t *list_at(const json_t *object, const char *path)
     return json_is_array(value) ? json_copy(value) : json_pack("[O*]", value);
 }
 
+/* The prefix alone is no proof: an owner may well name a grant to add-gsi's role "AddGsiAccess". */
 static bool is_ours(const json_t *statement)
 {
-    return strncmp(gsi_json_text(statement, "Sid"), SID_PREFIX, strlen(SID_PREFIX)) == 0;
+    static const char *const patterns[] = {SID_PREFIX "Closed*", SID_PREFIX "Paused*", SID_PREFIX "Retired*"};
+    bool matches = false;
+    for (size_t i = 0; i < GSI_COUNT(patterns); i++)
+        matches |= fnmatch(patterns[i], gsi_json_text(statement, "Sid"), 0) == 0;
+    return matches;
 }
 
 /* A policy may not have two statements with one Sid. */
