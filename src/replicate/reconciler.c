@@ -105,7 +105,8 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
                                                             : &spec->unwritten->rejected,
                          gsi_item_keys_name(found->keys), found->objection);
-    spec->on_kept(spec->user, gsi_mark_of(found));
+    if (found->difference != GSI_COLLISION)
+        spec->on_kept(spec->user, gsi_mark_of(found));
 }
 
 static struct gsi_write_job *take_job(void *user)

@@ -132,7 +132,9 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_replication *replication = user;
     enum gsi_replication_mode mode = replication->spec.mode;
-    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !found->held))
+    /* A collision is only named. What the target holds there is judged under its own keys. */
+    bool destroys = found->held && found->difference != GSI_COLLISION;
+    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !destroys))
         return true;
     const char *reason = found->wanted ? "changed in the source" : "deleted from the source";
     if (mode == GSI_REPLICATE_EXPLAINED) {
