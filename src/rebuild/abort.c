@@ -287,11 +287,12 @@ static const struct gsi_phase flow[] = {
     {"undo", begin},
     {"undo", await_workers, gsi_shares_prepared},
     {"undo", gsi_late_changes_await},
-    {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_owners_stream_restore_flow},
     {"undo", reopen_source, has_fenced_source},
     {"undo", remove_scaling, deletes},
     {"undo", delete_target, deletes},
+    /* Not before: a rerun that has to look at the target again needs it to explain what is there. */
+    {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},
     {"undo", release_target, keeps_fenced},
