@@ -102,7 +102,12 @@ static void moved_values_are_noticed(void **state)
 
 static void a_newer_version_asks_for_an_upgrade(void **state)
 {
-    assert_false(opens_with(*state, "\"version\":1", "\"version\":2", "Upgrade add-gsi"));
+    assert_false(opens_with(*state, "\"version\":2", "\"version\":3", "Upgrade add-gsi"));
+}
+
+static void version_1_still_opens(void **state)
+{
+    assert_true(opens_with(*state, "\"version\":2", "\"version\":1", ""));
 }
 
 static void foreign_json_is_refused(void **state)
@@ -121,7 +126,7 @@ int main(void)
         TEST(values_come_back_exactly),    TEST(an_editor_or_a_formatter_does_no_harm),
         TEST(every_truncation_is_noticed), TEST(no_flipped_bit_changes_what_is_read),
         TEST(moved_values_are_noticed),    TEST(a_newer_version_asks_for_an_upgrade),
-        TEST(foreign_json_is_refused),
+        TEST(version_1_still_opens),       TEST(foreign_json_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 /* A rebuild's state: every event in every stage, and what survives a save. */
+#include "quotes.h"
 #include "rebuild/state.h"
 #include "unit.h"
 
@@ -9,6 +10,7 @@ static const char *const stage_letters = "nCcvsodaA"; /* in the order of enum gs
 static const char *const expected_moves[GSI_ON_COUNT] = {
     /* from:                     nCcvsodaA */
     [GSI_ON_BEGUN] =            "C--------",
+    [GSI_ON_REVERT_BEGUN] =     "v--------",
     [GSI_ON_TARGET_READY] =     "-c-------",
     [GSI_ON_COPIED] =           "--v------",
     [GSI_ON_CAUGHT_UP] =        "---s-----",
@@ -21,13 +23,15 @@ static const char *const expected_moves[GSI_ON_COUNT] = {
     [GSI_ON_ABORTED] =          "-------A-",
     [GSI_ON_SOURCE_GAP] =       "-Ccvs--a-",
     [GSI_ON_ITEMS_SKIPPED] =    "-Ccvs--a-",
-    [GSI_ON_TARGET_GAP] =        "-Ccvs--a-",
+    [GSI_ON_TARGET_GAP] =       "-Ccvs--a-",
     [GSI_ON_FOREIGN_WRITES] =   "-Ccvs--a-",
     [GSI_ON_OVERWRITE] =        "-Ccvs--a-",
     [GSI_ON_TARGET_CLEARED] =   "-Ccvs--a-",
     [GSI_ON_COMPARED_EQUAL] =   "---vs----",
     [GSI_ON_COMPARED_UNEQUAL] = "---v-----",
     [GSI_ON_PROOF_WAIVED] =     "----s----",
+    [GSI_ON_WINDOW_SET] =       "---vs----",
+    [GSI_ON_WINDOW_WITHDRAWN] = "-Ccvs--a-",
 };
 /* clang-format on */
 
@@ -44,6 +48,7 @@ static void every_event_in_every_stage(void **unused)
             assert_true(legal || state.stage == (enum gsi_stage)stage);
             gsi_rebuild_state_free(&state);
         }
+        assert_non_null(expected_moves[event]);
         assert_string_equal(moves, expected_moves[event]);
     }
 }
@@ -51,7 +56,9 @@ static void every_event_in_every_stage(void **unused)
 static struct gsi_rebuild_state loaded(const char *text)
 {
     struct gsi_rebuild_state state = {0};
-    json_t *document = gsi_json_parse(gsi_span_of(text));
+    char *json = with_quotes(text);
+    json_t *document = gsi_json_parse(gsi_span_of(json));
+    free(json);
     assert_non_null(document);
     gsi_rebuild_state_load(&state, document);
     json_decref(document);
@@ -66,8 +73,8 @@ static void save_and_load(struct gsi_rebuild_state *state)
     json_decref(document);
 }
 
-static const char IN_SYNC[] = "{\"stage\":\"in_sync\",\"live\":true,\"ours\":true,\"compare\":{},"
-                              "\"target\":{\"name\":\"t\",\"identity\":\"i\"},\"rejected\":{\"count\":0}}";
+static const char IN_SYNC[] = "{'stage':'in_sync','live':true,'ours':true,'compare':{},"
+                              "'target':{'name':'t','identity':'i'},'rejected':{'count':0}}";
 
 static void a_zeroed_state_has_no_evidence(void **unused)
 {
@@ -89,7 +96,8 @@ static void lost_evidence_stays_lost_in_the_next_run(void **unused)
     } losses[] = {{GSI_ON_SOURCE_GAP, GSI_TARGET_OURS},
                   {GSI_ON_ITEMS_SKIPPED, GSI_TARGET_OURS},
                   {GSI_ON_TARGET_GAP, GSI_TARGET_UNKNOWN},
-                  {GSI_ON_OVERWRITE, GSI_TARGET_UNKNOWN}};
+                  {GSI_ON_OVERWRITE, GSI_TARGET_UNKNOWN},
+                  {GSI_ON_WINDOW_WITHDRAWN, GSI_TARGET_UNKNOWN}};
     for (size_t i = 0; i < GSI_COUNT(losses); i++) {
         struct gsi_rebuild_state state = loaded(IN_SYNC);
         assert_true(state.has_every_change && state.comparison);
@@ -140,18 +148,114 @@ static void a_withdrawn_abort_goes_back_no_further_than_the_copy_came(void **unu
     }
 }
 
+static const char FENCED[] =
+    "{'stage':'in_sync','live':true,'ours':true,'reverts':true,'closed_view':'KEYS_ONLY','compare':{},"
+    "'target':{'name':'t','identity':'i'},'fences':{'token':'abc','lead_ms':300000,"
+    "'source':{'revision':'1','seen_at':2,'enforced_at':3},'target':{'revision':'4','seen_at':5,'enforced_at'"
+    ":6},"
+    "'falls_at':7,'enforced_at':8,'lapses_at':9}}";
+
+static void fences_and_their_window_survive_a_save(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = loaded(FENCED);
+    save_and_load(&state);
+    const struct gsi_fence_state *fences = &state.fences;
+    assert_string_equal(fences->token, "abc");
+    assert_string_equal(fences->source.id, "1");
+    assert_string_equal(fences->target.id, "4");
+    assert_string_equal(state.closed_view, "KEYS_ONLY");
+    assert_true(state.reverts && fences->lead_ms == 300000);
+    assert_true(fences->source.seen_s == 2 && fences->source.enforced_s == 3);
+    assert_true(fences->target.seen_s == 5 && fences->target.enforced_s == 6);
+    assert_true(fences->window.falls_s == 7 && fences->window.enforced_s == 8 &&
+                fences->window.lapses_s == 9);
+    gsi_rebuild_state_free(&state);
+}
+
+static void a_rebuild_without_fences_gains_none_by_a_save(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = loaded(IN_SYNC);
+    save_and_load(&state);
+    assert_false(state.fences.token || state.fences.window.falls_s || state.reverts || state.closed_view);
+    gsi_rebuild_state_free(&state);
+}
+
+static void a_target_that_a_window_opens_is_no_longer_ours(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = loaded(FENCED);
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_WINDOW_SET, NULL));
+    save_and_load(&state);
+    assert_true(state.has_every_change);
+    assert_false(gsi_rebuild_target_is_ours(&state) || state.comparison);
+
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_WINDOW_WITHDRAWN, NULL));
+    save_and_load(&state);
+    assert_non_null(state.fences.token);
+    assert_false(state.fences.window.falls_s || state.fences.window.lapses_s || state.closed_view);
+    gsi_rebuild_state_free(&state);
+}
+
+static void a_comparison_clears_the_target_only_under_a_watch_or_a_fence(void **unused)
+{
+    (void)unused;
+    static const char *const members[] = {"'live':false", "'live':true", "'fences':{'token':'abc'}"};
+    for (size_t i = 0; i < GSI_COUNT(members); i++) {
+        char *text = gsi_format("{'stage':'verifying',%s}", members[i]);
+        struct gsi_rebuild_state state = loaded(text);
+        assert_true(gsi_rebuild_state_apply(&state, GSI_ON_TARGET_CLEARED, NULL));
+        assert_int_equal(gsi_rebuild_target_is_ours(&state), i > 0);
+        gsi_rebuild_state_free(&state);
+        free(text);
+    }
+}
+
+/* A revert needs to know that the retired table's fence has stood unchanged. */
+static void a_cutover_keeps_its_fences_and_an_abort_forgets_them(void **unused)
+{
+    (void)unused;
+    static const enum gsi_rebuild_event endings[][2] = {{GSI_ON_PROVED, GSI_ON_HANDED_OVER},
+                                                        {GSI_ON_ABORT_BEGUN, GSI_ON_ABORTED}};
+    for (size_t i = 0; i < GSI_COUNT(endings); i++) {
+        struct gsi_rebuild_state state = loaded(FENCED);
+        assert_true(gsi_rebuild_state_apply(&state, endings[i][0], NULL));
+        assert_true(gsi_rebuild_state_apply(&state, endings[i][1], NULL));
+        save_and_load(&state);
+        assert_int_equal(state.fences.token && state.fences.source.id, i == 0);
+        gsi_rebuild_state_free(&state);
+    }
+}
+
+static void a_revert_begins_with_no_evidence_and_never_goes_back_to_a_copy(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = {0};
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_REVERT_BEGUN, NULL));
+    save_and_load(&state);
+    assert_false(gsi_rebuild_target_is_ours(&state) || state.has_every_change || state.compared);
+    gsi_rebuild_state_free(&state);
+
+    state = loaded(FENCED);
+    gsi_rebuild_state_apply(&state, GSI_ON_ABORT_BEGUN, NULL);
+    gsi_rebuild_state_apply(&state, GSI_ON_ABORT_WITHDRAWN, NULL);
+    assert_int_equal(state.stage, GSI_STAGE_VERIFYING);
+    gsi_rebuild_state_free(&state);
+}
+
 static void version_1_is_ours_only_after_a_watched_comparison_of_content(void **unused)
 {
     (void)unused;
     static const char *const members[] = {
-        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"content\"}",
-        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"content\"},\"unsure\":true",
-        "\"watch\":{\"position\":{}},\"verification\":{\"mode\":\"keys\"}",
-        "\"watch\":{\"position\":{}},\"unproved\":true",
-        "\"verification\":{\"mode\":\"content\"}",
+        "'watch':{'position':{}},'verification':{'mode':'content'}",
+        "'watch':{'position':{}},'verification':{'mode':'content'},'unsure':true",
+        "'watch':{'position':{}},'verification':{'mode':'keys'}",
+        "'watch':{'position':{}},'unproved':true",
+        "'verification':{'mode':'content'}",
     };
     for (size_t i = 0; i < GSI_COUNT(members); i++) {
-        char *text = gsi_format("{\"stage\":\"in_sync\",\"live\":true,%s}", members[i]);
+        char *text = gsi_format("{'stage':'in_sync','live':true,%s}", members[i]);
         struct gsi_rebuild_state state = loaded(text);
         assert_int_equal(gsi_rebuild_target_is_ours(&state), i == 0);
         gsi_rebuild_state_free(&state);
@@ -168,6 +272,12 @@ int main(void)
         cmocka_unit_test(only_overwrite_forgets_foreign_writes),
         cmocka_unit_test(a_lapsed_proof_leaves_no_evidence),
         cmocka_unit_test(a_withdrawn_abort_goes_back_no_further_than_the_copy_came),
+        cmocka_unit_test(fences_and_their_window_survive_a_save),
+        cmocka_unit_test(a_rebuild_without_fences_gains_none_by_a_save),
+        cmocka_unit_test(a_target_that_a_window_opens_is_no_longer_ours),
+        cmocka_unit_test(a_comparison_clears_the_target_only_under_a_watch_or_a_fence),
+        cmocka_unit_test(a_cutover_keeps_its_fences_and_an_abort_forgets_them),
+        cmocka_unit_test(a_revert_begins_with_no_evidence_and_never_goes_back_to_a_copy),
         cmocka_unit_test(version_1_is_ours_only_after_a_watched_comparison_of_content),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

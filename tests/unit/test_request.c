@@ -42,6 +42,49 @@ static void durations_add_up(void **state)
     }
 }
 
+static void a_moment_is_a_time_with_its_zone_or_a_delay(void **state)
+{
+    (void)state;
+    static char *const spellings[] = {"2027-01-15T08:00:00Z",      "2027-01-15t08:00:00z",
+                                      "2027-01-15 08:00:00+00:00", "2027-01-15T08:00:00.250Z",
+                                      "2027-01-15T13:30:00+05:30", "2027-01-14T23:00:00-09:00"};
+    for (size_t i = 0; i < GSI_COUNT(spellings); i++) {
+        struct gsi_request *request = FINISHED("cutover", "orders", "--at", spellings[i]);
+        assert_int_equal(request->at.epoch_s, 1800000000);
+        assert_int_equal(request->at.delay_ms, 0);
+        gsi_request_free(request);
+    }
+    struct gsi_request *request = FINISHED("cutover", "orders", "--at", "+1h10m");
+    assert_true(request->at.delay_ms == 4200000 && !request->at.epoch_s);
+    gsi_request_free(request);
+}
+
+static void a_moment_is_never_guessed(void **state)
+{
+    (void)state;
+    static char *const texts[] = {"2027-01-15T08:00:00",
+                                  "2027-01-15",
+                                  "2027-01-15T08:00Z",
+                                  "2027-02-30T08:00:00Z",
+                                  "2027-01-15T24:00:00Z",
+                                  "2027-01-15T08:00:00Z tomorrow",
+                                  "27-01-15T08:00:00Z",
+                                  "1970-01-01T00:00:00Z",
+                                  "1800000000",
+                                  "08:00",
+                                  "10m",
+                                  "+0s",
+                                  "+",
+                                  "+-5m",
+                                  ""};
+    for (size_t i = 0; i < GSI_COUNT(texts); i++) {
+        struct gsi_error error = {0};
+        assert_null(gsi_request_parse(4, (char *const[]){"cutover", "orders", "--at", texts[i]}, &error));
+        assert_int_equal(error.code, GSI_E_USAGE);
+        assert_non_null(strstr(error.message, "--at"));
+    }
+}
+
 static void values_reach_their_members(void **state)
 {
     (void)state;
@@ -98,6 +141,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations_add_up),
+        cmocka_unit_test(a_moment_is_a_time_with_its_zone_or_a_delay),
+        cmocka_unit_test(a_moment_is_never_guessed),
         cmocka_unit_test(values_reach_their_members),
         cmocka_unit_test(the_target_is_where_the_source_is_unless_told),
         cmocka_unit_test(suggestions_keep_the_place_but_not_consent_or_secrets),
