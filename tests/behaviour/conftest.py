@@ -21,8 +21,8 @@ A world is an empty account, the proxy in front of it, and a machine to run the 
             which stop writes, db's too, only after enforce()). So is PartiQL's batch INSERT. proxy.clock is
             the service's time, which a test can advance.
 
-`db`, `tool` and `proxy` belong to `aws`, a world on moto. `dynalite` is a world on dynalite, `new_world`
-makes more, and `offline` is a tool with no service behind it.
+`db`, `tool` and `proxy` belong to `aws`, a world on moto; `fenced` is that world with policies enforced.
+`dynalite` is a world on dynalite, `new_world` makes more, and `offline` is a tool with no service behind it.
 
 Keep tables to a few hundred items: moto sorts the whole table for each page. To act in the middle of a run,
 hold one of its requests (faults.Hold) instead of sleeping, and shorten pages with proxy.capacity.page_items.
@@ -56,9 +56,10 @@ def shared_moto(tmp_path_factory):
 def new_world(request, tmp_path_factory):
     """new_world(kind="moto", **env) makes a World, which ends with the test.
 
-    moto       an account of its own on a shared moto, with every model
-    bare-moto  a moto of its own, started with `env`; requests and replies pass unchanged but for faults
-    dynalite   a dynalite of its own, with proxy.capacity only
+    moto           an account of its own on a shared moto, with every model
+    dynalite       a dynalite of its own, with proxy.capacity and the batch INSERT only
+    bare-moto      a moto of its own, started with `env`; requests and replies pass unchanged but for faults
+    bare-dynalite  the same for dynalite
     """
     parent = tmp_path_factory.mktemp("worlds")
     with contextlib.ExitStack() as stack:
@@ -68,7 +69,7 @@ def new_world(request, tmp_path_factory):
             if kind == "moto":
                 url = request.getfixturevalue("shared_moto")
             else:
-                start = {"bare-moto": emulators.moto, "dynalite": emulators.dynalite}[kind]
+                start = {"moto": emulators.moto, "dynalite": emulators.dynalite}[kind.removeprefix("bare-")]
                 url = stack.enter_context(start(folder, **env))
             return stack.enter_context(World(kind, url, folder))
 
@@ -78,6 +79,13 @@ def new_world(request, tmp_path_factory):
 @pytest.fixture
 def aws(new_world):
     return new_world()
+
+
+@pytest.fixture
+def fenced(aws):
+    """`aws`, enforcing resource policies. Elsewhere a rebuild finds its fence useless and does without."""
+    aws.proxy.policies.enforce()
+    return aws
 
 
 @pytest.fixture

@@ -2,7 +2,19 @@
 
 from .paths import BINARY, BUILD, ROOT
 from .proxy import faults
+from .proxy.call import BATCH_WRITES, ITEM_WRITES
 from .waiting import wait_until
 from .witness import index, key, order
 
-__all__ = ["BINARY", "BUILD", "ROOT", "faults", "index", "key", "order", "wait_until"]
+__all__ = [
+    "BATCH_WRITES",
+    "BINARY",
+    "BUILD",
+    "ITEM_WRITES",
+    "ROOT",
+    "faults",
+    "index",
+    "key",
+    "order",
+    "wait_until",
+]

@@ -6,6 +6,7 @@ import signal
 import traceback
 
 from .proxy import faults
+from .proxy.call import BATCH_WRITES, ITEM_WRITES
 from .witness import order
 
 LIVE = ("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--json")
@@ -13,10 +14,13 @@ OFFLINE = (*LIVE, "--offline")
 REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
 SYNC = ("sync", "orders", "--yes", "--json")
 CUTOVER = ("cutover", "orders", "--yes", "--json")
+SWITCH = (*CUTOVER, "--switch", "true")
+REVERT = ("revert", "orders", "--yes", "--json")
 ABORT = ("abort", "orders", "--yes", "--json")
 STATUS = ("status", "orders", "--json")
 REPAIR = ("verify", "orders", "orders_v2", "--repair", "--yes", "--json")
 COPY = ("copy", "orders", "copy", "--json")
+FENCING = {"PutResourcePolicy", "DeleteResourcePolicy"}
 
 
 def edited(number, note="edited"):
@@ -36,12 +40,35 @@ def detail(report, name):
     return next(each["detail"] for each in report["settings"] if each["name"] == name)
 
 
+def finding(report, code):
+    (found,) = (each for each in report["findings"] if each["code"] == code)
+    return found
+
+
+def named_keys(report, code):
+    return [item["key"] for item in finding(report, code)["items"]]
+
+
+def fences(db, table):
+    return [each for each in db.policy(table) if each.get("Sid", "").startswith("AddGsi")]
+
+
+def changes_to_table(proxy, table):
+    """The operations that tried to change the table itself, as against its items."""
+    return {call.op for call in proxy.mutations(table)}.difference(ITEM_WRITES)
+
+
+def open_tables(db):
+    """Those of a rebuild that take the application's writes."""
+    return [table for table in db.tables() if table.startswith("orders") and db.takes_writes(table)]
+
+
 def rebuild_until_in_sync(world, items=40, command=LIVE, **table):
     world.db.create("orders", items, **table)
     assert world.tool.run(*command).json["state"] == "in_sync"
 
 
-def start_and_hold(world, command, ops="BatchWriteItem", nth=2, applied=False, **narrowing):
+def start_and_hold(world, command, ops=BATCH_WRITES, nth=2, applied=False, **narrowing):
     """Starts the command and holds its calls of this kind from the nth on. Returns the run and the Hold."""
     hold = faults.Hold(applied)
     world.proxy.on(ops, hold, nth=nth, times=math.inf, **narrowing)

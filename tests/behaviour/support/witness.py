@@ -1,11 +1,14 @@
 """boto3 as the independent witness of what is in the tables. Items are in boto3's low-level form."""
 
+import contextlib
 import decimal
 import json
 import threading
+from types import SimpleNamespace
 
 import boto3
 import botocore.config
+import botocore.exceptions
 
 from .waiting import wait_until
 
@@ -58,6 +61,18 @@ def assert_same_items(actual, expected):
         raise AssertionError(
             f"{len(lacking)} lacking: {lacking!r:.1500}\n{len(surplus)} not expected: {surplus!r:.1500}"
         )
+
+
+@contextlib.contextmanager
+def unless_denied():
+    """Ends the block quietly if a policy denies a call in it, and then sets `denied`."""
+    outcome = SimpleNamespace(denied=False)
+    try:
+        yield outcome
+    except botocore.exceptions.ClientError as error:
+        if error.response["Error"]["Code"] != "AccessDeniedException":
+            raise
+        outcome.denied = True
 
 
 class Witness:
@@ -139,6 +154,24 @@ class Witness:
         except self.client.exceptions.PolicyNotFoundException:
             return []
         return json.loads(found["Policy"])["Statement"]
+
+    def set_policy(self, name, *statements):
+        """Statements are about the table unless they say otherwise. With none, the policy is deleted."""
+        arn = self.describe(name)["TableArn"]
+        if not statements:
+            self.client.delete_resource_policy(ResourceArn=arn)
+            return
+        document = {"Version": "2012-10-17", "Statement": [{"Resource": arn, **each} for each in statements]}
+        self.client.put_resource_policy(ResourceArn=arn, Policy=json.dumps(document))
+
+    def takes_writes(self, name):
+        """Asks by deleting a key that no item has."""
+        table = self.describe(name)
+        types = {each["AttributeName"]: each["AttributeType"] for each in table["AttributeDefinitions"]}
+        names = [each["AttributeName"] for each in table["KeySchema"]]
+        with unless_denied() as outcome:
+            self.delete(name, {each: {types[each]: "-1234567"} for each in names})
+        return not outcome.denied
 
     def put(self, name, *items):
         for start in range(0, len(items), 25):

@@ -54,16 +54,17 @@ class Proxy:
         self.model_lock, self.rule_lock = threading.RLock(), threading.RLock()
         self.clock = Clock()
         models = []
-        if kind != "bare-moto":
+        if kind == "dynalite":
             self.capacity = Capacity()
-            models.append(self.capacity)
+            models = [self.capacity, Statements(self.capacity)]
         if kind == "moto":
+            self.capacity = Capacity()
             self.account = str(random.SystemRandom().randrange(10**11, 10**12))
             self.indexes, self.streams = Indexes(self.clock), Streams(self.clock, self.model_lock)
             self.tables = Tables(self.clock)
             self.policies = Policies(self.clock, self.tables)
             statements = Statements(self.capacity, self.tables)
-            models = [self.policies, *models, statements, self.indexes, self.streams, self.tables]
+            models = [self.policies, self.capacity, statements, self.indexes, self.streams, self.tables]
         self.models = chain(models, lambda call: ask_emulator(emulator_url, call, self.account))
         self.servers = Server(self.answer_tool, self.clock), Server(self.answer, self.clock, witness=True)
         self.url, self.witness_url = (server.url for server in self.servers)

@@ -36,14 +36,19 @@ def request_fault(statements, keys):
 class Statements:
     """Makes puts of a batch's inserts, which the models behind it check and record as any other."""
 
-    def __init__(self, capacity, tables):
+    def __init__(self, capacity, tables=None):
         self.capacity, self.tables = capacity, tables
+
+    def describe(self, call, forward):
+        if self.tables:
+            return self.tables.descriptions.get(call.place)
+        return forward(call.but({"TableName": call.table}, "DescribeTable")).json.get("Table")
 
     def __call__(self, call, forward):
         if call.op != "BatchExecuteStatement" or any(each.verb != "Insert" for each in call.statements):
             return forward(call)
         assert len({each.table for each in call.statements}) <= 1, "the proxy models one table a batch"
-        table = self.tables.descriptions.get(call.place)
+        table = self.describe(call, forward)
         names = [element["AttributeName"] for element in table["KeySchema"]] if table else []
         keyed = [each for each in call.statements if names and set(names) <= set(each.item or ())]
         keys = [{name: each.item[name] for name in names} for each in keyed]
