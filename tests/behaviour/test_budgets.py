@@ -69,8 +69,8 @@ def test_throttling_slows_the_copy_instead_of_being_hammered(dynalite):
     dynalite.proxy.capacity.limit("copy", write=500)
     dynalite.tool.run(*COPY, "--verify", "none")
     dynalite.db.assert_same("orders", "copy")
-    offered = sum(len(call.json["RequestItems"]["copy"]) for call in dynalite.proxy.select("BatchWriteItem"))
-    assert offered < 3 * 2000
+    offered = sum(len(call.items) for call in dynalite.proxy.item_writes("copy"))
+    assert 2000 <= offered < 3 * 2000
 
 
 def test_the_units_reported_are_those_consumed(dynalite):

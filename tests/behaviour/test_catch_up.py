@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from support import faults, key, order, wait_until
+from support import ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import (
     CUTOVER,
     LIVE,
@@ -75,7 +75,7 @@ def test_an_unanswered_write_that_lands_late_is_put_right(aws):
     late = []
     rebuild_until_in_sync(aws)
     follower = aws.tool.start(*SYNC, "--follow")
-    aws.proxy.on(("BatchWriteItem", "PutItem"), land_later, table="orders_v2", times=2)
+    aws.proxy.on(ITEM_WRITES, land_later, table="orders_v2", times=2)
     for note in ("first", "second"):
         aws.db.put("orders", edited(1, note))
         wait_until(lambda note=note: aws.db.get("orders_v2", key(1)) == edited(1, note))
@@ -164,7 +164,9 @@ def test_a_gap_is_closed_by_comparison(aws, gap, command):
         assert aws.db.stream("orders") == "NEW_IMAGE", "that stream is someone else's"
 
 
-def test_a_gap_while_the_copy_was_stopped(aws):
+@pytest.mark.parametrize("fence", [True, False], ids=["fenced", "unfenced"])
+def test_a_gap_while_the_copy_was_stopped(aws, fence):
+    aws.proxy.policies.enforced = fence
     aws.db.create("orders", 100)
     run, hold = start_and_hold(aws, LIVE, table="orders_v2")
     terminate_held(run, hold)
@@ -172,7 +174,12 @@ def test_a_gap_while_the_copy_was_stopped(aws):
     for number in range(50, 100):
         aws.db.delete("orders", key(number))
     aws.proxy.streams.trim("orders")
-    aws.tool.run(*LIVE)
+    if not fence:  # nothing shows whose the items in the target are
+        copied = aws.db.items("orders_v2")
+        assert "--overwrite" in aws.tool.run(*LIVE, code=4).err
+        after = aws.db.items("orders_v2")
+        assert copied and all(item in after for item in copied)
+    aws.tool.run(*LIVE, *(() if fence else ("--overwrite",)))
     aws.db.assert_holds("orders_v2", map(edited, range(50)))
 
 

@@ -1,7 +1,7 @@
 """`copy` into an existing table: wherever it is, whatever it holds, and however the service misbehaves."""
 
 import pytest
-from support import faults, index, order
+from support import ITEM_WRITES, faults, index, order
 from support.scenes import COPY, differences, edited, start_and_hold
 
 ORDERS = [order(number) for number in range(60)]
@@ -107,7 +107,7 @@ def test_only_missing_items_are_put_and_extra_ones_stay(db, tool, proxy):
 
 def test_an_item_that_appears_after_the_comparison_is_not_replaced(aws):
     aws.db.create("copy", ORDERS[1:])
-    run, hold = start_and_hold(aws, COPY, ("PutItem", "BatchWriteItem"), nth=1, table="copy")
+    run, hold = start_and_hold(aws, COPY, ITEM_WRITES, nth=1, table="copy")
     aws.db.put("copy", edited(0))
     hold.release()
     assert "order#00000" in run.wait((3, 4)).out
@@ -131,8 +131,12 @@ def test_items_that_the_target_refuses_are_named_and_the_rest_arrive(db, tool):
 
 
 def test_a_write_that_the_service_acknowledged_and_lost_is_not_a_success(db, tool, proxy):
+    def acknowledge(call, forward):
+        reply = {"Responses": [{}] * len(call.statements)} if call.statements else {}
+        return faults.answer(reply)(call, forward)
+
     db.create("copy")
-    proxy.on(("BatchWriteItem", "PutItem"), faults.answer({"UnprocessedItems": {}}), table="copy")
+    proxy.on(ITEM_WRITES, acknowledge, table="copy")
     assert differences(tool.run(*COPY, code=3).json) == (60, 0, 0)
 
 
@@ -141,7 +145,7 @@ def test_passing_faults_lose_nothing(dynalite, seed):
     dynalite.db.create("orders", 300)
     dynalite.db.create("copy")
     dynalite.proxy.capacity.unprocessed, dynalite.proxy.capacity.page_items = 0.1, 20
-    dynalite.proxy.on(("Scan", "BatchWriteItem"), faults.at_random(seed, 0.2))
+    dynalite.proxy.on(("Scan", *ITEM_WRITES), faults.at_random(seed, 0.2))
     dynalite.tool.run(*COPY, "--verify", "none")  # a repair could hide a faulty copy
     dynalite.db.assert_same("orders", "copy")
 
@@ -173,8 +177,8 @@ def test_revoked_credentials_stop_the_run_and_the_next_one_finishes(db, tool, pr
     revoked = faults.error(
         "UnrecognizedClientException", "The security token included in the request is invalid"
     )
-    proxy.on("BatchWriteItem", revoked, nth=2, times=1000)
-    assert "BatchWriteItem" in tool.run(*COPY, code=1).json["error"]["message"]
+    proxy.on(ITEM_WRITES, revoked, nth=2, times=1000)
+    assert "security token" in tool.run(*COPY, code=1).json["error"]["message"]
     proxy.clear()
     tool.run(*COPY)
     db.assert_holds("copy", ORDERS)

@@ -101,9 +101,8 @@ def test_consent_is_needed(aws, command):
 def test_without_a_rebuild_nothing_happens(db, tool, proxy):
     db.create("orders", 5)
     db.create("orders_v2", 5)
-    for command in (SYNC, CUTOVER):
-        assert tool.run(*command, code=(1, 2, 4)).json["error"]
-    tool.run(*ABORT, code=(0, 4))
+    for command in (SYNC, CUTOVER, ABORT):
+        assert "--state" in tool.run(*command, code=1).json["error"]["message"]
     assert not proxy.mutations()
 
 
@@ -123,7 +122,8 @@ def test_abort_puts_things_back_and_the_rebuild_can_start_again(aws, view):
     aws.db.put("orders", edited(1))
     aws.tool.run(*SYNC)
     aws.tool.new_machine()
-    assert aws.tool.run(*ABORT).json["state"] == "aborted"
+    for _ in range(2):
+        assert aws.tool.run(*ABORT).json["state"] == "aborted"
     assert "orders_v2" not in aws.db.tables() and aws.db.stream("orders") == view
     aws.db.assert_holds("orders", [order(0), edited(1), *map(order, range(2, 40))])
     aws.tool.run(*OFFLINE)

@@ -3,7 +3,8 @@
 import pytest
 from support import faults, index
 from support.metrics import consume
-from support.scenes import CUTOVER, LIVE, OFFLINE, detail, statuses
+from support.scaling import KINDS, scale, scaling_of
+from support.scenes import ABORT, CUTOVER, LIVE, OFFLINE, SWITCH, detail, finding, statuses
 
 
 def units(described):
@@ -54,14 +55,17 @@ def test_a_refused_decrease_is_no_failure(db, tool, proxy):
     assert units(db.describe("orders_v2")) == (900, 500)
 
 
-def test_a_refused_increase_is_reported(db, tool, proxy):
+def test_a_refused_increase_stops_the_cutover_unless_it_is_allowed(db, tool, proxy):
     db.create("orders", 5, capacity=(500, 500))
     tool.run(*LIVE)
     provision(db, 900, 900)
     quota = faults.error("LimitExceededException", "This request would exceed the account's limit")
     proxy.on("UpdateTable", quota, when=lambda call: b"Throughput" in call.body)
-    report = tool.run(*CUTOVER).json
-    assert statuses(report)["provisioned capacity"] == "not_carried"
+    refusal = tool.run(*CUTOVER, code=4).json
+    assert refusal["state"] == "in_sync" and "--allow-less-capacity" in refusal["error"]["message"]
+    assert db.stream("orders"), "the rebuild goes on"
+    report = tool.run(*CUTOVER, "--allow-less-capacity").json
+    assert statuses(report)["provisioned capacity"] == "not_carried" and finding(report, "less_capacity")
     assert "account's limit" in detail(report, "provisioned capacity")
 
 
@@ -82,3 +86,38 @@ def test_warm_throughput_is_bought_as_the_recent_peak_needs(db, tool, proxy, pea
     assert [each["WarmThroughput"] for each in updates(proxy, b"Warm")] == [
         {"ReadUnitsPerSecond": 12000, "WriteUnitsPerSecond": writes} for writes in bought
     ]
+
+
+def scale_in_is_held(db):
+    targets = db.service("application-autoscaling").describe_scalable_targets(ServiceNamespace="dynamodb")
+    own = [each for each in targets["ScalableTargets"] if each["ResourceId"] == "table/orders_v2"]
+    return [each["SuspendedState"]["DynamicScalingInSuspended"] for each in own]
+
+
+def test_capacity_and_scaling_are_there_before_the_pause_and_scale_in_is_held(fenced, db, tool, proxy):
+    seen = []
+    db.create("orders", 5, capacity=(20, 20))
+    scale(db, "orders")
+    tool.run(*LIVE)
+    assert not scaling_of(db, "orders_v2"), "it would cut the capacity of a table that is idle"
+    provision(db, 40, 300)
+    look = faults.before(
+        lambda call: seen.extend(
+            [units(db.describe("orders_v2")), scaling_of(db, "orders_v2"), scale_in_is_held(db)]
+        )
+    )
+    proxy.on("PutResourcePolicy", look, nth=1)
+    report = tool.run(*SWITCH).json
+    assert seen == [(40, 300), KINDS, [True, True]]
+    assert any("resume scale-in" in entry for entry in report["todo"])
+
+
+def test_abort_takes_the_scaling_away_with_the_table(db, tool, proxy):
+    db.create("orders", 5, capacity=(20, 20))
+    scale(db, "orders")
+    tool.run(*LIVE)
+    proxy.on("UpdateTable", faults.denied, table="orders", nth=1)
+    tool.run(*CUTOVER, code=1)
+    assert scaling_of(db, "orders_v2")
+    tool.run(*ABORT)
+    assert not scaling_of(db, "orders_v2") and scaling_of(db, "orders") == KINDS

@@ -147,7 +147,7 @@ def test_a_rebuild_derives_in_the_copies_only(db, tool, proxy):
 
 def test_a_fallback_after_the_derive_ends_with_a_verified_table(dynalite):
     dynalite.db.create("orders", 10)
-    report = dynalite.tool.run(*DERIVE, "--gsi", "by-owner=owner").json
+    report = dynalite.tool.run(*DERIVE, "--gsi", "by-owner=owner", "--offline").json
     assert (report["strategy"], report["state"]) == ("rebuild", "done")
     dynalite.db.assert_holds("orders_v2", [owned(order(n)) for n in range(10)])
     assert dynalite.tool.run(*DERIVE, "--gsi", "by-owner=owner").json["state"] == "done"

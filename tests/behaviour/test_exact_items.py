@@ -78,7 +78,7 @@ def test_the_smallest_differences_are_seen_and_repaired(world):
     world.db.put("copy", *(order(number, value=twin) for number, (_, twin) in enumerate(NEAR_TWINS)))
     report = world.tool.run("verify", "orders", "copy", "--json", code=3).json
     assert differences(report) == (0, 0, len(NEAR_TWINS))
-    world.tool.run("verify", "orders", "copy", "--repair", "--yes")
+    world.tool.run("verify", "orders", "copy", "--repair", "--overwrite", "--yes")
     world.db.assert_holds("copy", AWKWARD)
 
 

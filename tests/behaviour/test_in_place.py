@@ -300,7 +300,7 @@ def test_every_region_must_be_active(db, tool, proxy):
 @pytest.mark.parametrize("capacity", [None, (100, 100)], ids=["on demand", "provisioned"])
 def test_dynalite_falls_back_to_a_rebuild(dynalite, capacity):
     dynalite.db.create("orders", 30, capacity=capacity)
-    report = dynalite.tool.run(*ADD, "--yes").json
+    report = dynalite.tool.run(*ADD, "--yes", "--offline").json
     assert (report["strategy"], report["state"]) == ("rebuild", "done")
     dynalite.db.assert_same("orders", "orders_v2")
     assert "by-customer" in dynalite.db.indexes("orders_v2")

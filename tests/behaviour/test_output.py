@@ -14,7 +14,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import BINARY, faults, order, wait_until
+from support import BATCH_WRITES, BINARY, faults, order, wait_until
 
 REBUILD = ("apply", "orders", "--lsi", "by-time=created:N", "--offline")
 GSI = ("--gsi", "by-customer=customer:S")
@@ -70,7 +70,7 @@ def held_copy(db, proxy):
     db.create("orders", items=30)
     db.create("twin")
     hold = faults.Hold()
-    proxy.on("BatchWriteItem", hold)
+    proxy.on(BATCH_WRITES, hold)
     yield hold
     hold.release()
 

@@ -2,7 +2,17 @@
 
 import pytest
 from support import faults, index, order
-from support.scenes import ABORT, LIVE, OFFLINE, STATUS, differences, edited, start_and_hold
+from support.scenes import (
+    ABORT,
+    FENCING,
+    LIVE,
+    OFFLINE,
+    STATUS,
+    changes_to_table,
+    differences,
+    edited,
+    start_and_hold,
+)
 
 BY_TIME = index("by-time", "pk:S,created:N")
 ADD_GSI = ("apply", "orders", "--gsi", "by-customer=customer:S", "--json")
@@ -57,7 +67,7 @@ def test_an_empty_table_with_the_wanted_schema_is_adopted_as_it_is(db, tool, pro
     db.create("orders_v2", lsis=[BY_TIME], capacity=(500, 400))
     tool.run(*OFFLINE)
     db.assert_same("orders", "orders_v2")
-    assert proxy.mutations("orders_v2") == proxy.item_writes("orders_v2")
+    assert changes_to_table(proxy, "orders_v2") <= FENCING and not db.policy("orders_v2")
 
 
 def test_abort_never_deletes_an_adopted_table(db, tool):
@@ -106,13 +116,9 @@ def test_a_lost_reply_to_create_table(db, tool, proxy):
 def test_a_source_that_changes_after_all_is_never_passed_as_equal(aws):
     aws.db.create("orders", 20)
     run, hold = start_and_hold(aws, OFFLINE, nth=1, table="orders_v2")
-    (first, *_) = hold.calls[0].json["RequestItems"]["orders_v2"]
-    aws.db.put("orders", {**first["PutRequest"]["Item"], "note": {"S": "late"}})
+    aws.db.put("orders", {**hold.calls[0].items[0], "note": {"S": "late"}})
     hold.release()
-    if run.wait((0, 3)).code == 0:
-        aws.db.assert_same("orders", "orders_v2")
-    else:
-        assert run.json["state"] != "done"
+    assert differences(run.wait(3).json) == (0, 0, 1) and run.json["state"] == "different"
 
 
 def test_a_table_with_replicas_is_refused(db, tool, proxy):
@@ -128,7 +134,7 @@ def test_a_service_that_cannot_add_an_index_falls_back_to_a_rebuild(dynalite, ca
     dynalite.db.create("orders", 200, capacity=capacity)
     dynalite.tool.run(*ADD_GSI, code=4)
     assert dynalite.db.tables() == ["orders"]
-    report = dynalite.tool.run(*ADD_GSI, "--yes").json
+    report = dynalite.tool.run(*ADD_GSI, "--yes", "--offline").json
     assert (report["strategy"], report["state"], differences(report)) == ("rebuild", "done", (0, 0, 0))
     dynalite.db.assert_same("orders", "orders_v2")
     assert list(dynalite.db.indexes("orders_v2")) == ["by-customer"]
@@ -137,8 +143,12 @@ def test_a_service_that_cannot_add_an_index_falls_back_to_a_rebuild(dynalite, ca
     assert not dynalite.proxy.mutations("orders") and not dynalite.proxy.mutations("orders_v2")
 
 
-def test_without_streams_a_rebuild_is_offline(dynalite):
-    dynalite.db.create("orders", 50)
-    report = dynalite.tool.run(*LIVE).json
+def test_without_streams_a_rebuild_is_offline_but_never_unasked(new_world):
+    world = new_world("bare-dynalite")
+    world.db.create("orders", 50)
+    assert "no streams" in world.tool.run(*LIVE[:4], code=4).err
+    assert "--offline" in world.tool.run(*LIVE, code=4).json["error"]["message"]
+    assert not world.proxy.mutations()
+    report = world.tool.run(*OFFLINE).json
     assert report["state"] == "done" and report["offline"]
-    dynalite.db.assert_same("orders", "orders_v2")
+    world.db.assert_same("orders", "orders_v2")

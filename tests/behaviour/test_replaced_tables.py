@@ -65,7 +65,7 @@ def test_a_checkpoint_is_not_applied_to_someone_elses_target(aws, command, targe
     stop_halfway(aws, command, target)
     recreate(aws.db, target, THEIRS)
     aws.tool.run(*command, code=4)
-    aws.tool.run(*ABORT, code=(0, 4))
+    aws.tool.run(*ABORT, code=1 if command is COPY else 0)  # a copy leaves nothing to abort
     aws.db.assert_holds(target, THEIRS)
 
 

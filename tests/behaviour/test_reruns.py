@@ -1,7 +1,7 @@
 """A run fails or stops, someone acts, and another run follows. That one must do no harm."""
 
 import pytest
-from support import faults, index, key, order
+from support import BATCH_WRITES, faults, index, key, order
 from support.scenes import (
     ABORT,
     COPY,
@@ -68,7 +68,7 @@ def test_state_that_may_not_be_read_is_not_taken_for_none(aws):
 def test_a_copy_does_not_inherit_overwrite(aws):
     aws.db.create("orders", 100)
     aws.db.create("copy", [edited(number) for number in range(100)])
-    aws.proxy.on("BatchWriteItem", faults.denied)
+    aws.proxy.on(BATCH_WRITES, faults.denied)
     aws.tool.run(*COPY, "--overwrite", code=1)
     aws.proxy.clear()
     aws.tool.run(*COPY, code=4)
@@ -91,10 +91,10 @@ def test_a_stream_turned_on_after_a_denied_request_is_someone_elses(aws):
     aws.proxy.on("UpdateTable", faults.denied)
     aws.tool.run(*LIVE, code=1)
     aws.proxy.clear()
-    theirs = {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}
+    theirs = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}  # as its own would have been
     aws.db.client.update_table(TableName="orders", StreamSpecification=theirs)
     aws.tool.run(*ABORT)
-    assert aws.db.stream("orders") == "KEYS_ONLY"
+    assert aws.db.stream("orders") == "NEW_AND_OLD_IMAGES"
 
 
 @pytest.mark.parametrize("command", [LIVE, OFFLINE], ids=["live", "offline"])
@@ -117,11 +117,22 @@ def test_a_target_that_is_merely_behind_is_nobody_elses(aws, command):
         aws.tool.run(*command)
 
 
-def test_an_offline_rebuild_repairs_a_change_that_it_has_reported(aws):
+def test_an_offline_rebuild_adds_an_item_that_it_has_reported_missing(aws):
     copy_without_verifying(aws, OFFLINE)
-    aws.db.put("orders", edited(3), order(700))
+    aws.db.put("orders", order(700))
     aws.tool.run(*OFFLINE, code=3)
     aws.tool.run(*OFFLINE)
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_but_replaces_and_deletes_only_with_overwrite(aws):
+    copy_without_verifying(aws, OFFLINE)
+    aws.db.put("orders", edited(3))
+    aws.db.delete("orders", key(4))
+    for code in (3, 4):
+        assert "--overwrite" in aws.tool.run(*OFFLINE, code=code).err
+    aws.db.assert_holds("orders_v2", map(order, range(40)))
+    aws.tool.run(*OFFLINE, "--overwrite")
     aws.db.assert_same("orders", "orders_v2")
 
 
@@ -160,11 +171,35 @@ def test_cutover_refuses_a_busy_source_without_first_catching_up(aws):
         assert "still being written" in aws.tool.run(*CUTOVER, code=4).out
 
 
+def fail_after_the_proof(world, command):
+    world.proxy.on("DeleteItem", faults.denied, table="add-gsi-state")  # which frees the target's name
+    assert world.tool.run(*command, code=1).json["state"] == "cutting_over"
+    world.proxy.clear()
+
+
+def test_a_retried_cutover_proves_again(aws):
+    rebuild_until_in_sync(aws)
+    fail_after_the_proof(aws, CUTOVER)
+    aws.db.put("orders", order(700))
+    assert "order#00700" in aws.tool.run(*CUTOVER, code=4).out
+    with Writer(aws.db, 40):
+        assert "still being written" in aws.tool.run(*CUTOVER, "--overwrite", code=4).err
+    aws.tool.run(*CUTOVER, "--overwrite")
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_so_does_a_retried_offline_rebuild(aws):
+    aws.db.create("orders", 5)
+    fail_after_the_proof(aws, OFFLINE)
+    aws.db.put("orders", edited(1))
+    assert "order#00001" in aws.tool.run(*OFFLINE, code=4).out
+    aws.tool.run(*OFFLINE, "--overwrite")
+    aws.db.assert_same("orders", "orders_v2")
+
+
 def test_a_cutover_can_be_finished_after_the_source_is_gone(aws):
     rebuild_until_in_sync(aws)
-    aws.proxy.on("UpdateTable", faults.denied, table="orders_v2")
-    assert aws.tool.run(*CUTOVER, code=1).json["state"] == "cutting_over"
-    aws.proxy.clear()
+    fail_after_the_proof(aws, CUTOVER)
     aws.db.drop("orders")
     assert [each["status"] for each in aws.tool.run(*CUTOVER).json["settings"]] == ["unreadable"]
     assert aws.db.stream("orders_v2") is None

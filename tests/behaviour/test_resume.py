@@ -5,7 +5,7 @@ import shlex
 import signal
 
 import pytest
-from support import faults, order, wait_until
+from support import ITEM_WRITES, faults, order, wait_until
 from support.scenes import (
     COPY,
     LIVE,
@@ -58,12 +58,18 @@ def test_a_checkpoint_does_not_cover_a_write_that_failed_after_later_ones_were_d
         wait_until(lambda: written["copy"] > 50, "later batches")
         return faults.denied(call, forward)
 
+    def holds_the_victim(call):
+        """An item of the third batch, however it is sent again."""
+        batches = dynalite.proxy.select("BatchExecuteStatement")
+        return len(batches) > 2 and batches[2].items[0] in call.items
+
     written = dynalite.proxy.capacity.items_written
     dynalite.db.create("orders", 1000)
     dynalite.db.create("copy")
     dynalite.proxy.capacity.page_items = 10
-    dynalite.proxy.on("BatchWriteItem", fail_late, nth=2)
+    dynalite.proxy.on(ITEM_WRITES, fail_late, when=holds_the_victim)
     dynalite.tool.run(*COPY, "--verify", "none", code=1)
+    dynalite.proxy.clear()
     dynalite.tool.run(*COPY, "--verify", "none")
     dynalite.db.assert_same("orders", "copy")
 

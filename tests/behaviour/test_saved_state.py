@@ -169,7 +169,7 @@ def test_a_finished_rebuild_is_not_redone(saved, db, proxy):
     kept = db.items("orders_v2")
     assert saved.run_again().json["state"] == "done"
     saved.run(("apply", "orders", "--gsi", "by-status=status:S", "--yes"), code=4)
-    saved.run(ABORT, code=(0, 4))
+    saved.run(ABORT, code=4)
     db.assert_holds("orders_v2", kept)
 
 
@@ -180,7 +180,14 @@ def test_an_abort_finishes(saved, db):
     saved.assert_our_streams_are_off()
 
 
-@for_each("offline")
+@for_each("offline-differed")
+def test_an_offline_rebuild_that_differed_finishes_with_overwrite(saved, db):
+    assert "--overwrite" in saved.run_again(code=4).err
+    db.assert_holds("orders_v2", saved.tables["orders_v2"]["items"])
+    saved.assert_done(saved.run(saved.commands[0], "--overwrite"))
+
+
+@for_each("offline", but=["offline-differed"])
 def test_an_offline_rebuild_finishes(saved):
     saved.assert_done(saved.run_again())
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from support import faults, index
 from support.scaling import KINDS, scale, scaling_of
-from support.scenes import CUTOVER, LIVE, OFFLINE, detail, statuses
+from support.scenes import CUTOVER, FENCING, LIVE, OFFLINE, changes_to_table, detail, statuses
 
 TAGS = [{"Key": f"team-{n}", "Value": str(n)} for n in range(23)]
 KINESIS = "arn:aws:kinesis:us-east-1:111122223333:stream/changes"
@@ -201,7 +201,7 @@ def test_an_adopted_target_is_compared_and_never_changed(db, tool, proxy):
         ("tags", "not_carried"),
         ("deletion protection", "not_carried"),
     }
-    assert proxy.mutations("orders_v2") == proxy.item_writes("orders_v2")
+    assert changes_to_table(proxy, "orders_v2") <= FENCING and not db.policy("orders_v2")
 
 
 def test_dynalite_gets_the_tags_that_its_create_table_drops(dynalite):

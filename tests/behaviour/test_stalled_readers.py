@@ -6,7 +6,7 @@ import os
 import signal
 
 import pytest
-from support import faults, wait_until
+from support import BATCH_WRITES, faults, wait_until
 
 COPY = ("copy", "orders", "twin", "--json", "--verbose", "--state", "dynamodb:jobs")
 PLAN = ("plan", "orders", "--gsi", "by-customer=customer:S", "--json")
@@ -51,7 +51,7 @@ def tables(db):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_lease_is_renewed_and_a_signal_stops_the_run(tables, tool, proxy, kind):
-    proxy.on("BatchWriteItem", hold := faults.Hold())
+    proxy.on(BATCH_WRITES, hold := faults.Hold())
     with stalled(tool, kind) as (options, streams, _):
         run = tool.start(*COPY, *options, **streams)
         hold.wait(run)
@@ -94,7 +94,7 @@ def test_a_late_reader_gets_the_whole_log(tables, tool):
 def test_one_pipe_for_both_streams_keeps_their_order(tables, tool, proxy):
     with stalled(tool, "stdout") as (_, streams, pipe):
         run = tool.start(*COPY, **streams, stderr=streams["stdout"])
-        wait_until(lambda: proxy.count("BatchWriteItem"), "the copy")
+        wait_until(lambda: proxy.item_writes(), "the copy")
         notes, brace, result = read_until_exit(pipe, run).partition("{\n")
     run.wait()
     assert "copy ..." in notes and "error" not in json.loads(brace + result)

@@ -38,7 +38,7 @@ def tables(aws):
 
 
 def hold_reads(world):
-    """Stalls the copy once it has begun to read on from a cursor. It samples before it looks into the target."""
+    """Stalls the copy once it reads on from a cursor. Its sample comes before its look into the target."""
 
     def reads_on(call):
         return "ExclusiveStartKey" in call.json and world.proxy.count("Scan", "archive")

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 
 import pytest
-from support import faults, key, order, wait_until
+from support import BATCH_WRITES, faults, key, order, wait_until
 from support.scenes import CUTOVER, LIVE, SYNC, edited, rebuild_until_in_sync
 
 SCATTERED = [{**edited(0), "pk": {"S": hashlib.sha256(bytes([n])).hexdigest()}} for n in range(30)]
@@ -128,7 +128,7 @@ def test_a_latest_iterator_that_misses_the_next_write(aws):
     aws.proxy.on(
         "GetRecords", lose_first_record, when=lambda call: call.json["ShardIterator"].endswith("|latest")
     )
-    aws.proxy.on("BatchWriteItem", faults.before(lambda call: edit_all(aws)), table="orders_v2", nth=1)
+    aws.proxy.on(BATCH_WRITES, faults.before(lambda call: edit_all(aws)), table="orders_v2", nth=1)
     aws.proxy.on("PutItem", faults.before(lambda call: edit_all(aws)), table="orders_v2", nth=1)
     aws.tool.run(*LIVE, "--verify", "none")
     aws.tool.run(*SYNC)

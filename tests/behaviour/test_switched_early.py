@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from support import faults, key, order, wait_until
+from support import BATCH_WRITES, faults, key, order, wait_until
 from support.scenes import (
     ABORT,
     CUTOVER,
@@ -31,16 +31,19 @@ def switch(db):
 
 def play(world, steps):
     rebuild_until_in_sync(world, 5)
-    kept, done = None, False
+    kept, done, noticed = None, False, False
     for step in steps:
         if step == "switch":
             kept = switch(world.db)
         elif step == "abort" and done:
             world.tool.run(*ABORT, code=(0, 4))
         else:
-            harmless = step == "apply" or not kept
+            harmless = not kept or (
+                step == "apply" and (done or not noticed)
+            )  # apply then only reads the state
             world.tool.run(*COMMANDS[step], code=0 if harmless else 4)
             done |= step == "cutover" and harmless
+            noticed |= not harmless
         world.db.assert_holds("orders_v2", kept or map(order, range(5)))
 
 
@@ -178,5 +181,5 @@ def test_a_write_behind_many_short_pages_of_the_tools_own_is_found(aws):
     aws.proxy.streams.records_per_page = 1
     aws.db.put("orders", *map(edited, range(40)))
     theirs = faults.after(lambda call: aws.db.put("orders_v2", order(900)))
-    aws.proxy.on("BatchWriteItem", theirs, table="orders_v2", nth=2)
+    aws.proxy.on(BATCH_WRITES, theirs, table="orders_v2", nth=2)
     assert "order#00900" in aws.tool.run(*SYNC, code=4).out

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from support import faults, key, order
+from support import BATCH_WRITES, ITEM_WRITES, faults, key, order
 from support.scenes import CUTOVER, LIVE, OFFLINE, differences, edited
 
 VERIFY = ("verify", "orders", "twin", "--json")
@@ -83,20 +83,39 @@ def test_a_suspect_that_is_equal_when_read_again_is_no_difference(twins, db, too
     assert differences(tool.run(*VERIFY).json) == (0, 0, 0) and rule.fired
 
 
-def test_repair_needs_consent_and_writes_only_what_differs(strayed, db, tool, proxy):
-    tool.run(*VERIFY, "--repair", code=4)
+def test_repair_counts_first_needs_overwrite_and_consent_and_writes_only_what_differs(
+    strayed, db, tool, proxy
+):
+    assert "1 items put, 2 replaced and 1 deleted" in tool.run(*VERIFY, "--repair", "--yes", code=4).err
+    assert "replace 2 and delete 1" in tool.run(*VERIFY, "--repair", "--overwrite", code=4).err
     assert not proxy.mutations()
-    assert tool.run(*VERIFY, "--repair", "--yes").json["verification"]["repaired"] == 4
+    assert tool.run(*VERIFY, "--repair", "--overwrite", "--yes").json["verification"]["repaired"] == 4
     db.assert_holds("twin", map(order, range(80)))
     assert proxy.capacity.items_written["twin"] == 4 and not proxy.mutations("orders")
+
+
+def test_a_repair_from_an_empty_table_empties_nothing(db, tool, proxy):
+    db.create("orders")
+    db.create("twin", 80)
+    assert "80 deleted" in tool.run(*VERIFY, "--repair", "--yes", code=4).err
+    assert not proxy.mutations()
+
+
+def test_without_overwrite_a_repair_only_inserts(twins, db, tool, proxy):
+    db.delete("twin", key(1))
+    assert tool.run(*VERIFY, "--repair", "--yes").json["verification"]["repaired"] == 1
+    db.delete("twin", key(1))
+    proxy.on(ITEM_WRITES, faults.before(lambda call: db.put("twin", edited(1))), table="twin", nth=1)
+    tool.run(*VERIFY, "--repair", "--yes", code=4)
+    assert db.get("twin", key(1)) == edited(1)
 
 
 def test_repair_rides_out_faults(dynalite):
     dynalite.db.create("orders", 80)
     dynalite.db.create("twin", [edited(number) for number in range(40, 120)])
     dynalite.proxy.capacity.unprocessed = 0.1
-    dynalite.proxy.on(("Scan", "BatchGetItem", "BatchWriteItem"), faults.at_random(1))
-    dynalite.tool.run(*VERIFY, "--repair", "--yes")
+    dynalite.proxy.on(("Scan", "BatchGetItem", *ITEM_WRITES), faults.at_random(1))
+    dynalite.tool.run(*VERIFY, "--repair", "--overwrite", "--yes")
     dynalite.db.assert_same("orders", "twin")
 
 
@@ -207,7 +226,7 @@ def test_a_saved_comparison_goes_stale(twins, db, tool, proxy, minutes, code):
 def test_an_offline_rebuild_survives_an_expiry(db, tool, proxy):
     db.create("orders", [order(1), expiring(2, -3600)])
     enable_ttl(db, "orders")
-    proxy.on("BatchWriteItem", faults.after(lambda call: db.delete("orders", key(2))), table="orders_v2")
+    proxy.on(BATCH_WRITES, faults.after(lambda call: db.delete("orders", key(2))), table="orders_v2")
     assert tool.run(*OFFLINE).json["state"] == "done"
 
 

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from support import faults, key, order
-from support.proxy.call import ITEM_WRITES
+from support import ITEM_WRITES, faults, key, order
 from support.scenes import COPY, OFFLINE, edited
 
 BATCH = "BatchExecuteStatement"
@@ -55,7 +54,7 @@ def test_an_emulator_whose_insert_replaces_items_is_not_trusted(aws):
     assert rule.fired == 1 and puts(aws) == 100
 
 
-@pytest.mark.parametrize(("kind", "attempts"), [("bare-moto", 3), ("dynalite", 1)])
+@pytest.mark.parametrize(("kind", "attempts"), [("bare-moto", 3), ("bare-dynalite", 1)])
 def test_plain_emulators_get_conditional_puts(new_world, kind, attempts):
     world = prepare(new_world(kind))
     world.tool.run(*COPY)
@@ -130,7 +129,7 @@ def test_a_fault_of_the_table_is_not_blamed_on_items(aws, flags, each_statement)
     prepare(aws)
     if each_statement:
         aws.proxy.on(BATCH, statements_fail("ValidationError", KEY_DISABLED))
-    aws.proxy.on(tuple(ITEM_WRITES), faults.error("ValidationException", KEY_DISABLED), table="copy")
+    aws.proxy.on(ITEM_WRITES, faults.error("ValidationException", KEY_DISABLED), table="copy")
     report = aws.tool.run(*COPY, *flags, env=AS_AWS, code=1).json
     assert KEY_DISABLED in report["error"]["message"] and not report.get("copy", {}).get("rejected")
     assert len(aws.proxy.item_writes("copy")) <= 24
@@ -142,7 +141,7 @@ def test_a_fault_of_the_table_is_not_blamed_on_items(aws, flags, each_statement)
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)], ids=["inserts", "puts"])
 def test_an_items_fault_is_named_without_its_values(aws, flags):
     fault = faults.error("ValidationException", "Input collection [private, private] contains duplicates.")
-    prepare(aws).proxy.on(tuple(ITEM_WRITES), fault, table="copy", when=lambda call: order(7) in call.items)
+    prepare(aws).proxy.on(ITEM_WRITES, fault, table="copy", when=lambda call: order(7) in call.items)
     run = aws.tool.run(*COPY, *flags, env=AS_AWS, code=3)
     assert run.json["copy"]["rejected"] == 1 and "order#00007" in run.out and "private" not in run.text
     assert len(aws.db.items("copy")) == 100
@@ -174,5 +173,5 @@ def test_a_rebuilds_new_table_is_waited_for(aws):
 
 
 def test_a_table_that_stays_missing_fails_the_run(aws):
-    prepare(aws).proxy.on(tuple(ITEM_WRITES), faults.error("ResourceNotFoundException"), table="copy")
+    prepare(aws).proxy.on(ITEM_WRITES, faults.error("ResourceNotFoundException"), table="copy")
     assert "ResourceNotFoundException" in aws.tool.run(*COPY, code=1).json["error"]["message"]
