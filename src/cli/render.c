@@ -24,7 +24,9 @@ static void render_route(struct cli_page *page, const json_t *report)
     bool refused = cli_member_is(json_object_get(report, "error"), "code", gsi_code_name(GSI_E_REFUSED));
     const char *plan = refused ? "Refused plan" : "Plan";
     if (cli_member_is(report, "strategy", "rebuild"))
-        cli_page_title(page, "%s for %s: rebuild into %s, %s", plan, table, cli_member_text(report, "target"),
+        cli_page_title(page, "%s for %s: %s %s, %s", plan, table,
+                       json_object_get(report, "target_aws") ? "move to" : "rebuild into",
+                       cli_member_text(report, "target"),
                        cli_member_flag(report, "offline") ? "with no writers" : "while it stays live");
     else
         cli_page_title(page, "%s for %s: %s", plan, table,
@@ -34,6 +36,11 @@ static void render_route(struct cli_page *page, const json_t *report)
     text_field(page, "Account", aws, "account");
     text_field(page, "Region", aws, "region");
     text_field(page, "Endpoint", aws, "endpoint");
+    const json_t *there = json_object_get(report, "target_aws");
+    const char *profile = cli_member_text(there, "profile");
+    if (there)
+        cli_page_entry(page, CLI_FAINT, "Target", "%s at %s%s%s", cli_member_text(there, "region"),
+                       cli_member_text(there, "endpoint"), profile[0] ? ", with profile " : "", profile);
     text_field(page, "Why", report, "reason");
     double lead_s = cli_member_number(report, "fence_lead_seconds");
     if (cli_member_flag(report, "fenced"))
@@ -396,7 +403,8 @@ static void render_next_steps(struct cli_page *page, const json_t *report)
 
 void cli_render_result(struct cli_page *page, const json_t *report)
 {
-    if (cli_member_is(report, "command", "plan")) {
+    bool forecasts_copy = cli_member_is(report, "command", "copy") && json_object_get(report, "estimate");
+    if (cli_member_is(report, "command", "plan") || forecasts_copy) {
         cli_render_plan(page, report);
     } else {
         render_checks(page, json_object_get(report, "checks"));

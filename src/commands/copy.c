@@ -1,5 +1,7 @@
-/* copy: into a table that exists. It only inserts, unless --overwrite, and never deletes. A table that holds
+/* copy: it only inserts, unless --overwrite, and never deletes. A table that holds
  * items is compared first, so that a copy which could not succeed writes nothing. */
+#include "commands/copy.h"
+
 #include "commands/machines.h"
 #include "commands/pair.h"
 #include "commands/signed_items.h"
@@ -10,7 +12,6 @@
 #include "engine/share_copy.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
-#include "rebuild/admission.h"
 
 enum {
     /* After this long, too much may have changed behind the checkpoint. */
@@ -19,52 +20,29 @@ enum {
     MISSING_BITS = 1 << 26,
 };
 
-struct copy {
-    /* What is saved. */
-    enum { FRESH, COPYING, VERIFYING } stage;
-    bool replaces; /* begun with --overwrite */
-    bool was_empty;
-    struct gsi_copy_progress progress;
-    json_t *saved_comparison;
-    json_t *capacity_before;
-
-    struct gsi_write_admission admission;
-    const char *objection; /* why the target takes this copy only with --overwrite, or NULL */
-    bool loaded;
-    struct gsi_item_peek peek;
-    struct gsi_copier *copier;
-    struct gsi_verifier *comparison; /* before the copy, and then after it */
-    uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
-};
-
-static struct copy *copy_of(const struct gsi_run *run)
-{
-    return run->data;
-}
-
 static bool describe(struct gsi_run *run)
 {
-    gsi_write_admission_read(&copy_of(run)->admission, run);
+    gsi_write_admission_read(&gsi_copy_of(run)->admission, run);
     if (!gsi_pair_describe(run) || !gsi_pair_require_same_key(run))
         return false;
-    gsi_tables_route(run, GSI_ROLE_TARGET);
+    gsi_tables_route(run, gsi_copy_of(run)->made_target ? GSI_ROLE_OWN_TARGET : GSI_ROLE_TARGET);
     run->route.copy_replaces = run->request->overwrite;
     return true;
 }
 
 static bool admit(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     return gsi_write_admission_read(&copy->admission, run) &&
            gsi_check_write_allowed(run, &copy->admission, &copy->objection);
 }
 
-static void load(struct copy *copy, const json_t *saved)
+static void load(struct gsi_copy *copy, const json_t *saved)
 {
-    copy->stage = gsi_json_is(saved, "stage", "copying")     ? COPYING
-                  : gsi_json_is(saved, "stage", "verifying") ? VERIFYING
-                                                             : FRESH;
-    copy->replaces = copy->stage != FRESH && !gsi_json_flag(saved, "conditional");
+    copy->stage = gsi_json_is(saved, "stage", "copying")     ? GSI_COPY_COPYING
+                  : gsi_json_is(saved, "stage", "verifying") ? GSI_COPY_VERIFYING
+                                                             : GSI_COPY_FRESH;
+    copy->replaces = copy->stage != GSI_COPY_FRESH && !gsi_json_flag(saved, "conditional");
     copy->was_empty = gsi_json_flag(saved, "was_empty");
     gsi_copy_progress_load(&copy->progress, saved);
     gsi_json_replace(&copy->saved_comparison, json_incref(json_object_get(saved, "compare")));
@@ -72,7 +50,7 @@ static void load(struct copy *copy, const json_t *saved)
 
 static void checkpoint(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     json_t *saved = gsi_run_document(run);
     if (!copy->loaded)
         return;
@@ -84,19 +62,20 @@ static void checkpoint(struct gsi_run *run)
     gsi_copy_progress_save(&copy->progress, saved);
     json_object_update_new(saved, json_pack("{s:O*,s:O*}", "compare", copy->saved_comparison,
                                             "capacity_before", copy->capacity_before));
-    if (copy->stage != FRESH)
-        json_object_update_new(
-            saved, json_pack("{s:s,s:b,s:b}", "stage", copy->stage == COPYING ? "copying" : "verifying",
-                             "conditional", !copy->replaces, "was_empty", copy->was_empty));
-    if (copy->stage != FRESH)
+    if (copy->stage != GSI_COPY_FRESH)
+        json_object_update_new(saved,
+                               json_pack("{s:s,s:b,s:b}", "stage",
+                                         copy->stage == GSI_COPY_COPYING ? "copying" : "verifying",
+                                         "conditional", !copy->replaces, "was_empty", copy->was_empty));
+    if (copy->stage != GSI_COPY_FRESH)
         gsi_late_writes_save(gsi_late_writes_now(run), saved);
-    if (copy->stage != FRESH || copy->saved_comparison)
+    if (copy->stage != GSI_COPY_FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }
 
 static bool open_record(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     if (!gsi_pair_open_record(run))
         return false;
     const json_t *saved = gsi_run_document(run);
@@ -106,7 +85,7 @@ static bool open_record(struct gsi_run *run)
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
-    bool disagrees = copy->stage != FRESH && copy->replaces != run->request->overwrite &&
+    bool disagrees = copy->stage != GSI_COPY_FRESH && copy->replaces != run->request->overwrite &&
                      !(copy->replaces && copy->was_empty);
     if (!gsi_shares_prepared(run) && (stale || disagrees))
         load(copy, NULL);
@@ -114,26 +93,27 @@ static bool open_record(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
                         copy->replaces ? "with" : "without");
-    return !gsi_run_is_worker(run) || copy->stage != VERIFYING || gsi_run_succeed(run);
+    return !gsi_run_is_worker(run) || copy->stage != GSI_COPY_VERIFYING || gsi_run_succeed(run);
 }
 
-static bool look_into_target(struct gsi_run *run)
+static bool probe_target(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
-    return gsi_tables_probe_target(run, &copy->was_empty) &&
-           (copy->was_empty || !copy->objection || run->request->overwrite ||
-            gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
-                     copy->objection, run->source.table->label, run->target.table->label));
+    struct gsi_copy *copy = gsi_copy_of(run);
+    copy->was_empty = !run->target.table;
+    return copy->was_empty || gsi_tables_probe_target(run, &copy->was_empty);
 }
 
-static bool compares_first(const struct gsi_run *run)
+static bool heed_objection(struct gsi_run *run)
 {
-    return !copy_of(run)->was_empty && !run->request->overwrite;
+    const struct gsi_copy *copy = gsi_copy_of(run);
+    return copy->was_empty || !copy->objection || run->request->overwrite ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
+                    copy->objection, run->source.label, run->target.label);
 }
 
 static void note_missing(void *user, struct gsi_digest id)
 {
-    struct copy *copy = user;
+    struct gsi_copy *copy = user;
     if (!copy->missing)
         copy->missing = gsi_alloc(MISSING_BITS / 8, 1);
     copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
@@ -141,12 +121,12 @@ static void note_missing(void *user, struct gsi_digest id)
 
 static bool is_missing(void *user, struct gsi_digest id)
 {
-    return ((struct copy *)user)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
+    return ((struct gsi_copy *)user)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
 static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     if (!gsi_tables_read_ttl(run))
         return false;
     if (!copy->comparison) {
@@ -167,7 +147,7 @@ static bool compare_first(struct gsi_run *run)
 {
     if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
         return false;
-    const struct gsi_problem_list *different = &gsi_verifier_result(copy_of(run)->comparison)->different;
+    const struct gsi_problem_list *different = &gsi_verifier_result(gsi_copy_of(run)->comparison)->different;
     if (!different->count || run->request->keep_target)
         return true;
     gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
@@ -182,10 +162,10 @@ static bool compare_first(struct gsi_run *run)
 /* If nothing is missing, the first comparison is the proof as well. */
 static bool begin(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
     copy->replaces = run->request->overwrite;
-    copy->stage = complete && !gsi_run_is_worker(run) ? VERIFYING : COPYING;
+    copy->stage = complete && !gsi_run_is_worker(run) ? GSI_COPY_VERIFYING : GSI_COPY_COPYING;
     if (!complete) {
         gsi_verifier_free(copy->comparison);
         copy->comparison = NULL;
@@ -196,13 +176,16 @@ static bool begin(struct gsi_run *run)
 
 static bool check_signatures(struct gsi_run *run)
 {
-    return gsi_check_signed_copy(run, &copy_of(run)->peek);
+    struct gsi_copy *copy = gsi_copy_of(run);
+    copy->signatures_checked = copy->signatures_checked || gsi_check_signed_copy(run, &copy->peek);
+    return copy->signatures_checked;
 }
 
 static const struct gsi_phase begin_flow[] = {
     {"inspect", check_signatures},
-    {"inspect", look_into_target},
-    {"compare", compare_first, compares_first},
+    {"inspect", probe_target},
+    {"inspect", heed_objection},
+    {"compare", compare_first, gsi_copy_compares_first},
     {"copy", begin},
     {"copy", gsi_run_save}, /* before the first write, or a rerun would take the items for someone else's */
     {0},
@@ -215,12 +198,12 @@ static bool raises_capacity(const struct gsi_run *run)
 
 static bool raise_capacity(struct gsi_run *run)
 {
-    return gsi_load_capacity_raise(run, &copy_of(run)->capacity_before);
+    return gsi_load_capacity_raise(run, &gsi_copy_of(run)->capacity_before);
 }
 
 static bool copy_items(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     if (gsi_run_is_worker(run))
         return gsi_run_switch(run, &gsi_share_copy_machine);
     if (gsi_shares_prepared(run))
@@ -236,11 +219,11 @@ static bool copy_items(struct gsi_run *run)
 
 static bool end_copy(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     gsi_report_copy(run, &copy->progress);
     gsi_json_replace(&copy->progress.position, NULL);
     gsi_json_replace(&copy->progress.rejected, gsi_problem_list_save(&run->unwritten.rejected));
-    copy->stage = VERIFYING;
+    copy->stage = GSI_COPY_VERIFYING;
     return true;
 }
 
@@ -253,19 +236,19 @@ static const struct gsi_phase copy_flow[] = {
 
 static bool restore_capacity(struct gsi_run *run)
 {
-    return gsi_load_capacity_restore(run, &copy_of(run)->capacity_before);
+    return gsi_load_capacity_restore(run, &gsi_copy_of(run)->capacity_before);
 }
 
 static bool verify(struct gsi_run *run)
 {
     return compare(
         run, (struct gsi_verifier_spec){
-                 .mode = gsi_requested_mode(run, copy_of(run)->was_empty && !run->request->keep_target)});
+                 .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target)});
 }
 
 static bool judge(struct gsi_run *run)
 {
-    struct gsi_verification found = *gsi_verifier_result(copy_of(run)->comparison);
+    struct gsi_verification found = *gsi_verifier_result(gsi_copy_of(run)->comparison);
     if (run->request->keep_target && found.different.count) {
         gsi_report_finding(run, "warning", "kept", &found.different,
                            "%s keeps its own items under these keys", run->target.table->label);
@@ -278,18 +261,30 @@ static bool judge(struct gsi_run *run)
 }
 
 /* Whatever the verdict, the job is over: a rerun finds a target that is not empty, and compares first. */
+static void end_job(struct gsi_run *run)
+{
+    load(gsi_copy_of(run), NULL);
+    gsi_shares_close_job(gsi_run_document(run));
+}
+
+static bool require_complete(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
+    if (gsi_require_all_written(run) && (!copy->comparison || judge(run)))
+        return true;
+    end_job(run);
+    gsi_report_state(run, "different", "%s does not have every item of %s.", run->target.label,
+                     run->source.label);
+    return false;
+}
+
 static bool finish(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
-    const char *source = run->source.table->label;
-    const char *target = run->target.table->label;
-    gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
-    load(copy, NULL);
-    gsi_shares_close_job(gsi_run_document(run));
-    if (!gsi_require_all_written(run) || (copy->comparison && !judge(run))) {
-        gsi_report_state(run, "different", "%s does not have every item of %s.", target, source);
-        return false;
-    }
+    struct gsi_copy *copy = gsi_copy_of(run);
+    const char *source = run->source.label;
+    const char *target = run->target.label;
+    end_job(run);
     if (copy->comparison)
         gsi_report_state(run, "verified", "%s has %s of %s.", target,
                          gsi_verifier_result(copy->comparison)->different.count ? "an item under every key"
@@ -303,26 +298,28 @@ static bool finish(struct gsi_run *run)
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
 {
-    gsi_copier_progress(copy_of(run)->copier, progress);
-    gsi_verifier_progress(copy_of(run)->comparison, progress);
+    gsi_copier_progress(gsi_copy_of(run)->copier, progress);
+    gsi_verifier_progress(gsi_copy_of(run)->comparison, progress);
 }
 
 static void conclude(struct gsi_run *run)
 {
-    const struct copy *copy = copy_of(run);
-    if (copy->stage != FRESH) {
-        gsi_report_state(run, copy->stage == VERIFYING ? "verifying" : "copying",
+    const struct gsi_copy *copy = gsi_copy_of(run);
+    if (copy->stage != GSI_COPY_FRESH) {
+        gsi_report_state(run, copy->stage == GSI_COPY_VERIFYING ? "verifying" : "copying",
                          "The copy of %s to %s is not finished.", run->source.table->label,
                          run->target.table->label);
         gsi_report_next(run, GSI_COMMAND_COPY, NULL);
     }
+    if (run->request->dry_run && run->task.error.code == GSI_E_REFUSED)
+        gsi_report_state(run, "planned", "This copy would be refused. Nothing has been changed.");
     gsi_report_unwritten(run);
     gsi_load_capacity_report(run, copy->capacity_before);
 }
 
 static void release(struct gsi_run *run)
 {
-    struct copy *copy = copy_of(run);
+    struct gsi_copy *copy = gsi_copy_of(run);
     gsi_copier_free(copy->copier);
     gsi_verifier_free(copy->comparison);
     load(copy, NULL);
@@ -330,29 +327,96 @@ static void release(struct gsi_run *run)
     free(copy->missing);
     gsi_write_admission_free(&copy->admission);
     gsi_item_peek_free(&copy->peek);
+    gsi_item_sampler_free(copy->sampler);
+    gsi_record_free(copy->intent);
+    free(copy->intent_key);
 }
 
 static bool is_fresh(const struct gsi_run *run)
 {
-    return copy_of(run)->stage == FRESH;
+    return gsi_copy_of(run)->stage == GSI_COPY_FRESH;
 }
 
 static bool is_copying(const struct gsi_run *run)
 {
-    return copy_of(run)->stage == COPYING;
+    return gsi_copy_of(run)->stage == GSI_COPY_COPYING;
 }
 
 static bool has_raised_capacity(const struct gsi_run *run)
 {
-    return copy_of(run)->capacity_before != NULL;
+    return gsi_copy_of(run)->capacity_before != NULL;
 }
 
 static bool verifies(const struct gsi_run *run)
 {
-    return run->request->verify != GSI_VERIFY_NONE && !copy_of(run)->comparison;
+    return run->request->verify != GSI_VERIFY_NONE && !gsi_copy_of(run)->comparison;
 }
 
+static bool creates(const struct gsi_run *run)
+{
+    return run->request->create;
+}
+
+static bool lacks_target(const struct gsi_run *run)
+{
+    return run->request->create && !run->target.table;
+}
+
+static bool expects_target(const struct gsi_run *run)
+{
+    return !lacks_target(run);
+}
+
+static bool has_made_target(const struct gsi_run *run)
+{
+    return gsi_copy_of(run)->made_target;
+}
+
+/* What would refuse the copy does so before there is a table to clean up. */
+static const struct gsi_phase create_flow[] = {
+    {"inspect", admit},
+    {"inspect", check_signatures},
+    {.flow = gsi_copy_create_flow},
+    {0},
+};
+
+static bool is_dry_run(const struct gsi_run *run)
+{
+    return run->request->dry_run;
+}
+
+static bool compares_in_dry_run(const struct gsi_run *run)
+{
+    return gsi_copy_compares_first(run) && gsi_copy_is_small(run);
+}
+
+static bool end_dry_run(struct gsi_run *run)
+{
+    gsi_report_state(run, "planned", "%s is to be copied to %s%s. Nothing has been changed.",
+                     run->source.label, run->target.label,
+                     run->target.table ? "" : ", which is to be created");
+    json_object_del(run->request->given, "dry-run");
+    gsi_report_next(run, GSI_COMMAND_COPY, NULL);
+    return gsi_run_succeed(run);
+}
+
+/* The checks are those of begin_flow. They come after the forecast, so that a refusal has it too. */
+static const struct gsi_phase dry_run_flow[] = {
+    {"inspect", describe, expects_target},
+    {"inspect", probe_target},
+    {.flow = gsi_copy_forecast_flow},
+    {"plan", admit},
+    {"plan", check_signatures},
+    {"plan", heed_objection},
+    {"compare", compare_first, compares_in_dry_run},
+    {NULL, end_dry_run},
+    {0},
+};
+
 static const struct gsi_phase flow[] = {
+    {.flow = gsi_copy_find_target_flow, .applies = creates},
+    {.flow = dry_run_flow, .applies = is_dry_run},
+    {.flow = create_flow, .applies = lacks_target},
     {"inspect", describe},
     {"inspect", admit},
     {"inspect", open_record},
@@ -362,13 +426,15 @@ static const struct gsi_phase flow[] = {
     {NULL, gsi_late_writes_await},
     {"verify", verify, verifies},
     {"finish", gsi_tables_confirm},
+    {"finish", require_complete},
+    {.flow = gsi_copy_settings_flow, .applies = has_made_target},
     {"finish", finish},
     {0},
 };
 
 const struct gsi_machine gsi_copy_machine = {
     .flow = flow,
-    .data_size = sizeof(struct copy),
+    .data_size = sizeof(struct gsi_copy),
     .progress = progress,
     .checkpoint = checkpoint,
     .conclude = conclude,

@@ -3,6 +3,7 @@
  * A run with nothing to do ends after one round of reads. Otherwise the settings, the target and the streams
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
  * open, the plan cannot be compared with saved state until the target or the items have given that type. */
+#include "commands/crossing.h"
 #include "commands/machines.h"
 #include "commands/plan_report.h"
 #include "engine/report.h"
@@ -22,6 +23,7 @@ struct inspection {
     enum gsi_resume_status resume;
     bool probed;
     bool has_streams;
+    bool target_lacks_streams;
     bool target_described;
     struct gsi_item_sampler *sampler;
     struct gsi_item_peek peek;
@@ -72,6 +74,9 @@ static bool check_allowed(struct gsi_run *run)
     if (inspection->allowed_checked || gsi_plan_open_attribute(run->plan))
         return true;
     inspection->allowed_checked = true;
+    const char *moving_from = gsi_rebuild_moving_into(&inspection->lookup, run->source.table);
+    if (moving_from && run->plan->strategy != GSI_STRATEGY_NONE)
+        return gsi_rebuild_refuse_arriving(run, run->source.label, moving_from);
     if (!gsi_check_plan_allowed(run, &inspection->lookup.own, inspection->lookup.as_target,
                                 &inspection->resume))
         return false;
@@ -99,12 +104,48 @@ static void replace_plan(struct gsi_run *run, struct gsi_plan *plan)
     run->plan = plan;
 }
 
+/* Roles may differ between plan and apply, so the profile's name does not count. */
+static bool is_planned_place(const json_t *planned, const json_t *now)
+{
+    return planned && now ? gsi_json_is(planned, "region", gsi_json_text(now, "region")) &&
+                                gsi_json_is(planned, "endpoint", gsi_json_text(now, "endpoint")) &&
+                                !json_object_get(planned, "profile") == !json_object_get(now, "profile")
+                          : planned == now;
+}
+
+static bool check_place(struct gsi_run *run)
+{
+    const struct gsi_request *request = run->request;
+    struct gsi_error *error = &run->task.error;
+    const json_t *planned = json_object_get(request->saved_plan, "target_aws");
+    if (request->separate_target && !gsi_run_has_two_places(run))
+        return gsi_fail(error, GSI_E_USAGE,
+                        "the --target-... options lead to where %s is already, Region %s at %s. Correct "
+                        "them, or leave them out",
+                        run->source.label, gsi_client_region(run->source.client),
+                        gsi_client_endpoint(run->source.client));
+    if (!request->saved_plan || is_planned_place(planned, json_object_get(run->report, "target_aws")))
+        return true;
+    if (!planned)
+        return gsi_fail(
+            error, GSI_E_REFUSED,
+            "this plan is not for a move. Leave out the --target-... options, or make a new plan");
+    return gsi_fail(error, GSI_E_REFUSED,
+                    "this plan is for a move to Region %s at %s%s. Give the --target-... options that lead "
+                    "there, or make a new plan",
+                    gsi_json_text(planned, "region"), gsi_json_text(planned, "endpoint"),
+                    json_object_get(planned, "profile") ? ", with --target-profile" : "");
+}
+
 static bool make_plan(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
     struct gsi_error *error = &run->task.error;
     struct gsi_wanted wanted = request->wanted;
+    wanted.moves = gsi_run_has_two_places(run);
     gsi_plan_report_begin(run);
+    if (!check_place(run))
+        return false;
     if (run->fallback && wanted.strategy == GSI_STRATEGY_IN_PLACE)
         return gsi_fail(error, GSI_E_REFUSED,
                         "%s, and --strategy in-place rules out a rebuild. Leave that out, and add --yes",
@@ -124,7 +165,7 @@ static bool make_plan(struct gsi_run *run)
 static bool read_settings(struct gsi_run *run)
 {
     if (!run->source.settings)
-        run->source.settings = gsi_settings_new(run->source.client, run->source.table, GSI_SETTINGS_ALL);
+        run->source.settings = gsi_tables_new_settings(run, run->source.table);
     return gsi_settings_read(run->source.settings);
 }
 
@@ -142,6 +183,18 @@ static bool probe_streams(struct gsi_run *run)
     inspection->probed = gsi_control_probe_streams(run->source.control, &inspection->has_streams);
     run->plan->offline = inspection->probed && !inspection->has_streams;
     return inspection->probed;
+}
+
+/* A service without streams has no fences either, so nothing could guard the target. */
+static bool probe_target_streams(struct gsi_run *run)
+{
+    bool available = true;
+    if (!gsi_run_has_two_places(run) || run->plan->offline)
+        return true;
+    if (!gsi_control_probe_streams(run->target.control, &available))
+        return false;
+    run->plan->offline = inspection_of(run)->target_lacks_streams = !available;
+    return true;
 }
 
 /* Whoever asks for the IAM policy may lack its permissions. A new target's covers an existing one too. */
@@ -173,7 +226,7 @@ static bool inspect_target(struct gsi_run *run)
     if (!rebuilds(run) || !is_fresh(run))
         return true;
     bool probed = probe_streams(run);
-    if (!find_target(run) || !probed)
+    if (!find_target(run) || !probed || !probe_target_streams(run) || !gsi_tables_require_distinct(run))
         return false;
     if (run->target.table)
         gsi_plan_adopt_types(run->plan, run->target.table);
@@ -326,9 +379,11 @@ static void add_question(const struct gsi_run *run, struct gsi_buf *out)
         gsi_buf_add_text(
             out,
             "This service has no streams, so the rebuild is offline: any write from now on may be lost. ");
+    if (rebuilds(run) && (is_fresh(run) || !inspection_of(run)->lookup.own.target.identity))
+        gsi_crossing_add_caution(run, out);
     if (rebuilds(run))
-        gsi_buf_printf(out, "Rebuild %s as %s%s?", source, plan->result->label,
-                       plan->offline ? ", while nothing writes to it" : "");
+        gsi_buf_printf(out, gsi_run_has_two_places(run) ? "Move %s to %s%s?" : "Rebuild %s as %s%s?", source,
+                       plan->result->label, plan->offline ? ", while nothing writes to it" : "");
     else if (plan->derivation)
         gsi_buf_printf(out, "Write derived attributes to the items of %s%s?", source,
                        drops ? ", and drop indexes from it" : "");
@@ -345,8 +400,9 @@ static bool ask_consent(struct gsi_run *run)
     struct gsi_buf question = {0};
     if (is_offline_unasked(run) && run->request->yes)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "this service has no streams, so a rebuild would miss any write to %s. Stop its "
+                        "%s service has no streams, so a rebuild would miss any write to %s. Stop its "
                         "writers, and add --offline",
+                        inspection_of(run)->target_lacks_streams ? "the target's" : "this",
                         run->source.table->label);
     gsi_plan_add_cautions(&context, &question);
     add_question(run, &question);

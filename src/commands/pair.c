@@ -2,19 +2,10 @@
 
 #include "engine/tables.h"
 #include "engine/worker_share.h"
-#include "rebuild/state.h"
 
 bool gsi_pair_describe(struct gsi_run *run)
 {
-    if (!gsi_tables_describe(run, run->request->target, true))
-        return false;
-    struct gsi_tied_table source = {0};
-    gsi_table_tie(&source, run->source.table);
-    bool same = gsi_table_is_tied(&source, run->target.table);
-    gsi_tied_table_free(&source);
-    return !same || gsi_fail(&run->task.error, GSI_E_USAGE,
-                             "the source and the target are the same table, %s. Name two different tables",
-                             run->source.table->label);
+    return gsi_tables_describe(run, run->request->target, true) && gsi_tables_require_distinct(run);
 }
 
 bool gsi_pair_require_same_key(struct gsi_run *run)

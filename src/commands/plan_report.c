@@ -1,6 +1,8 @@
 #include "commands/plan_report.h"
 
 #include "aws/arn.h"
+#include "commands/crossing.h"
+#include "engine/places.h"
 #include "engine/report.h"
 #include "plan/hazards.h"
 #include "plan/identity.h"
@@ -16,6 +18,7 @@ void gsi_plan_report_begin(struct gsi_run *run)
     json_object_set_new(aws, "region", gsi_json_format("%s", gsi_client_region(run->source.client)));
     json_object_set_new(aws, "endpoint", gsi_json_format("%s", gsi_client_endpoint(run->source.client)));
     gsi_report_set(run, "aws", aws);
+    gsi_report_set(run, "target_aws", gsi_places_describe_target(run));
 
     const json_t *notes = run->request->wanted.notes;
     json_object_del(run->report, "findings"); /* after a fallback, those of the first plan */
@@ -70,6 +73,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
                                                              : run->request->state,
         .stack = settings ? gsi_settings_tag(settings, "aws:cloudformation:stack-name") : NULL,
         .checks = gsi_plan_report_checks(run, resume),
+        .target_region = gsi_run_has_two_places(run) ? gsi_client_region(run->target.client) : NULL,
         .resuming = resume != GSI_RESUME_FRESH,
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
         .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
@@ -134,6 +138,7 @@ static void report_basis(struct gsi_run *run)
         json_object_set_new(basis, "no_fence", json_true());
     if (run->request->fence_lead_ms)
         json_object_set_new(basis, "fence_lead_ms", json_integer((json_int_t)run->request->fence_lead_ms));
+    json_object_set_new(basis, "target_aws", gsi_places_describe_target(run));
     gsi_report_set(run, "basis", basis);
 }
 
@@ -144,6 +149,8 @@ static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_cont
     gsi_plan_find_hazards(context, findings);
     gsi_plan_judge_items(context, findings);
     gsi_plan_advise(context, findings);
+    if (gsi_plan_rebuilds(context) && !context->resuming)
+        gsi_crossing_report(run);
     gsi_report_set(run, "steps", gsi_plan_steps(context));
     gsi_report_set(run, "checks", gsi_plan_checks(context));
     gsi_report_set(run, "estimate", gsi_plan_estimate(context, findings));
@@ -165,8 +172,8 @@ static void report_fresh_state(struct gsi_run *run)
         return;
     }
     if (plan->strategy == GSI_STRATEGY_REBUILD)
-        gsi_report_state(run, "planned", "%s is to be rebuilt as %s. Nothing has been changed.", source,
-                         plan->result->label);
+        gsi_report_state(run, "planned", "%s is to be %s %s. Nothing has been changed.", source,
+                         gsi_run_has_two_places(run) ? "moved to" : "rebuilt as", plan->result->label);
     else
         gsi_report_state(run, "planned", "%s is to be changed in place. Nothing has been changed.", source);
     if (run->request->command == GSI_COMMAND_PLAN)

@@ -3,6 +3,7 @@
 #include "commands/plan_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "rebuild/move.h"
 #include "rebuild/reopen.h"
 
 static const struct gsi_rebuild_state *rebuild_of(const struct gsi_run *run)
@@ -14,7 +15,8 @@ static bool look_up(struct gsi_run *run)
 {
     struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
     return gsi_rebuild_look_up(lookup, run) && gsi_rebuild_lookup_require_readable(lookup, run) &&
-           (lookup->as_source || gsi_reopen_fail_absent(run));
+           (lookup->as_source || gsi_reopen_fail_absent(run)) &&
+           gsi_move_require_directed(run, lookup->as_source);
 }
 
 static bool describe(struct gsi_run *run)
@@ -33,6 +35,8 @@ static bool read_settings(struct gsi_run *run)
     struct gsi_table_handle *handle = in_service(run);
     if (!handle->settings)
         handle->settings = gsi_settings_new(handle->client, handle->table, GSI_SETTINGS_ALL);
+    const struct gsi_table_handle *other = handle == &run->source ? &run->target : &run->source;
+    gsi_settings_set_destination(handle->settings, (struct gsi_destination){.client = other->client});
     return gsi_settings_read(handle->settings);
 }
 
@@ -45,6 +49,7 @@ static bool print(struct gsi_run *run)
         .source = run->target.table,
         .adopted = old,
         .reverts = true,
+        .target_region = rebuild_of(run)->move ? gsi_client_region(run->source.client) : NULL,
         .state = gsi_plan_report_rebuild_state(run),
         .fences = {.fenced = rebuild_of(run)->fences.token != NULL},
     };

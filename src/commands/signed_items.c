@@ -6,7 +6,7 @@
 bool gsi_check_signed_copy(struct gsi_run *run, struct gsi_item_peek *peek)
 {
     bool allowed = run->request->allow_signed;
-    if (strcmp(run->source.table->name, run->target.table->name) == 0)
+    if (strcmp(run->source.table->name, gsi_bare_table_name(run->request->target)) == 0)
         return true;
     if (!gsi_item_peek_step(peek, gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE)))
         return false;

@@ -5,6 +5,7 @@
 #include "engine/report.h"
 #include "engine/worker_share.h"
 #include "rebuild/lookup.h"
+#include "rebuild/move.h"
 #include "rebuild/state_report.h"
 
 struct status {
@@ -62,12 +63,20 @@ static bool report(struct gsi_run *run)
 {
     const struct gsi_index *changing = list_indexes(run);
     const struct gsi_rebuild_state *rebuild = rebuild_of(run);
-    const char *table = gsi_run_table_name(run);
+    const char *table = run->source.label;
     if (!changing && !gsi_rebuild_lookup_require_readable(lookup_of(run), run))
         return false;
-    if (rebuild) {
+    const char *moving_from = gsi_rebuild_moving_into(lookup_of(run), run->source.table);
+    if (moving_from) {
+        gsi_report_state(
+            run, "copying",
+            "%s is the target of an open move from %s. The status of that table tells how far it has come.",
+            table, moving_from);
+    } else if (rebuild) {
         int64_t read_s = gsi_json_integer(rebuild->stream.position, "read_at");
         gsi_rebuild_report(run, rebuild);
+        if (!gsi_move_require_directed(run, rebuild))
+            return false;
         gsi_report_set(run, "running", json_boolean(lookup_of(run)->running));
         gsi_report_copy(run, &rebuild->copy);
         if (read_s)

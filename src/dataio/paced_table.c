@@ -118,14 +118,7 @@ void gsi_paced_table_free(struct gsi_paced_table *paced)
 
 bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_table *table)
 {
-    struct gsi_buf was = {0};
-    struct gsi_buf is = {0};
-    gsi_table_identity(paced->table, &was);
-    gsi_table_identity(table, &is);
-    bool same = gsi_span_equal(gsi_buf_span(&was), gsi_buf_span(&is));
-    gsi_buf_free(&was);
-    gsi_buf_free(&is);
-    if (!same)
+    if (!gsi_table_is_same(paced->table, table))
         return gsi_fail(&paced->task->error, GSI_E_SERVICE,
                         "table %s was deleted and created again during this run. Find out who did that, then "
                         "start over",

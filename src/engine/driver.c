@@ -282,6 +282,7 @@ static void finish(struct gsi_run *run)
     gsi_shares_free(run->shares);
     gsi_record_free(run->pointer);
     gsi_record_free(run->record);
+    gsi_store_free(run->target_store);
     gsi_store_free(run->store);
     gsi_plan_free(run->plan);
     gsi_derivation_free(run->route.derivation);

@@ -44,3 +44,19 @@ bool gsi_places_connect(struct gsi_run *run)
     run->source.control = gsi_control_new(run->source.client, request->table);
     return true;
 }
+
+const char *gsi_places_profile(const struct gsi_run *run, const struct gsi_table_handle *handle)
+{
+    const char *source = run->request->aws.profile, *target = run->request->target_aws.profile;
+    const char *own = handle == &run->source ? source : target;
+    return gsi_text_equal(source, target) ? NULL : own ? own : GSI_OPTION_UNSET;
+}
+
+json_t *gsi_places_describe_target(const struct gsi_run *run)
+{
+    if (!gsi_run_has_two_places(run))
+        return NULL;
+    return json_pack("{s:s,s:o,s:s*}", "region", gsi_client_region(run->target.client), "endpoint",
+                     gsi_json_format("%s", gsi_client_endpoint(run->target.client)), "profile",
+                     gsi_places_profile(run, &run->target));
+}

@@ -8,16 +8,16 @@ struct gsi_record *gsi_record_of_table(struct gsi_store *store, const char *kind
     return record;
 }
 
-bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table, const char *to)
+bool gsi_pointer_put(struct gsi_run *run, struct gsi_store *store, const char *kind, const char *table,
+                     json_t *members)
 {
     if (!run->pointer)
-        run->pointer = gsi_record_of_table(run->store, kind, table);
+        run->pointer = gsi_record_of_table(store, kind, table);
     if (!run->pointer_written) {
         if (!gsi_record_acquire(run->pointer, GSI_CONTEST_WAIT))
             return false;
         json_object_clear(gsi_record_document(run->pointer));
-        if (to)
-            json_object_set_new(gsi_record_document(run->pointer), "leads_to", gsi_json_format("%s", to));
+        json_object_update(gsi_record_document(run->pointer), members);
         gsi_record_save(run->pointer);
         run->pointer_written = true;
     }
@@ -27,6 +27,14 @@ bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table,
     run->pointer = NULL;
     run->pointer_written = false;
     return true;
+}
+
+bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table, const char *to)
+{
+    json_t *members = json_pack("{s:o}", "leads_to", gsi_json_format("%s", to));
+    bool written = gsi_pointer_put(run, run->store, kind, table, members);
+    json_decref(members);
+    return written;
 }
 
 const char *gsi_pointer_target(const struct gsi_record *pointer)

@@ -4,8 +4,12 @@
 
 #include "engine/run.h"
 
-/* A step that returns true once. Makes the record `kind`#`table` of run->store lead to `to`, or removes it
- * for NULL. */
+/* A step that returns true once. Makes the record `kind`#`table` hold `members`, which are borrowed, or
+ * removes it for NULL. */
+bool gsi_pointer_put(struct gsi_run *run, struct gsi_store *store, const char *kind, const char *table,
+                     json_t *members);
+
+/* The same in run->store, for a record that leads to `to`. */
 bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table, const char *to);
 
 /* The record `kind`#`table`, to be read. */

@@ -121,11 +121,25 @@ void gsi_run_fail_if_too_short(struct gsi_run *run, uint64_t began_ms, const cha
              what, options ? options : "", options ? " and " : "");
 }
 
-bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id)
+bool gsi_run_use_store(struct gsi_run *run, const char *location)
 {
     if (!run->store)
         run->store = gsi_store_new(run->source.client, run->request->state ? run->request->state : location);
-    if (run->store && !run->record)
+    return run->store != NULL;
+}
+
+struct gsi_store *gsi_run_target_store(struct gsi_run *run)
+{
+    if (!gsi_run_has_two_places(run) || !gsi_store_is_shared(run->store))
+        return run->store;
+    if (!run->target_store)
+        run->target_store = gsi_store_new(run->target.client, gsi_store_name(run->store));
+    return run->target_store;
+}
+
+bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id)
+{
+    if (gsi_run_use_store(run, location) && !run->record)
         run->record = gsi_record_new(run->store, id);
     return run->record != NULL;
 }

@@ -87,6 +87,7 @@ struct gsi_run {
     uint64_t earlier_writes_land_ms; /* see late_writes.h */
 
     struct gsi_store *store;
+    struct gsi_store *target_store; /* see gsi_run_target_store */
     struct gsi_record *record;  /* the driver tends, saves and releases it */
     struct gsi_record *pointer; /* while gsi_pointer_write is at work */
     bool pointer_written;
@@ -125,6 +126,12 @@ bool gsi_run_save(struct gsi_run *run);
 /* For work that a later run would start over. If the time limit has stopped it although it had most of the
  * run, the next would fare the same: this turns the stop into a failure, "too short to `what`". */
 void gsi_run_fail_if_too_short(struct gsi_run *run, uint64_t began_ms, const char *what);
+
+/* Sets run->store, if it is not set. `location` is the default for --state. */
+bool gsi_run_use_store(struct gsi_run *run, const char *location);
+
+/* Where commands on the target look for state: run->store, or its namesake in the target's place. */
+struct gsi_store *gsi_run_target_store(struct gsi_run *run);
 
 /* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
 bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);

@@ -1,5 +1,7 @@
 #include "engine/tables.h"
 
+#include "schema/wire.h"
+
 static bool describe(struct gsi_table_handle *handle, bool required)
 {
     if (!handle->described)
@@ -69,4 +71,37 @@ bool gsi_tables_confirm(struct gsi_run *run)
 bool gsi_tables_probe_target(struct gsi_run *run, bool *empty)
 {
     return gsi_probe_emptiness(&run->target.probe, run->target.client, address_of(run, &run->target), empty);
+}
+
+/* Two emulators may give out the same ARN and id. */
+static bool is_one_table(const struct gsi_table *a, const struct gsi_table *b)
+{
+    return gsi_table_is_same(a, b) && gsi_json_number(a->description, "CreationDateTime") ==
+                                          gsi_json_number(b->description, "CreationDateTime");
+}
+
+bool gsi_tables_require_distinct(struct gsi_run *run)
+{
+    return !run->source.table || !run->target.table || !is_one_table(run->source.table, run->target.table) ||
+           gsi_fail(&run->task.error, GSI_E_USAGE, "the source and the target are the same table, %s. %s",
+                    run->source.table->name,
+                    gsi_run_has_two_places(run)
+                        ? "Both sets of options lead to it: check the profiles, the Regions and the endpoints"
+                        : "Name two different tables");
+}
+
+struct gsi_settings *gsi_tables_new_settings(const struct gsi_run *run, const struct gsi_table *source)
+{
+    struct gsi_settings *settings = gsi_settings_new(run->source.client, source, GSI_SETTINGS_ALL);
+    gsi_settings_set_destination(settings,
+                                 (struct gsi_destination){run->target.client, run->request->target_kms_key,
+                                                          run->request->command == GSI_COMMAND_COPY});
+    return settings;
+}
+
+json_t *gsi_tables_create_request(const struct gsi_run *run)
+{
+    json_t *request = gsi_wire_create_table(run->plan->result);
+    gsi_settings_add_to_create(run->source.settings, request);
+    return request;
 }

@@ -24,4 +24,14 @@ bool gsi_tables_confirm(struct gsi_run *run);
 /* A step that returns true once, having found out by consistent reads whether the target holds any item. */
 bool gsi_tables_probe_target(struct gsi_run *run, bool *empty);
 
+/* Fails with GSI_E_USAGE if the two descriptions are of one table. Either may be missing. */
+bool gsi_tables_require_distinct(struct gsi_run *run);
+
+/* All the settings of `source`, a description of the source, bound for the run's target. The caller frees
+ * them. */
+struct gsi_settings *gsi_tables_new_settings(const struct gsi_run *run, const struct gsi_table *source);
+
+/* A new CreateTable input for run->plan's result, with what it takes of run->source.settings. */
+json_t *gsi_tables_create_request(const struct gsi_run *run);
+
 #endif

@@ -160,7 +160,7 @@ static void forecast_checks(struct forecast *forecast)
     const struct gsi_item_stats *stats = forecast->context->plan->stats;
     if (forecast->context->checks == GSI_CHECK_ALL)
         add_stage(forecast, scan_source(forecast, forecast->source));
-    else if (stats)
+    else if (stats && !forecast->context->copies)
         add_stage(forecast,
                   scan_source(forecast, (struct volume){(double)stats->items, (double)stats->bytes}));
 }
@@ -333,6 +333,8 @@ static void forecast_rebuild(struct forecast *forecast)
             charge_capacity(forecast, part.throughput->provisioned);
         add_stage(forecast, stage_of(context->service->create_table_s, "creating the table"));
     }
+    if (context->compares_first)
+        forecast_comparison(forecast, target, target_role(context));
     forecast_copy(forecast, target, target_role(context));
     if (context->plan->offline)
         add_stage(forecast, lead);
@@ -414,7 +416,8 @@ static void add_caveats(const struct forecast *forecast)
     if (context->plan->stats && context->plan->stats->rough)
         gsi_finding_note(forecast->findings, "rough_estimate",
                          "the sample holds few partition keys and disagrees with the table's ItemCount, "
-                         "so the estimate is rough. --check-items all makes the size exact");
+                         "so the estimate is rough%s",
+                         context->copies ? "" : ". --check-items all makes the size exact");
     if (forecast->dollars_an_hour > 0 && !context->request->load_wcu)
         gsi_finding_note(forecast->findings, "running_cost",
                          "the provisioned capacity that this adds costs about $%.2f a month",
@@ -445,6 +448,7 @@ json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findin
         whole(forecast.source.bytes), "read_units", whole(forecast.read_units), "write_units",
         whole(forecast.write_units), "dollars", round(dollars * 1e4) / 1e4, "prices_dated", PRICES_DATED,
         "seconds", whole(forecast.seconds), "limit", *forecast.longest.limit ? forecast.longest.limit : NULL);
-    add_pause(&forecast, estimate);
+    if (!context->copies)
+        add_pause(&forecast, estimate);
     return estimate;
 }

@@ -23,12 +23,14 @@ static void check_signatures(const struct gsi_plan_context *context, json_t *fin
 {
     const struct gsi_item_stats *stats = context->plan->stats;
     bool derives = context->plan->derivation && !(stats && stats->complete && !stats->rewritten);
-    if (derives || gsi_plan_rebuilds(context))
-        gsi_find_signed_items(context->items_seen,
-                              !gsi_plan_rebuilds(context) ? "a derived attribute"
-                              : derives                   ? "a derived attribute or a table of another name"
-                                                          : "a table of another name",
-                              context->request->allow_signed, findings);
+    bool renames = strcmp(context->plan->result->name, context->source->name) != 0;
+    const char *change = derives && renames       ? "a derived attribute or a table of another name"
+                         : derives                ? "a derived attribute"
+                         : renames                ? "a table of another name"
+                         : context->plan->new_key ? "a new primary key"
+                                                  : NULL;
+    if (change)
+        gsi_find_signed_items(context->items_seen, change, context->request->allow_signed, findings);
 }
 
 /* Where DescribeGlobalTable cannot be asked, the items tell: legacy replication marks every one. */

@@ -140,7 +140,7 @@ static void allow_table(const struct gsi_plan_context *context, json_t *statemen
 }
 
 /* Indexes and streams are resources of their own. */
-static void allow_parts(const struct gsi_plan_context *context, json_t *statements,
+static void allow_parts(const struct gsi_plan_context *context, json_t *statements, const char *address,
                         const struct gsi_table *table, const bool ops[GSI_OP_COUNT], bool counts_indexes,
                         bool reads_stream, bool reads_stream_policy)
 {
@@ -153,14 +153,14 @@ static void allow_parts(const struct gsi_plan_context *context, json_t *statemen
          op++)
         if (ops[op] && gsi_count_gsis(&table->indexes))
             add_action(on_indexes, op);
-    allow(statements, on_indexes, arn_of(context, table->name, "/index/*"));
+    allow(statements, on_indexes, arn_of(context, address, "/index/*"));
 
     json_t *on_streams = json_array();
     for (enum gsi_op op = GSI_OP_DESCRIBE_STREAM; reads_stream && op <= GSI_OP_GET_RECORDS; op++)
         add_action(on_streams, op);
     if (reads_stream_policy)
         add_action(on_streams, GSI_OP_GET_RESOURCE_POLICY);
-    allow(statements, on_streams, arn_of(context, table->name, "/stream/*"));
+    allow(statements, on_streams, arn_of(context, address, "/stream/*"));
 }
 
 /* A fence's Deny wins whether or not this is allowed. But where two policies deny a call, AWS names only one
@@ -199,16 +199,17 @@ static void allow_legacy_check(const struct gsi_plan_context *context, json_t *s
 }
 
 /* These actions take no table's ARN as their resource. */
-static void allow_other_services(json_t *statements, const struct grants *grants)
+static void allow_other_services(json_t *statements, const bool ops[GSI_OP_COUNT],
+                                 const bool more_ops[GSI_OP_COUNT])
 {
     json_t *actions = json_array();
     json_t *services = json_array();
     for (enum gsi_op op = 0; op < GSI_OP_COUNT; op++)
-        if ((grants->source[op] || grants->target[op]) && !is_dynamodb(op))
+        if ((ops[op] || more_ops[op]) && !is_dynamodb(op))
             add_action(actions, op);
     for (const struct extra_grant *each = extra_grants; each < extra_grants + GSI_COUNT(extra_grants);
          each++) {
-        if (!grants->source[each->op] && !grants->target[each->op])
+        if (!ops[each->op] && !more_ops[each->op])
             continue;
         json_array_append_new(services, json_string(each->linked_service));
         for (size_t i = 0; i < GSI_COUNT(each->actions) && each->actions[i]; i++)
@@ -236,15 +237,65 @@ static void allow_kinesis(json_t *statements, const struct gsi_settings *setting
     json_decref(streams);
 }
 
-static void allow_key(const struct gsi_plan_context *context, json_t *statements,
-                      const struct gsi_table *table, bool creates)
+static const char *key_of(const struct gsi_table *table)
 {
-    const char *key = gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
+    return gsi_json_text(table->description, "SSEDescription.KMSMasterKeyArn");
+}
+
+static void allow_key(const struct gsi_plan_context *context, json_t *statements, const char *key,
+                      bool creates)
+{
     if (*key && (context->plan->strategy != GSI_STRATEGY_NONE || gsi_plan_counts(context)))
         allow(statements,
               json_pack("[s*, s, s, s, s, s]", creates ? "kms:CreateGrant" : NULL, "kms:Decrypt",
                         "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey*", "kms:ReEncrypt*"),
               json_string(key));
+}
+
+static bool has_two_identities(const struct gsi_plan_context *context)
+{
+    return context->target_region &&
+           !gsi_text_equal(context->request->aws.profile, context->request->target_aws.profile);
+}
+
+/* A new string for arn_of: a table in the target's place. Another profile's account shows only in a table. */
+static char *target_address(const struct gsi_plan_context *context, const char *table)
+{
+    const char *arn =
+        gsi_json_text((context->adopted ? context->adopted : context->source)->description, "TableArn");
+    if (!context->target_region || !gsi_is_arn(arn))
+        return gsi_strdup(table);
+    struct gsi_span account = context->adopted || !has_two_identities(context)
+                                  ? gsi_arn_field(arn, GSI_ARN_ACCOUNT)
+                                  : gsi_span_of("*");
+    return gsi_format("%.*s%s:%.*s:table/%s", (int)(gsi_arn_field(arn, GSI_ARN_REGION).data - arn), arn,
+                      context->target_region, (int)account.size, account.data, table);
+}
+
+static void allow_target(const struct gsi_plan_context *context, json_t *statements,
+                         const struct grants *grants, const char *state_table)
+{
+    const struct gsi_table *result = context->plan->result;
+    const char *key = context->request->target_kms_key;
+    char *address = target_address(context, result->name);
+    allow_table(context, statements, address, grants->target);
+    allow_parts(context, statements, address, result, grants->target, false, grants->target_stream,
+                context->reverts);
+    free(address);
+    if (state_table && context->target_region) {
+        address = target_address(context, state_table);
+        allow_table(context, statements, address, grants->state);
+        free(address);
+    }
+    if (context->adopted)
+        allow_key(context, statements, key_of(context->adopted), false);
+    else if (key) /* a policy cannot name a key by its id or its alias */
+        allow_key(context, statements, gsi_is_arn(key) && strstr(key, ":key/") ? key : "*", true);
+}
+
+static json_t *policy_of(json_t *statements)
+{
+    return json_pack("{s:s, s:o}", "Version", "2012-10-17", "Statement", statements);
 }
 
 json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi_settings *settings,
@@ -254,27 +305,32 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     const char *state_table = gsi_store_needs(rebuild_state).table;
     struct grants grants = list_grants(context, settings);
     json_t *statements = json_array();
+    json_t *theirs = has_two_identities(context) ? json_array() : statements;
 
     allow_table(context, statements, context->source->name, grants.source);
     bool gains_first_index = !gsi_plan_rebuilds(context) && !gsi_count_gsis(&context->source->indexes);
-    allow_parts(context, statements, gains_first_index ? result : context->source, grants.source,
-                grants.counts_indexes, grants.source_stream,
+    allow_parts(context, statements, context->source->name, gains_first_index ? result : context->source,
+                grants.source, grants.counts_indexes, grants.source_stream,
                 settings && (grants.source_stream || gsi_table_stream_arn(context->source)));
     if (grants.probes_source)
         allow_probes(context, statements);
-    allow_table(context, statements, result->name, grants.target);
-    allow_parts(context, statements, result, grants.target, false, grants.target_stream, context->reverts);
+    allow_target(context, theirs, &grants, state_table);
     if (state_table)
         allow_table(context, statements, state_table, grants.state);
     if (grants.source[GSI_OP_UPDATE_TABLE])
         allow_replicas(context, statements);
     if (grants.source[GSI_OP_DESCRIBE_GLOBAL_TABLE])
         allow_legacy_check(context, statements);
-    allow_other_services(statements, &grants);
+    allow_other_services(statements, grants.source, theirs == statements ? grants.target : grants.source);
+    if (theirs != statements)
+        allow_other_services(theirs, grants.target, grants.target);
     if (settings)
         allow_kinesis(statements, settings, grants.target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION]);
-    allow_key(context, statements, context->source, grants.target[GSI_OP_CREATE_TABLE]);
-    if (context->adopted)
-        allow_key(context, statements, context->adopted, false);
-    return json_pack("{s:s, s:o}", "Version", "2012-10-17", "Statement", statements);
+    allow_key(context, statements, key_of(context->source),
+              grants.target[GSI_OP_CREATE_TABLE] && !context->target_region);
+    if (theirs == statements)
+        return policy_of(statements);
+    /* The sides are those of the command line, where a revert names the old table. */
+    return json_pack("{s:o, s:o}", "source", policy_of(context->reverts ? theirs : statements), "target",
+                     policy_of(context->reverts ? statements : theirs));
 }

@@ -264,7 +264,9 @@ static bool replaces_index(const struct gsi_plan *plan)
 static bool name_target(const struct planner *planner)
 {
     struct gsi_table *result = planner->plan->result;
-    if (!gsi_target_name(planner->table->name, planner->wanted->target, result->name, planner->error))
+    const char *given = planner->wanted->target;
+    bool keeps_name = planner->wanted->moves && (!given || strcmp(given, result->name) == 0);
+    if (!keeps_name && !gsi_target_name(planner->table->name, given, result->name, planner->error))
         return false;
     gsi_table_set_place(result, "");
     return true;
@@ -273,7 +275,8 @@ static bool name_target(const struct planner *planner)
 static bool choose_route(const struct planner *planner)
 {
     struct gsi_plan *plan = planner->plan;
-    const char *need = need_for_new_table(plan);
+    const char *need = planner->wanted->moves ? "a table cannot change its account, Region or endpoint"
+                                              : need_for_new_table(plan);
     if (need && planner->wanted->strategy == GSI_STRATEGY_IN_PLACE)
         return gsi_fail(planner->error, GSI_E_USAGE,
                         "this change cannot be made in place: %s. Leave out --strategy in-place", need);

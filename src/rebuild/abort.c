@@ -50,8 +50,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     return gsi_rebuild_state_allows(state, GSI_ON_ABORT_BEGUN) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s has been cut over to %s, which may hold writes that %s lacks. To go back with them, "
-                    "run revert %s",
-                    source, target, source, state->source.name);
+                    "run revert %s%s",
+                    source, target, source, state->source.name, gsi_json_text(state->move, "options"));
 }
 
 static bool peek(struct gsi_run *run)

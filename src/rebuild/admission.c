@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "engine/tables.h"
+#include "rebuild/move.h"
 #include "rebuild/state_report.h"
 #include "schema/rules.h"
 
@@ -70,6 +71,10 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
     bool tied = gsi_table_is_tied(&state->source, run->source.table);
     if (!tied && (state->stage == GSI_STAGE_DONE || run->plan->strategy != GSI_STRATEGY_REBUILD))
         return true;
+    if (state->direction != GSI_DIRECTED) {
+        gsi_rebuild_report(run, state);
+        return state->move ? gsi_move_require_directed(run, state) : refuse_other_change(run, state);
+    }
     if (!tied || state->target_is_gone) {
         gsi_rebuild_report(run, state);
         return gsi_rebuild_refuse_lost(run, state, tied ? &state->target : &state->source);
@@ -82,6 +87,8 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
 bool gsi_check_target_schema(struct gsi_run *run)
 {
     static const char name_in_messages[] = "the plan";
+    if (!gsi_tables_require_distinct(run))
+        return false;
     struct gsi_table wanted = *run->plan->result;
     struct gsi_buf why = {0};
     memcpy(wanted.label, name_in_messages, sizeof name_in_messages);
@@ -154,7 +161,10 @@ bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admissi
                 &run->task.error, GSI_E_REFUSED,
                 "%s is part of the open rebuild of %s, so this may not write to it. Finish or abort "
                 "that first",
-                run->target.table->label, open->source.label);
+                run->target.label, open->source.label);
+        const char *moving_from = gsi_rebuild_moving_into(&admission->target[i], run->target.table);
+        if (moving_from)
+            return gsi_rebuild_refuse_arriving(run, run->target.label, moving_from);
         if (gsi_rebuild_is_cut_over(of_source))
             *objection =
                 "the source was retired by a cutover, so its items may have been changed or deleted since";

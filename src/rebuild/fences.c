@@ -11,7 +11,9 @@ enum {
 struct gsi_fence gsi_fence_of(const struct gsi_run *run, enum gsi_fence_kind kind)
 {
     const struct gsi_fence_state *fences = &gsi_state_of(run)->fences;
-    return (struct gsi_fence){kind, fences->token, fences->window.falls_s, fences->window.lapses_s};
+    int64_t skew_s = kind == GSI_FENCE_OPENING ? fences->window.target_skew_s : 0;
+    return (struct gsi_fence){kind, fences->token, fences->window.falls_s + skew_s,
+                              fences->window.lapses_s + skew_s};
 }
 
 /* The source's policy is its owner's to change, except while it holds a window. */
@@ -98,7 +100,7 @@ bool gsi_fence_await_target(struct gsi_run *run)
     if (gsi_run_phase_begins(run) && left_s > WORTH_A_NOTE_S)
         gsi_task_note(&run->task, GSI_INFO, "waiting %.0f s for DynamoDB to enforce the fence on %s", left_s,
                       run->target.table->label);
-    if (!gsi_service_time_reached(run, (double)*enforced_s))
+    if (!gsi_service_time_reached(run, gsi_client_time(run->source.client) + left_s))
         return false;
     *enforced_s = 0;
     return true;

@@ -61,7 +61,7 @@ static void read_settings_afresh(struct gsi_run *run)
     else if (gsi_source_stream_is_ours(run))
         json_object_del(source.description, "StreamSpecification");
     gsi_settings_free(rebuild->settings);
-    rebuild->settings = gsi_settings_new(run->source.client, &source, GSI_SETTINGS_ALL);
+    rebuild->settings = gsi_tables_new_settings(run, &source);
     json_decref(source.description);
 }
 
@@ -246,12 +246,13 @@ static bool reverts(const struct gsi_run *run)
 /* The record of the rebuild that retired it. */
 static bool end_retirement(struct gsi_run *run)
 {
-    return gsi_pointer_write(run, GSI_REBUILD_RECORD, gsi_state_of(run)->target.name, NULL);
+    return gsi_pointer_put(run, gsi_run_target_store(run), GSI_REBUILD_RECORD, gsi_state_of(run)->target.name,
+                           NULL);
 }
 
 bool gsi_handover_free_target(struct gsi_run *run)
 {
-    return gsi_pointer_write(run, GSI_TARGET_POINTER, gsi_state_of(run)->target.name, NULL);
+    return gsi_rebuild_free_target(run, gsi_state_of(run));
 }
 
 static bool finish(struct gsi_run *run)
@@ -276,8 +277,9 @@ static bool list_what_is_left(struct gsi_run *run)
                                   target));
     json_array_append_new(todo,
                           gsi_json_format("Put %s in infrastructure code, alarms and backup plans: add-gsi "
-                                          "schema %s prints it.",
-                                          target, run->target.table->name));
+                                          "schema %s%s prints it.",
+                                          target, run->target.table->name,
+                                          gsi_state_of(run)->move ? ", run there," : ""));
     if (run->source.table)
         gsi_settings_list_todo(gsi_rebuild_of(run)->settings, todo);
     json_array_append_new(

@@ -72,8 +72,8 @@ static bool list_changes(struct gsi_run *run)
     /* An open stream may be holding records back, and the source takes writes until any fence is enforced. */
     gsi_report_finding(
         run, "warning", "not_applied_unknown", NULL,
-        "%s may lack changes that no stream has shown; add-gsi verify %s %s lists the differences", target,
-        gsi_run_table_name(run), run->target.table->name);
+        "%s may lack changes that no stream has shown; add-gsi verify %s %s%s lists the differences", target,
+        gsi_run_table_name(run), run->target.table->name, gsi_json_text(gsi_state_of(run)->move, "options"));
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include "rebuild/lookup.h"
 
 #include "engine/pointer.h"
+#include "rebuild/move.h"
+#include "table/refusal.h"
 
 void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup)
 {
@@ -23,22 +25,77 @@ static bool read_state(struct gsi_record *record, struct gsi_rebuild_state *stat
     return true;
 }
 
-static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
+/* A step that returns true once, leaving `*table` NULL if there is none. */
+static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_client *client,
+                           struct gsi_table **table)
+{
+    if (!lookup->successor)
+        lookup->successor = gsi_control_new(client, lookup->own.target.name);
+    lookup->sought_successor = gsi_control_find(lookup->successor, table);
+    lookup->successor_exists = *table != NULL;
+    return lookup->sought_successor;
+}
+
+static bool check_successor(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
 {
     struct gsi_rebuild_state *state = &lookup->own;
-    if (!read_state(lookup->own_record, state))
-        return false;
-    bool has_target = state->target.identity || state->stage == GSI_STAGE_ABORTED;
-    if (!has_target || state->stage == GSI_STAGE_ABORTING || lookup->sought_successor)
-        return true;
     struct gsi_table *table = NULL;
-    if (!lookup->successor)
-        lookup->successor = gsi_control_new(client, state->target.name);
-    lookup->sought_successor = gsi_control_find(lookup->successor, &table);
-    state->target_is_gone = lookup->sought_successor && !gsi_table_is_tied(&state->target, table);
-    lookup->successor_exists = table != NULL;
+    bool has_target = state->target.identity || state->stage == GSI_STAGE_ABORTED;
+    if (!has_target || state->stage == GSI_STAGE_ABORTING)
+        return true;
+    state->target_is_gone =
+        find_successor(lookup, client, &table) && !gsi_table_is_tied(&state->target, table);
     gsi_table_free(table);
     return lookup->sought_successor;
+}
+
+/* Any options will do that find the very table. Not finding it shows little, since no call tells which
+ * account a profile leads to. So it counts as gone only if another has taken its ARN, or if abort is told so.
+ */
+static void judge_moved(struct gsi_rebuild_state *state, const struct gsi_request *request,
+                        const struct gsi_table *found)
+{
+    bool is_told = request->command == GSI_COMMAND_ABORT && request->overwrite;
+    if (gsi_table_is_tied(&state->target, found))
+        state->direction = GSI_DIRECTED;
+    else if (state->direction == GSI_MISDIRECTED || state->stage == GSI_STAGE_ABORTING)
+        return;
+    else if (found ? !gsi_table_is_namesake(&state->target, found) : is_told)
+        state->target_is_gone = true;
+    else
+        state->direction = GSI_UNCONFIRMED;
+}
+
+static bool check_moved(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
+                        const struct gsi_table_handle *side)
+{
+    struct gsi_rebuild_state *state = &lookup->own;
+    struct gsi_table *table = NULL;
+    if (!state->target.identity || state->stage == GSI_STAGE_ABORTED ||
+        !gsi_move_may_lead_there(state, run, side))
+        return true;
+    if (gsi_task_failed(&run->task))
+        return false;
+    if (find_successor(lookup, side->client, &table)) {
+        judge_moved(state, run->request, table);
+    } else if (state->direction == GSI_MISDIRECTED && gsi_refusal_is_denial(&run->task.error)) {
+        run->task.error = (struct gsi_error){0};
+        lookup->sought_successor = true;
+    }
+    gsi_table_free(table);
+    return lookup->sought_successor;
+}
+
+static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
+                           const struct gsi_table_handle *handle)
+{
+    const struct gsi_table_handle *other = handle == &run->source ? &run->target : &run->source;
+    if (!read_state(lookup->own_record, &lookup->own))
+        return false;
+    if (lookup->sought_successor)
+        return true;
+    lookup->own.direction = gsi_move_direction(&lookup->own, run, other);
+    return lookup->own.move ? check_moved(lookup, run, other) : check_successor(lookup, handle->client);
 }
 
 static bool read_as_target(struct gsi_rebuild_lookup *lookup)
@@ -69,7 +126,7 @@ bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *
         lookup->own_record = gsi_record_of_table(lookup->store, GSI_REBUILD_RECORD, table);
         lookup->pointer = gsi_record_of_table(lookup->store, GSI_TARGET_POINTER, table);
     }
-    bool read = read_as_source(lookup, handle->client);
+    bool read = read_as_source(lookup, run, handle);
     if (!read_as_target(lookup) || !read)
         return false;
     const struct gsi_rebuild_state *other = &lookup->other;
@@ -94,4 +151,49 @@ bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup
                     "GetItem on %s is denied, so there is no telling whether %s is being rebuilt. Allow "
                     "dynamodb:GetItem there, or give the --state that is in use",
                     gsi_store_name(lookup->store), run->source.label);
+}
+
+const char *gsi_rebuild_moving_from(const struct gsi_rebuild_lookup *lookup, const char *identity)
+{
+    const json_t *pointer = gsi_record_document(lookup->pointer);
+    return !identity || gsi_json_is(pointer, "identity", identity)
+               ? json_string_value(json_object_get(pointer, "moving_from"))
+               : NULL;
+}
+
+const char *gsi_rebuild_moving_into(const struct gsi_rebuild_lookup *lookup, const struct gsi_table *table)
+{
+    if (!table || !lookup->pointer)
+        return NULL;
+    struct gsi_buf identity = {0};
+    gsi_table_identity(table, &identity);
+    const char *source = gsi_rebuild_moving_from(lookup, gsi_buf_text(&identity));
+    gsi_buf_free(&identity);
+    return source;
+}
+
+bool gsi_rebuild_refuse_arriving(struct gsi_run *run, const char *table, const char *source_arn)
+{
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%s is the target of an open move from %s. Finish or abort that first: name that table, "
+                    "with --target-... options that lead here",
+                    table, source_arn);
+}
+
+bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    if (!state->move)
+        return gsi_pointer_write(run, GSI_TARGET_POINTER, state->target.name, state->source.name);
+    json_t *members = json_pack("{s:s,s:s#}", "identity", state->target.identity, "moving_from",
+                                state->source.identity, (int)strcspn(state->source.identity, "#"));
+    bool written =
+        gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, members);
+    json_decref(members);
+    return written;
+}
+
+bool gsi_rebuild_free_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    return (state->move && !state->target.identity) ||
+           gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, NULL);
 }

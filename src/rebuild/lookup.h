@@ -8,7 +8,8 @@
 /* Where a rebuild keeps its state unless --state says otherwise. */
 #define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
 
-/* A rebuild's record is rebuild#SOURCE. While it is open, target#TARGET points to the source's name. */
+/* A rebuild's record is rebuild#SOURCE. While it is open, target#TARGET points to the source's name. In a
+ * move that pointer is beside the target, and holds the target's identity and the source's ARN. */
 #define GSI_REBUILD_RECORD "rebuild"
 #define GSI_TARGET_POINTER "target"
 
@@ -45,5 +46,18 @@ bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup
 /* NULL in place of a state that has no bearing on its table: none, aborted, or done with the
  * target deleted since. */
 const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state);
+
+/* The ARN of the source of an open move into the table of this identity, or of any for NULL; else NULL. */
+const char *gsi_rebuild_moving_from(const struct gsi_rebuild_lookup *lookup, const char *identity);
+
+/* The same for a described table, which may be NULL. */
+const char *gsi_rebuild_moving_into(const struct gsi_rebuild_lookup *lookup, const struct gsi_table *table);
+
+/* Fails the task, since `table` is the target of an open move from `source_arn`. */
+bool gsi_rebuild_refuse_arriving(struct gsi_run *run, const char *table, const char *source_arn);
+
+/* Steps that return true once: write the target's pointer, and remove it. A move's needs a tied target. */
+bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
+bool gsi_rebuild_free_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
 #endif

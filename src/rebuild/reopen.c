@@ -1,6 +1,7 @@
 #include "rebuild/reopen.h"
 
 #include "engine/tables.h"
+#include "rebuild/move.h"
 #include "rebuild/state_report.h"
 
 bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit)
@@ -12,7 +13,11 @@ bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit)
     if (lookup->as_target)
         return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s is the target of a rebuild. Name its source, %s",
                         gsi_run_table_name(run), lookup->as_target->source.name);
-    return admit(run, &lookup->own);
+    const char *moving_from =
+        gsi_rebuild_moving_from(lookup, lookup->as_source ? lookup->own.source.identity : NULL);
+    if (moving_from)
+        return gsi_rebuild_refuse_arriving(run, run->source.label, moving_from);
+    return gsi_move_require_directed(run, &lookup->own) && admit(run, &lookup->own);
 }
 
 void gsi_reopen_load(struct gsi_run *run)
@@ -22,8 +27,10 @@ void gsi_reopen_load(struct gsi_run *run)
     gsi_rebuild_state_load(state, gsi_run_document(run));
     if (!run->control.restarts)
         gsi_late_writes_expect(run, state->late_writes);
-    state->target_is_gone = peeked->target_is_gone && state->target.identity && peeked->target.identity &&
-                            strcmp(state->target.identity, peeked->target.identity) == 0;
+    bool same_target =
+        state->target.identity && gsi_text_equal(state->target.identity, peeked->target.identity);
+    state->target_is_gone = same_target && peeked->target_is_gone;
+    state->direction = same_target ? peeked->direction : gsi_move_direction(state, run, &run->target);
 }
 
 bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)
@@ -34,7 +41,9 @@ bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)
         !gsi_record_acquire(run->record, ends_it ? GSI_CONTEST_HANDOVER : GSI_CONTEST_REFUSE))
         return false;
     gsi_reopen_load(run);
-    return admit(run, gsi_state_of(run));
+    /* revert may find the record of an earlier table of its source's name, and checks the target itself. */
+    return (command == GSI_COMMAND_REVERT || gsi_move_require_directed(run, gsi_state_of(run))) &&
+           admit(run, gsi_state_of(run));
 }
 
 bool gsi_reopen_fail_absent(struct gsi_run *run)

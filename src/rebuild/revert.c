@@ -1,11 +1,11 @@
 /* revert: a live rebuild the other way, into the table that a cutover retired. It ends in sync, and an
  * ordinary cutover of the table in service finishes it. */
-#include "engine/pointer.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/first_fence.h"
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
+#include "rebuild/move.h"
 #include "rebuild/reach_sync.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
@@ -25,6 +25,8 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
     struct gsi_error *error = &run->task.error;
     if (former->stage == GSI_STAGE_NONE || former->stage == GSI_STAGE_ABORTED)
         return gsi_reopen_fail_absent(run);
+    if (!gsi_move_require_directed(run, former))
+        return false;
     if (former->stage != GSI_STAGE_DONE)
         return gsi_fail(
             error, GSI_E_REFUSED, "the rebuild of %s is not finished, so there is nothing to revert. %s",
@@ -94,6 +96,7 @@ static void begin(struct gsi_run *run)
     gsi_text_make_valid(state->command);
     state->live = state->reverts = true;
     state->new_key = former->new_key;
+    state->move = gsi_move_new(run);
     gsi_table_tie(&state->source, run->source.table);
     gsi_table_tie(&state->target, run->target.table);
     if (!former->fences.token)
@@ -107,7 +110,9 @@ static void begin(struct gsi_run *run)
 
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    if (!gsi_rebuild_unless_void(state)) {
+    bool of_an_earlier_table =
+        state->stage == GSI_STAGE_DONE && !gsi_table_is_tied(&state->source, run->source.table);
+    if (!gsi_rebuild_unless_void(state) || of_an_earlier_table) {
         begin(run);
         return true;
     }
@@ -125,7 +130,7 @@ static bool acquire(struct gsi_run *run)
 
 static bool claim_target(struct gsi_run *run)
 {
-    return gsi_pointer_write(run, GSI_TARGET_POINTER, run->target.table->name, gsi_run_table_name(run));
+    return gsi_rebuild_claim_target(run, gsi_state_of(run));
 }
 
 static const struct gsi_phase flow[] = {
@@ -155,17 +160,31 @@ static const struct gsi_machine turned_machine = {flow,
                                                   release,
                                                   NULL};
 
+/* Each side's record is rebuild#NAME, which one file can hold only once. */
+static bool check_room_for_state(struct gsi_run *run, const struct gsi_rebuild_lookup *lookup)
+{
+    const struct gsi_rebuild_state *former = &lookup->own;
+    return gsi_store_is_shared(lookup->store) || strcmp(former->source.name, former->target.name) != 0 ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "both tables are named %s, and the state file %s cannot hold the way back beside the "
+                    "move. To go back, move %s with apply, "
+                    "another --target name and another --state",
+                    former->source.name, gsi_store_name(lookup->store), former->target.label);
+}
+
 /* The user names the old table. From here on the run's source is the one in service. */
 static bool turn_around(struct gsi_run *run)
 {
     struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
     if (!gsi_rebuild_look_up(lookup, run) || !gsi_rebuild_lookup_require_readable(lookup, run) ||
-        !check_former(run, &lookup->own))
+        !check_former(run, &lookup->own) || !check_room_for_state(run, lookup))
         return false;
     struct gsi_request *request = run->request;
-    request->target = gsi_strdup(gsi_run_table_name(run));
-    free(request->table);
-    request->table = gsi_strdup(lookup->own.target.name);
+    bool moved = gsi_run_has_two_places(run);
+    gsi_request_turn_around(request, lookup->own.target.name,
+                            moved ? gsi_client_region(run->source.client) : NULL,
+                            moved ? gsi_client_region(run->target.client) : NULL);
+    GSI_SWAP(run->source.client, run->target.client);
     gsi_report_table(run, &run->source, request->table);
     gsi_report_table(run, &run->target, request->target);
     gsi_control_free(run->source.control);

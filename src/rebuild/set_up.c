@@ -2,18 +2,17 @@
 #include "rebuild/set_up.h"
 
 #include "engine/load_capacity.h"
-#include "engine/pointer.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/fences.h"
 #include "rebuild/first_fence.h"
+#include "rebuild/move.h"
 #include "rebuild/reopen.h"
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
 #include "rebuild/window.h"
-#include "schema/wire.h"
 
 static bool is_fresh(const struct gsi_run *run)
 {
@@ -40,6 +39,13 @@ static bool find_tables(struct gsi_run *run)
     return gsi_tables_describe(run, run->plan->result->name, false) &&
            (run->source.table ||
             gsi_fail(&run->task.error, GSI_E_SERVICE, "%s has just been deleted", run->source.label));
+}
+
+/* A move's claim on its target is by identity, so this needs the description. */
+static bool check_no_other_move(struct gsi_run *run)
+{
+    const char *moving_from = gsi_rebuild_moving_into(&gsi_rebuild_of(run)->lookup, run->target.table);
+    return !moving_from || gsi_rebuild_refuse_arriving(run, run->target.table->label, moving_from);
 }
 
 static bool has_target(const struct gsi_run *run)
@@ -77,6 +83,7 @@ static bool record_plan(struct gsi_run *run)
         state->live = !plan->offline;
         state->promised_offline = run->request->offline;
         state->new_key = plan->new_key;
+        state->move = gsi_move_new(run);
         state->target.name = gsi_strdup(plan->result->name);
         state->target.label = gsi_strdup(plan->result->label);
         gsi_table_tie(&state->source, run->source.table);
@@ -85,9 +92,19 @@ static bool record_plan(struct gsi_run *run)
     return !gsi_task_failed(&run->task) && gsi_run_save(run);
 }
 
+static bool is_move(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->move != NULL;
+}
+
+static bool is_in_one_place(const struct gsi_run *run)
+{
+    return !is_move(run);
+}
+
 static bool claim_target(struct gsi_run *run)
 {
-    return gsi_pointer_write(run, GSI_TARGET_POINTER, run->plan->result->name, gsi_run_table_name(run));
+    return gsi_rebuild_claim_target(run, gsi_state_of(run));
 }
 
 static bool create_target(struct gsi_run *run)
@@ -96,8 +113,7 @@ static bool create_target(struct gsi_run *run)
     gsi_state_of(run)->creating_s = (int64_t)gsi_client_time(run->target.client);
     if (!gsi_run_save(run))
         return false;
-    json_t *request = gsi_wire_create_table(run->plan->result);
-    gsi_settings_add_to_create(run->source.settings, request);
+    json_t *request = gsi_tables_create_request(run);
     gsi_first_fence_add_to_create(run, request);
     bool created = gsi_control_create(run->target.control, request, &run->target.table);
     gsi_first_fence_advise(run);
@@ -129,6 +145,30 @@ static bool tie_target(struct gsi_run *run)
     return gsi_reopen_route(run);
 }
 
+static bool target_may_lack_policies(const struct gsi_run *run)
+{
+    return is_move(run) && gsi_rebuild_is_fenced(run) &&
+           gsi_client_service(run->target.client)->may_lack_fences;
+}
+
+/* The plan could look only at the source's service, since it takes a table to ask for a policy. */
+static bool check_target_has_policies(struct gsi_run *run)
+{
+    struct gsi_table_handle *target = &run->target;
+    if (!target->settings)
+        target->settings = gsi_settings_new(target->client, target->table, GSI_SETTINGS_TTL_AND_POLICY);
+    if (!gsi_settings_read(target->settings))
+        return false;
+    const char *problem = gsi_settings_policy_problem(target->settings);
+    if (problem) {
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "%s can have no fence, so writers must stop for the cutover: %s", target->table->label,
+                      problem);
+        gsi_fence_state_free(&gsi_state_of(run)->fences);
+    }
+    return true;
+}
+
 static bool has_adopted(const struct gsi_run *run)
 {
     return !gsi_state_of(run)->created_target;
@@ -154,13 +194,17 @@ static bool begin_copy(struct gsi_run *run)
 const struct gsi_phase gsi_set_up_flow[] = {
     {"prepare", check_target_is_free, is_fresh},
     {"prepare", find_tables},
+    {"prepare", check_no_other_move, is_fresh},
     {"prepare", await_target, has_target},
     {"prepare", check_target, has_target},
     {"prepare", record_plan, is_fresh},
-    {"prepare", claim_target},
+    {"prepare", claim_target, is_in_one_place},
     {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
     {.flow = create_flow, .applies = lacks_target},
     {"create target", tie_target},
+    {NULL, gsi_run_save, is_move},
+    {NULL, claim_target, is_move},
+    {NULL, check_target_has_policies, target_may_lack_policies},
     {NULL, gsi_rebuild_check_ttl, has_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {"raise capacity", raise_capacity, raises_capacity},

@@ -277,6 +277,7 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
     gsi_tied_table_free(&state->source);
     gsi_tied_table_free(&state->target);
     json_decref(state->derivation);
+    json_decref(state->move);
     json_decref(state->verification);
     json_decref(state->capacity_before);
     *state = (struct gsi_rebuild_state){0};

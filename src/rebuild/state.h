@@ -80,6 +80,7 @@ struct gsi_window {
     int64_t falls_s;
     int64_t enforced_s; /* by when the source is sure to be closed; 0 until its fence has been accepted */
     int64_t lapses_s;
+    int64_t target_skew_s; /* the target's clock minus the source's, by which those times are */
 };
 
 struct gsi_fence_state {
@@ -88,6 +89,13 @@ struct gsi_fence_state {
     struct gsi_policy_revision source;
     struct gsi_policy_revision target;
     struct gsi_window window;
+};
+
+/* What a run's options have to do with the place of a rebuild's target. */
+enum gsi_direction {
+    GSI_DIRECTED, /* they lead there */
+    GSI_MISDIRECTED,
+    GSI_UNCONFIRMED, /* they are those of the move, but no such table shows; the profile may have changed */
 };
 
 struct gsi_rebuild_state {
@@ -106,6 +114,9 @@ struct gsi_rebuild_state {
     struct gsi_tied_table target;
     bool created_target;
     int64_t creating_s;  /* when a run was last trying to, or 0 */
+    json_t *move; /* where the target is and by which options, as rebuild/move.h has it; NULL if beside the
+                     source */
+    enum gsi_direction direction; /* found out by each run, and not saved */
     bool target_is_gone; /* deleted or replaced; found out by each run, and not saved */
 
     /* Evidence. */

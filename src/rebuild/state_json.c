@@ -75,13 +75,13 @@ static struct gsi_policy_revision load_revision(const json_t *saved)
 
 static struct gsi_fence_state load_fences(const json_t *saved)
 {
-    return (struct gsi_fence_state){.token = text_at(saved, "token"),
-                                    .lead_ms = (uint64_t)gsi_json_integer(saved, "lead_ms"),
-                                    .source = load_revision(json_object_get(saved, "source")),
-                                    .target = load_revision(json_object_get(saved, "target")),
-                                    .window = {gsi_json_integer(saved, "falls_at"),
-                                               gsi_json_integer(saved, "enforced_at"),
-                                               gsi_json_integer(saved, "lapses_at")}};
+    return (struct gsi_fence_state){
+        .token = text_at(saved, "token"),
+        .lead_ms = (uint64_t)gsi_json_integer(saved, "lead_ms"),
+        .source = load_revision(json_object_get(saved, "source")),
+        .target = load_revision(json_object_get(saved, "target")),
+        .window = {gsi_json_integer(saved, "falls_at"), gsi_json_integer(saved, "enforced_at"),
+                   gsi_json_integer(saved, "lapses_at"), gsi_json_integer(saved, "target_skew")}};
 }
 
 /* Version 1 has no "ours". It counted a target as ours once a watch ran, but only a comparison shows that. */
@@ -113,6 +113,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .new_key = gsi_json_flag(document, "new_key"),
         .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
+        .move = value_at(document, "move"),
         .source = load_table(json_object_get(document, "source")),
         .target = load_table(json_object_get(document, "target")),
         .created_target = gsi_json_flag(document, "target.created"),
@@ -199,6 +200,10 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_object_update_new(document, members[i]);
     }
     gsi_late_writes_save(state->late_writes, document);
+    json_object_set(document, "move", state->move);
+    if (state->fences.window.target_skew_s)
+        json_object_set_new(json_object_get(document, "fences"), "target_skew",
+                            json_integer(state->fences.window.target_skew_s));
     save_label(&state->source, json_object_get(document, "source"));
     save_label(&state->target, json_object_get(document, "target"));
     gsi_copy_progress_save(&state->copy, document);

@@ -145,6 +145,12 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
                    state->fences.token ? json_real((double)state->fences.lead_ms / 1000) : NULL);
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
+    gsi_report_set(run, "target_aws", json_copy(state->move));
+    json_object_del(json_object_get(run->report, "target_aws"), "options");
+    if (state->direction != GSI_DIRECTED) { /* any next command would have this one's options */
+        gsi_report_set(run, "state", json_string(gsi_stage_name(state->stage)));
+        return;
+    }
     if (state->target_is_gone && state->stage != GSI_STAGE_ABORTING) {
         gsi_report_state(run, "different",
                          "%s has been deleted, or replaced by another table, since the rebuild of %s began.",

@@ -8,6 +8,7 @@
 #include "rebuild/streams.h"
 
 enum {
+    CLOCK_PRECISION_S = 2,     /* of a service's clock, as its Date header shows it */
     LONGEST_DELAY_S = 90,      /* longer than a policy editor goes on trying */
     OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
 };
@@ -56,7 +57,9 @@ int64_t gsi_window_requested_s(const struct gsi_run *run)
 /* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
 static double last_change_s(const struct gsi_run *run)
 {
-    double late_s = (double)gsi_client_service(run->source.client)->late_write_ms / 1000;
+    double late_s = (double)GSI_MAX(gsi_client_service(run->source.client)->late_write_ms,
+                                    gsi_client_service(run->target.client)->late_write_ms) /
+                    1000;
     return (double)window_of(run)->lapses_s - lead_s(run) - fmin(late_s, lead_s(run));
 }
 
@@ -221,6 +224,13 @@ static bool check_policies(struct gsi_run *run)
                     run->source.table->label, target->label);
 }
 
+/* In a move, each table enforces its fence by its own service's clock. */
+static int64_t target_skew_s(const struct gsi_run *run)
+{
+    double skew_s = gsi_client_time(run->target.client) - now_s(run);
+    return fabs(skew_s) > CLOCK_PRECISION_S ? llround(skew_s) : 0;
+}
+
 /* A later attempt allows for as much delay as there has been so far. */
 static bool choose_times(struct gsi_run *run)
 {
@@ -233,6 +243,7 @@ static bool choose_times(struct gsi_run *run)
         falls_s = GSI_MAX(falls_s, gsi_window_requested_s(run));
         *window_of(run) = (struct gsi_window){
             .falls_s = falls_s, .lapses_s = falls_s + (int64_t)ceil(max_pause_s(run) + 2 * lead_s(run))};
+        window_of(run)->target_skew_s = target_skew_s(run);
         enter(run, GSI_WINDOW_SETTING);
         if (gsi_rebuild_of(run)->replication)
             gsi_rebuild_set_mode(run, gsi_fence_allowed_mode(run));
@@ -260,7 +271,7 @@ static bool set_target(struct gsi_run *run)
 {
     struct gsi_policy_editor *policy = gsi_target_policy(run);
     want_of_target(run, GSI_FENCE_OPENING);
-    gsi_policy_editor_send_by(policy, (double)window_of(run)->falls_s - lead_s(run));
+    gsi_policy_editor_send_by(policy, (double)gsi_fence_of(run, GSI_FENCE_OPENING).falls_s - lead_s(run));
     return gsi_policy_editor_step(policy) &&
            (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_OPENING)) || gsi_run_repeat_flow(run));
 }
@@ -379,7 +390,8 @@ static void extend(struct gsi_run *run)
         return;
     struct gsi_fence opening = gsi_fence_of(run, GSI_FENCE_OPENING),
                      closing = gsi_fence_of(run, GSI_FENCE_CLOSING);
-    opening.lapses_s = closing.lapses_s = fences->next_lapse_s;
+    closing.lapses_s = fences->next_lapse_s;
+    opening.lapses_s = fences->next_lapse_s + window_of(run)->target_skew_s;
     gsi_policy_editor_want(fences->target, opening, NULL);
     gsi_policy_editor_want(fences->source, closing, NULL);
     bool target_done = gsi_policy_editor_step(fences->target);

@@ -68,6 +68,9 @@ static void free_request(void *owner)
     free(request->switch_command);
     free(request->replaces);
     free(request->index);
+    free(request->target_kms_key);
+    free(request->before_turn.table);
+    json_decref(request->before_turn.given);
     free(request->state);
     free_aws_options(&request->aws);
     free_aws_options(&request->target_aws);
@@ -140,7 +143,7 @@ bool gsi_request_set(struct gsi_request *request, const char *name, const char *
     if (!gsi_value_store(request, option, value, error))
         return gsi_error_wrap(error, "--%s %s", name, value);
     json_array_append_new(gsi_json_array_in(request->given, name), json_string_nocheck(value ? value : ""));
-    if (strcmp(name, "dry-run") == 0)
+    if (strcmp(name, "dry-run") == 0 && request->command == GSI_COMMAND_APPLY)
         request->command = GSI_COMMAND_PLAN;
     return true;
 }

@@ -56,6 +56,12 @@ static bool mentions(const char *extra, const char *name)
     return false;
 }
 
+/* revert is given the old table, although it then works from the new one. */
+static bool as_typed(const struct gsi_request *request, enum gsi_command command)
+{
+    return command == GSI_COMMAND_REVERT && request->before_turn.given;
+}
+
 static void add_options(struct gsi_buf *line, const struct gsi_request *request, enum gsi_command command,
                         const char *extra)
 {
@@ -66,7 +72,8 @@ static void add_options(struct gsi_buf *line, const struct gsi_request *request,
 
     const char *name;
     json_t *values;
-    json_object_foreach (request->given, name, values) {
+    json_object_foreach (as_typed(request, command) ? request->before_turn.given : request->given, name,
+                         values) {
         const struct gsi_option_row *option = gsi_option_find(command, name);
         bool reaches = option->reach == GSI_REACH_CHANGE ? !saved
                        : option->reach == GSI_REACH_SAME ? after_plan || command == request->command
@@ -83,6 +90,8 @@ static void add_options(struct gsi_buf *line, const struct gsi_request *request,
 char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,
                                const char *extra)
 {
+    if (as_typed(request, command))
+        table = request->before_turn.table;
     const char *target = gsi_command_row(command)->table_count == 2 ? request->target : NULL;
     bool looks_like_option = (table && table[0] == '-') || (target && target[0] == '-');
     struct gsi_buf line = {0};
@@ -95,5 +104,18 @@ char *gsi_request_command_line(const struct gsi_request *request, enum gsi_comma
     add_table(&line, target);
     if (!looks_like_option)
         add_options(&line, request, command, extra);
+    return gsi_buf_text(&line);
+}
+
+char *gsi_request_target_options(const struct gsi_request *request)
+{
+    static const char *const names[] = {"target-profile", "target-region", "target-endpoint-url",
+                                        "target-ca-bundle"};
+    struct gsi_buf line = {0};
+    for (size_t i = 0; i < GSI_COUNT(names); i++)
+        if (gsi_request_get(request, names[i]))
+            add_option(&line, &gsi_option_find(request->command, names[i])->info,
+                       gsi_request_get(request, names[i]));
+    gsi_text_make_valid(gsi_buf_text(&line));
     return gsi_buf_text(&line);
 }

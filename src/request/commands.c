@@ -15,11 +15,13 @@ static const struct gsi_command_row commands[] = {
     [GSI_COMMAND_APPLY] =
         {{"apply", "TABLE", "Change a table's indexes, in place or by a rebuild",
           "Adds and drops GSIs in place. For an LSI or a new primary key it makes a new table, copies the "
-          "items, catches up with live writes and verifies; sync and cutover then finish the move. Stopped "
-          "anywhere, the same command continues.",
+          "items, catches up with live writes and verifies; sync and cutover then finish the rebuild. With "
+          "--target-profile, --target-region or --target-endpoint-url the new table is made there, and later "
+          "commands take the same options. Stopped anywhere, the same command continues.",
           EXAMPLES("add-gsi apply orders --gsi by-customer=customer,created:N",
                    "add-gsi apply orders --lsi by-time=created:N --yes",
                    "add-gsi apply orders --gsi gsi1=gsi1pk:S --derive 'gsi1pk=CUSTOMER#{customer}'",
+                   "add-gsi apply orders --target-profile prod --target-region eu-west-1",
                    "add-gsi apply --plan plan.json --yes --time-limit 14m")},
          1},
     [GSI_COMMAND_SYNC] = {{"sync", "TABLE", "Bring a rebuilt table up to date with its source",
@@ -53,11 +55,12 @@ static const struct gsi_command_row commands[] = {
                             EXAMPLES("add-gsi abort orders", "add-gsi abort orders --index by-customer")},
                            1},
     [GSI_COMMAND_COPY] =
-        {{"copy", "SOURCE TARGET", "Copy items into an existing table, in any Region or account",
+        {{"copy", "SOURCE TARGET", "Copy items into another table, in any Region or account",
           "Copies every item, then verifies. It never deletes, and refuses to replace an item by a different "
           "one unless told to. Stopped anywhere, the same command continues.",
           EXAMPLES("add-gsi copy restored orders",
-                   "add-gsi copy orders orders --target-profile staging --target-region eu-west-1",
+                   "add-gsi copy orders orders --create --target-profile staging --target-region eu-west-1",
+                   "add-gsi copy orders archive --dry-run",
                    "add-gsi copy orders archive --shard 0/8 --state dynamodb:jobs")},
          2},
     [GSI_COMMAND_VERIFY] = {{"verify", "SOURCE TARGET", "Compare two tables, item by item",

@@ -9,6 +9,12 @@ static bool has(const struct gsi_request *request, const char *name)
     return gsi_request_get(request, name) != NULL;
 }
 
+static bool places_target(const struct gsi_request *request)
+{
+    return has(request, "target-profile") || has(request, "target-region") ||
+           has(request, "target-endpoint-url") || has(request, "target-ca-bundle");
+}
+
 static bool check_each_option(const struct gsi_request *request, struct gsi_error *error)
 {
     const char *name;
@@ -42,6 +48,10 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
     for (size_t i = 0; i < GSI_COUNT(needs); i++)
         if (has(request, needs[i][0]) && !has(request, needs[i][1]))
             return gsi_fail(error, GSI_E_USAGE, "--%s needs --%s", needs[i][0], needs[i][1]);
+    bool copies = request->command == GSI_COMMAND_COPY;
+    if (request->target_kms_key && !(copies ? request->create : places_target(request)))
+        return gsi_fail(error, GSI_E_USAGE, "--target-kms-key needs %s",
+                        copies ? "--create" : "--target-profile, --target-region or --target-endpoint-url");
     if (has(request, "max-pause") && !has(request, "switch") && !has(request, "at"))
         return gsi_fail(error, GSI_E_USAGE, "--max-pause needs --switch or --at");
     if (request->imports && request->schema_format == GSI_FORMAT_JSON)
@@ -76,7 +86,7 @@ static bool check_change(const struct gsi_request *request, struct gsi_error *er
     if (has(request, "where") && !derives)
         return gsi_fail(error, GSI_E_USAGE, "--where needs --derive");
     return has(request, "file") || has(request, "plan") || wanted->indexes.count || wanted->key.count ||
-           wanted->drops || derives || wanted->strategy == GSI_STRATEGY_REBUILD ||
+           wanted->drops || derives || wanted->strategy == GSI_STRATEGY_REBUILD || places_target(request) ||
            gsi_fail(error, GSI_E_USAGE,
                     "no change was asked for. Give --gsi, --lsi, --key, --drop-gsi, --derive or -f FILE; see "
                     "add-gsi %s --help",
@@ -105,15 +115,19 @@ static bool locate_table(const char *table, char **region, const char *option, s
 
 static void inherit(char **member, const char *from_source)
 {
-    if (!*member)
+    if (!*member) {
         *member = gsi_strdup(from_source);
+    } else if (strcmp(*member, GSI_OPTION_UNSET) == 0) {
+        free(*member);
+        *member = NULL;
+    }
 }
 
 static bool locate_target(struct gsi_request *request, struct gsi_error *error)
 {
     const struct gsi_aws_options *source = &request->aws;
     struct gsi_aws_options *target = &request->target_aws;
-    request->separate_target = target->profile || target->region || target->endpoint_url || target->ca_bundle;
+    request->separate_target = places_target(request);
     if (request->target && !locate_table(request->target, &target->region, "--target-region", error))
         return false;
     if (target->region && (!source->region || strcmp(target->region, source->region) != 0))

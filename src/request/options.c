@@ -14,7 +14,8 @@ enum {
     VERIFY = 1 << GSI_COMMAND_VERIFY,
     SCHEMA = 1 << GSI_COMMAND_SCHEMA,
     WITH_ITEMS = APPLY | SYNC | CUTOVER | REVERT | ABORT | COPY | VERIFY,
-    EVERY = WITH_ITEMS | STATUS | SCHEMA,
+    WITH_TARGET = WITH_ITEMS | STATUS,
+    EVERY = WITH_TARGET | SCHEMA,
 };
 
 #define INTO(how, member) .kind = GSI_VALUE_##how, .offset = offsetof(struct gsi_request, member)
@@ -70,8 +71,12 @@ static const struct gsi_option_row options[] = {
     {ROUTE("strategy", "auto|in-place|rebuild", "The route to take (default: auto, in place where it can be)",
            .is_choice = true),
      APPLY, GSI_REACH_CHANGE},
-    {ROUTE("target", "NAME", "The table that a rebuild fills (default: TABLE_v2, and after that TABLE_v3)"),
+    {ROUTE("target", "NAME", "The table that a rebuild fills (default: TABLE_v2, then TABLE_v3; in a move, TABLE)"),
      APPLY, GSI_REACH_CHANGE},
+    {ROUTE("create", NULL, "Make the target like the source, if it does not exist"),
+     COPY, GSI_REACH_ALL, INTO(SWITCH, create)},
+    {ROUTE("target-kms-key", "KEY", "The KMS key for a table that a move or copy --create makes"),
+     APPLY | COPY, GSI_REACH_ALL, INTO(TEXT, target_kms_key)},
     {ROUTE("offline", NULL, "Nobody writes to the source: use no stream, and end with the cutover"),
      APPLY, GSI_REACH_CHANGE, INTO(SWITCH, offline)},
     {ROUTE("no-fence", NULL, "Put no fence in either table's resource policy; writers must then stop for the cutover"),
@@ -130,6 +135,8 @@ static const struct gsi_option_row options[] = {
      APPLY | COPY, GSI_REACH_ALL, INTO(UNITS, load_wcu)},
 
     {RUNNING("dry-run", NULL, "Change nothing: the same as plan"), APPLY, GSI_REACH_NONE},
+    {RUNNING("dry-run", NULL, "Change nothing: forecast cost and time, and refuse what the copy would"),
+     COPY, GSI_REACH_SAME, INTO(SWITCH, dry_run)},
     {RUNNING("follow", NULL, "Keep the new table current until stopped, or until cutover takes over"),
      SYNC, GSI_REACH_SAME, INTO(SWITCH, follow)},
     {RUNNING("index", "NAME", "Cancel the build of this GSI"), ABORT, GSI_REACH_SAME, INTO(TEXT, index)},
@@ -161,7 +168,7 @@ static const struct gsi_option_row options[] = {
     {OUTPUT("price", "NAME=DOLLARS",
             "Replace a price in the forecast: million-reads, million-writes, rcu-hour or wcu-hour",
             .repeatable = true),
-     APPLY, GSI_REACH_ALL, INTO(PRICE, prices)},
+     APPLY | COPY, GSI_REACH_ALL, INTO(PRICE, prices)},
     {OUTPUT("log", "FILE", "Append events to this file as JSON lines, as they happen", .is_path = true),
      EVERY, GSI_REACH_SAME},
     {OUTPUT("quiet", NULL, "Print no progress: only warnings, questions and the result", .letter = 'q'),
@@ -176,15 +183,15 @@ static const struct gsi_option_row options[] = {
      EVERY, GSI_REACH_ALL, INTO(TEXT, aws.endpoint_url)},
     {AWS("ca-bundle", "FILE", "The certificates to trust", .is_path = true),
      EVERY, GSI_REACH_ALL, INTO(TEXT, aws.ca_bundle)},
-    {AWS("target-profile", "NAME", "The target's profile (default: the source's)"),
-     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.profile)},
+    {AWS("target-profile", "NAME", "The target's profile (default: the source's; - for none, as if --profile were left out)"),
+     WITH_TARGET, GSI_REACH_ALL, INTO(TEXT, target_aws.profile)},
     {AWS("target-region", "REGION", "The target's Region (default: that of its ARN, else the source's)"),
-     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.region)},
-    {AWS("target-endpoint-url", "URL", "The target's endpoint (default: the source's)"),
-     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.endpoint_url)},
+     WITH_TARGET, GSI_REACH_ALL, INTO(TEXT, target_aws.region)},
+    {AWS("target-endpoint-url", "URL", "The target's endpoint (default: the source's; - for the usual one)"),
+     WITH_TARGET, GSI_REACH_ALL, INTO(TEXT, target_aws.endpoint_url)},
     {AWS("target-ca-bundle", "FILE", "The certificates to trust for the target (default: the source's)",
          .is_path = true),
-     COPY | VERIFY, GSI_REACH_ALL, INTO(TEXT, target_aws.ca_bundle)},
+     WITH_TARGET, GSI_REACH_ALL, INTO(TEXT, target_aws.ca_bundle)},
 };
 /* clang-format on */
 

@@ -40,6 +40,9 @@ struct gsi_moment {
     uint64_t delay_ms;
 };
 
+/* As the value of a --target-... option: neither the source's nor any other. */
+#define GSI_OPTION_UNSET "-"
+
 /* Text that was not given is NULL. */
 struct gsi_request {
     enum gsi_command command; /* apply --dry-run is GSI_COMMAND_PLAN */
@@ -54,6 +57,8 @@ struct gsi_request {
     bool imports;   /* schema --import */
     char *replaces; /* the address of the old table's resource */
     bool offline;
+    bool create;
+    char *target_kms_key;
     bool no_fence;
     uint64_t fence_lead_ms;
 
@@ -78,6 +83,7 @@ struct gsi_request {
     bool yes;
     bool overwrite;
     bool keep_target;
+    bool dry_run; /* of copy */
     bool follow;
     bool no_wait;
     char *index; /* abort --index */
@@ -93,6 +99,10 @@ struct gsi_request {
     struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */
 
     json_t *given; /* the options as they were set */
+    struct {
+        char *table;
+        json_t *given;
+    } before_turn; /* what the user typed, once gsi_request_turn_around has replaced it */
 
     /* Files are read on another thread, into a copy of the request, since the run may end meanwhile. */
     struct gsi_request *draft;
@@ -111,5 +121,13 @@ const char *gsi_command_name(enum gsi_command command);
  * FILE`. */
 char *gsi_request_command_line(const struct gsi_request *request, enum gsi_command command, const char *table,
                                const char *extra);
+
+/* A new string: the --target-... options that lead to the target, each after a space. */
+char *gsi_request_target_options(const struct gsi_request *request);
+
+/* For revert: makes `table` the source, and the source the target. For a move, the two sides' Regions are
+ * given, and their options are swapped too; otherwise both are NULL. */
+void gsi_request_turn_around(struct gsi_request *request, const char *table, const char *source_region,
+                             const char *target_region);
 
 #endif

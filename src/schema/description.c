@@ -122,6 +122,17 @@ void gsi_table_identity(const struct gsi_table *table, struct gsi_buf *out)
         gsi_buf_printf(out, "%lld", llround(gsi_json_number(table->description, "CreationDateTime") * 1e6));
 }
 
+bool gsi_table_is_same(const struct gsi_table *a, const struct gsi_table *b)
+{
+    struct gsi_buf first = {0}, second = {0};
+    gsi_table_identity(a, &first);
+    gsi_table_identity(b, &second);
+    bool same = gsi_span_equal(gsi_buf_span(&first), gsi_buf_span(&second));
+    gsi_buf_free(&first);
+    gsi_buf_free(&second);
+    return same;
+}
+
 /* LatestStreamArn stays in the description after its stream is turned off. */
 static const char *while_streaming(const struct gsi_table *table, const char *path)
 {

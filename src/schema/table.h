@@ -111,6 +111,7 @@ bool gsi_table_same_shape(const struct gsi_table *a, const struct gsi_table *b, 
 
 /* Appends what tells this table from any other, and from a later one of the same name. */
 void gsi_table_identity(const struct gsi_table *table, struct gsi_buf *out);
+bool gsi_table_is_same(const struct gsi_table *a, const struct gsi_table *b);
 
 /* The ARN and the view type of the stream that is on now, or NULL. */
 const char *gsi_table_stream_arn(const struct gsi_table *table);

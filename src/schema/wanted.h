@@ -26,6 +26,7 @@ struct gsi_wanted {
     struct gsi_derivation *derivation; /* or NULL */
     enum gsi_strategy strategy;
     char *target;  /* or NULL */
+    bool moves;    /* the target is in another account or Region, or at another endpoint */
     bool offline;  /* a migration file says so */
     json_t *notes; /* for the report: sentences on what in the file has no effect; or NULL */
     struct gsi_terraform_input terraform;

@@ -7,47 +7,52 @@
 
 #define TABLE_MARK ":table/"
 
-/* Where the table's name ends in `text`, if that is an ARN of the table; else NULL. */
-static const char *end_of_name(const char *text, const char *source_arn)
+static bool matches(const char *pattern, const char *pattern_end, const char *text, const char *text_end)
 {
-    const char *mark = strstr(text, TABLE_MARK);
-    if (!gsi_is_arn(text) || !mark)
+    char *wanted = gsi_format("%.*s", (int)(pattern_end - pattern), pattern);
+    char *given = gsi_format("%.*s", (int)(text_end - text), text);
+    bool does = fnmatch(wanted, given, FNM_NOESCAPE) == 0;
+    free(wanted);
+    free(given);
+    return does;
+}
+
+/* A new string, or NULL if `text` may stay as it is. */
+static char *retargeted(const char *text, const char *source_arn, const char *target_arn)
+{
+    const char *mark = strstr(text, TABLE_MARK), *target_mark = strstr(target_arn, TABLE_MARK);
+    if (!gsi_is_arn(text) || !target_mark)
         return NULL;
+    if (!mark) /* such as arn:aws:dynamodb:REGION:ACCOUNT:* */
+        return fnmatch(text, source_arn, FNM_NOESCAPE) == 0 && fnmatch(text, target_arn, FNM_NOESCAPE) != 0
+                   ? gsi_format("%s*", target_arn)
+                   : NULL;
     const char *name = mark + strlen(TABLE_MARK);
     const char *end = name + strcspn(name, "/");
-    if (strspn(name, "*") == (size_t)(end - name))
+    if (!matches(text, end, source_arn, source_arn + strlen(source_arn)))
         return NULL;
-    char *pattern = gsi_format("%.*s", (int)(end - text), text);
-    bool matches = fnmatch(pattern, source_arn, FNM_NOESCAPE) == 0;
-    free(pattern);
-    return matches ? end : NULL;
-}
-
-static void retarget_arn(json_t *string, const char *source_arn, const char *target)
-{
-    const char *text = json_string_value(string);
-    const char *end = end_of_name(text, source_arn);
-    if (!end)
-        return;
+    struct gsi_span place = matches(text, mark, target_arn, target_mark)
+                                ? (struct gsi_span){text, (size_t)(mark - text)}
+                                : (struct gsi_span){target_arn, (size_t)(target_mark - target_arn)};
+    if (strspn(name, "*") == (size_t)(end - name))
+        return gsi_format("%.*s%s", (int)place.size, place.data, mark);
     /* A last * also stands for "/index/...", so it stays. */
-    const char *rest = end[-1] == '*' ? end - 1 : end;
-    char *arn =
-        gsi_format("%.*s" TABLE_MARK "%s%s", (int)(strstr(text, TABLE_MARK) - text), text, target, rest);
-    json_string_set(string, arn);
-    free(arn);
+    return gsi_format("%.*s%s%s", (int)place.size, place.data, target_mark, end[-1] == '*' ? end - 1 : end);
 }
 
-void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target)
+void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target_arn)
 {
     const char *name = NULL;
     size_t i = 0;
     json_t *member = NULL;
     json_object_foreach (policy, name, member)
-        gsi_policy_retarget(member, source_arn, target);
+        gsi_policy_retarget(member, source_arn, target_arn);
     json_array_foreach (policy, i, member)
-        gsi_policy_retarget(member, source_arn, target);
-    if (json_is_string(policy))
-        retarget_arn(policy, source_arn, target);
+        gsi_policy_retarget(member, source_arn, target_arn);
+    char *arn = json_is_string(policy) ? retargeted(json_string_value(policy), source_arn, target_arn) : NULL;
+    if (arn)
+        json_string_set(policy, arn);
+    free(arn);
 }
 
 static void ask_for_policy(struct gsi_optional_calls *calls, const char *arn)
@@ -84,7 +89,8 @@ void gsi_policy_describe(const json_t *value, struct gsi_buf *out)
 
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
 {
-    gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"), target->name);
+    gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"),
+                        gsi_json_text(target->description, "TableArn"));
 }
 
 json_t *gsi_policy_text(const json_t *policy)

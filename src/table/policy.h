@@ -7,8 +7,8 @@
 #include "table/setting.h"
 
 /* Makes each ARN in `policy` that means the table `source_arn`, or its indexes or streams, mean the table
- * named `target`. Wildcards stay as they are, and so do other tables' ARNs. */
-void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target);
+ * `target_arn`. Wildcards that cover both stay as they are, and so do other tables' ARNs. */
+void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target_arn);
 
 /* A new string: the document as a request carries it. */
 json_t *gsi_policy_text(const json_t *policy);

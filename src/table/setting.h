@@ -35,6 +35,9 @@ struct gsi_setting {
     enum gsi_setting_time time;
     const char *remark; /* what the user should know, in addition to the value; may be NULL */
 
+    const char *stays;      /* why it cannot go to another account or Region, or NULL */
+    const char *not_copied; /* why a copy, which stands beside its source, does not get it; or NULL */
+
     /* Adds the calls that read it. NULL if DescribeTable shows it. */
     void (*ask)(struct gsi_reading *reading);
     enum gsi_op read_op; /* for an `ask` that several settings share */

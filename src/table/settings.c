@@ -13,6 +13,7 @@ struct row {
 
 struct gsi_settings {
     struct gsi_client *client;
+    struct gsi_destination destination;
     struct gsi_table *table;
     struct row rows[GSI_SETTING_COUNT];
     json_t *tags;
@@ -27,10 +28,11 @@ struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gs
                                       enum gsi_settings_scope scope)
 {
     struct gsi_settings *settings = gsi_alloc(1, sizeof *settings);
-    settings->client = client;
+    settings->client = settings->destination.client = client;
     settings->table = gsi_table_copy(table);
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++)
-        if (scope == GSI_SETTINGS_ALL || i == GSI_SETTING_TTL)
+        if (scope == GSI_SETTINGS_ALL || i == GSI_SETTING_TTL ||
+            (scope == GSI_SETTINGS_TTL_AND_POLICY && i == GSI_SETTING_POLICY))
             gsi_reading_start(&settings->rows[i].source, &gsi_setting_table[i], settings->table);
     return settings;
 }
@@ -48,6 +50,27 @@ void gsi_settings_free(struct gsi_settings *settings)
     gsi_table_free(settings->table);
     gsi_capacity_free(settings->capacity);
     free(settings);
+}
+
+void gsi_settings_set_destination(struct gsi_settings *settings, struct gsi_destination destination)
+{
+    settings->destination = destination;
+}
+
+bool gsi_settings_cross(const struct gsi_settings *settings)
+{
+    return settings->destination.client != settings->client || settings->table->in_other_account;
+}
+
+/* Why the setting is not for this destination, or NULL. */
+static const char *why_left_behind(const struct gsi_settings *settings, size_t id)
+{
+    const struct gsi_setting *setting = &gsi_setting_table[id];
+    if (setting->stays && gsi_settings_cross(settings))
+        return setting->stays;
+    if (id == GSI_SETTING_ENCRYPTION && settings->destination.kms_key)
+        return "the target has the key given with --target-kms-key";
+    return settings->destination.is_copy ? setting->not_copied : NULL;
 }
 
 bool gsi_settings_read(struct gsi_settings *settings)
@@ -88,6 +111,11 @@ json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *
     return reading->value;
 }
 
+bool gsi_settings_have_policy(const struct gsi_settings *settings)
+{
+    return settings->rows[GSI_SETTING_POLICY].source.value != NULL;
+}
+
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings)
 {
     return settings->rows[GSI_SETTING_POLICY].source.calls.problem;
@@ -108,6 +136,12 @@ void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *req
 {
     if (settings->tags)
         json_object_set_new(request, "Tags", json_deep_copy(settings->tags));
+    /* Without a key's id, this asks for the AWS managed key, which is the closest to the source's. */
+    const char *key = settings->destination.kms_key;
+    if (key || (gsi_settings_cross(settings) && json_object_get(request, "SSESpecification")))
+        json_object_set_new(
+            request, "SSESpecification",
+            json_pack("{s:b, s:s, s:s*}", "Enabled", true, "SSEType", "KMS", "KMSMasterKeyId", key));
 }
 
 /* A new value, or NULL if nothing of the source's applies to the target. */
@@ -124,8 +158,9 @@ static void begin_copies(struct gsi_settings *settings, bool adopted)
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         if (gsi_setting_table[i].time <= settings->done)
             continue;
-        json_t *wanted = gsi_setting_table[i].time <= settings->until ? adapted(settings, i) : NULL;
-        if (i == GSI_SETTING_SCALING && !adopted)
+        bool is_due = gsi_setting_table[i].time <= settings->until && !why_left_behind(settings, i);
+        json_t *wanted = is_due ? adapted(settings, i) : NULL;
+        if (i == GSI_SETTING_SCALING && !adopted && !settings->destination.is_copy)
             gsi_scaling_hold(wanted);
         gsi_setting_copy_free(&settings->rows[i].copy);
         if (wanted)
@@ -145,7 +180,7 @@ static bool step_copies(struct gsi_settings *settings)
             struct gsi_setting_copy *copy = &settings->rows[i].copy;
             if (gsi_setting_table[i].time != time || !copy->stage)
                 continue;
-            gsi_setting_copy_step(copy, settings->client, its_turn);
+            gsi_setting_copy_step(copy, settings->destination.client, its_turn);
             written &= copy->stage > GSI_COPY_WRITING;
             ended &= copy->stage > GSI_COPY_READING_BACK;
         }
@@ -166,8 +201,9 @@ static bool carry_until(struct gsi_settings *settings, enum gsi_setting_time unt
             enum gsi_capacity_scope scope =
                 until == GSI_SETTING_BEFORE_PAUSE ? GSI_CAPACITY_MATCH : GSI_CAPACITY_ADD;
             gsi_capacity_free(settings->capacity);
-            settings->capacity = gsi_capacity_new(settings->client, settings->table, settings->client, target,
-                                                  adopted ? GSI_CAPACITY_COMPARE : scope);
+            settings->capacity =
+                gsi_capacity_new(settings->client, settings->table, settings->destination.client, target,
+                                 adopted || settings->destination.is_copy ? GSI_CAPACITY_COMPARE : scope);
         }
     }
     if (!gsi_capacity_step(settings->capacity))
@@ -221,7 +257,7 @@ void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo)
         return;
     const struct gsi_table *target = gsi_capacity_target(settings->capacity);
     json_t *value = adapted(settings, GSI_SETTING_SCALING), *commands = json_array();
-    gsi_scaling_list_releases(value, target, gsi_client_region(settings->client), commands);
+    gsi_scaling_list_releases(value, target, gsi_client_region(settings->destination.client), commands);
     for (size_t i = 0; i < json_array_size(commands); i++)
         json_array_append_new(
             todo, gsi_json_format("Once the application has used %s for an hour, resume scale-in: %s",
@@ -239,6 +275,8 @@ static const char *why_not_carried(const struct gsi_settings *settings, size_t i
     bool tried = settings->copies_begun && setting->time <= settings->until;
     if (copy->stage == GSI_COPY_CARRIED)
         return NULL;
+    if (why_left_behind(settings, id))
+        return why_left_behind(settings, id);
     if (setting->time == GSI_SETTING_NEVER || (!tried && !adopted && id == GSI_SETTING_WARM))
         return setting->remark;
     if (!tried)
@@ -281,9 +319,9 @@ static const char *describe_row(const struct gsi_settings *settings, size_t id, 
     (setting->describe ? setting->describe : describe_value)(value, out);
     if (reason)
         gsi_buf_printf(out, "; %s", reason);
-    /* A remark is about what the tool sets, even if only in part. */
+    /* A remark is about what a rebuild sets, even if only in part. */
     bool set_by_tool = reason ? was_given(&row->copy) : !adopted && setting->time != GSI_SETTING_NEVER;
-    if (set_by_tool && setting->remark)
+    if (set_by_tool && setting->remark && !settings->destination.is_copy)
         gsi_buf_printf(out, "; %s", setting->remark);
     return reason ? "not_carried" : "carried";
 }
@@ -321,7 +359,7 @@ void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, b
     ops[GSI_OP_UPDATE_TABLE] |= !adopted; /* the source's capacity may change before cutover */
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         const struct gsi_reading *source = &settings->rows[i].source;
-        if (!source->value && !source->calls.problem)
+        if ((!source->value && !source->calls.problem) || why_left_behind(settings, i))
             continue;
         mark_ops(&source->calls, ops);
         for (unsigned op = 0; !adopted && op < GSI_OP_COUNT; op++)

@@ -7,12 +7,24 @@
 
 struct gsi_settings;
 
-enum gsi_settings_scope { GSI_SETTINGS_TTL, GSI_SETTINGS_ALL };
+enum gsi_settings_scope { GSI_SETTINGS_TTL, GSI_SETTINGS_TTL_AND_POLICY, GSI_SETTINGS_ALL };
 
 /* Keeps its own copy of `table`. */
 struct gsi_settings *gsi_settings_new(struct gsi_client *client, const struct gsi_table *table,
                                       enum gsi_settings_scope scope);
 void gsi_settings_free(struct gsi_settings *settings);
+
+/* Where the settings go. Until this is set, it is to the source's successor, in the same place. */
+struct gsi_destination {
+    struct gsi_client *client;
+    const char *kms_key; /* borrowed; for a table that is yet to be created, or NULL */
+    bool is_copy;        /* the source stays in service */
+};
+
+void gsi_settings_set_destination(struct gsi_settings *settings, struct gsi_destination destination);
+
+/* Whether that is in another account or Region than the source, or at another endpoint. */
+bool gsi_settings_cross(const struct gsi_settings *settings);
 
 /* Reads them all at once; a step that stays true. A setting whose call the service lacks, or the role
  * may not make, is unreadable, which is no failure. */
@@ -33,13 +45,15 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings);
  * are `unreadable`. */
 json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable);
 
+bool gsi_settings_have_policy(const struct gsi_settings *settings);
+
 /* Why the resource policy could not be read, or NULL. */
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings);
 
 /* The value of a tag, also of one of AWS's own, or NULL. */
 const char *gsi_settings_tag(const struct gsi_settings *settings, const char *key);
 
-/* Adds to CreateTable's input what is safe during a copy. */
+/* Adds to CreateTable's input what is safe during a copy, and chooses the encryption key. */
 void gsi_settings_add_to_create(const struct gsi_settings *settings, json_t *request);
 
 /* Carrying the rest to `target` takes three steps, each of which stays true. All are safe to repeat in a new

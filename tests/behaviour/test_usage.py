@@ -46,7 +46,7 @@ MISTAKES = {
     f"{APPLY} --price rcu-hour=free": "dollars",
     f"{APPLY} --shard 0/2 --state state.json": "dynamodb:TABLE",
     f"{APPLY} --dry-run --out -": "--out needs a file",
-    "copy orders twin --dry-run": "does not take --dry-run",
+    "verify orders twin --dry-run": "does not take --dry-run",
     "copy orders orders": "--target-region",
     "copy orders twin --shard 0/2": "dynamodb:TABLE",
     "copy orders twin --shard 2/2": "the last is 1/2",

@@ -113,11 +113,32 @@ static void only_the_sources_arns_are_rewritten(void **state)
         json_t *policy = json_pack("{s:[{s:[s]}]}", "Statement", "Resource", cases[i].before);
         json_t *expected = json_pack("{s:[{s:[s]}]}", "Statement", "Resource",
                                      cases[i].after ? cases[i].after : cases[i].before);
-        gsi_policy_retarget(policy, ARN "orders", "next");
+        gsi_policy_retarget(policy, ARN "orders", ARN "next");
         if (!json_equal(policy, expected))
             fail_msg("%s was rewritten wrongly", cases[i].before);
         json_decref(policy);
         json_decref(expected);
+    }
+}
+
+static void a_policy_follows_its_table_to_another_account(void **state)
+{
+    (void)state;
+#define THERE "arn:aws:dynamodb:eu-west-1:444455556666:table/"
+    static const char *const cases[][2] = {
+        {ARN "orders/index/*", THERE "orders/index/*"},
+        {ARN "*", THERE "*"},
+        {"arn:aws:dynamodb:*:*:table/orders", "arn:aws:dynamodb:*:*:table/orders"},
+        {"arn:aws:dynamodb:us-*:*:table/ord*", THERE "orders*"},
+        {"arn:aws:dynamodb:us-east-1:*", THERE "orders*"},
+        {ARN "others", ARN "others"},
+        {"arn:aws:iam::111122223333:root", "arn:aws:iam::111122223333:root"},
+    };
+    for (size_t i = 0; i < GSI_COUNT(cases); i++) {
+        json_t *resource = json_string(cases[i][0]);
+        gsi_policy_retarget(resource, ARN "orders", THERE "orders");
+        assert_string_equal(json_string_value(resource), cases[i][1]);
+        json_decref(resource);
     }
 }
 
@@ -186,6 +207,7 @@ int main(void)
         cmocka_unit_test(a_name_that_the_message_repeats_does_not_count),
         cmocka_unit_test(success_is_no_refusal),
         cmocka_unit_test(only_the_sources_arns_are_rewritten),
+        cmocka_unit_test(a_policy_follows_its_table_to_another_account),
         cmocka_unit_test(a_policy_is_recognised_as_the_service_respells_it),
         cmocka_unit_test(a_target_may_have_more_but_not_less),
         cmocka_unit_test(scaling_of_a_similar_name_is_ignored),

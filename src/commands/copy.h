@@ -1,0 +1,57 @@
+/* What the flows of copy share. */
+#ifndef GSI_COMMANDS_COPY_H
+#define GSI_COMMANDS_COPY_H
+
+#include "compare/verifier.h"
+#include "rebuild/admission.h"
+#include "stats/item_sampler.h"
+
+/* run->data of copy's machine. */
+struct gsi_copy {
+    /* What is saved. */
+    enum { GSI_COPY_FRESH, GSI_COPY_COPYING, GSI_COPY_VERIFYING } stage;
+    bool replaces; /* begun with --overwrite */
+    bool was_empty;
+    struct gsi_copy_progress progress;
+    json_t *saved_comparison;
+    json_t *capacity_before;
+
+    struct gsi_write_admission admission;
+    const char *objection; /* why the target takes this copy only with --overwrite, or NULL */
+    bool loaded;
+    struct gsi_item_peek peek;
+    bool signatures_checked;
+    struct gsi_copier *copier;
+    struct gsi_verifier *comparison; /* before the copy, and then after it */
+    uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
+
+    char *intent_key;          /* of the record that says that --create has asked for the target */
+    struct gsi_record *intent; /* as it was when the run began */
+    bool made_target;          /* by this run or an earlier one, which has yet to give it its settings */
+
+    struct gsi_item_sampler *sampler; /* for --dry-run */
+};
+
+static inline struct gsi_copy *gsi_copy_of(const struct gsi_run *run)
+{
+    return run->data;
+}
+
+/* --create, in copy_create.c. The first finds out whether the target has to be made, or has been. If so, it
+ * reads the source's settings, and sets run->plan to the table that is like the source. */
+extern const struct gsi_phase gsi_copy_find_target_flow[];
+extern const struct gsi_phase gsi_copy_create_flow[];
+extern const struct gsi_phase gsi_copy_settings_flow[];
+
+/* --dry-run, in copy_forecast.c. It needs `was_empty`. */
+extern const struct gsi_phase gsi_copy_forecast_flow[];
+
+static inline bool gsi_copy_compares_first(const struct gsi_run *run)
+{
+    return !gsi_copy_of(run)->was_empty && !run->request->overwrite;
+}
+
+/* After the forecast: whether the tables are so small that a dry run may compare them. */
+bool gsi_copy_is_small(const struct gsi_run *run);
+
+#endif
