@@ -1,6 +1,7 @@
 """Failure, cancellation and a kill at every step of each command, after which the same command finishes.
 
 An undisturbed run shows which requests a command makes. Each of them is then disturbed in a world of its own.
+The simulator stops and kills rebuilds anywhere, so here they only have each change to a table refused.
 """
 
 import collections
@@ -18,7 +19,9 @@ from support.scenes import (
     CUTOVER,
     LIVE,
     OFFLINE,
+    SWITCH,
     edited,
+    open_tables,
     rebuild_until_in_sync,
     release_leases,
     side_by_side,
@@ -42,6 +45,10 @@ def slightly_behind(world):
     rebuild_until_in_sync(world, ITEMS, DeletionProtectionEnabled=True)
     world.db.put("orders", edited(1))
     world.db.delete("orders", key(2))
+
+
+def fenced(prepare):
+    return lambda world: (world.proxy.policies.enforce(), prepare(world))
 
 
 def with_old_index(world):
@@ -75,6 +82,11 @@ def done(world):
     assert world.db.describe("orders_v2")["DeletionProtectionEnabled"] or admitted
 
 
+def switched(world):
+    done(world)
+    assert open_tables(world.db) == ["orders_v2"] and not world.db.policy("orders_v2")
+
+
 def aborted(world):
     assert "orders_v2" not in world.db.tables() and world.db.stream("orders") is None
 
@@ -97,10 +109,16 @@ JOBS = {
     "in place": Job(with_old_index, ADD, replaced),
     "cancel index": Job(building, CANCEL, cancelled),
     "copy": Job(with_empty_target, COPY, copied),
+}
+REBUILDS = {
     "offline": Job(fresh, OFFLINE, done),
     "live": Job(fresh, LIVE, in_sync_and_its_own),
     "cutover": Job(slightly_behind, CUTOVER, done),
     "abort": Job(slightly_behind, ABORT, aborted),
+    "fenced offline": Job(fenced(fresh), OFFLINE, switched),
+    "fenced live": Job(fenced(fresh), LIVE, in_sync_and_its_own),
+    "fenced switch": Job(fenced(slightly_behind), SWITCH, switched),
+    "fenced abort": Job(fenced(slightly_behind), ABORT, aborted),
 }
 
 
@@ -141,9 +159,7 @@ def kill(world, command, step):
     interrupt(world, command, step, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("disturb", [fail, cancel, kill])
-@pytest.mark.parametrize("name", JOBS)
-def test_the_same_command_finishes(aws, new_world, name, disturb):
+def disturb_each_step(new_world, job, disturb, matters):
     def attempt(world, step):
         job.prepare(world)
         disturb(world, job.command, step)
@@ -151,12 +167,26 @@ def test_the_same_command_finishes(aws, new_world, name, disturb):
         release_leases(world)
         world.tool.run(*job.command)
         job.check(world)
-        assert not world.proxy.item_writes("orders")
+        assert not [call for call in world.proxy.item_writes("orders") if call.reply.ok]  # but for probes
 
-    job = JOBS[name]
-    job.prepare(aws)
-    aws.proxy.calls.clear()
-    aws.tool.run(*job.command)
+    undisturbed = new_world()
+    job.prepare(undisturbed)
+    undisturbed.proxy.calls.clear()
+    undisturbed.tool.run(*job.command)
+    side_by_side(
+        new_world, [step for call, step in steps_of(undisturbed.proxy.select()) if matters(call)], attempt
+    )
+
+
+@pytest.mark.parametrize("disturb", [fail, cancel, kill])
+@pytest.mark.parametrize("name", JOBS)
+def test_the_same_command_finishes(new_world, name, disturb):
     # A kill after a read leaves the same behind as one after the write before it.
-    steps = [step for call, step in steps_of(aws.proxy.select()) if call.mutates or disturb is not kill]
-    side_by_side(new_world, steps, attempt)
+    disturb_each_step(new_world, JOBS[name], disturb, lambda call: call.mutates or disturb is not kill)
+
+
+@pytest.mark.parametrize("name", REBUILDS)
+def test_a_rebuild_finishes_after_any_refused_change(new_world, name):
+    disturb_each_step(
+        new_world, REBUILDS[name], fail, lambda call: call.mutates and call.table != "add-gsi-state"
+    )

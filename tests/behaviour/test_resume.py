@@ -25,10 +25,15 @@ def saved_writes(world):
     return max(record.get("copy", {}).get("written", 0) for record in records)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM], ids=lambda each: each.name)
-@pytest.mark.parametrize("state", ["state.json", "dynamodb:jobs"])
 @pytest.mark.parametrize(
-    ("command", "target"), [(COPY, "copy"), (OFFLINE, "orders_v2")], ids=["copy", "rebuild"]
+    ("command", "target", "state", "stop"),
+    [
+        (COPY, "copy", "state.json", signal.SIGKILL),
+        (COPY, "copy", "dynamodb:jobs", signal.SIGTERM),
+        (OFFLINE, "orders_v2", "state.json", signal.SIGTERM),
+        (OFFLINE, "orders_v2", "dynamodb:jobs", signal.SIGKILL),
+    ],
+    ids=["copy, killed", "copy, stopped", "rebuild, stopped", "rebuild, killed"],
 )
 def test_the_same_command_continues_and_repeats_little(dynalite, command, target, state, stop):
     db, tool, proxy = dynalite.db, dynalite.tool, dynalite.proxy

@@ -1,9 +1,7 @@
 """People switch their application to the new table before they run cutover. Its writes must survive."""
 
-import itertools
-
 import pytest
-from support import BATCH_WRITES, faults, key, order, wait_until
+from support import BATCH_WRITES, ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import (
     ABORT,
     CUTOVER,
@@ -13,11 +11,9 @@ from support.scenes import (
     edited,
     kill_held,
     rebuild_until_in_sync,
-    side_by_side,
     start_and_hold,
 )
 
-WRITES = ("BatchWriteItem", "PutItem", "DeleteItem")
 COMMANDS = {"apply": LIVE, "repair": REPAIR, "cutover": CUTOVER, "abort": ABORT}
 
 
@@ -29,33 +25,35 @@ def switch(db):
     return db.items("orders_v2")
 
 
-def play(world, steps):
-    rebuild_until_in_sync(world, 5)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "switch apply repair cutover abort",
+        "switch repair apply abort cutover",
+        "switch cutover abort repair apply",
+        "switch abort cutover apply repair",
+        "repair apply switch abort cutover",
+        "cutover switch repair apply abort",
+        "cutover abort repair switch apply",
+    ],
+)
+def test_in_any_order(aws, steps):
+    """The simulator's operator tries the other orders."""
+    rebuild_until_in_sync(aws, 5)
     kept, done, noticed = None, False, False
-    for step in steps:
+    for step in steps.split():
         if step == "switch":
-            kept = switch(world.db)
+            kept = switch(aws.db)
         elif step == "abort" and done:
-            world.tool.run(*ABORT, code=(0, 4))
+            aws.tool.run(*ABORT, code=4)
         else:
             harmless = not kept or (
                 step == "apply" and (done or not noticed)
             )  # apply then only reads the state
-            world.tool.run(*COMMANDS[step], code=0 if harmless else 4)
+            aws.tool.run(*COMMANDS[step], code=0 if harmless else 4)
             done |= step == "cutover" and harmless
             noticed |= not harmless
-        world.db.assert_holds("orders_v2", kept or map(order, range(5)))
-
-
-@pytest.mark.parametrize("first", ["switch", "apply", "repair", "cutover"])
-def test_in_every_order(new_world, first):
-    """Left out are the orders in which abort deletes the table before there is any switch to it."""
-    orders = [
-        steps
-        for steps in itertools.permutations(["switch", *COMMANDS])
-        if steps[0] == first and steps.index("abort") > min(steps.index("switch"), steps.index("cutover"))
-    ]
-    side_by_side(new_world, orders, play)
+        aws.db.assert_holds("orders_v2", kept or map(order, range(5)))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +111,7 @@ def test_a_write_that_gets_in_just_before_the_tools_is_named(aws):
     rebuild_until_in_sync(aws)
     aws.db.put("orders", edited(7, "old"))
     aws.proxy.on(
-        WRITES,
+        ITEM_WRITES,
         faults.before(lambda call: aws.db.put("orders_v2", edited(7, "new"))),
         table="orders_v2",
         nth=1,
@@ -125,7 +123,7 @@ def test_a_write_that_gets_in_just_before_the_tools_is_named(aws):
 def test_across_a_kill_the_tools_own_writes_are_still_known(aws, switched):
     rebuild_until_in_sync(aws)
     aws.db.put("orders", edited(20))
-    run, hold = start_and_hold(aws, SYNC, WRITES, nth=1, applied=True, table="orders_v2")
+    run, hold = start_and_hold(aws, SYNC, ITEM_WRITES, nth=1, applied=True, table="orders_v2")
     kill_held(aws, run, hold)
     aws.db.put("orders", edited(20, "again"))
     expected = switch(aws.db) if switched else aws.db.items("orders")
@@ -157,6 +155,20 @@ def test_when_it_cannot_tell_it_destroys_nothing(aws, blind):
     aws.db.assert_holds("orders_v2", kept)
 
 
+@pytest.mark.parametrize("command", [CUTOVER, ABORT], ids=["cutover", "abort"])
+def test_a_long_run_of_empty_pages_in_the_watch_costs_no_item(aws, command):
+    def empty_page(call, forward):
+        return faults.answer({"Records": [], "NextShardIterator": call.json["ShardIterator"]})(call, forward)
+
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders", edited(1, "old"))
+    aws.db.put("orders_v2", edited(1, "new"), order(900))
+    kept = aws.db.items("orders_v2")
+    aws.proxy.on("GetRecords", empty_page, table="orders_v2", times=150)
+    aws.tool.run(*command, code=4)
+    aws.db.assert_holds("orders_v2", kept)
+
+
 def test_a_switch_during_cutover_is_not_overwritten(aws):
     kept = []
     rebuild_until_in_sync(aws)
@@ -174,6 +186,15 @@ def test_a_copy_from_the_retired_table_replaces_nothing(aws):
     kept = switch(aws.db)
     aws.tool.run("copy", "orders", "orders_v2", code=4)
     aws.db.assert_holds("orders_v2", kept)
+
+
+def test_nor_does_it_revive_what_was_deleted_since(aws):
+    rebuild_until_in_sync(aws)
+    aws.tool.run(*CUTOVER)
+    aws.db.delete("orders_v2", key(2))
+    for command in (("copy", "orders", "orders_v2"), REPAIR):
+        assert "retired" in aws.tool.run(*command, code=4).err
+    assert not aws.db.get("orders_v2", key(2))
 
 
 def test_a_write_behind_many_short_pages_of_the_tools_own_is_found(aws):
