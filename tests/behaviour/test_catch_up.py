@@ -164,6 +164,21 @@ def test_a_gap_is_closed_by_comparison(aws, gap, command):
         assert aws.db.stream("orders") == "NEW_IMAGE", "that stream is someone else's"
 
 
+def test_a_follower_lets_the_owner_replace_its_stream(aws):
+    rebuild_until_in_sync(aws, stream="KEYS_ONLY")
+    follower = aws.tool.start(*SYNC, "--follow")
+    wait_until(lambda: "follow ..." in follower.err or not follower.running)
+    toggle_stream(aws.db, StreamEnabled=False)
+    wait_until(lambda: "waiting for them" in follower.err or not follower.running)
+    aws.proxy.clock.advance(3600)
+    looks = aws.proxy.count("DescribeTable", "orders")
+    wait_until(lambda: aws.proxy.count("DescribeTable", "orders") > looks + 1 or not follower.running)
+    change_some(aws.db)
+    toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
+    wait_until(lambda: aws.db.get("orders_v2", key(500)) or not follower.running)
+    assert follower.running and not aws.proxy.mutations("orders")
+
+
 @pytest.mark.parametrize("fence", [True, False], ids=["fenced", "unfenced"])
 def test_a_gap_while_the_copy_was_stopped(aws, fence):
     aws.proxy.policies.enforced = fence

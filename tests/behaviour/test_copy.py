@@ -1,8 +1,8 @@
 """`copy` into an existing table: wherever it is, whatever it holds, and however the service misbehaves."""
 
 import pytest
-from support import ITEM_WRITES, faults, index, order
-from support.scenes import COPY, differences, edited, start_and_hold
+from support import ITEM_WRITES, faults, index, key, order
+from support.scenes import COPY, differences, edited, kill_held, named_keys, start_and_hold
 
 ORDERS = [order(number) for number in range(60)]
 
@@ -112,6 +112,28 @@ def test_an_item_that_appears_after_the_comparison_is_not_replaced(aws):
     hold.release()
     assert "order#00000" in run.wait((3, 4)).out
     aws.db.assert_holds("copy", [edited(0), *ORDERS[1:]])
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["meanwhile", "before a resume"])
+def test_what_the_application_writes_to_a_target_that_was_empty_is_not_replaced(aws, stopped):
+    aws.db.create("copy")
+    run, hold = start_and_hold(aws, COPY, nth=1, table="copy")
+    if stopped:
+        kill_held(aws, run, hold)
+    copied = aws.db.items("copy")
+    theirs = [edited(number) for number in range(60) if order(number) not in copied][::2]
+    aws.db.put("copy", *theirs)
+    hold.release()
+    run = aws.tool.run(*COPY, code=3) if stopped else run.wait(3)
+    assert differences(run.json) == (0, 0, len(theirs)) and "--keep-target" in run.err
+    assert theirs and all(item in aws.db.items("copy") for item in theirs)
+
+
+def test_keep_target_puts_the_rest_and_names_what_it_kept(db, tool):
+    db.create("copy", [edited(7), order(1000)])
+    report = tool.run(*COPY, "--keep-target").json
+    assert report["state"] == "verified" and named_keys(report, "kept") == [key(7)]
+    db.assert_holds("copy", [*ORDERS[:7], edited(7), *ORDERS[8:], order(1000)])
 
 
 def test_a_finished_copy_does_not_license_the_next_to_overwrite(db, tool):

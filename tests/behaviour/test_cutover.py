@@ -21,6 +21,7 @@ OTHER_CHANGE = ("--gsi", "by-status=status:S", "--yes")
 
 def test_with_its_own_stream_cutover_scans_nothing_and_lists_what_is_left(aws):
     rebuild_until_in_sync(aws)
+    assert aws.db.stream("orders") == "NEW_AND_OLD_IMAGES"
     aws.db.put("orders", edited(1))
     aws.proxy.calls.clear()
     report = aws.tool.run(*CUTOVER).json
@@ -28,6 +29,19 @@ def test_with_its_own_stream_cutover_scans_nothing_and_lists_what_is_left(aws):
     assert report["state"] == "done" and any("orders_v2" in entry for entry in report["todo"])
     assert not aws.proxy.count("Scan") and aws.db.stream("orders") is aws.db.stream("orders_v2") is None
     assert aws.tool.run(*CUTOVER).json["state"] == aws.tool.run(*STATUS).json["state"] == "done"
+
+
+def test_cutover_compares_what_apply_did_not(aws):
+    rebuild_until_in_sync(aws, command=(*LIVE, "--verify", "none"))
+    report = aws.tool.run(*CUTOVER, "--verify", "content").json
+    assert (report["verification"]["mode"], report["verification"]["target_items"]) == ("content", 40)
+
+
+def test_cutover_with_verify_none_compares_nothing_and_says_so(aws):
+    rebuild_until_in_sync(aws, stream="KEYS_ONLY")
+    aws.proxy.calls.clear()
+    assert "without proof" in aws.tool.run("cutover", "orders", "--yes", "--verify", "none").out
+    assert not aws.proxy.count("Scan")
 
 
 def test_a_service_that_cannot_show_a_closed_stream_is_proved_by_comparison(new_world):
@@ -128,6 +142,16 @@ def test_abort_puts_things_back_and_the_rebuild_can_start_again(aws, view):
     aws.db.assert_holds("orders", [order(0), edited(1), *map(order, range(2, 40))])
     aws.tool.run(*OFFLINE)
     aws.db.assert_same("orders", "orders_v2")
+
+
+def test_abort_leaves_the_rebuild_of_a_namesake_in_another_region(db, tool, proxy):
+    in_file = ("--state", "state.json")
+    db.create("orders", 5)
+    db.in_region("eu-west-1").create("orders", 5)
+    tool.run(*LIVE, *in_file)
+    proxy.calls.clear()
+    assert "another table named orders" in tool.run(*ABORT, *in_file, "--region", "eu-west-1", code=4).err
+    assert not proxy.mutations() and tool.run(*STATUS, *in_file).json["state"] == "in_sync"
 
 
 def test_other_changes_are_refused_during_a_rebuild_and_on_the_retired_table(aws):

@@ -145,6 +145,18 @@ def test_a_rebuild_derives_in_the_copies_only(db, tool, proxy):
     assert not proxy.item_writes("orders")
 
 
+def test_a_rebuild_rejects_an_item_whose_value_differs_until_overwrite_is_given(db, tool):
+    items = [order(1), order(2, owner={"S": "mine"})]
+    command = (*DERIVE, "--lsi", "by-owner=owner:S", "--offline", "--check-items", "none")
+    db.create("orders", items)
+    run = tool.run(*command, code=3)
+    assert "order#00002" in run.out and "--overwrite" in run.text
+    db.assert_holds("orders_v2", [owned(order(1))])
+    assert tool.run(*command, "--overwrite").json["state"] == "done"
+    db.assert_holds("orders_v2", [owned(order(1)), owned(order(2))])
+    db.assert_holds("orders", items)
+
+
 def test_a_fallback_after_the_derive_ends_with_a_verified_table(dynalite):
     dynalite.db.create("orders", 10)
     report = dynalite.tool.run(*DERIVE, "--gsi", "by-owner=owner", "--offline").json

@@ -86,6 +86,18 @@ def test_a_table_made_after_a_denied_create_is_someone_elses(aws):
     assert "orders_v2" in aws.db.tables()
 
 
+def test_abort_after_a_failed_set_up_keeps_a_table_that_was_filled_since(aws):
+    aws.db.create("orders", 10)
+    aws.proxy.on(
+        "DescribeStream", faults.denied, when=lambda call: aws.proxy.count("CreateTable", "orders_v2")
+    )
+    assert aws.tool.run(*LIVE, code=1).json["state"] == "creating"
+    aws.proxy.clear()
+    aws.db.put("orders_v2", THEIRS)
+    aws.tool.run(*ABORT)
+    aws.db.assert_holds("orders_v2", [THEIRS])
+
+
 def test_a_stream_turned_on_after_a_denied_request_is_someone_elses(aws):
     aws.db.create("orders", 10)
     aws.proxy.on("UpdateTable", faults.denied)
@@ -106,6 +118,28 @@ def test_an_item_put_in_the_target_before_any_watch_survives(aws, command):
     assert THEIRS in aws.db.items("orders_v2")
     aws.tool.run(*command, "--overwrite")
     aws.db.assert_same("orders", "orders_v2")
+
+
+def lose_the_stream(world):
+    world.db.put("orders", edited(5))
+    world.proxy.streams.trim("orders")
+
+
+def reject_an_item(world):
+    world.db.put("orders", order(700, created={"S": "yesterday"}))
+    world.tool.run(*LIVE, code=3)
+    world.db.put("orders", order(700))
+
+
+@pytest.mark.parametrize(
+    "mishap", [lambda world: None, lose_the_stream, reject_an_item], ids=["none", "gap", "rejection"]
+)
+def test_a_resumed_rebuild_keeps_a_strangers_items_also_under_the_sources_keys(aws, mishap):
+    copy_without_verifying(aws, LIVE)
+    mishap(aws)
+    aws.db.put("orders_v2", THEIRS, edited(1, "theirs"))
+    assert "--overwrite" in aws.tool.run(*LIVE, code=4).err
+    assert all(item in aws.db.items("orders_v2") for item in (THEIRS, edited(1, "theirs")))
 
 
 @pytest.mark.parametrize("command", [ABORT, LIVE], ids=["abort", "apply"])

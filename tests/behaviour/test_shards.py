@@ -1,7 +1,7 @@
 """`--shard I/N`: tasks on separate machines share one copy, rebuild or derive."""
 
 import pytest
-from support import order
+from support import key, order
 from support.scenes import COPY, CUTOVER, LIVE, OFFLINE, STATUS, edited, kill_held, start_and_hold
 
 SHARED = ("--state", "dynamodb:jobs")
@@ -85,6 +85,17 @@ def test_a_straggler_after_the_end_overwrites_nothing(db, tool):
     db.put("orders_v2", *theirs)
     tool.run(*shard(OFFLINE, 1))
     db.assert_holds("orders_v2", theirs)
+
+
+def test_a_finished_job_stays_closed_and_revives_no_item(db, tool, proxy):
+    for number in range(3):
+        tool.run(*shard(SHARED_COPY, number))
+    tool.run(*SHARED_COPY)
+    db.delete("copy", key(1))
+    proxy.calls.clear()
+    for number in range(3):
+        assert "finished already" in tool.run(*shard(SHARED_COPY[:3], number), *SHARED).out
+    assert not proxy.mutations("copy") and tool.run(*STATUS, *SHARED).json["state"] != "copying"
 
 
 def test_a_duplicated_task_is_harmless(db, tool, proxy):
