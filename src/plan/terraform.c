@@ -62,8 +62,12 @@ static void warn_of_indexes(const struct gsi_plan_context *context, const struct
     if (names.size)
         gsi_finding_warn(findings, "terraform_destroys_index",
                          "Terraform's next apply would delete from %s each GSI that %s does not declare: %s. "
-                         "add-gsi schema %s --format terraform prints the blocks to add",
-                         context->source->label, input->address, gsi_buf_text(&names), context->source->name);
+                         "%sadd-gsi schema %s --format terraform prints the blocks to add",
+                         context->source->label, input->address, gsi_buf_text(&names),
+                         gsi_count_gsis(&input->table->indexes)
+                             ? ""
+                             : "Recent providers spare them only for as long as it declares none. ",
+                         context->source->name);
     gsi_buf_free(&names);
 }
 

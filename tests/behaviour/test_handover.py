@@ -19,7 +19,7 @@ import yaml
 from support import BINARY, ROOT, order
 from support.paths import find_program
 from support.proxy.call import Reply
-from support.scenes import CUTOVER, rebuild_until_in_sync
+from support.scenes import CUTOVER, LIVE, rebuild_until_in_sync
 
 GUIDE = (ROOT / "docs/handover.md").read_text()
 SLOW_SECONDS = 300  # the AWS CLI takes a second or more to start
@@ -234,6 +234,11 @@ resource "aws_dynamodb_table" "orders" {
     name = "sk"
     type = "N"
   }
+  global_secondary_index {
+    name            = "by-sk"
+    hash_key        = "sk"
+    projection_type = "ALL"
+  }
 }
 """
 PROVIDER = """
@@ -271,10 +276,15 @@ def test_terraform_itself_adopts_the_new_table_and_forgets_the_old(db, tool, pro
     shell(f"terraform init -plugin-dir {shlex.quote(os.environ['TERRAFORM_PLUGINS'])}")
     shell("terraform apply -auto-approve")
     db.put("orders", order(1))
-    tool.run("apply", "orders", "--lsi", "by-time=created:N", "--gsi", "by-status=status", "--yes")
-    tool.run(*CUTOVER)
+    tool.run("apply", "orders", "--gsi", "by-status=status")
+    tool.run(*LIVE)
 
-    # What the guide and the plan warn of.
+    # What the guide and the plan warn of: the stream and the GSI go, and with the new LSI the table.
+    planned = json.loads(shell("terraform plan -out early >&2 && terraform show -json early").out)
+    after = planned["resource_changes"][0]["change"]["after"]
+    assert not after["stream_enabled"]
+    assert [each["name"] for each in after["global_secondary_index"] if each["name"]] == ["by-sk"]
+    tool.run(*CUTOVER)
     old.write_text(
         tool.run("schema", "orders_v2", "--format", "terraform").out.replace("orders_v2", "orders")
     )

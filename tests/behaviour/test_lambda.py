@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pytest
 from support import BINARY, ROOT, faults
-from support.proxy.call import Hangup, Reply
+from support.proxy.call import ITEM_WRITES, Hangup, Reply
 from support.proxy.server import Server
 from support.waiting import PATIENCE_SECONDS
 
@@ -113,7 +113,7 @@ def test_it_stops_before_the_deadline_and_the_next_invocation_continues(function
 
 
 def test_a_failure_fails_the_invocation_and_the_runtime_goes_on(function, proxy):
-    proxy.on("BatchWriteItem", faults.denied)
+    proxy.on(ITEM_WRITES, faults.denied, table="archive")
     failed = function.invoke(COPY)
     assert failed.kind == "error" and "AccessDeniedException" in failed.body["errorMessage"]
     assert (

@@ -45,8 +45,8 @@ def test_a_rebuild_by_flags_leaves_the_resource_on_the_old_table(db, tool):
 def test_an_index_that_the_file_lacks(db, tool):
     db.create("orders", 5, gsis=[index("by-status", "status:S")])
     assert not warnings(tool, TABLE % GSI)
-    assert ": by-status." in warnings(tool, TABLE % "")["destroys_index"]
-    assert ": new." in warnings(tool, TABLE % GSI, "--gsi", "new=customer")["destroys_index"]
+    assert ": by-status. Recent providers spare" in warnings(tool, TABLE % "")["destroys_index"]
+    assert ": new. add-gsi schema" in warnings(tool, TABLE % GSI, "--gsi", "new=customer")["destroys_index"]
     assert not warnings(tool, TABLE % "", "--drop-gsi", "by-status")
     for ignored in ("[tags, global_secondary_index]", "all"):
         assert not warnings(tool, TABLE % f"lifecycle {{ ignore_changes = {ignored} }}")
