@@ -73,7 +73,20 @@ static bool put_fence(struct gsi_run *run)
     return is_set;
 }
 
-static bool probe(struct gsi_run *run)
+/* Going without fences, or refusing, should not rest on one answer that came a moment too early. */
+static bool await_denial(struct gsi_run *run)
+{
+    return gsi_fence_await_verdict(run, &run->target, GSI_PROBED_FENCED,
+                                   gsi_client_service(run->target.client)->fence_edge_ms);
+}
+
+static bool is_unclear(const struct gsi_run *run)
+{
+    return gsi_fences_of(run)->verdict == GSI_PROBED_UNCLEAR;
+}
+
+/* A new table may not be found at first. */
+static bool await_clear_answer(struct gsi_run *run)
 {
     return gsi_fence_await_verdict(run, &run->target, GSI_PROBED_FENCED | GSI_PROBED_OPEN,
                                    gsi_client_service(run->target.client)->new_table_ms);
@@ -121,7 +134,8 @@ static bool judge(struct gsi_run *run)
 static const struct gsi_phase raise_flow[] = {
     {NULL, put_fence, is_adopted},
     {NULL, gsi_fence_await_target, is_adopted},
-    {NULL, probe},
+    {NULL, await_denial},
+    {NULL, await_clear_answer, is_unclear},
     {NULL, read_created_policy, is_created},
     {NULL, judge},
     {0},
