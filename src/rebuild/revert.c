@@ -75,7 +75,8 @@ static bool ask_consent(struct gsi_run *run)
     if (!gsi_settings_read(old->settings))
         return false;
     bool unreadable = false;
-    bool has_consumers = gsi_settings_kinesis_streams(old->settings, &unreadable) || gsi_table_stream_arn(old->table);
+    bool has_consumers =
+        gsi_settings_kinesis_streams(old->settings, &unreadable) || gsi_table_stream_arn(old->table);
     return gsi_run_consent(run, "%sMake %s equal to %s again, replacing and deleting its items?",
                            has_consumers
                                ? "Every write made since the cutover will reach the old table's stream "
@@ -84,7 +85,8 @@ static bool ask_consent(struct gsi_run *run)
                            old->table->label, run->source.table->label);
 }
 
-/* A fence that has stood since a proved cutover shows that the old table holds nothing that the new one lacks. */
+/* A fence that has stood since a proved cutover shows that the old table holds nothing that the new one
+ * lacks. */
 static void begin(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *former = former_of(run);
