@@ -127,7 +127,7 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
         return;
     if (occupied && !source_keeps) {
         /* An occupant is judged under its own keys. A stream brings those, but a comparison may not. */
-        if (recheck->spec.mind_expiry && !collides && find_occupant(recheck, group, keys, &occupant))
+        if (!collides && find_occupant(recheck, group, keys, &occupant))
             recheck->spec.on_moved(recheck->spec.user, &(struct gsi_item_keys){occupant, keys->target});
         return;
     }
