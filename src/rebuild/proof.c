@@ -131,7 +131,7 @@ static bool expiry_needs_explaining(const struct gsi_run *run)
 
 static bool prove_by_audit(struct gsi_run *run)
 {
-    bool proved = gsi_target_audit(run);
+    bool proved = gsi_target_audit_for(run, gsi_rebuild_of(run)->replication);
     if (run->task.error.code == GSI_E_REFUSED)
         gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
     return gsi_rebuild_of(run)->compared_quiet = proved;

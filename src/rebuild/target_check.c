@@ -35,7 +35,7 @@ static bool ignores_missing(const struct gsi_run *run)
     return run->request->command == GSI_COMMAND_ABORT || !gsi_rebuild_is_live(run);
 }
 
-bool gsi_target_audit(struct gsi_run *run)
+bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replication)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_rebuild_state *state = &rebuild->state;
@@ -52,6 +52,7 @@ bool gsi_target_audit(struct gsi_run *run)
                                      .stream = gsi_rebuild_source_stream(run),
                                      .doubts = state->doubts,
                                      .patience_ms = gsi_rebuild_record_patience_ms(run),
+                                     .replication = replication,
                                      .saved = &state->comparison,
                                      .is_guarded = rebuild->watch || gsi_fence_guards_target(run),
                                      .ignores_missing = ignores_missing(run)});
@@ -67,6 +68,11 @@ bool gsi_target_audit(struct gsi_run *run)
     rebuild->audit = NULL;
     /* Half a copy is not ours for long: the rest of it is written unwatched. */
     return state->stage == GSI_STAGE_COPYING || gsi_fence_note_target_cleared(run);
+}
+
+bool gsi_target_audit(struct gsi_run *run)
+{
+    return gsi_target_audit_for(run, NULL);
 }
 
 static bool lacks_replication(const struct gsi_run *run)

@@ -14,4 +14,7 @@ bool gsi_target_refuse_foreign(struct gsi_run *run);
 /* Compares the tables, and refuses if the source's stream does not explain every difference. */
 bool gsi_target_audit(struct gsi_run *run);
 
+/* The same, and gives `replication` the changes that explain a difference, which it may not have read yet. */
+bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replication);
+
 #endif

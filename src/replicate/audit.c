@@ -10,6 +10,7 @@ struct gsi_audit {
     struct gsi_verifier *comparison;
     struct gsi_unexplained differences;
     struct gsi_idmap doubtful;
+    struct gsi_replication *replication;
 
     struct gsi_change_reader reader;
     char *arn; /* NULL if there is no stream to read */
@@ -31,10 +32,12 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
         gsi_unexplained_add(&audit->differences, found);
 }
 
-static void explain(void *audit, const struct gsi_item_keys *keys, struct gsi_digest mark)
+static void explain(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
 {
-    (void)keys;
-    gsi_unexplained_explain(&((struct gsi_audit *)audit)->differences, mark);
+    struct gsi_audit *audit = user;
+    gsi_unexplained_explain(&audit->differences, mark);
+    if (audit->replication)
+        gsi_replication_add_change(audit->replication, keys, mark);
 }
 
 static void on_change(void *audit, const struct gsi_change *change)
@@ -57,6 +60,7 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
     gsi_doubts_load(&doubts, spec->doubts, &audit->reader.mapping);
     gsi_doubts_list_marks(&doubts, &audit->doubtful);
     gsi_doubts_free(&doubts);
+    audit->replication = spec->replication;
     audit->patience_ms = spec->patience_ms;
     audit->comparison =
         gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,

@@ -8,11 +8,12 @@
 
 struct gsi_audit_spec {
     const struct gsi_route *route;
-    struct gsi_source_stream stream; /* from the position up to which it has been applied */
-    const json_t *doubts;            /* a gsi_replication_doubts, or NULL; not kept */
-    json_t **saved;                  /* as for a verifier */
-    uint64_t patience_ms;            /* for a record that explains a difference */
-    bool is_guarded;                 /* a fence or a watch notices writes to the target meanwhile */
+    struct gsi_source_stream stream;     /* from the position up to which it has been applied */
+    const json_t *doubts;                /* a gsi_replication_doubts, or NULL; not kept */
+    json_t **saved;                      /* as for a verifier */
+    uint64_t patience_ms;                /* for a record that explains a difference */
+    struct gsi_replication *replication; /* is given each record that is read; may be NULL */
+    bool is_guarded;                     /* a fence or a watch notices writes to the target meanwhile */
     bool ignores_missing;
 };
 

@@ -98,6 +98,12 @@ static void add_explained(void *user, const struct gsi_item_keys *keys, struct g
     gsi_unexplained_explain(&replication->trial.differences, mark);
 }
 
+void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
+                                struct gsi_digest mark)
+{
+    add_explained(replication, keys, mark);
+}
+
 /* Any number of empty pages may come before an old record, so its own time is the better witness. */
 static bool is_late(const struct gsi_replication *replication, const struct gsi_change *change)
 {

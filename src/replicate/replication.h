@@ -55,6 +55,10 @@ void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_t
 /* Call on every wake-up. Accepts NULL. */
 void gsi_replication_tend(struct gsi_replication *replication);
 
+/* A record that another reader of the stream has found, as a gsi_change_reader gives it. */
+void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
+                                struct gsi_digest mark);
+
 /* A comparison whose differences the replication corrects, as far as its mode allows. */
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec);
