@@ -55,8 +55,14 @@ static bool remember_view(struct gsi_run *run)
     return gsi_run_save(run);
 }
 
+static bool has_unexplained(const struct gsi_run *run)
+{
+    return gsi_replication_has_unexplained(gsi_rebuild_of(run)->replication);
+}
+
 /* If the application could get back in afterwards, its writes would miss the stream's consumers. */
 static const struct gsi_phase commit_first_flow[] = {
+    {"prove", gsi_catch_up_settle, has_unexplained},
     {"prove", gsi_require_all_written},
     {"prove", remember_view},
     {.flow = gsi_window_commit_flow},

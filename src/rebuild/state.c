@@ -143,6 +143,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_WINDOW_WITHDRAWN:
         state->fences.window = (struct gsi_window){0};
+        state->stream.closing &= !state->closed_view;
         set_text(&state->closed_view, NULL);
         doubt_target(state);
         break;

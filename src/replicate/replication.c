@@ -488,6 +488,11 @@ bool gsi_replication_settle(struct gsi_replication *replication)
     return !replication->awaited_trials;
 }
 
+bool gsi_replication_has_unexplained(const struct gsi_replication *replication)
+{
+    return replication->trial.stage != NO_TRIAL || replication->unexplained.entries.size;
+}
+
 const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replication *replication)
 {
     return &replication->withheld;
