@@ -19,6 +19,7 @@ struct gsi_service_traits {
 
     /* The longest waits. */
     uint64_t busy_ms;           /* for "busy" to pass, on a table that shows no change under way */
+    uint64_t description_ms;    /* for DescribeTable to show a stream that was turned on */
     uint64_t index_change_ms;   /* for an accepted index change to show in DescribeTable */
     uint64_t ignored_change_ms; /* the same, where not even UpdateTable's reply showed the change */
     uint64_t late_write_ms;     /* for a write that got no answer to land, if it ever does */

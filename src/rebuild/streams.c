@@ -188,7 +188,43 @@ static bool forget_watch(struct gsi_run *run)
     return gsi_run_save(run);
 }
 
+/* The description may be from before a stream that the last run turned on. */
+static bool may_be_hidden(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
+{
+    return handle->table && !gsi_table_stream_arn(handle->table) &&
+           (stream->intended_view || (stream->own && !stream->closing));
+}
+
+static bool describe_again(struct gsi_run *run, struct gsi_table_handle *handle)
+{
+    return gsi_task_reached(&run->task,
+                            run->control.began_ms + gsi_client_service(handle->client)->description_ms) &&
+           gsi_control_confirm_stream(handle->control, &handle->table);
+}
+
+static bool source_stream_may_be_hidden(const struct gsi_run *run)
+{
+    return may_be_hidden(&gsi_state_of(run)->stream, &run->source);
+}
+
+static bool describe_source_again(struct gsi_run *run)
+{
+    return describe_again(run, &run->source);
+}
+
+static bool watch_may_be_hidden(const struct gsi_run *run)
+{
+    return !gsi_rebuild_is_cut_over(gsi_state_of(run)) &&
+           may_be_hidden(&gsi_state_of(run)->watch, &run->target);
+}
+
+static bool describe_target_again(struct gsi_run *run)
+{
+    return describe_again(run, &run->target);
+}
+
 const struct gsi_phase gsi_source_stream_off_flow[] = {
+    {NULL, describe_source_again, source_stream_may_be_hidden},
     {NULL, gsi_source_stream_off, gsi_source_stream_is_ours},
     {0},
 };
@@ -211,6 +247,7 @@ const struct gsi_phase gsi_owners_stream_restore_flow[] = {
 };
 
 const struct gsi_phase gsi_watch_stream_off_flow[] = {
+    {NULL, describe_target_again, watch_may_be_hidden},
     {NULL, gsi_watch_stream_off, watch_is_ours},
     {NULL, forget_watch},
     {0},
