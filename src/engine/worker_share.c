@@ -88,6 +88,12 @@ static bool is_closed(const struct gsi_run *run)
            gsi_json_integer(job, "shards.count") == run->request->share.count;
 }
 
+/* Another run has waited for the workers to stop. None starts again without the job's lease. */
+static bool is_held_back(const json_t *job)
+{
+    return gsi_json_flag(job, "shards.held_back");
+}
+
 /* Its items may have been changed or deleted in the target since, so a worker must not write them again. */
 static bool end_late_worker(struct gsi_run *run)
 {
@@ -117,8 +123,10 @@ bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
     if (!gsi_store_is_shared(run->store))
         return gsi_fail(&run->task.error, GSI_E_USAGE,
                         "--shard needs state that all shards can see. Add --state dynamodb:TABLE");
-    if (!gsi_record_read(run->record, false) ||
-        (!gsi_shares_prepared(run) && !is_closed(run) && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT)))
+    if (!gsi_record_read(run->record, false))
+        return false;
+    bool needs_lease = gsi_shares_prepared(run) ? is_held_back(gsi_run_document(run)) : !is_closed(run);
+    if (needs_lease && !gsi_record_acquire(run->record, GSI_CONTEST_WAIT))
         return false;
     if (is_closed(run))
         return end_late_worker(run);
@@ -146,7 +154,7 @@ static bool confirm_job(struct gsi_run *run)
     if (!gsi_record_read(shares->job, false))
         return false;
     const json_t *job = gsi_record_document(shares->job);
-    return (gsi_json_is(job, "shards.epoch", shares->epoch) &&
+    return (gsi_json_is(job, "shards.epoch", shares->epoch) && !is_held_back(job) &&
             (!shares->job_stage || json_equal(shares->job_stage, json_object_get(job, "stage")))) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "the job was finished or called off just as this shard began. See where it stands with "
@@ -156,6 +164,10 @@ static bool confirm_job(struct gsi_run *run)
 bool gsi_shares_enter(struct gsi_run *run)
 {
     struct gsi_shares *shares = run->shares;
+    if (shares->stage == OPEN && is_held_back(gsi_run_document(run))) {
+        json_object_del(json_object_get(gsi_run_document(run), "shards"), "held_back");
+        gsi_record_save(run->record);
+    }
     if (shares->stage == OPEN)
         shares->stage = gsi_shares_prepared(run) ? RELEASING : POINTING;
     if (shares->stage == POINTING &&
@@ -273,6 +285,9 @@ bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run
 bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id)
 {
     struct gsi_shares *shares = shares_of(run);
+    json_object_set_new(json_object_get(gsi_run_document(run), "shards"), "held_back", json_true());
+    if (!gsi_run_save(run))
+        return false;
     for (unsigned total = count_in(gsi_run_document(run)); shares->idle < total;) {
         unsigned count = GSI_MIN(total - shares->idle, READ_AT_ONCE);
         bool all_free = true;

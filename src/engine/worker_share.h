@@ -45,8 +45,8 @@ bool gsi_shares_finish(struct gsi_run *run);
  * gets the document of each. */
 bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run, const json_t *document));
 
-/* For a run that holds the lease of the job with this id: fails with GSI_E_REFUSED if a worker is running. It
- * returns true once. */
+/* For a run that holds the lease of the job with this id: fails with GSI_E_REFUSED if a worker is running.
+ * None starts until the lease is given up. It returns true once. */
 bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id);
 
 /* For status: lists the shares of the latest split job on the run's table, if that is still open. */

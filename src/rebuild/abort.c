@@ -71,7 +71,6 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run, admit);
 }
 
-/* A worker that starts once the state says "aborting" does nothing, so this is asked again after that. */
 static bool await_workers(struct gsi_run *run)
 {
     return gsi_shares_await_idle(run, gsi_record_id(run->record));
@@ -285,7 +284,6 @@ static const struct gsi_phase flow[] = {
     {"prepare", find_tables},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
-    {"undo", await_workers, gsi_shares_prepared},
     {"undo", gsi_late_changes_await},
     {.flow = gsi_owners_stream_restore_flow},
     {"undo", reopen_source, has_fenced_source},
