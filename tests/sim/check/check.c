@@ -104,6 +104,14 @@ static void check_carried_policy(const struct process *process, const struct tab
             violation("statement_not_carried", process, "%s", gsi_json_text(statement, "Sid"));
 }
 
+/* With no fence to keep the source closed, a rerun may have more to copy than the run that carried the
+ * stream. */
+static bool follows_lapsed_proof(const struct version *version, const struct stream *stream)
+{
+    return (!scenario.fenced || fences_were_tampered_with()) &&
+           version->by.process->number > stream->creator.process->number;
+}
+
 /* Its consumers must see what the application writes once it has moved, and nothing of the copy. */
 static void check_carried_stream(const struct process *process, const struct table *target)
 {
@@ -115,7 +123,7 @@ static void check_carried_stream(const struct process *process, const struct tab
     for (size_t i = 0; i < target->row_count; i++) {
         for (const struct version *version = target->rows[i]->latest; version; version = version->previous) {
             bool recorded = version->shard && version->shard->stream == stream;
-            if (recorded && version->by.author == BY_TOOL)
+            if (recorded && version->by.author == BY_TOOL && !follows_lapsed_proof(version, stream))
                 violation("carried_stream_has_copies", process, "%s", version_text(version));
             else if (!recorded && version->by.author == BY_APPLICATION && version->at >= moved_at)
                 violation("carried_stream_misses_writes", process, "%s", version_text(version));
@@ -144,7 +152,8 @@ static void check_nothing_left_on(const struct process *process)
     const struct table *tables[] = {table_find(scenario.source), table_find(scenario.target)};
     for (size_t i = 0; i < GSI_COUNT(tables); i++) {
         const struct stream *stream = tables[i] ? tables[i]->stream : NULL;
-        bool carried = tables[i] == handover.target && scenario.owner_view;
+        bool carried = scenario.owner_view && tables[i] == table_find(scenario.target) &&
+                       (handover.process || (scenario.fenced && fences_were_tampered_with()));
         if (stream && stream_is_on(stream) && !stream->is_owners && !carried)
             violation(stream->creator.late ? "late_stream_left_on" : "stream_left_on", process, "%s, from %s",
                       stream->arn, stream->creator.process->name);

@@ -212,8 +212,9 @@ static bool may_close_owners_stream(const struct process *process)
     return process->command.verb == CUTOVER && asker && asker->ended > window_fell_at();
 }
 
-static void check_owners_stream_off(const struct process *process, const struct stream *stream)
+static void check_owners_stream_off(const struct process *process, struct stream *stream)
 {
+    stream->closer = process;
     if (!same(stream->table->name, scenario.source) || !may_close_owners_stream(process))
         violation("owner_stream_turned_off", process, "%s", stream->arn);
     else if (!source_was_retired() ||
@@ -227,7 +228,6 @@ void observe_stream_off(const struct request *request, struct stream *stream)
     const struct process *process = request->from.process;
     if (!process)
         return;
-    stream->closer = process;
     if (handover.target == stream->table && scenario.owner_view)
         violation("carried_stream_turned_off", process, "%s", stream->arn);
     else if (stream->is_owners && !may_be_ours(stream))

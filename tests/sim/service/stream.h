@@ -31,7 +31,7 @@ struct stream {
     const char *arn, *label, *view;
     struct origin creator;
     bool is_owners;               /* the owner turned it on, or add-gsi did for the owner */
-    const struct process *closer; /* the run that turned it off */
+    const struct process *closer; /* the run that turned it off as the owner's */
     enum stream_status status;
     micros turned_off, disabled;
     struct shard **shards; /* by id */
