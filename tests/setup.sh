@@ -6,7 +6,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$ROOT/build
-TOOLS=$BUILD/tools
+TOOLS=$(realpath -m "$BUILD/tools") # so that a link to another checkout's tools does not reinstall them
 JOBS=$(nproc)
 PATH=$TOOLS/python/bin:$TOOLS/node_modules/.bin:$PATH
 
