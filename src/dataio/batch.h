@@ -4,7 +4,7 @@
 
 #include "dataio/insert.h"
 #include "dataio/paced_call.h"
-#include "dataio/writer.h"
+#include "dataio/write.h"
 #include "item/key.h"
 
 enum { GSI_BATCH_JOBS = 25 };

@@ -5,9 +5,9 @@
 
 #include <math.h>
 
+#include "dataio/concurrency.h"
 #include "dataio/probe.h"
 #include "dataio/reply.h"
-#include "dataio/window.h"
 
 enum {
     FETCHES_MIN = 4,
@@ -66,7 +66,7 @@ struct gsi_scan {
     unsigned turn;
     unsigned open; /* lanes */
 
-    struct gsi_window window;
+    struct gsi_concurrency concurrency;
     struct fetch fetches[FETCHES_MAX];
     unsigned fetching;
     size_t expected_bytes;
@@ -96,7 +96,7 @@ struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
     scan->spec = *spec;
     scan->task = spec->paced->task;
     scan->pacer = &spec->paced->reads;
-    scan->window = gsi_window_of(FETCHES_MIN, FETCHES_MAX);
+    scan->concurrency = gsi_concurrency_of(FETCHES_MIN, FETCHES_MAX);
     scan->segments.share = spec->share;
     if (spec->index)
         pace_index(scan);
@@ -238,8 +238,8 @@ static bool lane_has_page(struct gsi_scan *scan, unsigned lane)
 
 static bool may_ask(struct gsi_scan *scan)
 {
-    if (scan->fetching >= scan->window.size) {
-        scan->window.filled = true;
+    if (scan->fetching >= scan->concurrency.size) {
+        scan->concurrency.filled = true;
         return false;
     }
     if (scan->expected_bytes > FETCHING_BYTES || (scan->spec.sample_items && !sample_left(scan)))
@@ -299,7 +299,8 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
     gsi_paced_call_settle(&fetch->request, units, 0);
     if (scan->pacer == &scan->index_pacer)
         spec->paced->reads.used += units;
-    gsi_window_learn(&scan->window, call->latency_us, gsi_client_round_trip_us(spec->paced->client));
+    gsi_concurrency_learn(&scan->concurrency, call->latency_us,
+                          gsi_client_round_trip_us(spec->paced->client));
 
     struct gsi_buf previous_cursor = lane->cursor;
     lane->cursor = (struct gsi_buf){0};

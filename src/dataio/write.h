@@ -32,4 +32,32 @@ struct gsi_write_outcome {
     const char *reason; /* for GSI_WRITE_REJECTED; it quotes no value */
 };
 
+/* The owner embeds this, and keeps it and its text in place until it is settled. */
+struct gsi_write_job {
+    struct gsi_write write;
+    struct gsi_write_job *next; /* for whoever holds the job */
+    bool doubtful;              /* the writer's own */
+};
+
+/* First in, first out. It starts zeroed. */
+struct gsi_write_queue {
+    struct gsi_write_job *first;
+    struct gsi_write_job *last;
+};
+
+static inline void gsi_write_queue_push(struct gsi_write_queue *queue, struct gsi_write_job *job)
+{
+    job->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = job;
+    queue->last = job;
+}
+
+static inline struct gsi_write_job *gsi_write_queue_pop(struct gsi_write_queue *queue)
+{
+    struct gsi_write_job *job = queue->first;
+    if (job)
+        queue->first = job->next;
+    return job;
+}
+
 #endif

@@ -6,8 +6,8 @@
 #include <math.h>
 
 #include "dataio/batch.h"
+#include "dataio/concurrency.h"
 #include "dataio/item_fault.h"
-#include "dataio/window.h"
 #include "table/refusal.h"
 
 enum {
@@ -38,7 +38,7 @@ struct gsi_writer {
     struct gsi_batch_context context;
     enum inserts inserts;
 
-    struct gsi_window window;
+    struct gsi_concurrency concurrency;
     struct gsi_batch batches[BATCHES_MAX];
     unsigned batches_used; /* none past this has ever been sent */
     unsigned sending;
@@ -65,7 +65,7 @@ struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec)
         writer->inserts = INSERTS_SINGLE;
     else if (!gsi_client_service(spec->paced->client)->may_misapply_inserts)
         writer->inserts = INSERTS_BATCHED;
-    writer->window = gsi_window_of(BATCHES_MIN, BATCHES_MAX);
+    writer->concurrency = gsi_concurrency_of(BATCHES_MIN, BATCHES_MAX);
     writer->billed_ratio = 1;
     return writer;
 }
@@ -139,8 +139,8 @@ static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
 
 static struct gsi_batch *idle_batch(struct gsi_writer *writer)
 {
-    if (writer->sending >= writer->window.size) {
-        writer->window.filled = true;
+    if (writer->sending >= writer->concurrency.size) {
+        writer->concurrency.filled = true;
         return NULL;
     }
     unsigned i = 0;
@@ -209,8 +209,8 @@ static const char *judge(struct gsi_writer *writer, struct gsi_batch *batch,
     struct gsi_call *call = &batch->request.call;
     struct gsi_span consumed = {0};
     if (!call->error.code) {
-        gsi_window_learn(&writer->window, call->latency_us,
-                         gsi_client_round_trip_us(writer->spec.paced->client));
+        gsi_concurrency_learn(&writer->concurrency, call->latency_us,
+                              gsi_client_round_trip_us(writer->spec.paced->client));
         if (!gsi_batch_read_reply(batch, &writer->context, failures, &consumed))
             *failures = (struct gsi_batch_failures){.refused = ALL_JOBS, .doubtful = ALL_JOBS};
         if (consumed.size && !failures->refused && !failures->unexplained)

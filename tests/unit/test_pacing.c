@@ -1,10 +1,10 @@
-/* Budgets, the pacer against a model of a table, and the window, all on a simulated clock. */
+/* Budgets, the pacer against a model of a table, and the concurrency, all on a simulated clock. */
 #include "unit.h"
 
 #include <math.h>
 
+#include "dataio/concurrency.h"
 #include "dataio/pacer.h"
-#include "dataio/window.h"
 #include "load/lane_rate.h"
 
 static struct gsi_table provisioned(int64_t read, int64_t write)
@@ -289,23 +289,24 @@ static void lanes_keep_a_hot_partition_full(void **state)
 }
 
 /* Requests queue at a server that takes `service_us` for each. */
-static unsigned settled_window(double route_us, double service_us)
+static unsigned settled_size(double route_us, double service_us)
 {
-    struct gsi_window window = gsi_window_of(8, 256);
+    struct gsi_concurrency concurrency = gsi_concurrency_of(8, 256);
     for (unsigned i = 0; i < 20000; i++) {
-        window.filled = true;
-        gsi_window_learn(&window, (uint64_t)fmax(route_us + service_us, window.size * service_us),
-                         (uint64_t)route_us);
+        concurrency.filled = true;
+        gsi_concurrency_learn(&concurrency,
+                              (uint64_t)fmax(route_us + service_us, concurrency.size * service_us),
+                              (uint64_t)route_us);
     }
-    return window.size;
+    return concurrency.size;
 }
 
-static void the_window_follows_the_distance(void **state)
+static void concurrency_follows_the_distance(void **state)
 {
     (void)state;
-    assert_int_equal(settled_window(50, 100), 8);
-    assert_in_range(settled_window(8000, 200), 40, 128);
-    assert_int_equal(settled_window(70000, 100), 256);
+    assert_int_equal(settled_size(50, 100), 8);
+    assert_in_range(settled_size(8000, 200), 40, 128);
+    assert_int_equal(settled_size(70000, 100), 256);
 }
 
 int main(void)
@@ -324,7 +325,7 @@ int main(void)
         cmocka_unit_test(the_budget_comes_back_once_a_source_has_eased),
         cmocka_unit_test(a_table_of_its_own_is_kept_full),
         cmocka_unit_test(lanes_keep_a_hot_partition_full),
-        cmocka_unit_test(the_window_follows_the_distance),
+        cmocka_unit_test(concurrency_follows_the_distance),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
