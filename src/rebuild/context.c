@@ -118,8 +118,7 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
 
     json_t *position = rebuild->replication ? gsi_replication_position(rebuild->replication) : NULL;
-    /* A run that takes a window over compares nothing, so it has to meet those differences again. */
-    if (position && !(state->fences.window.falls_s && gsi_replication_has_unexplained(rebuild->replication)))
+    if (position)
         gsi_json_replace(&state->stream.position, json_incref(position));
     if (rebuild->replication && gsi_unwritten_count(&run->unwritten))
         gsi_rebuild_note(run, GSI_ON_ITEMS_SKIPPED, NULL);

@@ -29,6 +29,7 @@ struct milestone {
  * then reconciled again. What still differs in the same way is withheld. */
 struct trial {
     struct gsi_unexplained differences;
+    json_t *position; /* from before their records */
     enum { NO_TRIAL, AWAITING_RECORDS, READING, RETRYING } stage;
     uint64_t until_ms;
     uint64_t drain;
@@ -71,6 +72,7 @@ struct gsi_replication {
     struct gsi_idmap
         own_marks; /* versions that may land late, or stay because the target cannot take newer ones */
     struct gsi_unexplained unexplained;
+    json_t *unexplained_position; /* from before their records */
     struct trial trial;
     struct gsi_problem_list withheld;
     bool overflowed;
@@ -148,6 +150,11 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
             return true;
         if (replication->trial.stage != RETRYING ||
             !gsi_unexplained_has(&replication->trial.differences, found)) {
+            if (replication->trial.stage == RETRYING)
+                gsi_json_replace(&replication->unexplained_position,
+                                 json_incref(replication->trial.position));
+            else if (!replication->unexplained.entries.size)
+                gsi_json_replace(&replication->unexplained_position, json_incref(replication->position));
             gsi_unexplained_add(&replication->unexplained, found);
             replication->overflowed |= replication->unexplained.dropped != 0;
             return false;
@@ -241,6 +248,8 @@ static bool has_room(void *user)
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream)
 {
     gsi_stream_free(replication->stream);
+    gsi_json_replace(&replication->trial.position, NULL);
+    gsi_json_replace(&replication->unexplained_position, NULL);
     gsi_json_replace(&replication->round_position, NULL);
     gsi_json_replace(&replication->position, json_deep_copy(stream.position));
     replication->sweeping = replication->last_sweep_begun = false;
@@ -318,6 +327,8 @@ static void tend_trial(struct gsi_replication *replication)
     if (trial->stage == NO_TRIAL && replication->unexplained.entries.size) {
         trial->differences = replication->unexplained;
         replication->unexplained = (struct gsi_unexplained){0};
+        trial->position = replication->unexplained_position;
+        replication->unexplained_position = NULL;
         trial->until_ms = gsi_task_now_ms(replication->task) + replication->spec.patience_ms;
         trial->stage = AWAITING_RECORDS;
     }
@@ -335,6 +346,7 @@ static void tend_trial(struct gsi_replication *replication)
         trial->stage = RETRYING;
     } else if (trial->stage == RETRYING && replication->applied.drain >= trial->drain) {
         gsi_unexplained_free(&trial->differences);
+        gsi_json_replace(&trial->position, NULL);
         trial->finished++;
         trial->stage = NO_TRIAL;
         gsi_task_wake(replication->task);
@@ -513,7 +525,9 @@ const char *gsi_replication_gap(const struct gsi_replication *replication)
 
 json_t *gsi_replication_position(const struct gsi_replication *replication)
 {
-    return replication->position;
+    if (replication->trial.position)
+        return replication->trial.position;
+    return replication->unexplained_position ? replication->unexplained_position : replication->position;
 }
 
 double gsi_replication_last_change_s(const struct gsi_replication *replication)

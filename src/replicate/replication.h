@@ -76,7 +76,7 @@ bool gsi_replication_drain(struct gsi_replication *replication);
 /* The same, but it also waits until each of those that were unexplained has been corrected or listed. */
 bool gsi_replication_settle(struct gsi_replication *replication);
 
-/* Whether some differences are still on trial. Its position has passed their records. */
+/* Whether some differences are still on trial. */
 bool gsi_replication_has_unexplained(const struct gsi_replication *replication);
 
 /* The differences that its mode has kept it from correcting. */
