@@ -8,6 +8,7 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
                     uint64_t due_ms)
 {
     gsi_key_set_add(&doubts->newer, keys);
+    gsi_idmap_add(&doubts->newer_places, keys->target.id, 0);
     /* Where faults never let up, the older half are long settled. */
     size_t half = MARKS_KEPT * sizeof mark;
     if (doubts->marks.size == 2 * half) {
@@ -18,10 +19,20 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
     doubts->newer_due_ms = due_ms;
 }
 
+void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys)
+{
+    if (gsi_idmap_find(&doubts->older_places, keys->target.id) != GSI_NO_ID ||
+        gsi_idmap_find(&doubts->newer_places, keys->target.id) != GSI_NO_ID)
+        gsi_key_set_add(&doubts->newer, keys);
+}
+
 bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gsi_item_keys *keys)
 {
     if (gsi_key_set_all_taken(&doubts->older)) {
         gsi_key_set_move(&doubts->older, &doubts->newer);
+        gsi_idmap_free(&doubts->older_places);
+        doubts->older_places = doubts->newer_places;
+        doubts->newer_places = (struct gsi_idmap){0};
         doubts->older_due_ms = doubts->newer_due_ms;
     }
     if (!gsi_doubts_remain(doubts) || !gsi_task_reached(task, doubts->older_due_ms) ||
@@ -98,6 +109,8 @@ void gsi_doubts_free(struct gsi_doubts *doubts)
 {
     gsi_key_set_free(&doubts->older);
     gsi_key_set_free(&doubts->newer);
+    gsi_idmap_free(&doubts->older_places);
+    gsi_idmap_free(&doubts->newer_places);
     gsi_buf_free(&doubts->marks);
     gsi_key_set_free(&doubts->ripe);
 }

@@ -7,6 +7,7 @@
 
 struct gsi_doubts {
     struct gsi_key_set older, newer;
+    struct gsi_idmap older_places, newer_places; /* the target's keys that those writes went to */
     uint64_t older_due_ms, newer_due_ms;
     struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
     struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */
@@ -14,6 +15,10 @@ struct gsi_doubts {
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms);
+
+/* For each write under a new primary key. One that got no answer may land on another source item's write, and
+ * its own keys would not bring that item back. */
+void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys);
 
 static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 {

@@ -140,6 +140,8 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_replication *replication = user;
     enum gsi_replication_mode mode = replication->spec.mode;
+    if (!replication->reader.mapping.same_key && found->wanted)
+        gsi_doubts_add_successor(&replication->doubts, found->keys);
     /* A collision is only named. What the target holds there is judged under its own keys. */
     bool destroys = found->held && found->difference != GSI_COLLISION;
     if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !destroys))
