@@ -13,6 +13,7 @@
 #include "rebuild/pause.h"
 #include "rebuild/proof.h"
 #include "rebuild/reopen.h"
+#include "rebuild/state_report.h"
 #include "rebuild/target_check.h"
 
 struct cutover {
@@ -34,11 +35,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
                       "the cutover has been finished already, so --switch is not run");
     if (state->stage == GSI_STAGE_DONE)
         return gsi_run_succeed(run);
-    if (state->kept_target)
-        return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "this cutover was begun with --keep-target, so nothing proves that %s has every "
-                        "change. Finish it with --keep-target",
-                        state->target.label);
+    if (!gsi_rebuild_refuse_kept(run, state))
+        return false;
     return state->fences.token || !(gsi_window_interrupts(run->request) || run->request->close_stream) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "the rebuild of %s has no fences, which --switch, --at and --close-stream need. Stop the "

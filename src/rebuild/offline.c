@@ -113,7 +113,13 @@ static bool is_verifying(const struct gsi_run *run)
     return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
 }
 
+static bool refuse_kept(struct gsi_run *run)
+{
+    return gsi_rebuild_refuse_kept(run, gsi_state_of(run));
+}
+
 const struct gsi_phase gsi_offline_flow[] = {
+    {"verify", refuse_kept},
     {"verify", gsi_tables_read_ttl, has_source},
     {"verify", prove_again, has_old_proof},
     {.flow = verify_flow, .applies = is_verifying},

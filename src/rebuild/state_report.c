@@ -13,6 +13,15 @@ bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state
         lost->label, state->source.label);
 }
 
+bool gsi_rebuild_refuse_kept(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    return !state->kept_target ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "this cutover was begun with --keep-target, so nothing proves that %s has every "
+                    "change. Finish it with --keep-target",
+                    state->target.label);
+}
+
 bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *identity = state->source.identity;
