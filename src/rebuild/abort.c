@@ -19,6 +19,7 @@ struct undoing {
     bool has_target;
     bool deletes;
     bool audited;
+    bool relies_on_fence; /* to keep the target as the look found it */
 };
 
 static struct undoing *undoing_of(const struct gsi_run *run)
@@ -201,6 +202,7 @@ static const struct gsi_phase look_flow[] = {
 
 static bool begin(struct gsi_run *run)
 {
+    undoing_of(run)->relies_on_fence |= deletes(run) && gsi_fence_guards_target(run);
     gsi_rebuild_stop_jobs(run);
     gsi_fences_free(run);
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
@@ -223,6 +225,22 @@ static bool remove_scaling(struct gsi_run *run)
     if (!rebuild->scaling)
         rebuild->scaling = gsi_scaling_new(run->target.client, run->target.table, NULL, GSI_SCALING_REMOVE);
     return gsi_scaling_step(rebuild->scaling);
+}
+
+static bool relies_on_fence(const struct gsi_run *run)
+{
+    return undoing_of(run)->relies_on_fence;
+}
+
+/* The steps since the look may have taken a minute. */
+static bool confirm_fence(struct gsi_run *run)
+{
+    if (!gsi_policy_editor_step(gsi_target_policy(run)))
+        return false;
+    if (gsi_fence_guards_target(run))
+        return true;
+    gsi_run_restart(run, "someone else has changed a resource policy that holds a fence");
+    return false;
 }
 
 static bool delete_target(struct gsi_run *run)
@@ -288,6 +306,7 @@ static const struct gsi_phase flow[] = {
     {.flow = gsi_owners_stream_restore_flow},
     {"undo", reopen_source, has_fenced_source},
     {"undo", remove_scaling, deletes},
+    {"undo", confirm_fence, relies_on_fence},
     {"undo", delete_target, deletes},
     /* Not before: a rerun that has to look at the target again needs it to explain what is there. */
     {.flow = gsi_source_stream_off_flow},

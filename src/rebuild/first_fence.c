@@ -127,8 +127,9 @@ static bool judge(struct gsi_run *run)
 {
     return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "a probe does not show DynamoDB enforcing the fence on %s. %s", run->target.table->label,
-                    GSI_WITHOUT_FENCES);
+                    "a probe does not show DynamoDB enforcing the fence on %s. If someone has changed its "
+                    "policy, undo the rebuild with abort, then start again. %s",
+                    run->target.table->label, GSI_WITHOUT_FENCES);
 }
 
 static const struct gsi_phase raise_flow[] = {

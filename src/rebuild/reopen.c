@@ -68,9 +68,9 @@ bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *sta
     return gsi_rebuild_is_cut_over(state) || state->stage == GSI_STAGE_IN_SYNC ||
            (state->stage == GSI_STAGE_VERIFYING && !verified) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "the rebuild of %s has not been copied and verified yet. Finish it with the same apply "
+                    "the rebuild of %s has not been copied and verified yet. Finish it with the same %s "
                     "command",
-                    source);
+                    source, state->reverts ? "revert" : "apply");
 }
 
 bool gsi_reopen_route(struct gsi_run *run)

@@ -179,8 +179,13 @@ static bool withdraw_late_ones(struct gsi_run *run)
     return withdraw(run, false) && gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
 }
 
+static bool may_have_committed(const struct gsi_run *run)
+{
+    return !gsi_policy_editor_has(gsi_fences_of(run)->source, gsi_fence_of(run, GSI_FENCE_CLOSING));
+}
+
 static const struct gsi_phase left_over_flow[] = {
-    {.flow = gsi_owners_stream_restore_flow},
+    {.flow = gsi_owners_stream_restore_flow, .applies = may_have_committed},
     {NULL, withdraw_left_over},
     {NULL, gsi_late_changes_await},
     {NULL, withdraw_late_ones},
