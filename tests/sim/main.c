@@ -86,16 +86,16 @@ static double cpu_seconds(int who)
 
 static int usage(void)
 {
-    fputs("usage: sim [-v] [-x EXPECTED_FAILURES] SEED|FIRST-LAST\n", stderr);
+    fputs("usage: sim [-v] SEED|FIRST-LAST\n", stderr);
     return EXIT_USAGE;
 }
 
 int main(int count, char **words)
 {
     bool verbose = false;
-    for (int option = 0; (option = getopt(count, words, "vx:")) != -1;) {
+    for (int option = 0; (option = getopt(count, words, "v")) != -1;) {
         verbose |= option == 'v';
-        if (option == '?' || (option == 'x' && !totals_expect(optarg)))
+        if (option == '?')
             return usage();
     }
     if (optind != count - 1)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MOST_TOTALS = 512, EXAMPLES = 4, MOST_EXPECTED = 128 };
+enum { MOST_TOTALS = 512, EXAMPLES = 4 };
 
 static struct total {
     struct entry entry;
@@ -11,28 +11,6 @@ static struct total {
     uint64_t examples[EXAMPLES]; /* the lowest, in order */
 } totals[MOST_TOTALS];
 static size_t total_count;
-
-static struct {
-    char name[ENTRY_BYTES];
-    bool seen;
-} expected[MOST_EXPECTED];
-static size_t expected_count;
-
-bool totals_expect(const char *path)
-{
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return false;
-    char line[512];
-    while (expected_count < MOST_EXPECTED && fgets(line, sizeof line, file)) {
-        int length = (int)strcspn(line, " #\n");
-        if (length)
-            snprintf(expected[expected_count++].name, ENTRY_BYTES, "%.*s", GSI_MIN(length, ENTRY_BYTES - 1),
-                     line);
-    }
-    fclose(file);
-    return true;
-}
 
 static int compare_entries(const void *left, const void *right)
 {
@@ -60,16 +38,6 @@ void totals_add(uint64_t seed, const struct verdict *of_seed)
     }
 }
 
-static bool is_expected(const char *name)
-{
-    for (size_t i = 0; i < expected_count; i++) {
-        size_t length = strlen(expected[i].name);
-        if (starts_with(name, expected[i].name) && (!name[length] || name[length] == ':'))
-            return expected[i].seen = true;
-    }
-    return false;
-}
-
 bool totals_print(bool only_violations)
 {
     static const char *const headings[HEADING_COUNT] = {"Outcomes", "Exits", "Reached", "Violations"};
@@ -85,12 +53,8 @@ bool totals_print(bool only_violations)
         printf("  %-46s %7" PRIu64 " ", total->entry.name, total->seeds);
         for (size_t k = 0; k < GSI_MIN(total->seeds, EXAMPLES); k++)
             printf(" %" PRIu64, total->examples[k]);
-        bool unexpected = heading == VIOLATION && !is_expected(total->entry.name);
-        puts(unexpected ? "  UNEXPECTED" : "");
-        passed &= !unexpected;
+        putchar('\n');
+        passed &= heading != VIOLATION;
     }
-    for (size_t i = 0; i < expected_count && !only_violations; i++)
-        if (!expected[i].seen)
-            printf("  %-46s %7d  though expected\n", expected[i].name, 0);
     return passed;
 }

@@ -75,6 +75,8 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         owner_match_ttl();
         forgotten_writer_stop();
     }
+    if (drastic && says(last, "protected against deletion"))
+        owner_unprotect_target();
     if (says(last, "Finish it with --keep-target"))
         return (struct command){CUTOVER, .keep_target = true};
     if (refused && application_uses(scenario.target) && scenario.migration->route == REBUILD &&
@@ -95,7 +97,7 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         return again;
     if (suggests(last, ABORT) || (refused && again.verb != ABORT && says(last, "with abort, then")))
         return (struct command){ABORT};
-    if (says(last, "the same apply command"))
+    if (says(last, format("the same %s command", verb_name(main_verb()))))
         return main_command(known);
     if (suggests(last, SYNC))
         return (struct command){SYNC};

@@ -189,14 +189,20 @@ void owner_raise_capacity(void)
         TRACE(STORY, "owner", "raises %s to %d units", scenario.source, units);
 }
 
+void owner_unprotect_target(void)
+{
+    const struct table *target = table_find(scenario.target);
+    if (target && target->protected)
+        service_call(BY_OWNER, "UpdateTable", "{'TableName':'%s','DeletionProtectionEnabled':false}",
+                     target->name);
+}
+
 /* `subject` is the table that has to go. */
 static void clear_target(void *subject, int64_t tag)
 {
     const struct table *doomed = subject;
     if (doomed->status) {
-        if (doomed->protected)
-            service_call(BY_OWNER, "UpdateTable", "{'TableName':'%s','DeletionProtectionEnabled':false}",
-                         scenario.target);
+        owner_unprotect_target();
         service_call(BY_OWNER, "DeleteTable", "{'TableName':'%s'}", scenario.target);
     } else if (scenario.adopts && !table_find(scenario.target)) {
         create(scenario.target, scenario.migration);

@@ -8,6 +8,7 @@
 #include "core/dice.h"
 #include "core/trace.h"
 #include "seams/child.h"
+#include "seams/transport.h"
 #include "service/service.h"
 
 #define LONGEST_FOLLOWING (45 * SECOND)
@@ -15,7 +16,7 @@
 #define LONGEST_STOP (45 * SECOND) /* half a minute of it to withdraw the fences */
 
 enum kind { KILL, TERMINATE, SUSPEND, CUT_OFF, DENY, DISABLE_KEY, TIME_LIMIT, POLICY_EDIT, KIND_COUNT };
-enum step { AT_PHASE, AT_WRITE, AT_REQUEST, AT_POLICY, AT_SWITCH, NO_STEP };
+enum step { AT_PHASE, AT_WRITE, AT_REQUEST, AT_POLICY, AT_SWITCH, AT_WINDOW, NO_STEP };
 
 struct mishap {
     enum kind kind;
@@ -118,6 +119,28 @@ static void lose_patience(void *subject, int64_t tag)
     }
 }
 
+/* Only a second mishap can meet the changes that the first one leads to: a withdrawal, or an extension. */
+static void add_second_mishap(struct process *process)
+{
+    enum kind kind = chance(60) ? KILL : (chance(50) ? TERMINATE : SUSPEND);
+    *process->mishap =
+        (struct mishap){kind, AT_POLICY, (int)roll(1, 3), .on_outcome = process->mishap->on_outcome};
+}
+
+/* A proof of a few hundred items is too quick to need its window extended, unless the run sleeps until then.
+ */
+static void oversleep(void *subject, int64_t tag)
+{
+    (void)tag;
+    struct process *process = subject;
+    micros pause = max_pause_of(&process->command), span = GSI_MAX(pause, scenario.lead);
+    micros length = 2 * scenario.lead + pause - LATEST_LANDING - roll(span / 8, span * 3 / 8);
+    application_idle_for(length);
+    process_suspend(process, length, false);
+    if (chance(70))
+        add_second_mishap(process);
+}
+
 static void strike(void *subject, int64_t tag)
 {
     struct process *process = subject;
@@ -140,11 +163,8 @@ static void strike(void *subject, int64_t tag)
         process->cut_off_until = now() + roll_scale(SECOND, 40 * SECOND);
         TRACE(STORY, process->name, "CUT OFF for %s", length_text(process->cut_off_until - now()));
     }
-    /* Only a second mishap can meet the changes that the first one leads to: a withdrawal, or an extension.
-     */
     if (scenario.fenced && chance(40))
-        *process->mishap = (struct mishap){chance(60) ? KILL : SUSPEND, AT_POLICY, (int)roll(1, 3),
-                                           .on_outcome = process->mishap->on_outcome};
+        add_second_mishap(process);
 }
 
 static bool is_due(struct mishap *mishap, enum step step)
@@ -227,6 +247,9 @@ static void on_event(struct process *process, const struct gsi_event *event)
     check_event(process, event);
     if (event->kind == GSI_EVENT_PHASE && is_due(process->mishap, AT_PHASE))
         strike_soon(process);
+    if (event->kind == GSI_EVENT_PHASE && same(event->phase, "await fence") &&
+        is_due(process->mishap, AT_WINDOW))
+        schedule(0, oversleep, process, 0);
     if (event->kind == GSI_EVENT_QUESTION) {
         bool consent = chance(80);
         schedule(roll_scale(SECOND, 30 * SECOND), answer, process, consent);
@@ -242,11 +265,9 @@ static void on_end(struct process *process)
 
 static struct mishap *choose_mishap(struct command *command)
 {
-    static const int odds[][3] = {[AT_PHASE] = {2, 4, 8},
-                                  [AT_WRITE] = {1, 2, 5},
-                                  [AT_REQUEST] = {15, 50, 150},
-                                  [AT_POLICY] = {1, 1, 1},
-                                  [AT_SWITCH] = {1, 1, 1}};
+    static const int odds[][3] = {
+        [AT_PHASE] = {2, 4, 8},  [AT_WRITE] = {1, 2, 5},  [AT_REQUEST] = {15, 50, 150},
+        [AT_POLICY] = {1, 1, 1}, [AT_SWITCH] = {1, 1, 1}, [AT_WINDOW] = {1, 1, 1}};
     struct mishap *mishap = keep(sizeof *mishap);
     mishap->step = NO_STEP;
     if (!chance(mishap_percent && command->verb == unlucky_verb ? 90 : mishap_percent))
@@ -263,6 +284,8 @@ static struct mishap *choose_mishap(struct command *command)
     bool sets_fences = command->verb == CUTOVER || command->verb == ABORT || scenario.offline;
     if (scenario.fenced && sets_fences && chance(60))
         mishap->step = command->switches && !needs_request && chance(20) ? AT_SWITCH : AT_POLICY;
+    if (mishap->step == AT_POLICY && command->verb != ABORT && !interrupts(command) && chance(30))
+        mishap->step = AT_WINDOW;
     mishap->odds = PICK(odds[mishap->step]);
     mishap->spared = mishap->step == AT_POLICY ? (int)roll(0, command->verb == ABORT ? 1 : 4) : 0;
     return mishap;

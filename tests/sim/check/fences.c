@@ -290,7 +290,7 @@ void fences_check_closed_rebuild(const struct process *process, bool handed_over
     const struct table *other = table_find(handed_over ? scenario.source : scenario.target);
     if (in_service && has_fence(in_service))
         violation("fence_left", process, "on %s, which is in service", in_service->name);
-    if (!other || !scenario.fenced)
+    if (!other || table_is(other, "DELETING") || !scenario.fenced)
         return;
     if (!handed_over && !scenario.reverts && has_fence(other))
         violation("fence_left", process, "on %s, which abort has kept", other->name);
