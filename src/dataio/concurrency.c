@@ -19,7 +19,7 @@ struct gsi_concurrency gsi_concurrency_of(unsigned smallest, unsigned largest)
 void gsi_concurrency_learn(struct gsi_concurrency *concurrency, uint64_t latency_us, uint64_t round_trip_us)
 {
     concurrency->total_us += (double)latency_us;
-    if (++window->replies < concurrency->size)
+    if (++concurrency->replies < concurrency->size)
         return;
     double mean_us = concurrency->total_us / concurrency->replies;
     /* Measuring afresh at the smallest size lets it follow a lasting change in the route or the
