@@ -375,12 +375,6 @@ json_t *gsi_compare_checkpoint(const struct gsi_compare *compare)
     return saved;
 }
 
-double gsi_compare_checkpoint_age_s(const json_t *checkpoint, const struct gsi_client *client)
-{
-    return gsi_client_time(client) -
-           fmax(gsi_json_number(checkpoint, "began_at"), gsi_json_number(checkpoint, "saved_at"));
-}
-
 bool gsi_compare_checkpoints_level(const json_t *a, const json_t *b)
 {
     static const char *const members[] = {"began_at", "source", "target"};

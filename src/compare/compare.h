@@ -52,10 +52,6 @@ struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare);
 /* A new value that covers the first scans as far as they have come, or NULL. */
 json_t *gsi_compare_checkpoint(const struct gsi_compare *compare);
 
-/* Seconds, by the service's clock, since the comparison of this checkpoint last moved. 0.1.0 did not save
- * that, so its checkpoints are as old as their comparison. */
-double gsi_compare_checkpoint_age_s(const json_t *checkpoint, const struct gsi_client *client);
-
 /* Whether the scans of two checkpoints have come equally far. */
 bool gsi_compare_checkpoints_level(const json_t *a, const json_t *b);
 

@@ -82,11 +82,6 @@ static struct gsi_digest id_of_both(const struct gsi_item_keys *keys)
                                keys->source.id.high - keys->target.id.low};
 }
 
-bool gsi_key_set_has(const struct gsi_key_set *set, const struct gsi_item_keys *keys)
-{
-    return gsi_idmap_find(&set->seen, id_of_both(keys)) != GSI_NO_ID;
-}
-
 void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys)
 {
     if (gsi_idmap_add(&set->seen, id_of_both(keys), 0))

@@ -43,8 +43,6 @@ struct gsi_key_set {
 
 void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys);
 
-bool gsi_key_set_has(const struct gsi_key_set *set, const struct gsi_item_keys *keys);
-
 /* The next member that has not been taken, lent until the set changes. It stays in the set. */
 bool gsi_key_set_take(struct gsi_key_set *set, struct gsi_item_keys *keys);
 

@@ -16,8 +16,8 @@ bool gsi_move_may_lead_there(const struct gsi_rebuild_state *state, const struct
     return gsi_run_has_two_places(run) && gsi_json_is(state->move, "region", gsi_client_region(side->client));
 }
 
-bool gsi_move_is_as_begun(const struct gsi_rebuild_state *state, const struct gsi_run *run,
-                          const struct gsi_table_handle *side)
+static bool has_same_options(const struct gsi_rebuild_state *state, const struct gsi_run *run,
+                             const struct gsi_table_handle *side)
 {
     return gsi_move_may_lead_there(state, run, side) &&
            gsi_json_is(state->move, "endpoint", gsi_client_endpoint(side->client)) &&
@@ -30,7 +30,7 @@ enum gsi_direction gsi_move_direction(const struct gsi_rebuild_state *state, con
 {
     if (state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
         return GSI_DIRECTED;
-    bool agrees = state->move ? gsi_move_is_as_begun(state, run, side) : !gsi_run_has_two_places(run);
+    bool agrees = state->move ? has_same_options(state, run, side) : !gsi_run_has_two_places(run);
     return agrees ? GSI_DIRECTED : GSI_MISDIRECTED;
 }
 

@@ -11,12 +11,9 @@
 /* A new value for the state's `move`, or NULL if the run is in one place. */
 json_t *gsi_move_new(const struct gsi_run *run);
 
-/* Whether `side`, one of the run's handles, is in the Region of the move's target; and whether it also has
- * the endpoint and the profile that the move was begun with. */
+/* Whether `side`, one of the run's handles, is in the Region of the move's target. */
 bool gsi_move_may_lead_there(const struct gsi_rebuild_state *state, const struct gsi_run *run,
                              const struct gsi_table_handle *side);
-bool gsi_move_is_as_begun(const struct gsi_rebuild_state *state, const struct gsi_run *run,
-                          const struct gsi_table_handle *side);
 
 /* The direction as far as the options alone tell. */
 enum gsi_direction gsi_move_direction(const struct gsi_rebuild_state *state, const struct gsi_run *run,

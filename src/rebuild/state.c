@@ -221,12 +221,11 @@ void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table)
     gsi_buf_free(&identity);
 }
 
-void gsi_tied_table_free(struct gsi_tied_table *tied)
+static void free_tied_table(struct gsi_tied_table *tied)
 {
     free(tied->name);
     free(tied->label);
     free(tied->identity);
-    *tied = (struct gsi_tied_table){0};
 }
 
 bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table)
@@ -275,8 +274,8 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
     forget_progress(state);
     gsi_fence_state_free(&state->fences);
     free(state->fingerprint);
-    gsi_tied_table_free(&state->source);
-    gsi_tied_table_free(&state->target);
+    free_tied_table(&state->source);
+    free_tied_table(&state->target);
     json_decref(state->derivation);
     json_decref(state->move);
     json_decref(state->verification);

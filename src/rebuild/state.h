@@ -113,11 +113,11 @@ struct gsi_rebuild_state {
     struct gsi_tied_table source;
     struct gsi_tied_table target;
     bool created_target;
-    int64_t creating_s;  /* when a run was last trying to, or 0 */
+    int64_t creating_s; /* when a run was last trying to, or 0 */
     json_t *move; /* where the target is and by which options, as rebuild/move.h has it; NULL if beside the
                      source */
     enum gsi_direction direction; /* found out by each run, and not saved */
-    bool target_is_gone; /* deleted or replaced; found out by each run, and not saved */
+    bool target_is_gone;          /* deleted or replaced; found out by each run, and not saved */
 
     /* Evidence. */
     bool has_every_change; /* what the target lacks lies after the position in the source's stream */
@@ -190,8 +190,6 @@ enum { GSI_INTENT_LIFE_S = 120 };
 void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
-/* Leaves it zeroed. */
-void gsi_tied_table_free(struct gsi_tied_table *tied);
 /* Whether `table`, which may be NULL, has that name in another account or Region. */
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, is that very one. */
