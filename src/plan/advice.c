@@ -82,7 +82,7 @@ static void advise_on_stream(const struct gsi_plan_context *context, json_t *fin
             gsi_json_format("%snothing may write to %s from the start of apply to its end%s",
                             context->request->offline ? "" : "this service has no streams, so ", source,
                             context->request->offline ? "" : ". With --yes, confirm that with --offline"));
-    } else if (view && context->plan->new_key && !strstr(view, "OLD_IMAGE")) {
+    } else if (view && context->plan->new_key && !gsi_view_has_old_images(view)) {
         gsi_finding_add(
             findings, "error", "stream_lacks_old_images", NULL,
             gsi_json_format("a new key under live writes needs old images, and the stream of %s is "

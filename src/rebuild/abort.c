@@ -43,7 +43,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     bool has_successor = lookup->successor_exists && lookup->own.target_is_gone;
     if (state->stage == GSI_STAGE_ABORTED && !has_successor)
         return report_aborted(run, "") && gsi_run_succeed(run);
-    if (state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
+    if (gsi_rebuild_is_absent(state))
         return gsi_reopen_fail_absent(run) ||
                gsi_error_advise(&run->task.error, "To cancel the build of an index, add --index NAME");
     const char *source = state->source.label;

@@ -36,13 +36,13 @@ static bool compare(struct gsi_run *run)
         gsi_run_checkpoint(run);
         gsi_unwritten_free(&run->unwritten);
         /* An update that the stream missed leaves the keys as they were, so only content shows it. */
-        bool whole = state->has_every_change && !state->skipped_items;
+        enum gsi_compare_mode mode =
+            gsi_rebuild_needs_repair(state) ? GSI_COMPARE_CONTENT : gsi_requested_mode(run, false);
         gsi_verifier_free(rebuild->comparison);
         rebuild->comparison = gsi_replication_repair(
-            rebuild->replication,
-            (struct gsi_verifier_spec){.mode = whole ? gsi_requested_mode(run, false) : GSI_COMPARE_CONTENT,
-                                       .saved = &state->comparison,
-                                       .pauses_are_covered = state->live});
+            rebuild->replication, (struct gsi_verifier_spec){.mode = mode,
+                                                             .saved = &state->comparison,
+                                                             .pauses_are_covered = state->live});
     }
     return gsi_verifier_step(rebuild->comparison);
 }
@@ -54,9 +54,8 @@ static bool note_repair(struct gsi_run *run)
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
     if (gsi_rebuild_found(run)->mode == GSI_COMPARE_CONTENT)
         gsi_fence_note_target_cleared(run);
-    gsi_rebuild_set_mode(run, gsi_fence_allowed_mode(run));
-    return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
-                            json_incref(json_object_get(run->report, "verification")));
+    gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
+    return gsi_rebuild_note_equal(run);
 }
 
 const struct gsi_phase gsi_repair_flow[] = {

@@ -18,6 +18,12 @@ bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t 
                     run->source.label, gsi_stage_name(state->stage), (int)event);
 }
 
+bool gsi_rebuild_note_equal(struct gsi_run *run)
+{
+    return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
+                            json_incref(json_object_get(run->report, "verification")));
+}
+
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
 {
     return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
@@ -55,7 +61,6 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
     const struct gsi_rebuild_state *state = &rebuild->state;
     if (state->live && !state->stream.position && state->stage != GSI_STAGE_CREATING)
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
-    rebuild->mode = mode;
     rebuild->replication = gsi_replication_new(&(struct gsi_replication_spec){
         .route = &run->route,
         .mode = mode,
@@ -67,12 +72,6 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
         .user = run});
     gsi_replication_follow(rebuild->replication, gsi_rebuild_source_stream(run));
     gsi_replication_hold(rebuild->replication, true);
-}
-
-void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode)
-{
-    gsi_rebuild_of(run)->mode = mode;
-    gsi_replication_set_mode(gsi_rebuild_of(run)->replication, mode);
 }
 
 bool gsi_rebuild_check_ttl(struct gsi_run *run)

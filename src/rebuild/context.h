@@ -55,11 +55,10 @@ struct gsi_rebuild {
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;
 
-    enum gsi_replication_mode mode; /* the replication's */
-    bool skips_history;             /* the target's stream was on before the watch that is about to begin */
-    bool resumed_intent;            /* an earlier run may have asked for the stream that is being turned on */
-    bool watch_proved;              /* the watch was read to its end, and showed no foreign write */
-    bool stream_proved;             /* the source's was read to its end */
+    bool skips_history;        /* the target's stream was on before the watch that is about to begin */
+    bool resumed_intent;       /* an earlier run may have asked for the stream that is being turned on */
+    bool watch_proved;         /* the watch was read to its end, and showed no foreign write */
+    bool stream_proved;        /* the source's was read to its end */
     bool compared_quiet;       /* a whole comparison, made after the source went quiet, found no difference */
     bool tolerates_source_gap; /* the flow deals with one itself, so the machine does not start again */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
@@ -74,6 +73,16 @@ static inline struct gsi_rebuild *gsi_rebuild_of(const struct gsi_run *run)
 static inline struct gsi_rebuild_state *gsi_state_of(const struct gsi_run *run)
 {
     return &gsi_rebuild_of(run)->state;
+}
+
+static inline bool gsi_rebuild_is_verifying(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
+}
+
+static inline bool gsi_rebuild_is_before_cutover(const struct gsi_run *run)
+{
+    return !gsi_rebuild_is_cut_over(gsi_state_of(run));
 }
 
 static inline bool gsi_rebuild_is_live(const struct gsi_run *run)
@@ -104,6 +113,9 @@ static inline struct gsi_fences *gsi_fences_of(const struct gsi_run *run)
 /* Applies an event as gsi_rebuild_state_apply does. An illegal one fails the task. */
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail);
 
+/* GSI_ON_COMPARED_EQUAL, with the figures that the report has. */
+bool gsi_rebuild_note_equal(struct gsi_run *run);
+
 /* A step: applies the event, and waits until the state is saved. */
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
 
@@ -113,7 +125,6 @@ uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run);
 
 /* Makes the replication, held, and has it read the recorded stream if that is still on. */
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode);
-void gsi_rebuild_set_mode(struct gsi_run *run, enum gsi_replication_mode mode);
 
 /* Old images show which items of the target are ours. */
 #define GSI_OWN_VIEW "NEW_AND_OLD_IMAGES"

@@ -141,11 +141,6 @@ static const struct gsi_phase prepare_flow[] = {
     {0},
 };
 
-static bool needs_preparing(const struct gsi_run *run)
-{
-    return !gsi_window_is_held(run);
-}
-
 /* A window that is taken over may have the application waiting already. */
 static bool rejoin(struct gsi_run *run)
 {
@@ -171,7 +166,7 @@ static bool will_set_window(const struct gsi_run *run)
 
 static const struct gsi_phase prove_flow[] = {
     {"prepare", gsi_pause_check, will_set_window},
-    {.flow = prepare_flow, .applies = needs_preparing},
+    {.flow = prepare_flow, .applies = gsi_window_is_not_held},
     {"prepare", rejoin, lacks_replication},
     {.flow = gsi_pause_approach_flow, .applies = will_set_window},
     {.flow = gsi_pause_begin_flow, .applies = gsi_rebuild_is_fenced},
@@ -180,14 +175,9 @@ static const struct gsi_phase prove_flow[] = {
     {0},
 };
 
-static bool is_open(const struct gsi_run *run)
-{
-    return !gsi_rebuild_is_cut_over(gsi_state_of(run));
-}
-
 static const struct gsi_phase live_flow[] = {
     {"prepare", drop_old_proof, has_old_proof},
-    {.flow = prove_flow, .applies = is_open},
+    {.flow = prove_flow, .applies = gsi_rebuild_is_before_cutover},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},
@@ -216,7 +206,8 @@ static const struct gsi_phase flow[] = {
 /* Without a fence, the next run has to begin with a new stream and a comparison. */
 static void conclude(struct gsi_run *run)
 {
-    if (gsi_rebuild_is_unfenced(run) && is_open(run) && gsi_state_of(run)->stream.closing)
+    if (gsi_rebuild_is_unfenced(run) && gsi_rebuild_is_before_cutover(run) &&
+        gsi_state_of(run)->stream.closing)
         gsi_run_fail_if_too_short(run, run->control.began_ms, "prove the cutover");
     gsi_rebuild_conclude(run);
 }

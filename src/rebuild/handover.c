@@ -232,12 +232,6 @@ static const struct gsi_phase switch_flow[] = {
     {0},
 };
 
-/* A window was set with nothing left to land, and the application is waiting. */
-static bool has_no_window(const struct gsi_run *run)
-{
-    return !gsi_window_is_held(run);
-}
-
 static bool reverts(const struct gsi_run *run)
 {
     return gsi_state_of(run)->reverts;
@@ -288,11 +282,12 @@ static bool list_what_is_left(struct gsi_run *run)
     return true;
 }
 
+/* A run that holds a window waited for late changes before it set it, and the application is now waiting. */
 const struct gsi_phase gsi_handover_flow[] = {
-    {NULL, gsi_late_changes_await, has_no_window},
+    {NULL, gsi_late_changes_await, gsi_window_is_not_held},
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
-    {NULL, gsi_late_changes_await, has_no_window},
+    {NULL, gsi_late_changes_await, gsi_window_is_not_held},
     {"hand over", gsi_handover_restore_capacity},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = carry_flow},

@@ -44,7 +44,7 @@ static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stre
 /* The copy only inserts, so it goes on to its end: cutover --keep-target is then possible. */
 static bool has_unexplained_items(const struct gsi_rebuild *rebuild)
 {
-    return rebuild->replication && rebuild->mode == GSI_REPLICATE_EXPLAINED &&
+    return rebuild->replication && gsi_replication_mode(rebuild->replication) == GSI_REPLICATE_EXPLAINED &&
            rebuild->state.stage != GSI_STAGE_COPYING && gsi_replication_withheld(rebuild->replication)->count;
 }
 

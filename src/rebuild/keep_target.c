@@ -39,14 +39,9 @@ static bool drop_old_proof(struct gsi_run *run)
            gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
 }
 
-static bool is_open(const struct gsi_run *run)
-{
-    return !gsi_rebuild_is_cut_over(gsi_state_of(run));
-}
-
 static bool can_read_changes(const struct gsi_run *run)
 {
-    return is_open(run) && gsi_rebuild_source_stream(run).arn;
+    return gsi_rebuild_is_before_cutover(run) && gsi_rebuild_source_stream(run).arn;
 }
 
 static bool read_changes(struct gsi_run *run)

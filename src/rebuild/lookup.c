@@ -110,8 +110,7 @@ static bool read_as_target(struct gsi_rebuild_lookup *lookup)
 
 const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state)
 {
-    bool is_void = state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED ||
-                   (state->stage == GSI_STAGE_DONE && state->target_is_gone);
+    bool is_void = gsi_rebuild_is_absent(state) || (state->stage == GSI_STAGE_DONE && state->target_is_gone);
     return is_void ? NULL : state;
 }
 

@@ -28,7 +28,7 @@ static bool has_same_options(const struct gsi_rebuild_state *state, const struct
 enum gsi_direction gsi_move_direction(const struct gsi_rebuild_state *state, const struct gsi_run *run,
                                       const struct gsi_table_handle *side)
 {
-    if (state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
+    if (gsi_rebuild_is_absent(state))
         return GSI_DIRECTED;
     bool agrees = state->move ? has_same_options(state, run, side) : !gsi_run_has_two_places(run);
     return agrees ? GSI_DIRECTED : GSI_MISDIRECTED;

@@ -75,8 +75,7 @@ static bool judge(struct gsi_run *run)
         gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
         return false;
     }
-    return !found || gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
-                                      json_incref(json_object_get(run->report, "verification")));
+    return !found || gsi_rebuild_note_equal(run);
 }
 
 static bool await_last_writes(struct gsi_run *run)
@@ -108,11 +107,6 @@ static bool has_source(const struct gsi_run *run)
     return run->source.table != NULL;
 }
 
-static bool is_verifying(const struct gsi_run *run)
-{
-    return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
-}
-
 static bool refuse_kept(struct gsi_run *run)
 {
     return gsi_rebuild_refuse_kept(run, gsi_state_of(run));
@@ -122,7 +116,7 @@ const struct gsi_phase gsi_offline_flow[] = {
     {"verify", refuse_kept},
     {"verify", gsi_tables_read_ttl, has_source},
     {"verify", prove_again, has_old_proof},
-    {.flow = verify_flow, .applies = is_verifying},
+    {.flow = verify_flow, .applies = gsi_rebuild_is_verifying},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},

@@ -117,8 +117,7 @@ static bool prove_by_comparison(struct gsi_run *run)
         return false;
     gsi_rebuild_of(run)->compared_quiet = !gsi_verification_differences(gsi_rebuild_found(run));
     if (gsi_rebuild_of(run)->compared_quiet)
-        return gsi_rebuild_note(run, GSI_ON_COMPARED_EQUAL,
-                                json_incref(json_object_get(run->report, "verification")));
+        return gsi_rebuild_note_equal(run);
     gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     gsi_report_differences(run, gsi_rebuild_found(run), true);
     return gsi_fail(&run->task.error, GSI_E_REFUSED,

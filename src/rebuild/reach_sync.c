@@ -6,14 +6,10 @@
 #include "rebuild/handover.h"
 #include "rebuild/target_check.h"
 
-static bool is_verifying(const struct gsi_run *run)
-{
-    return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;
-}
-
 static bool compares(const struct gsi_run *run)
 {
-    return (run->request->verify != GSI_VERIFY_NONE && is_verifying(run)) || gsi_rebuild_has_source_gap(run);
+    return (run->request->verify != GSI_VERIFY_NONE && gsi_rebuild_is_verifying(run)) ||
+           gsi_rebuild_has_source_gap(run);
 }
 
 static bool reach_sync(struct gsi_run *run)
@@ -27,7 +23,7 @@ const struct gsi_phase gsi_reach_sync_flow[] = {
     {.flow = gsi_repair_flow, .applies = compares},
     {"verify", gsi_tables_confirm},
     {"verify", gsi_require_all_written},
-    {"verify", reach_sync, is_verifying},
+    {"verify", reach_sync, gsi_rebuild_is_verifying},
     {NULL, gsi_handover_add_capacity},
     {0},
 };

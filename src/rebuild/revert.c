@@ -23,7 +23,7 @@ static const struct gsi_rebuild_state *former_of(const struct gsi_run *run)
 static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *former)
 {
     struct gsi_error *error = &run->task.error;
-    if (former->stage == GSI_STAGE_NONE || former->stage == GSI_STAGE_ABORTED)
+    if (gsi_rebuild_is_absent(former))
         return gsi_reopen_fail_absent(run);
     if (!gsi_move_require_directed(run, former))
         return false;

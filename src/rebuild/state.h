@@ -160,9 +160,21 @@ bool gsi_rebuild_state_apply(struct gsi_rebuild_state *state, enum gsi_rebuild_e
 /* As in saved state and reports. */
 const char *gsi_stage_name(enum gsi_stage stage);
 
+/* Whether it was never begun, or has been aborted. */
+static inline bool gsi_rebuild_is_absent(const struct gsi_rebuild_state *state)
+{
+    return state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED;
+}
+
 static inline bool gsi_rebuild_is_cut_over(const struct gsi_rebuild_state *state)
 {
     return state && (state->stage == GSI_STAGE_CUTTING_OVER || state->stage == GSI_STAGE_DONE);
+}
+
+/* Whether only a comparison of content can find all that the target lacks. */
+static inline bool gsi_rebuild_needs_repair(const struct gsi_rebuild_state *state)
+{
+    return !state->has_every_change || state->skipped_items;
 }
 
 static inline bool gsi_rebuild_target_is_ours(const struct gsi_rebuild_state *state)

@@ -127,11 +127,10 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         report_window(run, state);
         set_next(run, state, state->live ? GSI_COMMAND_CUTOVER : GSI_COMMAND_APPLY, NULL);
     } else if (state->stage == GSI_STAGE_IN_SYNC) {
-        bool whole = state->has_every_change && !state->skipped_items;
         gsi_report_state(
             run, stage,
             "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; %s.", target,
-            source, whole ? "" : ", but for what a comparison has yet to find",
+            source, gsi_rebuild_needs_repair(state) ? ", but for what a comparison has yet to find" : "",
             state->fences.token ? "cutover --switch moves the running application"
                                 : "stop the writers, then cut over");
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
@@ -144,7 +143,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
 
 void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    if (!state || state->stage == GSI_STAGE_NONE || state->stage == GSI_STAGE_ABORTED)
+    if (!state || gsi_rebuild_is_absent(state))
         return;
     gsi_report_set(run, "strategy", json_string("rebuild"));
     gsi_report_table(run, &run->target, state->target.name);

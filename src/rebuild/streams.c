@@ -108,8 +108,7 @@ static bool turn_source_stream_on(struct gsi_run *run)
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     if (!turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW))
         return false;
-    const char *view = gsi_table_stream_view(run->source.table);
-    return !state->new_key || (view && strstr(view, "OLD")) ||
+    return !state->new_key || gsi_view_has_old_images(gsi_table_stream_view(run->source.table)) ||
            gsi_fail(
                &run->task.error, GSI_E_REFUSED,
                "the stream of %s has no old images, which a new primary key needs. Abort this rebuild, and "

@@ -144,7 +144,7 @@ static bool let_replication_go(struct gsi_run *run)
         mode = GSI_REPLICATE_ALL;
     if (!rebuild->replication)
         gsi_rebuild_start_replication(run, mode);
-    gsi_rebuild_set_mode(run, mode);
+    gsi_replication_set_mode(rebuild->replication, mode);
     gsi_replication_hold(rebuild->replication, false);
     run->overwrite_spent = true;
     rebuild->watch_proved = false;

@@ -251,7 +251,7 @@ static bool choose_times(struct gsi_run *run)
         window_of(run)->target_skew_s = target_skew_s(run);
         enter(run, GSI_WINDOW_SETTING);
         if (gsi_rebuild_of(run)->replication)
-            gsi_rebuild_set_mode(run, gsi_fence_allowed_mode(run));
+            gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
     }
     return gsi_run_save(run);
 }
@@ -304,13 +304,8 @@ static const struct gsi_phase set_flow[] = {
     {0},
 };
 
-static bool is_not_held(const struct gsi_run *run)
-{
-    return !gsi_window_is_held(run);
-}
-
 const struct gsi_phase gsi_window_set_flow[] = {
-    {.flow = set_flow, .applies = is_not_held},
+    {.flow = set_flow, .applies = gsi_window_is_not_held},
     {0},
 };
 

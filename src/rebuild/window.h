@@ -18,6 +18,11 @@ static inline bool gsi_window_is_held(const struct gsi_run *run)
     return gsi_fences_of(run)->stage != GSI_WINDOW_NONE;
 }
 
+static inline bool gsi_window_is_not_held(const struct gsi_run *run)
+{
+    return !gsi_window_is_held(run);
+}
+
 static inline bool gsi_window_is_committed(const struct gsi_run *run)
 {
     return gsi_fences_of(run)->stage == GSI_WINDOW_COMMITTED;

@@ -257,7 +257,7 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
     replication->sweeping = replication->last_sweep_begun = false;
     replication->awaited_drain = replication->sweep.swept_ms = 0;
     replication->sparingly = stream.has_other_readers;
-    replication->reader.has_old_images = stream.view && strstr(stream.view, "OLD");
+    replication->reader.has_old_images = gsi_view_has_old_images(stream.view);
     replication->stream = NULL;
     if (stream.arn)
         replication->stream =
@@ -423,6 +423,11 @@ void gsi_replication_tend(struct gsi_replication *replication)
     add_doubtful_keys(replication);
     if (round_is_due(replication))
         take_round(replication);
+}
+
+enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication)
+{
+    return replication->spec.mode;
 }
 
 void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode)

@@ -43,6 +43,7 @@ void gsi_replication_free(struct gsi_replication *replication);
 /* Reads this stream in place of any other. */
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream);
 
+enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication);
 void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode);
 
 /* While it is held, it goes on reading the stream but begins no round. */

@@ -49,7 +49,7 @@ struct gsi_table {
     struct gsi_throughput throughput;
     int64_t item_count; /* up to six hours old, like size_bytes: for estimates only */
     int64_t size_bytes;
-    json_t *description; /* DescribeTable's Table, for all the rest; NULL for a table from a file */
+    json_t *description;         /* DescribeTable's Table, for all the rest; NULL for a table from a file */
     char label[GSI_LABEL_BYTES]; /* for messages: the name, and its place if the run works in two */
 };
 
@@ -116,5 +116,11 @@ bool gsi_table_is_same(const struct gsi_table *a, const struct gsi_table *b);
 /* The ARN and the view type of the stream that is on now, or NULL. */
 const char *gsi_table_stream_arn(const struct gsi_table *table);
 const char *gsi_table_stream_view(const struct gsi_table *table);
+
+/* `view` may be NULL. */
+static inline bool gsi_view_has_old_images(const char *view)
+{
+    return view && strstr(view, "OLD_IMAGE");
+}
 
 #endif
