@@ -68,8 +68,8 @@ void gsi_derive_free(struct gsi_derive *derive)
     free(derive);
 }
 
-static void tally(struct gsi_derive *derive, struct gsi_problem_list *items, const struct gsi_item *item,
-                  const char *reason)
+static void note_problem(struct gsi_derive *derive, struct gsi_problem_list *items,
+                         const struct gsi_item *item, const char *reason)
 {
     derive->text.size = 0;
     if (gsi_problem_list_names_next(items))
@@ -88,9 +88,9 @@ static bool map_item(void *user, const struct gsi_item *item, struct gsi_write *
     }
     unsigned need = gsi_deriver_judge(derive->deriver, item);
     if (need & GSI_DERIVE_MISSING)
-        tally(derive, &pass->missing, item, NULL);
+        note_problem(derive, &pass->missing, item, NULL);
     if (need & GSI_DERIVE_DIFFERENT)
-        tally(derive, &pass->different, item, NULL);
+        note_problem(derive, &pass->different, item, NULL);
     return false;
 }
 
@@ -100,7 +100,7 @@ static void on_trouble(void *user, struct gsi_span text, const struct gsi_write_
     struct gsi_item item;
     derive->pass.lost_race |= outcome->result == GSI_WRITE_CONDITION_FAILED;
     if (outcome->result == GSI_WRITE_REJECTED && gsi_skim_text(derive->skimmer, text, &item))
-        tally(derive, &derive->rejected, &item, outcome->reason);
+        note_problem(derive, &derive->rejected, &item, outcome->reason);
 }
 
 static void start_pass(struct gsi_derive *derive, const json_t *position)

@@ -37,7 +37,7 @@ bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table,
     return written;
 }
 
-const char *gsi_pointer_target(const struct gsi_record *pointer)
+const char *gsi_pointer_leads_to(const struct gsi_record *pointer)
 {
     return json_string_value(json_object_get(gsi_record_document(pointer), "leads_to"));
 }

@@ -16,6 +16,6 @@ bool gsi_pointer_write(struct gsi_run *run, const char *kind, const char *table,
 struct gsi_record *gsi_record_of_table(struct gsi_store *store, const char *kind, const char *table);
 
 /* Where a pointer that has been read leads, or NULL. */
-const char *gsi_pointer_target(const struct gsi_record *pointer);
+const char *gsi_pointer_leads_to(const struct gsi_record *pointer);
 
 #endif

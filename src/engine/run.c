@@ -87,7 +87,7 @@ void gsi_run_restart(struct gsi_run *run, const char *why)
     control->next_machine = control->machine;
 }
 
-bool gsi_run_pause(struct gsi_run *run, uint64_t duration_ms)
+bool gsi_run_phase_has_lasted(struct gsi_run *run, uint64_t duration_ms)
 {
     return gsi_task_reached(&run->task, run->control.phase.began_ms + duration_ms);
 }

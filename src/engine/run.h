@@ -88,8 +88,8 @@ struct gsi_run {
 
     struct gsi_store *store;
     struct gsi_store *target_store; /* see gsi_run_target_store */
-    struct gsi_record *record;  /* the driver tends, saves and releases it */
-    struct gsi_record *pointer; /* while gsi_pointer_write is at work */
+    struct gsi_record *record;      /* the driver tends, saves and releases it */
+    struct gsi_record *pointer;     /* while gsi_pointer_write is at work */
     bool pointer_written;
     struct gsi_shares *shares;
 
@@ -114,8 +114,8 @@ static inline bool gsi_run_phase_begins(const struct gsi_run *run)
     return !run->control.phase.stepped;
 }
 
-/* A step that stays true: once the current phase has lasted this long. */
-bool gsi_run_pause(struct gsi_run *run, uint64_t duration_ms);
+/* A step that stays true. */
+bool gsi_run_phase_has_lasted(struct gsi_run *run, uint64_t duration_ms);
 
 /* Has the machine update the record's document, and starts saving it. Returns what gsi_record_save does. */
 uint64_t gsi_run_checkpoint(struct gsi_run *run);

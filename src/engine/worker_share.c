@@ -317,10 +317,10 @@ bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store)
         shares->pointer = gsi_record_of_table(store, POINTER_KIND, gsi_run_table_name(run));
     if (!gsi_record_read(shares->pointer, true))
         return false;
-    if (!gsi_pointer_target(shares->pointer))
+    if (!gsi_pointer_leads_to(shares->pointer))
         return true;
     if (!shares->job) {
-        shares->job_id = gsi_strdup(gsi_pointer_target(shares->pointer));
+        shares->job_id = gsi_strdup(gsi_pointer_leads_to(shares->pointer));
         shares->job = gsi_record_new(store, shares->job_id);
     }
     return gsi_record_read(shares->job, false) &&

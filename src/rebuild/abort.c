@@ -40,7 +40,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     /* A new table of the target's name may belong to a later rebuild, whose state is elsewhere. */
     const struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
-    bool has_successor = lookup->successor_exists && lookup->own.target_is_gone;
+    bool has_successor = lookup->target_name_taken && lookup->own.target_is_gone;
     if (state->stage == GSI_STAGE_ABORTED && !has_successor)
         return report_aborted(run, "") && gsi_run_succeed(run);
     if (gsi_rebuild_is_absent(state))
@@ -315,7 +315,7 @@ static const struct gsi_phase flow[] = {
     {"undo", release_target, keeps_fenced},
     {"undo", release_namesake, has_namesake},
     {"undo", gsi_late_changes_await},
-    {"undo", gsi_handover_free_target},
+    {"undo", gsi_handover_unclaim_target},
     {"undo", finish},
     {0},
 };

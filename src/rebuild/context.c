@@ -44,7 +44,7 @@ struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
     const char *view = stream->own ? GSI_OWN_VIEW : state->closed_view;
     if (gsi_stream_is_current(stream, run->source.table))
         view = gsi_table_stream_view(run->source.table);
-    else if (!stream->closing || !gsi_fences_of(run)->stage)
+    else if (!stream->closing || gsi_fences_of(run)->window_stage == GSI_WINDOW_NONE)
         return (struct gsi_source_stream){0};
     return (struct gsi_source_stream){stream->arn, view, stream->position, !stream->own};
 }

@@ -28,7 +28,7 @@ struct gsi_fences {
         GSI_WINDOW_COMMITTED,
         GSI_WINDOW_WITHDRAWING,
         GSI_WINDOW_WITHDRAWN,
-    } stage;
+    } window_stage;
     double first_attempt_s; /* to set it */
     bool may_be_committed;  /* the source's half of the commit has been sent */
     bool restores_stream;   /* the owner's, while withdrawing */

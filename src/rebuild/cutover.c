@@ -83,7 +83,7 @@ static bool drain_to_quiet(struct gsi_run *run)
 
 static bool await_quiet(struct gsi_run *run)
 {
-    return gsi_run_pause(run, GSI_PAUSE_QUIET_MS);
+    return gsi_run_phase_has_lasted(run, GSI_PAUSE_QUIET_MS);
 }
 
 /* A fence deals with a slow writer that this has missed. */
@@ -188,7 +188,7 @@ static void tend(struct gsi_run *run)
     gsi_rebuild_tend(run);
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     if (replication && cutover_of(run)->refuses_writes && !gsi_task_failed(&run->task) &&
-        gsi_replication_late_changes(replication)->count)
+        gsi_replication_still_written(replication)->count)
         gsi_pause_refuse_busy(run);
 }
 

@@ -28,7 +28,7 @@ static void on_target_changed(void *user)
 {
     struct gsi_run *run = user;
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (state->stage == GSI_STAGE_CREATING || gsi_fences_of(run)->stage == GSI_WINDOW_COMMITTED ||
+    if (state->stage == GSI_STAGE_CREATING || gsi_fences_of(run)->window_stage == GSI_WINDOW_COMMITTED ||
         (state->fences.window.falls_s && state->stream.closing))
         return;
     gsi_fences_of(run)->disturbed = true;
@@ -38,9 +38,9 @@ static void on_target_changed(void *user)
 static struct gsi_policy_editor *new_editor(struct gsi_run *run, const struct gsi_table_handle *handle,
                                             struct gsi_policy_revision *revision, void (*on_change)(void *))
 {
-    return gsi_policy_editor_new(
-        &(struct gsi_policy_editor_spec){handle->client, gsi_json_text(handle->table->description, "TableArn"),
-                                         revision, gsi_state_of(run)->fences.lead_ms, on_change, run});
+    return gsi_policy_editor_new(&(struct gsi_policy_editor_spec){
+        handle->client, gsi_json_text(handle->table->description, "TableArn"), revision,
+        gsi_state_of(run)->fences.lead_ms, on_change, run});
 }
 
 struct gsi_policy_editor *gsi_source_policy(struct gsi_run *run)
@@ -68,16 +68,17 @@ bool gsi_fence_set(struct gsi_run *run, struct gsi_policy_editor *policy, enum g
 bool gsi_service_time_reached(struct gsi_run *run, double at_s)
 {
     double left_s = at_s - gsi_client_time(run->source.client);
-    return left_s <= 0 || gsi_task_reached(&run->task, gsi_task_now_ms(&run->task) + (uint64_t)ceil(left_s * 1000));
+    return left_s <= 0 ||
+           gsi_task_reached(&run->task, gsi_task_now_ms(&run->task) + (uint64_t)ceil(left_s * 1000));
 }
 
-bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle,
-                             unsigned verdicts, uint64_t patience_ms)
+bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle, unsigned verdicts,
+                             uint64_t patience_ms)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     while (gsi_task_reached(&run->task, fences->next_probe_ms) &&
            gsi_fence_probe_step(&fences->probe, handle->client, handle->table, &fences->verdict)) {
-        if (fences->verdict & verdicts || gsi_run_pause(run, patience_ms))
+        if (fences->verdict & verdicts || gsi_run_phase_has_lasted(run, patience_ms))
             return true;
         uint64_t now_ms = gsi_task_now_ms(&run->task);
         fences->next_probe_ms = now_ms + PROBE_EVERY_MS + (now_ms - run->control.phase.began_ms) / 20;
@@ -126,7 +127,7 @@ void gsi_fences_tend(struct gsi_run *run)
     while (fences->polls && gsi_task_reached(&run->task, fences->next_poll_ms)) {
         if (fences->next_poll_ms)
             gsi_policy_editor_refresh(gsi_target_policy(run));
-        if (fences->stage == GSI_WINDOW_STANDING)
+        if (fences->window_stage == GSI_WINDOW_STANDING)
             gsi_policy_editor_refresh(gsi_source_policy(run));
         fences->next_poll_ms = gsi_task_now_ms(&run->task) + POLL_EVERY_MS;
     }

@@ -101,7 +101,7 @@ static bool read_created_policy(struct gsi_run *run)
     while (gsi_policy_editor_step(policy)) {
         revision->enforced_s = 0;
         if (gsi_fence_guards_target(run) || gsi_fences_of(run)->verdict != GSI_PROBED_FENCED ||
-            gsi_run_pause(run, gsi_client_service(run->target.client)->policy_read_ms))
+            gsi_run_phase_has_lasted(run, gsi_client_service(run->target.client)->policy_read_ms))
             return true;
         if (!gsi_task_reached(&run->task, *again_ms))
             return false;

@@ -194,7 +194,7 @@ static struct gsi_process *start_switch(struct gsi_run *run)
     return process;
 }
 
-static bool run_switch(struct gsi_run *run)
+static bool run_switch_command(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     if (!rebuild->switch_command)
@@ -226,7 +226,7 @@ static const struct gsi_phase switch_flow[] = {
     {.flow = gsi_window_commit_flow},
     {.flow = start_streams_flow},
     {"hand over", await_open_target},
-    {"switch", run_switch, switches},
+    {"switch", run_switch_command, switches},
     {NULL, report_pause},
     {"hand over", gsi_window_carry_policy},
     {0},
@@ -244,9 +244,9 @@ static bool end_retirement(struct gsi_run *run)
                            NULL);
 }
 
-bool gsi_handover_free_target(struct gsi_run *run)
+bool gsi_handover_unclaim_target(struct gsi_run *run)
 {
-    return gsi_rebuild_free_target(run, gsi_state_of(run));
+    return gsi_rebuild_unclaim_target(run, gsi_state_of(run));
 }
 
 static bool finish(struct gsi_run *run)
@@ -292,7 +292,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = carry_flow},
     {"hand over", end_retirement, reverts},
-    {"hand over", gsi_handover_free_target},
+    {"hand over", gsi_handover_unclaim_target},
     {"hand over", finish},
     {"hand over", list_what_is_left},
     {0},

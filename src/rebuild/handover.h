@@ -20,6 +20,6 @@ extern const struct gsi_phase gsi_handover_flow[];
 /* Phases of that flow which abort needs too. */
 bool gsi_handover_restore_capacity(struct gsi_run *run);
 /* Lets other changes be made to the target. */
-bool gsi_handover_free_target(struct gsi_run *run);
+bool gsi_handover_unclaim_target(struct gsi_run *run);
 
 #endif

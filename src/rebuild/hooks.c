@@ -24,7 +24,7 @@ void gsi_rebuild_checkpoint(struct gsi_run *run)
 /* With the source closed, starting again would keep the application waiting for a whole comparison. */
 static void restart(struct gsi_run *run, const char *why)
 {
-    if (gsi_fences_of(run)->stage)
+    if (gsi_window_is_held(run))
         gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. Run this again", why);
     else
         gsi_run_restart(run, why);

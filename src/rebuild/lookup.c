@@ -6,7 +6,7 @@
 
 void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup)
 {
-    gsi_control_free(lookup->successor);
+    gsi_control_free(lookup->target_control);
     gsi_record_free(lookup->own_record);
     gsi_record_free(lookup->other_record);
     gsi_record_free(lookup->pointer);
@@ -26,27 +26,26 @@ static bool read_state(struct gsi_record *record, struct gsi_rebuild_state *stat
 }
 
 /* A step that returns true once, leaving `*table` NULL if there is none. */
-static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_client *client,
-                           struct gsi_table **table)
+static bool find_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client,
+                        struct gsi_table **table)
 {
-    if (!lookup->successor)
-        lookup->successor = gsi_control_new(client, lookup->own.target.name);
-    lookup->sought_successor = gsi_control_find(lookup->successor, table);
-    lookup->successor_exists = *table != NULL;
-    return lookup->sought_successor;
+    if (!lookup->target_control)
+        lookup->target_control = gsi_control_new(client, lookup->own.target.name);
+    lookup->target_sought = gsi_control_find(lookup->target_control, table);
+    lookup->target_name_taken = *table != NULL;
+    return lookup->target_sought;
 }
 
-static bool check_successor(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
+static bool check_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
 {
     struct gsi_rebuild_state *state = &lookup->own;
     struct gsi_table *table = NULL;
     bool has_target = state->target.identity || state->stage == GSI_STAGE_ABORTED;
     if (!has_target || state->stage == GSI_STAGE_ABORTING)
         return true;
-    state->target_is_gone =
-        find_successor(lookup, client, &table) && !gsi_table_is_tied(&state->target, table);
+    state->target_is_gone = find_target(lookup, client, &table) && !gsi_table_is_tied(&state->target, table);
     gsi_table_free(table);
-    return lookup->sought_successor;
+    return lookup->target_sought;
 }
 
 /* Any options will do that find the very table. Not finding it shows little, since no call tells which
@@ -76,14 +75,14 @@ static bool check_moved(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
         return true;
     if (gsi_task_failed(&run->task))
         return false;
-    if (find_successor(lookup, side->client, &table)) {
+    if (find_target(lookup, side->client, &table)) {
         judge_moved(state, run->request, table);
     } else if (state->direction == GSI_MISDIRECTED && gsi_refusal_is_denial(&run->task.error)) {
         run->task.error = (struct gsi_error){0};
-        lookup->sought_successor = true;
+        lookup->target_sought = true;
     }
     gsi_table_free(table);
-    return lookup->sought_successor;
+    return lookup->target_sought;
 }
 
 static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
@@ -92,17 +91,17 @@ static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
     const struct gsi_table_handle *other = handle == &run->source ? &run->target : &run->source;
     if (!read_state(lookup->own_record, &lookup->own))
         return false;
-    if (lookup->sought_successor)
+    if (lookup->target_sought)
         return true;
     lookup->own.direction = gsi_move_direction(&lookup->own, run, other);
-    return lookup->own.move ? check_moved(lookup, run, other) : check_successor(lookup, handle->client);
+    return lookup->own.move ? check_moved(lookup, run, other) : check_target(lookup, handle->client);
 }
 
 static bool read_as_target(struct gsi_rebuild_lookup *lookup)
 {
     if (!gsi_record_read(lookup->pointer, true))
         return false;
-    const char *source = gsi_pointer_target(lookup->pointer);
+    const char *source = gsi_pointer_leads_to(lookup->pointer);
     if (source && !lookup->other_record)
         lookup->other_record = gsi_record_of_table(lookup->store, GSI_REBUILD_RECORD, source);
     return !source || read_state(lookup->other_record, &lookup->other);
@@ -191,7 +190,7 @@ bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_stat
     return written;
 }
 
-bool gsi_rebuild_free_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
+bool gsi_rebuild_unclaim_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     return (state->move && !state->target.identity) ||
            gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, NULL);

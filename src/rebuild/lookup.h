@@ -25,9 +25,9 @@ struct gsi_rebuild_lookup {
     struct gsi_store *store;
     struct gsi_record *own_record, *pointer, *other_record;
     struct gsi_rebuild_state own, other;
-    struct gsi_control *successor; /* of the target of the table's own rebuild */
-    bool sought_successor;
-    bool successor_exists; /* some table has its name */
+    struct gsi_control *target_control; /* for the target of the table's own rebuild */
+    bool target_sought;
+    bool target_name_taken; /* by that table, or by a later one */
 };
 
 /* A step that stays true, on a lookup that starts zeroed. `handle` is one of the run's two tables. It needs
@@ -58,6 +58,6 @@ bool gsi_rebuild_refuse_arriving(struct gsi_run *run, const char *table, const c
 
 /* Steps that return true once: write the target's pointer, and remove it. A move's needs a tied target. */
 bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
-bool gsi_rebuild_free_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
+bool gsi_rebuild_unclaim_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
 #endif

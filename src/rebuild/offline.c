@@ -80,7 +80,7 @@ static bool judge(struct gsi_run *run)
 
 static bool await_last_writes(struct gsi_run *run)
 {
-    return gsi_run_pause(run, gsi_client_service(run->source.client)->fence_edge_ms);
+    return gsi_run_phase_has_lasted(run, gsi_client_service(run->source.client)->fence_edge_ms);
 }
 
 static const struct gsi_phase fence_flow[] = {

@@ -161,7 +161,7 @@ bool gsi_pause_refuse_busy(struct gsi_run *run)
 {
     const char *source = run->source.table->label;
     gsi_report_finding(run, "error", "still_written",
-                       gsi_replication_late_changes(gsi_rebuild_of(run)->replication),
+                       gsi_replication_still_written(gsi_rebuild_of(run)->replication),
                        "these keys of %s were written during the cutover", source);
     if (gsi_window_is_held(run))
         return gsi_fail(
@@ -190,7 +190,7 @@ static bool await_quiet(struct gsi_run *run)
         return gsi_pause_refuse_busy(run);
     return gsi_service_time_reached(
                run, last_s + (double)gsi_client_service(run->source.client)->fence_edge_ms / 1000) ||
-           (gsi_run_pause(run, DRAIN_EVERY_MS) && gsi_run_repeat_flow(run));
+           (gsi_run_phase_has_lasted(run, DRAIN_EVERY_MS) && gsi_run_repeat_flow(run));
 }
 
 static const struct gsi_phase quiet_flow[] = {

@@ -16,7 +16,7 @@ extern const struct gsi_phase gsi_pause_approach_flow[];
 /* Sets the window, and follows until the source is closed and its stream is quiet. */
 extern const struct gsi_phase gsi_pause_begin_flow[];
 
-/* Fails the task, naming the keys of the late changes. */
+/* Fails the task, naming the keys of the source that are still written. */
 bool gsi_pause_refuse_busy(struct gsi_run *run);
 
 #endif

@@ -169,7 +169,7 @@ static bool check_target_has_policies(struct gsi_run *run)
     return true;
 }
 
-static bool has_adopted(const struct gsi_run *run)
+static bool is_adopted(const struct gsi_run *run)
 {
     return !gsi_state_of(run)->created_target;
 }
@@ -205,7 +205,7 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {NULL, gsi_run_save, is_move},
     {NULL, claim_target, is_move},
     {NULL, check_target_has_policies, target_may_lack_policies},
-    {NULL, gsi_rebuild_check_ttl, has_adopted},
+    {NULL, gsi_rebuild_check_ttl, is_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},

@@ -93,7 +93,7 @@ static bool await_owner(struct gsi_run *run)
             "comes, sync without --follow turns on add-gsi's own",
             run->source.table->label);
     }
-    return gsi_run_pause(run, OWNER_POLL_MS) && gsi_run_repeat_flow(run);
+    return gsi_run_phase_has_lasted(run, OWNER_POLL_MS) && gsi_run_repeat_flow(run);
 }
 
 static bool turn_source_stream_on(struct gsi_run *run)
@@ -228,7 +228,7 @@ const struct gsi_phase gsi_source_stream_off_flow[] = {
     {0},
 };
 
-static bool closes_owners_stream(const struct gsi_run *run)
+static bool may_have_closed_owners_stream(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return state->closed_view && gsi_table_is_tied(&state->source, run->source.table);
@@ -240,8 +240,8 @@ bool gsi_owners_stream_restore(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_owners_stream_restore_flow[] = {
-    {NULL, gsi_late_changes_await, closes_owners_stream},
-    {NULL, gsi_owners_stream_restore, closes_owners_stream},
+    {NULL, gsi_late_changes_await, may_have_closed_owners_stream},
+    {NULL, gsi_owners_stream_restore, may_have_closed_owners_stream},
     {0},
 };
 

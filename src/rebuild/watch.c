@@ -30,7 +30,7 @@ static bool has_history(const struct gsi_run *run)
 static bool await_history(struct gsi_run *run)
 {
     gsi_rebuild_of(run)->skips_history = true;
-    return gsi_run_pause(run, HISTORY_MS);
+    return gsi_run_phase_has_lasted(run, HISTORY_MS);
 }
 
 static bool save_journal(void *user)

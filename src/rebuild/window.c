@@ -68,7 +68,7 @@ static void enter(struct gsi_run *run, enum gsi_window_stage stage)
     struct gsi_fences *fences = gsi_fences_of(run);
     bool can_lapse = stage >= GSI_WINDOW_SETTING && stage <= GSI_WINDOW_COMMITTING &&
                      window_of(run)->lapses_s && !gsi_state_of(run)->kept_target;
-    fences->stage = stage;
+    fences->window_stage = stage;
     fences->polls = can_lapse;
     gsi_task_set_write_deadline(&run->task, &fences->deadline,
                                 can_lapse ? gsi_task_now_ms(&run->task) +
@@ -241,7 +241,7 @@ static bool choose_times(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_WINDOW_SET, NULL)) {
-        if (!fences->stage)
+        if (gsi_window_is_not_held(run))
             fences->first_attempt_s = now_s(run);
         double delay_s = fmin(now_s(run) - fences->first_attempt_s, LONGEST_DELAY_S);
         int64_t falls_s = (int64_t)ceil(now_s(run) + delay_s + gsi_window_notice_s(gsi_state_of(run)));
@@ -338,7 +338,7 @@ const struct gsi_phase gsi_window_await_flow[] = {
 
 static bool begin_commit(struct gsi_run *run)
 {
-    if (gsi_fences_of(run)->stage == GSI_WINDOW_EXTENDING)
+    if (gsi_fences_of(run)->window_stage == GSI_WINDOW_EXTENDING)
         return false;
     enter(run, GSI_WINDOW_COMMITTING);
     return true;
@@ -381,12 +381,12 @@ static void extend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     double span_s = fmax(max_pause_s(run), lead_s(run));
-    if (fences->stage == GSI_WINDOW_STANDING &&
+    if (fences->window_stage == GSI_WINDOW_STANDING &&
         gsi_service_time_reached(run, last_change_s(run) - span_s / 2)) {
-        fences->stage = GSI_WINDOW_EXTENDING;
+        fences->window_stage = GSI_WINDOW_EXTENDING;
         fences->next_lapse_s = (int64_t)ceil(now_s(run) + span_s + 2 * lead_s(run));
     }
-    if (fences->stage != GSI_WINDOW_EXTENDING)
+    if (fences->window_stage != GSI_WINDOW_EXTENDING)
         return;
     struct gsi_fence opening = gsi_fence_of(run, GSI_FENCE_OPENING),
                      closing = gsi_fence_of(run, GSI_FENCE_CLOSING);
@@ -433,7 +433,7 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
     if (!gsi_window_is_held(run) || state->kept_target ||
         (gsi_rebuild_is_offline(run) && outcome == GSI_E_TIME_LIMIT))
         return true;
-    if (fences->stage != GSI_WINDOW_WITHDRAWING) {
+    if (fences->window_stage != GSI_WINDOW_WITHDRAWING) {
         gsi_rebuild_stop_jobs(run);
         /* A request to turn the owner's stream off may still land, which the next run can wait for. */
         if (gsi_window_is_committed(run) && (commit_holds(state) || gsi_late_writes_now(run).land_by_s))
@@ -457,7 +457,7 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
 void gsi_window_conclude(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    enum gsi_window_stage stage = gsi_fences_of(run)->stage;
+    enum gsi_window_stage stage = gsi_fences_of(run)->window_stage;
     struct gsi_error *error = &run->task.error;
     if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
         return;

@@ -15,7 +15,7 @@ extern const struct gsi_phase gsi_window_inspect_flow[];
 /* Whether this run holds a window, committed or not. */
 static inline bool gsi_window_is_held(const struct gsi_run *run)
 {
-    return gsi_fences_of(run)->stage != GSI_WINDOW_NONE;
+    return gsi_fences_of(run)->window_stage != GSI_WINDOW_NONE;
 }
 
 static inline bool gsi_window_is_not_held(const struct gsi_run *run)
@@ -25,7 +25,7 @@ static inline bool gsi_window_is_not_held(const struct gsi_run *run)
 
 static inline bool gsi_window_is_committed(const struct gsi_run *run)
 {
-    return gsi_fences_of(run)->stage == GSI_WINDOW_COMMITTED;
+    return gsi_fences_of(run)->window_stage == GSI_WINDOW_COMMITTED;
 }
 
 /* Whether the application may still be writing when the fence falls. */

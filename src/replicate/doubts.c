@@ -8,7 +8,7 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
                     uint64_t due_ms)
 {
     gsi_key_set_add(&doubts->newer, keys);
-    gsi_idmap_add(&doubts->newer_places, keys->target.id, 0);
+    gsi_idmap_add(&doubts->newer_targets, keys->target.id, 0);
     /* Where faults never let up, the older half are long settled. */
     size_t half = MARKS_KEPT * sizeof mark;
     if (doubts->marks.size == 2 * half) {
@@ -21,8 +21,8 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
 
 void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys)
 {
-    if (gsi_idmap_find(&doubts->older_places, keys->target.id) != GSI_NO_ID ||
-        gsi_idmap_find(&doubts->newer_places, keys->target.id) != GSI_NO_ID)
+    if (gsi_idmap_find(&doubts->older_targets, keys->target.id) != GSI_NO_ID ||
+        gsi_idmap_find(&doubts->newer_targets, keys->target.id) != GSI_NO_ID)
         gsi_key_set_add(&doubts->newer, keys);
 }
 
@@ -30,9 +30,9 @@ bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gs
 {
     if (gsi_key_set_all_taken(&doubts->older)) {
         gsi_key_set_move(&doubts->older, &doubts->newer);
-        gsi_idmap_free(&doubts->older_places);
-        doubts->older_places = doubts->newer_places;
-        doubts->newer_places = (struct gsi_idmap){0};
+        gsi_idmap_free(&doubts->older_targets);
+        doubts->older_targets = doubts->newer_targets;
+        doubts->newer_targets = (struct gsi_idmap){0};
         doubts->older_due_ms = doubts->newer_due_ms;
     }
     if (!gsi_doubts_remain(doubts) || !gsi_task_reached(task, doubts->older_due_ms) ||
@@ -109,8 +109,8 @@ void gsi_doubts_free(struct gsi_doubts *doubts)
 {
     gsi_key_set_free(&doubts->older);
     gsi_key_set_free(&doubts->newer);
-    gsi_idmap_free(&doubts->older_places);
-    gsi_idmap_free(&doubts->newer_places);
+    gsi_idmap_free(&doubts->older_targets);
+    gsi_idmap_free(&doubts->newer_targets);
     gsi_buf_free(&doubts->marks);
     gsi_key_set_free(&doubts->ripe);
 }

@@ -7,7 +7,7 @@
 
 struct gsi_doubts {
     struct gsi_key_set older, newer;
-    struct gsi_idmap older_places, newer_places; /* the target's keys that those writes went to */
+    struct gsi_idmap older_targets, newer_targets; /* the target's keys that those writes went to */
     uint64_t older_due_ms, newer_due_ms;
     struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
     struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */

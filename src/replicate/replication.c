@@ -82,7 +82,7 @@ struct gsi_replication {
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
     uint64_t quiet_drain;    /* see gsi_replication_expect_quiet, or 0 */
     double quiet_since_s;
-    struct gsi_problem_list late_changes;
+    struct gsi_problem_list still_written;
 };
 
 static void add_keys(struct gsi_replication *replication, const struct gsi_item_keys *keys)
@@ -107,7 +107,7 @@ void gsi_replication_add_change(struct gsi_replication *replication, const struc
 }
 
 /* Any number of empty pages may come before an old record, so its own time is the better witness. */
-static bool is_late(const struct gsi_replication *replication, const struct gsi_change *change)
+static bool breaks_quiet(const struct gsi_replication *replication, const struct gsi_change *change)
 {
     if (!replication->quiet_drain)
         return false;
@@ -120,8 +120,8 @@ static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
     replication->changes++;
-    if (!change->expired && is_late(replication, change))
-        gsi_problem_list_add(&replication->late_changes, change->keys, NULL);
+    if (!change->expired && breaks_quiet(replication, change))
+        gsi_problem_list_add(&replication->still_written, change->keys, NULL);
     /* A record's time is cut to the second. */
     if (!change->expired && !change->replayed)
         replication->last_change_s = fmax(replication->last_change_s,
@@ -227,7 +227,7 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_unexplained_free(&replication->unexplained);
     gsi_unexplained_free(&replication->trial.differences);
     gsi_problem_list_free(&replication->withheld);
-    gsi_problem_list_free(&replication->late_changes);
+    gsi_problem_list_free(&replication->still_written);
     free(replication);
 }
 
@@ -544,14 +544,14 @@ double gsi_replication_last_change_s(const struct gsi_replication *replication)
 
 void gsi_replication_expect_quiet(struct gsi_replication *replication)
 {
-    gsi_problem_list_free(&replication->late_changes);
+    gsi_problem_list_free(&replication->still_written);
     replication->quiet_drain = replication->drain + 1;
     replication->quiet_since_s = gsi_client_time(replication->client);
 }
 
-const struct gsi_problem_list *gsi_replication_late_changes(const struct gsi_replication *replication)
+const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_replication *replication)
 {
-    return &replication->late_changes;
+    return &replication->still_written;
 }
 
 struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication)

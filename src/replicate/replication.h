@@ -95,10 +95,10 @@ json_t *gsi_replication_position(const struct gsi_replication *replication);
 /* The latest time, by the service's clock, at which a user's change that has been read may have been made. */
 double gsi_replication_last_change_s(const struct gsi_replication *replication);
 
-/* Any change by a user from now on is a late one. Where records have no true time, that is any which the next
- * drain does not find. */
+/* From now on, the key of any change by a user is listed as still written. Where records have no true time,
+ * that is any change which the next drain does not find. */
 void gsi_replication_expect_quiet(struct gsi_replication *replication);
-const struct gsi_problem_list *gsi_replication_late_changes(const struct gsi_replication *replication);
+const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_replication *replication);
 
 struct gsi_replication_totals {
     uint64_t changes; /* records read in this run */

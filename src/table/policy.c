@@ -62,17 +62,17 @@ static void ask_for_policy(struct gsi_optional_calls *calls, const char *arn)
             ->harmless = "PolicyNotFoundException";
 }
 
-void gsi_policy_ask(struct gsi_reading *reading)
+void gsi_policy_ask(struct gsi_setting_reading *reading)
 {
     ask_for_policy(&reading->calls, gsi_json_text(reading->table->description, "TableArn"));
 }
 
-void gsi_policy_ask_stream(struct gsi_reading *reading)
+void gsi_policy_ask_stream(struct gsi_setting_reading *reading)
 {
     ask_for_policy(&reading->calls, gsi_table_stream_arn(reading->table));
 }
 
-json_t *gsi_policy_value(const struct gsi_reading *reading)
+json_t *gsi_policy_value(const struct gsi_setting_reading *reading)
 {
     json_t *policy =
         gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
@@ -100,7 +100,8 @@ json_t *gsi_policy_text(const json_t *policy)
 
 /* The target's own statements stay. After a change by someone else the write fails, and reading back says so.
  */
-void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                      json_t *wanted)
 {
     const char *revision = gsi_json_text(json_array_get(target->calls.replies, 0), "RevisionId");
     json_t *merged = gsi_fence_put(target->value, &(struct gsi_fence){0}, NULL, wanted);

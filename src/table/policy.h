@@ -14,11 +14,12 @@ void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *tar
 json_t *gsi_policy_text(const json_t *policy);
 
 /* The parts of the setting, as in table/setting.h. Its value is the parsed document, without any fence. */
-void gsi_policy_ask(struct gsi_reading *reading);
-void gsi_policy_ask_stream(struct gsi_reading *reading);
-json_t *gsi_policy_value(const struct gsi_reading *reading);
+void gsi_policy_ask(struct gsi_setting_reading *reading);
+void gsi_policy_ask_stream(struct gsi_setting_reading *reading);
+json_t *gsi_policy_value(const struct gsi_setting_reading *reading);
 void gsi_policy_describe(const json_t *value, struct gsi_buf *out);
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
+void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                      json_t *wanted);
 
 #endif

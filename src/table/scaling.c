@@ -11,7 +11,7 @@ struct gsi_scaling {
     enum gsi_scaling_action action;
     struct gsi_table *table; /* with only the index in question, if there is one */
     bool whole_table;
-    struct gsi_reading reading;
+    struct gsi_setting_reading reading;
     struct gsi_optional_calls writes;
     bool planned;
     bool found; /* there is scaling to give or to remove */
@@ -24,7 +24,7 @@ static json_t *resource_id(const struct gsi_table *table, const char *member)
                                         : gsi_json_format("table/%s", table->name);
 }
 
-void gsi_scaling_ask(struct gsi_reading *reading)
+void gsi_scaling_ask(struct gsi_setting_reading *reading)
 {
     const struct gsi_table *table = reading->table;
     if (table->on_demand)
@@ -73,7 +73,7 @@ static void add_policy(json_t *entry, const json_t *policy)
         json_object_set(entry, "custom", json_object_get(policy, "PolicyName"));
 }
 
-json_t *gsi_scaling_value(const struct gsi_reading *reading)
+json_t *gsi_scaling_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     size_t page = 0, i = 0;
@@ -114,15 +114,16 @@ void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const stru
 static json_t *new_dimension(const struct gsi_table *table, const char *member, const char *kind)
 {
     return json_pack("{s:s, s:o, s:o}", "ServiceNamespace", "dynamodb", "ResourceId",
-                                  resource_id(table, member), "ScalableDimension",
-                                  gsi_json_format("dynamodb:%s:%sCapacityUnits",
-                                                  gsi_setting_index_of(member) ? "index" : "table",
-                                                  strcmp(kind, "read") == 0 ? "Read" : "Write"));
+                     resource_id(table, member), "ScalableDimension",
+                     gsi_json_format("dynamodb:%s:%sCapacityUnits",
+                                     gsi_setting_index_of(member) ? "index" : "table",
+                                     strcmp(kind, "read") == 0 ? "Read" : "Write"));
 }
 
 static bool may_scale_in(const json_t *entry)
 {
-    return json_object_get(entry, "tracking") && !gsi_json_flag(entry, "target.SuspendedState." SCALE_IN_SUSPENDED);
+    return json_object_get(entry, "tracking") &&
+           !gsi_json_flag(entry, "target.SuspendedState." SCALE_IN_SUSPENDED);
 }
 
 void gsi_scaling_hold(json_t *value)
@@ -136,7 +137,8 @@ void gsi_scaling_hold(json_t *value)
                                     SCALE_IN_SUSPENDED, json_true());
 }
 
-void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *target, const char *region, json_t *commands)
+void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *target, const char *region,
+                               json_t *commands)
 {
     const char *member = NULL, *kind = NULL;
     json_t *entries = NULL, *entry = NULL;
@@ -144,10 +146,15 @@ void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *targ
         json_object_foreach (entries, kind, entry) {
             json_t *dimension = new_dimension(target, member, kind);
             if (may_scale_in(entry))
-                json_array_append_new(commands, gsi_json_format(
-                    "aws application-autoscaling register-scalable-target --region %s --service-namespace dynamodb "
-                    "--resource-id %s --scalable-dimension %s --suspended-state " SCALE_IN_SUSPENDED "=false",
-                    region, gsi_json_text(dimension, "ResourceId"), gsi_json_text(dimension, "ScalableDimension")));
+                json_array_append_new(
+                    commands,
+                    gsi_json_format(
+                        "aws application-autoscaling register-scalable-target --region %s "
+                        "--service-namespace dynamodb "
+                        "--resource-id %s --scalable-dimension %s --suspended-state " SCALE_IN_SUSPENDED
+                        "=false",
+                        region, gsi_json_text(dimension, "ResourceId"),
+                        gsi_json_text(dimension, "ScalableDimension")));
             json_decref(dimension);
         }
 }
@@ -176,7 +183,8 @@ static void write_entry(struct gsi_optional_calls *calls, const struct gsi_table
     json_decref(dimension);
 }
 
-void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                       json_t *wanted)
 {
     const char *member = NULL, *kind = NULL;
     json_t *entries = NULL, *entry = NULL;
@@ -186,8 +194,8 @@ void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_readin
                 write_entry(calls, target->table, member, kind, entry);
 }
 
-struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const struct gsi_table *table, const char *index,
-                                    enum gsi_scaling_action action)
+struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const struct gsi_table *table,
+                                    const char *index, enum gsi_scaling_action action)
 {
     static const struct gsi_setting setting = {.ask = gsi_scaling_ask, .value = gsi_scaling_value};
     struct gsi_scaling *scaling = gsi_alloc(1, sizeof *scaling);
@@ -232,7 +240,8 @@ static void plan_removal(struct gsi_scaling *scaling, const char *member)
     const char *kind = NULL;
     json_t *entry = NULL;
     json_object_foreach (json_object_get(scaling->reading.value, member), kind, entry) {
-        gsi_optional_calls_add(&scaling->writes, GSI_OP_DEREGISTER_SCALABLE_TARGET, new_dimension(scaling->table, member, kind))
+        gsi_optional_calls_add(&scaling->writes, GSI_OP_DEREGISTER_SCALABLE_TARGET,
+                               new_dimension(scaling->table, member, kind))
             ->harmless = "ObjectNotFoundException";
         scaling->found = true;
     }
@@ -242,7 +251,8 @@ static void plan_writes(struct gsi_scaling *scaling)
 {
     for (struct gsi_table_part part = {0}; gsi_table_next_part(scaling->table, &part);)
         if (part.index || scaling->whole_table)
-            (scaling->action == GSI_SCALING_GIVE ? plan_giving : plan_removal)(scaling, gsi_setting_member(part.index).text);
+            (scaling->action == GSI_SCALING_GIVE ? plan_giving : plan_removal)(
+                scaling, gsi_setting_member(part.index).text);
 }
 
 bool gsi_scaling_step(struct gsi_scaling *scaling)

@@ -13,8 +13,8 @@ enum gsi_scaling_action {
 };
 
 /* Copies its arguments. To remove those of the table and all of its GSIs, `index` is NULL. */
-struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const struct gsi_table *table, const char *index,
-                                    enum gsi_scaling_action action);
+struct gsi_scaling *gsi_scaling_new(struct gsi_client *client, const struct gsi_table *table,
+                                    const char *index, enum gsi_scaling_action action);
 void gsi_scaling_free(struct gsi_scaling *scaling);
 
 /* A step that stays true. Never fails the task. */
@@ -35,13 +35,15 @@ enum gsi_scaling_outcome gsi_scaling_outcome(const struct gsi_scaling *scaling, 
 void gsi_scaling_hold(json_t *value);
 
 /* Appends the AWS CLI commands that end that hold on `target`, given the value from before it. */
-void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *target, const char *region, json_t *commands);
+void gsi_scaling_list_releases(const json_t *value, const struct gsi_table *target, const char *region,
+                               json_t *commands);
 
 /* The parts of the setting, as in table/setting.h. Each member of its value holds "read", "write" or both. */
-void gsi_scaling_ask(struct gsi_reading *reading);
-json_t *gsi_scaling_value(const struct gsi_reading *reading);
+void gsi_scaling_ask(struct gsi_setting_reading *reading);
+json_t *gsi_scaling_value(const struct gsi_setting_reading *reading);
 void gsi_scaling_describe(const json_t *value, struct gsi_buf *out);
 void gsi_scaling_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target);
-void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
+void gsi_scaling_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                       json_t *wanted);
 
 #endif

@@ -4,10 +4,10 @@
 
 #define INDEX_PREFIX "index/"
 
-void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *setting,
+void gsi_reading_start(struct gsi_setting_reading *reading, const struct gsi_setting *setting,
                        const struct gsi_table *table)
 {
-    *reading = (struct gsi_reading){.setting = setting, .table = table};
+    *reading = (struct gsi_setting_reading){.setting = setting, .table = table};
     if (setting->ask)
         setting->ask(reading);
     /* A call by name would be answered for the caller's own table of that name. */
@@ -17,7 +17,7 @@ void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *se
     }
 }
 
-bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client)
+bool gsi_reading_step(struct gsi_setting_reading *reading, struct gsi_client *client)
 {
     if (reading->setting && !reading->done && gsi_optional_calls_step(&reading->calls, client)) {
         reading->done = true;
@@ -27,11 +27,11 @@ bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client)
     return reading->done || !reading->setting;
 }
 
-void gsi_reading_free(struct gsi_reading *reading)
+void gsi_reading_free(struct gsi_setting_reading *reading)
 {
     gsi_optional_calls_free(&reading->calls);
     json_decref(reading->value);
-    *reading = (struct gsi_reading){0};
+    *reading = (struct gsi_setting_reading){0};
 }
 
 json_t *gsi_setting_unless_empty(json_t *value)

@@ -22,7 +22,7 @@ enum gsi_setting_time {
 };
 
 /* One setting of one table. */
-struct gsi_reading {
+struct gsi_setting_reading {
     const struct gsi_setting *setting; /* NULL if it is not being read */
     const struct gsi_table *table;
     struct gsi_optional_calls calls;
@@ -39,11 +39,11 @@ struct gsi_setting {
     const char *not_copied; /* why a copy, which stands beside its source, does not get it; or NULL */
 
     /* Adds the calls that read it. NULL if DescribeTable shows it. */
-    void (*ask)(struct gsi_reading *reading);
-    enum gsi_op read_op; /* for an `ask` that several settings share */
+    void (*ask)(struct gsi_setting_reading *reading);
+    enum gsi_op read_op;   /* for an `ask` that several settings share */
     bool crosses_accounts; /* its calls can be made on a table in another account */
     /* A new value from the replies. NULL or an empty object if the table does not have the setting. */
-    json_t *(*value)(const struct gsi_reading *reading);
+    json_t *(*value)(const struct gsi_setting_reading *reading);
     /* Appends the value for a report. If NULL, the value's type decides: text, "on", days, or member names.
      */
     void (*describe)(const json_t *value, struct gsi_buf *out);
@@ -53,23 +53,23 @@ struct gsi_setting {
     /* Whether `present` is good enough. NULL means gsi_setting_covers. */
     bool (*suffices)(const json_t *present, const json_t *wanted);
     /* Adds the calls that set it on the table of `target`. NULL if no call can. */
-    void (*write)(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted);
+    void (*write)(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target, json_t *wanted);
     uint64_t write_ops; /* a GSI_OP_BIT for each operation that `write` uses */
     /* Whether it is still being turned on. May be NULL. */
-    bool (*is_pending)(const struct gsi_reading *reading);
+    bool (*is_pending)(const struct gsi_setting_reading *reading);
     /* A new message if the service has failed to turn on some of `wanted`; else NULL. May be NULL. */
-    char *(*failure)(const struct gsi_reading *reading, const json_t *wanted);
+    char *(*failure)(const struct gsi_setting_reading *reading, const json_t *wanted);
 };
 
 #define GSI_OP_BIT(op) ((uint64_t)1 << (op))
 
 /* Starts `reading`, which is zeroed. Borrows the setting and the table. */
-void gsi_reading_start(struct gsi_reading *reading, const struct gsi_setting *setting,
+void gsi_reading_start(struct gsi_setting_reading *reading, const struct gsi_setting *setting,
                        const struct gsi_table *table);
 /* A step that stays true, and is true at once for a reading that was never started. */
-bool gsi_reading_step(struct gsi_reading *reading, struct gsi_client *client);
+bool gsi_reading_step(struct gsi_setting_reading *reading, struct gsi_client *client);
 /* Leaves it zeroed. */
-void gsi_reading_free(struct gsi_reading *reading);
+void gsi_reading_free(struct gsi_setting_reading *reading);
 
 /* Takes the reference to `value`, and gives it back unless it is an empty object. */
 json_t *gsi_setting_unless_empty(json_t *value);

@@ -25,7 +25,7 @@ struct gsi_setting_copy {
     const struct gsi_setting *setting;
     bool may_write;
     struct gsi_table *target;
-    struct gsi_reading reading;
+    struct gsi_setting_reading reading;
     struct gsi_optional_calls describe;
     uint64_t written_ms;
     uint64_t read_ms; /* when to read it back next */

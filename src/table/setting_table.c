@@ -32,19 +32,19 @@ static bool is_on(const json_t *root, const char *path)
     return gsi_json_is(root, path, "ENABLED") || gsi_json_is(root, path, "ENABLING");
 }
 
-static void ask_by_name(struct gsi_reading *reading)
+static void ask_by_name(struct gsi_setting_reading *reading)
 {
     gsi_optional_calls_add(&reading->calls, reading->setting->read_op, by_name(reading->table, "", NULL));
 }
 
-static const json_t *reply_at(const struct gsi_reading *reading, const char *path)
+static const json_t *reply_at(const struct gsi_setting_reading *reading, const char *path)
 {
     return gsi_json_at(json_array_get(reading->calls.replies, 0), path);
 }
 
 /* Capacity. */
 
-static json_t *billing_value(const struct gsi_reading *reading)
+static json_t *billing_value(const struct gsi_setting_reading *reading)
 {
     return json_string(reading->table->on_demand ? "on demand" : "provisioned");
 }
@@ -68,7 +68,7 @@ static void describe_units(const json_t *value, struct gsi_buf *out)
     }
 }
 
-static json_t *provisioned_value(const struct gsi_reading *reading)
+static json_t *provisioned_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);)
@@ -77,16 +77,18 @@ static json_t *provisioned_value(const struct gsi_reading *reading)
 }
 
 /* A new or redefined index has the capacity that was planned for it. */
-static void keep_unchanged_indexes(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
+static void keep_unchanged_indexes(json_t *value, const struct gsi_table *source,
+                                   const struct gsi_table *target)
 {
     for (size_t i = 0; i < source->indexes.count; i++) {
-        const struct gsi_index *old = &source->indexes.at[i], *kept = gsi_index_find(&target->indexes, old->name);
+        const struct gsi_index *old = &source->indexes.at[i],
+                               *kept = gsi_index_find(&target->indexes, old->name);
         if (!kept || !gsi_index_equal(old, kept))
             json_object_del(value, gsi_setting_member(old->name).text);
     }
 }
 
-static json_t *caps_value(const struct gsi_reading *reading)
+static json_t *caps_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     for (struct gsi_table_part part = {0};
@@ -96,7 +98,7 @@ static json_t *caps_value(const struct gsi_reading *reading)
 }
 
 /* Every table reports warm throughput. It counts only above what a new table would have anyway. */
-static json_t *warm_value(const struct gsi_reading *reading)
+static json_t *warm_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);) {
@@ -124,7 +126,7 @@ static bool has_units(const json_t *present, const json_t *wanted)
 
 /* What only CreateTable sets. */
 
-static json_t *indexes_value(const struct gsi_reading *reading)
+static json_t *indexes_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     for (size_t i = 0; i < reading->table->indexes.count; i++)
@@ -141,7 +143,7 @@ static json_t *as_created(const struct gsi_table *table, const char *path)
     return part;
 }
 
-static json_t *vector_indexes_value(const struct gsi_reading *reading)
+static json_t *vector_indexes_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     json_t *indexes = as_created(reading->table, "VectorIndexes");
@@ -153,25 +155,25 @@ static json_t *vector_indexes_value(const struct gsi_reading *reading)
     return value;
 }
 
-static json_t *encryption_value(const struct gsi_reading *reading)
+static json_t *encryption_value(const struct gsi_setting_reading *reading)
 {
     json_t *key = as_created(reading->table, "SSESpecification.KMSMasterKeyId");
     return key ? key : as_created(reading->table, "SSESpecification.SSEType");
 }
 
-static json_t *class_value(const struct gsi_reading *reading)
+static json_t *class_value(const struct gsi_setting_reading *reading)
 {
     return as_created(reading->table, "TableClass");
 }
 
 /* Tags: an object of keys and values. */
 
-static void tags_ask(struct gsi_reading *reading)
+static void tags_ask(struct gsi_setting_reading *reading)
 {
     gsi_optional_calls_add(&reading->calls, GSI_OP_LIST_TAGS_OF_RESOURCE, by_arn(reading->table, "", NULL));
 }
 
-static json_t *tags_value(const struct gsi_reading *reading)
+static json_t *tags_value(const struct gsi_setting_reading *reading)
 {
     json_t *value = json_object();
     size_t page = 0, i = 0;
@@ -199,7 +201,8 @@ json_t *gsi_setting_tag_list(const json_t *value)
     return tags;
 }
 
-static void tags_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void tags_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                       json_t *wanted)
 {
     gsi_optional_calls_add(calls, GSI_OP_TAG_RESOURCE,
                            by_arn(target->table, "Tags", gsi_setting_tag_list(wanted)));
@@ -207,13 +210,14 @@ static void tags_write(struct gsi_optional_calls *calls, const struct gsi_readin
 
 /* Time to live: the attribute's name. */
 
-static json_t *ttl_value(const struct gsi_reading *reading)
+static json_t *ttl_value(const struct gsi_setting_reading *reading)
 {
     const json_t *ttl = reply_at(reading, "TimeToLiveDescription");
     return is_on(ttl, "TimeToLiveStatus") ? text_or_null(gsi_json_text(ttl, "AttributeName")) : NULL;
 }
 
-static void ttl_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void ttl_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                      json_t *wanted)
 {
     if (target->value)
         gsi_optional_calls_fail(calls, gsi_format("%s expires items by %s", target->table->label,
@@ -226,7 +230,7 @@ static void ttl_write(struct gsi_optional_calls *calls, const struct gsi_reading
 
 /* Point-in-time recovery: its period in days. */
 
-static json_t *recovery_value(const struct gsi_reading *reading)
+static json_t *recovery_value(const struct gsi_setting_reading *reading)
 {
     const json_t *recovery = reply_at(reading, "ContinuousBackupsDescription.PointInTimeRecoveryDescription");
     int64_t days = gsi_json_integer(recovery, "RecoveryPeriodInDays");
@@ -234,7 +238,8 @@ static json_t *recovery_value(const struct gsi_reading *reading)
                                                         : NULL;
 }
 
-static void recovery_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void recovery_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                           json_t *wanted)
 {
     gsi_optional_calls_add(
         calls, GSI_OP_UPDATE_CONTINUOUS_BACKUPS,
@@ -244,42 +249,45 @@ static void recovery_write(struct gsi_optional_calls *calls, const struct gsi_re
 
 /* What UpdateTable sets. */
 
-static json_t *protection_value(const struct gsi_reading *reading)
+static json_t *protection_value(const struct gsi_setting_reading *reading)
 {
     return gsi_json_flag(reading->table->description, "DeletionProtectionEnabled") ? json_true() : NULL;
 }
 
-static void protection_write(struct gsi_optional_calls *calls, const struct gsi_reading *target,
+static void protection_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
                              json_t *wanted)
 {
     gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
                            by_name(target->table, "DeletionProtectionEnabled", json_incref(wanted)));
 }
 
-static json_t *stream_value(const struct gsi_reading *reading)
+static json_t *stream_value(const struct gsi_setting_reading *reading)
 {
     return text_or_null(gsi_table_stream_view(reading->table));
 }
 
 /* The application's first writes to the new table must reach the stream, so cutover waits for it. */
-static bool stream_is_pending(const struct gsi_reading *reading)
+static bool stream_is_pending(const struct gsi_setting_reading *reading)
 {
     return !gsi_json_is(reading->table->description, "TableStatus", "ACTIVE");
 }
 
-static void stream_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void stream_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                         json_t *wanted)
 {
     if (target->value)
         gsi_optional_calls_fail(
             calls, gsi_format("%s has a %s stream", target->table->label, json_string_value(target->value)));
     else
-        gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE, by_name(target->table, "StreamSpecification",
-                                   json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
+        gsi_optional_calls_add(
+            calls, GSI_OP_UPDATE_TABLE,
+            by_name(target->table, "StreamSpecification",
+                    json_pack("{s:b, s:O}", "StreamEnabled", true, "StreamViewType", wanted)));
 }
 
 /* Kinesis: an object of stream ARNs and their configurations. */
 
-static json_t *kinesis_value(const struct gsi_reading *reading)
+static json_t *kinesis_value(const struct gsi_setting_reading *reading)
 {
     static const char precision[] = "ApproximateCreationDateTimePrecision";
     json_t *value = json_object();
@@ -295,7 +303,7 @@ static json_t *kinesis_value(const struct gsi_reading *reading)
     return value;
 }
 
-static bool kinesis_is_pending(const struct gsi_reading *reading)
+static bool kinesis_is_pending(const struct gsi_setting_reading *reading)
 {
     size_t i = 0;
     const json_t *destination = NULL;
@@ -306,7 +314,7 @@ static bool kinesis_is_pending(const struct gsi_reading *reading)
 }
 
 /* An earlier failure may linger beside the entry that replaces it. */
-static char *kinesis_failure(const struct gsi_reading *reading, const json_t *wanted)
+static char *kinesis_failure(const struct gsi_setting_reading *reading, const json_t *wanted)
 {
     size_t i = 0;
     const json_t *destination = NULL;
@@ -314,12 +322,14 @@ static char *kinesis_failure(const struct gsi_reading *reading, const json_t *wa
         const char *arn = gsi_json_text(destination, "StreamArn");
         if (gsi_json_is(destination, "DestinationStatus", "ENABLE_FAILED") && json_object_get(wanted, arn) &&
             !json_object_get(reading->value, arn))
-            return gsi_format("its status is ENABLE_FAILED: %s", gsi_json_text(destination, "DestinationStatusDescription"));
+            return gsi_format("its status is ENABLE_FAILED: %s",
+                              gsi_json_text(destination, "DestinationStatusDescription"));
     }
     return NULL;
 }
 
-static void kinesis_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void kinesis_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                          json_t *wanted)
 {
     const char *arn = NULL;
     json_t *configuration = NULL;
@@ -333,7 +343,7 @@ static void kinesis_write(struct gsi_optional_calls *calls, const struct gsi_rea
 
 /* Contributor Insights: for the table and each GSI, its mode. */
 
-static void insights_ask(struct gsi_reading *reading)
+static void insights_ask(struct gsi_setting_reading *reading)
 {
     for (struct gsi_table_part part = {0}; gsi_table_next_part(reading->table, &part);)
         gsi_optional_calls_add(&reading->calls, GSI_OP_DESCRIBE_CONTRIBUTOR_INSIGHTS,
@@ -341,7 +351,7 @@ static void insights_ask(struct gsi_reading *reading)
             ->harmless = part.index ? "ResourceNotFoundException" : NULL;
 }
 
-static json_t *insights_value(const struct gsi_reading *reading)
+static json_t *insights_value(const struct gsi_setting_reading *reading)
 {
     static const char mode[] = "ContributorInsightsMode";
     json_t *value = json_object();
@@ -354,7 +364,7 @@ static json_t *insights_value(const struct gsi_reading *reading)
     return value;
 }
 
-static bool insights_is_pending(const struct gsi_reading *reading)
+static bool insights_is_pending(const struct gsi_setting_reading *reading)
 {
     size_t i = 0;
     const json_t *reply = NULL;
@@ -364,19 +374,21 @@ static bool insights_is_pending(const struct gsi_reading *reading)
     return false;
 }
 
-static char *insights_failure(const struct gsi_reading *reading, const json_t *wanted)
+static char *insights_failure(const struct gsi_setting_reading *reading, const json_t *wanted)
 {
     size_t i = 0;
     const json_t *reply = NULL;
     json_array_foreach (reading->calls.replies, i, reply) {
         struct gsi_setting_member member = gsi_setting_member(gsi_json_text(reply, "IndexName"));
         if (gsi_json_is(reply, "ContributorInsightsStatus", "FAILED") && json_object_get(wanted, member.text))
-            return gsi_format("its status for %s is FAILED: %s", member.text, gsi_json_text(reply, "FailureException.ExceptionDescription"));
+            return gsi_format("its status for %s is FAILED: %s", member.text,
+                              gsi_json_text(reply, "FailureException.ExceptionDescription"));
     }
     return NULL;
 }
 
-static void insights_write(struct gsi_optional_calls *calls, const struct gsi_reading *target, json_t *wanted)
+static void insights_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                           json_t *wanted)
 {
     const char *member = NULL;
     json_t *mode = NULL;

@@ -7,7 +7,7 @@
 #include "table/setting_table.h"
 
 struct row {
-    struct gsi_reading source;
+    struct gsi_setting_reading source;
     struct gsi_setting_copy copy;
 };
 
@@ -106,7 +106,7 @@ const json_t *gsi_settings_tags(const struct gsi_settings *settings)
 
 json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *unreadable)
 {
-    const struct gsi_reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
+    const struct gsi_setting_reading *reading = &settings->rows[GSI_SETTING_KINESIS].source;
     *unreadable = reading->calls.problem != NULL;
     return reading->value;
 }
@@ -358,7 +358,7 @@ void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, b
 {
     ops[GSI_OP_UPDATE_TABLE] |= !adopted; /* the source's capacity may change before cutover */
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
-        const struct gsi_reading *source = &settings->rows[i].source;
+        const struct gsi_setting_reading *source = &settings->rows[i].source;
         if ((!source->value && !source->calls.problem) || why_left_behind(settings, i))
             continue;
         mark_ops(&source->calls, ops);
@@ -370,7 +370,7 @@ void gsi_settings_carry_ops(const struct gsi_settings *settings, bool adopted, b
 
 void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_OP_COUNT])
 {
-    const struct gsi_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
+    const struct gsi_setting_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
     if (settings->table->on_demand)
         return;
     ops[GSI_OP_DESCRIBE_SCALABLE_TARGETS] = ops[GSI_OP_DESCRIBE_SCALING_POLICIES] = true;
@@ -381,7 +381,7 @@ void gsi_settings_scaling_ops(const struct gsi_settings *settings, bool ops[GSI_
 
 void gsi_settings_drop_ops(const struct gsi_settings *settings, const char *index, bool ops[GSI_OP_COUNT])
 {
-    const struct gsi_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
+    const struct gsi_setting_reading *scaling = &settings->rows[GSI_SETTING_SCALING].source;
     if (json_object_get(scaling->value, gsi_setting_member(index).text) || scaling->calls.problem)
         ops[GSI_OP_DEREGISTER_SCALABLE_TARGET] = true;
 }

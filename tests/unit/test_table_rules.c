@@ -191,7 +191,8 @@ static void scaling_of_a_similar_name_is_ignored(void **state)
         json_array_append_new(replies, json_pack("{s:[{s:s, s:s, s:i}]}", "ScalableTargets", "ResourceId",
                                                  ids[i], "ScalableDimension",
                                                  "dynamodb:table:WriteCapacityUnits", "MinCapacity", (int)i));
-    json_t *value = gsi_scaling_value(&(struct gsi_reading){.table = &table, .calls.replies = replies});
+    json_t *value =
+        gsi_scaling_value(&(struct gsi_setting_reading){.table = &table, .calls.replies = replies});
     json_t *expected = parse("{\"table\":{\"write\":{\"target\":{\"MinCapacity\":0}}},"
                              "\"index/a\":{\"write\":{\"target\":{\"MinCapacity\":1}}}}");
     assert_true(json_equal(value, expected));
