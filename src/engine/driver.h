@@ -1,7 +1,7 @@
 /* The driver: the only place that moves a run from phase to phase, and the only way out of one.
  *
- * Success, failure, a time limit and a cancellation all leave the same way: writes are halted and drained,
- * the machine adds its checkpoint, the lease is released, and the report goes out. */
+ * Success, failure, a time limit and a cancellation all leave the same way: the machine undoes what it must,
+ * writes are halted and drained, a checkpoint is saved, the lease is released, and the report goes out. */
 #ifndef GSI_ENGINE_DRIVER_H
 #define GSI_ENGINE_DRIVER_H
 

@@ -22,7 +22,7 @@ void gsi_late_writes_expect(struct gsi_run *run, struct gsi_late_writes late);
 /* A step that stays true: waits until no write of an item can still land. */
 bool gsi_late_writes_await(struct gsi_run *run);
 
-/* The same, and no change to a table either: it could undo the next one. */
+/* The same, and also for changes to a table: one that landed late could undo the next. */
 bool gsi_late_changes_await(struct gsi_run *run);
 
 #endif

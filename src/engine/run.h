@@ -17,7 +17,7 @@
 #include "table/settings.h"
 
 struct gsi_phase {
-    const char *name; /* users see it; a phase with the last one's name, or with none, is part of that */
+    const char *name; /* users see it; NULL keeps the name of the phase before */
     bool (*step)(struct gsi_run *run);
     bool (*applies)(const struct gsi_run *run); /* asked on arrival; NULL for always */
     const struct gsi_phase *flow;               /* in place of a name and a step: goes through that flow */
@@ -89,7 +89,7 @@ struct gsi_run {
     struct gsi_store *store;
     struct gsi_store *target_store; /* see gsi_run_target_store */
     struct gsi_record *record;      /* the driver tends, saves and releases it */
-    struct gsi_record *pointer;     /* while gsi_pointer_write is at work */
+    struct gsi_record *pointer;     /* while gsi_pointer_put is at work */
     bool pointer_written;
     struct gsi_shares *shares;
 

@@ -21,7 +21,7 @@ static bool enter(struct gsi_run *run)
         return false;
     gsi_copy_progress_load(&share->progress, gsi_run_document(run));
     gsi_late_writes_expect(run, gsi_late_writes_load(gsi_run_document(run)));
-    /* Those of a share that is finished may have been corrected since. The job's last run looks again. */
+    /* A finished share's rejected items may have been corrected since. The job's last run looks again. */
     if (!gsi_shares_finished(run))
         gsi_problem_list_load(&run->unwritten.rejected, share->progress.rejected);
     share->entered = true;

@@ -14,14 +14,14 @@ struct gsi_shares {
     enum stage stage;
     char *job_id;
     char *epoch;                /* tells this job's shares from those of an earlier one with the same id */
-    json_t *job_stage;          /* when the worker read it */
+    json_t *job_stage;          /* the job's stage, as the worker read it */
     struct gsi_record *pointer; /* for status */
     struct gsi_record *job;     /* read without its lease */
 
     struct gsi_record *reading[READ_AT_ONCE];
     json_t *listed; /* for a report's "shards", as far as they have been read */
     unsigned unfinished;
-    unsigned idle; /* shares that have been found so */
+    unsigned idle; /* shares that have been found idle */
     bool taken[READ_AT_ONCE];
 };
 
@@ -94,7 +94,7 @@ static bool is_held_back(const json_t *job)
     return gsi_json_flag(job, "shards.held_back");
 }
 
-/* Its items may have been changed or deleted in the target since, so a worker must not write them again. */
+/* A finished job's items may have been changed in the target since, so a worker must not write them again. */
 static bool end_late_worker(struct gsi_run *run)
 {
     gsi_report_state(

@@ -15,11 +15,11 @@
 
 struct undoing {
     struct gsi_rebuild rebuild;
-    bool has_source; /* each is the very table of the rebuild */
+    bool has_source; /* the rebuild's own table, not a later one of its name */
     bool has_target;
     bool deletes;
     bool audited;
-    bool relies_on_fence; /* to keep the target as the look found it */
+    bool relies_on_fence; /* to keep others out of the target between its check and its deletion */
 };
 
 static struct undoing *undoing_of(const struct gsi_run *run)
@@ -232,7 +232,7 @@ static bool relies_on_fence(const struct gsi_run *run)
     return undoing_of(run)->relies_on_fence;
 }
 
-/* The steps since the look may have taken a minute. */
+/* The steps since the target was checked may have taken a minute. */
 static bool confirm_fence(struct gsi_run *run)
 {
     if (!gsi_policy_editor_step(gsi_target_policy(run)))
@@ -308,7 +308,7 @@ static const struct gsi_phase flow[] = {
     {"undo", remove_scaling, deletes},
     {"undo", confirm_fence, relies_on_fence},
     {"undo", delete_target, deletes},
-    /* Not before: a rerun that has to look at the target again needs it to explain what is there. */
+    /* The stream stays on until here: a rerun that audits the target needs it to explain the differences. */
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
     {"undo", gsi_handover_restore_capacity, keeps},

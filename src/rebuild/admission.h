@@ -10,14 +10,14 @@ enum gsi_resume_status {
     GSI_RESUME_FINISHED, /* it is in sync or done: apply changes nothing, and needs no consent */
 };
 
-/* Holds run->plan against the state of the table's own rebuild, and of one whose target the table is. The
+/* Checks run->plan against the state of the table's own rebuild, and of one whose target the table is. The
  * second may be NULL. A change that was begun as a rebuild stays one, so this may set the plan's strategy,
  * target name and `offline`. Unless fresh, it also sets the report's state and next command. Fails the task
  * with GSI_E_REFUSED for another change to a retired table or to an open rebuild's. */
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status);
 
-/* A table that exists may be the target only if it has the plan's schema and, by the step, holds no item. */
+/* An existing target must have the plan's schema, and be empty. The second check is a step. */
 bool gsi_check_target_schema(struct gsi_run *run);
 bool gsi_check_target_empty(struct gsi_run *run);
 

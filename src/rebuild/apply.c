@@ -28,7 +28,7 @@ static bool is_copying(const struct gsi_run *run)
     return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
 }
 
-/* The plan was held against the state without the lease, so that is done again. */
+/* The plan was checked against the state before the lease was taken, so it is checked again. */
 static bool open_record(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -59,7 +59,7 @@ static void on_doubt(void *run, struct gsi_span source_item)
 }
 
 /* The replication writes beside the copy, and no earlier: until the state says that the copy has begun, a
- * rerun would take any item for someone else's. Afterwards it waits for the watch. */
+ * rerun would take any item for someone else's. After the copy it is held until the target is checked. */
 static bool copy(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);

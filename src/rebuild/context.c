@@ -29,7 +29,7 @@ bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
     return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
 }
 
-/* Or an older version of an item, from the copy or from an earlier run, could land on top of the round's. */
+/* A round waits for the writes of the copy and of earlier runs, or they could land on top of its own. */
 static bool may_begin_round(void *user, uint64_t at_ms)
 {
     struct gsi_run *run = user;

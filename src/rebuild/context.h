@@ -29,7 +29,7 @@ struct gsi_fences {
         GSI_WINDOW_WITHDRAWING,
         GSI_WINDOW_WITHDRAWN,
     } window_stage;
-    double first_attempt_s; /* to set it */
+    double first_attempt_s; /* to set the window */
     bool may_be_committed;  /* the source's half of the commit has been sent */
     bool restores_stream;   /* the owner's, while withdrawing */
     int64_t next_lapse_s;   /* while extending */
@@ -119,8 +119,8 @@ bool gsi_rebuild_note_equal(struct gsi_run *run);
 /* A step: applies the event, and waits until the state is saved. */
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
 
-/* How long a difference waits for a record that explains it. Giving up means a refusal, and a run that cannot
- * outlast the wait would never come to one. */
+/* How long a difference waits for a record that explains it. A time limit shortens the wait, or a short run
+ * would never reach its verdict. */
 uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run);
 
 /* Makes the replication, held, and has it read the recorded stream if that is still on. */
@@ -148,7 +148,7 @@ static inline const struct gsi_verification *gsi_rebuild_found(const struct gsi_
 /* Takes the jobs' progress into the state, and cancels them. */
 void gsi_rebuild_stop_jobs(struct gsi_run *run);
 
-/* Parts of that. */
+/* The parts of gsi_rebuild_stop_jobs, for the hooks. */
 void gsi_rebuild_record_progress(struct gsi_run *run);
 void gsi_rebuild_report_replication(struct gsi_run *run);
 void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild);

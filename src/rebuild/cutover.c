@@ -86,7 +86,7 @@ static bool await_quiet(struct gsi_run *run)
     return gsi_run_phase_has_lasted(run, GSI_PAUSE_QUIET_MS);
 }
 
-/* A fence deals with a slow writer that this has missed. */
+/* With a fence, a writer that the quiet check missed is shut out, and its changes are carried over. */
 static bool trust_fence(struct gsi_run *run)
 {
     cutover_of(run)->refuses_writes = false;
@@ -141,7 +141,7 @@ static const struct gsi_phase prepare_flow[] = {
     {0},
 };
 
-/* A window that is taken over may have the application waiting already. */
+/* A run that takes a window over skips the preparation, since the application may be waiting already. */
 static bool rejoin(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -203,7 +203,7 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-/* Without a fence, the next run has to begin with a new stream and a comparison. */
+/* Without a fence, a proof cannot be resumed: the next run begins with a new stream and a comparison. */
 static void conclude(struct gsi_run *run)
 {
     if (gsi_rebuild_is_unfenced(run) && gsi_rebuild_is_before_cutover(run) &&

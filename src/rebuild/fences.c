@@ -23,7 +23,7 @@ static void on_source_changed(void *user)
     gsi_fences_of(run)->disturbed |= gsi_state_of(run)->fences.window.falls_s != 0;
 }
 
-/* A cutover that has come as far as its proof has the target open in any case. */
+/* A change is no gap before the first fence is relied on, or once a cutover's proof has the target open. */
 static void on_target_changed(void *user)
 {
     struct gsi_run *run = user;

@@ -142,7 +142,7 @@ static const struct gsi_phase raise_flow[] = {
     {0},
 };
 
-/* Until now, anyone may have written to a table that existed already. */
+/* A table that existed already was open until its fence was enforced, so it must still be empty. */
 static bool rely_on_fence(struct gsi_run *run)
 {
     return (is_created(run) || gsi_check_target_empty(run)) && gsi_fence_note_target_cleared(run) &&

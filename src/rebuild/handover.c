@@ -237,7 +237,7 @@ static bool reverts(const struct gsi_run *run)
     return gsi_state_of(run)->reverts;
 }
 
-/* The record of the rebuild that retired it. */
+/* The target of a revert is back in service, so the record of the rebuild that retired it is removed. */
 static bool end_retirement(struct gsi_run *run)
 {
     return gsi_pointer_put(run, gsi_run_target_store(run), GSI_REBUILD_RECORD, gsi_state_of(run)->target.name,

@@ -17,7 +17,7 @@ bool gsi_handover_begin_unproved(struct gsi_run *run);
 /* From that stage to GSI_STAGE_DONE. */
 extern const struct gsi_phase gsi_handover_flow[];
 
-/* Phases of that flow which abort needs too. */
+/* Phases of that flow which other flows need too. */
 bool gsi_handover_restore_capacity(struct gsi_run *run);
 /* Lets other changes be made to the target. */
 bool gsi_handover_unclaim_target(struct gsi_run *run);

@@ -41,7 +41,7 @@ static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stre
     free(message);
 }
 
-/* The copy only inserts, so it goes on to its end: cutover --keep-target is then possible. */
+/* Unexplained items do not stop the copy: it only inserts, and cutover --keep-target needs it complete. */
 static bool has_unexplained_items(const struct gsi_rebuild *rebuild)
 {
     return rebuild->replication && gsi_replication_mode(rebuild->replication) == GSI_REPLICATE_EXPLAINED &&

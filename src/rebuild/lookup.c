@@ -48,9 +48,9 @@ static bool check_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *c
     return lookup->target_sought;
 }
 
-/* Any options will do that find the very table. Not finding it shows little, since no call tells which
- * account a profile leads to. So it counts as gone only if another has taken its ARN, or if abort is told so.
- */
+/* Any options will do that find the move's target. Not finding it shows little, since no call tells which
+ * account a profile leads to. So it counts as gone only if another table has its ARN, or with abort
+ * --overwrite. */
 static void judge_moved(struct gsi_rebuild_state *state, const struct gsi_request *request,
                         const struct gsi_table *found)
 {

@@ -1,7 +1,7 @@
 /* A move: a rebuild whose target is in another account or Region, or at another endpoint.
  *
- * Its state is beside the source, and says where the target is. Nothing is ever reached by what is saved:
- * that only shows whether a run's own options lead to the same place. */
+ * Its state is beside the source, and says where the target is. add-gsi never connects by the saved place,
+ * and uses it only to check that a run's own options lead there. */
 #ifndef GSI_REBUILD_MOVE_H
 #define GSI_REBUILD_MOVE_H
 

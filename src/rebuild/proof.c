@@ -40,7 +40,7 @@ static bool confirm_stream(struct gsi_run *run)
         run->source.table->label);
 }
 
-/* A stream that is closing has been seen to outlast the source's last write. */
+/* A stream that is marked as closing was confirmed by the run that marked it. */
 static bool relies_on_open_stream(const struct gsi_run *run)
 {
     return gsi_rebuild_is_fenced(run) && gsi_proof_closes_stream(run) && !gsi_state_of(run)->stream.closing;
@@ -60,7 +60,7 @@ static bool has_unexplained(const struct gsi_run *run)
     return gsi_replication_has_unexplained(gsi_rebuild_of(run)->replication);
 }
 
-/* If the application could get back in afterwards, its writes would miss the stream's consumers. */
+/* Commit before turning the owner's stream off, or writes after a lapse would miss its consumers. */
 static const struct gsi_phase commit_first_flow[] = {
     {"prove", gsi_catch_up_settle, has_unexplained},
     {"prove", gsi_require_all_written},

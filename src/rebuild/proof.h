@@ -9,7 +9,7 @@
 
 extern const struct gsi_phase gsi_proof_flow[];
 
-/* Whether that will turn the source's stream off, as far as is known beforehand. */
+/* Whether the proof will turn the source's stream off, as far as is known beforehand. */
 bool gsi_proof_closes_stream(const struct gsi_run *run);
 
 /* A phase: waits until keys whose writes got no answer have been reconciled again. */

@@ -4,8 +4,7 @@
 
 #include "rebuild/context.h"
 
-/* Whether the command may go on from `state`. If not, it fails the
- * task or ends the run. */
+/* Whether the command may go on from `state`. If not, it fails the task or ends the run. */
 typedef bool gsi_admit_fn(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
 /* Reads the state without its lease, reports it, and asks `admit`. */

@@ -41,7 +41,7 @@ static bool find_tables(struct gsi_run *run)
             gsi_fail(&run->task.error, GSI_E_SERVICE, "%s has just been deleted", run->source.label));
 }
 
-/* A move's claim on its target is by identity, so this needs the description. */
+/* A move claims its target by identity, so this check needs the target's description. */
 static bool check_no_other_move(struct gsi_run *run)
 {
     const char *moving_from = gsi_rebuild_moving_into(&gsi_rebuild_of(run)->lookup, run->target.table);
@@ -118,7 +118,7 @@ static bool create_target(struct gsi_run *run)
     bool created = gsi_control_create(run->target.control, request, &run->target.table);
     gsi_first_fence_advise(run);
     json_decref(request);
-    /* A table of that name is then someone else's, which abort must not delete. */
+    /* A table that our CreateTable did not make is someone else's, which abort must not delete. */
     if (created ? !gsi_control_may_have_changed(run->target.control)
                 : gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
         gsi_state_of(run)->created_target = false;
@@ -224,7 +224,7 @@ static bool follows_stream(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && holds_lease(run);
 }
 
-/* A copy only inserts where others may have written, and cutover --keep-target needs it complete. */
+/* Foreign writes do not stop the copy: it then only inserts, and cutover --keep-target needs it complete. */
 static bool is_copied(const struct gsi_run *run)
 {
     return gsi_state_of(run)->stage != GSI_STAGE_COPYING;

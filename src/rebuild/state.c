@@ -112,7 +112,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
     case GSI_ON_BEGUN:
         state->has_every_change = true;
         break;
-    case GSI_ON_COPIED: /* an abort that was refused may have looked at the target half way */
+    case GSI_ON_COPIED: /* an abort that was refused during the copy may have left a watch and a comparison */
         gsi_json_replace(&state->copy.position, NULL);
         gsi_json_replace(&state->watch.position, NULL);
         gsi_json_replace(&state->comparison, NULL);

@@ -67,7 +67,7 @@ struct gsi_tied_table {
 /* The source's stream, or the target's, which is the watch. */
 struct gsi_stream_state {
     char *intended_view; /* saved before add-gsi turns the stream on */
-    int64_t intended_s;  /* when a run was last trying to */
+    int64_t intended_s;  /* when a run last tried to turn it on */
     char *arn;
     bool own;            /* add-gsi turned it on */
     bool closing;        /* and is turning it off */
@@ -80,7 +80,7 @@ struct gsi_window {
     int64_t falls_s;
     int64_t enforced_s; /* by when the source is sure to be closed; 0 until its fence has been accepted */
     int64_t lapses_s;
-    int64_t target_skew_s; /* the target's clock minus the source's, by which those times are */
+    int64_t target_skew_s; /* the target's clock minus the source's; the times above are the source's */
 };
 
 struct gsi_fence_state {
@@ -91,9 +91,9 @@ struct gsi_fence_state {
     struct gsi_window window;
 };
 
-/* What a run's options have to do with the place of a rebuild's target. */
+/* Whether a run's --target-... options lead to the place of a rebuild's target. */
 enum gsi_direction {
-    GSI_DIRECTED, /* they lead there */
+    GSI_DIRECTED,
     GSI_MISDIRECTED,
     GSI_UNCONFIRMED, /* they are those of the move, but no such table shows; the profile may have changed */
 };
@@ -113,21 +113,20 @@ struct gsi_rebuild_state {
     struct gsi_tied_table source;
     struct gsi_tied_table target;
     bool created_target;
-    int64_t creating_s; /* when a run was last trying to, or 0 */
-    json_t *move; /* where the target is and by which options, as rebuild/move.h has it; NULL if beside the
-                     source */
+    int64_t creating_s;           /* when a run last tried to create the target, or 0 */
+    json_t *move;                 /* where the target is: see move.h. NULL if it is beside the source */
     enum gsi_direction direction; /* found out by each run, and not saved */
     bool target_is_gone;          /* deleted or replaced; found out by each run, and not saved */
 
     /* Evidence. */
     bool has_every_change; /* what the target lacks lies after the position in the source's stream */
-    bool skipped_items;
+    bool skipped_items;    /* see GSI_ON_ITEMS_SKIPPED */
     enum gsi_target_evidence target_evidence;
     json_t *foreign_writes; /* a saved problem list */
-    bool compared;
-    json_t *verification; /* that comparison's figures */
-    bool differed;        /* an offline rebuild has reported a difference */
-    bool kept_target;     /* cut over by --keep-target */
+    bool compared;          /* a comparison found the tables equal, or made them so */
+    json_t *verification;   /* that comparison's figures */
+    bool differed;          /* an offline rebuild has reported a difference */
+    bool kept_target;       /* cut over by --keep-target */
 
     /* Writes that got no answer. */
     struct gsi_late_writes late_writes;

@@ -36,7 +36,7 @@ static bool record_stream(struct gsi_stream_state *stream, const struct gsi_tabl
     return true;
 }
 
-/* After gsi_control_confirm_stream. */
+/* A step. The handle's description must be fresh from gsi_control_confirm_stream. */
 static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct gsi_stream_state *stream,
                     const char *view)
 {
@@ -180,7 +180,7 @@ bool gsi_watch_stream_off(struct gsi_run *run)
     return gsi_run_save(run) && gsi_control_set_stream(run->target.control, NULL, &run->target.table);
 }
 
-/* Or a rerun might take the stream that the target is given next for the watch. */
+/* The watch is forgotten, or a rerun might take the target's next stream for it. */
 static bool forget_watch(struct gsi_run *run)
 {
     gsi_stream_state_free(&gsi_state_of(run)->watch);

@@ -66,7 +66,7 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
     }
     gsi_audit_free(rebuild->audit);
     rebuild->audit = NULL;
-    /* Half a copy is not ours for long: the rest of it is written unwatched. */
+    /* An audit during the copy gives no lasting evidence, since the rest of the copy is written unwatched. */
     return state->stage == GSI_STAGE_COPYING || gsi_fence_note_target_cleared(run);
 }
 

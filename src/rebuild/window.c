@@ -81,8 +81,7 @@ static bool has_window(const struct gsi_run *run)
     return window_of(run)->falls_s && run->source.table;
 }
 
-/* Otherwise the target needs a repair, or the source a correction, and neither is done with the source
- * closed. */
+/* A gap or a foreign write needs a repair, which is never done while the source is closed. */
 static bool can_be_proved(const struct gsi_rebuild_state *state)
 {
     return (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
@@ -116,7 +115,7 @@ static bool can_finish(const struct gsi_run *run)
     return command == GSI_COMMAND_CUTOVER || (command == GSI_COMMAND_APPLY && gsi_rebuild_is_offline(run));
 }
 
-/* An earlier run may have got half way through withdrawing it, or through its commit. */
+/* An earlier run may have got half way through withdrawing the window, or through its commit. */
 static bool has_both_fences(struct gsi_run *run)
 {
     const struct gsi_policy_editor *target = gsi_target_policy(run);
@@ -376,7 +375,7 @@ const struct gsi_phase gsi_window_commit_flow[] = {
     {0},
 };
 
-/* Only where the writers have stopped anyway: otherwise the lapse is what bounds their pause. */
+/* Moves the lapse on. Only where the writers have stopped anyway: otherwise the lapse bounds their pause. */
 static void extend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
@@ -446,7 +445,7 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
     fences->restores_stream = false;
     if (!withdraw(run, true))
         return false;
-    /* Then the window stays in the state, for the next run to withdraw. */
+    /* If a change of policy may still land, the window stays in the state, for the next run to withdraw. */
     if (gsi_policy_editor_may_change(gsi_source_policy(run)) ||
         gsi_policy_editor_may_change(gsi_target_policy(run)))
         return true;

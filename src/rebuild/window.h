@@ -34,16 +34,15 @@ static inline bool gsi_window_interrupts(const struct gsi_request *request)
     return request->switch_command || request->at.epoch_s || request->at.delay_ms;
 }
 
-/* The longest pause that is planned for; and how long it would be before the fence fell, if it were set now.
- */
+/* The longest pause that is planned for. */
 double gsi_window_max_pause_s(const struct gsi_request *request, const struct gsi_rebuild_state *state);
+/* How long it would be before the fence fell, if it were set now. */
 double gsi_window_notice_s(const struct gsi_rebuild_state *state);
 
 /* The moment of --at by the service's clock, or 0. */
 int64_t gsi_window_requested_s(const struct gsi_run *run);
 
-/* Sets both statements, unless a window is held. There is no way back from this that takes less than a lead.
- */
+/* Sets both statements, unless a window is held. Undoing that takes a lead. */
 extern const struct gsi_phase gsi_window_set_flow[];
 
 /* Waits until the fence has fallen, and probes are denied. */
@@ -52,8 +51,7 @@ extern const struct gsi_phase gsi_window_await_flow[];
 /* Opens the target and closes the source for good, unless that is done. */
 extern const struct gsi_phase gsi_window_commit_flow[];
 
-/* A step, after the commit: gives the target those of the source's statements that no window has brought it.
- */
+/* A step, after the commit: gives the target any of the source's statements that it still lacks. */
 bool gsi_window_carry_policy(struct gsi_run *run);
 
 /* Hooks: see engine/run.h. The first extends the lapse where it may, and gives up where it must. */

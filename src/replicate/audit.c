@@ -85,8 +85,8 @@ void gsi_audit_free(struct gsi_audit *audit)
     free(audit);
 }
 
-/* Only after the comparison, so that every record meets every difference. A gap leaves the rest unexplained.
- */
+/* The stream is read after the comparison, so that every record meets every difference. After a gap, what
+ * is left stays unexplained. */
 static bool read_stream(struct gsi_audit *audit)
 {
     struct gsi_client *client = audit->reader.mapping.route->source->client;

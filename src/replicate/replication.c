@@ -21,7 +21,7 @@ enum {
 
 /* How far the reading has come. */
 struct milestone {
-    uint64_t drain;    /* the last that a finished sweep served */
+    uint64_t drain;    /* the id of the last drain that a finished sweep served */
     uint64_t swept_ms; /* when the last finished sweep began, or 0 */
 };
 
@@ -69,15 +69,15 @@ struct gsi_replication {
     struct milestone applied;
     json_t *position;
 
-    struct gsi_idmap
-        own_marks; /* versions that may land late, or stay because the target cannot take newer ones */
+    /* Versions that may land late, or that stay because the target cannot take newer ones. */
+    struct gsi_idmap own_marks;
     struct gsi_unexplained unexplained;
     json_t *unexplained_position; /* from before their records */
     struct trial trial;
     struct gsi_problem_list withheld;
     bool overflowed;
 
-    uint64_t drain;          /* the last that was asked for */
+    uint64_t drain;          /* the id of the last one asked for */
     uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
     uint64_t quiet_drain;    /* see gsi_replication_expect_quiet, or 0 */
@@ -355,7 +355,7 @@ static void tend_trial(struct gsi_replication *replication)
     }
 }
 
-/* A doubtful write may have undone a later one. Where the watch saw it land, it vouches for the key. */
+/* A doubtful write may have undone a later one. If the watch saw it land, that key's item is ours. */
 static void add_doubtful_keys(struct gsi_replication *replication)
 {
     struct gsi_key_set landed = {0};

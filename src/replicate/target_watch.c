@@ -12,8 +12,8 @@ enum {
 static const uint64_t DELETION = 0x9E3779B97F4A7C15;
 
 struct entry {
-    uint64_t mark;
-    unsigned due; /* records that it still stands for */
+    uint64_t mark; /* see mark_of; not a mark of unexplained.h */
+    unsigned due;  /* records that are still expected */
     bool doubtful;
     int64_t entered_s;
 };
