@@ -335,7 +335,8 @@ gsi_driver_start(uv_loop_t *loop, struct gsi_request *request,
     run->task.note = on_note;
     run->request = request;
     run->report = json_object();
-    run->control = (struct gsi_run_control){.on_event = on_event, .user = user, .began_ms = gsi_clock_ms(loop), .phase_name = "start"};
+    run->control = (struct gsi_run_control){
+        .on_event = on_event, .user = user, .began_ms = gsi_clock_ms(loop), .phase_name = "start"};
     gsi_task_wake(&run->task);
     return run;
 }

@@ -19,7 +19,7 @@ struct gsi_http_request {
     enum gsi_http_method method;
     const char *url;
     bool direct;                               /* bypass any proxy */
-    bool fresh; /* use a new connection */
+    bool fresh;                                /* use a new connection */
     const char *headers[GSI_HTTP_MAX_HEADERS]; /* "Name: value"; the unused ones are NULL */
     struct gsi_span body;
     struct gsi_buf *reply; /* emptied first; a NUL follows its content */

@@ -94,8 +94,12 @@ static bool spawn(struct gsi_process *process, char **argv, char **environment, 
                   uv_stdio_container_t err)
 {
     uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = STDIN_FILENO}, out, err};
-    uv_process_options_t options = {
-        .exit_cb = on_child_exit, .file = argv[0], .args = argv, .env = environment, .stdio_count = 3, .stdio = stdio};
+    uv_process_options_t options = {.exit_cb = on_child_exit,
+                                    .file = argv[0],
+                                    .args = argv,
+                                    .env = environment,
+                                    .stdio_count = 3,
+                                    .stdio = stdio};
     int status = uv_spawn(process->task->loop, &process->child, &options);
     process->child.data = process->out.data = process->err.data = process;
     process->open_handles = 3;
@@ -106,7 +110,8 @@ static bool spawn(struct gsi_process *process, char **argv, char **environment, 
 
 static uv_stdio_container_t into(uv_pipe_t *pipe)
 {
-    return (uv_stdio_container_t){.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)pipe};
+    return (uv_stdio_container_t){.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE,
+                                  .data.stream = (uv_stream_t *)pipe};
 }
 
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms)

@@ -13,7 +13,8 @@ struct gsi_process_result {
     bool started;
 };
 
-/* Looks for argv[0] on PATH, and collects the output. Output past 1 MB, or a run past `limit_ms`, is a failure. */
+/* Looks for argv[0] on PATH, and collects the output. Output past 1 MB, or a run past `limit_ms`, is a
+ * failure. */
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms);
 
 /* Runs `command` under sh -c, for as long as it takes, with its output on our standard error. `variables` are

@@ -1,4 +1,5 @@
-/* The two tables' resource policies, and the fence that keeps everyone else out of the target until cutover. */
+/* The two tables' resource policies, and the fence that keeps everyone else out of the target until cutover.
+ */
 #ifndef GSI_REBUILD_FENCES_H
 #define GSI_REBUILD_FENCES_H
 
@@ -19,8 +20,8 @@ bool gsi_service_time_reached(struct gsi_run *run, double at_s);
 
 /* A step: probes the table until it gives one of these verdicts, or until the phase has lasted too long. The
  * last verdict is then in the run's gsi_fences. */
-bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle,
-                             unsigned verdicts, uint64_t patience_ms);
+bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle, unsigned verdicts,
+                             uint64_t patience_ms);
 
 /* Whether nobody else can write to the target now. */
 bool gsi_fence_guards_target(const struct gsi_run *run);

@@ -1,8 +1,8 @@
 /* The hooks that the machines of a rebuild share.
  *
  * A gap in either stream, a changed fence, or someone else's write to the target becomes an event, and the
- * machine starts again from the saved state. So there is one way to deal with each, whether it happened during
- * a run or between two. */
+ * machine starts again from the saved state. So there is one way to deal with each, whether it happened
+ * during a run or between two. */
 #ifndef GSI_REBUILD_HOOKS_H
 #define GSI_REBUILD_HOOKS_H
 
@@ -17,7 +17,7 @@ void gsi_rebuild_release(struct gsi_run *run);
 #define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook)                                   \
     {                                                                                         \
         its_flow, sizeof(data_type), tend_hook, gsi_rebuild_progress, gsi_rebuild_checkpoint, \
-            gsi_rebuild_conclude, gsi_rebuild_release, gsi_window_undo                                 \
+            gsi_rebuild_conclude, gsi_rebuild_release, gsi_window_undo                        \
     }
 
 #endif

@@ -1,10 +1,10 @@
 /* sync: catch up once, or follow. verify --repair of an open rebuild is the same with a comparison. */
 #include "engine/item_report.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
 #include "rebuild/target_check.h"
-#include "rebuild/hooks.h"
 
 struct sync {
     struct gsi_rebuild rebuild;

@@ -19,7 +19,7 @@ enum gsi_value_kind {
     GSI_VALUE_RATE,     /* double; may be INFINITY */
     GSI_VALUE_UNITS,    /* int64_t */
     GSI_VALUE_DURATION, /* uint64_t, in milliseconds */
-    GSI_VALUE_MOMENT, /* struct gsi_moment */
+    GSI_VALUE_MOMENT,   /* struct gsi_moment */
     GSI_VALUE_SHARD,    /* struct gsi_worker_share */
     GSI_VALUE_PRICE,    /* struct gsi_prices */
 };

@@ -66,15 +66,18 @@ static bool differs(const struct gsi_capacity *capacity, enum gsi_capacity_chang
 static int64_t warm_units(int64_t source, int64_t target, struct gsi_traffic_summary traffic)
 {
     double peak = traffic.known ? traffic.peak_per_s : (double)source;
-    return fmin(peak, (double)source) > (double)target ? (int64_t)fmin(ceil(PEAK_MARGIN * peak), (double)source) : 0;
+    return fmin(peak, (double)source) > (double)target
+               ? (int64_t)fmin(ceil(PEAK_MARGIN * peak), (double)source)
+               : 0;
 }
 
-/* Pre-warming is billed, so the source's warm throughput is cut down to what its traffic needs. A new GSI goes
- * by the table's writes. */
+/* Pre-warming is billed, so the source's warm throughput is cut down to what its traffic needs. A new GSI
+ * goes by the table's writes. */
 static void limit_warm_throughput(struct gsi_capacity *capacity)
 {
     for (struct gsi_table_part part = {0}; gsi_table_next_part(capacity->wanted, &part);) {
-        const struct gsi_index *index = part.index ? gsi_index_find(&capacity->target->indexes, part.index) : NULL;
+        const struct gsi_index *index =
+            part.index ? gsi_index_find(&capacity->target->indexes, part.index) : NULL;
         const struct gsi_index *old = index ? gsi_index_find(&capacity->source->indexes, part.index) : NULL;
         struct gsi_units now = (index ? &index->throughput : &capacity->target->throughput)->warm;
         struct gsi_units *warm = &part.throughput->warm;
@@ -103,10 +106,12 @@ static bool choose_warm_throughput(struct gsi_capacity *capacity)
 static bool is_due(const struct gsi_capacity *capacity)
 {
     enum gsi_capacity_change change = capacity->change;
-    bool reduces = change == GSI_CAPACITY_LOWER || (change == GSI_CAPACITY_MODE && !capacity->wanted->on_demand);
+    bool reduces =
+        change == GSI_CAPACITY_LOWER || (change == GSI_CAPACITY_MODE && !capacity->wanted->on_demand);
     if (reduces && capacity->scope != GSI_CAPACITY_MATCH)
         return false;
-    return differs(capacity, change) || (change == GSI_CAPACITY_WARM && gsi_table_is_warming(capacity->target));
+    return differs(capacity, change) ||
+           (change == GSI_CAPACITY_WARM && gsi_table_is_warming(capacity->target));
 }
 
 static bool make_change(struct gsi_capacity *capacity)
@@ -125,9 +130,9 @@ static bool make_change(struct gsi_capacity *capacity)
     if (!capacity->changing)
         gsi_task_note(capacity->task, GSI_INFO, "%s of %s to match %s", doing[change],
                       capacity->target->label, capacity->source->label);
-    capacity->changing =
-        !gsi_control_set_capacity(capacity->control, change, capacity->wanted, &capacity->target,
-                                  change == GSI_CAPACITY_LOWER ? &capacity->refused_decrease : &capacity->refusal);
+    capacity->changing = !gsi_control_set_capacity(
+        capacity->control, change, capacity->wanted, &capacity->target,
+        change == GSI_CAPACITY_LOWER ? &capacity->refused_decrease : &capacity->refusal);
     return !capacity->changing;
 }
 
@@ -153,7 +158,8 @@ static void conclude(struct gsi_capacity *capacity)
                       capacity->target->label, capacity->source->label, capacity->refused_decrease.message);
     if (capacity->scope != GSI_CAPACITY_COMPARE)
         warn_of_starved_indexes(capacity);
-    if (gsi_throughput_shortfall(capacity->target, capacity->wanted, &capacity->shortfall) && capacity->refusal.code)
+    if (gsi_throughput_shortfall(capacity->target, capacity->wanted, &capacity->shortfall) &&
+        capacity->refusal.code)
         gsi_buf_printf(&capacity->shortfall, " (%s)", capacity->refusal.message);
     gsi_buf_text(&capacity->shortfall);
 }

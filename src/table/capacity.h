@@ -21,7 +21,8 @@ struct gsi_capacity *gsi_capacity_new(struct gsi_client *source_client, const st
 void gsi_capacity_free(struct gsi_capacity *capacity);
 
 /* Sets billing mode, provisioned units, caps and warm throughput, and waits until they are in force. A step
- * that stays true. It sends UpdateTable only where something differs, and a refusal does not fail the task. */
+ * that stays true. It sends UpdateTable only where something differs, and a refusal does not fail the task.
+ */
 bool gsi_capacity_step(struct gsi_capacity *capacity);
 
 /* The rest is lent, and valid once the step is true. */

@@ -67,7 +67,8 @@ static enum gsi_next take_refusal(struct gsi_control *control, const struct gsi_
 }
 
 bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_change change,
-                              const struct gsi_table *wanted, struct gsi_table **table, struct gsi_error *refusal)
+                              const struct gsi_table *wanted, struct gsi_table **table,
+                              struct gsi_error *refusal)
 {
     static const struct gsi_table_change update = {.op = GSI_OP_UPDATE_TABLE,
                                                    .judge = judge_capacity,

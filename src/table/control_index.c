@@ -137,7 +137,7 @@ static json_t *index_request(struct gsi_control *control, const struct gsi_table
 }
 
 static enum gsi_next judge_refusal(struct gsi_control *control, const struct gsi_table *table,
-                                        struct gsi_error *error)
+                                   struct gsi_error *error)
 {
     const struct index_change *change = control->wanted;
     bool may_lack = gsi_client_service(control->client)->may_lack_index_changes;

@@ -27,12 +27,13 @@ static enum gsi_fence_verdict verdict_of(const struct gsi_error *error)
 {
     if (gsi_refusal_says(error, "AccessDeniedException", "explicit deny in a resource-based policy"))
         return GSI_PROBED_FENCED;
-    return !error->code || gsi_refusal_says(error, "ConditionalCheckFailedException", "") ? GSI_PROBED_OPEN
-                                                                                          : GSI_PROBED_UNCLEAR;
+    return !error->code || gsi_refusal_says(error, "ConditionalCheckFailedException", "")
+               ? GSI_PROBED_OPEN
+               : GSI_PROBED_UNCLEAR;
 }
 
-bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *client, const struct gsi_table *table,
-                          enum gsi_fence_verdict *verdict)
+bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *client,
+                          const struct gsi_table *table, enum gsi_fence_verdict *verdict)
 {
     bool busy = false;
     for (size_t i = 0; i < GSI_FENCE_PROBES; i++) {

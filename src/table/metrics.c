@@ -19,23 +19,28 @@ struct gsi_metrics {
     uint64_t next_ms;
 };
 
-json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index, int period_s)
+json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index,
+                          int period_s)
 {
     static const char *const names[] = {[GSI_METRIC_READS] = "ConsumedReadCapacityUnits",
-        [GSI_METRIC_WRITES] = "ConsumedWriteCapacityUnits", [GSI_METRIC_BACKFILL] = "OnlineIndexPercentageProgress"};
+                                        [GSI_METRIC_WRITES] = "ConsumedWriteCapacityUnits",
+                                        [GSI_METRIC_BACKFILL] = "OnlineIndexPercentageProgress"};
     json_t *dimensions = json_pack("[{s:s, s:s}]", "Name", "TableName", "Value", table);
     if (index)
         json_array_append_new(dimensions,
                               json_pack("{s:s, s:s}", "Name", "GlobalSecondaryIndexName", "Value", index));
     return json_pack("{s:s, s:{s:{s:s, s:s, s:o}, s:i, s:s}}", "Id", id, "MetricStat", "Metric", "Namespace",
-                     "AWS/DynamoDB", "MetricName", names[metric], "Dimensions", dimensions, "Period", period_s, "Stat", metric == GSI_METRIC_BACKFILL ? "Maximum" : "Sum");
+                     "AWS/DynamoDB", "MetricName", names[metric], "Dimensions", dimensions, "Period",
+                     period_s, "Stat", metric == GSI_METRIC_BACKFILL ? "Maximum" : "Sum");
 }
 
-struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const struct gsi_table *table, const char *index)
+struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const struct gsi_table *table,
+                                    const char *index)
 {
     struct gsi_metrics *metrics = gsi_alloc(1, sizeof *metrics);
     metrics->client = client;
-    metrics->queries = json_pack("[o, o, o*]", gsi_metrics_query("reads", GSI_METRIC_READS, table->name, NULL, PERIOD_S),
+    metrics->queries = json_pack(
+        "[o, o, o*]", gsi_metrics_query("reads", GSI_METRIC_READS, table->name, NULL, PERIOD_S),
         gsi_metrics_query("writes", GSI_METRIC_WRITES, table->name, NULL, PERIOD_S),
         index ? gsi_metrics_query("backfill", GSI_METRIC_BACKFILL, table->name, index, PERIOD_S) : NULL);
     metrics->usage = (struct gsi_usage){-1, -1, -1};
@@ -58,8 +63,8 @@ void gsi_metrics_free(struct gsi_metrics *metrics)
 json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int window_s)
 {
     json_int_t end_s = ((json_int_t)gsi_client_time(client) / PERIOD_S + 1) * PERIOD_S;
-    return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", queries, "StartTime",
-                     end_s - window_s, "EndTime", end_s, "ScanBy", "TimestampDescending");
+    return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", queries, "StartTime", end_s - window_s,
+                     "EndTime", end_s, "ScanBy", "TimestampDescending");
 }
 
 /* Negative if there are no values. */

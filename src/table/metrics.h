@@ -8,7 +8,8 @@
 struct gsi_metrics;
 
 /* `index` is one that is being built, or NULL. Nothing is known of a table in another account. */
-struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const struct gsi_table *table, const char *index);
+struct gsi_metrics *gsi_metrics_new(struct gsi_client *client, const struct gsi_table *table,
+                                    const char *index);
 void gsi_metrics_free(struct gsi_metrics *metrics);
 
 /* True from the end of the first attempt on. Never fails the task. */
@@ -26,7 +27,8 @@ struct gsi_usage gsi_metrics_usage(const struct gsi_metrics *metrics);
 enum gsi_metric { GSI_METRIC_READS, GSI_METRIC_WRITES, GSI_METRIC_BACKFILL };
 
 /* A new entry for GetMetricData's queries, about a GSI or for NULL the table. */
-json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index, int period_s);
+json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index,
+                          int period_s);
 
 /* A new GetMetricData request for the last `window_s` seconds, newest first. */
 json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int window_s);

@@ -7,8 +7,8 @@
 
 struct gsi_optional_call {
     /* The caller may set these after adding it. */
-    bool follows;                       /* goes only once the one before it has succeeded */
-    const char *harmless;               /* an error type that counts as an empty reply */
+    bool follows;         /* goes only once the one before it has succeeded */
+    const char *harmless; /* an error type that counts as an empty reply */
 
     enum gsi_op op;
     json_t *request;

@@ -26,7 +26,8 @@ void gsi_setting_copy_free(struct gsi_setting_copy *copy)
 
 static bool is_present(const struct gsi_setting_copy *copy)
 {
-    return (copy->setting->suffices ? copy->setting->suffices : gsi_setting_covers)(copy->reading.value, copy->wanted);
+    return (copy->setting->suffices ? copy->setting->suffices : gsi_setting_covers)(copy->reading.value,
+                                                                                    copy->wanted);
 }
 
 static bool is_pending(const struct gsi_setting_copy *copy)
@@ -73,8 +74,8 @@ static bool describe_target(struct gsi_setting_copy *copy, struct gsi_client *cl
     if (!gsi_optional_calls_step(&copy->describe, client))
         return false;
     struct gsi_error error = {0};
-    struct gsi_table *fresh =
-        gsi_table_from_description(json_object_get(json_array_get(copy->describe.replies, 0), "Table"), &error);
+    struct gsi_table *fresh = gsi_table_from_description(
+        json_object_get(json_array_get(copy->describe.replies, 0), "Table"), &error);
     if (fresh) {
         fresh->in_other_account = copy->target->in_other_account;
         gsi_table_set_place(fresh, gsi_client_place(client));
