@@ -64,7 +64,7 @@ const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_
             return explain(mapping, indexes->at[i].name, &mapping->index_keys[i], item);
     }
     if (mapping->deriver && gsi_deriver_judge(mapping->deriver, item) & GSI_DERIVE_DIFFERENT)
-        return "a derived attribute already has another value, which only --overwrite replaces";
+        return "a derived attribute already has another value, which only apply --overwrite replaces";
     return NULL;
 }
 

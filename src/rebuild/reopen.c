@@ -79,7 +79,8 @@ bool gsi_reopen_route(struct gsi_run *run)
     gsi_tables_route(run, gsi_rebuild_target_role(state));
     if (state->fences.token)
         gsi_client_set_token(run->target.client, state->fences.token);
-    if (run->request->overwrite && run->request->command != GSI_COMMAND_ABORT)
+    /* To the other commands, --overwrite is only about the target's items. */
+    if (run->request->overwrite && run->request->command == GSI_COMMAND_APPLY)
         json_object_set_new(state->derivation, "overwrite", json_true());
     return gsi_rebuild_state_route(state, &run->route, &run->task.error);
 }

@@ -49,7 +49,7 @@ static enum gsi_stage stage_before(const struct gsi_rebuild_state *state)
 {
     if (state->stage == GSI_STAGE_CUTTING_OVER)
         return state->live ? GSI_STAGE_IN_SYNC : GSI_STAGE_VERIFYING;
-    if (!state->target.identity)
+    if (!state->target.identity || state->aborted_set_up)
         return GSI_STAGE_CREATING;
     return state->reverts || (state->copy.rejected && !state->copy.position) ? GSI_STAGE_VERIFYING
                                                                              : GSI_STAGE_COPYING;
@@ -131,6 +131,10 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_HANDED_OVER:
         forget_progress(state);
+        break;
+    case GSI_ON_ABORT_BEGUN:
+        if (state->stage != GSI_STAGE_ABORTING)
+            state->aborted_set_up = state->stage == GSI_STAGE_CREATING;
         break;
     case GSI_ON_ABORTED:
         forget_progress(state);

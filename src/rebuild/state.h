@@ -126,6 +126,7 @@ struct gsi_rebuild_state {
     bool compared;          /* a comparison found the tables equal, or made them so */
     json_t *verification;   /* that comparison's figures */
     bool differed;          /* an offline rebuild has reported a difference */
+    bool aborted_set_up;    /* the abort began before the copy did */
     bool kept_target;       /* cut over by --keep-target */
 
     /* Writes that got no answer. */

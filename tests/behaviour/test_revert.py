@@ -182,6 +182,13 @@ def test_a_rebuild_that_replaced_attributes_is_not_reverted(fenced, tool, proxy)
     assert not proxy.mutations()
 
 
+def test_overwrite_given_to_sync_replaces_no_derived_value(fenced, db, tool):
+    rebuild_until_in_sync(fenced, command=(*LIVE, "--derive", "owner=U#{customer}"))
+    tool.run("sync", "orders", "--overwrite", "--yes")
+    db.put("orders", order(900, owner={"S": "mine"}))
+    assert "apply --overwrite" in tool.run("sync", "orders", "--json", code=3).out
+
+
 @pytest.mark.parametrize("table", ["orders", "orders_v2"])
 def test_nothing_is_reverted_with_a_table_that_was_made_anew(fenced, db, tool, proxy, table):
     cut_over(fenced)

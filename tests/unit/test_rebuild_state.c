@@ -146,6 +146,11 @@ static void a_withdrawn_abort_goes_back_no_further_than_the_copy_came(void **unu
         assert_int_equal(gsi_rebuild_state_allows(&state, GSI_ON_TARGET_KEPT), copied);
         gsi_rebuild_state_free(&state);
     }
+    struct gsi_rebuild_state state = loaded("{'stage':'creating','target':{'name':'t','identity':'i'}}");
+    gsi_rebuild_state_apply(&state, GSI_ON_ABORT_BEGUN, NULL);
+    gsi_rebuild_state_apply(&state, GSI_ON_ABORT_WITHDRAWN, NULL);
+    assert_int_equal(state.stage, GSI_STAGE_CREATING);
+    gsi_rebuild_state_free(&state);
 }
 
 static const char FENCED[] =
