@@ -77,7 +77,8 @@ def test_the_units_reported_are_those_consumed(dynalite):
     dynalite.db.create("orders", heavy(100))
     dynalite.db.create("copy")
     usage, metered = dynalite.tool.run(*COPY).json["usage"], dynalite.proxy.capacity
-    assert usage["write_units"] == metered.write_units["copy"] == 400
+    trial = 4  # the duplicate that shows whether an emulator's INSERT can be trusted
+    assert usage["write_units"] == metered.write_units["copy"] == 400 + trial
     assert usage["read_units"] == pytest.approx(
         metered.read_units["orders"] + metered.read_units["copy"], abs=5
     )

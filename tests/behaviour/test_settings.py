@@ -32,6 +32,7 @@ def tags(db, table):
 def policy(arn):
     resources = [arn, f"{arn}/index/*", "arn:aws:dynamodb:us-east-1:111122223333:table/orders-archive"]
     return {
+        "Version": "2012-10-17",
         "Statement": [
             {
                 "Effect": "Allow",
@@ -39,7 +40,7 @@ def policy(arn):
                 "Action": "dynamodb:Query",
                 "Resource": resources,
             }
-        ]
+        ],
     }
 
 

@@ -149,7 +149,7 @@ def test_old_records_behind_empty_pages_are_not_taken_for_news(aws):
     aws.db.create("orders", 40, stream="KEYS_ONLY")
     aws.proxy.clock.advance(600)
     rule = aws.proxy.on("GetRecords", cold, table="orders", times=8)
-    reports = [aws.tool.run(*command, env=as_aws).json for command in (LIVE, SYNC)]
+    reports = [aws.tool.run(*command, env=as_aws).json for command in ((*LIVE, "--no-fence"), SYNC)]
     assert rule.fired == 8 and [report["sync"]["changes"] for report in reports] == [0, 0]
 
 

@@ -131,7 +131,8 @@ static void an_edited_fence_is_none_but_is_still_removed(void **unused)
 {
     (void)unused;
     static const char *const edits[] = {"{'Effect':'Allow'}", "{'Action':'dynamodb:PutItem'}",
-                                        "{'Principal':{'AWS':'1'}}", "{'Resource':'" ARN "_v2'}",
+                                        "{'Principal':{'AWS':'1'}}",
+                                        "{'Resource':'arn:aws:dynamodb:*:*:table/other'}",
                                         "{'Condition':{'Bool':{'aws:SecureTransport':'false'}}}"};
     struct gsi_fence fence = fence_of(GSI_FENCE_CLOSED);
     for (size_t i = 0; i < GSI_COUNT(edits); i++) {
