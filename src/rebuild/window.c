@@ -140,6 +140,9 @@ static bool take_over(struct gsi_run *run)
                         state->source.label, state->source.label);
     if (state->kept_target)
         return true;
+    /* The other half of an earlier run's commit may be on its way. */
+    gsi_fences_of(run)->may_be_committed =
+        gsi_policy_editor_has(gsi_target_policy(run), gsi_fence_of(run, GSI_FENCE_NONE));
     if (gsi_rebuild_is_cut_over(state)) /* someone has removed the fence that covered its proof */
         gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
     else if (can_finish(run) && still_stands(run))
