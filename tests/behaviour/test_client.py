@@ -132,8 +132,8 @@ def test_a_wrong_clock_is_corrected(tool, proxy, offset):
         signed = datetime.datetime.strptime(call.headers["x-amz-date"], "%Y%m%dT%H%M%S%z").timestamp()
         late = abs(signed - now) > 900
         reply = Reply.error("InvalidSignatureException", "Signature expired") if late else forward(call)
-        reply.headers["date"] = email.utils.formatdate(now, usegmt=True)
-        return reply
+        date = email.utils.formatdate(now, usegmt=True)
+        return Reply(reply.status, reply.body, {**reply.headers, "date": date})
 
     proxy.on(None, check_time)
     tool.run(*DESCRIBE)

@@ -5,6 +5,7 @@ witness has a port of its own that leads straight to the models. One call at a t
 emulator, since moto does not lock its tables.
 """
 
+import contextlib
 import functools
 import random
 import threading
@@ -52,6 +53,7 @@ class Proxy:
         self.rules = []
         self.account = None
         self.model_lock, self.rule_lock = threading.RLock(), threading.RLock()
+        self.scan_lock = threading.RLock()
         self.clock = Clock()
         models = []
         if kind == "dynalite":
@@ -79,7 +81,8 @@ class Proxy:
         assert not crashes, crashes[0]
 
     def answer(self, call):
-        with self.model_lock:
+        # Hundreds of scans may come at once, and a lease's renewal must not wait behind them all.
+        with self.scan_lock if call.op == "Scan" else contextlib.nullcontext(), self.model_lock:
             return self.models(call)
 
     def answer_tool(self, call):

@@ -8,6 +8,7 @@ import functools
 import json
 import re
 import time
+import types
 import urllib.parse
 import zlib
 
@@ -119,7 +120,8 @@ class Reply:
     """`body` is bytes, or an iterator of them for a reply with no stated length."""
 
     def __init__(self, status, body, headers):
-        self.status, self.body, self.headers = status, body, headers
+        self.status, self.body = status, body
+        self.headers = types.MappingProxyType(headers)  # some replies are constants that all tests share
 
     @classmethod
     def of(cls, document, status=200):
