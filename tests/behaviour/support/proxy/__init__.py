@@ -10,7 +10,7 @@ import functools
 import random
 import threading
 
-from .call import ITEM_WRITES
+from .call import BATCH_WRITES, ITEM_WRITES
 from .capacity import Capacity
 from .clock import Clock
 from .indexes import Indexes
@@ -19,6 +19,8 @@ from .server import Server, ask_emulator
 from .statements import Statements
 from .streams import Streams
 from .tables import Tables
+
+BULK = ("Scan", "BatchGetItem", "PutItem", *BATCH_WRITES)
 
 
 def chain(layers, last):
@@ -53,7 +55,7 @@ class Proxy:
         self.rules = []
         self.account = None
         self.model_lock, self.rule_lock = threading.RLock(), threading.RLock()
-        self.scan_lock = threading.RLock()
+        self.bulk_lock = threading.RLock()
         self.clock = Clock()
         models = []
         if kind == "dynalite":
@@ -81,8 +83,8 @@ class Proxy:
         assert not crashes, crashes[0]
 
     def answer(self, call):
-        # Hundreds of scans may come at once, and a lease's renewal must not wait behind them all.
-        with self.scan_lock if call.op == "Scan" else contextlib.nullcontext(), self.model_lock:
+        # Hundreds of these may come at once, and a lease's renewal must not wait behind them all.
+        with self.bulk_lock if call.op in BULK else contextlib.nullcontext(), self.model_lock:
             return self.models(call)
 
     def answer_tool(self, call):
