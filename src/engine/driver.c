@@ -10,6 +10,7 @@
 enum {
     PROGRESS_EVERY_MS = 250,
     CHECKPOINT_EVERY_MS = 1000,
+    FINISHING_MS = 25000, /* within the 30 s that schedulers usually allow after SIGTERM */
     UNDO_MS = 30000,
     DRAIN_MS = 2000,   /* for writes in flight */
     RELEASE_MS = 8000, /* for the last checkpoint; after that the lease runs out by itself */
@@ -25,6 +26,7 @@ struct driver {
     enum { STARTING, WORKING, UNDOING, DRAINING, RELEASING } stage;
     struct gsi_error outcome;
     bool cancelled;
+    uint64_t cancelled_ms;
 
     /* The current row of the machine's flow, of the flow in that row, and so on. */
     const struct gsi_phase *rows[FLOW_DEPTH];
@@ -145,7 +147,9 @@ static bool may_go_on(struct gsi_run *run)
 {
     if (run->control.succeeded)
         return false;
-    if (driver_of(run)->cancelled)
+    const struct driver *driver = driver_of(run);
+    if (driver->cancelled &&
+        (!run->control.must_finish || gsi_task_reached(&run->task, driver->cancelled_ms + FINISHING_MS)))
         stop(run, GSI_E_CANCELLED, "on request");
     if (gsi_task_reached(&run->task, run->control.stop_ms))
         stop(run, GSI_E_TIME_LIMIT, "at the time limit");
@@ -343,6 +347,8 @@ gsi_driver_start(uv_loop_t *loop, struct gsi_request *request,
 
 void gsi_run_cancel(struct gsi_run *run)
 {
+    if (!driver_of(run)->cancelled)
+        driver_of(run)->cancelled_ms = gsi_task_now_ms(&run->task);
     driver_of(run)->cancelled = true;
     gsi_task_wake(&run->task);
 }

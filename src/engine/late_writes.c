@@ -26,21 +26,25 @@ void gsi_late_writes_expect(struct gsi_run *run, struct gsi_late_writes late)
             run->earlier_writes_land_ms, gsi_task_now_ms(&run->task) + (uint64_t)fmin(left_ms, longest_ms));
 }
 
-static uint64_t lands_ms(const struct gsi_run *run, bool with_table_changes)
+/* Of the earlier runs' requests, and of one of this run's that was left unanswered then, if ever. */
+static uint64_t lands_ms(const struct gsi_run *run, uint64_t unanswered_ms)
 {
-    const struct gsi_task *task = &run->task;
-    uint64_t unanswered_ms =
-        GSI_MAX(task->unanswered_ms, with_table_changes ? task->unanswered_change_ms : 0);
-    if (task->halted && task->writes_in_flight)
-        unanswered_ms = gsi_task_now_ms(task);
     uint64_t own_ms =
         unanswered_ms ? unanswered_ms + gsi_client_service(run->target.client)->late_write_ms : 0;
     return GSI_MAX(own_ms, run->earlier_writes_land_ms);
 }
 
+static uint64_t all_land_ms(const struct gsi_run *run)
+{
+    const struct gsi_task *task = &run->task;
+    return lands_ms(run, task->halted && task->writes_in_flight
+                             ? gsi_task_now_ms(task)
+                             : GSI_MAX(task->unanswered_ms, task->unanswered_change_ms));
+}
+
 struct gsi_late_writes gsi_late_writes_now(const struct gsi_run *run)
 {
-    double left_s = ((double)lands_ms(run, true) - (double)gsi_task_now_ms(&run->task)) / 1000;
+    double left_s = ((double)all_land_ms(run) - (double)gsi_task_now_ms(&run->task)) / 1000;
     return (struct gsi_late_writes){
         !run->task.halted, left_s > 0 ? (int64_t)ceil(gsi_client_time(run->target.client) + left_s) : 0};
 }
@@ -56,10 +60,15 @@ static bool await_landing(struct gsi_run *run, uint64_t at_ms)
 
 bool gsi_late_writes_await(struct gsi_run *run)
 {
-    return await_landing(run, lands_ms(run, false));
+    return await_landing(run, lands_ms(run, run->task.unanswered_ms));
 }
 
 bool gsi_late_changes_await(struct gsi_run *run)
 {
-    return await_landing(run, lands_ms(run, true));
+    return await_landing(run, all_land_ms(run));
+}
+
+bool gsi_late_others_await(struct gsi_run *run)
+{
+    return await_landing(run, lands_ms(run, run->task.unanswered_change_ms));
 }

@@ -51,13 +51,15 @@ struct gsi_table_handle {
     bool described; /* while the other table's description is awaited */
 };
 
-/* What the functions below ask of the driver. Machines do not touch it. */
+/* What a machine, mostly through the functions below, asks of the driver. */
 struct gsi_run_control {
     gsi_event_fn *on_event;
     void *user;
     const struct gsi_machine *machine;
     const struct gsi_machine *next_machine;
     bool succeeded;
+    bool
+        must_finish; /* a stop would now leave the application waiting, so a request for one waits a little */
     uint64_t began_ms;
     uint64_t stop_ms; /* by the time limit; UINT64_MAX without one */
     unsigned restarts;

@@ -10,6 +10,7 @@
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
 #include "rebuild/streams.h"
+#include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
 #include "rebuild/watch.h"
 
@@ -19,6 +20,7 @@ struct undoing {
     bool has_target;
     bool deletes;
     bool audited;
+    double reopened_by_s; /* the source, after a cutover had fenced it */
     bool relies_on_fence; /* to keep others out of the target between its check and its deletion */
 };
 
@@ -30,7 +32,7 @@ static struct undoing *undoing_of(const struct gsi_run *run)
 static bool report_aborted(struct gsi_run *run, const char *fate)
 {
     gsi_report_state(run, "aborted", "The rebuild of %s is undone.%s%s%s", run->source.label,
-                     *fate ? " " : "", *fate ? run->target.label : "", fate);
+                     *fate ? " " : "", *fate ? gsi_state_of(run)->target.label : "", fate);
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     return true;
@@ -192,7 +194,7 @@ static bool has_fenced_copy(const struct gsi_run *run)
 
 static const struct gsi_phase look_flow[] = {
     {"check target", withdraw_earlier_abort},
-    {.flow = gsi_window_inspect_flow, .applies = has_fenced_copy},
+    {.flow = gsi_take_over_flow, .applies = has_fenced_copy},
     {"check target", gsi_target_refuse_foreign},
     {"check target", await_target, deletes_before_copy},
     {"check target", spare_if_filled, deletes_before_copy},
@@ -208,6 +210,11 @@ static bool begin(struct gsi_run *run)
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
 }
 
+static bool has_closed_owners_stream(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->closed_view != NULL;
+}
+
 static bool has_fenced_source(const struct gsi_run *run)
 {
     return undoing_of(run)->has_source && gsi_state_of(run)->fences.source.id;
@@ -215,7 +222,11 @@ static bool has_fenced_source(const struct gsi_run *run)
 
 static bool reopen_source(struct gsi_run *run)
 {
-    return gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE);
+    if (!gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE))
+        return false;
+    if (gsi_rebuild_of(run)->lookup.own.fences.window.falls_s)
+        undoing_of(run)->reopened_by_s = (double)gsi_state_of(run)->fences.source.enforced_s;
+    return true;
 }
 
 /* Scaling outlives a table, and a later one of its name would inherit it. */
@@ -286,6 +297,14 @@ static bool finish(struct gsi_run *run)
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (run->target.table && !undoing->deletes)
         gsi_table_tie(&state->target, run->target.table);
+    if (gsi_run_phase_begins(run) && undoing->reopened_by_s > gsi_client_time(run->source.client)) {
+        json_t *time = gsi_json_time((int64_t)undoing->reopened_by_s);
+        gsi_report_finding(
+            run, "warning", "still_fenced", NULL,
+            "%s may refuse writes until %s, when the removal of its fence is sure to be enforced",
+            state->source.label, json_string_value(time));
+        json_decref(time);
+    }
     return gsi_rebuild_advance(run, GSI_ON_ABORTED) &&
            report_aborted(run, undoing->deletes       ? " has been deleted."
                                : !undoing->has_target ? " was not add-gsi's to delete, or is gone."
@@ -303,7 +322,7 @@ static const struct gsi_phase flow[] = {
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
     {"undo", gsi_late_changes_await},
-    {.flow = gsi_owners_stream_restore_flow},
+    {.flow = gsi_source_stream_restore_flow, .applies = has_closed_owners_stream},
     {"undo", reopen_source, has_fenced_source},
     {"undo", remove_scaling, deletes},
     {"undo", confirm_fence, relies_on_fence},

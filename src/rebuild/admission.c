@@ -47,6 +47,11 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
     (void)snprintf(plan->result->name, sizeof plan->result->name, "%s", state->target.name);
     gsi_table_set_place(plan->result, gsi_client_place(run->target.client));
     gsi_rebuild_report(run, state);
+    if (run->request->no_fence && state->fences.token && state->stage != GSI_STAGE_CREATING &&
+        !gsi_rebuild_is_cut_over(state))
+        return gsi_fail(
+            &run->task.error, GSI_E_REFUSED,
+            "this rebuild was begun with fences. Go on without --no-fence, or abort it and start again");
     return gsi_rebuild_is_cut_over(state) || !state->promised_offline || run->request->offline ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "this rebuild was begun with --offline, so it has no record of writes to %s. Go on with "

@@ -16,6 +16,7 @@ struct gsi_fences {
     enum gsi_fence_verdict verdict; /* of the last probe */
     uint64_t next_probe_ms;
     uint64_t next_poll_ms;
+    double read_s;  /* when the target's policy was last known to be fresh, or 0 */
     bool polls;     /* the run relies on the policies, so it looks at them every few seconds */
     bool disturbed; /* someone else has changed one */
 
@@ -31,7 +32,8 @@ struct gsi_fences {
     } window_stage;
     double first_attempt_s; /* to set the window */
     bool may_be_committed;  /* the source's half of the commit has been sent */
-    bool restores_stream;   /* the owner's, while withdrawing */
+    bool inherited_commit;  /* an earlier run made it, so the application may have moved since */
+    bool stream_stays_on;   /* DynamoDB has refused to turn it off for the proof */
     int64_t next_lapse_s;   /* while extending */
     double closed_s;        /* when probes first found the source closed */
     struct gsi_write_deadline deadline;

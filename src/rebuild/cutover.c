@@ -14,6 +14,7 @@
 #include "rebuild/proof.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
+#include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
 
 struct cutover {
@@ -30,6 +31,8 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     if (!gsi_reopen_require(run, state, true))
         return false;
+    if (state->stage == GSI_STAGE_DONE && run->request->switch_command && state->switch_pending)
+        return true;
     if (state->stage == GSI_STAGE_DONE && run->request->switch_command)
         gsi_task_note(&run->task, GSI_WARNING,
                       "the cutover has been finished already, so --switch is not run");
@@ -171,13 +174,18 @@ static const struct gsi_phase prove_flow[] = {
     {.flow = gsi_pause_approach_flow, .applies = will_set_window},
     {.flow = gsi_pause_begin_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_proof_flow},
-    {.flow = gsi_window_commit_flow},
+    {.flow = gsi_window_proved_flow},
     {0},
 };
 
+static bool needs_proof(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_before_cutover(run) && !gsi_window_is_proved(run);
+}
+
 static const struct gsi_phase live_flow[] = {
     {"prepare", drop_old_proof, has_old_proof},
-    {.flow = prove_flow, .applies = gsi_rebuild_is_before_cutover},
+    {.flow = prove_flow, .applies = needs_proof},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},
@@ -187,17 +195,34 @@ static void tend(struct gsi_run *run)
 {
     gsi_rebuild_tend(run);
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    /* Before the commit the application can still be spared. */
+    if (gsi_fences_of(run)->window_stage == GSI_WINDOW_STANDING && !gsi_task_failed(&run->task))
+        gsi_require_all_written(run);
     if (replication && cutover_of(run)->refuses_writes && !gsi_task_failed(&run->task) &&
         gsi_replication_still_written(replication)->count)
         gsi_pause_refuse_busy(run);
 }
+
+static bool is_done(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_DONE;
+}
+
+/* A cutover without --switch has finished one that was begun with it. */
+static const struct gsi_phase late_switch_flow[] = {
+    {"switch", gsi_handover_switch},
+    {NULL, gsi_run_save},
+    {NULL, gsi_run_succeed},
+    {0},
+};
 
 static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", gsi_pause_ask_consent},
     {"prepare", acquire},
     {"prepare", find_tables},
-    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
+    {.flow = late_switch_flow, .applies = is_done},
+    {.flow = gsi_take_over_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = live_flow, .applies = gsi_rebuild_is_live},
     {.flow = gsi_offline_flow, .applies = gsi_rebuild_is_offline},
     {0},

@@ -2,10 +2,15 @@
 
 #include <math.h>
 
+#include "plan/fences.h"
+#include "table/refusal.h"
+
 enum {
     POLL_EVERY_MS = 2000,
+    STALE_AFTER_S = 30,
     PROBE_EVERY_MS = 50,
     WORTH_A_NOTE_S = 10,
+    POLICY_BYTES = 20 * 1024,
 };
 
 struct gsi_fence gsi_fence_of(const struct gsi_run *run, enum gsi_fence_kind kind)
@@ -121,6 +126,62 @@ bool gsi_fence_note_target_cleared(struct gsi_run *run)
            gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
 }
 
+void gsi_fences_advise(struct gsi_run *run)
+{
+    struct gsi_error *error = &run->task.error;
+    if (gsi_rebuild_is_unfenced(run) || !gsi_refusal_is_denial(error) ||
+        !strstr(error->message, "ResourcePolicy"))
+        return;
+    error->code = GSI_E_REFUSED;
+    gsi_error_advise(error, "A fence needs that permission. %s%s", GSI_WITHOUT_FENCES,
+                     gsi_state_of(run)->stage == GSI_STAGE_CREATING ? "" : "; abort this one first");
+}
+
+static bool check_room(struct gsi_run *run)
+{
+    if (!gsi_policy_editor_step(gsi_source_policy(run)))
+        return false;
+    /* The target is given the same statements, and its fence is the larger. */
+    struct gsi_fence fence = gsi_fence_of(run, GSI_FENCE_OPENING);
+    fence.falls_s = fence.lapses_s = (int64_t)gsi_client_time(run->source.client);
+    return gsi_policy_editor_size_with(gsi_source_policy(run), fence) <= POLICY_BYTES ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "the resource policy of %s has no room for a fence within DynamoDB's 20 KB. Shorten it. %s",
+               run->source.table->label, GSI_WITHOUT_FENCES);
+}
+
+static bool check_permissions(struct gsi_run *run, struct gsi_policy_editor *policy)
+{
+    bool allowed = gsi_policy_editor_check_permissions(policy);
+    gsi_fences_advise(run);
+    return allowed;
+}
+
+static bool check_source_permissions(struct gsi_run *run)
+{
+    return check_permissions(run, gsi_source_policy(run));
+}
+
+static bool check_target_permissions(struct gsi_run *run)
+{
+    return check_permissions(run, gsi_target_policy(run));
+}
+
+const struct gsi_phase gsi_fences_check_flow[] = {
+    {NULL, check_room},
+    {NULL, check_source_permissions},
+    {NULL, check_target_permissions},
+    {0},
+};
+
+bool gsi_fences_are_stale(const struct gsi_run *run)
+{
+    const struct gsi_fences *fences = gsi_fences_of(run);
+    return fences->polls && !fences->window_stage && fences->read_s > 0 &&
+           gsi_client_time(run->target.client) - fences->read_s > STALE_AFTER_S;
+}
+
 void gsi_fences_tend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
@@ -133,8 +194,8 @@ void gsi_fences_tend(struct gsi_run *run)
     }
     if (fences->source)
         gsi_policy_editor_step(fences->source);
-    if (fences->target)
-        gsi_policy_editor_step(fences->target);
+    if (fences->target && gsi_policy_editor_step(fences->target) && !gsi_fences_are_stale(run))
+        fences->read_s = fences->polls ? gsi_client_time(run->target.client) : 0;
 }
 
 void gsi_fences_free(struct gsi_run *run)

@@ -35,6 +35,16 @@ enum gsi_replication_mode gsi_fence_allowed_mode(const struct gsi_run *run);
 /* For when a comparison has found nothing of anyone else's in the target. That counts only under a guard. */
 bool gsi_fence_note_target_cleared(struct gsi_run *run);
 
+/* Refuses unless a cutover could set and remove its fences: the role may, and the source's policy has room.
+ */
+extern const struct gsi_phase gsi_fences_check_flow[];
+
+/* Turns a denial, which the task has just failed with, into a refusal that names --no-fence. */
+void gsi_fences_advise(struct gsi_run *run);
+
+/* Whether the run relies on a reading that is too old, as after the machine has slept. */
+bool gsi_fences_are_stale(const struct gsi_run *run);
+
 void gsi_fences_tend(struct gsi_run *run);
 void gsi_fences_free(struct gsi_run *run);
 

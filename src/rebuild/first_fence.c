@@ -6,7 +6,6 @@
 #include "rebuild/admission.h"
 #include "rebuild/fences.h"
 #include "table/policy.h"
-#include "table/refusal.h"
 
 enum { READ_AGAIN_MS = 300 };
 
@@ -46,16 +45,6 @@ void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request)
     free(arn);
 }
 
-void gsi_first_fence_advise(struct gsi_run *run)
-{
-    struct gsi_error *error = &run->task.error;
-    if (gsi_rebuild_is_unfenced(run) || !gsi_refusal_is_denial(error) ||
-        !strstr(error->message, "ResourcePolicy"))
-        return;
-    error->code = GSI_E_REFUSED;
-    gsi_error_advise(error, "A fence needs that permission. %s", GSI_WITHOUT_FENCES);
-}
-
 static bool is_wanted(const struct gsi_run *run)
 {
     return !run->request->no_fence;
@@ -69,7 +58,7 @@ static bool is_adopted(const struct gsi_run *run)
 static bool put_fence(struct gsi_run *run)
 {
     bool is_set = gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_CLOSED);
-    gsi_first_fence_advise(run);
+    gsi_fences_advise(run);
     return is_set;
 }
 
@@ -169,6 +158,7 @@ static bool do_without(struct gsi_run *run)
 
 const struct gsi_phase gsi_first_fence_flow[] = {
     {.flow = raise_flow, .applies = is_wanted},
+    {.flow = gsi_fences_check_flow, .applies = stands},
     {NULL, rely_on_fence, stands},
     {NULL, do_without, has_failed},
     {0},

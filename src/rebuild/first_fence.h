@@ -13,9 +13,6 @@ void gsi_first_fence_begin(struct gsi_fence_state *fences, uint64_t lead_ms);
 /* Adds the fence, if any, to CreateTable's input. */
 void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request);
 
-/* Turns a denial, which the task has just failed with, into a refusal that names --no-fence. */
-void gsi_first_fence_advise(struct gsi_run *run);
-
 /* Fences a target that existed already, and sees that the fence is enforced. Where an emulator does not
  * enforce it, or --no-fence has been given since, the fence is removed and the rebuild has none. */
 extern const struct gsi_phase gsi_first_fence_flow[];

@@ -194,12 +194,16 @@ static struct gsi_process *start_switch(struct gsi_run *run)
     return process;
 }
 
-static bool run_switch_command(struct gsi_run *run)
+bool gsi_handover_switch(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    if (!rebuild->switch_command)
+    if (!rebuild->switch_command) {
+        rebuild->state.switch_pending = true;
         rebuild->switch_command = start_switch(run);
+    }
     const struct gsi_process_result *result = gsi_process_poll(rebuild->switch_command);
+    if (result && !result->failure[0])
+        rebuild->state.switch_pending = false;
     return result &&
            (!result->failure[0] ||
             gsi_fail(
@@ -221,14 +225,26 @@ static bool report_pause(struct gsi_run *run)
     return true;
 }
 
-/* From the commit to the application's first write. */
+static bool has_source(const struct gsi_run *run)
+{
+    return run->source.table != NULL;
+}
+
+static bool describe_source(struct gsi_run *run)
+{
+    return gsi_control_describe(run->source.control, &run->source.table);
+}
+
+/* From the commit until the application is on the target, with all that it needs there. */
 static const struct gsi_phase switch_flow[] = {
     {.flow = gsi_window_commit_flow},
     {.flow = start_streams_flow},
     {"hand over", await_open_target},
-    {"switch", run_switch_command, switches},
+    {"switch", gsi_handover_switch, switches},
     {NULL, report_pause},
     {"hand over", gsi_window_carry_policy},
+    {"hand over", describe_source, has_source},
+    {"hand over", gsi_handover_add_capacity, has_source},
     {0},
 };
 

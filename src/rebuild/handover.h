@@ -22,4 +22,7 @@ bool gsi_handover_restore_capacity(struct gsi_run *run);
 /* Lets other changes be made to the target. */
 bool gsi_handover_unclaim_target(struct gsi_run *run);
 
+/* The phase that runs the command of --switch. */
+bool gsi_handover_switch(struct gsi_run *run);
+
 #endif

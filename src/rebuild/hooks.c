@@ -68,6 +68,11 @@ void gsi_rebuild_tend(struct gsi_run *run)
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_rebuild_state *state = &rebuild->state;
     gsi_fences_tend(run);
+    if (gsi_fences_are_stale(run)) {
+        gsi_rebuild_stop_jobs(run);
+        restart(run, "the target's fence has not been seen for a while");
+        return;
+    }
     gsi_window_tend(run);
     gsi_replication_tend(rebuild->replication);
     const char *source_gap = rebuild->replication ? gsi_replication_gap(rebuild->replication) : NULL;

@@ -83,7 +83,19 @@ static bool await_last_writes(struct gsi_run *run)
     return gsi_run_phase_has_lasted(run, gsi_client_service(run->source.client)->fence_edge_ms);
 }
 
+/* Items that the target has rejected can be corrected only while the source is open. */
+static bool require_none_rejected(struct gsi_run *run)
+{
+    if (!gsi_rebuild_of(run)->replication && !gsi_state_of(run)->differed)
+        gsi_problem_list_load(&run->unwritten.rejected, gsi_state_of(run)->copy.rejected);
+    if (gsi_require_all_written(run))
+        return true;
+    gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
+    return false;
+}
+
 static const struct gsi_phase fence_flow[] = {
+    {"verify", require_none_rejected, gsi_window_is_not_held},
     {.flow = gsi_window_set_flow},
     {.flow = gsi_window_await_flow},
     {NULL, await_last_writes},
@@ -98,9 +110,14 @@ static const struct gsi_phase verify_flow[] = {
     {"verify", compare, compares},
     {"verify", gsi_tables_confirm},
     {"verify", judge},
-    {.flow = gsi_window_commit_flow},
+    {.flow = gsi_window_proved_flow},
     {0},
 };
+
+static bool needs_proof(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_verifying(run) && !gsi_window_is_proved(run);
+}
 
 static bool has_source(const struct gsi_run *run)
 {
@@ -116,7 +133,7 @@ const struct gsi_phase gsi_offline_flow[] = {
     {"verify", refuse_kept},
     {"verify", gsi_tables_read_ttl, has_source},
     {"verify", prove_again, has_old_proof},
-    {.flow = verify_flow, .applies = gsi_rebuild_is_verifying},
+    {.flow = verify_flow, .applies = needs_proof},
     {"hand over", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},

@@ -4,6 +4,7 @@
 
 #include "engine/item_report.h"
 #include "engine/report.h"
+#include "engine/tables.h"
 #include "plan/pause.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/fences.h"
@@ -35,7 +36,8 @@ bool gsi_pause_ask_consent(struct gsi_run *run)
     if (gsi_window_interrupts(run->request))
         return gsi_run_consent(
             run,
-            "Should this fail or be killed, writes may be refused for up to %s. Close %s to the "
+            "Should this fail or be killed, writes may be refused for up to %s or, in its last seconds, "
+            "until it is run again. Close %s to the "
             "running application%s, so that %s can replace it?",
             gsi_duration_text(gsi_window_max_pause_s(run->request, state) + 2 * lead_s).text, source, stream,
             target);
@@ -53,16 +55,6 @@ static bool compares(const struct gsi_run *run)
     return !gsi_proof_closes_stream(run) && run->request->verify != GSI_VERIFY_NONE;
 }
 
-/* DescribeTable's figures are up to six hours old, so the last comparison's count may be the better one. */
-static double comparison_s(const struct gsi_run *run)
-{
-    const struct gsi_paced_table *source = run->route.source, *target = run->route.target;
-    double items = fmax(source->items, gsi_json_number(gsi_state_of(run)->verification, "source_items"));
-    double item_bytes = source->items > 0 ? source->bytes / source->items : GSI_PAUSE_USUAL_ITEM_BYTES;
-    return gsi_pause_comparison_s(items, items * item_bytes,
-                                  fmin(gsi_pacer_rate(&source->reads), gsi_pacer_rate(&target->reads)));
-}
-
 static double forecast_s(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -73,7 +65,7 @@ static double forecast_s(const struct gsi_run *run)
                                1e6,
                .shards = (double)gsi_stream_position_shards(state->stream.position),
                .carries_stream = !state->stream.own,
-               .comparison_s = compares(run) ? comparison_s(run) : 0}) +
+               .comparison_s = compares(run) ? gsi_proof_comparison_s(run) : 0}) +
            (double)gsi_rebuild_of(run)->drain_ms / 1000;
 }
 
@@ -150,7 +142,7 @@ static const struct gsi_phase lag_flow[] = {
 
 const struct gsi_phase gsi_pause_approach_flow[] = {
     {.flow = wait_flow, .applies = is_early},
-    {"catch up", gsi_late_changes_await},
+    {"catch up", gsi_late_others_await},
     {.flow = lag_flow},
     {NULL, gsi_require_all_written},
     {NULL, check_forecast},
@@ -199,7 +191,33 @@ static const struct gsi_phase quiet_flow[] = {
     {0},
 };
 
+static bool await_last_look(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return gsi_service_time_reached(run,
+                                    (double)state->fences.window.falls_s - gsi_window_notice_s(state) / 3);
+}
+
+static bool has_fallen(struct gsi_run *run)
+{
+    return gsi_service_time_reached(run, (double)gsi_state_of(run)->fences.window.falls_s);
+}
+
+/* What is not done when the fence falls is done after the switch. */
+static bool add_capacity(struct gsi_run *run)
+{
+    if (!has_fallen(run) && !gsi_handover_add_capacity(run))
+        return false;
+    gsi_capacity_free(gsi_rebuild_of(run)->capacity);
+    gsi_rebuild_of(run)->capacity = NULL;
+    return true;
+}
+
+/* The source may have scaled out during the lead. */
 static const struct gsi_phase await_flow[] = {
+    {"await fence", await_last_look},
+    {"await fence", gsi_tables_confirm},
+    {"await fence", add_capacity},
     {.flow = gsi_window_await_flow},
     {NULL, expect_quiet},
     {.flow = quiet_flow},

@@ -1,8 +1,12 @@
 #include "rebuild/proof.h"
 
+#include <math.h>
+
 #include "engine/item_report.h"
 #include "engine/tables.h"
+#include "plan/pause.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/fences.h"
 #include "rebuild/streams.h"
 #include "rebuild/target_check.h"
 #include "rebuild/watch.h"
@@ -24,6 +28,16 @@ bool gsi_proof_closes_stream(const struct gsi_run *run)
     return gsi_state_of(run)->stream.own || closes_owners_stream(run);
 }
 
+/* DescribeTable's figures are up to six hours old, so the last comparison's count may be the better one. */
+double gsi_proof_comparison_s(const struct gsi_run *run)
+{
+    const struct gsi_paced_table *source = run->route.source, *target = run->route.target;
+    double items = fmax(source->items, gsi_json_number(gsi_state_of(run)->verification, "source_items"));
+    double item_bytes = source->items > 0 ? source->bytes / source->items : GSI_PAUSE_USUAL_ITEM_BYTES;
+    return gsi_pause_comparison_s(items, items * item_bytes,
+                                  fmin(gsi_pacer_rate(&source->reads), gsi_pacer_rate(&target->reads)));
+}
+
 /* A reader learns only every few seconds that its stream has been turned off. */
 static bool confirm_stream(struct gsi_run *run)
 {
@@ -40,17 +54,22 @@ static bool confirm_stream(struct gsi_run *run)
         run->source.table->label);
 }
 
+static bool commits_first(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_fenced(run) && gsi_proof_closes_stream(run);
+}
+
 /* A stream that is marked as closing was confirmed by the run that marked it. */
 static bool relies_on_open_stream(const struct gsi_run *run)
 {
-    return gsi_rebuild_is_fenced(run) && gsi_proof_closes_stream(run) && !gsi_state_of(run)->stream.closing;
+    return commits_first(run) && !gsi_state_of(run)->stream.closing;
 }
 
-static bool remember_view(struct gsi_run *run)
+static bool mark_closing(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
     state->stream.closing = true;
-    if (!state->closed_view)
+    if (!state->stream.own && !state->closed_view)
         state->closed_view = gsi_strdup(gsi_table_stream_view(run->source.table));
     return gsi_run_save(run);
 }
@@ -60,11 +79,12 @@ static bool has_unexplained(const struct gsi_run *run)
     return gsi_replication_has_unexplained(gsi_rebuild_of(run)->replication);
 }
 
-/* Commit before turning the owner's stream off, or writes after a lapse would miss its consumers. */
+/* The commit comes before the stream goes off. Otherwise the fence could lapse with no stream on, and writes
+ * would then be missed by the owner's consumers, and look foreign to the next run. */
 static const struct gsi_phase commit_first_flow[] = {
     {"prove", gsi_catch_up_settle, has_unexplained},
     {"prove", gsi_require_all_written},
-    {"prove", remember_view},
+    {"prove", mark_closing},
     {.flow = gsi_window_commit_flow},
     {0},
 };
@@ -92,9 +112,17 @@ static bool is_recorded_stream(const struct gsi_run *run)
     return gsi_stream_is_current(&gsi_state_of(run)->stream, run->source.table);
 }
 
+static bool turn_stream_off(struct gsi_run *run)
+{
+    bool is_off = gsi_source_stream_off(run);
+    gsi_fences_of(run)->stream_stays_on =
+        gsi_task_failed(&run->task) && gsi_control_was_refused(run->source.control);
+    return is_off;
+}
+
 static const struct gsi_phase close_stream_flow[] = {
     {"prove", finish_sweep},
-    {"prove", gsi_source_stream_off, is_recorded_stream},
+    {"prove", turn_stream_off, is_recorded_stream},
     {"prove", read_to_the_end},
     {0},
 };
@@ -107,6 +135,26 @@ static bool source_lacks_proof(const struct gsi_run *run)
 static bool target_lacks_proof(const struct gsi_run *run)
 {
     return !gsi_rebuild_of(run)->watch_proved && !gsi_rebuild_of(run)->compared_quiet;
+}
+
+/* After the commit, no lapse bounds the pause. */
+static bool may_compare_too_long(const struct gsi_run *run)
+{
+    return source_lacks_proof(run) && gsi_window_is_committed(run) && !gsi_fences_of(run)->inherited_commit &&
+           gsi_window_interrupts(run->request) && run->request->verify != GSI_VERIFY_NONE;
+}
+
+static bool check_comparison_fits(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    double seconds = gsi_proof_comparison_s(run);
+    if (seconds <= gsi_window_max_pause_s(run->request, state) + gsi_window_notice_s(state))
+        return true;
+    gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "the stream gave no proof, and a comparison in its place would take about %s. Run this again",
+        gsi_duration_text(seconds).text);
 }
 
 static bool prove_by_comparison(struct gsi_run *run)
@@ -148,6 +196,22 @@ static const struct gsi_phase audit_flow[] = {
     {0},
 };
 
+/* With the stream off, only the fence shows that no write was missed. */
+static bool confirm_commit(struct gsi_run *run)
+{
+    struct gsi_policy_editor *policy = gsi_source_policy(run);
+    if (gsi_run_phase_begins(run))
+        gsi_policy_editor_refresh(policy);
+    if (!gsi_policy_editor_step(policy))
+        return false;
+    if (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_RETIRED)))
+        return true;
+    gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "someone else has changed the fence on %s during the proof. Run this again",
+                    run->source.table->label);
+}
+
 static const struct gsi_phase close_watch_flow[] = {
     {.flow = gsi_watch_close_flow},
     {"prove", prove_by_comparison, target_lacks_proof},
@@ -156,14 +220,16 @@ static const struct gsi_phase close_watch_flow[] = {
 
 const struct gsi_phase gsi_proof_flow[] = {
     {"prove", confirm_stream, relies_on_open_stream},
-    {.flow = commit_first_flow, .applies = closes_owners_stream},
+    {.flow = commit_first_flow, .applies = commits_first},
     {.flow = close_stream_flow, .applies = gsi_proof_closes_stream},
     {"prove", gsi_proof_await_doubts},
     {"prove", gsi_catch_up_settle},
+    {"prove", check_comparison_fits, may_compare_too_long},
     {.flow = audit_flow, .applies = expiry_needs_explaining},
     {"prove", prove_by_comparison, source_lacks_proof},
     {.flow = close_watch_flow, .applies = gsi_rebuild_is_unfenced},
     {"prove", gsi_require_all_written},
     {"prove", gsi_tables_confirm},
+    {"prove", confirm_commit, gsi_window_is_committed},
     {0},
 };

@@ -12,6 +12,9 @@ extern const struct gsi_phase gsi_proof_flow[];
 /* Whether the proof will turn the source's stream off, as far as is known beforehand. */
 bool gsi_proof_closes_stream(const struct gsi_run *run);
 
+/* A forecast of how long a comparison would take. */
+double gsi_proof_comparison_s(const struct gsi_run *run);
+
 /* A phase: waits until keys whose writes got no answer have been reconciled again. */
 bool gsi_proof_await_doubts(struct gsi_run *run);
 

@@ -9,6 +9,8 @@
 #include "rebuild/reach_sync.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
+#include "rebuild/take_over.h"
+#include "table/policy.h"
 
 struct revert {
     struct gsi_rebuild rebuild;
@@ -91,7 +93,15 @@ static void begin(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *former = former_of(run);
     struct gsi_rebuild_state *state = gsi_state_of(run);
+    /* A revert that was aborted has changed the fence, and says whether it stood meanwhile. */
+    bool repeats = state->reverts && state->stage == GSI_STAGE_ABORTED &&
+                   gsi_table_is_tied(&state->target, run->target.table) &&
+                   state->fences.target.seen_s >= former->fences.source.seen_s;
+    bool is_untouched = repeats ? gsi_rebuild_target_is_ours(state) : !former->kept_target;
+    struct gsi_policy_revision revision = repeats ? state->fences.target : former->fences.source;
+    revision.id = gsi_strdup(revision.id);
     gsi_rebuild_state_free(state);
+    state->fences.target = revision;
     gsi_rebuild_note(run, GSI_ON_REVERT_BEGUN, NULL);
     state->fingerprint = gsi_strdup("revert");
     state->command = gsi_request_command_line(run->request, GSI_COMMAND_REVERT, run->request->target, NULL);
@@ -104,9 +114,10 @@ static void begin(struct gsi_run *run)
     if (!former->fences.token)
         return;
     gsi_first_fence_begin(&state->fences, former->fences.lead_ms);
-    state->fences.target.id = gsi_strdup(former->fences.source.id);
-    state->fences.target.seen_s = former->fences.source.seen_s;
-    if (!former->kept_target && state->fences.target.id)
+    state->fences.carried = json_deep_copy(former->fences.carried);
+    gsi_policy_retarget(state->fences.carried, gsi_json_text(run->source.table->description, "TableArn"),
+                        gsi_json_text(run->target.table->description, "TableArn"));
+    if (is_untouched && revision.id)
         gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
 }
 
@@ -142,7 +153,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", acquire},
     {"prepare", gsi_run_save},
     {"prepare", claim_target},
-    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
+    {.flow = gsi_take_over_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_reach_sync_flow},
     {0},
 };

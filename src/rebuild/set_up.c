@@ -11,6 +11,7 @@
 #include "rebuild/move.h"
 #include "rebuild/reopen.h"
 #include "rebuild/streams.h"
+#include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
 #include "rebuild/window.h"
 
@@ -116,7 +117,7 @@ static bool create_target(struct gsi_run *run)
     json_t *request = gsi_tables_create_request(run);
     gsi_first_fence_add_to_create(run, request);
     bool created = gsi_control_create(run->target.control, request, &run->target.table);
-    gsi_first_fence_advise(run);
+    gsi_fences_advise(run);
     json_decref(request);
     /* A table that our CreateTable did not make is someone else's, which abort must not delete. */
     if (created ? !gsi_control_may_have_changed(run->target.control)
@@ -237,7 +238,7 @@ static bool inspects_fences(const struct gsi_run *run)
 
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
-    {.flow = gsi_window_inspect_flow, .applies = inspects_fences},
+    {.flow = gsi_take_over_flow, .applies = inspects_fences},
     {"prepare", gsi_target_refuse_foreign, is_copied},
     {"raise capacity", raise_capacity, raises_capacity},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},

@@ -138,7 +138,8 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_ABORTED:
         forget_progress(state);
-        gsi_fence_state_free(&state->fences);
+        if (!state->reverts) /* the next revert needs the revision of the target's fence */
+            gsi_fence_state_free(&state->fences);
         break;
     case GSI_ON_WINDOW_SET:
         if (state->target_evidence == GSI_TARGET_OURS)
@@ -147,6 +148,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_WINDOW_WITHDRAWN:
         state->fences.window = (struct gsi_window){0};
+        state->switch_pending = false;
         state->stream.closing &= !state->closed_view;
         set_text(&state->closed_view, NULL);
         doubt_target(state);
@@ -268,6 +270,7 @@ void gsi_stream_state_free(struct gsi_stream_state *stream)
 void gsi_fence_state_free(struct gsi_fence_state *fences)
 {
     free(fences->token);
+    json_decref(fences->carried);
     free(fences->source.id);
     free(fences->target.id);
     *fences = (struct gsi_fence_state){0};

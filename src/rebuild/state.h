@@ -81,6 +81,7 @@ struct gsi_window {
     int64_t enforced_s; /* by when the source is sure to be closed; 0 until its fence has been accepted */
     int64_t lapses_s;
     int64_t target_skew_s; /* the target's clock minus the source's; the times above are the source's */
+    bool proved;           /* by a comparison, with the source closed */
 };
 
 struct gsi_fence_state {
@@ -89,6 +90,7 @@ struct gsi_fence_state {
     struct gsi_policy_revision source;
     struct gsi_policy_revision target;
     struct gsi_window window;
+    json_t *carried; /* a policy with every statement of the source's that the target has been given */
 };
 
 /* Whether a run's --target-... options lead to the place of a rebuild's target. */
@@ -127,6 +129,7 @@ struct gsi_rebuild_state {
     json_t *verification;   /* that comparison's figures */
     bool differed;          /* an offline rebuild has reported a difference */
     bool aborted_set_up;    /* the abort began before the copy did */
+    bool switch_pending;    /* a cutover was given --switch, and that command has not succeeded */
     bool kept_target;       /* cut over by --keep-target */
 
     /* Writes that got no answer. */

@@ -77,11 +77,13 @@ static struct gsi_fence_state load_fences(const json_t *saved)
 {
     return (struct gsi_fence_state){
         .token = text_at(saved, "token"),
+        .carried = value_at(saved, "carried"),
         .lead_ms = (uint64_t)gsi_json_integer(saved, "lead_ms"),
         .source = load_revision(json_object_get(saved, "source")),
         .target = load_revision(json_object_get(saved, "target")),
         .window = {gsi_json_integer(saved, "falls_at"), gsi_json_integer(saved, "enforced_at"),
-                   gsi_json_integer(saved, "lapses_at"), gsi_json_integer(saved, "target_skew")}};
+                   gsi_json_integer(saved, "lapses_at"), gsi_json_integer(saved, "target_skew"),
+                   gsi_json_flag(saved, "proved")}};
 }
 
 /* Version 1 has no "ours". It counted a target as ours once a watch ran, but only a comparison shows that. */
@@ -126,6 +128,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .verification = value_at(document, "verification"),
         .differed = gsi_json_flag(document, "differed"),
         .aborted_set_up = gsi_json_flag(document, "aborted_set_up"),
+        .switch_pending = gsi_json_flag(document, "switch_pending"),
         .kept_target = gsi_json_flag(document, "kept"),
         .late_writes = gsi_late_writes_load(document),
         .doubts = value_at(document, "doubts"),
@@ -159,11 +162,11 @@ static json_t *save_fences(const struct gsi_fence_state *fences)
 {
     if (!fences->token)
         return NULL;
-    return json_pack("{s:s,s:I,s:o,s:o,s:I,s:I,s:I}", "token", fences->token, "lead_ms",
-                     (json_int_t)fences->lead_ms, "source", save_revision(&fences->source), "target",
-                     save_revision(&fences->target), "falls_at", (json_int_t)fences->window.falls_s,
-                     "enforced_at", (json_int_t)fences->window.enforced_s, "lapses_at",
-                     (json_int_t)fences->window.lapses_s);
+    return json_pack("{s:s,s:O*,s:I,s:o,s:o,s:I,s:I,s:I,s:b}", "token", fences->token, "carried",
+                     fences->carried, "lead_ms", (json_int_t)fences->lead_ms, "source",
+                     save_revision(&fences->source), "target", save_revision(&fences->target), "falls_at",
+                     (json_int_t)fences->window.falls_s, "enforced_at", (json_int_t)fences->window.enforced_s,
+                     "lapses_at", (json_int_t)fences->window.lapses_s, "proved", fences->window.proved);
 }
 
 static void save_label(const struct gsi_tied_table *table, json_t *saved)
@@ -188,7 +191,8 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
                   gsi_rebuild_target_is_ours(state), "foreign", state->foreign_writes, "unproved",
                   !state->compared, "verification", state->verification, "differed", state->differed, "kept",
                   state->kept_target),
-        json_pack("{s:O*,s:b}", "doubts", state->doubts, "aborted_set_up", state->aborted_set_up),
+        json_pack("{s:O*,s:b,s:b}", "doubts", state->doubts, "switch_pending", state->switch_pending,
+                  "aborted_set_up", state->aborted_set_up),
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),

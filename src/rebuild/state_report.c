@@ -67,7 +67,7 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
                      const char *extra)
 {
     /* The switch command may hold a secret, and a cutover without it would not move the application. */
-    if (command == GSI_COMMAND_CUTOVER && !extra && run->request->switch_command)
+    if (command == GSI_COMMAND_CUTOVER && !extra && (run->request->switch_command || state->switch_pending))
         return;
     if (command == GSI_COMMAND_APPLY && run->request->command != GSI_COMMAND_APPLY) {
         gsi_report_set(run, "next", json_string(state->command));
@@ -80,15 +80,36 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
     free(line);
 }
 
+static const char *switch_advice(const struct gsi_rebuild_state *state)
+{
+    return state->switch_pending
+               ? " The application has not been moved: run the same cutover again, with its --switch."
+               : "";
+}
+
+/* Just before the commit, the stream is marked as closing or the window as proved. */
 static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
+    const char *stage = gsi_stage_name(state->stage), *source = state->source.label,
+               *target = state->target.label;
     json_t *falls = gsi_json_time(state->fences.window.falls_s),
            *lapses = gsi_json_time(state->fences.window.lapses_s);
-    gsi_report_state(run, gsi_stage_name(state->stage),
-                     "A cutover to %s has been begun: %s refuses writes from %s until %s, or for good once "
-                     "that is committed.",
-                     state->target.label, state->source.label, json_string_value(falls),
-                     json_string_value(lapses));
+    if (state->stream.closing || state->fences.window.proved)
+        gsi_report_state(run, stage,
+                         "A cutover to %s has come as far as its commit, so expect %s to refuse writes until "
+                         "it is finished.%s",
+                         target, source, switch_advice(state));
+    else if (gsi_client_time(run->source.client) >= (double)state->fences.window.lapses_s)
+        gsi_report_state(run, stage,
+                         "A cutover to %s did not finish, and its fences lapsed at %s, so expect %s to take "
+                         "writes again.%s",
+                         target, json_string_value(lapses), source, switch_advice(state));
+    else
+        gsi_report_state(run, stage,
+                         "A cutover to %s has been begun: %s refuses writes from %s until %s, unless that is "
+                         "finished first.%s",
+                         target, source, json_string_value(falls), json_string_value(lapses),
+                         switch_advice(state));
     json_decref(falls);
     json_decref(lapses);
 }
@@ -99,8 +120,12 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
     const char *target = state->target.label;
     const char *stage = gsi_stage_name(state->stage);
     if (state->stage == GSI_STAGE_DONE) {
-        gsi_report_state(run, stage, "%s has replaced %s%s.", target, source,
-                         state->compared ? "" : ", without proof that they are equal");
+        gsi_report_state(
+            run, stage, "%s has replaced %s%s.%s", target, source,
+            state->compared ? "" : ", without proof that they are equal",
+            state->switch_pending
+                ? " The --switch command has not succeeded, so see that the application has moved."
+                : "");
     } else if (state->stage == GSI_STAGE_ABORTING) {
         gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);
@@ -110,8 +135,8 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
     } else if (state->stage == GSI_STAGE_CUTTING_OVER && state->fences.token) {
         gsi_report_state(run, stage,
-                         "%s is closed to writes and %s is open, but the cutover is not finished.", source,
-                         target);
+                         "%s is closed to writes and %s is open, but the cutover is not finished.%s", source,
+                         target, switch_advice(state));
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
         gsi_report_state(

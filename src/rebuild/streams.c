@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "engine/late_writes.h"
+#include "stream/stream.h"
 
 enum { OWNER_POLL_MS = 1000 };
 
@@ -228,20 +229,43 @@ const struct gsi_phase gsi_source_stream_off_flow[] = {
     {0},
 };
 
-static bool may_have_closed_owners_stream(const struct gsi_run *run)
+bool gsi_source_stream_restore(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    struct gsi_stream_state *stream = &state->stream;
+    bool own = stream->own;
+    if (!stream->closing || (!own && !state->closed_view))
+        return true;
+    if (own && !stream->intended_view) { /* for an abort, if this run is killed */
+        stream->intended_view = gsi_strdup(GSI_OWN_VIEW);
+        stream->intended_s = now_s(&run->source);
+        gsi_run_checkpoint(run);
+    }
+    if (!gsi_control_set_stream(run->source.control, own ? GSI_OWN_VIEW : state->closed_view,
+                                &run->source.table))
+        return false;
+    json_t *position = json_incref(stream->position);
+    if (!gsi_stream_is_current(stream, run->source.table)) {
+        gsi_json_replace(&position, gsi_stream_first_position(now_s(&run->source)));
+        gsi_rebuild_state_apply(state, GSI_ON_SOURCE_GAP, NULL);
+    }
+    record_stream(stream, run->source.table, own);
+    stream->position = position;
+    gsi_run_checkpoint(run);
+    return true;
+}
+
+static bool may_have_closed_stream(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return state->closed_view && gsi_table_is_tied(&state->source, run->source.table);
+    return state->stream.closing && state->fences.window.falls_s &&
+           gsi_table_is_tied(&state->source, run->source.table);
 }
 
-bool gsi_owners_stream_restore(struct gsi_run *run)
-{
-    return gsi_control_set_stream(run->source.control, gsi_state_of(run)->closed_view, &run->source.table);
-}
-
-const struct gsi_phase gsi_owners_stream_restore_flow[] = {
-    {NULL, gsi_late_changes_await, may_have_closed_owners_stream},
-    {NULL, gsi_owners_stream_restore, may_have_closed_owners_stream},
+const struct gsi_phase gsi_source_stream_restore_flow[] = {
+    {NULL, gsi_late_changes_await, may_have_closed_stream},
+    {NULL, gsi_source_stream_restore, may_have_closed_stream},
+    {NULL, gsi_run_save},
     {0},
 };
 

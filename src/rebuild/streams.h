@@ -18,8 +18,9 @@ bool gsi_watch_stream_off(struct gsi_run *run);
 extern const struct gsi_phase gsi_source_stream_off_flow[];
 extern const struct gsi_phase gsi_watch_stream_off_flow[];
 
-/* Undoes --close-stream, before the source takes writes again. The flow first waits for late requests. */
-bool gsi_owners_stream_restore(struct gsi_run *run);
-extern const struct gsi_phase gsi_owners_stream_restore_flow[];
+/* For a commit that is taken back: gives the source a stream again before it takes writes, and records it
+ * from its first record. The flow first waits for late requests. */
+bool gsi_source_stream_restore(struct gsi_run *run);
+extern const struct gsi_phase gsi_source_stream_restore_flow[];
 
 #endif

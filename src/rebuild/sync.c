@@ -4,6 +4,7 @@
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/reopen.h"
+#include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
 
 struct sync {
@@ -70,7 +71,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", acquire},
     {"prepare", gsi_reopen_tables},
-    {.flow = gsi_window_inspect_flow, .applies = gsi_rebuild_is_fenced},
+    {.flow = gsi_take_over_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_target_check_flow},
     {"catch up", gsi_catch_up_settle},
     {.flow = gsi_repair_flow, .applies = compares},

@@ -54,8 +54,7 @@ int64_t gsi_window_requested_s(const struct gsi_run *run)
                         : at->epoch_s;
 }
 
-/* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
-static double last_change_s(const struct gsi_run *run)
+double gsi_window_last_change_s(const struct gsi_run *run)
 {
     double late_s = (double)GSI_MAX(gsi_client_service(run->source.client)->late_write_ms,
                                     gsi_client_service(run->target.client)->late_write_ms) /
@@ -63,101 +62,24 @@ static double last_change_s(const struct gsi_run *run)
     return (double)window_of(run)->lapses_s - lead_s(run) - fmin(late_s, lead_s(run));
 }
 
-static void enter(struct gsi_run *run, enum gsi_window_stage stage)
+void gsi_window_enter(struct gsi_run *run, enum gsi_window_stage stage)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     bool can_lapse = stage >= GSI_WINDOW_SETTING && stage <= GSI_WINDOW_COMMITTING &&
                      window_of(run)->lapses_s && !gsi_state_of(run)->kept_target;
     fences->window_stage = stage;
     fences->polls = can_lapse;
-    gsi_task_set_write_deadline(&run->task, &fences->deadline,
-                                can_lapse ? gsi_task_now_ms(&run->task) +
-                                                (uint64_t)(fmax(last_change_s(run) - now_s(run), 0) * 1000)
-                                          : UINT64_MAX);
-}
-
-static bool has_window(const struct gsi_run *run)
-{
-    return window_of(run)->falls_s && run->source.table;
-}
-
-/* A gap or a foreign write needs a repair, which is never done while the source is closed. */
-static bool can_be_proved(const struct gsi_rebuild_state *state)
-{
-    return (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
-}
-
-/* With --close-stream the commit comes before the proof, and is taken back if that fails. */
-static bool commit_holds(const struct gsi_rebuild_state *state)
-{
-    return gsi_rebuild_is_cut_over(state) || can_be_proved(state);
-}
-
-static bool read_source(struct gsi_run *run)
-{
-    struct gsi_policy_editor *policy = gsi_source_policy(run);
-    if (!gsi_policy_editor_step(policy))
-        return false;
-    if (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_RETIRED)) &&
-        commit_holds(gsi_state_of(run)))
-        enter(run, GSI_WINDOW_COMMITTED);
-    return true;
-}
-
-static bool read_target(struct gsi_run *run)
-{
-    return gsi_policy_editor_step(gsi_target_policy(run));
-}
-
-static bool can_finish(const struct gsi_run *run)
-{
-    enum gsi_command command = run->request->command;
-    return command == GSI_COMMAND_CUTOVER || (command == GSI_COMMAND_APPLY && gsi_rebuild_is_offline(run));
-}
-
-/* An earlier run may have got half way through withdrawing the window, or through its commit. */
-static bool has_both_fences(struct gsi_run *run)
-{
-    const struct gsi_policy_editor *target = gsi_target_policy(run);
-    return gsi_policy_editor_has(gsi_source_policy(run), gsi_fence_of(run, GSI_FENCE_CLOSING)) &&
-           (gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_OPENING)) ||
-            gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_NONE)));
-}
-
-static bool still_stands(struct gsi_run *run)
-{
-    return !gsi_fences_of(run)->disturbed && has_both_fences(run) && window_of(run)->enforced_s &&
-           now_s(run) + 1 < last_change_s(run) && can_be_proved(gsi_state_of(run));
-}
-
-static bool take_over(struct gsi_run *run)
-{
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_window_is_committed(run))
-        return can_finish(run) || run->request->command == GSI_COMMAND_ABORT ||
-               gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "a cutover has closed %s to writes. Finish it with cutover, or reopen %s with abort",
-                        state->source.label, state->source.label);
-    if (state->kept_target)
-        return true;
-    /* The other half of an earlier run's commit may be on its way. */
-    gsi_fences_of(run)->may_be_committed =
-        gsi_policy_editor_has(gsi_target_policy(run), gsi_fence_of(run, GSI_FENCE_NONE));
-    if (gsi_rebuild_is_cut_over(state)) /* someone has removed the fence that covered its proof */
-        gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
-    else if (can_finish(run) && still_stands(run))
-        enter(run, GSI_WINDOW_STANDING);
-    return true;
-}
-
-static bool is_left_over(const struct gsi_run *run)
-{
-    return has_window(run) && !gsi_window_is_held(run) && !gsi_state_of(run)->kept_target;
+    run->control.must_finish = stage == GSI_WINDOW_COMMITTED && gsi_window_interrupts(run->request);
+    gsi_task_set_write_deadline(
+        &run->task, &fences->deadline,
+        can_lapse ? gsi_task_now_ms(&run->task) +
+                        (uint64_t)(fmax(gsi_window_last_change_s(run) - now_s(run), 0) * 1000)
+                  : UINT64_MAX);
 }
 
 /* The source comes first: it may turn out to be closed for good, and the target must then stay open.
  * A target with no fence at all may have been opened on purpose, so it is left for a comparison to judge. */
-static bool withdraw(struct gsi_run *run, bool closes_open_target)
+bool gsi_window_withdraw(struct gsi_run *run, bool closes_open_target)
 {
     struct gsi_policy_editor *target = gsi_target_policy(run);
     bool stays_open = !closes_open_target && gsi_policy_editor_has(target, gsi_fence_of(run, GSI_FENCE_NONE));
@@ -165,55 +87,19 @@ static bool withdraw(struct gsi_run *run, bool closes_open_target)
            (stays_open || gsi_fence_set(run, target, GSI_FENCE_CLOSED));
 }
 
-static bool withdraw_left_over(struct gsi_run *run)
-{
-    if (gsi_run_phase_begins(run))
-        gsi_task_note(&run->task, GSI_INFO, "removing the fences of a cutover that did not finish");
-    return withdraw(run, false);
-}
-
-static bool withdraw_late_ones(struct gsi_run *run)
-{
-    if (gsi_run_phase_begins(run)) {
-        gsi_policy_editor_refresh(gsi_source_policy(run));
-        gsi_policy_editor_refresh(gsi_target_policy(run));
-    }
-    return withdraw(run, false) && gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
-}
-
-static bool may_have_committed(const struct gsi_run *run)
-{
-    return !gsi_policy_editor_has(gsi_fences_of(run)->source, gsi_fence_of(run, GSI_FENCE_CLOSING));
-}
-
-static const struct gsi_phase left_over_flow[] = {
-    {.flow = gsi_owners_stream_restore_flow, .applies = may_have_committed},
-    {NULL, withdraw_left_over},
-    {NULL, gsi_late_changes_await},
-    {NULL, withdraw_late_ones},
-    {0},
-};
-
-static bool begin_polling(struct gsi_run *run)
-{
-    struct gsi_fences *fences = gsi_fences_of(run);
-    fences->disturbed = false;
-    fences->polls = !gsi_window_is_committed(run) && !gsi_rebuild_is_cut_over(gsi_state_of(run));
-    return true;
-}
-
-const struct gsi_phase gsi_window_inspect_flow[] = {
-    {NULL, read_source, has_window}, {NULL, read_target},
-    {NULL, take_over, has_window},   {.flow = left_over_flow, .applies = is_left_over},
-    {NULL, begin_polling},           {0},
-};
-
 /* A new document: the source's other statements, as the target is to have them; or NULL. */
 static json_t *carried_policy(const struct gsi_run *run)
 {
     return gsi_rebuild_manages_target(gsi_state_of(run))
                ? gsi_settings_adapted_policy(gsi_rebuild_of(run)->settings)
                : NULL;
+}
+
+static void remember_carried(struct gsi_run *run)
+{
+    json_t **all = &gsi_state_of(run)->fences.carried, *carried = carried_policy(run);
+    gsi_json_replace(all, gsi_fence_put(*all, &(struct gsi_fence){0}, NULL, carried));
+    json_decref(carried);
 }
 
 static bool check_policies(struct gsi_run *run)
@@ -251,18 +137,28 @@ static bool choose_times(struct gsi_run *run)
         *window_of(run) = (struct gsi_window){
             .falls_s = falls_s, .lapses_s = falls_s + (int64_t)ceil(max_pause_s(run) + 2 * lead_s(run))};
         window_of(run)->target_skew_s = target_skew_s(run);
-        enter(run, GSI_WINDOW_SETTING);
+        gsi_state_of(run)->switch_pending = run->request->switch_command != NULL;
+        remember_carried(run);
+        gsi_window_enter(run, GSI_WINDOW_SETTING);
         if (gsi_rebuild_of(run)->replication)
             gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
     }
     return gsi_run_save(run);
 }
 
+/* A Deny on writes could shut add-gsi out too, so it waits until the last item has been written. What an
+ * earlier attempt carried, and the source's owner has removed since, goes. */
 static void want_of_target(struct gsi_run *run, enum gsi_fence_kind kind)
 {
     json_t *carried = carried_policy(run);
+    bool is_known = !gsi_settings_policy_problem(gsi_rebuild_of(run)->settings);
+    json_t *revoked = is_known ? gsi_policy_minus(gsi_state_of(run)->fences.carried, carried) : NULL;
+    if (kind == GSI_FENCE_OPENING)
+        gsi_json_replace(&carried, gsi_policy_without_write_denials(carried));
     gsi_policy_editor_want(gsi_target_policy(run), gsi_fence_of(run, kind), carried);
+    gsi_policy_editor_revoke(gsi_target_policy(run), revoked);
     json_decref(carried);
+    json_decref(revoked);
 }
 
 bool gsi_window_carry_policy(struct gsi_run *run)
@@ -289,7 +185,7 @@ static bool set_source(struct gsi_run *run)
     if (!gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_CLOSING))
         return false;
     window->enforced_s = GSI_MAX(window->falls_s, gsi_state_of(run)->fences.source.enforced_s);
-    enter(run, GSI_WINDOW_STANDING);
+    gsi_window_enter(run, GSI_WINDOW_STANDING);
     json_t *falls = gsi_json_time(window->falls_s);
     gsi_task_note(&run->task, GSI_INFO, "%s takes writes until %s", run->source.table->label,
                   json_string_value(falls));
@@ -299,11 +195,8 @@ static bool set_source(struct gsi_run *run)
 }
 
 static const struct gsi_phase set_flow[] = {
-    {"set fences", check_policies},
-    {"set fences", choose_times},
-    {"set fences", set_target},
-    {"set fences", set_source},
-    {0},
+    {"set fences", check_policies}, {.flow = gsi_fences_check_flow}, {"set fences", choose_times},
+    {"set fences", set_target},     {"set fences", set_source},      {0},
 };
 
 const struct gsi_phase gsi_window_set_flow[] = {
@@ -342,7 +235,7 @@ static bool begin_commit(struct gsi_run *run)
 {
     if (gsi_fences_of(run)->window_stage == GSI_WINDOW_EXTENDING)
         return false;
-    enter(run, GSI_WINDOW_COMMITTING);
+    gsi_window_enter(run, GSI_WINDOW_COMMITTING);
     return true;
 }
 
@@ -356,7 +249,7 @@ static bool retire_source(struct gsi_run *run)
     gsi_fences_of(run)->may_be_committed = true;
     if (run->source.table && !gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_RETIRED))
         return false;
-    enter(run, GSI_WINDOW_COMMITTED);
+    gsi_window_enter(run, GSI_WINDOW_COMMITTED);
     return true;
 }
 
@@ -378,13 +271,25 @@ const struct gsi_phase gsi_window_commit_flow[] = {
     {0},
 };
 
+static bool save_proof(struct gsi_run *run)
+{
+    window_of(run)->proved = true;
+    return gsi_run_save(run);
+}
+
+const struct gsi_phase gsi_window_proved_flow[] = {
+    {NULL, save_proof, needs_commit},
+    {.flow = gsi_window_commit_flow},
+    {0},
+};
+
 /* Moves the lapse on. Only where the writers have stopped anyway: otherwise the lapse bounds their pause. */
 static void extend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
     double span_s = fmax(max_pause_s(run), lead_s(run));
     if (fences->window_stage == GSI_WINDOW_STANDING &&
-        gsi_service_time_reached(run, last_change_s(run) - span_s / 2)) {
+        gsi_service_time_reached(run, gsi_window_last_change_s(run) - span_s / 2)) {
         fences->window_stage = GSI_WINDOW_EXTENDING;
         fences->next_lapse_s = (int64_t)ceil(now_s(run) + span_s + 2 * lead_s(run));
     }
@@ -400,7 +305,7 @@ static void extend(struct gsi_run *run)
     if (!gsi_policy_editor_step(fences->source) || !target_done)
         return;
     window_of(run)->lapses_s = fences->next_lapse_s;
-    enter(run, GSI_WINDOW_STANDING);
+    gsi_window_enter(run, GSI_WINDOW_STANDING);
     gsi_run_checkpoint(run);
 }
 
@@ -410,7 +315,7 @@ void gsi_window_tend(struct gsi_run *run)
     if (!gsi_window_is_held(run) || !fences->polls || fences->disturbed)
         return;
     /* The deadline is by a clock that stops while the machine sleeps. */
-    if (gsi_task_reached(&run->task, fences->deadline.at_ms) || now_s(run) > last_change_s(run))
+    if (gsi_task_reached(&run->task, fences->deadline.at_ms) || now_s(run) > gsi_window_last_change_s(run))
         gsi_fail(&run->task.error, GSI_E_REFUSED, "the cutover could not be proved in time. Run this again%s",
                  gsi_window_interrupts(run->request) ? ", with a longer --max-pause" : "");
     else if (!gsi_window_interrupts(run->request))
@@ -424,7 +329,17 @@ static void begin_withdrawal(struct gsi_run *run)
     gsi_policy_editor_cancel(gsi_target_policy(run));
     gsi_control_free(run->source.control); /* it may be half way through turning the stream off */
     run->source.control = gsi_control_new(run->source.client, run->request->table);
-    enter(run, GSI_WINDOW_WITHDRAWING);
+    gsi_window_enter(run, GSI_WINDOW_WITHDRAWING);
+}
+
+/* Only if the proof has failed for good. A request to turn the stream off may still land, which the next run
+ * can wait for. */
+static bool takes_commit_back(const struct gsi_run *run)
+{
+    const struct gsi_fences *fences = gsi_fences_of(run);
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return !gsi_rebuild_is_cut_over(state) && !gsi_late_writes_now(run).land_by_s &&
+           !fences->inherited_commit && (fences->stream_stays_on || !gsi_window_can_be_proved(state));
 }
 
 /* An offline rebuild may take many runs for its comparison, and the next one takes the window over. */
@@ -437,22 +352,19 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
         return true;
     if (fences->window_stage != GSI_WINDOW_WITHDRAWING) {
         gsi_rebuild_stop_jobs(run);
-        /* A request to turn the owner's stream off may still land, which the next run can wait for. */
-        if (gsi_window_is_committed(run) && (commit_holds(state) || gsi_late_writes_now(run).land_by_s))
+        if (gsi_window_is_committed(run) && !takes_commit_back(run))
             return true;
-        fences->restores_stream = gsi_window_is_committed(run) && state->closed_view;
         begin_withdrawal(run);
     }
-    if (fences->restores_stream && !gsi_owners_stream_restore(run))
+    if (!gsi_source_stream_restore(run))
         return false;
-    fences->restores_stream = false;
-    if (!withdraw(run, true))
+    if (!gsi_window_withdraw(run, true))
         return false;
     /* If a change of policy may still land, the window stays in the state, for the next run to withdraw. */
     if (gsi_policy_editor_may_change(gsi_source_policy(run)) ||
         gsi_policy_editor_may_change(gsi_target_policy(run)))
         return true;
-    enter(run, GSI_WINDOW_WITHDRAWN);
+    gsi_window_enter(run, GSI_WINDOW_WITHDRAWN);
     return gsi_rebuild_note(run, GSI_ON_WINDOW_WITHDRAWN, NULL);
 }
 
@@ -461,6 +373,8 @@ void gsi_window_conclude(struct gsi_run *run)
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     enum gsi_window_stage stage = gsi_fences_of(run)->window_stage;
     struct gsi_error *error = &run->task.error;
+    if (!stage && gsi_fences_of(run)->inherited_commit)
+        stage = GSI_WINDOW_COMMITTED;
     if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
         return;
     json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN

@@ -8,10 +8,6 @@
 
 #include "rebuild/context.h"
 
-/* Reads the policies, for a run that goes on with a fenced rebuild. A window that an earlier run left is
- * taken over if the command can finish it and it still proves what it did. Otherwise it is withdrawn. */
-extern const struct gsi_phase gsi_window_inspect_flow[];
-
 /* Whether this run holds a window, committed or not. */
 static inline bool gsi_window_is_held(const struct gsi_run *run)
 {
@@ -51,8 +47,29 @@ extern const struct gsi_phase gsi_window_await_flow[];
 /* Opens the target and closes the source for good, unless that is done. */
 extern const struct gsi_phase gsi_window_commit_flow[];
 
+/* The same, after a proof. It saves that first, so that a run which finds the commit need not prove again. */
+extern const struct gsi_phase gsi_window_proved_flow[];
+
+static inline bool gsi_window_is_proved(const struct gsi_run *run)
+{
+    return gsi_window_is_committed(run) && gsi_state_of(run)->fences.window.proved;
+}
+
 /* A step, after the commit: gives the target any of the source's statements that it still lacks. */
 bool gsi_window_carry_policy(struct gsi_run *run);
+
+/* For take_over.c. */
+void gsi_window_enter(struct gsi_run *run, enum gsi_window_stage stage);
+/* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
+double gsi_window_last_change_s(const struct gsi_run *run);
+/* A step: puts both fences back as they were. */
+bool gsi_window_withdraw(struct gsi_run *run, bool closes_open_target);
+
+/* A gap or a foreign write needs a repair, which is never done while the source is closed. */
+static inline bool gsi_window_can_be_proved(const struct gsi_rebuild_state *state)
+{
+    return (state->has_every_change || !state->live) && state->target_evidence != GSI_TARGET_FOREIGN;
+}
 
 /* Hooks: see engine/run.h. The first extends the lapse where it may, and gives up where it must. */
 void gsi_window_tend(struct gsi_run *run);

@@ -2,20 +2,53 @@
 
 #include "base/u64_base64.h"
 
-enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048 };
+enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 256 };
+
+/* Where marks never stop coming, the older half are long settled. */
+static void add_mark(struct gsi_buf *marks, struct gsi_digest mark, size_t half_count)
+{
+    size_t half = half_count * sizeof mark;
+    if (marks->size == 2 * half) {
+        memcpy(marks->data, marks->data + half, half);
+        marks->size = half;
+    }
+    gsi_buf_add(marks, &mark, sizeof mark);
+}
+
+static json_t *save_marks(const struct gsi_buf *marks)
+{
+    return gsi_u64_base64_save((const uint64_t *)(const void *)marks->data, marks->size / sizeof(uint64_t));
+}
+
+static void load_marks(struct gsi_buf *marks, const json_t *saved)
+{
+    size_t count = 0;
+    uint64_t *words = gsi_u64_base64_load(saved, &count);
+    if (words)
+        gsi_buf_add(marks, words, count / 2 * sizeof(struct gsi_digest));
+    free(words);
+}
+
+static void list_marks(const struct gsi_buf *marks, struct gsi_idmap *set)
+{
+    struct gsi_digest mark;
+    for (size_t at = 0; at < marks->size; at += sizeof mark) {
+        memcpy(&mark, marks->data + at, sizeof mark);
+        gsi_idmap_add(set, mark, 0);
+    }
+}
+
+void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark)
+{
+    add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
+}
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms)
 {
     gsi_key_set_add(&doubts->newer, keys);
     gsi_idmap_add(&doubts->newer_targets, keys->target.id, 0);
-    /* Where faults never let up, the older half are long settled. */
-    size_t half = MARKS_KEPT * sizeof mark;
-    if (doubts->marks.size == 2 * half) {
-        memcpy(doubts->marks.data, doubts->marks.data + half, half);
-        doubts->marks.size = half;
-    }
-    gsi_buf_add(&doubts->marks, &mark, sizeof mark);
+    add_mark(&doubts->marks, mark, MARKS_KEPT);
     doubts->newer_due_ms = due_ms;
 }
 
@@ -64,15 +97,14 @@ void gsi_doubts_forget_ripe(struct gsi_doubts *doubts)
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts)
 {
     size_t bytes = doubts->older.packed.size + doubts->newer.packed.size + doubts->ripe.packed.size;
-    if (!bytes || bytes > SAVED_BYTES)
+    if ((!bytes && !doubts->kept.size) || bytes > SAVED_BYTES)
         return bytes ? json_true() : NULL;
     json_t *keys = json_array();
     save_set(doubts->ripe, keys);
     save_set(doubts->older, keys);
     save_set(doubts->newer, keys);
-    return json_pack("{s:o,s:o}", "keys", keys, "marks",
-                     gsi_u64_base64_save((const uint64_t *)(const void *)doubts->marks.data,
-                                         doubts->marks.size / sizeof(uint64_t)));
+    return json_pack("{s:o,s:o,s:o}", "keys", keys, "marks", save_marks(&doubts->marks), "kept",
+                     save_marks(&doubts->kept));
 }
 
 void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_mapping *mapping)
@@ -89,26 +121,21 @@ void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_
         }
     }
     gsi_buf_free(&text);
-    size_t count = 0;
-    uint64_t *words = gsi_u64_base64_load(json_object_get(saved, "marks"), &count);
-    if (words)
-        gsi_buf_add(&doubts->marks, words, count / 2 * sizeof(struct gsi_digest));
-    free(words);
+    load_marks(&doubts->marks, json_object_get(saved, "marks"));
+    load_marks(&doubts->kept, json_object_get(saved, "kept"));
 }
 
 void gsi_doubts_list_marks(const struct gsi_doubts *doubts, struct gsi_idmap *marks)
 {
-    struct gsi_digest mark;
-    for (size_t at = 0; at < doubts->marks.size; at += sizeof mark) {
-        memcpy(&mark, doubts->marks.data + at, sizeof mark);
-        gsi_idmap_add(marks, mark, 0);
-    }
+    list_marks(&doubts->marks, marks);
+    list_marks(&doubts->kept, marks);
 }
 
 void gsi_doubts_free(struct gsi_doubts *doubts)
 {
     gsi_key_set_free(&doubts->older);
     gsi_key_set_free(&doubts->newer);
+    gsi_buf_free(&doubts->kept);
     gsi_idmap_free(&doubts->older_targets);
     gsi_idmap_free(&doubts->newer_targets);
     gsi_buf_free(&doubts->marks);

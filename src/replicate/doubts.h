@@ -10,6 +10,7 @@ struct gsi_doubts {
     struct gsi_idmap older_targets, newer_targets; /* the target's keys that those writes went to */
     uint64_t older_due_ms, newer_due_ms;
     struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
+    struct gsi_buf kept;     /* marks of versions that stay, because the target cannot take newer ones */
     struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */
 };
 
@@ -19,6 +20,9 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
 /* For each write under a new primary key. One that got no answer may land on another source item's write, and
  * its own keys would not bring that item back. */
 void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys);
+
+/* Has such a version saved along with the doubts, so that a later run knows it for ours. */
+void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark);
 
 static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 {

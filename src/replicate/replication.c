@@ -167,17 +167,23 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
     return false;
 }
 
+/* Returns whether the mark is new. */
+static bool own(struct gsi_replication *replication, struct gsi_digest mark)
+{
+    return replication->own_marks.count < WAITING_MARKS && gsi_idmap_add(&replication->own_marks, mark, 0);
+}
+
 static void on_kept(void *user, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    if (replication->own_marks.count < WAITING_MARKS)
-        gsi_idmap_add(&replication->own_marks, mark, 0);
+    if (own(replication, mark))
+        gsi_doubts_keep(&replication->doubts, mark);
 }
 
 static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    on_kept(replication, mark);
+    own(replication, mark);
     gsi_doubts_add(&replication->doubts, keys, mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);

@@ -86,7 +86,6 @@ static void resume(struct gsi_stream *stream, const json_t *position)
     if (!gsi_shard_list_load(stream->list, position))
         set_gap(stream, "it has too many shards for its position to be saved");
     stream->began_s = gsi_json_integer(position, "began_at");
-    check_age(stream);
 }
 
 struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
@@ -101,13 +100,19 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
     stream->created_s = gsi_client_time(spec->client);
     stream->read_s = (int64_t)stream->created_s;
-    if (spec->start != GSI_START_AT_FIRST)
+    bool is_unread = gsi_json_flag(spec->resume, "unread");
+    if (is_unread)
+        stream->spec.start = GSI_START_AT_FIRST;
+    if (stream->spec.start != GSI_START_AT_FIRST)
         stream->began_s = stream->read_s - (spec->start == GSI_START_NOW ? REPLAY_MARGIN_S : CLOCK_MARGIN_S);
     *stream->list = (struct gsi_shard_list){spec->client, stream->arn,
                                             .in_history = !spec->resume && spec->start != GSI_START_AT_FIRST,
                                             .listed_s = stream->read_s};
-    if (spec->resume)
+    if (is_unread)
+        stream->read_s = gsi_json_integer(spec->resume, "read_at");
+    else if (spec->resume)
         resume(stream, spec->resume);
+    check_age(stream);
     return stream;
 }
 
@@ -383,6 +388,11 @@ bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
 const char *gsi_stream_gap(const struct gsi_stream *stream)
 {
     return stream->gap;
+}
+
+json_t *gsi_stream_first_position(int64_t turned_on_s)
+{
+    return json_pack("{s:b,s:I}", "unread", true, "read_at", (json_int_t)turned_on_s);
 }
 
 json_t *gsi_stream_position(const struct gsi_stream *stream)

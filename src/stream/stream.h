@@ -56,6 +56,9 @@ const char *gsi_stream_gap(const struct gsi_stream *stream);
 /* A new value that covers the records handed over so far. NULL until a fresh reader's first sweep ends. */
 json_t *gsi_stream_position(const struct gsi_stream *stream);
 
+/* A new position: before the first record of a stream that was turned on at that time. */
+json_t *gsi_stream_first_position(int64_t turned_on_s);
+
 /* How many shards a saved position has yet to finish. */
 static inline size_t gsi_stream_position_shards(const json_t *position)
 {

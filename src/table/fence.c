@@ -195,6 +195,46 @@ bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const 
     return is_in;
 }
 
+static json_t *filter(const json_t *policy, bool (*drops)(const json_t *statement, const json_t *other),
+                      const json_t *other)
+{
+    json_t *statements = list_at(policy, "Statement");
+    for (size_t i = json_array_size(statements); i-- > 0;)
+        if (drops(json_array_get(statements, i), other))
+            json_array_remove(statements, i);
+    json_t *document = json_array_size(statements) ? json_deep_copy(policy) : NULL;
+    json_object_set_new(document, "Statement", statements);
+    return document;
+}
+
+static bool may_deny_writes(const json_t *statement, const json_t *unused)
+{
+    (void)unused;
+    return gsi_json_is(statement, "Effect", "Deny") &&
+           (json_object_get(statement, "NotAction") ||
+            any_pattern_matches(statement, "Action", "dynamodb:BatchWriteItem") ||
+            any_pattern_matches(statement, "Action", "dynamodb:PutItem") ||
+            any_pattern_matches(statement, "Action", "dynamodb:DeleteItem"));
+}
+
+json_t *gsi_policy_without_write_denials(const json_t *policy)
+{
+    return filter(policy, may_deny_writes, NULL);
+}
+
+static bool is_in_policy(const json_t *statement, const json_t *policy)
+{
+    json_t *alone = json_pack("{s:O}", "Statement", statement);
+    bool is_in = gsi_policy_covers(policy, alone);
+    json_decref(alone);
+    return is_in;
+}
+
+json_t *gsi_policy_minus(const json_t *policy, const json_t *other)
+{
+    return filter(policy, is_in_policy, other);
+}
+
 bool gsi_policy_denies_all_writes(const json_t *policy, const char *table_arn)
 {
     json_t *statements = list_at(policy, "Statement");

@@ -31,6 +31,12 @@ json_t *gsi_fence_remove(const json_t *policy);
 /* Whether the policy, which may be NULL, has this fence, unedited, and no other. */
 bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const char *table_arn);
 
+/* A new document, or NULL: the statements that cannot deny anyone a write. */
+json_t *gsi_policy_without_write_denials(const json_t *policy);
+
+/* A new document, or NULL: the statements of `policy` that `other` does not have. */
+json_t *gsi_policy_minus(const json_t *policy, const json_t *other);
+
 /* Whether a statement denies PutItem on the table to everyone, with no condition. */
 bool gsi_policy_denies_all_writes(const json_t *policy, const char *table_arn);
 

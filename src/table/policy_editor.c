@@ -22,10 +22,14 @@ struct gsi_policy_editor {
     bool wants;
     struct gsi_fence wanted;
     json_t *carried;
+    json_t *revoked;
+    struct gsi_call trials[2]; /* of the two permissions */
+    bool trying;
     double send_by_s;
 
     struct gsi_call call;
     bool writing;
+    double asked_s; /* when the call was sent */
     json_t *sent;
     struct gsi_fence sent_fence;
     bool unresolved; /* that write got no answer */
@@ -52,6 +56,9 @@ void gsi_policy_editor_free(struct gsi_policy_editor *editor)
     gsi_call_free(&editor->call);
     json_decref(editor->policy);
     json_decref(editor->carried);
+    json_decref(editor->revoked);
+    for (size_t i = 0; i < GSI_COUNT(editor->trials); i++)
+        gsi_call_free(&editor->trials[i]);
     json_decref(editor->sent);
     free(editor->table_arn);
     free(editor);
@@ -68,6 +75,12 @@ void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence f
     editor->wanted = fence;
     editor->send_by_s = INFINITY;
     gsi_json_replace(&editor->carried, json_incref(carried));
+    gsi_json_replace(&editor->revoked, NULL);
+}
+
+void gsi_policy_editor_revoke(struct gsi_policy_editor *editor, json_t *revoked)
+{
+    gsi_json_replace(&editor->revoked, json_incref(revoked));
 }
 
 void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s)
@@ -139,8 +152,7 @@ static bool take_reading(struct gsi_policy_editor *editor)
     const char *id = call->error.code ? no_policy : gsi_json_text(call->json, "RevisionId");
     bool changed = revision->id && strcmp(id, revision->id) != 0;
     /* For a moment after a change, a read may still give the version before it. */
-    if (changed && gsi_client_time(editor->spec.client) <
-                       (double)revision->seen_s + (double)read_lag_ms(editor) / 1000) {
+    if (changed && editor->asked_s < (double)revision->seen_s + (double)read_lag_ms(editor) / 1000) {
         editor->next_call_ms = gsi_task_now_ms(editor->task) + RETRY_MS;
         return false;
     }
@@ -188,13 +200,15 @@ static void start_call(struct gsi_policy_editor *editor)
 {
     json_t *request = json_pack("{s:s}", "ResourceArn", editor->table_arn);
     editor->writing = !editor->stale;
+    editor->asked_s = gsi_client_time(editor->spec.client);
     if (!editor->writing) {
         gsi_call_start_json(&editor->call, editor->spec.client, GSI_OP_GET_RESOURCE_POLICY, 0, request);
         return;
     }
     editor->sent_fence = editor->wanted;
-    gsi_json_replace(&editor->sent,
-                     gsi_fence_put(editor->policy, &editor->wanted, editor->table_arn, editor->carried));
+    json_t *kept = gsi_policy_minus(editor->policy, editor->revoked);
+    gsi_json_replace(&editor->sent, gsi_fence_put(kept, &editor->wanted, editor->table_arn, editor->carried));
+    json_decref(kept);
     json_object_set_new(request, "ExpectedRevisionId", json_string(editor->spec.revision->id));
     if (editor->sent)
         json_object_set_new(request, "Policy", gsi_policy_text(editor->sent));
@@ -205,7 +219,10 @@ static void start_call(struct gsi_policy_editor *editor)
 
 static bool is_as_wanted(const struct gsi_policy_editor *editor)
 {
-    return gsi_policy_editor_has(editor, editor->wanted) &&
+    json_t *gone = gsi_policy_minus(editor->revoked, editor->policy);
+    bool all_gone = !editor->revoked || gsi_policy_covers(gone, editor->revoked);
+    json_decref(gone);
+    return all_gone && gsi_policy_editor_has(editor, editor->wanted) &&
            (!editor->carried || gsi_policy_covers(editor->policy, editor->carried));
 }
 
@@ -235,6 +252,38 @@ bool gsi_policy_editor_step(struct gsi_policy_editor *editor)
     if (gsi_task_reached(editor->task, editor->next_call_ms))
         start_call(editor);
     return false;
+}
+
+bool gsi_policy_editor_check_permissions(struct gsi_policy_editor *editor)
+{
+    static const enum gsi_op ops[] = {GSI_OP_PUT_RESOURCE_POLICY, GSI_OP_DELETE_RESOURCE_POLICY};
+    static const struct gsi_fence long_lapsed = {GSI_FENCE_CLOSING, "0", 1, 2};
+    bool busy = false;
+    for (size_t i = 0; i < GSI_COUNT(ops); i++) {
+        if (!editor->trying) {
+            json_t *policy = gsi_fence_put(editor->policy, &long_lapsed, editor->table_arn, NULL);
+            gsi_call_start_json(
+                &editor->trials[i], editor->spec.client, ops[i], GSI_CALL_PACED | GSI_CALL_PROBE,
+                json_pack("{s:s,s:s,s:o*}", "ResourceArn", editor->table_arn, "ExpectedRevisionId", "0",
+                          "Policy", i ? NULL : gsi_policy_text(policy)));
+            json_decref(policy);
+        }
+        gsi_call_poll(&editor->trials[i]);
+        busy |= editor->trials[i].busy;
+    }
+    editor->trying = busy;
+    for (size_t i = 0; !busy && i < GSI_COUNT(ops); i++)
+        if (gsi_refusal_is_denial(&editor->trials[i].error))
+            return gsi_call_ok(&editor->trials[i]);
+    return !busy;
+}
+
+size_t gsi_policy_editor_size_with(const struct gsi_policy_editor *editor, struct gsi_fence fence)
+{
+    json_t *policy = gsi_fence_put(editor->policy, &fence, editor->table_arn, NULL);
+    size_t size = json_dumpb(policy, NULL, 0, JSON_COMPACT);
+    json_decref(policy);
+    return size;
 }
 
 bool gsi_policy_editor_has(const struct gsi_policy_editor *editor, struct gsi_fence fence)

@@ -37,6 +37,9 @@ void gsi_policy_editor_refresh(struct gsi_policy_editor *editor);
  * token is borrowed. */
 void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence fence, json_t *carried);
 
+/* After that: has the statements of this document, which may be NULL, taken out. */
+void gsi_policy_editor_revoke(struct gsi_policy_editor *editor, json_t *revoked);
+
 /* After that: drops the change if it has not been sent by then, by the service's clock. */
 void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s);
 
@@ -48,6 +51,13 @@ bool gsi_policy_editor_may_change(const struct gsi_policy_editor *editor);
 
 /* A step: true while the policy has been read, and nothing is left to change. */
 bool gsi_policy_editor_step(struct gsi_policy_editor *editor);
+
+/* A step that returns true once, with the editor idle: fails the task if the caller may not put or delete the
+ * policy. It asks for both on a revision that does not exist. */
+bool gsi_policy_editor_check_permissions(struct gsi_policy_editor *editor);
+
+/* The bytes that the policy, as last seen, would take with this fence. */
+size_t gsi_policy_editor_size_with(const struct gsi_policy_editor *editor, struct gsi_fence fence);
 
 /* Whether the policy, as last seen, has this fence and no other. */
 bool gsi_policy_editor_has(const struct gsi_policy_editor *editor, struct gsi_fence fence);

@@ -4,7 +4,7 @@ import pytest
 from support import faults, index
 from support.metrics import consume
 from support.scaling import KINDS, scale, scaling_of
-from support.scenes import ABORT, CUTOVER, LIVE, OFFLINE, SWITCH, detail, finding, statuses
+from support.scenes import ABORT, CUTOVER, LIVE, OFFLINE, SWITCH, changes_policy, detail, finding, statuses
 
 
 def units(described):
@@ -29,6 +29,15 @@ def test_capacity_that_grew_during_the_rebuild_is_matched(db, tool):
     built = {name: units(each) for name, each in db.indexes("orders_v2").items() if name != "by-time"}
     assert built == {"old": (500, 500), "new": (3000, 2000), "chosen": (70, 90)}
     assert statuses(run.json)["provisioned capacity"] == "carried" and "chosen keeps the 90" in run.err
+
+
+def test_capacity_that_grows_during_the_lead_is_matched(fenced, db, tool, proxy):
+    db.create("orders", 5, capacity=(500, 500))
+    tool.run(*LIVE)
+    grow = faults.after(lambda call: provision(db, 3000, 2000))
+    proxy.on("PutResourcePolicy", grow, table="orders", nth=1, when=changes_policy)
+    tool.run(*SWITCH)
+    assert units(db.describe("orders_v2")) == (3000, 2000)
 
 
 def test_equal_capacity_costs_no_update(db, tool, proxy):

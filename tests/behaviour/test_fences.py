@@ -9,6 +9,7 @@ from support.scenes import (
     OFFLINE,
     SWITCH,
     SYNC,
+    changes_policy,
     edited,
     fences,
     kill_held,
@@ -133,10 +134,39 @@ def test_a_statement_added_while_the_fence_is_being_set_is_not_lost(fenced, db, 
         faults.before(lambda call: db.set_policy("orders", READERS)),
         table="orders",
         nth=1,
+        when=changes_policy,
     )
     if tool.run(*SWITCH, code=(0, 4)).code:
         tool.run(*SWITCH)
     assert "Readers" in sids(db, "orders") and sids(db, "orders_v2") == ["Readers"]
+
+
+def test_a_denial_that_would_stop_catch_up_is_carried_last(fenced, db, tool, proxy):
+    only_app = {"StringLike": {"aws:UserAgent": "add-gsi/*"}}
+    rebuild_until_in_sync(fenced)
+    db.set_policy("orders", {**NO_WRITES, "Action": "dynamodb:BatchWriteItem", "Condition": only_app})
+    late_write = faults.before(lambda call: db.client.put_item(TableName="orders", Item=edited(1)))
+    proxy.on("PutResourcePolicy", late_write, table="orders", nth=1, when=changes_policy)
+    tool.run(*SWITCH)
+    assert sids(db, "orders_v2") == ["Frozen"]
+    db.assert_same("orders", "orders_v2")
+
+
+def test_a_grant_that_is_revoked_between_two_attempts_stays_revoked(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced)
+    db.set_policy("orders", READERS)
+    proxy.on("PutResourcePolicy", faults.denied, table="orders", nth=1, when=changes_policy)
+    tool.run(*SWITCH, code=1)
+    assert "Readers" in sids(db, "orders_v2")
+    db.set_policy("orders")
+    tool.run(*SWITCH)
+    assert not db.policy("orders_v2")
+
+
+def test_a_policy_with_no_room_for_a_fence_is_refused_by_apply(db, tool):
+    db.create("orders", 5)
+    db.set_policy("orders", {**READERS, "Sid": "S" * 19500})
+    assert "no room for a fence" in tool.run(*LIVE, code=4).json["error"]["message"]
 
 
 def test_a_policy_that_would_close_the_new_table_is_not_carried(fenced, db, tool):
@@ -222,9 +252,8 @@ def test_an_offline_rebuild_closes_the_source_before_it_compares(db, tool, proxy
 
 def test_an_offline_rebuild_that_finds_a_difference_reopens_the_source(db, tool, proxy):
     db.create("orders", 5)
-    proxy.on(
-        "PutResourcePolicy", faults.before(lambda call: db.put("orders", order(700))), table="orders", nth=1
-    )
+    late_write = faults.before(lambda call: db.put("orders", order(700)))
+    proxy.on("PutResourcePolicy", late_write, table="orders", nth=1, when=changes_policy)
     assert "order#00700" in tool.run(*OFFLINE, code=3).out
     assert open_tables(db) == ["orders"] and not db.policy("orders")
     tool.run(*OFFLINE)

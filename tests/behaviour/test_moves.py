@@ -6,7 +6,18 @@ import shlex
 import botocore.exceptions
 import pytest
 from support import faults, index, key, order
-from support.scenes import ABORT, CUTOVER, STATUS, SYNC, detail, edited, kill_held, start_and_hold, statuses
+from support.scenes import (
+    ABORT,
+    CUTOVER,
+    STATUS,
+    SYNC,
+    changes_policy,
+    detail,
+    edited,
+    kill_held,
+    start_and_hold,
+    statuses,
+)
 from support.writer import Writer
 from test_permissions import Role, without_unreadable_settings
 
@@ -160,7 +171,7 @@ def test_each_fence_goes_by_its_own_services_clock(db, tool, there, offset):
     db.create("orders", 5)
     tool.run(*MOVE, *there.options)
     tool.run(*CUTOVER, *there.options)
-    (window,) = there.proxy.select("PutResourcePolicy")
+    (window,) = filter(changes_policy, there.proxy.select("PutResourcePolicy"))
     until = json.loads(window.json["Policy"])["Statement"][0]["Sid"].rpartition("Until")[2]
     falls = db.policy("orders")[0]["Sid"].rpartition("At")[2]
     assert int(until) - int(falls) == pytest.approx(offset, abs=3)

@@ -151,7 +151,7 @@ def test_a_fenced_rebuild_with_sync_abort_and_a_switch(db, tool, proxy):
         tool.run(*command)
     assert db.policy("orders") and not db.policy("orders_v2")
     # The tests below use each of these.
-    assert role.unused() == INSERTS | WATCH | {"DeleteResourcePolicy orders"}
+    assert role.unused() == INSERTS | WATCH
 
 
 @pytest.mark.usefixtures("orders")

@@ -147,9 +147,7 @@ def test_an_aborted_revert_retires_the_old_table_again_and_can_be_repeated(fence
     assert open_tables(db) == ["orders_v2"] and not db.policy("orders_v2") and db.stream("orders_v2") is None
     assert "orders" in db.tables() and tool.run(*STATUS).json["state"] == "done"
     kept = change_some(db, note="later")
-    # The old table's fence is no longer the one that the cutover set, so it is no evidence.
-    assert "--overwrite" in tool.run(*REVERT, code=4).json["error"]["message"]
-    tool.run(*REVERT, "--overwrite")
+    tool.run(*REVERT)
     tool.run(*SWITCH_BACK)
     db.assert_holds("orders", kept)
 

@@ -14,6 +14,7 @@ from support.scenes import (
     STATUS,
     SWITCH,
     SYNC,
+    changes_policy,
     edited,
     kill_held,
     open_tables,
@@ -30,9 +31,10 @@ def epoch_seconds(text):
     return datetime.datetime.fromisoformat(text).timestamp()
 
 
-def hold_in_the_pause(world, *options):
-    """The fence has fallen, and the cutover is about to turn its stream off."""
-    run, hold = start_and_hold(world, (*SWITCH, *options), "UpdateTable", nth=1, table="orders")
+def hold_in_the_pause(world, *options, committed=False):
+    """The fence has fallen. The cutover is probing it, or has committed and is turning the stream off."""
+    op = "UpdateTable" if committed else "DeleteItem"
+    run, hold = start_and_hold(world, (*SWITCH, *options), op, nth=1, table="orders")
     assert not world.db.takes_writes("orders")
     return run, hold
 
@@ -207,7 +209,9 @@ def test_sigterm_withdraws_both_fences(fenced, db, tool):
 
 def test_sigterm_promises_no_more_while_a_fence_may_still_land(fenced, db):
     rebuild_until_in_sync(fenced)
-    run, hold = start_and_hold(fenced, SWITCH, "PutResourcePolicy", nth=1, table="orders")
+    run, hold = start_and_hold(
+        fenced, SWITCH, "PutResourcePolicy", nth=1, table="orders", when=changes_policy
+    )
     run.signal(signal.SIGTERM)
     assert "may still stand" in run.wait(143).json["error"]["message"]
     hold.release()
@@ -257,16 +261,62 @@ def test_a_cutover_that_is_killed_after_its_commit_stays_committed(fenced, db, t
 
 def test_a_fence_that_is_removed_in_the_pause_voids_the_proof(fenced, db, tool):
     rebuild_until_in_sync(fenced)
-    run, hold = hold_in_the_pause(fenced)
+    run, hold = hold_in_the_pause(fenced, committed=True)
     db.set_policy("orders")
     hold.release()
     assert "someone else has changed" in run.wait(4).json["error"]["message"]
     assert open_tables(db) == ["orders"]
     db.put("orders", edited(1))
-    # The stream was off by then, and the target had stood open.
-    assert "--overwrite" in tool.run(*SWITCH, code=4).json["error"]["message"]
-    tool.run(*SWITCH, "--overwrite")
+    tool.run(*SWITCH)  # the source got a stream again before it reopened, and that explains the edit
     db.assert_same("orders", "orders_v2")
+
+
+def test_sigterm_after_the_commit_lets_the_switch_finish(fenced, db):
+    rebuild_until_in_sync(fenced)
+    run, hold = hold_in_the_pause(fenced, committed=True)
+    run.signal(signal.SIGTERM)
+    hold.release()
+    assert run.wait().json["state"] == "done" and open_tables(db) == ["orders_v2"]
+
+
+def test_a_rerun_never_takes_back_a_commit_that_the_application_has_followed(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced)
+    kill_held(fenced, *hold_in_the_pause(fenced, committed=True))
+    status = tool.run(*STATUS).json
+    assert "with its --switch" in status["summary"] and "next" not in status
+    db.put("orders_v2", edited(1))
+    proxy.clock.advance(2 * 86400)
+    for _ in range(3):
+        message = tool.run(*SWITCH, code=4).json["error"]["message"]
+        assert open_tables(db) == ["orders_v2"]
+    assert "--keep-target" in message
+
+
+def test_a_switch_that_a_plain_cutover_skipped_is_still_run(fenced, tool, tmp_path):
+    rebuild_until_in_sync(fenced)
+    tool.run(*CUTOVER, "--switch", "false", code=1)
+    assert "has not succeeded" in tool.run(*CUTOVER).json["summary"]
+    for _ in range(2):
+        report = tool.run(*CUTOVER, "--switch", f"echo moved >>{tmp_path}/runs").json
+    assert (tmp_path / "runs").read_text() == "moved\n" and "not succeeded" not in report["summary"]
+
+
+def test_a_stream_that_may_not_be_closed_reopens_the_source(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, stream="NEW_IMAGE")
+    proxy.on("UpdateTable", faults.denied, table="orders")
+    assert "withdrawn" in tool.run(*SWITCH, "--close-stream", code=1).json["error"]["message"]
+    assert open_tables(db) == ["orders"]
+    tool.run(*SWITCH)
+
+
+@pytest.mark.parametrize("op", ["PutResourcePolicy", "DeleteResourcePolicy"])
+@pytest.mark.parametrize("table", ["orders", "orders_v2"])
+def test_a_missing_permission_is_found_before_any_fence_is_set(fenced, db, tool, proxy, op, table):
+    rebuild_until_in_sync(fenced)
+    proxy.on(op, faults.denied, table=table)
+    assert "--no-fence" in tool.run(*SWITCH, code=4).json["error"]["message"]
+    assert not db.policy("orders") and open_tables(db) == ["orders"]
+    assert "begun with fences" in tool.run(*LIVE, "--no-fence", code=4).json["error"]["message"]
 
 
 def test_a_fence_that_does_not_fall_proves_nothing(fenced, db, tool, proxy):
@@ -278,7 +328,7 @@ def test_a_fence_that_does_not_fall_proves_nothing(fenced, db, tool, proxy):
 
 def test_the_owners_stream_goes_off_only_once_the_source_is_closed_for_good(fenced, db, tool, proxy):
     rebuild_until_in_sync(fenced, stream="OLD_IMAGE")
-    kill_held(fenced, *hold_in_the_pause(fenced, "--close-stream"))
+    kill_held(fenced, *hold_in_the_pause(fenced, "--close-stream", committed=True))
     proxy.clock.advance(3600)
     assert not db.takes_writes("orders") and db.stream("orders") == "OLD_IMAGE"
     assert "abort" in tool.run(*SYNC, code=4).json["error"]["message"]

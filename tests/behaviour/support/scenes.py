@@ -77,6 +77,11 @@ def start_and_hold(world, command, ops=BATCH_WRITES, nth=2, applied=False, **nar
     return run, hold
 
 
+def changes_policy(call):
+    """A check of permissions asks for a revision that does not exist."""
+    return call.json.get("ExpectedRevisionId") != "0"
+
+
 def release_leases(world):
     """Gives up the leases of runs that were killed, which spares the next run its wait of 10 seconds."""
     for table in {"add-gsi-state", "jobs"}.intersection(world.db.tables()):

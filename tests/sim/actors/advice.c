@@ -103,8 +103,9 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         return (struct command){SYNC};
     if (says(last, "The same command runs the switch again"))
         return again;
-    /* A report gives no next command after --switch. */
-    if (suggests(last, CUTOVER) || (again.switches && !*last->next && same(last->state, "in_sync")) ||
+    /* A report gives no next command where that would need --switch or --at. */
+    if (suggests(last, CUTOVER) ||
+        (!*last->next && (same(last->state, "in_sync") || same(last->state, "cutting_over"))) ||
         (same(last->state, "done") && scenario.migration->route == REBUILD))
         return cutover_command(known);
     return main_command(known);
