@@ -197,7 +197,8 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
     enum gsi_op op = attempt->retry.op;
     if (!(gsi_op_info(op)->traits & GSI_OP_ON_ITEMS) || fault == GSI_FAULT_SIGNATURE ||
         !attempt->route->reached)
-        gsi_session_set_clock(client->session, result->date, result->latency_us);
+        gsi_session_set_clock(client->session, result->date, result->latency_us,
+                              fault == GSI_FAULT_SIGNATURE || !attempt->route->reached);
     attempt->route->reached = true;
     /* A refusal may be quicker than a success, but it is the usual answer to a contested claim. */
     if (fault == GSI_FAULT_NONE || attempt->retry.flags & GSI_CALL_VITAL)

@@ -6,6 +6,7 @@
 
 /* Between an answer's arrival and the look at its Date header. */
 enum { READING_DELAY_S = 1 };
+enum { JUMP_S = 10 };
 
 double gsi_session_time(const struct gsi_session *session)
 {
@@ -13,12 +14,16 @@ double gsi_session_time(const struct gsi_session *session)
 }
 
 /* A Date header is cut to the second, so it gives only bounds. A clock within them is left alone. */
-void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us)
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us, bool trusted)
 {
     time_t service_s = curl_getdate(date, NULL);
     if (service_s < 0)
         return;
     double behind_s = (double)service_s - gsi_session_time(session);
+    bool is_doubted = !trusted && fabs(behind_s) > JUMP_S && fabs(behind_s - session->jump_s) > JUMP_S;
+    session->jump_s = is_doubted ? behind_s : 0;
+    if (is_doubted)
+        return;
     if (behind_s > 0 || -behind_s > 1 + (double)latency_us / 1e6 + READING_DELAY_S)
         session->skew_s += behind_s;
 }

@@ -32,6 +32,7 @@ struct gsi_session {
     uv_loop_t *loop;
     struct gsi_multi *multi;
     double skew_s;   /* the service's clock minus ours */
+    double jump_s;   /* that the last answer showed, unconfirmed */
     bool assume_aws; /* a test wants AWS's traits at any endpoint */
 };
 
@@ -62,8 +63,9 @@ struct gsi_client {
 /* Seconds since 1970 by the service's clock. */
 double gsi_session_time(const struct gsi_session *session);
 
-/* Learns the service's clock from the Date header of an answer that took this long. */
-void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us);
+/* Learns the service's clock from the Date header of an answer that took this long. Unless it is `trusted`, a
+ * jump needs a second answer that agrees. */
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us, bool trusted);
 
 /* Borrows the session and the identity, which must wake `task`. */
 struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,

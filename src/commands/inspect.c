@@ -11,6 +11,7 @@
 #include "plan/hazards.h"
 #include "plan/identity.h"
 #include "rebuild/machines.h"
+#include "rebuild/streams.h"
 #include "stats/item_sampler.h"
 #include "table/refusal.h"
 #include "table/replicas.h"
@@ -165,7 +166,7 @@ static bool make_plan(struct gsi_run *run)
 static bool read_settings(struct gsi_run *run)
 {
     if (!run->source.settings)
-        run->source.settings = gsi_tables_new_settings(run, run->source.table);
+        run->source.settings = gsi_rebuild_new_settings(run, &inspection_of(run)->lookup.own);
     return gsi_settings_read(run->source.settings);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 static const double SMOOTHING_S = 3;
+static const double LONGEST_ETA_S = 10 * 365 * 86400.0;
 
 static double units_used(const struct gsi_run *run, bool writes)
 {
@@ -65,7 +66,8 @@ void gsi_meter_read(struct gsi_meter *meter, const struct gsi_run *run, struct g
         progress->read_units_per_s = reads;
         progress->write_units_per_s = writes;
     }
-    progress->eta_s = time_to_go(meter, progress, now_ms);
+    double eta_s = time_to_go(meter, progress, now_ms);
+    progress->eta_s = eta_s < LONGEST_ETA_S ? eta_s : -1; /* a run that has stalled has none */
 
     meter->limit.size = 0;
     if ((run->target.paced && gsi_paced_table_explain_hold(run->target.paced, &meter->limit)) ||

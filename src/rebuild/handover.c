@@ -48,21 +48,11 @@ bool gsi_handover_add_capacity(struct gsi_run *run)
     return gsi_capacity_step(rebuild->capacity);
 }
 
-/* The source as its owner has it: without add-gsi's stream, and with one that --close-stream turned off. */
 static void read_settings_afresh(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    struct gsi_table source = *run->source.table;
-    source.description = json_copy(source.description);
-    if (rebuild->state.closed_view)
-        json_object_set_new(
-            source.description, "StreamSpecification",
-            json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", rebuild->state.closed_view));
-    else if (gsi_source_stream_is_ours(run))
-        json_object_del(source.description, "StreamSpecification");
     gsi_settings_free(rebuild->settings);
-    rebuild->settings = gsi_tables_new_settings(run, &source);
-    json_decref(source.description);
+    rebuild->settings = gsi_rebuild_new_settings(run, &rebuild->state);
 }
 
 /* The capacity of a table that add-gsi did not create is its owner's choice. */

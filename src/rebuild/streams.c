@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "engine/late_writes.h"
+#include "engine/tables.h"
 #include "stream/stream.h"
 
 enum { OWNER_POLL_MS = 1000 };
@@ -155,10 +156,27 @@ static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_tabl
                              is_intended(stream, handle->table));
 }
 
-bool gsi_source_stream_is_ours(const struct gsi_run *run)
+static bool source_stream_is_ours(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return gsi_table_is_tied(&state->source, run->source.table) && is_ours(&state->stream, &run->source);
+}
+
+struct gsi_settings *gsi_rebuild_new_settings(const struct gsi_run *run,
+                                              const struct gsi_rebuild_state *state)
+{
+    struct gsi_table source = *run->source.table;
+    bool is_tied = gsi_table_is_tied(&state->source, &source);
+    source.description = json_copy(source.description);
+    if (is_tied && state->closed_view)
+        json_object_set_new(
+            source.description, "StreamSpecification",
+            json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", state->closed_view));
+    else if (is_tied && is_ours(&state->stream, &run->source))
+        json_object_del(source.description, "StreamSpecification");
+    struct gsi_settings *settings = gsi_tables_new_settings(run, &source);
+    json_decref(source.description);
+    return settings;
 }
 
 static bool watch_is_ours(const struct gsi_run *run)
@@ -225,7 +243,7 @@ static bool describe_target_again(struct gsi_run *run)
 
 const struct gsi_phase gsi_source_stream_off_flow[] = {
     {NULL, describe_source_again, source_stream_may_be_hidden},
-    {NULL, gsi_source_stream_off, gsi_source_stream_is_ours},
+    {NULL, gsi_source_stream_off, source_stream_is_ours},
     {0},
 };
 

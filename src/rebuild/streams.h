@@ -8,7 +8,10 @@
 extern const struct gsi_phase gsi_source_stream_on_flow[];
 extern const struct gsi_phase gsi_watch_stream_on_flow[];
 
-bool gsi_source_stream_is_ours(const struct gsi_run *run);
+/* Of the source as its owner has it: without add-gsi's stream, and with one that --close-stream turned off.
+ */
+struct gsi_settings *gsi_rebuild_new_settings(const struct gsi_run *run,
+                                              const struct gsi_rebuild_state *state);
 
 /* Phases that turn the stream off, whoever's it is, and keep its record. */
 bool gsi_source_stream_off(struct gsi_run *run);

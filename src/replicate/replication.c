@@ -8,7 +8,7 @@
 
 #include "replicate/doubts.h"
 #include "replicate/reconciler.h"
-#include "replicate/unexplained.h"
+#include "replicate/trial.h"
 
 enum {
     WAITING_BYTES = 4 * 1024 * 1024,
@@ -23,17 +23,6 @@ enum {
 struct milestone {
     uint64_t drain;    /* the id of the last drain that a finished sweep served */
     uint64_t swept_ms; /* when the last finished sweep began, or 0 */
-};
-
-/* Unexplained differences go on trial in batches. A batch waits for records that explain it, and its keys are
- * then reconciled again. What still differs in the same way is withheld. */
-struct trial {
-    struct gsi_unexplained differences;
-    json_t *position; /* from before their records */
-    enum { NO_TRIAL, AWAITING_RECORDS, READING, RETRYING } stage;
-    uint64_t until_ms;
-    uint64_t drain;
-    uint64_t finished; /* counts trials */
 };
 
 struct gsi_replication {
@@ -71,9 +60,7 @@ struct gsi_replication {
 
     /* Versions that may land late, or that stay because the target cannot take newer ones. */
     struct gsi_idmap own_marks;
-    struct gsi_unexplained unexplained;
-    json_t *unexplained_position; /* from before their records */
-    struct trial trial;
+    struct gsi_trial trial;
     struct gsi_problem_list withheld;
     bool overflowed;
 
@@ -85,8 +72,9 @@ struct gsi_replication {
     struct gsi_problem_list still_written;
 };
 
-static void add_keys(struct gsi_replication *replication, const struct gsi_item_keys *keys)
+static void add_keys(void *user, const struct gsi_item_keys *keys)
 {
+    struct gsi_replication *replication = user;
     gsi_key_set_add(&replication->waiting, keys);
     gsi_task_wake(replication->task);
 }
@@ -96,8 +84,7 @@ static void add_explained(void *user, const struct gsi_item_keys *keys, struct g
     struct gsi_replication *replication = user;
     add_keys(replication, keys);
     gsi_idmap_add(&replication->waiting_marks, mark, 0);
-    gsi_unexplained_explain(&replication->unexplained, mark);
-    gsi_unexplained_explain(&replication->trial.differences, mark);
+    gsi_trial_explain(&replication->trial, mark);
 }
 
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
@@ -150,15 +137,8 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
     if (mode == GSI_REPLICATE_EXPLAINED) {
         if (is_explained(replication, found))
             return true;
-        if (replication->trial.stage != RETRYING ||
-            !gsi_unexplained_has(&replication->trial.differences, found)) {
-            if (replication->trial.stage == RETRYING)
-                gsi_json_replace(&replication->unexplained_position,
-                                 json_incref(replication->trial.position));
-            else if (!replication->unexplained.entries.size)
-                gsi_json_replace(&replication->unexplained_position, json_incref(replication->position));
-            gsi_unexplained_add(&replication->unexplained, found);
-            replication->overflowed |= replication->unexplained.dropped != 0;
+        if (gsi_trial_add(&replication->trial, found, replication->position)) {
+            replication->overflowed |= replication->trial.waiting.dropped != 0;
             return false;
         }
         reason = "no change to the source explains it";
@@ -230,8 +210,7 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_idmap_free(&replication->round_marks);
     gsi_idmap_free(&replication->own_marks);
     gsi_doubts_free(&replication->doubts);
-    gsi_unexplained_free(&replication->unexplained);
-    gsi_unexplained_free(&replication->trial.differences);
+    gsi_trial_free(&replication->trial);
     gsi_problem_list_free(&replication->withheld);
     gsi_problem_list_free(&replication->still_written);
     free(replication);
@@ -256,8 +235,7 @@ static bool has_room(void *user)
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream)
 {
     gsi_stream_free(replication->stream);
-    gsi_json_replace(&replication->trial.position, NULL);
-    gsi_json_replace(&replication->unexplained_position, NULL);
+    gsi_trial_forget_positions(&replication->trial);
     gsi_json_replace(&replication->round_position, NULL);
     gsi_json_replace(&replication->position, json_deep_copy(stream.position));
     replication->sweeping = replication->last_sweep_begun = false;
@@ -323,42 +301,19 @@ static void tend_stream(struct gsi_replication *replication)
     gsi_task_wake(replication->task);
 }
 
-static uint64_t begin_drain(struct gsi_replication *replication)
+static uint64_t begin_drain(void *user)
 {
+    struct gsi_replication *replication = user;
     gsi_task_wake(replication->task);
     return ++replication->drain;
 }
 
 static void tend_trial(struct gsi_replication *replication)
 {
-    struct trial *trial = &replication->trial;
-    if (trial->stage == NO_TRIAL && replication->unexplained.entries.size) {
-        trial->differences = replication->unexplained;
-        replication->unexplained = (struct gsi_unexplained){0};
-        trial->position = replication->unexplained_position;
-        replication->unexplained_position = NULL;
-        trial->until_ms = gsi_task_now_ms(replication->task) + replication->spec.patience_ms;
-        trial->stage = AWAITING_RECORDS;
-    }
-    if (trial->stage == AWAITING_RECORDS &&
-        (has_read_all(replication) || !gsi_unexplained_remains(&trial->differences) ||
-         gsi_task_reached(replication->task, trial->until_ms))) {
-        trial->drain = begin_drain(replication);
-        trial->stage = READING;
-    } else if (trial->stage == READING && replication->applied.drain >= trial->drain) {
-        struct gsi_item_keys keys;
-        bool explained = false;
-        for (size_t at = 0; gsi_unexplained_next(&trial->differences, &at, &keys, &explained);)
-            add_keys(replication, &keys);
-        trial->drain = begin_drain(replication);
-        trial->stage = RETRYING;
-    } else if (trial->stage == RETRYING && replication->applied.drain >= trial->drain) {
-        gsi_unexplained_free(&trial->differences);
-        gsi_json_replace(&trial->position, NULL);
-        trial->finished++;
-        trial->stage = NO_TRIAL;
-        gsi_task_wake(replication->task);
-    }
+    gsi_trial_tend(&replication->trial,
+                   &(struct gsi_trial_context){replication->task, replication->spec.patience_ms,
+                                               has_read_all(replication), replication->applied.drain,
+                                               begin_drain, add_keys, replication});
 }
 
 /* A doubtful write may have undone a later one. If the watch saw it land, that key's item is ours. */
@@ -467,7 +422,7 @@ static void repair_difference(void *replication, const struct gsi_key_difference
 static bool has_room_for_differences(void *user)
 {
     const struct gsi_replication *replication = user;
-    return has_room(user) && replication->unexplained.entries.size < WAITING_BYTES / 4;
+    return has_room(user) && replication->trial.waiting.entries.size < WAITING_BYTES / 4;
 }
 
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
@@ -501,12 +456,11 @@ bool gsi_replication_drain(struct gsi_replication *replication)
 
 bool gsi_replication_settle(struct gsi_replication *replication)
 {
-    const struct trial *trial = &replication->trial;
+    const struct gsi_trial *trial = &replication->trial;
     if (!replication->awaited_trials) {
         if (!gsi_replication_drain(replication))
             return false;
-        replication->awaited_trials =
-            trial->finished + (trial->stage != NO_TRIAL) + (replication->unexplained.entries.size != 0);
+        replication->awaited_trials = trial->finished + gsi_trial_open_batches(trial);
     }
     if (trial->finished >= replication->awaited_trials)
         replication->awaited_trials = 0;
@@ -515,7 +469,7 @@ bool gsi_replication_settle(struct gsi_replication *replication)
 
 bool gsi_replication_has_unexplained(const struct gsi_replication *replication)
 {
-    return replication->trial.stage != NO_TRIAL || replication->unexplained.entries.size;
+    return gsi_trial_open_batches(&replication->trial) != 0;
 }
 
 const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replication *replication)
@@ -538,9 +492,8 @@ const char *gsi_replication_gap(const struct gsi_replication *replication)
 
 json_t *gsi_replication_position(const struct gsi_replication *replication)
 {
-    if (replication->trial.position)
-        return replication->trial.position;
-    return replication->unexplained_position ? replication->unexplained_position : replication->position;
+    json_t *held_back = gsi_trial_position(&replication->trial);
+    return held_back ? held_back : replication->position;
 }
 
 double gsi_replication_last_change_s(const struct gsi_replication *replication)
