@@ -87,7 +87,7 @@ static double take_time_unit_ms(const char **at)
 /* A number alone is seconds, as it is for timeout(1). */
 static bool read_duration(const char *text, uint64_t *duration_ms, struct gsi_error *error)
 {
-    double number;
+    double number = 0;
     double total_ms = read_positive(text, &number) ? number * 1e3 : 0;
     for (bool more = total_ms == 0; more; more = *text && total_ms >= 0) {
         double unit_ms = take_number(&text, &number) ? take_time_unit_ms(&text) : 0;

@@ -16,6 +16,8 @@ SWITCH = (*CUTOVER, "--switch", "true")
 INSERTS = {"PartiQLInsert orders_v2", "PutItem orders_v2"}
 WATCH = {f"{op} orders_v2/stream/*" for op in ("DescribeStream", "GetShardIterator", "GetRecords")}
 
+IF_THE_OWNER_ADDS_A_STREAM = {"GetResourcePolicy orders/stream/*"}
+
 
 def resource(call, account):
     if call.service != "dynamodb":
@@ -150,8 +152,8 @@ def test_a_fenced_rebuild_with_sync_abort_and_a_switch(db, tool, proxy):
     for command in (SYNC, STATUS, SWITCH):
         tool.run(*command)
     assert db.policy("orders") and not db.policy("orders_v2")
-    # The tests below use each of these.
-    assert role.unused() == INSERTS | WATCH
+    # The tests below use the inserts and the watch.
+    assert role.unused() == INSERTS | WATCH | IF_THE_OWNER_ADDS_A_STREAM
 
 
 @pytest.mark.usefixtures("orders")
@@ -208,7 +210,7 @@ def test_a_rebuild_without_fences(db, tool, proxy):
     db.put("orders", order(50))
     for command in (SYNC, STATUS, CUTOVER):
         tool.run(*command)
-    assert role.unused() == {"GetResourcePolicy orders/stream/*"}  # for an apply that is resumed
+    assert role.unused() == IF_THE_OWNER_ADDS_A_STREAM
 
 
 @pytest.mark.usefixtures("orders")

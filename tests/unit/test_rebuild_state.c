@@ -217,18 +217,23 @@ static void a_comparison_clears_the_target_only_under_a_watch_or_a_fence(void **
     }
 }
 
-/* A revert needs to know that the retired table's fence has stood unchanged. */
-static void a_cutover_keeps_its_fences_and_an_abort_forgets_them(void **unused)
+/* A revert needs to know that the retired table's fence has stood unchanged, also after an aborted one. */
+static void only_an_aborted_rebuild_forgets_its_fences(void **unused)
 {
     (void)unused;
-    static const enum gsi_rebuild_event endings[][2] = {{GSI_ON_PROVED, GSI_ON_HANDED_OVER},
-                                                        {GSI_ON_ABORT_BEGUN, GSI_ON_ABORTED}};
+    static const struct {
+        enum gsi_rebuild_event first, second;
+        bool reverts, kept;
+    } endings[] = {{GSI_ON_PROVED, GSI_ON_HANDED_OVER, false, true},
+                   {GSI_ON_ABORT_BEGUN, GSI_ON_ABORTED, false, false},
+                   {GSI_ON_ABORT_BEGUN, GSI_ON_ABORTED, true, true}};
     for (size_t i = 0; i < GSI_COUNT(endings); i++) {
         struct gsi_rebuild_state state = loaded(FENCED);
-        assert_true(gsi_rebuild_state_apply(&state, endings[i][0], NULL));
-        assert_true(gsi_rebuild_state_apply(&state, endings[i][1], NULL));
+        state.reverts = endings[i].reverts;
+        assert_true(gsi_rebuild_state_apply(&state, endings[i].first, NULL));
+        assert_true(gsi_rebuild_state_apply(&state, endings[i].second, NULL));
         save_and_load(&state);
-        assert_int_equal(state.fences.token && state.fences.source.id, i == 0);
+        assert_int_equal(state.fences.token && state.fences.source.id, endings[i].kept);
         gsi_rebuild_state_free(&state);
     }
 }
@@ -281,7 +286,7 @@ int main(void)
         cmocka_unit_test(a_rebuild_without_fences_gains_none_by_a_save),
         cmocka_unit_test(a_target_that_a_window_opens_is_no_longer_ours),
         cmocka_unit_test(a_comparison_clears_the_target_only_under_a_watch_or_a_fence),
-        cmocka_unit_test(a_cutover_keeps_its_fences_and_an_abort_forgets_them),
+        cmocka_unit_test(only_an_aborted_rebuild_forgets_its_fences),
         cmocka_unit_test(a_revert_begins_with_no_evidence_and_never_goes_back_to_a_copy),
         cmocka_unit_test(version_1_is_ours_only_after_a_watched_comparison_of_content),
     };
