@@ -6,6 +6,7 @@
 #include "engine/report.h"
 #include "plan/hazards.h"
 #include "plan/identity.h"
+#include "plan/loads.h"
 #include "schema/wire.h"
 
 void gsi_plan_report_begin(struct gsi_run *run)
@@ -77,6 +78,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
         .resuming = resume != GSI_RESUME_FRESH,
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
         .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
+        .lacks_recovery = !settings || !gsi_settings_recovery_days(settings),
         .fences = fences_of(run, resumed),
         .service = gsi_client_service(run->source.client),
         .round_trip_s = (double)gsi_client_round_trip_us(run->source.client) / 1e6,
@@ -146,6 +148,7 @@ static void report_basis(struct gsi_run *run)
 static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_context *context)
 {
     json_t *findings = gsi_json_array_in(run->report, "findings");
+    gsi_plan_judge_load(context, findings);
     gsi_plan_find_hazards(context, findings);
     gsi_plan_judge_items(context, findings);
     gsi_plan_advise(context, findings);

@@ -75,6 +75,8 @@ static bool record_plan(struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
     struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (run->request->wanted.load.kind || run->request->wanted.load.defers_indexes)
+        return gsi_fail(&run->task.error, GSI_E_REFUSED, "only plan takes --load and --defer-indexes so far");
     if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) &&
         gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
         state->fingerprint = gsi_strdup(plan->fingerprint);

@@ -19,6 +19,12 @@ static bool set_target(struct gsi_wanted *wanted, const char *text, struct gsi_e
     return gsi_name_check("the table name", text, error);
 }
 
+static bool set_load(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
+{
+    wanted->load_given = true;
+    return gsi_load_route_parse(&wanted->load, text, error);
+}
+
 static bool read_flag(struct gsi_request *request, const char *name, flag_fn *read, struct gsi_error *error)
 {
     size_t i;
@@ -88,8 +94,8 @@ static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *e
            read_flag(request, "derive", gsi_wanted_add_rule, error) &&
            read_flag(request, "where", gsi_wanted_add_condition, error) &&
            read_flag(request, "strategy", set_strategy, error) &&
-           read_flag(request, "target", set_target, error) && read_file(request, error) &&
-           read_flag(request, "project", gsi_wanted_set_projection, error) &&
+           read_flag(request, "target", set_target, error) && read_flag(request, "load", set_load, error) &&
+           read_file(request, error) && read_flag(request, "project", gsi_wanted_set_projection, error) &&
            read_flag(request, "capacity", gsi_wanted_set_capacity, error);
 }
 
@@ -141,6 +147,7 @@ bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task,
         adopt_draft(request);
     }
     request->offline = request->offline || request->wanted.offline;
+    request->wanted.load.defers_indexes |= gsi_request_get(request, "defer-indexes") != NULL;
     if (request->saved_plan) {
         request->no_fence = gsi_json_flag(request->saved_plan, "no_fence");
         request->fence_lead_ms = (uint64_t)gsi_json_number(request->saved_plan, "fence_lead_ms");

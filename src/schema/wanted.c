@@ -13,6 +13,7 @@ void gsi_wanted_free(struct gsi_wanted *wanted)
     json_decref(wanted->drops);
     gsi_derivation_free(wanted->derivation);
     free(wanted->target);
+    gsi_load_route_free(&wanted->load);
     json_decref(wanted->notes);
     free(wanted->terraform.address);
     gsi_table_free(wanted->terraform.table);

@@ -3,6 +3,7 @@
 #define GSI_SCHEMA_WANTED_H
 
 #include "item/derive.h"
+#include "schema/load_route.h"
 #include "schema/rules.h"
 
 enum gsi_strategy { GSI_STRATEGY_AUTO, GSI_STRATEGY_NONE, GSI_STRATEGY_IN_PLACE, GSI_STRATEGY_REBUILD };
@@ -29,6 +30,8 @@ struct gsi_wanted {
     bool moves;    /* the target is in another account or Region, or at another endpoint */
     bool offline;  /* a migration file says so */
     json_t *notes; /* for the report: sentences on what in the file has no effect; or NULL */
+    struct gsi_load_route load;
+    bool load_given; /* --load was, so a file's Load does not count */
     struct gsi_terraform_input terraform;
 };
 

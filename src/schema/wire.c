@@ -167,5 +167,11 @@ json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
     json_object_update_new(file, json_pack("{s:o*, s:s, s:s*, s:o*}", "DropIndexes",
                                            json_deep_copy(wanted->drops), "Strategy", strategy, "Target",
                                            wanted->target, "Offline", wanted->offline ? json_true() : NULL));
+    char *load = gsi_load_route_spelling(&wanted->load);
+    if (wanted->load.kind != GSI_LOAD_DIRECT)
+        json_object_set_new(file, "Load", json_string(load));
+    if (wanted->load.defers_indexes)
+        json_object_set_new(file, "DeferIndexes", json_true());
+    free(load);
     return file;
 }

@@ -17,6 +17,8 @@ static const char *const table_members[] = {"TableName",
                                             "Strategy",
                                             "Target",
                                             "Offline",
+                                            "Load",
+                                            "DeferIndexes",
                                             "BillingMode",
                                             "ProvisionedThroughput",
                                             "OnDemandThroughput",
@@ -250,6 +252,24 @@ static void read_derivation(struct gsi_reading *reading, const struct gsi_node *
         gsi_document_fail(reading->document, where->place, "Where limits Derive, and there is no Derive");
 }
 
+static void read_load(struct gsi_reading *reading, const struct gsi_node *top)
+{
+    struct gsi_wanted *wanted = reading->wanted;
+    const struct gsi_node *node = gsi_node_get(top, "Load");
+    struct gsi_load_route load = {.defers_indexes =
+                                      gsi_read_boolean(reading, gsi_node_get(top, "DeferIndexes"))};
+    struct gsi_error fault = {0};
+    wanted->load.defers_indexes = load.defers_indexes;
+    if (!gsi_node_expect(reading->document, node, GSI_NODE_TEXT))
+        return;
+    if (!gsi_load_route_parse(&load, node->text, &fault))
+        gsi_error_wrap(&fault, "Load");
+    else if (!wanted->load_given)
+        GSI_SWAP(wanted->load, load);
+    gsi_load_route_free(&load);
+    gsi_reading_fail_at(reading, node->place, &fault);
+}
+
 static void read_route(struct gsi_reading *reading, const struct gsi_node *top)
 {
     struct gsi_wanted *wanted = reading->wanted;
@@ -261,6 +281,7 @@ static void read_route(struct gsi_reading *reading, const struct gsi_node *top)
     if (wanted->strategy == GSI_STRATEGY_AUTO)
         wanted->strategy = route;
     wanted->offline = gsi_read_boolean(reading, gsi_node_get(top, "Offline"));
+    read_load(reading, top);
 
     const struct gsi_node *target = gsi_node_get(top, "Target");
     if (!gsi_node_expect(reading->document, target, GSI_NODE_TEXT))

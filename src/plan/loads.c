@@ -1,0 +1,55 @@
+#include "plan/loads.h"
+
+#include "plan/finding.h"
+
+static const char needs_recovery[] =
+    "an export needs point-in-time recovery, which is off for the table or could not be read";
+
+static const char *import_obstacle(const struct gsi_plan_context *context)
+{
+    const struct gsi_index_list *indexes = &context->plan->result->indexes;
+    if (gsi_count_gsis(indexes) < indexes->count)
+        return "an import cannot make an LSI";
+    if (context->plan->derivation)
+        return "an import takes items as they are, and cannot derive attributes";
+    if (context->request->share.count)
+        return "DynamoDB does an import by itself, so there is nothing for --shard to share";
+    if (context->lacks_recovery)
+        return needs_recovery;
+    return NULL;
+}
+
+const char *gsi_load_obstacle(const struct gsi_plan_context *context, enum gsi_load_kind kind,
+                              bool defers_indexes)
+{
+    if (!gsi_plan_rebuilds(context))
+        return "a change in place fills no new table";
+    if (kind == GSI_LOAD_DIRECT && !defers_indexes)
+        return NULL;
+    if (context->copies || (context->adopted && !context->resuming))
+        return "the target exists already, and this is only for a table that add-gsi creates";
+    if (defers_indexes && kind == GSI_LOAD_S3)
+        return "an import builds the GSIs at no charge, so deferring them saves nothing";
+    if (defers_indexes && !gsi_count_gsis(&context->plan->result->indexes))
+        return "the new table has no GSI, and an LSI cannot be added later";
+    return kind == GSI_LOAD_S3 ? import_obstacle(context) : NULL;
+}
+
+void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings)
+{
+    const struct gsi_load_route *load = &context->request->wanted.load;
+    if (context->resuming || (load->kind == GSI_LOAD_DIRECT && !load->defers_indexes))
+        return;
+    const char *of_kind = load->kind ? gsi_load_obstacle(context, load->kind, false) : NULL;
+    const char *obstacle = of_kind ? of_kind : gsi_load_obstacle(context, load->kind, load->defers_indexes);
+    const char *option = of_kind ? "--load" : "--defer-indexes";
+    /* A pipeline may give every change the same options, and only some of those changes are rebuilds. */
+    if (!gsi_plan_rebuilds(context))
+        gsi_finding_note(findings, "load_unfit", "%s has no effect: %s", option, obstacle);
+    else if (obstacle)
+        gsi_finding_add(findings, "error", "load_unfit", NULL,
+                        gsi_json_format("%s does not suit this rebuild of %s: %s. %s", option,
+                                        context->source->label, obstacle,
+                                        obstacle == needs_recovery ? "Turn that on, or leave the option out"
+                                                                   : "Leave the option out"));
+}
