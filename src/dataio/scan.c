@@ -31,9 +31,7 @@ enum {
     PAGE_UNITS_MAX = 256,
     UNIT_BYTES = 4096,
 
-    /* Room for the cursors in a checkpoint. A plain scan gets less, since a comparison saves two scans. */
-    KEPT_CURSOR_BYTES = 128 * 1024,
-    PLAIN_CURSOR_BYTES = 24 * 1024,
+    KEPT_CURSOR_BYTES = 128 * 1024, /* room for the cursors in a checkpoint that may repeat items */
 };
 
 /* Below this relative standard error, a sample's estimate of the table's size is used as it is. */
@@ -122,9 +120,9 @@ static bool choose_segments(struct gsi_scan *scan)
     struct gsi_paced_table *paced = scan->spec.paced;
     bool sample = scan->spec.sample_items != 0;
     double rate = scan->pacer->budget.units_per_s;
-    if (scan->spec.share.count) {
+    if (scan->spec.share.count || scan->spec.segments) {
         /* Workers must agree on the segments without talking to each other. */
-        scan->segments.count = SHARE_SEGMENTS;
+        scan->segments.count = scan->spec.share.count ? SHARE_SEGMENTS : scan->spec.segments;
         return true;
     }
     bool size_matters =
@@ -173,7 +171,7 @@ static unsigned page_limit(const struct gsi_scan *scan)
         limit = fmin(limit, wire_bytes / scan->item_wire_bytes);
     if (scan->spec.sample_items)
         limit = fmin(limit, fmin(2 * SAMPLE_SEGMENT_ITEMS, (double)sample_left(scan)));
-    return (unsigned)GSI_CLAMP(limit, 1, 100000);
+    return (unsigned)GSI_CLAMP(limit, 1, scan->spec.page_items ? scan->spec.page_items : 100000);
 }
 
 static void ask(struct gsi_scan *scan, unsigned lane_number, unsigned limit)
@@ -415,7 +413,8 @@ json_t *gsi_scan_checkpoint(const struct gsi_scan *scan)
     if (!scan->segments.count)
         return NULL;
     json_t *saved = gsi_segments_save(&scan->segments);
-    size_t room = scan->spec.keeper ? KEPT_CURSOR_BYTES : PLAIN_CURSOR_BYTES;
+    bool may_repeat = scan->spec.keeper && !scan->spec.keeper->counts_items;
+    size_t room = may_repeat ? KEPT_CURSOR_BYTES : GSI_SCAN_CURSOR_BYTES;
     struct gsi_buf held = {0};
     for (unsigned i = 0; i < GSI_LANES_MAX; i++) {
         const struct gsi_lane *lane = &scan->segments.lanes[i];
@@ -426,11 +425,16 @@ json_t *gsi_scan_checkpoint(const struct gsi_scan *scan)
             gsi_segments_save_lane(saved, lane, gsi_buf_span(&lane->cursor), &room);
     }
     gsi_buf_free(&held);
-    if (!room && !scan->spec.keeper) {
+    if (!room && !may_repeat) {
         json_decref(saved);
         return NULL;
     }
     return saved;
+}
+
+const struct gsi_lane *gsi_scan_lane(const struct gsi_scan *scan, unsigned lane)
+{
+    return &scan->segments.lanes[lane];
 }
 
 uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan)

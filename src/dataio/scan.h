@@ -17,6 +17,8 @@ struct gsi_page_keeper {
     /* Whether it holds unfinished items of the lane. If so, and `cursor` is given, appends the key that they
      * follow. */
     bool (*holds)(void *user, unsigned lane, struct gsi_buf *cursor);
+
+    bool counts_items; /* so it must not get any again after a resume */
 };
 
 /* All that it points to is borrowed until the scan is freed, except `resume`. */
@@ -25,6 +27,8 @@ struct gsi_scan_spec {
     const char *index; /* scans this GSI instead, without consistent reads */
     struct gsi_worker_share share;
     const json_t *resume; /* a gsi_scan_checkpoint, or NULL */
+    unsigned segments;    /* if not 0, a power of two: so many, unless it is resumed or a share */
+    unsigned page_items;  /* if not 0, no page has more */
 
     /* If not 0, reads at most this many items, spread over the table; all of a table that has fewer. */
     uint64_t sample_items;
@@ -55,10 +59,16 @@ bool gsi_scan_step(struct gsi_scan *scan);
 
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan);
 
+/* Room for the cursors in the checkpoint of a scan whose consumer must see each item once. */
+enum { GSI_SCAN_CURSOR_BYTES = 48 * 1024 };
+
 /* A new value that covers the items handed over so far, less those that the keeper holds. NULL before the
- * scan has chosen its segments. Where keys are too long to save, a keeper gets some items again after a
+ * scan has chosen its segments. Where keys are too long to save, a keeper may get some items again after a
  * resume; other consumers must see each item once, and get NULL. */
 json_t *gsi_scan_checkpoint(const struct gsi_scan *scan);
+
+/* Whether a lane has a segment open, and which. */
+const struct gsi_lane *gsi_scan_lane(const struct gsi_scan *scan, unsigned lane);
 
 /* When the oldest page that is still on its way was asked for; UINT64_MAX if none is. */
 uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan);
