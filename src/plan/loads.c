@@ -1,6 +1,11 @@
 #include "plan/loads.h"
 
+#include <math.h>
+
 #include "plan/finding.h"
+
+/* Capacity is billed by the hour, so a load aims to fill one. A small table gets one partition's worth. */
+enum { LOAD_SECONDS = 3600, LEAST_LOAD_UNITS = 1000, READ_UNIT_BYTES = 4096, WRITE_UNIT_BYTES = 1024 };
 
 static const char needs_recovery[] =
     "an export needs point-in-time recovery, which is off for the table or could not be read";
@@ -33,6 +38,26 @@ const char *gsi_load_obstacle(const struct gsi_plan_context *context, enum gsi_l
     if (defers_indexes && !gsi_count_gsis(&context->plan->result->indexes))
         return "the new table has no GSI, and an LSI cannot be added later";
     return kind == GSI_LOAD_S3 ? import_obstacle(context) : NULL;
+}
+
+int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi_table *source, size_t gsis,
+                             int64_t spare_units)
+{
+    if (request->load_wcu)
+        return request->load_wcu;
+    double items = (double)source->item_count;
+    double item_bytes =
+        items > 0 && source->size_bytes ? (double)source->size_bytes / items : WRITE_UNIT_BYTES;
+    double item_units = ceil(item_bytes / WRITE_UNIT_BYTES);
+    struct gsi_pace pace = request->pace;
+    pace.workers = 0;
+    double read_per_s = gsi_budget_reads(source, &pace, GSI_ROLE_SOURCE, 0).units_per_s;
+    double units = fmin(fmax(items * item_units / LOAD_SECONDS, LEAST_LOAD_UNITS),
+                        read_per_s * READ_UNIT_BYTES / item_bytes * item_units);
+    if (pace.max_wcu > 0)
+        units = fmin(units, pace.max_wcu);
+    int64_t share = GSI_MAX(spare_units, 0) / 2 / (int64_t)(gsis + 1);
+    return GSI_MIN((int64_t)ceil(fmin(units, GSI_TABLE_QUOTA)), share);
 }
 
 void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings)
