@@ -28,7 +28,8 @@ static const struct gsi_op_info operations[GSI_OP_COUNT] = {
     [GSI_OP_QUERY] = {DYNAMODB("Query"), GSI_OP_ON_ITEMS},
     [GSI_OP_BATCH_GET_ITEM] = {DYNAMODB("BatchGetItem"), GSI_OP_ON_ITEMS},
     [GSI_OP_BATCH_WRITE_ITEM] = {DYNAMODB("BatchWriteItem"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
-    [GSI_OP_BATCH_EXECUTE_STATEMENT] = {DYNAMODB("BatchExecuteStatement"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
+    [GSI_OP_INSERT_STATEMENTS] = {DYNAMODB("BatchExecuteStatement"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
+    [GSI_OP_UPDATE_STATEMENTS] = {DYNAMODB("BatchExecuteStatement"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
     [GSI_OP_GET_ITEM] = {DYNAMODB("GetItem"), GSI_OP_ON_ITEMS},
     [GSI_OP_PUT_ITEM] = {DYNAMODB("PutItem"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
     [GSI_OP_UPDATE_ITEM] = {DYNAMODB("UpdateItem"), GSI_OP_WRITES | GSI_OP_ON_ITEMS},
@@ -83,7 +84,9 @@ const char *gsi_op_name(enum gsi_op op)
 
 const char *gsi_op_iam_action(enum gsi_op op)
 {
-    return op == GSI_OP_BATCH_EXECUTE_STATEMENT ? "PartiQLInsert" : operations[op].name;
+    if (op == GSI_OP_INSERT_STATEMENTS)
+        return "PartiQLInsert";
+    return op == GSI_OP_UPDATE_STATEMENTS ? "PartiQLUpdate" : operations[op].name;
 }
 
 const char *gsi_op_iam_prefix(enum gsi_op op)

@@ -7,7 +7,8 @@ enum gsi_op {
     GSI_OP_QUERY,
     GSI_OP_BATCH_GET_ITEM,
     GSI_OP_BATCH_WRITE_ITEM,
-    GSI_OP_BATCH_EXECUTE_STATEMENT, /* only ever with INSERT statements */
+    GSI_OP_INSERT_STATEMENTS, /* both are BatchExecuteStatement, but need different IAM actions */
+    GSI_OP_UPDATE_STATEMENTS,
     GSI_OP_GET_ITEM,
     GSI_OP_PUT_ITEM,
     GSI_OP_UPDATE_ITEM,

@@ -13,7 +13,7 @@ struct gsi_service_traits {
     bool may_lack_index_changes;  /* it may refuse to add or delete a GSI, or accept and do nothing */
     bool may_fail_index_scans;    /* with HTTP 500, while any item has the wrong type for the index */
     bool on_demand_ramps_up;      /* a new on-demand table takes only so many writes a second at first */
-    bool may_misapply_inserts;    /* it may accept a PartiQL INSERT, and replace an item that is there */
+    bool may_misapply_statements; /* it may apply a PartiQL write whose condition does not hold */
     bool may_hide_closed_streams; /* it may answer with HTTP 500 for a stream that was turned off */
     bool stamps_records_truly;    /* a stream record's time is by the same clock as the Date header */
 

@@ -28,6 +28,16 @@ static void write_puts_and_deletes(const struct gsi_batch *batch, const struct g
     gsi_buf_add_text(body, "]}");
 }
 
+static bool add_statement(const struct gsi_write *write, struct gsi_batch_context *context,
+                          struct gsi_buf *body)
+{
+    const char *table = context->paced->table->name;
+    if (write->kind == GSI_WRITE_PUT_NEW)
+        return gsi_statement_add_insert(body, table, write->json, &context->scratch);
+    gsi_update_read(write->json, &context->update);
+    return gsi_statement_add_update(body, table, &context->update, &context->scratch);
+}
+
 static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *context, struct gsi_buf *body,
                              struct gsi_write_queue *left_out)
 {
@@ -38,7 +48,7 @@ static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *
     gsi_buf_add_text(body, "{\"Statements\":[");
     for (unsigned i = 0; i < count; i++) {
         struct gsi_write_job *job = batch->jobs[i];
-        if (gsi_insert_add_statement(body, context->paced->table->name, job->write.json, &context->scratch)) {
+        if (add_statement(&job->write, context, body)) {
             gsi_buf_add_text(body, ",");
             gsi_batch_add(batch, job);
         } else {
@@ -49,15 +59,19 @@ static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *
     gsi_buf_add_text(body, "]");
 }
 
-static void write_single(const struct gsi_write *write, const struct gsi_batch_context *context,
+static void write_single(const struct gsi_write *write, struct gsi_batch_context *context,
                          struct gsi_buf *body)
 {
     gsi_buf_add_text(body, "{\"TableName\":");
     gsi_buf_add_span(body, gsi_buf_span(&context->paced->address));
-    gsi_buf_add_text(body, write->kind == GSI_WRITE_UPDATE ? "," : ",\"Item\":");
-    gsi_buf_add_span(body, write->json);
-    if (write->kind == GSI_WRITE_UPDATE)
+    gsi_buf_add_text(body, ",");
+    if (write->kind == GSI_WRITE_UPDATE) {
+        gsi_update_read(write->json, &context->update);
+        gsi_update_add_members(&context->update, body);
         return;
+    }
+    gsi_buf_add_text(body, "\"Item\":");
+    gsi_buf_add_span(body, write->json);
     gsi_buf_add_text(
         body, ",\"ConditionExpression\":\"attribute_not_exists(#k)\",\"ExpressionAttributeNames\":{\"#k\":");
     gsi_buf_add_quoted(body, gsi_span_of(context->key.schema->parts[0].name));
@@ -72,7 +86,7 @@ void gsi_batch_write_body(struct gsi_batch *batch, struct gsi_batch_context *con
     gsi_buf_reserve(body, batch->bytes + 4 * GSI_KB);
     if (batch->op == GSI_OP_BATCH_WRITE_ITEM)
         write_puts_and_deletes(batch, context, body);
-    else if (batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT)
+    else if (gsi_batch_has_statements(batch))
         write_statements(batch, context, body, left_out);
     else
         write_single(&batch->jobs[0]->write, context, body);
@@ -122,14 +136,14 @@ bool gsi_batch_read_reply(const struct gsi_batch *batch, struct gsi_batch_contex
                           struct gsi_batch_failures *failures, struct gsi_span *consumed)
 {
     struct gsi_reader reader = gsi_reader_of(gsi_buf_span(&batch->request.call.reply));
-    bool needs_responses = batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT;
+    bool needs_responses = gsi_batch_has_statements(batch);
     struct gsi_span name;
     for (gsi_reader_object(&reader); gsi_reply_member(&reader, &name);) {
         if (gsi_span_is(name, "UnprocessedItems")) {
             failures->refused |= read_unprocessed(batch, context, &reader);
         } else if (gsi_span_is(name, "Responses")) {
             needs_responses = false;
-            gsi_insert_read_responses(&reader, batch->count, failures);
+            gsi_statement_read_responses(&reader, batch->count, failures);
         } else if (gsi_span_is(name, "ConsumedCapacity")) {
             *consumed = gsi_reader_skip(&reader);
         } else {

@@ -2,8 +2,8 @@
 #ifndef GSI_DATAIO_BATCH_H
 #define GSI_DATAIO_BATCH_H
 
-#include "dataio/insert.h"
 #include "dataio/paced_call.h"
+#include "dataio/statement.h"
 #include "dataio/write.h"
 #include "item/key.h"
 
@@ -24,11 +24,17 @@ struct gsi_batch_context {
     struct gsi_skimmer *skimmer;
     struct gsi_key key;
     struct gsi_buf scratch;
+    struct gsi_update update; /* also scratch */
 };
+
+static inline bool gsi_batch_has_statements(const struct gsi_batch *batch)
+{
+    return batch->op == GSI_OP_INSERT_STATEMENTS || batch->op == GSI_OP_UPDATE_STATEMENTS;
+}
 
 void gsi_batch_add(struct gsi_batch *batch, struct gsi_write_job *job);
 
-/* Writes the body, but for its closing brace. Inserts that no statement can spell move to `left_out`, which
+/* Writes the body, but for its closing brace. Jobs that no statement can spell move to `left_out`, which
  * may leave the batch empty. */
 void gsi_batch_write_body(struct gsi_batch *batch, struct gsi_batch_context *context,
                           struct gsi_write_queue *left_out);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "dataio/insert.h"
+#include "dataio/statement.h"
 #include "table/metrics.h"
 
 enum {
@@ -78,7 +78,7 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
     *paced = (struct gsi_paced_table){.task = gsi_client_task(client),
                                       .client = client,
                                       .table = gsi_table_copy(table),
-                                      .can_batch_inserts = gsi_insert_can_name(address),
+                                      .takes_statements = gsi_statement_can_name(address),
                                       .pace = *pace,
                                       .role = role,
                                       .items = (double)table->item_count,

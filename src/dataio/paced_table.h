@@ -11,7 +11,7 @@ struct gsi_paced_table {
     struct gsi_client *client;
     struct gsi_table *table; /* its own copy; does not change, so keys and indexes may be borrowed */
     struct gsi_buf address;  /* the name or ARN that requests use, as a JSON string */
-    bool can_batch_inserts;  /* as far as the address goes */
+    bool takes_statements;   /* as far as the address goes */
     uint64_t new_until_ms;   /* until then, it may be too new for item calls to find it */
     struct gsi_pace pace;
     enum gsi_role role;

@@ -195,6 +195,11 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
     pacer->accepted = pacer->refused = 0;
 }
 
+bool gsi_pacer_was_refused(const struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    return pacer->refused_ms && now_ms - pacer->refused_ms < CALM_MS;
+}
+
 enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms)
 {
     bool waited = pacer->waited_ms && now_ms - pacer->waited_ms < RECENT_MS;

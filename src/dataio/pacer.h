@@ -59,6 +59,9 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
 /* Reports, before settling, that a refusal was for lack of capacity that others need as well. */
 void gsi_pacer_note_exhausted(struct gsi_pacer *pacer, uint64_t now_ms);
 
+/* Whether the table has refused anything in the last few seconds. */
+bool gsi_pacer_was_refused(const struct gsi_pacer *pacer, uint64_t now_ms);
+
 enum gsi_hold { GSI_HOLD_NONE, GSI_HOLD_BUDGET, GSI_HOLD_THROTTLED };
 
 /* What has held requests back lately. */

@@ -1,4 +1,4 @@
-/* A job whose batch fails for an unclear reason is sent again alone, by PutItem if it is an insert. That lets
+/* A job whose batch fails for an unclear reason is sent again alone, and not as a statement. That lets
  * the others through, and only the answer to a lone request rejects an item or fails the run. What the table
  * has no capacity for goes back to the owner. */
 #include "dataio/writer.h"
@@ -28,15 +28,15 @@ static const uint32_t ALL_JOBS = UINT32_MAX;
 /* How much one measured request moves the ratio of billed to estimated units. */
 static const double RATIO_WEIGHT = 0.1;
 
-/* An emulator has to earn trust in its INSERT. The first item that PutItem has added is inserted once more,
- * which a faithful service refuses as a duplicate. */
-enum inserts { INSERTS_UNTRIED, INSERTS_ON_TRIAL, INSERTS_BATCHED, INSERTS_SINGLE };
+/* An emulator has to earn trust in its statements. The first conditional write that a lone request has made
+ * is sent once more as a statement, whose condition a faithful service then finds false. */
+enum statements { STATEMENTS_UNTRIED, STATEMENTS_ON_TRIAL, STATEMENTS_TRUSTED, STATEMENTS_GIVEN_UP };
 
 struct gsi_writer {
     struct gsi_writer_spec spec;
     struct gsi_task *task;
     struct gsi_batch_context context;
-    enum inserts inserts;
+    enum statements statements;
 
     struct gsi_concurrency concurrency;
     struct gsi_batch batches[BATCHES_MAX];
@@ -61,10 +61,10 @@ struct gsi_writer *gsi_writer_new(const struct gsi_writer_spec *spec)
     writer->task = spec->paced->task;
     writer->context =
         (struct gsi_batch_context){spec->paced, skimmer, gsi_key_watch(skimmer, &spec->paced->table->key)};
-    if (!spec->paced->can_batch_inserts)
-        writer->inserts = INSERTS_SINGLE;
-    else if (!gsi_client_service(spec->paced->client)->may_misapply_inserts)
-        writer->inserts = INSERTS_BATCHED;
+    if (!spec->paced->takes_statements)
+        writer->statements = STATEMENTS_GIVEN_UP;
+    else if (!gsi_client_service(spec->paced->client)->may_misapply_statements)
+        writer->statements = STATEMENTS_TRUSTED;
     writer->concurrency = gsi_concurrency_of(BATCHES_MIN, BATCHES_MAX);
     writer->billed_ratio = 1;
     return writer;
@@ -103,8 +103,24 @@ static bool send_batch(struct gsi_writer *writer, struct gsi_batch *batch, struc
 static enum gsi_op op_for(const struct gsi_write_job *job, bool as_statement)
 {
     if (job->write.kind == GSI_WRITE_PUT_NEW)
-        return as_statement ? GSI_OP_BATCH_EXECUTE_STATEMENT : GSI_OP_PUT_ITEM;
-    return job->write.kind == GSI_WRITE_UPDATE ? GSI_OP_UPDATE_ITEM : GSI_OP_BATCH_WRITE_ITEM;
+        return as_statement ? GSI_OP_INSERT_STATEMENTS : GSI_OP_PUT_ITEM;
+    if (job->write.kind == GSI_WRITE_UPDATE)
+        return as_statement ? GSI_OP_UPDATE_STATEMENTS : GSI_OP_UPDATE_ITEM;
+    return GSI_OP_BATCH_WRITE_ITEM;
+}
+
+static bool takes_one_job(enum gsi_op op)
+{
+    return op == GSI_OP_PUT_ITEM || op == GSI_OP_UPDATE_ITEM;
+}
+
+/* A refused statement does not say whether one partition or the whole table is full. The pace of a table in
+ * production depends on that, so lone requests take over for as long as it refuses writes. */
+static bool uses_statements(const struct gsi_writer *writer)
+{
+    const struct gsi_pacer *writes = &writer->spec.paced->writes;
+    return writer->statements == STATEMENTS_TRUSTED &&
+           !(writes->budget.in_production && gsi_pacer_was_refused(writes, gsi_task_now_ms(writer->task)));
 }
 
 /* Returns whether the batch can take no more. */
@@ -115,6 +131,7 @@ static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
         gsi_batch_add(batch, gsi_write_queue_pop(&writer->loners));
         return true;
     }
+    bool as_statements = uses_statements(writer);
     double most_units = gsi_pacer_portion(&writer->spec.paced->writes);
     while (batch->count < GSI_BATCH_JOBS && (!batch->count || batch->units < most_units)) {
         struct gsi_write_job *job =
@@ -122,7 +139,7 @@ static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
         if (!job)
             return false;
         job->doubtful = false;
-        enum gsi_op op = op_for(job, writer->inserts == INSERTS_BATCHED);
+        enum gsi_op op = op_for(job, as_statements);
         bool fits = !batch->count || (op == batch->op && batch->bytes + job->write.json.size <= BATCH_BYTES);
         writer->overflow = fits ? NULL : job;
         if (!fits)
@@ -131,7 +148,7 @@ static bool fill(struct gsi_writer *writer, struct gsi_batch *batch)
             writer->filling_since_ms = gsi_task_now_ms(writer->task);
         batch->op = op;
         gsi_batch_add(batch, job);
-        if (op == GSI_OP_PUT_ITEM || op == GSI_OP_UPDATE_ITEM)
+        if (takes_one_job(op))
             break;
     }
     return true;
@@ -153,7 +170,7 @@ static struct gsi_batch *idle_batch(struct gsi_writer *writer)
 void gsi_writer_send(struct gsi_writer *writer, bool more_coming)
 {
     struct gsi_paced_table *paced = writer->spec.paced;
-    while (!gsi_task_failed(writer->task) && writer->inserts != INSERTS_ON_TRIAL &&
+    while (!gsi_task_failed(writer->task) && writer->statements != STATEMENTS_ON_TRIAL &&
            writer->sending_bytes < SENDING_BYTES && gsi_paced_table_may_spend(paced, &paced->writes)) {
         if (!writer->filling)
             writer->filling = idle_batch(writer);
@@ -192,14 +209,21 @@ static void learn_cost(struct gsi_writer *writer, struct gsi_span text, double e
     json_decref(consumed);
 }
 
-static void stop_batching_inserts(struct gsi_writer *writer, bool denied)
+static void give_up_statements(struct gsi_writer *writer, enum gsi_op op, bool denied)
 {
-    if (writer->inserts != INSERTS_SINGLE)
-        gsi_task_note(writer->task, denied ? GSI_INFO : GSI_DEBUG, "items go to %s one at a time, since %s",
-                      writer->spec.paced->table->label,
-                      denied ? "a batch was denied. Batches need the IAM action dynamodb:PartiQLInsert"
-                             : "the service does not insert batches as it should");
-    writer->inserts = INSERTS_SINGLE;
+    if (writer->statements == STATEMENTS_GIVEN_UP)
+        return;
+    writer->statements = STATEMENTS_GIVEN_UP;
+    const char *table = writer->spec.paced->table->label;
+    if (denied)
+        gsi_task_note(writer->task, GSI_INFO,
+                      "items go to %s one at a time, since a batch was denied. Batches need the IAM action "
+                      "dynamodb:%s",
+                      table, gsi_op_iam_action(op));
+    else
+        gsi_task_note(writer->task, GSI_DEBUG,
+                      "items go to %s one at a time, since the service does not run statements as it should",
+                      table);
 }
 
 /* Says what became of each job. Returns the reason if the one job was rejected. */
@@ -216,24 +240,24 @@ static const char *judge(struct gsi_writer *writer, struct gsi_batch *batch,
         if (consumed.size && !failures->refused && !failures->unexplained)
             learn_cost(writer, consumed, batch->units);
         if (failures->denied)
-            stop_batching_inserts(writer, true);
+            give_up_statements(writer, batch->op, true);
         return NULL;
     }
     gsi_error_drop_quoted_request(&call->error);
     const char *fault = gsi_item_fault(&call->error);
-    bool as_statements = batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT;
+    bool as_statements = gsi_batch_has_statements(batch);
     bool turned_down = (call->error.http_status >= 400 && call->error.http_status < 500) ||
                        gsi_refusal_is_unknown_operation(&call->error);
     if (batch->request.refused) {
         failures->refused = ALL_JOBS;
     } else if (gsi_error_is(&call->error, "ConditionalCheckFailedException") && batch->count == 1) {
-        failures->existing = ALL_JOBS;
+        failures->condition_failed = ALL_JOBS;
     } else if (fault && batch->count == 1 && !as_statements) {
         return fault;
     } else if (fault || (as_statements && turned_down)) {
         failures->unexplained = ALL_JOBS;
         if (!fault)
-            stop_batching_inserts(writer, gsi_refusal_is_denial(&call->error));
+            give_up_statements(writer, batch->op, gsi_refusal_is_denial(&call->error));
     } else {
         gsi_paced_call_ok(&batch->request); /* fails the task */
         failures->refused = ALL_JOBS;
@@ -261,10 +285,10 @@ static bool begin_trial(struct gsi_writer *writer, struct gsi_batch *batch)
 {
     struct gsi_write_job *job = batch->jobs[0];
     struct gsi_write_queue left_out = {0};
-    batch->op = GSI_OP_BATCH_EXECUTE_STATEMENT;
+    batch->op = op_for(job, true);
     batch->request.flags = GSI_CALL_OPTIONAL;
     if (send_batch(writer, batch, &left_out)) {
-        writer->inserts = INSERTS_ON_TRIAL;
+        writer->statements = STATEMENTS_ON_TRIAL;
         return true;
     }
     batch->request.flags = 0;
@@ -281,13 +305,13 @@ static void end_trial(struct gsi_writer *writer, struct gsi_batch *batch)
     if (!call->error.code && !gsi_batch_read_reply(batch, &writer->context, &failures, &consumed))
         failures = (struct gsi_batch_failures){.doubtful = ALL_JOBS};
     if (!batch->request.refused)
-        gsi_paced_call_settle(&batch->request, failures.existing ? batch->request.units : 0, 0);
-    if (failures.existing)
-        writer->inserts = INSERTS_BATCHED;
+        gsi_paced_call_settle(&batch->request, failures.condition_failed ? batch->request.units : 0, 0);
+    if (failures.condition_failed)
+        writer->statements = STATEMENTS_TRUSTED;
     else if (failures.refused || failures.doubtful)
-        writer->inserts = INSERTS_UNTRIED;
+        writer->statements = STATEMENTS_UNTRIED;
     else
-        stop_batching_inserts(writer, failures.denied || gsi_refusal_is_denial(&call->error));
+        give_up_statements(writer, batch->op, failures.denied || gsi_refusal_is_denial(&call->error));
     /* An emulator that lacks the statement answers HTTP 500, and will never apply it. */
     bool doubtful =
         batch->jobs[0]->doubtful || failures.doubtful || (call->unanswered && call->error.http_status != 500);
@@ -299,7 +323,7 @@ static void end_trial(struct gsi_writer *writer, struct gsi_batch *batch)
 static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
 {
     const struct gsi_call *call = &batch->request.call;
-    if (writer->inserts == INSERTS_ON_TRIAL && batch->op == GSI_OP_BATCH_EXECUTE_STATEMENT) {
+    if (writer->statements == STATEMENTS_ON_TRIAL && gsi_batch_has_statements(batch)) {
         end_trial(writer, batch);
         return true;
     }
@@ -309,16 +333,19 @@ static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
         settle_units(writer, batch, &failures);
     for (unsigned i = 0; i < batch->count; i++)
         batch->jobs[i]->doubtful |= call->unanswered || failures.doubtful >> i & 1;
-    if (writer->inserts == INSERTS_UNTRIED && batch->op == GSI_OP_PUT_ITEM && !call->error.code &&
+    if (writer->statements == STATEMENTS_UNTRIED && takes_one_job(batch->op) && !call->error.code &&
         !gsi_task_failed(writer->task) && begin_trial(writer, batch))
         return false;
+    /* UpdateItem has the last word on an update's condition, in case a statement reads one differently. */
+    if (batch->op == GSI_OP_UPDATE_STATEMENTS)
+        failures.unexplained |= failures.condition_failed;
 
     for (unsigned i = 0; i < batch->count; i++) {
         struct gsi_write_job *job = batch->jobs[i];
         struct gsi_write_outcome outcome = {reason ? GSI_WRITE_REJECTED : GSI_WRITTEN, job->doubtful, reason};
         if (failures.refused >> i & 1)
             outcome.result = GSI_WRITE_REFUSED;
-        else if (failures.existing >> i & 1)
+        else if (failures.condition_failed >> i & 1)
             outcome.result = GSI_WRITE_CONDITION_FAILED;
         if (failures.unexplained >> i & 1)
             gsi_write_queue_push(&writer->loners, job);

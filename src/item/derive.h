@@ -10,11 +10,11 @@
 #define GSI_ITEM_DERIVE_H
 
 #include "base/error.h"
-#include "item/key.h"
+#include "item/update.h"
 
 enum {
-    GSI_DERIVE_MAX_ATTRIBUTES = 100,  /* in all rules; keeps an update's expressions within their 4 KB */
-    GSI_DERIVE_MAX_TEXT_BYTES = 8192, /* of one rule or condition */
+    GSI_DERIVE_MAX_ATTRIBUTES = GSI_UPDATE_MAX_ATTRIBUTES, /* in all rules */
+    GSI_DERIVE_MAX_TEXT_BYTES = 8192,                      /* of one rule or condition */
 };
 
 /* The parsed rules. They all share the conditions. */
@@ -71,7 +71,7 @@ unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *i
  * leave it as it is. */
 bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *item, struct gsi_buf *out);
 
-/* The same change as UpdateItem's members but TableName, without braces around them. Its condition is that
+/* The same change as the text of an update (update.h). Its condition is that
  * the item exists, and that what it writes, its inputs and the conditions' attributes are all as they were
  * read. `key` is the table's, on the same skimmer. */
 bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, const struct gsi_item *item,

@@ -1,4 +1,4 @@
-/* Applies a derivation to items: judges them, rewrites them, or builds the UpdateItem that does so. */
+/* Applies a derivation to items: judges them, rewrites them, or builds the update that does so. */
 #include <strings.h>
 
 #include "base/json.h"
@@ -233,8 +233,6 @@ bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *ite
     return true;
 }
 
-/* In an update, #k is the partition key, #aN attribute N, :aN its value as read, and :dN rule N's value. */
-
 /* Marks the attributes that the update writes or depends on. */
 static void mark_guarded(const struct gsi_deriver *deriver, bool *guarded)
 {
@@ -253,73 +251,23 @@ static void mark_guarded(const struct gsi_deriver *deriver, bool *guarded)
     }
 }
 
-static void add_actions(const struct gsi_deriver *deriver, struct gsi_buf *out)
+static bool is_in_key(const struct gsi_key *key, size_t slot)
 {
-    const struct gsi_derivation *derivation = deriver->derivation;
-    gsi_buf_add_text(out, ",\"UpdateExpression\":\"");
-    size_t set = 0;
-    for (size_t i = 0; i < derivation->rule_count; i++) {
-        if (sets_value(&deriver->results[i]))
-            gsi_buf_printf(out, "%s #a%zu = :d%zu", set++ ? "," : "SET", derivation->rules[i].attribute, i);
+    for (size_t i = 0; i < key->schema->count; i++) {
+        if (key->slots[i] == slot)
+            return true;
     }
-    const char *lead = set ? " REMOVE" : "REMOVE";
-    for (size_t i = 0; i < derivation->rule_count; i++) {
-        if (deriver->results[i].changes && !sets_value(&deriver->results[i])) {
-            gsi_buf_printf(out, "%s #a%zu", lead, derivation->rules[i].attribute);
-            lead = ",";
-        }
-    }
-    gsi_buf_add_text(out, "\"");
+    return false;
 }
 
-static void add_guards(const struct gsi_deriver *deriver, const struct gsi_item *item, const bool *guarded,
-                       struct gsi_buf *out)
+/* NULL if no rule changes the attribute. */
+static const struct rule_result *change_of(const struct gsi_deriver *deriver, size_t attribute)
 {
-    gsi_buf_add_text(out, ",\"ConditionExpression\":\"attribute_exists(#k)");
-    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
-        if (guarded[i] && value_of(deriver, item, i)->type == GSI_TYPE_NONE)
-            gsi_buf_printf(out, " AND attribute_not_exists(#a%zu)", i);
-        else if (guarded[i])
-            gsi_buf_printf(out, " AND #a%zu = :a%zu", i, i);
-    }
-    gsi_buf_add_text(out, "\"");
-}
-
-static void add_names(const struct gsi_deriver *deriver, const struct gsi_key *key, const bool *guarded,
-                      struct gsi_buf *out)
-{
-    gsi_buf_add_text(out, ",\"ExpressionAttributeNames\":{\"#k\":");
-    gsi_buf_add_quoted(out, gsi_span_of(key->schema->parts[0].name));
-    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
-        if (guarded[i]) {
-            gsi_buf_printf(out, ",\"#a%zu\":", i);
-            gsi_buf_add_span(out, gsi_buf_span(&deriver->quoted_names[i]));
-        }
-    }
-    gsi_buf_add_text(out, "}");
-}
-
-/* Never empty, which the service refuses: a change either sets a value or guards the one it removes. */
-static void add_values(const struct gsi_deriver *deriver, const struct gsi_item *item, const bool *guarded,
-                       struct gsi_buf *out)
-{
-    gsi_buf_add_text(out, ",\"ExpressionAttributeValues\":{");
-    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
-        const struct gsi_value *value = value_of(deriver, item, i);
-        if (guarded[i] && value->type != GSI_TYPE_NONE) {
-            gsi_buf_printf(out, "\":a%zu\":", i);
-            gsi_buf_add_span(out, value->json);
-            gsi_buf_add_text(out, ",");
-        }
-    }
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        if (sets_value(&deriver->results[i])) {
-            gsi_buf_printf(out, "\":d%zu\":", i);
-            add_derived_value(&deriver->results[i], out);
-            gsi_buf_add_text(out, ",");
-        }
+        if (deriver->derivation->rules[i].attribute == attribute && deriver->results[i].changes)
+            return &deriver->results[i];
     }
-    close_list(out, "}");
+    return NULL;
 }
 
 bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, const struct gsi_item *item,
@@ -329,11 +277,20 @@ bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, 
         return false;
     bool guarded[GSI_DERIVE_MAX_ATTRIBUTES] = {0};
     mark_guarded(deriver, guarded);
-    gsi_buf_add_text(out, "\"Key\":");
-    gsi_key_json(key, item, out);
-    add_actions(deriver, out);
-    add_guards(deriver, item, guarded, out);
-    add_names(deriver, key, guarded, out);
-    add_values(deriver, item, guarded, out);
+    gsi_update_begin(out, key, item);
+    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
+        const struct rule_result *change = change_of(deriver, i);
+        if (!guarded[i] || (!change && is_in_key(key, deriver->slots[i]))) /* a key cannot change */
+            continue;
+        deriver->spelled.size = 0;
+        if (change && sets_value(change))
+            add_derived_value(change, &deriver->spelled);
+        const struct gsi_buf *quoted = &deriver->quoted_names[i];
+        gsi_update_add(out, &(struct gsi_update_attribute){.name = {quoted->data + 1, quoted->size - 2},
+                                                           .as_read = value_of(deriver, item, i)->json,
+                                                           .changes = change != NULL,
+                                                           .new_value = gsi_buf_span(&deriver->spelled)});
+    }
+    gsi_update_end(out);
     return true;
 }

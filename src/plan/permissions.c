@@ -34,7 +34,7 @@ static void grant_in_place(const struct gsi_plan_context *context, const struct 
 {
     const struct gsi_plan *plan = context->plan;
     grants->source[GSI_OP_UPDATE_TABLE] = plan->additions.count || json_array_size(plan->drops);
-    grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
+    grants->source[GSI_OP_UPDATE_STATEMENTS] = grants->source[GSI_OP_UPDATE_ITEM] = plan->derivation != NULL;
     if (plan->additions.count)
         gsi_settings_scaling_ops(settings, grants->source);
     for (size_t i = 0; i < json_array_size(plan->drops); i++)
@@ -65,7 +65,7 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
     target[GSI_OP_DESCRIBE_TABLE] = target[GSI_OP_DESCRIBE_TIME_TO_LIVE] = target[GSI_OP_SCAN] = true;
     target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
     /* Loading only inserts unless a fence has stood all along. */
-    target[GSI_OP_BATCH_EXECUTE_STATEMENT] = target[GSI_OP_PUT_ITEM] = true;
+    target[GSI_OP_INSERT_STATEMENTS] = target[GSI_OP_PUT_ITEM] = true;
     target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !context->adopted;
     target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;
     gsi_settings_carry_ops(settings, context->adopted && !context->reverts, target);

@@ -60,7 +60,7 @@ def stop_midway(world, command, target, phase="copy"):
 
     def written():
         calls = [call for call in world.proxy.item_writes(target) if call.reply]
-        items = [item for call in calls for item in call.items or [call.json["Key"]]]
+        items = [item for call in calls for item in call.items or call.updated]
         return passed and passed <= {item["sk"]["N"] for item in items}
 
     def in_phase(call):

@@ -8,6 +8,9 @@ from support.scenes import kill_held, start_and_hold
 from support.writer import Writer
 
 DERIVE = ("apply", "orders", "--derive", "owner=C#{customer}", "--yes", "--json")
+BATCH = "BatchExecuteStatement"
+UPDATES = ("UpdateItem", BATCH)
+AS_AWS = {"ADD_GSI_SERVICE": "aws"}
 
 
 def owned(item):
@@ -20,7 +23,21 @@ def named(report, code):
 
 
 def updates(number):
-    return lambda call: call.json["Key"] == key(number)
+    return lambda call: any(key(number).items() <= each.items() for each in call.updated)
+
+
+@pytest.fixture(params=["batches", "one at a time"])
+def either_way(request, dynalite):
+    """dynalite, with AWS's trust in statements or without statements."""
+    if request.param == "batches":
+        dynalite.tool.env["ADD_GSI_SERVICE"] = "aws"
+    else:
+        dynalite.proxy.on(BATCH, faults.unknown_operation)
+    return dynalite
+
+
+def update_requests(world):
+    return world.proxy.count("UpdateItem", "orders"), world.proxy.count(BATCH)
 
 
 def test_it_fills_what_is_due_and_then_adds_the_index(db, tool, proxy):
@@ -28,7 +45,8 @@ def test_it_fills_what_is_due_and_then_adds_the_index(db, tool, proxy):
     command = (*DERIVE, "--gsi", "by-owner=owner")
     assert tool.run(*command).json["derive"] == {"scanned": 21, "written": 20, "missing": 0, "different": 0}
     db.assert_holds("orders", [*(owned(order(n)) for n in range(20)), order(20, customer=None)])
-    assert [call.op for call in proxy.mutations()] == ["UpdateItem"] * 20 + ["UpdateTable"]
+    *writes, last = (call.op for call in proxy.mutations())
+    assert set(writes) == set(UPDATES) and last == "UpdateTable"
     assert not list(tool.home.glob(".local/state/add-gsi/*.json"))
 
     db.put("orders", order(21))
@@ -49,11 +67,64 @@ def test_where_selects_and_one_number_keeps_its_type(db, tool):
     assert {"AttributeName": "rank", "AttributeType": "N"} in db.describe("orders")["AttributeDefinitions"]
 
 
-def test_names_and_values_stay_out_of_expressions(dynalite):
-    odd = "a.b[0] #x :y"
-    dynalite.db.create("orders", [order(1, **{odd: {"S": "v, REMOVE pk"}})])
-    dynalite.tool.run("apply", "orders", "--derive", f"SET size={{{odd}}}!", "--yes")
-    assert dynalite.db.get("orders", key(1))["SET size"] == {"S": "v, REMOVE pk!"}
+@pytest.mark.parametrize("odd", ["a.b[0] #x :y '?", 'a" REMOVE "created', "back\\slash"])
+def test_names_and_values_stay_out_of_expressions(either_way, odd):
+    item = order(1, **{odd: {"S": "v, REMOVE pk"}})
+    either_way.db.create("orders", [item])
+    either_way.tool.run("apply", "orders", "--derive", f"SET size={{{odd}}}!", "--yes")
+    either_way.db.assert_holds("orders", [{**item, "SET size": {"S": "v, REMOVE pk!"}}])
+
+
+def test_updates_go_in_batches(dynalite):
+    theirs = [order(100, owner={"S": "theirs"}), order(101, customer=None, owner={"S": "stale"})]
+    dynalite.db.create("orders", [*map(order, range(100)), *theirs, order(102, owner={"NULL": True})])
+    assert dynalite.tool.run(*DERIVE, "--overwrite", env=AS_AWS).json["derive"]["written"] == 103
+    expected = [owned(order(n)) for n in (*range(101), 102)]
+    dynalite.db.assert_holds("orders", [*expected, order(101, customer=None)])
+    alone, batches = update_requests(dynalite)
+    assert alone == 1 and batches < 20  # the null goes alone
+
+
+def statements_answer(response):
+    return lambda call, forward: faults.answer({"Responses": [response] * len(call.statements)})(
+        call, forward
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "env", "most_batches"),
+    [
+        (faults.denied, AS_AWS, 9),
+        (statements_answer({}), {}, 1),
+        (statements_answer({"Error": {"Code": "ConditionalCheckFailed"}}), AS_AWS, 200),
+        (statements_answer({"Error": {"Code": "ValidationError"}}), AS_AWS, 200),
+    ],
+    ids=["denied", "an emulator ignores conditions", "no condition holds", "not understood"],
+)
+def test_where_statements_fail_each_item_gets_an_update_item(dynalite, fault, env, most_batches):
+    dynalite.db.create("orders", 200)
+    dynalite.proxy.on(BATCH, fault)
+    run = dynalite.tool.run(*DERIVE, env=env)
+    dynalite.db.assert_holds("orders", [owned(order(n)) for n in range(200)])
+    alone, batches = update_requests(dynalite)
+    assert alone == 200 and 1 <= batches <= most_batches
+    assert ("dynamodb:PartiQLUpdate" in run.err) == (fault is faults.denied)
+
+
+def test_a_table_that_throttles_gets_lone_updates_whose_answers_say_why(dynalite):
+    dynalite.db.create("orders", 100)
+    dynalite.proxy.on(BATCH, statements_answer({"Error": {"Code": "ThrottlingError"}}), nth=1)
+    dynalite.tool.run(*DERIVE, env=AS_AWS)
+    dynalite.db.assert_holds("orders", [owned(order(n)) for n in range(100)])
+    assert update_requests(dynalite)[0] >= len(dynalite.proxy.select(BATCH)[0].statements)
+
+
+@pytest.mark.parametrize("kind", ["bare-moto", "bare-dynalite"])
+def test_plain_emulators_are_filled_too(new_world, kind):
+    world = new_world(kind)
+    world.db.create("orders", 40)
+    world.tool.run(*DERIVE)
+    world.db.assert_holds("orders", [owned(order(n)) for n in range(40)])
 
 
 def test_only_overwrite_replaces_or_removes_and_the_index_is_added_anyway(db, tool):
@@ -66,8 +137,8 @@ def test_only_overwrite_replaces_or_removes_and_the_index_is_added_anyway(db, to
     db.assert_holds("orders", [owned(order(0)), owned(order(1)), order(2, customer=None)])
 
 
-def test_races_lose_no_update_and_revive_no_item(dynalite):
-    db, proxy = dynalite.db, dynalite.proxy
+def test_races_lose_no_update_and_revive_no_item(either_way):
+    db = either_way.db
     db.create("orders", 5)
     moved, noted = order(1, customer={"S": "moved"}), order(2, note={"S": "new"})
     races = {
@@ -76,24 +147,30 @@ def test_races_lose_no_update_and_revive_no_item(dynalite):
         2: lambda call: db.put("orders", noted),
         3: lambda call: db.put("orders", order(3, customer=None)),
     }
-    for number, race in races.items():
-        proxy.on("UpdateItem", faults.before(race), nth=1, when=updates(number))
-    dynalite.tool.run(*DERIVE)
+
+    def race_first(call):
+        for number in range(5):
+            if updates(number)(call) and number in races:
+                races.pop(number)(call)
+
+    either_way.proxy.on(UPDATES, faults.before(race_first))
+    either_way.tool.run(*DERIVE)
+    assert not races
     db.assert_holds("orders", [owned(moved), owned(noted), order(3, customer=None), owned(order(4))])
 
 
-def test_an_application_that_does_not_write_the_value_yet(dynalite):
-    db = dynalite.db
+def test_an_application_that_does_not_write_the_value_yet(either_way):
+    db = either_way.db
     db.create("orders", 5)
-    dynalite.proxy.on("UpdateItem", faults.after(lambda call: db.put("orders", order(2))), when=updates(2))
-    report = dynalite.tool.run(*DERIVE, code=3).json
+    either_way.proxy.on(UPDATES, faults.after(lambda call: db.put("orders", order(2))), when=updates(2))
+    report = either_way.tool.run(*DERIVE, code=3).json
     assert named(report, "derive_missing") == [2] and report["state"] == "different"
 
 
 def test_beside_a_writer_and_through_faults(dynalite):
     db, tool = dynalite.db, dynalite.tool
     db.create("orders", 150)
-    dynalite.proxy.on(("Scan", "UpdateItem"), faults.at_random(seed=5, chance=0.05))
+    dynalite.proxy.on(("Scan", *UPDATES), faults.at_random(seed=5, chance=0.05))
     with Writer(db, 150, pause_seconds=0.002) as writer:
         tool.run(*DERIVE, code=(0, 3))
     tool.run(*DERIVE)
@@ -103,7 +180,7 @@ def test_beside_a_writer_and_through_faults(dynalite):
 def test_an_item_that_the_table_refuses_is_named_and_the_rest_go_on(dynalite):
     dynalite.db.create("orders", 5)
     refusal = faults.error("ValidationException", "Item size to update has exceeded the maximum allowed size")
-    dynalite.proxy.on("UpdateItem", refusal, when=updates(3))
+    dynalite.proxy.on(UPDATES, refusal, when=updates(3))
     report = dynalite.tool.run(*DERIVE, code=3).json
     assert named(report, "derive_rejected") == named(report, "derive_missing") == [3]
     assert report["derive"]["written"] == 4
@@ -113,7 +190,7 @@ def test_an_item_that_the_table_refuses_is_named_and_the_rest_go_on(dynalite):
 def test_a_stopped_derive_continues_and_runs_only_once_at_a_time(dynalite, stop):
     db, tool = dynalite.db, dynalite.tool
     db.create("orders", 200)
-    run, hold = start_and_hold(dynalite, DERIVE, "UpdateItem", nth=150)
+    run, hold = start_and_hold(dynalite, DERIVE, BATCH, nth=6)
     tool.run(*DERIVE, code=4)
     if stop == "kill":
         kill_held(dynalite, run, hold)
@@ -129,7 +206,7 @@ def test_a_stopped_derive_continues_and_runs_only_once_at_a_time(dynalite, stop)
 def test_a_checkpoint_is_not_used_for_a_table_that_was_made_anew(dynalite):
     db, tool = dynalite.db, dynalite.tool
     db.create("orders", 100)
-    run, hold = start_and_hold(dynalite, DERIVE, "UpdateItem", nth=90)
+    run, hold = start_and_hold(dynalite, DERIVE, BATCH, nth=3)
     run.signal(signal.SIGTERM)
     hold.release()
     run.wait((143, 0))

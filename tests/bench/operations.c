@@ -113,7 +113,22 @@ static const char *batch_get(struct tables *tables, struct table *table, json_t 
     return NULL;
 }
 
-/* Takes "SET #name = :value" alone. */
+/* `name` is as inside a JSON string. Returns the units, or 0 if there is no capacity. */
+static uint32_t set_attribute(struct tables *tables, uint32_t number, struct gsi_span name,
+                              struct gsi_span value)
+{
+    struct table *table = &tables->source;
+    uint32_t units = tables_admit(tables, number);
+    if (units) {
+        table->update_count += !table->updates[number];
+        free(table->updates[number]);
+        table->updates[number] =
+            gsi_format(",\"%.*s\":%.*s", (int)name.size, name.data, (int)value.size, value.data);
+    }
+    return units;
+}
+
+/* Takes "SET #name = :value" on the source alone. Its one condition is that the item has had no update. */
 static const char *update(struct tables *tables, struct table *table, json_t *request, struct gsi_buf *out)
 {
     const char *expression = gsi_json_text(request, "UpdateExpression");
@@ -125,20 +140,16 @@ static const char *update(struct tables *tables, struct table *table, json_t *re
                                           (size_t)(equals - label));
     const json_t *value = json_object_get(json_object_get(request, "ExpressionAttributeValues"), equals + 3);
     uint32_t number = number_of(tables, json_object_get(request, "Key"));
-    if (!name || !value || !table->holds[number])
+    if (!name || !value || table != &tables->source)
         return INVALID;
-    uint32_t units = tables_admit(tables, number);
+    if (table->updates[number])
+        return "ConditionalCheckFailedException";
+    struct gsi_buf text = {0};
+    gsi_buf_add_json(&text, value);
+    uint32_t units = set_attribute(tables, number, gsi_span_of(json_string_value(name)), gsi_buf_span(&text));
+    gsi_buf_free(&text);
     if (!units)
         return THROTTLED;
-
-    struct gsi_buf member = {0};
-    gsi_buf_add_text(&member, ",");
-    gsi_buf_add_json(&member, name);
-    gsi_buf_add_text(&member, ":");
-    gsi_buf_add_json(&member, value);
-    table->update_count += !table->updates[number];
-    free(table->updates[number]);
-    table->updates[number] = gsi_buf_text(&member);
     gsi_buf_add_text(out, "{\"ConsumedCapacity\":");
     add_capacity(table, units, out);
     gsi_buf_add_text(out, "}");
@@ -210,18 +221,24 @@ static const char *batch_write(struct tables *tables, struct gsi_span body, stru
     return !count ? INVALID : refused == count ? THROTTLED : NULL;
 }
 
-/* Rebuilds the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name. */
-static void read_insert(struct gsi_reader *reader, struct gsi_buf *item)
+/* Returns the text of a statement, and a reader of its parameters. */
+static struct gsi_span read_statement(struct gsi_reader *reader, struct gsi_reader *values)
 {
     struct gsi_span statement = {"", 0};
-    struct gsi_reader values = gsi_reader_of(statement);
     struct gsi_span name;
+    *values = gsi_reader_of(statement);
     for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
         if (gsi_span_is(name, "Statement"))
             statement = gsi_reader_string(reader);
         else
-            values = gsi_reader_of(gsi_reader_skip(reader));
+            *values = gsi_reader_of(gsi_reader_skip(reader));
     }
+    return statement;
+}
+
+/* Rebuilds the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name. */
+static void read_insert(struct gsi_span statement, struct gsi_reader values, struct gsi_buf *item)
+{
     const char *end = statement.data + statement.size;
     const char *at = statement.data;
     item->size = 0;
@@ -255,26 +272,56 @@ static const char *insert(struct tables *tables, struct gsi_span item, uint32_t 
     return units ? NULL : "ProvisionedThroughputExceeded";
 }
 
-static const char *batch_insert(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
+/* Takes what follows UPDATE "source" SET in a statement whose parameters are the value, pk and sk, and then
+ * any others. Returns the error code, or NULL. */
+static const char *run_update(struct tables *tables, const char *rest, struct gsi_reader values,
+                              uint32_t *total_units)
+{
+    struct gsi_span parameters[3];
+    gsi_reader_array(&values);
+    for (size_t i = 0; i < GSI_COUNT(parameters); i++) {
+        gsi_reader_element(&values);
+        parameters[i] = gsi_reader_skip(&values);
+    }
+    const char *digits = values.failed ? NULL : gsi_after(parameters[2].data, "{\"N\":\"");
+    if (!digits)
+        return "ValidationError";
+    uint32_t number = (uint32_t)(strtoul(digits, NULL, 10) % tables->items);
+    if (tables->source.updates[number])
+        return "ConditionalCheckFailed";
+    uint32_t units =
+        set_attribute(tables, number, (struct gsi_span){rest, strcspn(rest, "\\")}, parameters[0]);
+    *total_units += units;
+    return units ? NULL : "ProvisionedThroughputExceeded";
+}
+
+static const char *batch_execute(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
 {
     struct gsi_reader reader = gsi_reader_of(body);
+    const struct table *table = &tables->target;
     struct gsi_buf item = {0};
     size_t count = 0;
     uint32_t units = 0;
     gsi_buf_add_text(out, "{\"Responses\":[");
     enter(&reader, "Statements");
     for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
-        read_insert(&reader, &item);
-        const char *code = insert(tables, gsi_buf_span(&item), &units);
+        struct gsi_reader values;
+        struct gsi_span statement = read_statement(&reader, &values);
+        const char *action = gsi_after(statement.data, "UPDATE \\\"source\\\" SET \\\"");
+        table = action ? &tables->source : &tables->target;
+        if (!action)
+            read_insert(statement, values, &item);
+        const char *code =
+            action ? run_update(tables, action, values, &units) : insert(tables, gsi_buf_span(&item), &units);
         gsi_buf_add_text(out, count++ ? ",{" : "{");
         if (code)
             gsi_buf_printf(out, "\"Error\":{\"Code\":\"%s\"},", code);
-        gsi_buf_add_text(out, "\"TableName\":\"target\"}");
+        gsi_buf_add_text(out, action ? "\"TableName\":\"source\"}" : "\"TableName\":\"target\"}");
     }
     leave(&reader);
     gsi_buf_free(&item);
     gsi_buf_add_text(out, "],\"ConsumedCapacity\":[");
-    add_capacity(&tables->target, units, out);
+    add_capacity(table, units, out);
     gsi_buf_add_text(out, "]}");
     return gsi_reader_finish(&reader) && count && count <= BATCH_ITEMS ? NULL : INVALID;
 }
@@ -306,7 +353,7 @@ static const char *dispatch(struct tables *tables, struct gsi_span name, struct 
     if (gsi_span_is(name, "BatchWriteItem"))
         return batch_write(tables, body, out);
     if (gsi_span_is(name, "BatchExecuteStatement"))
-        return batch_insert(tables, body, out);
+        return batch_execute(tables, body, out);
     if (gsi_span_is(name, "PutItem"))
         return put_new(tables, body, out);
     json_t *request = gsi_json_parse(body);

@@ -14,7 +14,7 @@ struct table {
     const char *name;
     bool *holds; /* by item number */
     uint32_t count;
-    char **updates; /* by item number: the members that UpdateItem added, or NULL */
+    char **updates; /* by item number: the members that an update added, or NULL */
     uint32_t update_count;
 };
 

@@ -30,9 +30,22 @@ static void check_expression(const json_t *update, const char *member, json_t *u
     free(text);
 }
 
+static json_t *request_for(struct gsi_span text)
+{
+    struct gsi_update update;
+    struct gsi_buf body = {0};
+    gsi_update_read(text, &update);
+    gsi_buf_add_text(&body, "{");
+    gsi_update_add_members(&update, &body);
+    gsi_buf_add_text(&body, "}");
+    json_t *request = json_loadb(body.data, body.size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
+    gsi_buf_free(&body);
+    return request;
+}
+
 static void check_update(struct gsi_span text)
 {
-    json_t *update = json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
+    json_t *update = request_for(text);
     json_t *used = json_object();
     check_expression(update, "UpdateExpression", used);
     check_expression(update, "ConditionExpression", used);
@@ -53,9 +66,7 @@ static void apply(const struct gsi_derivation *derivation, struct gsi_span text,
     struct gsi_buf update = {0};
     struct gsi_buf rewritten = {0};
     struct gsi_item item;
-    gsi_buf_add_text(&update, "{");
     if (gsi_skim_text(skimmer, text, &item) && gsi_deriver_update(deriver, &key, &item, &update)) {
-        gsi_buf_add_text(&update, "}");
         check_update(gsi_buf_span(&update));
         REQUIRE(gsi_deriver_rewrite(deriver, &item, &rewritten));
         REQUIRE(gsi_skim_text(skimmer, gsi_buf_span(&rewritten), &item));

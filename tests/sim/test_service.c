@@ -169,6 +169,30 @@ static void a_change_of_policy_takes_its_time(void **state)
     assert_string_equal("not_modelled", verdict->entries[0].name);
 }
 
+static void an_update_statement_needs_its_item_and_its_conditions(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {{"absent", "1", "ConditionalCheckFailed"},
+                                           {"here", "2", "ConditionalCheckFailed"},
+                                           {"here", "1", ""},
+                                           {"here", "1", "ConditionalCheckFailed"}};
+    create("updated", "");
+    ask("PutItem", "{'TableName':'updated','Item':{'k':{'S':'here'},'a':{'N':'1'},'b':{'N':'1'}}}");
+    for (size_t i = 0; i < GSI_COUNT(cases); i++) {
+        ask("BatchExecuteStatement",
+            format("{'Statements':[{'Statement':'UPDATE \\'updated\\' SET \\'g\\'=? REMOVE \\'b\\' "
+                   "WHERE \\'k\\'=? AND \\'a\\'=? AND \\'g\\' IS MISSING',"
+                   "'Parameters':[{'S':'new'},{'S':'%s'},{'N':'%s'}]}]}",
+                   cases[i][0], cases[i][1]));
+        struct walk response = walk_of(wire_at(answer, "Responses"));
+        assert_true(walk_next(&response));
+        assert_string_equal(cases[i][2], wire_text(response.value, "Error.Code"));
+    }
+    ask("GetItem", "{'TableName':'updated','Key':{'k':{'S':'here'}}}");
+    assert_string_equal("new", wire_text(answer, "Item.g.S"));
+    assert_int_equal(0, wire_at(answer, "Item.b").size);
+}
+
 static void each_insert_succeeds_or_fails_by_itself(void **state)
 {
     (void)state;
@@ -232,6 +256,7 @@ int main(void)
         cmocka_unit_test(a_timed_statement_has_blurred_edges),
         cmocka_unit_test(a_change_of_policy_takes_its_time),
         cmocka_unit_test(each_insert_succeeds_or_fails_by_itself),
+        cmocka_unit_test(an_update_statement_needs_its_item_and_its_conditions),
         cmocka_unit_test(iterators_expire_and_records_are_trimmed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,6 +22,20 @@ static struct gsi_derivation *parse(const char *const *flags, struct gsi_error *
 
 enum mode { FILL = 0, OVERWRITE = 1, UPDATE = 2 };
 
+static bool add_update_item(struct gsi_deriver *deriver, const struct gsi_key *key,
+                            const struct gsi_item *item, struct gsi_buf *out)
+{
+    struct gsi_buf text = {0};
+    bool changed = gsi_deriver_update(deriver, key, item, &text);
+    if (changed) {
+        struct gsi_update update;
+        gsi_update_read(gsi_buf_span(&text), &update);
+        gsi_update_add_members(&update, out);
+    }
+    gsi_buf_free(&text);
+    return changed;
+}
+
 /* Checks the verdict, and the rewritten item or the update; "" where nothing changes. */
 static void check(const char *const *flags, unsigned mode, const char *before, unsigned needs,
                   const char *after)
@@ -40,7 +54,7 @@ static void check(const char *const *flags, unsigned mode, const char *before, u
 
     assert_true(gsi_skim_text(skimmer, gsi_span_of(text), &item));
     assert_int_equal(gsi_deriver_judge(deriver, &item), needs);
-    bool changed = mode & UPDATE ? gsi_deriver_update(deriver, &key, &item, &out)
+    bool changed = mode & UPDATE ? add_update_item(deriver, &key, &item, &out)
                                  : gsi_deriver_rewrite(deriver, &item, &out);
     assert_string_equal(gsi_buf_text(&out), expected);
     assert_int_equal(changed, *after != '\0');
@@ -150,21 +164,22 @@ static void conditions_choose_the_items(void **state)
 static void an_update_guards_all_that_it_read(void **state)
 {
     (void)state;
-    check(FLAGS("g\"=#{a b}", "done={sk}", "where", "pk=p*"), UPDATE,
-          "{'pk':{'S':'p'},'sk':{'N':'1'},'a b':{'S':':x'},'done':{'N':'1'}}", GSI_DERIVE_MISSING,
+    check(FLAGS("g\"=#{a b}", "done={sk}", "where", "pk=p*", "w=x"), UPDATE,
+          "{'pk':{'S':'p'},'sk':{'N':'1'},'w':{'S':'x'},'a b':{'S':':x'},'done':{'N':'1'}}",
+          GSI_DERIVE_MISSING,
           "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a0 = :d0',"
-          "'ConditionExpression':'attribute_exists(#k) AND attribute_not_exists(#a0) AND #a1 = :a1 AND #a4 = "
-          ":a4',"
-          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g\\'','#a1':'a b','#a4':'pk'},"
-          "'ExpressionAttributeValues':{':a1':{'S':':x'},':a4':{'S':'p'},':d0':{'S':'#:x'}}");
+          "'ConditionExpression':'attribute_exists(#k) AND attribute_not_exists(#a0) AND #a1 = :a1 AND #a2 = "
+          ":a2',"
+          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g\\'','#a1':'a b','#a2':'w'},"
+          "'ExpressionAttributeValues':{':d0':{'S':'#:x'},':a1':{'S':':x'},':a2':{'S':'x'}}");
     const char *stale = "{'pk':{'S':'p'},'sk':{'N':'1'},'g':{'S':'old'},'h':{'NULL':true}}";
     check(FLAGS("g={a}", "h=new"), UPDATE, stale, GSI_DERIVE_DIFFERENT, "");
     check(FLAGS("g={a}", "h=new"), UPDATE | OVERWRITE, stale, GSI_DERIVE_DIFFERENT,
-          "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a2 = :d1 REMOVE #a0',"
+          "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a2 = :d2 REMOVE #a0',"
           "'ConditionExpression':'attribute_exists(#k) AND #a0 = :a0 AND attribute_not_exists(#a1) AND #a2 = "
           ":a2',"
           "'ExpressionAttributeNames':{'#k':'pk','#a0':'g','#a1':'a','#a2':'h'},"
-          "'ExpressionAttributeValues':{':a0':{'S':'old'},':a2':{'NULL':true},':d1':{'S':'new'}}");
+          "'ExpressionAttributeValues':{':a0':{'S':'old'},':a2':{'NULL':true},':d2':{'S':'new'}}");
 }
 
 static void check_refused(const char *const *flags, const char *cause)

@@ -14,6 +14,8 @@ table_operation scan, get_item, batch_get_item;
 /* writes.c */
 table_operation put_item, update_item, delete_item, batch_write_item;
 bool insert_item(struct request *request, struct table *table, const struct item *item);
+bool check_update(struct request *request, const struct table *table, const struct item *key,
+                  const struct item *item, const struct item *old);
 
 /* statements.c */
 other_operation batch_execute_statement;

@@ -138,12 +138,12 @@ static bool is_denied(const struct request *request, const char *operation, cons
 
 static bool role_allows(struct request *request, const char *table)
 {
-    bool inserts = same(request->operation, "BatchExecuteStatement");
+    bool has_statements = same(request->operation, "BatchExecuteStatement");
     return !is_denied(request, request->operation, table) ||
            refuse(request, "AccessDeniedException",
                   "User: arn:aws:sts::" ACCOUNT ":assumed-role/add-gsi/session is not authorized to perform: "
                   "dynamodb:%s because no identity-based policy allows the action",
-                  inserts ? "PartiQLInsert" : request->operation);
+                  has_statements ? "PartiQL*" : request->operation);
 }
 
 struct table *admit_item_call(struct request *request, const char *name, const char *action)

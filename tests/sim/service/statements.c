@@ -1,4 +1,7 @@
-/* BatchExecuteStatement, for statements of one form: INSERT INTO "table" VALUE {'a':?,'b':?}. */
+/* BatchExecuteStatement, for statements of two forms:
+ *
+ *   INSERT INTO "table" VALUE {'a':?,'b':?}
+ *   UPDATE "table" SET "a"=? REMOVE "b" WHERE "key"=? AND "a" IS MISSING AND "b"=? */
 #include "base/json.h"
 #include "service/item_calls.h"
 #include "service/operations.h"
@@ -47,25 +50,86 @@ static const struct item *read_value(const char *at, struct gsi_span parameters)
     return item;
 }
 
-struct insert {
-    const char *table;
-    const struct item *item;
+enum { MOST_TERMS = 16 };
+
+/* An empty value stands for REMOVE, or for IS MISSING. */
+struct term {
+    const char *name;
+    struct gsi_span value;
+    bool is_condition;
 };
 
-static bool read_insert(struct request *request, struct gsi_span statement, struct insert *insert)
+struct statement {
+    const char *table;
+    const struct item *item; /* NULL for an UPDATE */
+    struct term terms[MOST_TERMS];
+    size_t term_count;
+};
+
+static bool read_terms(const char *at, struct gsi_span parameters, struct statement *statement)
 {
-    const char *text = wire_unescaped(statement, "Statement"), *at = text;
-    insert->table = take(&at, "INSERT") && take(&at, "INTO") ? quoted(&at, "\"") : NULL;
-    insert->item = insert->table ? read_value(at, wire_at(statement, "Parameters")) : NULL;
+    struct walk parameter = walk_of(parameters);
+    bool in_where = false;
+    while (*at && statement->term_count < MOST_TERMS) {
+        bool removes = !in_where && take(&at, "REMOVE");
+        bool sets = !in_where && !removes && take(&at, "SET");
+        if (!sets && !removes && !take(&at, in_where ? "AND" : "WHERE"))
+            return false;
+        in_where = !sets && !removes;
+        const char *name = quoted(&at, "\"");
+        bool has_value = !removes && !(in_where && take(&at, "IS MISSING"));
+        if (!name || (has_value && !(take(&at, "=") && take(&at, "?") && walk_next(&parameter))))
+            return false;
+        statement->terms[statement->term_count++] =
+            (struct term){name, has_value ? keep_span(parameter.value) : (struct gsi_span){0}, in_where};
+    }
+    return in_where && !*at && !walk_next(&parameter);
+}
+
+static bool read_statement(struct request *request, struct gsi_span json, struct statement *statement)
+{
+    const char *text = wire_unescaped(json, "Statement"), *at = text;
+    struct gsi_span parameters = wire_at(json, "Parameters");
+    bool inserts = take(&at, "INSERT") && take(&at, "INTO");
+    *statement = (struct statement){inserts || take(&at, "UPDATE") ? quoted(&at, "\"") : NULL};
     if (strlen(text) > LONGEST_STATEMENT)
         return refuse(request, "ValidationException", "A statement has at most %d characters",
                       LONGEST_STATEMENT);
-    return insert->item || refuse_unmodelled(request, format("the statement %s", text));
+    if (statement->table && inserts)
+        statement->item = read_value(at, parameters);
+    return statement->item || (statement->table && !inserts && read_terms(at, parameters, statement)) ||
+           refuse_unmodelled(request, format("the statement %s", text));
+}
+
+/* An UPDATE names its item by conditions on the whole key, and never creates it. */
+static bool update(struct request *request, struct table *table, const struct statement *statement)
+{
+    const struct term *terms = statement->terms, *end = terms + statement->term_count;
+    const struct item *key = item_parse(gsi_span_of("{}"));
+    for (const struct term *term = terms; term != end; term++)
+        for (size_t i = 0; i < 2 && table->key.names[i]; i++)
+            if (term->is_condition && same(term->name, table->key.names[i]))
+                key = item_with(key, term->name, term->value);
+    if (!table_has_key(table, &table->key, key))
+        return refuse(request, "ValidationException",
+                      "Where clause does not contain a mandatory equality on all key attributes");
+    const struct item *old = row_item(table_row(table, key)), *item = old;
+    for (const struct term *term = terms; term != end; term++) {
+        if (!old || (term->is_condition && !gsi_span_equal(item_get(old, term->name), term->value)))
+            return refuse(request, "ConditionalCheckFailedException", "The conditional request failed");
+        if (!term->is_condition)
+            item = item_with(item, term->name, term->value);
+    }
+    if (!check_update(request, table, key, item, old))
+        return false;
+    table_store(table, key, item, request->from);
+    return true;
 }
 
 static const char *error_code(const char *type)
 {
     static const char *const codes[][2] = {{"DuplicateItemException", "DuplicateItem"},
+                                           {"ConditionalCheckFailedException", "ConditionalCheckFailed"},
                                            {"ValidationException", "ValidationError"},
                                            {"ThrottlingException", "ThrottlingError"},
                                            {"ResourceNotFoundException", "ResourceNotFound"},
@@ -77,16 +141,19 @@ static const char *error_code(const char *type)
 }
 
 /* Each statement is authorised, and succeeds or fails, by itself. Returns whether it was applied. */
-static bool execute(struct request *request, const struct insert *insert)
+static bool execute(struct request *request, const struct statement *statement)
 {
     struct request part = {request->operation, request->body, request->from, request->user_agent};
-    struct table *table = admit_item_call(&part, insert->table, "PartiQLInsert");
+    struct table *table =
+        admit_item_call(&part, statement->table, statement->item ? "PartiQLInsert" : "PartiQLUpdate");
     if (table && leaves_unprocessed(&part))
         refuse_as_throttled(&part);
+    else if (table && statement->item)
+        insert_item(&part, table, statement->item);
     else if (table)
-        insert_item(&part, table, insert->item);
+        update(&part, table, statement);
     wire_comma(&request->reply);
-    reply(request, "{'TableName':'%s'", insert->table);
+    reply(request, "{'TableName':'%s'", statement->table);
     if (part.error)
         reply(request, ",'Error':{'Code':'%s','Message':'%s'}", error_code(part.error),
               wire_text(gsi_buf_span(&part.reply), "message"));
@@ -97,18 +164,18 @@ static bool execute(struct request *request, const struct insert *insert)
 
 bool batch_execute_statement(struct request *request)
 {
-    struct insert inserts[MOST_STATEMENTS + 1];
+    struct statement statements[MOST_STATEMENTS + 1];
     size_t count = 0, applied = 0;
     for (struct walk statement = walk_of(wire_at(request->body, "Statements"));
-         count < GSI_COUNT(inserts) && walk_next(&statement);)
-        if (!read_insert(request, statement.value, &inserts[count++]))
+         count < GSI_COUNT(statements) && walk_next(&statement);)
+        if (!read_statement(request, statement.value, &statements[count++]))
             return false;
     if (!count || count > MOST_STATEMENTS)
         return refuse(request, "ValidationException", "A batch takes from 1 to %d statements",
                       MOST_STATEMENTS);
     reply(request, "{'Responses':[");
     for (size_t i = 0; i < count; i++)
-        applied += execute(request, &inserts[i]);
+        applied += execute(request, &statements[i]);
     reply(request, "]");
-    return end_item_reply(request, &(struct table){.name = inserts[0].table}, (double)applied);
+    return end_item_reply(request, &(struct table){.name = statements[0].table}, (double)applied);
 }

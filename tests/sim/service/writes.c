@@ -87,6 +87,14 @@ bool delete_item(struct request *request, struct table *table)
            store_and_reply(request, table, key, NULL);
 }
 
+bool check_update(struct request *request, const struct table *table, const struct item *key,
+                  const struct item *item, const struct item *old)
+{
+    if (!same_index_key(&table->key, item, key))
+        return invalid(request, "Cannot update an attribute that is part of the key");
+    return check_item(request, table, item, old);
+}
+
 bool update_item(struct request *request, struct table *table)
 {
     const struct item *key = read_key(request, table, wire_at(request->body, "Key"));
@@ -94,11 +102,8 @@ bool update_item(struct request *request, struct table *table)
     if (!key || !check_condition(request, old))
         return false;
     const struct item *item = expression_update(request, old ? old : key);
-    if (request->error)
-        return false;
-    if (!same_index_key(&table->key, item, key))
-        return invalid(request, "Cannot update an attribute that is part of the key");
-    return check_item(request, table, item, old) && store_and_reply(request, table, key, item);
+    return !request->error && check_update(request, table, key, item, old) &&
+           store_and_reply(request, table, key, item);
 }
 
 bool batch_write_item(struct request *request, struct table *table)

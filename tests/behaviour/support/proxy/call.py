@@ -23,15 +23,21 @@ def table_name(name_or_arn):
 
 
 class Statement:
-    """One PartiQL statement. `item` is what an INSERT of parameters inserts, and otherwise None."""
+    """One PartiQL statement. `item` is what an INSERT of parameters inserts, and otherwise None.
+
+    An UPDATE of parameters has `changes` and `conditions`, in which None is an absent attribute.
+    """
 
     HEAD = re.compile(
         r'''\s*(INSERT|UPDATE|DELETE|SELECT)\b(?:.*?\b(?:INTO|FROM))??\s*"([^"]+)"''', re.I | re.S
     )
     MEMBER = r"\s*'((?:[^']|'')+)'\s*:\s*\?\s*"
 
+    NAME = r' "[^"]+"'
+    UPDATE = rf"( SET{NAME}=\?| REMOVE{NAME})+ WHERE{NAME}=\?( AND{NAME}(=\?| IS MISSING))*"
+
     def __init__(self, request):
-        self.text, self.item = request["Statement"], None
+        self.text, self.item, self.changes, self.conditions = request["Statement"], None, {}, {}
         head = self.HEAD.match(self.text)
         assert head, f"the proxy models only statements that quote their table: {self.text}"
         self.verb, self.table = head[1].title(), head[2]
@@ -40,6 +46,13 @@ class Statement:
             names = [name.replace("''", "'") for name in re.findall(self.MEMBER, rest)]
             if len(set(names)) == len(names) == len(values):
                 self.item = dict(zip(names, values, strict=True))
+        elif self.verb == "Update" and re.fullmatch(self.UPDATE, rest):
+            unused = list(values)
+            for word, name, equals in re.findall(r'(\w+) "([^"]+)"(=?)', rest):
+                terms = self.changes if word in ("SET", "REMOVE") else self.conditions
+                assert name not in terms, f"an attribute is named twice: {self.text}"
+                terms[name] = unused.pop(0) if equals else None
+            assert not unused, f"parameters are left over: {self.text}"
 
 
 class Call:
@@ -94,6 +107,13 @@ class Call:
             if self.op == "PutItem"
             else [each.item for each in self.statements if each.item]
         )
+
+    @property
+    def updated(self):
+        """For each item that the call updates, whichever way it does so, its key and perhaps more."""
+        if self.op == "UpdateItem":
+            return [self.json["Key"]]
+        return [each.conditions for each in self.statements if each.changes]
 
     @property
     def place(self):

@@ -1,6 +1,6 @@
-"""BatchExecuteStatement with `INSERT INTO "table" VALUE {'name':?,...}`.
+"""BatchExecuteStatement with `INSERT INTO "table" VALUE {'name':?,...}`, or with conditional UPDATEs.
 
-moto 5.1.22 answers that with an HTML 500, and dynalite with UnknownOperationException.
+moto 5.1.22 answers an INSERT with an HTML 500, and dynalite with UnknownOperationException.
 """
 
 import json
@@ -10,7 +10,7 @@ from .capacity import THROTTLED, write_units
 
 MOST_STATEMENTS, MOST_CHARACTERS = 25, 8192
 CODES = {
-    "ConditionalCheckFailedException": "DuplicateItem",
+    "ConditionalCheckFailedException": "ConditionalCheckFailed",
     "ValidationException": "ValidationError",
     "ResourceNotFoundException": "ResourceNotFound",
 }
@@ -18,6 +18,43 @@ CODES = {
 
 def failure(call, code, message):
     return {"TableName": call.table, "Error": {"Code": code, "Message": message}}
+
+
+def response(call, reply):
+    """What a batch says of a statement, from the reply to a request that does the same."""
+    if reply.ok:
+        return {"TableName": call.table}
+    code = CODES[reply.json["__type"].rpartition("#")[2]]
+    if code == "ConditionalCheckFailed" and call.items:
+        return failure(call, "DuplicateItem", "Duplicate primary key exists in table")
+    return failure(call, code, reply.json.get("message") or reply.json.get("Message"))
+
+
+def as_update_item(statement, key_names):
+    """The key's conditions stay, since an UPDATE never creates its item."""
+    labels = {name: f"#{n}" for n, name in enumerate({**statement.changes, **statement.conditions})}
+    values = {}
+
+    def equation(name, value):
+        values[f":{len(values)}"] = value
+        return f"{labels[name]} = :{len(values) - 1}"
+
+    actions = {
+        "SET": [equation(name, value) for name, value in statement.changes.items() if value],
+        "REMOVE": [labels[name] for name, value in statement.changes.items() if not value],
+    }
+    conditions = [
+        equation(name, value) if value else f"attribute_not_exists({labels[name]})"
+        for name, value in statement.conditions.items()
+    ]
+    return {
+        "TableName": statement.table,
+        "Key": {name: statement.conditions[name] for name in key_names},
+        "UpdateExpression": " ".join(f"{verb} {', '.join(each)}" for verb, each in actions.items() if each),
+        "ConditionExpression": " AND ".join(conditions),
+        "ExpressionAttributeNames": {label: name for name, label in labels.items()},
+        "ExpressionAttributeValues": values,
+    }
 
 
 def request_fault(statements, keys):
@@ -34,7 +71,7 @@ def request_fault(statements, keys):
 
 
 class Statements:
-    """Makes puts of a batch's inserts, which the models behind it check and record as any other."""
+    """Makes puts and updates of a batch's statements, for the models behind it to check and record."""
 
     def __init__(self, capacity, tables=None):
         self.capacity, self.tables = capacity, tables
@@ -45,13 +82,16 @@ class Statements:
         return forward(call.but({"TableName": call.table}, "DescribeTable")).json.get("Table")
 
     def __call__(self, call, forward):
-        if call.op != "BatchExecuteStatement" or any(each.verb != "Insert" for each in call.statements):
+        modelled = all(each.verb == "Insert" or each.changes for each in call.statements)
+        if call.op != "BatchExecuteStatement" or not modelled:
             return forward(call)
         assert len({each.table for each in call.statements}) <= 1, "the proxy models one table a batch"
         table = self.describe(call, forward)
         names = [element["AttributeName"] for element in table["KeySchema"]] if table else []
-        keyed = [each for each in call.statements if names and set(names) <= set(each.item or ())]
-        keys = [{name: each.item[name] for name in names} for each in keyed]
+        keyed = [
+            each for each in call.statements if names and set(names) <= set(each.item or each.conditions)
+        ]
+        keys = [{name: (each.item or each.conditions)[name] for name in names} for each in keyed]
         if fault := request_fault(call.statements, keys):
             return Reply.error("ValidationException", fault)
         if not table:
@@ -63,7 +103,11 @@ class Statements:
         responses = {each: keyless if each.item else malformed for each in call.statements}
         taken, left, units = self.admit(call, keyed)
         responses.update(dict.fromkeys(left, failure(call, "ProvisionedThroughputExceeded", THROTTLED)))
-        outcomes = self.insert(call, forward, [each.item for each in taken], names)
+        if call.items:
+            outcomes = self.insert(call, forward, [each.item for each in taken], names)
+        else:
+            updates = [call.but(as_update_item(each, names), "UpdateItem") for each in taken]
+            outcomes = [response(call, forward(update)) for update in updates]
         responses.update(zip(taken, outcomes, strict=True))
         document = {"Responses": list(responses.values())}
         if not call.witness:
@@ -76,7 +120,7 @@ class Statements:
             return statements, [], 0
         if not self.capacity.has_room(call.table, "Write"):
             return [], statements, 0
-        return self.capacity.divide(call, statements, "Write", lambda each: write_units(each.item))
+        return self.capacity.divide(call, statements, "Write", lambda each: write_units(each.item or {}))
 
     @staticmethod
     def insert(call, forward, items, key_names):
@@ -86,14 +130,7 @@ class Statements:
             return forward(call.but(request, op))
 
         def put(item):
-            reply = ask("PutItem", TableName=call.table, Item=item, **condition)
-            if reply.ok:
-                return {"TableName": call.table}
-            code = CODES[reply.json["__type"].rpartition("#")[2]]
-            message = reply.json.get("message") or reply.json.get("Message")
-            return failure(
-                call, code, "Duplicate primary key exists in table" if code == "DuplicateItem" else message
-            )
+            return response(call, ask("PutItem", TableName=call.table, Item=item, **condition))
 
         condition = {"Expected": {key_names[0]: {"Exists": False}}}
         keys = [{name: item[name] for name in key_names} for item in items]

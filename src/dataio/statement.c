@@ -1,4 +1,4 @@
-#include "dataio/insert.h"
+#include "dataio/statement.h"
 
 #include "dataio/reply.h"
 #include "item/text.h"
@@ -6,7 +6,7 @@
 /* The service's limit is in characters, and no statement has more of those than bytes. */
 enum { STATEMENT_BYTES = 8192 };
 
-bool gsi_insert_can_name(const char *address)
+bool gsi_statement_can_name(const char *address)
 {
     return !address[strspn(address, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")];
 }
@@ -85,7 +85,22 @@ GSI_INLINE char *append_text(char *out, const char *text)
     return append(out, text, strlen(text));
 }
 
-bool gsi_insert_add_statement(struct gsi_buf *body, const char *table, struct gsi_span item,
+/* Ends the element that begins at `start`, and so far has its parameters, each with a comma after it. Takes
+ * the element back if `statement` is empty or too long. */
+static bool finish(struct gsi_buf *body, size_t start, struct gsi_span statement)
+{
+    if (!statement.size || statement.size > STATEMENT_BYTES) {
+        body->size = start;
+        return false;
+    }
+    body->size--;
+    gsi_buf_add_text(body, "],\"Statement\":\"");
+    gsi_buf_add_span(body, statement);
+    gsi_buf_add_text(body, "\"}");
+    return true;
+}
+
+bool gsi_statement_add_insert(struct gsi_buf *body, const char *table, struct gsi_span item,
                               struct gsi_buf *scratch)
 {
     /* The values are shorter than the item, and the names at most twice as long. */
@@ -106,13 +121,88 @@ bool gsi_insert_add_statement(struct gsi_buf *body, const char *table, struct gs
         at = skip_value(value, end);
         values = append_text(append(values, value, (size_t)(at - value)), ",");
     }
-    if (names[-1] != ',' || names - statement > STATEMENT_BYTES)
+    if (names[-1] != ',')
         return false;
-    body->size = (size_t)(values - 1 - body->data);
-    gsi_buf_add_text(body, "],\"Statement\":\"");
-    gsi_buf_add(body, statement, (size_t)(names - 1 - statement));
-    gsi_buf_add_text(body, "}\"}");
-    return true;
+    names[-1] = '}';
+    size_t start = body->size;
+    body->size = (size_t)(values - body->data);
+    return finish(body, start, (struct gsi_span){statement, (size_t)(names - statement)});
+}
+
+/* An UPDATE as it is being written. */
+struct draft {
+    struct gsi_buf *parameters;
+    struct gsi_buf *text;
+    bool is_unsafe;
+};
+
+/* Appends a name in double quotes, inside which dots and brackets are plain characters. */
+static void add_identifier(struct draft *draft, const char *lead, struct gsi_span name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (name.data[i] == '\\')
+            draft->is_unsafe |= name.data[i + 1] == '"' || !is_safe_escape(name.data + i + 1);
+    gsi_buf_add_text(draft->text, lead);
+    gsi_buf_add_text(draft->text, " \\\"");
+    gsi_buf_add_span(draft->text, name);
+    gsi_buf_add_text(draft->text, "\\\"");
+}
+
+static void add_equation(struct draft *draft, const char *lead, struct gsi_span name, struct gsi_span value)
+{
+    struct gsi_reader reader = gsi_reader_of(value);
+    struct gsi_span type_name = {0};
+    gsi_reader_object(&reader);
+    gsi_reader_member(&reader, &type_name);
+    enum gsi_type type = gsi_type_named(type_name);
+    draft->is_unsafe |= !gsi_type_is_scalar(type) && type != GSI_TYPE_BOOL;
+    add_identifier(draft, lead, name);
+    gsi_buf_add_text(draft->text, "=?");
+    gsi_buf_add_span(draft->parameters, value);
+    gsi_buf_add_text(draft->parameters, ",");
+}
+
+static void add_actions(struct draft *draft, const struct gsi_update *update)
+{
+    for (size_t i = 0; i < update->count; i++) {
+        const struct gsi_update_attribute *attribute = &update->attributes[i];
+        if (attribute->new_value.size)
+            add_equation(draft, " SET", attribute->name, attribute->new_value);
+        else if (attribute->changes)
+            add_identifier(draft, " REMOVE", attribute->name);
+    }
+}
+
+/* Unlike UpdateItem, an UPDATE never creates an item, so it needs no condition that the item exists. */
+static void add_conditions(struct draft *draft, const struct gsi_update *update)
+{
+    struct gsi_reader key = gsi_reader_of(update->key);
+    struct gsi_span name;
+    const char *lead = " WHERE";
+    for (gsi_reader_object(&key); gsi_reader_member(&key, &name); lead = " AND")
+        add_equation(draft, lead, name, gsi_reader_skip(&key));
+    for (size_t i = 0; i < update->count; i++) {
+        const struct gsi_update_attribute *attribute = &update->attributes[i];
+        if (attribute->as_read.size) {
+            add_equation(draft, lead, attribute->name, attribute->as_read);
+        } else {
+            add_identifier(draft, lead, attribute->name);
+            gsi_buf_add_text(draft->text, " IS MISSING");
+        }
+    }
+}
+
+bool gsi_statement_add_update(struct gsi_buf *body, const char *table, const struct gsi_update *update,
+                              struct gsi_buf *scratch)
+{
+    struct draft draft = {body, scratch};
+    size_t start = body->size;
+    scratch->size = 0;
+    gsi_buf_add_text(body, "{\"Parameters\":[");
+    add_identifier(&draft, "UPDATE", gsi_span_of(table));
+    add_actions(&draft, update);
+    add_conditions(&draft, update);
+    return finish(body, start, draft.is_unsafe ? (struct gsi_span){0} : gsi_buf_span(scratch));
 }
 
 static void read_error(struct gsi_reader *reader, uint32_t bit, struct gsi_batch_failures *failures)
@@ -125,8 +215,8 @@ static void read_error(struct gsi_reader *reader, uint32_t bit, struct gsi_batch
         else
             gsi_reader_skip(reader);
     }
-    if (gsi_span_is(code, "DuplicateItem")) {
-        failures->existing |= bit;
+    if (gsi_span_is(code, "DuplicateItem") || gsi_span_is(code, "ConditionalCheckFailed")) {
+        failures->condition_failed |= bit;
     } else if (gsi_span_is(code, "ProvisionedThroughputExceeded") || gsi_span_is(code, "ThrottlingError") ||
                gsi_span_is(code, "RequestLimitExceeded") || gsi_span_is(code, "TransactionConflict")) {
         failures->refused |= bit;
@@ -137,7 +227,8 @@ static void read_error(struct gsi_reader *reader, uint32_t bit, struct gsi_batch
     }
 }
 
-void gsi_insert_read_responses(struct gsi_reader *reader, unsigned count, struct gsi_batch_failures *failures)
+void gsi_statement_read_responses(struct gsi_reader *reader, unsigned count,
+                                  struct gsi_batch_failures *failures)
 {
     unsigned read = 0;
     struct gsi_span name;

@@ -1,18 +1,19 @@
-/* The INSERT statement for an item, the verdicts in a batch's reply, and whose fault an error is. */
+/* The statement for an insert or an update, the verdicts in a batch's reply, and whose fault an error is. */
 #include "unit.h"
 
 #include <stdio.h>
 
 #include "base/json.h"
-#include "dataio/insert.h"
 #include "dataio/item_fault.h"
+#include "dataio/statement.h"
+#include "quotes.h"
 
 /* A new value, or NULL if the item needs PutItem. */
 static json_t *statement_for(const char *item)
 {
     struct gsi_buf body = {0};
     struct gsi_buf scratch = {0};
-    bool added = gsi_insert_add_statement(&body, "my.table", gsi_span_of(item), &scratch);
+    bool added = gsi_statement_add_insert(&body, "my.table", gsi_span_of(item), &scratch);
     json_t *statement = gsi_json_parse(gsi_buf_span(&body));
     assert_true(added ? statement != NULL : body.size == 0);
     gsi_buf_free(&body);
@@ -28,7 +29,7 @@ static void values_pass_byte_for_byte(void **state)
         "\"n\":{\"N\":\"1.500\"},\"e\":{\"M\":{}}}";
     struct gsi_buf body = {0};
     struct gsi_buf scratch = {0};
-    assert_true(gsi_insert_add_statement(&body, "t", gsi_span_of(item), &scratch));
+    assert_true(gsi_statement_add_insert(&body, "t", gsi_span_of(item), &scratch));
     assert_string_equal(
         gsi_buf_text(&body),
         "{\"Parameters\":[{\"S\":\"a\\\\\"},{ \"M\":{\"}\\\"\":{\"L\":[{\"S\":\"{\\u0000\"}]}} },"
@@ -79,12 +80,55 @@ static void a_statement_is_never_too_long(void **state)
     assert_in_range(longest, 8188, 8192);
 }
 
+/* `expected` is "" if the update needs UpdateItem. */
+static void check_update(const char *attributes, const char *expected)
+{
+    char *whole = gsi_format("[{'pk':{'S':'p'},'s.k':{'N':'1'}},{%s}]", attributes);
+    char *text = with_quotes(whole);
+    char *wanted = with_quotes(expected);
+    struct gsi_update update;
+    struct gsi_buf body = {0};
+    struct gsi_buf scratch = {0};
+    gsi_update_read(gsi_span_of(text), &update);
+    gsi_buf_add_text(&body, "[");
+    assert_int_equal(gsi_statement_add_update(&body, "t", &update, &scratch), *expected != '\0');
+    assert_string_equal(gsi_buf_text(&body) + 1, wanted);
+    gsi_buf_free(&body);
+    gsi_buf_free(&scratch);
+    free(wanted);
+    free(text);
+    free(whole);
+}
+
+static void an_update_keeps_every_condition(void **state)
+{
+    (void)state;
+    check_update("'g':[null,{'S':'new'}],'a?':[{'BOOL':true}],'b[0]':[null],'h':[{'B':'AA=='},null]",
+                 "{'Parameters':[{'S':'new'},{'S':'p'},{'N':'1'},{'BOOL':true},{'B':'AA=='}],'Statement':'"
+                 "UPDATE \\'t\\' SET \\'g\\'=? REMOVE \\'h\\' WHERE \\'pk\\'=? AND \\'s.k\\'=? "
+                 "AND \\'g\\' IS MISSING AND \\'a?\\'=? AND \\'b[0]\\' IS MISSING AND \\'h\\'=?'}");
+}
+
+static void an_update_that_a_statement_might_misread_has_none(void **state)
+{
+    (void)state;
+    check_update("'say \\'hi':[null,{'S':'new'}]", "");
+    check_update("'say \\u0022hi':[null,{'S':'new'}]", "");
+    check_update("'a\\\\':[null,{'S':'new'}]", "");
+    check_update("'a\\nb':[null,{'S':'new'}]", "");
+    check_update("'g':[{'NULL':true},{'S':'new'}]", "");
+    check_update("'g':[{'SS':['a']},null]", "");
+    char *too_long = gsi_format("'%0*d':[null,{'S':'new'}]", 4096, 0);
+    check_update(too_long, "");
+    free(too_long);
+}
+
 static void an_arn_cannot_be_named(void **state)
 {
     (void)state;
-    assert_true(gsi_insert_can_name("Orders_v2.eu-1"));
-    assert_false(gsi_insert_can_name("arn:aws:dynamodb:us-east-1:999988887777:table/orders"));
-    assert_false(gsi_insert_can_name("a\"b"));
+    assert_true(gsi_statement_can_name("Orders_v2.eu-1"));
+    assert_false(gsi_statement_can_name("arn:aws:dynamodb:us-east-1:999988887777:table/orders"));
+    assert_false(gsi_statement_can_name("a\"b"));
 }
 
 static void each_error_code_has_a_verdict(void **state)
@@ -104,13 +148,13 @@ static void each_error_code_has_a_verdict(void **state)
     for (unsigned count = 13; count <= 15; count++) {
         struct gsi_reader reader = gsi_reader_of(gsi_buf_span(&text));
         struct gsi_batch_failures failures = {0};
-        gsi_insert_read_responses(&reader, count, &failures);
+        gsi_statement_read_responses(&reader, count, &failures);
         assert_int_equal(gsi_reader_finish(&reader), count == 14);
-        assert_int_equal(failures.existing, 0x1);
+        assert_int_equal(failures.condition_failed, 0x401);
         assert_int_equal(failures.refused, 0x1E);
         assert_int_equal(failures.doubtful, 0x20);
         assert_int_equal(failures.denied, 0x40);
-        assert_int_equal(failures.unexplained, 0x1FE0);
+        assert_int_equal(failures.unexplained, 0x1BE0);
     }
     gsi_buf_free(&text);
 }
@@ -167,10 +211,15 @@ static void a_quoted_request_is_dropped(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(values_pass_byte_for_byte),     cmocka_unit_test(names_stay_text),
-        cmocka_unit_test(a_statement_is_never_too_long), cmocka_unit_test(an_arn_cannot_be_named),
-        cmocka_unit_test(each_error_code_has_a_verdict), cmocka_unit_test(only_known_errors_blame_an_item),
+        cmocka_unit_test(values_pass_byte_for_byte),
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(a_statement_is_never_too_long),
+        cmocka_unit_test(an_arn_cannot_be_named),
+        cmocka_unit_test(each_error_code_has_a_verdict),
+        cmocka_unit_test(only_known_errors_blame_an_item),
         cmocka_unit_test(a_quoted_request_is_dropped),
+        cmocka_unit_test(an_update_keeps_every_condition),
+        cmocka_unit_test(an_update_that_a_statement_might_misread_has_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
