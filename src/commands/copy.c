@@ -147,6 +147,10 @@ static bool compare_first(struct gsi_run *run)
 {
     if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
         return false;
+    if (gsi_verifier_was_resumed(gsi_copy_of(run)->comparison)) { /* it knows only this run's missing keys */
+        free(gsi_copy_of(run)->missing);
+        gsi_copy_of(run)->missing = NULL;
+    }
     const struct gsi_problem_list *different = &gsi_verifier_result(gsi_copy_of(run)->comparison)->different;
     if (!different->count || run->request->keep_target)
         return true;

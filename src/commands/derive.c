@@ -284,15 +284,11 @@ bool gsi_derive_check(struct gsi_derive *derive)
         gsi_shares_close_job(gsi_run_document(run));
         gsi_record_save(run->record);
     }
-    if (!gsi_record_release(run->record))
+    /* The index count, or a fallback to a rebuild, brings its own. */
+    if (!gsi_run_leave_record(run))
         return false;
-    /* A fallback to a rebuild brings its own. */
     gsi_shares_free(run->shares);
     run->shares = NULL;
-    gsi_record_free(run->record);
-    gsi_store_free(run->store);
-    run->record = NULL;
-    run->store = NULL;
     return true;
 }
 

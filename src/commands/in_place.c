@@ -1,10 +1,12 @@
 /* The in-place route: derive, add each GSI and wait for it, count, and only then drop the old ones.
  *
- * The live table is the only state. A later run plans again, and finds any running build. */
+ * The live table is the only state, but for the progress of a derive or a count. A later run plans again, and
+ * finds any running build. */
 #include "commands/in_place.h"
 
 #include "commands/machines.h"
 #include "engine/report.h"
+#include "engine/saved_progress.h"
 #include "engine/tables.h"
 #include "plan/context.h"
 
@@ -282,6 +284,11 @@ static bool await_replicas(struct gsi_run *run)
     return gsi_run_repeat_flow(run);
 }
 
+static bool open_count(struct gsi_run *run)
+{
+    return gsi_saved_progress_open(run, NULL, "count");
+}
+
 static bool count_items(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
@@ -289,10 +296,13 @@ static bool count_items(struct gsi_run *run)
         struct gsi_paced_table *paced = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE);
         if (!gsi_paced_table_refresh(paced, run->source.table))
             return false;
-        data->count = gsi_index_count_new(paced, &data->indexes);
+        /* An index that has just been built is not the one that an earlier run counted. */
+        const json_t *saved =
+            run->plan->additions.count ? NULL : json_object_get(gsi_run_document(run), "count");
+        data->count = gsi_index_count_new(paced, &data->indexes, saved, run->request->time_limit_ms);
     }
-    data->counted = gsi_index_count_step(data->count);
-    if (!data->counted || !gsi_in_place_judge_count(run))
+    data->counted = data->counted || gsi_index_count_step(data->count);
+    if (!data->counted || !gsi_saved_progress_close(run) || !gsi_in_place_judge_count(run))
         return false;
     run->resume_options = NULL;
     return true;
@@ -334,7 +344,11 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 
 static void checkpoint(struct gsi_run *run)
 {
-    gsi_derive_checkpoint(((struct gsi_in_place *)run->data)->derive);
+    struct gsi_in_place *data = run->data;
+    if (!data->count)
+        gsi_derive_checkpoint(data->derive);
+    else if (!data->counted && gsi_saved_progress_is_due(run, &data->count_due_ms))
+        json_object_set_new(gsi_run_document(run), "count", gsi_index_count_checkpoint(data->count));
 }
 
 static void release(struct gsi_run *run)
@@ -366,7 +380,8 @@ static const struct gsi_phase flow[] = {
     {"derive", fill_derived, derives},
     {"check derived values", check_derived, derives},
     {.flow = addition_flow},
-    {"count", count_items, counts, .starts_over = "count the indexes"},
+    {"count", open_count, counts},
+    {"count", count_items, counts},
     {"check derived values", judge_derived, derives},
     {"drop index", drop_the_rest, drops},
     {"finish", finish},

@@ -26,6 +26,7 @@ struct gsi_in_place {
     bool replica_built;   /* the next one has the index */
 
     struct gsi_index_count *count;
+    uint64_t count_due_ms; /* for its next checkpoint */
     bool counts;
     bool counted;
     bool finished;

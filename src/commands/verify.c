@@ -215,7 +215,6 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
     gsi_verifier_progress(verify_of(run)->comparison, progress);
 }
 
-/* Only a whole comparison finds again the items that a repair has skipped. */
 static void checkpoint(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
@@ -223,8 +222,7 @@ static void checkpoint(struct gsi_run *run)
         return;
     gsi_checkpoint_comparison(run, verify->comparison);
     json_object_clear(gsi_run_document(run));
-    if (!gsi_unwritten_count(&run->unwritten))
-        json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
+    json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
     if (verify->counted)
         json_object_set_new(gsi_run_document(run), "repairing", json_true());
 }

@@ -1,55 +1,19 @@
 /* Scans the table, then each index, and matches the entries that each index should have with those it has. */
 #include "compare/index_count.h"
 
-#include "compare/index_suspects.h"
-
-enum { BUCKETS = 1 << 20 };
+#include "item/hash.h"
 
 struct gsi_index_count {
     struct gsi_counted_indexes indexes;
-    struct gsi_matcher matcher;
-    struct gsi_scan *scan;
-    size_t scanned; /* 0 while the table is scanned; then 1 + the position of the index */
-    double items_read;
+    uint64_t time_limit_ms;
+    struct gsi_sieve_scan *scans; /* the table's, then each index's */
+    char **scan_names;            /* of the indexes */
+    struct gsi_digest *salts;     /* so that one item's entries in two indexes do not cancel out */
+    struct gsi_sieve *sieve;
     struct gsi_call trial;
-    struct gsi_index_suspects *suspects; /* NULL until the scans are over */
+    struct gsi_index_suspects *suspects; /* NULL between batches */
     struct gsi_buf text;
 };
-
-struct gsi_index_count *gsi_index_count_new(struct gsi_paced_table *paced,
-                                            const struct gsi_index_list *indexes)
-{
-    struct gsi_index_count *count = gsi_alloc(1, sizeof *count);
-    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
-    count->indexes = (struct gsi_counted_indexes){paced,
-                                                  indexes,
-                                                  gsi_alloc(indexes->count, sizeof(struct gsi_index_totals)),
-                                                  gsi_index_keys_watch(skimmer, indexes),
-                                                  gsi_key_watch(skimmer, &paced->table->key),
-                                                  skimmer};
-    count->matcher = gsi_matcher_of(paced->task, BUCKETS, true);
-    return count;
-}
-
-void gsi_index_count_free(struct gsi_index_count *count)
-{
-    if (!count)
-        return;
-    gsi_scan_free(count->scan);
-    gsi_call_free(&count->trial);
-    gsi_index_suspects_free(count->suspects);
-    gsi_matcher_free(&count->matcher);
-    for (size_t i = 0; i < count->indexes.list->count; i++) {
-        gsi_problem_list_free(&count->indexes.totals[i].invalid);
-        gsi_problem_list_free(&count->indexes.totals[i].missing);
-        gsi_problem_list_free(&count->indexes.totals[i].extra);
-    }
-    gsi_buf_free(&count->text);
-    gsi_skimmer_free(count->indexes.skimmer);
-    free(count->indexes.keys);
-    free(count->indexes.totals);
-    free(count);
-}
 
 static void note_invalid(struct gsi_index_count *count, const struct gsi_item *item, size_t position)
 {
@@ -65,25 +29,23 @@ static void note_invalid(struct gsi_index_count *count, const struct gsi_item *i
 }
 
 /* An item of the table concerns every index; one of an index, only that one. */
-static void on_item(void *user, const struct gsi_item *item)
+static void on_item(void *user, size_t scan, const struct gsi_item *item)
 {
     struct gsi_index_count *count = user;
     const struct gsi_counted_indexes *indexes = &count->indexes;
-    struct gsi_digest key_id = gsi_key_id(&indexes->table_key, item);
-    bool in_table = !count->scanned;
-    bool first_pass = !count->matcher.second_pass;
-    size_t end = in_table ? indexes->list->count : count->scanned;
-    for (uint32_t i = in_table ? 0 : (uint32_t)end - 1; i < end; i++) {
+    bool in_table = !scan;
+    bool first_pass = gsi_sieve_is_first_pass(count->sieve);
+    for (size_t i = in_table ? 0 : scan - 1; i < (in_table ? indexes->list->count : scan); i++) {
         struct gsi_index_totals *totals = &indexes->totals[i];
         enum gsi_key_verdict verdict = gsi_key_check(&indexes->keys[i], item, NULL);
         if (verdict == GSI_KEY_VALID) {
             *(in_table ? &totals->eligible : &totals->indexed) += first_pass;
-            struct gsi_entry entry = {gsi_index_entry_id(key_id, i), .position = (uint16_t)i,
-                                      .expected = in_table};
-            if (!gsi_matcher_add(&count->matcher, entry.digest, &entry))
-                continue;
-            entry.keys = gsi_item_keys_of(item, &indexes->table_key, &indexes->keys[i], &count->text);
-            gsi_matcher_list(&count->matcher, entry.digest, &entry);
+            struct gsi_entry entry = {
+                .position = (uint16_t)i,
+                .expected = in_table,
+                .keys = gsi_item_keys_of(item, &indexes->table_key, &indexes->keys[i], &count->text)};
+            entry.id = entry.digest = gsi_hash_join(entry.keys.source.id, count->salts[i]);
+            gsi_sieve_add(count->sieve, &entry);
         } else if (in_table && first_pass) { /* an emulator's index may hold invalid items too */
             if (verdict == GSI_KEY_ABSENT)
                 totals->sparse++;
@@ -114,48 +76,155 @@ static bool try_index(struct gsi_index_count *count, size_t position)
 }
 
 /* The table comes first, so that an index has had time to take in all that the table's scan saw. */
-static bool scan_all(struct gsi_index_count *count)
+static enum gsi_sieve_turn take_turn(void *user, size_t scan)
+{
+    struct gsi_index_count *count = user;
+    if (scan && !try_index(count, scan - 1))
+        return GSI_SIEVE_WAIT;
+    return scan && count->indexes.totals[scan - 1].unreadable ? GSI_SIEVE_SKIP : GSI_SIEVE_SCAN;
+}
+
+static json_t *saved_index(const struct gsi_index_count *count, const json_t *saved, size_t position)
+{
+    return json_object_get(json_object_get(saved, "indexes"), count->indexes.list->at[position].name);
+}
+
+static void save_counts(void *user, json_t *saved)
+{
+    const struct gsi_index_count *count = user;
+    for (size_t i = 0; i < count->indexes.list->count; i++) {
+        const struct gsi_index_totals *totals = &count->indexes.totals[i];
+        json_object_set_new(
+            gsi_json_object_in(saved, "indexes"), count->indexes.list->at[i].name,
+            json_pack("{s:I,s:I,s:I,s:o,s:b}", "eligible", (json_int_t)totals->eligible, "sparse",
+                      (json_int_t)totals->sparse, "indexed", (json_int_t)totals->indexed, "invalid",
+                      gsi_problem_list_save(&totals->invalid), "unreadable", totals->unreadable));
+    }
+}
+
+static bool save_findings(void *user, json_t *saved)
+{
+    const struct gsi_index_count *count = user;
+    for (size_t i = 0; i < count->indexes.list->count; i++)
+        json_object_update_new(saved_index(count, saved, i),
+                               json_pack("{s:o,s:o}", "missing",
+                                         gsi_problem_list_save(&count->indexes.totals[i].missing), "extra",
+                                         gsi_problem_list_save(&count->indexes.totals[i].extra)));
+    return true;
+}
+
+/* NULL clears them. */
+static void load_totals(struct gsi_index_totals *totals, const json_t *saved)
+{
+    totals->eligible = (uint64_t)gsi_json_integer(saved, "eligible");
+    totals->sparse = (uint64_t)gsi_json_integer(saved, "sparse");
+    totals->indexed = (uint64_t)gsi_json_integer(saved, "indexed");
+    totals->unreadable = gsi_json_flag(saved, "unreadable");
+    gsi_problem_list_load(&totals->invalid, json_object_get(saved, "invalid"));
+    gsi_problem_list_load(&totals->missing, json_object_get(saved, "missing"));
+    gsi_problem_list_load(&totals->extra, json_object_get(saved, "extra"));
+}
+
+static void begin(struct gsi_index_count *count, const json_t *resume)
 {
     const struct gsi_counted_indexes *indexes = &count->indexes;
-    for (; count->scanned <= indexes->list->count; count->scanned++) {
-        if (count->scanned && !count->scan) {
-            if (!try_index(count, count->scanned - 1))
-                return false;
-            if (indexes->totals[count->scanned - 1].unreadable)
-                continue;
-        }
-        if (!count->scan)
-            count->scan = gsi_scan_new(&(struct gsi_scan_spec){
-                .paced = indexes->paced,
-                .index = count->scanned ? indexes->list->at[count->scanned - 1].name : NULL,
-                .skimmer = indexes->skimmer,
-                .on_item = on_item,
-                .user = count});
-        if (!gsi_spill_is_ready(count->matcher.listed) || !gsi_scan_step(count->scan))
-            return false;
-        count->items_read += (double)gsi_scan_totals(count->scan).items;
-        gsi_scan_free(count->scan);
-        count->scan = NULL;
+    for (size_t i = 0; i < indexes->list->count; i++)
+        load_totals(&indexes->totals[i], saved_index(count, resume, i));
+    count->sieve = gsi_sieve_new(&(struct gsi_sieve_spec){.scans = count->scans,
+                                                          .scan_count = indexes->list->count + 1,
+                                                          .skimmer = indexes->skimmer,
+                                                          .saves = true,
+                                                          .resume = resume,
+                                                          .time_limit_ms = count->time_limit_ms,
+                                                          .on_item = on_item,
+                                                          .save_counts = save_counts,
+                                                          .save_findings = save_findings,
+                                                          .take_turn = take_turn,
+                                                          .user = count});
+}
+
+static void stop(struct gsi_index_count *count)
+{
+    gsi_index_suspects_free(count->suspects);
+    count->suspects = NULL;
+    gsi_sieve_free(count->sieve);
+    gsi_call_free(&count->trial);
+    count->trial = (struct gsi_call){0};
+}
+
+struct gsi_index_count *gsi_index_count_new(struct gsi_paced_table *paced,
+                                            const struct gsi_index_list *indexes, const json_t *resume,
+                                            uint64_t time_limit_ms)
+{
+    struct gsi_index_count *count = gsi_alloc(1, sizeof *count);
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
+    count->indexes = (struct gsi_counted_indexes){paced,
+                                                  indexes,
+                                                  gsi_alloc(indexes->count, sizeof(struct gsi_index_totals)),
+                                                  gsi_index_keys_watch(skimmer, indexes),
+                                                  gsi_key_watch(skimmer, &paced->table->key),
+                                                  skimmer};
+    count->time_limit_ms = time_limit_ms;
+    count->scans = gsi_alloc(indexes->count + 1, sizeof *count->scans);
+    count->scan_names = gsi_alloc(indexes->count, sizeof *count->scan_names);
+    count->salts = gsi_alloc(indexes->count, sizeof *count->salts);
+    count->scans[0] = (struct gsi_sieve_scan){"source", paced};
+    bool resumes = json_object_size(json_object_get(resume, "indexes")) == indexes->count;
+    for (size_t i = 0; i < indexes->count; i++) {
+        const char *name = indexes->at[i].name;
+        count->scan_names[i] = gsi_format("index %s", name);
+        count->scans[i + 1] = (struct gsi_sieve_scan){count->scan_names[i], paced, name};
+        count->salts[i] = gsi_hash(gsi_span_of(name), GSI_SEED_NAME);
+        resumes = resumes && saved_index(count, resume, i);
     }
-    count->scanned = 0;
-    return true;
+    begin(count, resumes ? resume : NULL);
+    return count;
+}
+
+void gsi_index_count_free(struct gsi_index_count *count)
+{
+    if (!count)
+        return;
+    stop(count);
+    for (size_t i = 0; i < count->indexes.list->count; i++) {
+        load_totals(&count->indexes.totals[i], NULL);
+        free(count->scan_names[i]);
+    }
+    gsi_buf_free(&count->text);
+    gsi_skimmer_free(count->indexes.skimmer);
+    free(count->indexes.keys);
+    free(count->indexes.totals);
+    free(count->scans);
+    free(count->scan_names);
+    free(count->salts);
+    free(count);
 }
 
 bool gsi_index_count_step(struct gsi_index_count *count)
 {
-    const struct gsi_paced_table *paced = count->indexes.paced;
-    while (!count->suspects) {
-        if (!scan_all(count))
-            return false;
-        if (gsi_matcher_needs_another_pass(&count->matcher))
-            gsi_task_note(
-                paced->task, GSI_INFO,
-                "%s changed while it was counted, or an index differs: reading again to find the keys",
-                paced->table->name);
-        else
-            count->suspects = gsi_index_suspects_new(&count->indexes, &count->matcher);
+    if (gsi_sieve_is_stale(count->sieve)) {
+        gsi_task_note(count->indexes.paced->task, GSI_INFO,
+                      "counting again from the start, since the count stood still for over 15 minutes");
+        stop(count);
+        begin(count, NULL);
     }
-    return gsi_index_suspects_step(count->suspects);
+    if (gsi_sieve_step(count->sieve))
+        return true;
+    size_t size = 0;
+    const struct gsi_entry *batch = gsi_sieve_batch(count->sieve, &size);
+    if (batch && !count->suspects)
+        count->suspects = gsi_index_suspects_new(&count->indexes, batch, size, count->time_limit_ms);
+    if (batch && gsi_index_suspects_step(count->suspects)) {
+        gsi_index_suspects_free(count->suspects);
+        count->suspects = NULL;
+        gsi_sieve_settle(count->sieve);
+    }
+    return false;
+}
+
+json_t *gsi_index_count_checkpoint(struct gsi_index_count *count)
+{
+    return gsi_sieve_checkpoint(count->sieve);
 }
 
 const struct gsi_index_totals *gsi_index_count_totals(const struct gsi_index_count *count, size_t position)
@@ -166,12 +235,13 @@ const struct gsi_index_totals *gsi_index_count_totals(const struct gsi_index_cou
 void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_progress *progress)
 {
     const struct gsi_counted_indexes *indexes = &count->indexes;
-    progress->items = count->items_read + (count->scan ? (double)gsi_scan_totals(count->scan).items : 0);
-    if (count->suspects)
-        return;
-    bool second_pass = count->matcher.second_pass;
-    double pass = indexes->paced->items;
+    double indexed = (double)gsi_sieve_entries(count->sieve, false);
+    double eligible = 0;
     for (size_t i = 0; i < indexes->list->count; i++)
-        pass += count->scanned || second_pass ? (double)indexes->totals[i].eligible : indexes->paced->items;
-    progress->total_items = GSI_MAX(second_pass ? 2 * pass : pass, progress->items);
+        eligible += (double)indexes->totals[i].eligible;
+    bool eligible_is_known = indexed > 0 || !gsi_sieve_is_first_pass(count->sieve);
+    double items = indexes->paced->items;
+    progress->items = indexed > 0 ? items + indexed : (double)gsi_sieve_items_read(count->sieve, 0);
+    progress->total_items = GSI_MAX(
+        items + (eligible_is_known ? eligible : items * (double)indexes->list->count), progress->items);
 }

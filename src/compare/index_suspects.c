@@ -3,52 +3,66 @@
  * round. Rounds go on while the index is catching up. */
 #include "compare/index_suspects.h"
 
+#include "compare/index_query.h"
 #include "dataio/lookup.h"
-#include "dataio/reply.h"
 
 enum {
-    BATCH_SUSPECTS = 32,
+    GROUP_SUSPECTS = 32,
     FIRST_DELAY_MS = 250,
     LONGEST_DELAY_MS = 4000,
     /* The last round comes once no suspect has been cleared for STALLED_MS, or at MAX_ROUNDS. */
     STALLED_MS = 7500,
     MAX_ROUNDS = 24,
+    PATIENCES_PER_TIME_LIMIT = 4,
 };
 
 struct suspect {
-    const struct gsi_key *table_key;
-    struct gsi_entry entry;
-    struct gsi_buf keys; /* holds the entry's */
-    bool open;           /* not judged yet in this round */
-    struct gsi_paced_call query;
-    struct gsi_buf cursor;
-    bool indexed; /* the query has found it */
+    const struct gsi_entry *entry; /* NULL once judged in this round */
+    bool asked;
+    struct gsi_index_query query;
 };
 
 struct gsi_index_suspects {
     const struct gsi_counted_indexes *indexes;
     struct gsi_task *task;
-    struct gsi_matcher *round;
-    struct gsi_matcher next_round; /* zeroed until a suspect has to wait for it */
-    unsigned rounds;               /* that have ended */
+    uint64_t time_limit_ms;
+
+    /* Those before `kept` wait for the next round, and those from `taken` on are still to come in this one.
+     */
+    const struct gsi_entry **open;
+    size_t kept, taken, count;
+    unsigned rounds; /* that have ended */
+    uint64_t began_ms;
     uint64_t round_begins_ms;
     uint64_t cleared_ms;
     bool last_round;
 
-    struct suspect batch[BATCH_SUSPECTS];
-    size_t count;
+    struct suspect group[GROUP_SUSPECTS];
+    size_t group_size;
     struct gsi_lookup lookup;
 };
 
 struct gsi_index_suspects *gsi_index_suspects_new(const struct gsi_counted_indexes *indexes,
-                                                  struct gsi_matcher *matcher)
+                                                  const struct gsi_entry *batch, size_t count,
+                                                  uint64_t time_limit_ms)
 {
     struct gsi_index_suspects *suspects = gsi_alloc(1, sizeof *suspects);
     suspects->indexes = indexes;
     suspects->task = indexes->paced->task;
-    suspects->round = matcher;
+    suspects->time_limit_ms = time_limit_ms;
     suspects->lookup = gsi_lookup_of(indexes->paced, indexes->skimmer, &indexes->table_key);
-    suspects->cleared_ms = gsi_task_now_ms(suspects->task);
+    suspects->began_ms = suspects->cleared_ms = gsi_task_now_ms(suspects->task);
+    suspects->open = gsi_alloc(count, sizeof *suspects->open);
+    for (size_t i = 0; i < count; i++) {
+        struct gsi_index_totals *totals = &indexes->totals[batch[i].position];
+        struct gsi_problem_list *list = batch[i].expected ? &totals->missing : &totals->extra;
+        /* Once the verdict is settled, more rounds would only cost. */
+        suspects->last_round |= list->count >= GSI_BELIEVED_AFTER;
+        if (list->count >= GSI_BELIEVED_AFTER && batch[i].standing == GSI_ALONE)
+            list->count++;
+        else if (!totals->unreadable)
+            suspects->open[suspects->count++] = &batch[i];
+    }
     return suspects;
 }
 
@@ -56,32 +70,25 @@ void gsi_index_suspects_free(struct gsi_index_suspects *suspects)
 {
     if (!suspects)
         return;
-    for (size_t i = 0; i < BATCH_SUSPECTS; i++) {
-        gsi_call_free(&suspects->batch[i].query.call);
-        gsi_buf_free(&suspects->batch[i].keys);
-        gsi_buf_free(&suspects->batch[i].cursor);
-    }
-    gsi_matcher_free(&suspects->next_round);
+    for (size_t i = 0; i < GROUP_SUSPECTS; i++)
+        gsi_index_query_free(&suspects->group[i].query);
     gsi_lookup_free(&suspects->lookup);
+    free(suspects->open);
     free(suspects);
 }
 
 static void conclude(struct gsi_index_suspects *suspects, struct suspect *suspect, bool cleared)
 {
-    const struct gsi_entry *entry = &suspect->entry;
+    const struct gsi_entry *entry = suspect->entry;
     struct gsi_index_totals *totals = &suspects->indexes->totals[entry->position];
-    suspect->open = false;
-    if (cleared) {
+    suspect->entry = NULL;
+    if (cleared)
         suspects->cleared_ms = gsi_task_now_ms(suspects->task);
-    } else if (suspects->last_round) {
+    else if (suspects->last_round)
         gsi_problem_list_add(entry->expected ? &totals->missing : &totals->extra, entry->keys.source.json,
                              NULL);
-    } else {
-        if (!suspects->next_round.listed)
-            suspects->next_round = gsi_matcher_of(suspects->task, 1, true);
-        gsi_matcher_list(&suspects->next_round, gsi_index_entry_id(entry->keys.source.id, entry->position),
-                         entry);
-    }
+    else
+        suspects->open[suspects->kept++] = entry;
 }
 
 /* Whether the item has joined or left the index since the scan, or now has another key in it. */
@@ -95,117 +102,72 @@ static bool has_changed(const struct gsi_index_suspects *suspects, const struct 
     return !entry->expected || !gsi_digest_equal(gsi_key_id(key, &item), entry->keys.target.id);
 }
 
-static void query_index(const struct gsi_counted_indexes *indexes, struct suspect *suspect)
-{
-    const struct gsi_key *key = &indexes->keys[suspect->entry.position];
-    struct gsi_item values;
-    size_t parts =
-        gsi_skim_text(indexes->skimmer, suspect->entry.keys.target.json, &values) ? key->schema->count : 0;
-    struct gsi_buf *body = &suspect->query.call.body;
-    body->size = 0;
-    gsi_buf_printf(body, "{\"TableName\":%s,\"IndexName\":", gsi_buf_text(&indexes->paced->address));
-    gsi_buf_add_quoted(body, gsi_span_of(indexes->list->at[suspect->entry.position].name));
-    gsi_buf_add_text(body, ",\"KeyConditionExpression\":\"");
-    for (size_t i = 0; i < parts; i++)
-        gsi_buf_printf(body, "%s#k%zu = :k%zu", i ? " AND " : "", i, i);
-    gsi_buf_add_text(body, "\",\"ExpressionAttributeNames\":{");
-    for (size_t i = 0; i < parts; i++) {
-        gsi_buf_printf(body, "%s\"#k%zu\":", i ? "," : "", i);
-        gsi_buf_add_quoted(body, gsi_span_of(key->schema->parts[i].name));
-    }
-    gsi_buf_add_text(body, "},\"ExpressionAttributeValues\":{");
-    for (size_t i = 0; i < parts; i++) {
-        gsi_buf_printf(body, "%s\":k%zu\":", i ? "," : "", i);
-        gsi_buf_add_span(body, values.values[key->slots[i]].json);
-    }
-    gsi_buf_printf(body, "}%s%s}", suspect->cursor.size ? ",\"ExclusiveStartKey\":" : "",
-                   gsi_buf_text(&suspect->cursor));
-    gsi_paced_call_start(&suspect->query, indexes->paced, &indexes->paced->reads, GSI_OP_QUERY, 1);
-}
-
-static void on_queried_item(void *user, const struct gsi_item *item)
-{
-    struct suspect *suspect = user;
-    suspect->indexed |= gsi_digest_equal(gsi_key_id(suspect->table_key, item), suspect->entry.keys.source.id);
-}
-
 static void step_suspect(struct gsi_index_suspects *suspects, struct suspect *suspect)
 {
     const struct gsi_counted_indexes *indexes = suspects->indexes;
-    struct gsi_item_visitor visitor = {indexes->skimmer, on_queried_item, suspect};
-    struct gsi_page page;
-    if (gsi_paced_call_poll(&suspect->query) && gsi_paced_call_ok(&suspect->query) &&
-        gsi_page_read(&suspect->query.call, &visitor, &page, suspects->task)) {
-        gsi_paced_call_settle(&suspect->query, (double)gsi_read_units(page.bytes / 2), 0);
-        suspect->cursor.size = 0;
-        gsi_buf_add_span(&suspect->cursor, page.cursor);
-        if (suspect->indexed || !page.cursor.size)
-            conclude(suspects, suspect, suspect->indexed == suspect->entry.expected);
-    }
-    if (!suspect->open || suspect->query.busy || gsi_task_failed(suspects->task))
-        return;
-    if (has_changed(suspects, &suspect->entry))
+    const struct gsi_entry *entry = suspect->entry;
+    if (!suspect->asked && has_changed(suspects, entry)) {
         conclude(suspects, suspect, true);
-    else if (gsi_paced_table_may_spend(indexes->paced, &indexes->paced->reads))
-        query_index(indexes, suspect);
+        return;
+    }
+    if (!suspect->asked)
+        gsi_index_query_begin(&suspect->query,
+                              &(struct gsi_index_question){
+                                  indexes->paced, indexes->list->at[entry->position].name, indexes->skimmer,
+                                  &indexes->table_key, &indexes->keys[entry->position], &entry->keys});
+    suspect->asked = true;
+    if (gsi_index_query_step(&suspect->query))
+        conclude(suspects, suspect, suspect->query.indexed == entry->expected);
 }
 
-static void fill_batch(struct gsi_index_suspects *suspects)
+static void fill_group(struct gsi_index_suspects *suspects)
 {
-    double most = GSI_CLAMP(gsi_pacer_portion(&suspects->indexes->paced->reads), 1, BATCH_SUSPECTS);
-    struct gsi_entry entry;
-    while (suspects->count < (size_t)most && gsi_matcher_take(suspects->round, &entry)) {
-        if (suspects->indexes->totals[entry.position].unreadable)
-            continue;
-        struct suspect *suspect = &suspects->batch[suspects->count++];
-        suspect->keys.size = suspect->cursor.size = 0;
-        gsi_item_keys_pack(&entry.keys, &suspect->keys);
-        suspect->entry = entry;
-        suspect->entry.keys = gsi_item_keys_unpack(suspect->keys.data);
-        suspect->table_key = &suspects->indexes->table_key;
-        suspect->open = true;
-        suspect->indexed = false;
-        gsi_lookup_add(&suspects->lookup, &entry.keys.source);
+    double most = GSI_CLAMP(gsi_pacer_portion(&suspects->indexes->paced->reads), 1, GROUP_SUSPECTS);
+    while (suspects->group_size < (size_t)most && suspects->taken < suspects->count) {
+        struct suspect *suspect = &suspects->group[suspects->group_size++];
+        suspect->entry = suspects->open[suspects->taken++];
+        suspect->asked = false;
+        gsi_lookup_add(&suspects->lookup, &suspect->entry->keys.source);
     }
 }
 
-static bool step_batch(struct gsi_index_suspects *suspects)
+static bool step_group(struct gsi_index_suspects *suspects)
 {
     bool judged = gsi_lookup_step(&suspects->lookup, 0);
-    for (size_t i = 0, count = judged ? suspects->count : 0; i < count; i++) {
-        step_suspect(suspects, &suspects->batch[i]);
-        judged = judged && !suspects->batch[i].open;
+    for (size_t i = 0, count = judged ? suspects->group_size : 0; i < count; i++) {
+        if (suspects->group[i].entry)
+            step_suspect(suspects, &suspects->group[i]);
+        judged = judged && !suspects->group[i].entry;
     }
     return judged;
 }
 
+/* A time limit shortens the patience, or a short run would never reach its verdict. */
 static void end_round(struct gsi_index_suspects *suspects)
 {
     uint64_t delay_ms = GSI_MIN((uint64_t)FIRST_DELAY_MS << suspects->rounds, LONGEST_DELAY_MS);
-    suspects->round_begins_ms = gsi_task_now_ms(suspects->task) + delay_ms;
-    suspects->last_round =
-        ++suspects->rounds == MAX_ROUNDS - 1 || suspects->round_begins_ms - suspects->cleared_ms > STALLED_MS;
-    gsi_matcher_free(suspects->round);
-    *suspects->round = suspects->next_round;
-    suspects->next_round = (struct gsi_matcher){0};
+    uint64_t begins_ms = suspects->round_begins_ms = gsi_task_now_ms(suspects->task) + delay_ms;
+    uint64_t patience_ms = suspects->time_limit_ms / PATIENCES_PER_TIME_LIMIT;
+    suspects->last_round = ++suspects->rounds == MAX_ROUNDS - 1 ||
+                           begins_ms - suspects->cleared_ms > STALLED_MS ||
+                           (patience_ms && begins_ms - suspects->began_ms > patience_ms);
+    suspects->count = suspects->kept;
+    suspects->kept = suspects->taken = 0;
 }
 
 bool gsi_index_suspects_step(struct gsi_index_suspects *suspects)
 {
     gsi_paced_table_tend(suspects->indexes->paced);
-    while (step_batch(suspects)) {
-        suspects->count = 0;
+    while (step_group(suspects)) {
+        suspects->group_size = 0;
         gsi_lookup_clear(&suspects->lookup);
-        if (!suspects->round->listed && !suspects->next_round.listed)
+        if (suspects->taken == suspects->count && !suspects->kept)
             return true;
-        if (!suspects->round->listed)
+        if (suspects->taken == suspects->count)
             end_round(suspects);
-        if (!gsi_task_reached(suspects->task, suspects->round_begins_ms) ||
-            !gsi_spill_is_ready(suspects->next_round.listed))
+        if (!gsi_task_reached(suspects->task, suspects->round_begins_ms))
             return false;
-        fill_batch(suspects);
-        if (!suspects->count && suspects->round->listed)
-            return false; /* the loop is due a turn */
+        fill_group(suspects);
     }
     return false;
 }

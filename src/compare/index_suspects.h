@@ -2,9 +2,8 @@
 #ifndef GSI_COMPARE_INDEX_SUSPECTS_H
 #define GSI_COMPARE_INDEX_SUSPECTS_H
 
-#include "compare/matcher.h"
+#include "compare/sieve.h"
 #include "dataio/problem_list.h"
-#include "dataio/scan.h"
 
 /* While the application writes, `eligible` and `indexed` differ a little without anything being wrong. */
 struct gsi_index_totals {
@@ -29,17 +28,12 @@ struct gsi_counted_indexes {
     struct gsi_skimmer *skimmer;
 };
 
-/* One item's entries in two indexes must not cancel out. The factors are odd, so no bits are lost. */
-static inline struct gsi_digest gsi_index_entry_id(struct gsi_digest table_key_id, uint32_t position)
-{
-    return (struct gsi_digest){table_key_id.low * (2 * position + 1), table_key_id.high * (2 * position + 1)};
-}
-
 struct gsi_index_suspects;
 
-/* Borrows both. Takes the suspects from `matcher`, and adds those that persist to `missing` or `extra`. */
+/* Borrows both. Adds those of the batch that persist to `missing` or `extra`. */
 struct gsi_index_suspects *gsi_index_suspects_new(const struct gsi_counted_indexes *indexes,
-                                                  struct gsi_matcher *matcher);
+                                                  const struct gsi_entry *batch, size_t count,
+                                                  uint64_t time_limit_ms);
 void gsi_index_suspects_free(struct gsi_index_suspects *suspects);
 
 bool gsi_index_suspects_step(struct gsi_index_suspects *suspects);

@@ -1,4 +1,5 @@
-/* Compares two tables, and reports a suspect only if it still differs when it is read again. */
+/* Compares two tables. A suspect counts only if it still differs when it is read again, until so many of its
+ * kind have that the verdict is settled: the rest of that kind count as the scans saw them. */
 #ifndef GSI_COMPARE_VERIFIER_H
 #define GSI_COMPARE_VERIFIER_H
 
@@ -28,12 +29,31 @@ struct gsi_verifier_spec {
     bool count_missing;
     bool count_extra;
 
-    bool pauses_are_covered; /* see gsi_compare_spec */
+    bool rereads_all; /* since `on_difference` needs the items; otherwise it may get only the keys */
+
+    /* See gsi_compare_spec. */
+    bool pauses_are_covered;
+    bool tries_target_only;
+
+    struct gsi_worker_share share; /* once complete, `*saved` is what gsi_verifier_add_share takes */
+    bool adds_shares;
+
+    /* If not 0, a follower elsewhere is up to this far behind. Suspects wait so long, and those that change
+     * in the source meanwhile are left to it. */
+    uint64_t follower_lag_ms;
+
+    /* For a repair: its items are saved with the checkpoints, and restored. NULL otherwise. */
+    struct gsi_unwritten *unwritten;
 
     /* Each may be NULL. */
-    void (*on_counted_missing)(void *user, struct gsi_digest target_key_id);
+    void (*on_counted_missing)(void *user, struct gsi_digest target_key_id); /* of this run only */
     void (*on_difference)(void *user, const struct gsi_key_difference *found);
     bool (*has_room)(void *user); /* for more differences */
+    /* A step that returns true once, when the differences so far have been dealt with. */
+    bool (*settle)(void *user);
+    /* Whether some differences are known only to this run, so that no checkpoint may pass them. */
+    bool (*holds_differences)(void *user);
+    void (*on_restart)(void *user); /* the differences so far will be found again */
     void *user;
 };
 
@@ -42,16 +62,23 @@ struct gsi_verifier;
 struct gsi_verifier *gsi_verifier_new(const struct gsi_verifier_spec *spec);
 void gsi_verifier_free(struct gsi_verifier *verifier);
 
+/* Before the first step. False, adding nothing, if the share is of another kind of comparison. */
+bool gsi_verifier_add_share(struct gsi_verifier *verifier, const json_t *saved);
+
 /* Stays true once the result is complete. */
 bool gsi_verifier_step(struct gsi_verifier *verifier);
 
+/* As far as it has come. */
 const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *verifier);
 
 /* Whether it went on from what an earlier run had saved. */
 bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier);
 
-/* Updates `*saved` every ten seconds, or `at_once`. False if a resumed comparison has nothing new to save,
- * because it is past the first scans. */
+/* Whether a checkpoint is of a comparison that only reports. */
+bool gsi_verifier_only_reported(const json_t *saved);
+
+/* Updates `*saved` every ten seconds, or `at_once`. False if this run has read the tables, and yet the next
+ * would begin where this one did. */
 bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once);
 
 /* Does nothing for NULL, or once it is complete. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/buf.h"
@@ -55,6 +56,7 @@ struct gsi_spill {
     struct gsi_job job;
     struct sorter *sorter; /* the deepest; NULL after the last group */
     struct gsi_buf incoming;
+    uint64_t bytes; /* of all records */
     bool on_disk;
     bool reading;
     size_t bytes_this_turn;
@@ -285,9 +287,17 @@ static void load_job(void *owner)
     }
 }
 
-bool gsi_spill_has_room(const struct gsi_spill *spill)
+uint64_t gsi_spill_most_bytes(void)
 {
-    return !spill->on_disk && spill->incoming.size + HEADROOM_BYTES < MEMORY_BYTES;
+    struct statvfs disk;
+    if (statvfs(temporary_folder(), &disk) != 0)
+        return GSI_SPILL_BYTES_MAX; /* the first write names the trouble */
+    return GSI_MIN((uint64_t)disk.f_bavail * disk.f_frsize / 2, GSI_SPILL_BYTES_MAX);
+}
+
+bool gsi_spill_has_room(const struct gsi_spill *spill, uint64_t most_bytes)
+{
+    return spill->bytes + HEADROOM_BYTES < GSI_MAX(most_bytes, MEMORY_BYTES);
 }
 
 bool gsi_spill_is_ready(struct gsi_spill *spill)
@@ -303,6 +313,7 @@ void gsi_spill_add(struct gsi_spill *spill, struct gsi_digest id, struct gsi_spa
         GSI_SWAP(spill->incoming, spill->sorter->records);
         gsi_job_start(&spill->job, spill->task, write_job, spill);
     }
+    spill->bytes += sizeof header + payload.size;
     gsi_buf_add(&spill->incoming, &header, sizeof header);
     gsi_buf_add_span(&spill->incoming, payload);
 }

@@ -17,8 +17,13 @@ bool gsi_spill_is_ready(struct gsi_spill *spill);
 /* Copies `payload`, of less than 64 KB. */
 void gsi_spill_add(struct gsi_spill *spill, struct gsi_digest id, struct gsi_span payload);
 
-/* Whether the next few records would still fit without touching the disk. */
-bool gsi_spill_has_room(const struct gsi_spill *spill);
+/* The bound that users of a spill keep to: half of what is free in the temporary folder now, up to
+ * GSI_SPILL_BYTES_MAX. */
+#define GSI_SPILL_BYTES_MAX (UINT64_C(64) << 30)
+uint64_t gsi_spill_most_bytes(void);
+
+/* Whether the next few records would keep it within `most_bytes`, or else within memory. */
+bool gsi_spill_has_room(const struct gsi_spill *spill, uint64_t most_bytes);
 
 enum { GSI_SPILL_GROUP_MAX = 16 };
 

@@ -97,5 +97,5 @@ void gsi_checkpoint_comparison(struct gsi_run *run, struct gsi_verifier *verifie
 {
     if (verifier && !gsi_verifier_checkpoint(verifier, run->task.error.code == GSI_E_TIME_LIMIT))
         gsi_run_fail_if_too_short(run, run->control.phase.began_ms,
-                                  "list the keys at which the tables differ");
+                                  "compare and recheck a page of each table");
 }

@@ -144,6 +144,17 @@ bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *i
     return run->record != NULL;
 }
 
+bool gsi_run_leave_record(struct gsi_run *run)
+{
+    if (!gsi_record_release(run->record))
+        return false;
+    gsi_record_free(run->record);
+    gsi_store_free(run->store);
+    run->record = NULL;
+    run->store = NULL;
+    return true;
+}
+
 const char *gsi_run_table_name(const struct gsi_run *run)
 {
     return gsi_bare_table_name(run->request->table);

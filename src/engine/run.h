@@ -138,6 +138,9 @@ struct gsi_store *gsi_run_target_store(struct gsi_run *run);
 /* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
 bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);
 
+/* A step that returns true once: releases run->record, and leaves the run without a record or a store. */
+bool gsi_run_leave_record(struct gsi_run *run);
+
 /* The document of run->record, or NULL. */
 static inline json_t *gsi_run_document(const struct gsi_run *run)
 {

@@ -91,7 +91,10 @@ static struct grants list_grants(const struct gsi_plan_context *context, const s
     else
         grant_in_place(context, settings, &grants);
     struct gsi_store_needs needs = gsi_store_needs(context->state);
-    for (size_t i = 0; i < needs.op_count && (gsi_plan_rebuilds(context) || plan->derivation); i++)
+    /* Under a time limit, which need not be given yet, the item checks and the count save their progress. */
+    bool saves = gsi_plan_rebuilds(context) || plan->derivation || grants.counts_indexes ||
+                 gsi_plan_needs_checks(plan);
+    for (size_t i = 0; i < needs.op_count && saves; i++)
         grants.state[needs.ops[i]] = true;
     grants.state[GSI_OP_CREATE_TABLE] &= !context->reverts;
     return grants;

@@ -109,8 +109,6 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     gsi_copier_checkpoint(rebuild->copier);
     if (rebuild->copier)
         gsi_report_copy(run, &state->copy);
-    gsi_checkpoint_comparison(run,
-                              rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison);
 
     state->late_writes = gsi_late_writes_now(run);
     if (rebuild->replication)
@@ -121,6 +119,9 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
         gsi_json_replace(&state->stream.position, json_incref(position));
     if (rebuild->replication && gsi_unwritten_count(&run->unwritten))
         gsi_rebuild_note(run, GSI_ON_ITEMS_SKIPPED, NULL);
+    /* That event drops a saved comparison. One that is under way saves the skipped items with itself. */
+    gsi_checkpoint_comparison(run,
+                              rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison);
 
     json_t *watched = rebuild->watch ? gsi_target_watch_checkpoint(rebuild->watch) : NULL;
     if (watched)

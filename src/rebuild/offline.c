@@ -29,8 +29,11 @@ static bool prove_again(struct gsi_run *run)
     return gsi_rebuild_refuse_foreign(run, gsi_state_of(run), NULL, false);
 }
 
+/* A comparison that only reports, and was begun after one that differed, shows that the repair is over. */
 static bool repairs(const struct gsi_run *run)
 {
+    if (gsi_state_of(run)->differed && gsi_verifier_only_reported(gsi_state_of(run)->comparison))
+        return false;
     return (!gsi_window_is_held(run) && gsi_state_of(run)->differed) ||
            (run->request->overwrite && !run->overwrite_spent);
 }

@@ -55,7 +55,8 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
                                      .replication = replication,
                                      .saved = &state->comparison,
                                      .is_guarded = rebuild->watch || gsi_fence_guards_target(run),
-                                     .ignores_missing = ignores_missing(run)});
+                                     .ignores_missing = ignores_missing(run),
+                                     .may_be_barely_begun = state->stage == GSI_STAGE_COPYING});
     }
     if (!gsi_audit_step(rebuild->audit))
         return false;

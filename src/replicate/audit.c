@@ -21,6 +21,7 @@ struct gsi_audit {
     uint64_t sweep_ms;
     uint64_t until_ms; /* a sweep that begins after this shows every change that the comparison met */
 
+    bool is_hurried; /* by a time limit */
     bool complete;
     struct gsi_problem_list unexplained;
 };
@@ -45,48 +46,8 @@ static void on_change(void *audit, const struct gsi_change *change)
     gsi_change_reader_visit(&((struct gsi_audit *)audit)->reader, change);
 }
 
-struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
-{
-    struct gsi_audit *audit = gsi_alloc(1, sizeof *audit);
-    audit->task = spec->route->source->task;
-    audit->arn = spec->stream.position ? gsi_strdup(spec->stream.arn) : NULL;
-    audit->position = json_deep_copy(spec->stream.position);
-    audit->reader = (struct gsi_change_reader){
-        .has_old_images = gsi_view_has_old_images(spec->stream.view), .visit = explain, .user = audit};
-    gsi_mapping_init(&audit->reader.mapping, spec->route, true);
-    struct gsi_doubts doubts = {0};
-    gsi_doubts_load(&doubts, spec->doubts, &audit->reader.mapping);
-    gsi_doubts_list_marks(&doubts, &audit->doubtful);
-    gsi_doubts_free(&doubts);
-    audit->replication = spec->replication;
-    audit->patience_ms = spec->patience_ms;
-    audit->comparison =
-        gsi_verifier_new(&(struct gsi_verifier_spec){.route = spec->route,
-                                                     .saved = spec->saved,
-                                                     .pauses_are_covered = spec->is_guarded && audit->arn,
-                                                     .count_missing = spec->ignores_missing,
-                                                     .on_difference = on_difference,
-                                                     .user = audit});
-    return audit;
-}
-
-void gsi_audit_free(struct gsi_audit *audit)
-{
-    if (!audit)
-        return;
-    gsi_verifier_free(audit->comparison);
-    gsi_stream_free(audit->stream);
-    gsi_mapping_free(&audit->reader.mapping);
-    gsi_unexplained_free(&audit->differences);
-    gsi_idmap_free(&audit->doubtful);
-    gsi_problem_list_free(&audit->unexplained);
-    json_decref(audit->position);
-    free(audit->arn);
-    free(audit);
-}
-
-/* The stream is read after the comparison, so that every record meets every difference. After a gap, what
- * is left stays unexplained. */
+/* The stream is read after the differences were found, so that every record meets every difference. After a
+ * gap, what is left stays unexplained. */
 static bool read_stream(struct gsi_audit *audit)
 {
     struct gsi_client *client = audit->reader.mapping.route->source->client;
@@ -112,10 +73,11 @@ static bool read_stream(struct gsi_audit *audit)
     }
 }
 
-bool gsi_audit_step(struct gsi_audit *audit)
+/* Returns true once, having listed the differences so far that the stream does not explain. */
+static bool judge_differences(struct gsi_audit *audit)
 {
-    if (audit->complete || !gsi_verifier_step(audit->comparison) || (audit->arn && !read_stream(audit)))
-        return audit->complete;
+    if (audit->arn && !read_stream(audit))
+        return false;
     struct gsi_item_keys keys;
     bool explained = false;
     for (size_t at = 0; gsi_unexplained_next(&audit->differences, &at, &keys, &explained);)
@@ -123,7 +85,86 @@ bool gsi_audit_step(struct gsi_audit *audit)
             gsi_problem_list_add(&audit->unexplained, gsi_item_keys_name(&keys),
                                  "no change to the source explains it");
     audit->unexplained.count += audit->differences.dropped;
-    return audit->complete = true;
+    gsi_unexplained_free(&audit->differences);
+    gsi_stream_free(audit->stream);
+    audit->stream = NULL;
+    audit->sweeping = false;
+    audit->sweep_ms = 0;
+    return true;
+}
+
+/* No checkpoint passes a difference until it is explained, and each reading of the stream begins at the same
+ * position. So only a run that will be stopped reads it for every batch. */
+static bool settle(void *user)
+{
+    struct gsi_audit *audit = user;
+    return !audit->is_hurried || !audit->differences.entries.size || judge_differences(audit);
+}
+
+static bool holds_differences(void *user)
+{
+    const struct gsi_audit *audit = user;
+    return audit->differences.entries.size || audit->unexplained.count;
+}
+
+static void on_restart(void *user)
+{
+    gsi_unexplained_free(&((struct gsi_audit *)user)->differences);
+}
+
+struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
+{
+    struct gsi_audit *audit = gsi_alloc(1, sizeof *audit);
+    audit->task = spec->route->source->task;
+    audit->arn = spec->stream.position ? gsi_strdup(spec->stream.arn) : NULL;
+    audit->position = json_deep_copy(spec->stream.position);
+    audit->reader = (struct gsi_change_reader){
+        .has_old_images = gsi_view_has_old_images(spec->stream.view), .visit = explain, .user = audit};
+    gsi_mapping_init(&audit->reader.mapping, spec->route, true);
+    struct gsi_doubts doubts = {0};
+    gsi_doubts_load(&doubts, spec->doubts, &audit->reader.mapping);
+    gsi_doubts_list_marks(&doubts, &audit->doubtful);
+    gsi_doubts_free(&doubts);
+    audit->replication = spec->replication;
+    audit->patience_ms = spec->patience_ms;
+    audit->is_hurried = spec->route->time_limit_ms && spec->saved;
+    audit->comparison = gsi_verifier_new(
+        &(struct gsi_verifier_spec){.route = spec->route,
+                                    .saved = spec->saved,
+                                    .pauses_are_covered = spec->is_guarded && audit->arn,
+                                    .count_missing = spec->ignores_missing,
+                                    .tries_target_only = spec->ignores_missing && spec->may_be_barely_begun,
+                                    .rereads_all = true,
+                                    .settle = settle,
+                                    .holds_differences = holds_differences,
+                                    .on_restart = on_restart,
+                                    .on_difference = on_difference,
+                                    .user = audit});
+    return audit;
+}
+
+void gsi_audit_free(struct gsi_audit *audit)
+{
+    if (!audit)
+        return;
+    gsi_verifier_free(audit->comparison);
+    gsi_stream_free(audit->stream);
+    gsi_mapping_free(&audit->reader.mapping);
+    gsi_unexplained_free(&audit->differences);
+    gsi_idmap_free(&audit->doubtful);
+    gsi_problem_list_free(&audit->unexplained);
+    json_decref(audit->position);
+    free(audit->arn);
+    free(audit);
+}
+
+bool gsi_audit_step(struct gsi_audit *audit)
+{
+    /* The rest of the tables could not change the verdict, and might not fit within the time limit. */
+    if (audit->is_hurried && audit->unexplained.count)
+        return true;
+    audit->complete = audit->complete || (gsi_verifier_step(audit->comparison) && judge_differences(audit));
+    return audit->complete;
 }
 
 struct gsi_verifier *gsi_audit_comparison(const struct gsi_audit *audit)

@@ -15,6 +15,7 @@ struct gsi_audit_spec {
     struct gsi_replication *replication; /* is given each record that is read; may be NULL */
     bool is_guarded;                     /* a fence or a watch notices writes to the target meanwhile */
     bool ignores_missing;
+    bool may_be_barely_begun; /* the copy */
 };
 
 struct gsi_audit;

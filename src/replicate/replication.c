@@ -425,12 +425,25 @@ static bool has_room_for_differences(void *user)
     return has_room(user) && replication->trial.waiting.entries.size < WAITING_BYTES / 4;
 }
 
+static bool settle_differences(void *replication)
+{
+    return gsi_replication_settle(replication);
+}
+
+static bool has_withheld(void *replication)
+{
+    return gsi_replication_withheld(replication)->count != 0;
+}
+
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec)
 {
     spec.route = replication->spec.route;
     spec.on_difference = repair_difference;
     spec.has_room = has_room_for_differences;
+    spec.settle = settle_differences;
+    spec.holds_differences = has_withheld;
+    spec.unwritten = replication->spec.unwritten;
     spec.user = replication;
     return gsi_verifier_new(&spec);
 }

@@ -93,7 +93,7 @@ def test_what_persists_is_named_even_if_the_counts_agree(db, tool, proxy):
     assert "old" in db.indexes("orders")
 
 
-def test_a_table_too_large_for_memory_is_read_again(db, tool, proxy):
+def test_a_table_too_large_for_memory_is_read_once(db, tool, proxy):
     """The pages are made up: long keys fill the memory for entries with few items."""
 
     def long_order(number):
@@ -110,7 +110,7 @@ def test_a_table_too_large_for_memory_is_read_again(db, tool, proxy):
     db.create("orders")
     proxy.on("Scan", page)
     run = tool.run(*ADD)
-    assert "reading again" in run.err
+    assert "reading again" not in run.err
     assert (run.json["indexes"][0]["eligible"], run.json["indexes"][0]["indexed"]) == (3000, 2999)
     assert [each["sk"] for each in looked_up(proxy)] == [{"N": "7"}]
 
@@ -173,8 +173,8 @@ def test_the_plan_shows_the_count_of_a_built_index(db, tool, proxy, flags):
 
 @pytest.mark.parametrize(
     "flags",
-    [ADD[2:6], (*ADD[2:4], "--check-items", "all"), ("--key", "customer:S,sk", "--yes")],
-    ids=["count", "all items", "new key"],
+    [(*ADD[2:4], "--check-items", "all"), ("--key", "customer:S,sk", "--yes")],
+    ids=["all items", "new key"],
 )
 def test_a_limit_too_short_for_what_starts_over_is_a_failure(db, tool, proxy, flags):
     db.create("orders", 10)
