@@ -6,6 +6,9 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "help.h"
 #include "output.h"
@@ -29,6 +32,12 @@ static void prepare_process(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+
+#ifdef __GLIBC__
+    /* Pages of items come and go all the time. By default their memory would be unmapped and faulted in again. */
+    mallopt(M_MMAP_THRESHOLD, 2 * 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
+#endif
 
     /* DynamoDB's text is UTF-8, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");

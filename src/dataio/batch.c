@@ -32,10 +32,15 @@ static bool add_statement(const struct gsi_write *write, struct gsi_batch_contex
                           struct gsi_buf *body)
 {
     const char *table = context->paced->table->name;
-    if (write->kind == GSI_WRITE_PUT_NEW)
-        return gsi_statement_add_insert(body, table, write->json, &context->scratch);
-    gsi_update_read(write->json, &context->update);
-    return gsi_statement_add_update(body, table, &context->update, &context->scratch);
+    if (write->kind == GSI_WRITE_UPDATE) {
+        gsi_update_read(write->json, &context->update);
+        return gsi_statement_add_update(body, table, &context->update, &context->scratch);
+    }
+    const uint32_t *layout = write->layout;
+    struct gsi_item item;
+    if (!layout && gsi_skim_text(context->skimmer, write->json, &item))
+        layout = item.layout;
+    return layout && gsi_statement_add_insert(body, table, write->json, layout, &context->scratch);
 }
 
 static void write_statements(struct gsi_batch *batch, struct gsi_batch_context *context, struct gsi_buf *body,

@@ -337,6 +337,8 @@ bool gsi_scan_step(struct gsi_scan *scan)
         return false;
     if (!scan->lane_count)
         open_lanes(scan);
+    if (scan->spec.keeper && !scan->spec.sample_items)
+        scan->lane_count = GSI_CLAMP(scan->spec.keeper->lanes, scan->lane_count, scan->segments.count);
 
     for (size_t i = 0; i < FETCHES_MAX && !gsi_task_failed(scan->task); i++)
         if (gsi_paced_call_poll(&scan->fetches[i].request))

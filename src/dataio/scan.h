@@ -8,7 +8,7 @@
 
 /* For a consumer that keeps pages after it was handed their items. Each callback gets the spec's `user`. */
 struct gsi_page_keeper {
-    unsigned lanes; /* how many it wants open at once */
+    unsigned lanes; /* how many it wants open at once; it may raise this later */
 
     /* Whether a lane's next page may be fetched, when the pages on their way come to `expected_bytes`. */
     bool (*wants)(void *user, unsigned lane, size_t expected_bytes);

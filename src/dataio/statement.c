@@ -11,33 +11,6 @@ bool gsi_statement_can_name(const char *address)
     return !address[strspn(address, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")];
 }
 
-/* Starts after a string's opening quote, and returns the place after its closing one. */
-GSI_INLINE const char *skip_string(const char *at, const char *end)
-{
-    at = gsi_skip_plain(at, end);
-    while (end - at > 2 && *at != '"')
-        at = gsi_skip_plain(at + 2, end);
-    return at + (at < end);
-}
-
-/* Starts at a value's opening brace. The text is known to be JSON, so only braces and strings matter. */
-GSI_INLINE const char *skip_value(const char *at, const char *end)
-{
-    for (unsigned depth = 0; at < end;) {
-        char c = *at++;
-        if (c == '"') {
-            at = skip_string(at, end);
-        } else if (c == '}' && !--depth) {
-            break;
-        } else if (c == '{') {
-            depth++;
-            if (gsi_take(&at, end, "\"S\":\"") || gsi_take(&at, end, "\"N\":\""))
-                at = skip_string(at, end);
-        }
-    }
-    return at;
-}
-
 /* Whether a JSON escape, given without its backslash, means the same inside a PartiQL string. Parsers may
  * differ on backslashes and control characters, and an escaped apostrophe would end the string. */
 static bool is_safe_escape(const char *escape)
@@ -101,7 +74,7 @@ static bool finish(struct gsi_buf *body, size_t start, struct gsi_span statement
 }
 
 bool gsi_statement_add_insert(struct gsi_buf *body, const char *table, struct gsi_span item,
-                              struct gsi_buf *scratch)
+                              const uint32_t *layout, struct gsi_buf *scratch)
 {
     /* The values are shorter than the item, and the names at most twice as long. */
     size_t fixed_bytes = strlen(table) + sizeof "{'Parameters':[],'Statement':'INSERT INTO '''' VALUE {}'}";
@@ -110,16 +83,17 @@ bool gsi_statement_add_insert(struct gsi_buf *body, const char *table, struct gs
     char *names = append_text(statement, "INSERT INTO \\\"");
     names = append_text(append_text(names, table), "\\\" VALUE {");
 
-    const char *end = item.data + item.size;
-    for (const char *at = find(item.data, end, '"'); at < end; at = find(at, end, '"')) {
-        at++;
+    const char *end = item.data;
+    for (uint32_t attribute = 1; attribute <= layout[0]; attribute++) {
+        const char *at = end;
+        end = item.data + layout[attribute];
+        at = find(at, end, '"') + 1;
         names = copy_name(&at, names);
         if (!names)
             return false;
         names = append_text(names, ":?,");
         const char *value = find(at, end, '{');
-        at = skip_value(value, end);
-        values = append_text(append(values, value, (size_t)(at - value)), ",");
+        values = append_text(append(values, value, (size_t)(end - value)), ",");
     }
     if (names[-1] != ',')
         return false;

@@ -11,10 +11,10 @@
  * in one would mean the caller's own table of that name. */
 bool gsi_statement_can_name(const char *address);
 
-/* Appends an element of Statements whose parameters are the item's values, byte for byte. The item must have
- * been skimmed. False, appending nothing, if no statement can safely spell its attribute names. */
+/* Appends an element of Statements whose parameters are the item's values, byte for byte.
+ * False, appending nothing, if no statement can safely spell its attribute names. */
 bool gsi_statement_add_insert(struct gsi_buf *body, const char *table, struct gsi_span item,
-                              struct gsi_buf *scratch);
+                              const uint32_t *layout, struct gsi_buf *scratch);
 
 /* The same for an update. Also false if a condition is on a value other than a string, number, binary or
  * Boolean, since PartiQL has its own rules for comparing nulls and collections. */

@@ -17,6 +17,8 @@ struct gsi_write {
     struct gsi_span json;
     uint32_t units;
     enum gsi_write_kind kind;
+    const uint32_t
+        *layout; /* of the item (item/item.h), or NULL; it saves an insert from skimming it again */
 };
 
 enum gsi_write_result {

@@ -375,7 +375,8 @@ void gsi_writer_collect(struct gsi_writer *writer)
         batch->count = 0;
         batch->bytes = 0;
         batch->units = 0;
-        shed_if_large(&batch->request.call.body);
+        if (i >= BATCHES_MIN) /* the first few are always in use */
+            shed_if_large(&batch->request.call.body);
         shed_if_large(&batch->request.call.reply);
     }
 }

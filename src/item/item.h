@@ -63,7 +63,13 @@ struct gsi_item {
     uint32_t size;                  /* as DynamoDB counts it */
     struct gsi_digest digest;       /* if the skimmer makes digests */
     const struct gsi_value *values; /* by slot; lent until the skimmer's next item or watch */
+    const uint32_t *layout;         /* lent too: the number of attributes, then where in `json` each ends */
 };
+
+static inline size_t gsi_layout_bytes(const uint32_t *layout)
+{
+    return (layout[0] + (size_t)1) * sizeof *layout;
+}
 
 /* Makes that pass, and finds the attributes that it was asked for. */
 struct gsi_skimmer;

@@ -24,6 +24,8 @@ struct gsi_skimmer {
     size_t *found;            /* the slots that the last item filled */
     size_t found_count;
     struct gsi_watch watch;
+    uint32_t *layout;
+    size_t layout_capacity;
 };
 
 /* The size and digest of a value, or their sums over several. */
@@ -241,11 +243,22 @@ GSI_INLINE void keep_value(struct gsi_skimmer *skimmer, size_t slot, const struc
     skimmer->values[slot] = *value;
 }
 
+GSI_INLINE void note_end(struct gsi_skimmer *skimmer, size_t attribute, size_t end)
+{
+    if (!GSI_LIKELY(attribute < skimmer->layout_capacity)) {
+        skimmer->layout_capacity = 2 * attribute;
+        skimmer->layout = gsi_realloc(skimmer->layout, skimmer->layout_capacity, sizeof *skimmer->layout);
+    }
+    skimmer->layout[attribute] = (uint32_t)end;
+}
+
 /* Reads the members of a map or, given the skimmer, the attributes of an item. */
 GSI_INLINE const char *read_members(struct pass *pass, const char *at, struct gsi_skimmer *skimmer,
                                     struct measure *out)
 {
     struct measure sum = {skimmer ? 0 : CONTAINER_BYTES};
+    const char *start = at;
+    uint32_t count = 0;
     at = expect(pass, at, '{');
     if (!take(pass, &at, '}')) {
         do {
@@ -262,6 +275,8 @@ GSI_INLINE const char *read_members(struct pass *pass, const char *at, struct gs
             sum.size += name.size + member.size + (skimmer ? 0 : ELEMENT_BYTES);
             if (pass->digests)
                 sum.digest = gsi_hash_add(sum.digest, gsi_hash_join(named, member.digest));
+            if (skimmer)
+                note_end(skimmer, ++count, (size_t)(at - start));
             if (slot != GSI_UNWATCHED && !pass->failed) {
                 json = gsi_skip_space(json, at);
                 value.size = (uint32_t)member.size;
@@ -272,6 +287,8 @@ GSI_INLINE const char *read_members(struct pass *pass, const char *at, struct gs
         } while (take(pass, &at, ','));
         at = expect(pass, at, '}');
     }
+    if (skimmer)
+        skimmer->layout[0] = count;
     *out = (struct measure){sum.size, pass->digests ? gsi_hash_seal(sum.digest, GSI_TYPE_M) : sum.digest};
     return at;
 }
@@ -321,7 +338,8 @@ bool gsi_skim(struct gsi_skimmer *skimmer, struct gsi_reader *reader, struct gsi
     *item = (struct gsi_item){.json = {start, (size_t)(reader->at - start)},
                               .size = (uint32_t)GSI_MIN(all.size, UINT32_MAX),
                               .digest = all.digest,
-                              .values = skimmer->values};
+                              .values = skimmer->values,
+                              .layout = skimmer->layout};
     return !pass->failed || gsi_reader_fail(reader);
 }
 
@@ -366,6 +384,7 @@ struct gsi_skimmer *gsi_skimmer_new(bool digests)
 {
     struct gsi_skimmer *skimmer = gsi_alloc(1, sizeof *skimmer);
     skimmer->pass.digests = digests;
+    skimmer->layout = gsi_alloc(1, sizeof *skimmer->layout);
     return skimmer;
 }
 
@@ -377,6 +396,7 @@ void gsi_skimmer_free(struct gsi_skimmer *skimmer)
     gsi_watch_free(&skimmer->watch);
     free(skimmer->values);
     free(skimmer->found);
+    free(skimmer->layout);
     free(skimmer);
 }
 

@@ -12,6 +12,10 @@
 enum {
     HELD_BYTES = 40 * 1024 * 1024,
     LANES_MIN = 4,
+    /* Fewer lanes have larger pages, and so need fewer scans. So it starts with this many, or ten for each
+     * partition that the pace is known to need, and opens the rest if a write is refused. */
+    FIRST_LANES = 64,
+    UNITS_PER_S_PER_FIRST_LANE = 100,
     UNITS_PER_S_PER_LANE = 16, /* a slow pace gets fewer lanes, so that pages are not held for long */
 };
 
@@ -29,6 +33,7 @@ struct page {
     struct lane *lane;
     struct gsi_buf reply;
     struct gsi_buf rewritten; /* the texts that replace items, in their order */
+    struct gsi_buf layouts;   /* of the items that are inserted as they are, in their order */
     struct gsi_buf cursor;    /* the key that its first item follows */
     struct entry *entries;
     size_t count;
@@ -57,6 +62,7 @@ struct gsi_pump {
 
     struct lane lanes[GSI_LANES_MAX];
     unsigned lane_count; /* none past this has had a page */
+    unsigned most_lanes;
     unsigned turn;
     size_t ready_count;
     struct page *arriving; /* collects items until the scan hands over their page */
@@ -70,6 +76,7 @@ static void free_page(struct page *page)
 {
     gsi_buf_free(&page->reply);
     gsi_buf_free(&page->rewritten);
+    gsi_buf_free(&page->layouts);
     gsi_buf_free(&page->cursor);
     free(page->entries);
     free(page);
@@ -107,12 +114,16 @@ static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, s
     *reply = (struct gsi_buf){0};
     gsi_buf_add_span(&page->cursor, cursor);
     const char *rewritten = page->rewritten.data;
+    const uint32_t *layout = (const void *)page->layouts.data;
     for (struct entry *entry = page->entries; entry != page->entries + page->count; entry++) {
         if (entry->done)
             continue;
         if (!entry->job.write.json.data) {
             entry->job.write.json.data = rewritten;
             rewritten += entry->job.write.json.size;
+        } else if (entry->job.write.kind == GSI_WRITE_PUT_NEW) {
+            entry->job.write.layout = layout;
+            layout += gsi_layout_bytes(layout) / sizeof *layout;
         }
         gsi_write_queue_push(&lane->ready, &entry->job);
         page->undone++;
@@ -120,7 +131,8 @@ static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, s
     lane->ready_count += page->undone;
     pump->ready_count += page->undone;
     pump->items += page->count - page->undone;
-    page->bytes = page->reply.capacity + page->rewritten.capacity + page->capacity * sizeof *page->entries;
+    page->bytes = page->reply.capacity + page->rewritten.capacity + page->layouts.capacity +
+                  page->capacity * sizeof *page->entries;
     pump->held_bytes += page->bytes;
     *(lane->oldest ? &lane->newest->next : &lane->oldest) = page;
     lane->newest = page;
@@ -145,6 +157,8 @@ static void take_item(void *user, const struct gsi_item *item)
     if (!entry->done && pump->rewritten.size) {
         entry->job.write.json = (struct gsi_span){NULL, pump->rewritten.size};
         gsi_buf_add_span(&page->rewritten, gsi_buf_span(&pump->rewritten));
+    } else if (!entry->done && entry->job.write.kind == GSI_WRITE_PUT_NEW) {
+        gsi_buf_add(&page->layouts, item->layout, gsi_layout_bytes(item->layout));
     }
 }
 
@@ -191,6 +205,12 @@ static struct gsi_write_job *next_job(void *user)
             lane->ready_count--;
             pump->ready_count--;
             struct entry *entry = (struct entry *)gsi_write_queue_pop(&lane->ready);
+            /* Neither has been touched since its page arrived, so neither is in the CPU's cache. */
+            __builtin_prefetch(entry->job.write.json.data);
+            __builtin_prefetch(entry->job.write.json.data + entry->job.write.json.size - 1);
+            __builtin_prefetch(entry->job.write.layout);
+            __builtin_prefetch(entry + 1);
+            __builtin_prefetch(&entry[1].done);
             entry->sent_at_rate =
                 gsi_lane_rate_send(&lane->rate, entry->job.write.units, gsi_task_now_ms(pump->task));
             return &entry->job;
@@ -208,6 +228,7 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     if (outcome->doubtful || (outcome->result != GSI_WRITTEN && !refused))
         pump->spec.on_trouble(pump->spec.user, entry->item, outcome);
     if (refused) {
+        pump->keeper.lanes = pump->most_lanes;
         gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
         /* It goes to the front, since the lane's checkpoint cannot pass it. */
         job->next = lane->ready.first;
@@ -236,9 +257,11 @@ struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
     pump->written = (uint64_t)gsi_json_integer(spec->resume, "written");
 
     const struct gsi_budget *budget = &spec->target->writes.budget;
-    double lanes = fmin(budget->units_per_s, budget->capacity) / UNITS_PER_S_PER_LANE;
-    pump->keeper = (struct gsi_page_keeper){gsi_power_of_two(fmax(lanes, LANES_MIN), GSI_LANES_MAX),
-                                            wants_page, take_page, holds_lane};
+    double pace = fmin(budget->units_per_s, budget->capacity);
+    double first_lanes = fmax(isfinite(pace) ? pace / UNITS_PER_S_PER_FIRST_LANE : 0, FIRST_LANES);
+    pump->most_lanes = gsi_power_of_two(fmax(pace / UNITS_PER_S_PER_LANE, LANES_MIN), GSI_LANES_MAX);
+    pump->keeper = (struct gsi_page_keeper){gsi_power_of_two(first_lanes, pump->most_lanes), wants_page,
+                                            take_page, holds_lane};
     pump->scan = gsi_scan_new(&(struct gsi_scan_spec){.paced = spec->source,
                                                       .share = spec->share,
                                                       .resume = spec->resume,

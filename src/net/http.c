@@ -218,7 +218,7 @@ void gsi_http_start(struct gsi_http *http, const struct gsi_http_request *reques
     http->has_whole_head = false;
     http->result = (struct gsi_http_result){0};
     http->failure[0] = '\0';
-    gsi_multi_add(http->multi, &http->transfer);
+    gsi_multi_add(http->multi, &http->transfer, request->body.size);
 }
 
 const struct gsi_http_result *gsi_http_result(const struct gsi_http *http)

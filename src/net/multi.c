@@ -4,6 +4,8 @@
 #include "net/multi.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,14 +14,17 @@
 /* libcurl's default pool shrinks as a burst drains, and the next burst would repeat the TLS handshakes. */
 enum { POOL_SIZE = 4096 };
 
+enum { TLS_RECORD_BYTES = 16 * 1024, CORKS_PER_LARGE_REQUEST = 16 };
+
 /* libcurl drops a socket after each request and asks for it again with the next. Doing the same with libuv
  * would cost six system calls a request, so a connection's watcher lives until the connection closes. */
 struct watcher {
     uv_poll_t poll;
     struct gsi_multi *multi;
     curl_socket_t socket;
-    int events;         /* what libuv watches */
-    bool wanted;        /* by libcurl, now */
+    int events;  /* what libuv watches */
+    bool wanted; /* by libcurl, now */
+    bool is_corked;
     bool is_connection; /* else it is the DNS resolver's socket, which closes without notice */
 };
 
@@ -35,7 +40,8 @@ struct gsi_multi {
     uv_timer_t timer;
     uv_timer_t ticker;
     unsigned open_handles;
-    bool closing; /* no transfer is left, so every connection is idle */
+    unsigned corks_left; /* connections that are still to be corked when they become idle */
+    bool closing;        /* no transfer is left, so every connection is idle */
 };
 
 static void act(struct gsi_multi *multi, curl_socket_t socket, int events)
@@ -134,6 +140,21 @@ static int on_socket_done(void *user, curl_socket_t socket)
     return close(socket);
 }
 
+/* OpenSSL writes each 16 KB record by itself, and the kernel sends each write at once, which costs more than
+ * encrypting it. So while requests are large, an idle connection is corked, and uncorked when its next
+ * request has been written whole. */
+static void set_cork(struct watcher *watcher, bool corked)
+{
+#ifdef TCP_CORK
+    int value = corked;
+    if (corked != watcher->is_corked &&
+        setsockopt(watcher->socket, IPPROTO_TCP, TCP_CORK, &value, sizeof value) == 0)
+        watcher->is_corked = corked;
+#else
+    (void)watcher, (void)corked;
+#endif
+}
+
 static int on_socket_wanted(CURL *easy, curl_socket_t socket, int what, void *multi, void *unused)
 {
     (void)easy, (void)unused;
@@ -142,6 +163,12 @@ static int on_socket_wanted(CURL *easy, curl_socket_t socket, int what, void *mu
     if (!watcher)
         return 0; /* an unwatched transfer ends as a stalled one */
     watcher->wanted = what != CURL_POLL_REMOVE;
+    if (what == CURL_POLL_IN) {
+        set_cork(watcher, false);
+    } else if (!watcher->wanted && watcher->is_connection && watcher->multi->corks_left) {
+        watcher->multi->corks_left--;
+        set_cork(watcher, true);
+    }
     int events = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
     if (watcher->wanted && events != watcher->events) {
         watcher->events = events;
@@ -267,8 +294,10 @@ void gsi_multi_equip(struct gsi_multi *multi, struct gsi_multi_transfer *transfe
 #endif
 }
 
-void gsi_multi_add(struct gsi_multi *multi, struct gsi_multi_transfer *transfer)
+void gsi_multi_add(struct gsi_multi *multi, struct gsi_multi_transfer *transfer, size_t body_bytes)
 {
+    if (body_bytes > TLS_RECORD_BYTES)
+        multi->corks_left = CORKS_PER_LARGE_REQUEST;
     transfer->next = multi->transfers;
     transfer->link = &multi->transfers;
     if (transfer->next)

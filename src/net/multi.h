@@ -29,7 +29,7 @@ void gsi_multi_free(struct gsi_multi *multi);
 void gsi_multi_equip(struct gsi_multi *multi, struct gsi_multi_transfer *transfer);
 
 /* The transfer begins before the loop next waits. */
-void gsi_multi_add(struct gsi_multi *multi, struct gsi_multi_transfer *transfer);
+void gsi_multi_add(struct gsi_multi *multi, struct gsi_multi_transfer *transfer, size_t body_bytes);
 
 /* Cancels without calling `done`. Harmless on a transfer that is not under way. */
 void gsi_multi_remove(struct gsi_multi *multi, struct gsi_multi_transfer *transfer);

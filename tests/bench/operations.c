@@ -194,6 +194,18 @@ static size_t read_puts(struct tables *tables, struct gsi_span body, uint32_t *n
     return gsi_reader_finish(&reader) && body.size <= BATCH_BYTES ? count : 0;
 }
 
+/* Gives the capacity only if the request ends by asking for it, as add-gsi's sometimes do. */
+static void end_batch(const struct table *table, struct gsi_span body, double units, struct gsi_buf *out)
+{
+    static const char asking[] = "\"INDEXES\"}";
+    if (body.size > strlen(asking) && gsi_after(body.data + body.size - strlen(asking), asking)) {
+        gsi_buf_add_text(out, ",\"ConsumedCapacity\":[");
+        add_capacity(table, units, out);
+        gsi_buf_add_text(out, "]");
+    }
+    gsi_buf_add_text(out, "}");
+}
+
 static const char *batch_write(struct tables *tables, struct gsi_span body, struct gsi_buf *out)
 {
     struct table *table = &tables->target;
@@ -215,9 +227,8 @@ static const char *batch_write(struct tables *tables, struct gsi_span body, stru
             gsi_buf_add_text(out, "}}");
         }
     }
-    gsi_buf_add_text(out, refused ? "]},\"ConsumedCapacity\":[" : "},\"ConsumedCapacity\":[");
-    add_capacity(table, total, out);
-    gsi_buf_add_text(out, "]}");
+    gsi_buf_add_text(out, refused ? "]}" : "}");
+    end_batch(table, body, total, out);
     return !count ? INVALID : refused == count ? THROTTLED : NULL;
 }
 
@@ -320,9 +331,8 @@ static const char *batch_execute(struct tables *tables, struct gsi_span body, st
     }
     leave(&reader);
     gsi_buf_free(&item);
-    gsi_buf_add_text(out, "],\"ConsumedCapacity\":[");
-    add_capacity(table, units, out);
-    gsi_buf_add_text(out, "]}");
+    gsi_buf_add_text(out, "]");
+    end_batch(table, body, units, out);
     return gsi_reader_finish(&reader) && count && count <= BATCH_ITEMS ? NULL : INVALID;
 }
 

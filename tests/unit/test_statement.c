@@ -8,12 +8,22 @@
 #include "dataio/statement.h"
 #include "quotes.h"
 
+static bool add_insert(struct gsi_buf *body, const char *table, const char *text, struct gsi_buf *scratch)
+{
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
+    struct gsi_item item;
+    assert_true(gsi_skim_text(skimmer, gsi_span_of(text), &item));
+    bool added = gsi_statement_add_insert(body, table, item.json, item.layout, scratch);
+    gsi_skimmer_free(skimmer);
+    return added;
+}
+
 /* A new value, or NULL if the item needs PutItem. */
 static json_t *statement_for(const char *item)
 {
     struct gsi_buf body = {0};
     struct gsi_buf scratch = {0};
-    bool added = gsi_statement_add_insert(&body, "my.table", gsi_span_of(item), &scratch);
+    bool added = add_insert(&body, "my.table", item, &scratch);
     json_t *statement = gsi_json_parse(gsi_buf_span(&body));
     assert_true(added ? statement != NULL : body.size == 0);
     gsi_buf_free(&body);
@@ -29,7 +39,7 @@ static void values_pass_byte_for_byte(void **state)
         "\"n\":{\"N\":\"1.500\"},\"e\":{\"M\":{}}}";
     struct gsi_buf body = {0};
     struct gsi_buf scratch = {0};
-    assert_true(gsi_statement_add_insert(&body, "t", gsi_span_of(item), &scratch));
+    assert_true(add_insert(&body, "t", item, &scratch));
     assert_string_equal(
         gsi_buf_text(&body),
         "{\"Parameters\":[{\"S\":\"a\\\\\"},{ \"M\":{\"}\\\"\":{\"L\":[{\"S\":\"{\\u0000\"}]}} },"
