@@ -32,6 +32,12 @@ double gsi_clock_wall_s(uv_loop_t *loop)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+double gsi_clock_idle_s(uv_loop_t *loop)
+{
+    uv_loop_configure(loop, UV_METRICS_IDLE_TIME);
+    return (double)uv_metrics_idle_time(loop) / 1e9;
+}
+
 struct gsi_alarm *gsi_alarm_new(uv_loop_t *loop, void (*ring)(void *user), void *user)
 {
     struct gsi_alarm *alarm = gsi_alloc(1, sizeof *alarm);

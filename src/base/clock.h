@@ -12,6 +12,9 @@ void gsi_clock_refresh(uv_loop_t *loop);
 /* Seconds since 1970 by this machine's clock, which may be wrong. Ages are measured by gsi_client_time. */
 double gsi_clock_wall_s(uv_loop_t *loop);
 
+/* How long the loop has waited with nothing to do, since this was first asked. */
+double gsi_clock_idle_s(uv_loop_t *loop);
+
 /* Calls `ring` from the loop. Requests that pile up before a ring collapse into one. */
 struct gsi_alarm;
 

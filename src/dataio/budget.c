@@ -78,12 +78,15 @@ static struct gsi_budget budget_for(const struct gsi_table *table, const struct 
         budget.units_per_s = percent > 0 ? levels.usable * percent / 100 : INFINITY;
     if (isfinite(budget.units_per_s))
         (void)snprintf(share, sizeof share, "%g%% of ", percent);
+    char whose[GSI_LABEL_BYTES + 32];
+    (void)snprintf(whose, sizeof whose, "%s capacity of %s%s", writes ? "write" : "read",
+                   index ? "index " : "", index ? index->name : table->label);
+    (void)snprintf(budget.capacity_limit, sizeof budget.capacity_limit, "the %s", whose);
     if (maximum > 0 && isfinite(maximum))
         (void)snprintf(budget.limit, sizeof budget.limit, "--max-%ccu %g", writes ? 'w' : 'r', maximum);
     else
-        (void)snprintf(budget.limit, sizeof budget.limit, "%sthe %s%s capacity of %s%s", share,
-                       busy && !index ? "unused " : "", writes ? "write" : "read", index ? "index " : "",
-                       index ? index->name : table->label);
+        (void)snprintf(budget.limit, sizeof budget.limit, "%sthe %s%s", share,
+                       busy && !index ? "unused " : "", whose);
 
     bool takes_all = maximum > 0 ? isinf(maximum) : percent >= 100;
     budget.in_production = role == GSI_ROLE_SOURCE;

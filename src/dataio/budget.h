@@ -25,7 +25,8 @@ struct gsi_budget {
     bool shared;        /* others use the table, so a throttle means back off */
     bool in_production; /* it is the source, and its other users come first */
     unsigned workers;   /* the figures above are for each worker */
-    char limit[600];    /* what sets it, such as "50% of the read capacity of orders" */
+    char limit[GSI_LABEL_BYTES + 112]; /* what sets it, such as "50% of the read capacity of orders" */
+    char capacity_limit[GSI_LABEL_BYTES + 48]; /* the same for `capacity` */
 };
 
 /* `used_by_others` is in units a second; 0 if unknown. */

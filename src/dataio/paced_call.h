@@ -11,17 +11,24 @@ struct gsi_paced_call {
     struct gsi_pacer *pacer;
     double units;   /* charged in advance */
     unsigned flags; /* any more gsi_call_flags, set by the owner */
+    uint64_t began_ms;
     uint64_t rest_until_ms;
     bool busy;
-    bool refused; /* the table had no capacity for it, so the owner is to ask again */
+    bool refused;      /* the table had no capacity for it, so the owner is to ask again */
+    bool is_explained; /* and gave its reasons, as DynamoDB does and emulators do not */
 };
 
 /* Sends the request, and charges the `units` that it is expected to cost. */
 void gsi_paced_call_start(struct gsi_paced_call *request, const struct gsi_paced_table *paced,
                           struct gsi_pacer *pacer, enum gsi_op op, double units);
 
+bool gsi_paced_call_advance(struct gsi_paced_call *request);
+
 /* True once, when the request has ended. One that was refused first rests for a moment. */
-bool gsi_paced_call_poll(struct gsi_paced_call *request);
+static inline bool gsi_paced_call_poll(struct gsi_paced_call *request)
+{
+    return request->busy && gsi_paced_call_advance(request);
+}
 
 /* Whether the request has a reply to read. Any error but a refusal fails the task. */
 bool gsi_paced_call_ok(struct gsi_paced_call *request);

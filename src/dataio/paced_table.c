@@ -207,20 +207,3 @@ bool gsi_paced_table_may_spend(struct gsi_paced_table *paced, struct gsi_pacer *
 {
     return gsi_task_reached(paced->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(paced->task)));
 }
-
-static bool explain_hold(const struct gsi_paced_table *paced, const struct gsi_pacer *pacer, const char *kind,
-                         struct gsi_buf *out)
-{
-    enum gsi_hold hold = gsi_pacer_hold(pacer, gsi_task_now_ms(paced->task));
-    if (hold == GSI_HOLD_BUDGET)
-        gsi_buf_add_text(out, pacer->budget.limit);
-    else if (hold == GSI_HOLD_THROTTLED)
-        gsi_buf_printf(out, "%s throttles %s", paced->table->label, kind);
-    return hold != GSI_HOLD_NONE;
-}
-
-bool gsi_paced_table_explain_hold(const struct gsi_paced_table *paced, struct gsi_buf *out)
-{
-    return explain_hold(paced, &paced->writes, "writes", out) ||
-           explain_hold(paced, &paced->reads, "reads", out);
-}

@@ -17,6 +17,7 @@ struct gsi_paced_table {
     enum gsi_role role;
     struct gsi_pacer reads;
     struct gsi_pacer writes;
+    struct gsi_pacer *index_reads; /* lent by the scan of a GSI that is under way, or NULL */
 
     /* The size as best known. It starts as the service's stale figures, which scans and writers raise. */
     double items;
@@ -47,8 +48,5 @@ void gsi_paced_table_learn_shares(struct gsi_paced_table *paced, const json_t *c
 
 /* Whether one of its pacers lets a request go now. If not, the task wakes when it may. */
 bool gsi_paced_table_may_spend(struct gsi_paced_table *paced, struct gsi_pacer *pacer);
-
-/* Appends what has held requests back lately, if anything. */
-bool gsi_paced_table_explain_hold(const struct gsi_paced_table *paced, struct gsi_buf *out);
 
 #endif

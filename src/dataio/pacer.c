@@ -5,7 +5,7 @@
 enum {
     INTERVAL_MS = 250,
     TOLERANT_MS = 30000,
-    RECENT_MS = 2000,
+    RECENT_MS = 3000,
     CALM_MS = 8000,
     /* An exhausted table has eased once both of these have passed. At a low rate we meet few of the throttles
      * that its other users meet, so a short calm shows nothing. */
@@ -44,7 +44,8 @@ void gsi_pacer_init(struct gsi_pacer *pacer, const struct gsi_budget *budget, ui
                                 .backed_off = INFINITY,
                                 .tokens = gsi_budget_first_burst(budget),
                                 .refilled_ms = now_ms,
-                                .interval_began_ms = now_ms};
+                                .interval_began_ms = now_ms,
+                                .strain.faded_ms = now_ms};
 }
 
 double gsi_pacer_rate(const struct gsi_pacer *pacer)
@@ -64,11 +65,12 @@ uint64_t gsi_pacer_ready_at(struct gsi_pacer *pacer, uint64_t now_ms)
     }
     /* What is left of the first burst stays, but idle time does not build up another burst. */
     double depth = fmax(rate * BUCKET_SECONDS, 1);
-    if (pacer->tokens < depth)
+    if (pacer->tokens < depth) {
+        pacer->strain.spent_s += fmin(elapsed_s, (depth - pacer->tokens) / rate); /* until it is full */
         pacer->tokens = fmin(depth, pacer->tokens + rate * elapsed_s);
+    }
     if (pacer->tokens > 0)
         return now_ms;
-    pacer->waited_ms = now_ms;
     return now_ms + 1 + (uint64_t)fmin(-pacer->tokens / rate * 1000, 1000);
 }
 
@@ -169,6 +171,8 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
     pacer->replies_since += pacer->replies_since < EASED_REPLIES;
     pacer->accepted += accepted;
     pacer->refused += refused;
+    pacer->strain.accepted_units += accepted;
+    pacer->strain.refused_units += refused;
     if (refused > 0) {
         pacer->refused_ms = now_ms;
         pacer->at_capacity = true;
@@ -200,12 +204,11 @@ bool gsi_pacer_was_refused(const struct gsi_pacer *pacer, uint64_t now_ms)
     return pacer->refused_ms && now_ms - pacer->refused_ms < CALM_MS;
 }
 
-enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms)
+void gsi_pacer_review(struct gsi_pacer *pacer, bool afresh, uint64_t now_ms)
 {
-    bool waited = pacer->waited_ms && now_ms - pacer->waited_ms < RECENT_MS;
-    bool refused = pacer->refused_ms && now_ms - pacer->refused_ms < RECENT_MS;
-    if (!waited && !refused)
-        return GSI_HOLD_NONE;
-    bool at_limit = gsi_pacer_rate(pacer) >= fmin(pacer->budget.units_per_s, pacer->budget.capacity);
-    return at_limit ? GSI_HOLD_BUDGET : GSI_HOLD_THROTTLED;
+    gsi_pacer_ready_at(pacer, now_ms);
+    if (afresh)
+        pacer->strain = (struct gsi_strain){.awaited_until_ms = now_ms, .faded_ms = now_ms};
+    gsi_strain_fade(&pacer->strain, now_ms);
+    pacer->strain.has_recent_refusal = now_ms - pacer->refused_ms < RECENT_MS;
 }

@@ -5,6 +5,7 @@
 #define GSI_DATAIO_PACER_H
 
 #include "dataio/budget.h"
+#include "dataio/strain.h"
 
 struct gsi_pacer {
     struct gsi_budget budget;
@@ -35,8 +36,8 @@ struct gsi_pacer {
     double tolerated_share;
     uint64_t tolerant_until_ms;
 
-    uint64_t waited_ms; /* when it last held a request back, or 0 */
     uint64_t refused_ms;
+    struct gsi_strain strain;
 };
 
 void gsi_pacer_init(struct gsi_pacer *pacer, const struct gsi_budget *budget, uint64_t now_ms);
@@ -62,9 +63,7 @@ void gsi_pacer_note_exhausted(struct gsi_pacer *pacer, uint64_t now_ms);
 /* Whether the table has refused anything in the last few seconds. */
 bool gsi_pacer_was_refused(const struct gsi_pacer *pacer, uint64_t now_ms);
 
-enum gsi_hold { GSI_HOLD_NONE, GSI_HOLD_BUDGET, GSI_HOLD_THROTTLED };
-
-/* What has held requests back lately. */
-enum gsi_hold gsi_pacer_hold(const struct gsi_pacer *pacer, uint64_t now_ms);
+/* Brings `strain` up to date. With `afresh`, it forgets all that came before. */
+void gsi_pacer_review(struct gsi_pacer *pacer, bool afresh, uint64_t now_ms);
 
 #endif

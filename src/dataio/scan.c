@@ -110,6 +110,8 @@ void gsi_scan_free(struct gsi_scan *scan)
         return;
     for (size_t i = 0; i < FETCHES_MAX; i++)
         gsi_call_free(&scan->fetches[i].request.call);
+    if (scan->spec.paced->index_reads == &scan->index_pacer)
+        scan->spec.paced->index_reads = NULL;
     gsi_probe_free(&scan->probe);
     gsi_segments_free(&scan->segments);
     free(scan);
@@ -200,6 +202,8 @@ static void ask(struct gsi_scan *scan, unsigned lane_number, unsigned limit)
         limit > 1 && spec->skimmer ? fetch->expected_bytes * 2 + OVERSHOOT_BYTES : 0;
     scan->lanes[lane_number].fetching = true;
     scan->fetching++;
+    if (scan->pacer == &scan->index_pacer)
+        spec->paced->index_reads = scan->pacer;
     scan->expected_bytes += fetch->expected_bytes;
     scan->expected_items += limit;
     gsi_paced_call_start(&fetch->request, spec->paced, scan->pacer, GSI_OP_SCAN,

@@ -32,6 +32,7 @@ struct gsi_write_outcome {
     enum gsi_write_result result;
     bool doubtful;      /* an attempt got no answer, and may still land */
     const char *reason; /* for GSI_WRITE_REJECTED; it quotes no value */
+    bool is_explained;  /* for GSI_WRITE_REFUSED: the whole request was, by an error that says what is full */
 };
 
 /* The owner embeds this, and keeps it and its text in place until it is settled. */

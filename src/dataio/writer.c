@@ -342,7 +342,8 @@ static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
 
     for (unsigned i = 0; i < batch->count; i++) {
         struct gsi_write_job *job = batch->jobs[i];
-        struct gsi_write_outcome outcome = {reason ? GSI_WRITE_REJECTED : GSI_WRITTEN, job->doubtful, reason};
+        struct gsi_write_outcome outcome = {reason ? GSI_WRITE_REJECTED : GSI_WRITTEN, job->doubtful, reason,
+                                            batch->request.is_explained};
         if (failures.refused >> i & 1)
             outcome.result = GSI_WRITE_REFUSED;
         else if (failures.condition_failed >> i & 1)

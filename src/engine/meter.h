@@ -15,6 +15,9 @@ struct gsi_meter {
     struct gsi_progress smoothed;
     double read_units;
     double write_units;
+    bool has_reading; /* in this phase */
+    double idle_s;
+    double idle_share;
     struct gsi_buf limit;
 };
 

@@ -12,6 +12,7 @@
 enum {
     HELD_BYTES = 40 * 1024 * 1024,
     LANES_MIN = 4,
+    HOT_SPOT_PARTS = 3, /* a hot spot is no more than one of so many parts of the table */
     /* Fewer lanes have larger pages, and so need fewer scans. So it starts with this many, or ten for each
      * partition that the pace is known to need, and opens the rest if a write is refused. */
     FIRST_LANES = 64,
@@ -219,6 +220,15 @@ static struct gsi_write_job *next_job(void *user)
     return NULL;
 }
 
+/* Whether refusals have slowed only a small part of the hash range. */
+static bool has_hot_spot(const struct gsi_pump *pump)
+{
+    unsigned slowed = 0;
+    for (unsigned i = 0; i < pump->lane_count; i++)
+        slowed += pump->lanes[i].rate.units_per_s > 0;
+    return slowed * HOT_SPOT_PARTS <= pump->lane_count;
+}
+
 static void settle(void *user, struct gsi_write_job *job, const struct gsi_write_outcome *outcome)
 {
     struct gsi_pump *pump = user;
@@ -230,6 +240,8 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     if (refused) {
         pump->keeper.lanes = pump->most_lanes;
         gsi_lane_rate_refused(&lane->rate, entry->sent_at_rate, gsi_task_now_ms(pump->task));
+        if (!outcome->is_explained && has_hot_spot(pump))
+            pump->spec.target->writes.strain.hot_units += job->write.units;
         /* It goes to the front, since the lane's checkpoint cannot pass it. */
         job->next = lane->ready.first;
         lane->ready = (struct gsi_write_queue){job, job->next ? lane->ready.last : job};

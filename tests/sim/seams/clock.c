@@ -37,6 +37,12 @@ double gsi_clock_wall_s(uv_loop_t *loop)
     return (double)(now() + process->skew) / SECOND;
 }
 
+/* Work takes no virtual time. */
+double gsi_clock_idle_s(uv_loop_t *loop)
+{
+    return (double)monotonic(loop->data) / SECOND;
+}
+
 struct gsi_alarm *gsi_alarm_new(uv_loop_t *loop, void (*ring)(void *user), void *user)
 {
     struct gsi_alarm *alarm = keep(sizeof *alarm);
