@@ -16,7 +16,7 @@ import chart
 from trial import Rig, TrialFailed, World
 
 PEERS = Path(__file__).parent / "peers"
-PARTS = ["skim", "copy", "work", "limits"]
+PARTS = ["skim", "copy", "derive", "work", "limits"]
 UNLIMITED = ["--max-rcu", "unlimited", "--max-wcu", "unlimited"]
 
 # Items that take add-gsi a second or two. shapes.c makes them.
@@ -36,7 +36,7 @@ SHAPES = {
 
 # A slower copier starts with a share of the items, and gets more if its start-up would be much of its time.
 SHORTEST_CPU_S = 1.5
-SHARES = {"add-gsi": 1, "Go SDK": 1 / 10, "JavaScript SDK": 1 / 10, "boto3": 1 / 50}
+SHARES = {"Go SDK": 1 / 10, "JavaScript SDK": 1 / 10, "boto3": 1 / 50}
 
 
 def arrived(seen, _output):
@@ -97,10 +97,10 @@ class Bench:
             sys.exit(f"{' '.join(map(str, command))}\non {world}: {failure}")
         return sorted(results, key=lambda result: result.cpu_s)[len(results) // 2]
 
-    def measure_share(self, world, command, share):
+    def measure_share(self, world, command, share, proof):
         items = round(world.items * share)
         while True:
-            result = self.measure(replace(world, items=items), command)
+            result = self.measure(replace(world, items=items), command, proof)
             if items == world.items or result.cpu_s >= SHORTEST_CPU_S:
                 return result
             items = min(round(result.per_cpu_s * SHORTEST_CPU_S * 1.75), world.items)
@@ -109,13 +109,18 @@ class Bench:
         return [self.build / "product/add-gsi", *words, "--json"]
 
     def copiers(self, segments, writers):
-        """add-gsi gets no such tuning."""
+        """add-gsi gets no such tuning. The peers replace what they meet, as --overwrite does."""
+        copy = ["copy", "source", "target", "--verify", "none", *UNLIMITED]
         return {
-            "add-gsi": self.tool("copy", "source", "target", "--verify", "none", *UNLIMITED),
+            "add-gsi --overwrite": self.tool(*copy, "--overwrite"),
+            "add-gsi": self.tool(*copy),
             "Go SDK": [self.build / "copy-go", str(segments), str(writers)],
             "JavaScript SDK": ["node", PEERS / "copy.cjs", str(segments), str(writers)],
             "boto3": [sys.executable, PEERS / "copy_boto3.py", str(segments)],
         }
+
+    def deriver(self, *pace):
+        return self.tool("apply", "source", "--derive", "byKey=KEY#{pk}", "--yes", *pace)
 
     def worlds(self):
         for shape in self.options.shapes:
@@ -126,18 +131,26 @@ class Bench:
         print("\n### The item parser alone\n", flush=True)
         subprocess.run([self.build / "skim"], check=True)
 
-    def copy(self):
-        print_head("A bare copy", "Shape", "Copier", *COSTS, "add-gsi's lead by CPU", "by clock")
+    def race(self, title, programs, proof):
+        """Returns each shape's items per CPU second, by program."""
+        print_head(title, "Shape", "Program", *COSTS, "The first's lead by CPU", "by clock")
         panels = {}
         for label, world in self.worlds():
             results = {}
-            for name, command in self.copiers(segments=4, writers=16).items():
-                result = self.measure_share(world, command, SHARES[name])
-                ours = results.get("add-gsi")
-                leads = [ours.per_cpu_s / result.per_cpu_s, ours.per_s / result.per_s] if ours else [1, 1]
-                print_row(label, name, *costs(result), *(f"{lead:.1f}x" for lead in leads))
-                results[name] = result
+            for name, command in programs.items():
+                result = results[name] = self.measure_share(world, command, SHARES.get(name, 1), proof)
+                first = next(iter(results.values()))
+                leads = [first.per_cpu_s / result.per_cpu_s, first.per_s / result.per_s]
+                print_row(label, name, *costs(result), *(f"{lead:.2f}x" for lead in leads))
             panels[label] = {name: result.per_cpu_s for name, result in results.items()}
+        return panels
+
+    def derive(self):
+        peer = [*self.copiers(segments=4, writers=16)["Go SDK"], "derive"]
+        self.race("A derive in place", {"add-gsi": self.deriver(*UNLIMITED), "Go SDK": peer}, updated)
+
+    def copy(self):
+        panels = self.race("A bare copy", self.copiers(segments=4, writers=16), arrived)
         path = self.options.chart or self.build / "copy.svg"
         path.write_text(chart.draw("Items copied per CPU second, over TLS on loopback", panels))
         print(f"The chart is in {path}", file=sys.stderr)
@@ -176,20 +189,17 @@ class Bench:
         for scale in self.options.scale:
             far = World("typical", 120_000 * scale, latency_ms=70)
             copiers = self.copiers(segments=32, writers=128)
-            for name in ("add-gsi", "Go SDK"):
+            for name in ("add-gsi --overwrite", "add-gsi", "Go SDK"):
                 self.limited("70 ms round trips", name, far, copiers[name], None)
 
             table = World("small", 160_000 * scale, latency_ms=8, table_units=20_000, partition_units=1000)
             copiers = self.copiers(segments=64, writers=64)
-            for name in ("add-gsi", "Go SDK"):
+            for name in ("add-gsi --overwrite", "add-gsi", "Go SDK"):
                 self.limited("20,000-unit table, 8 ms", name, table, copiers[name], table.table_units)
 
-            rule = "byCustomer=CUSTOMER#{customer}"
-            derive = self.tool(
-                "apply", "source", "--derive", rule, "--yes", "--max-wcu", "5000", *UNLIMITED[:2]
-            )
-            world = World("small", 40_000 * scale, latency_ms=8)
-            self.limited("5,000-unit budget, 8 ms", "add-gsi --derive", world, derive, 5000, updated)
+            derive = self.deriver("--max-wcu", "20000", *UNLIMITED[:2])
+            world = World("small", 160_000 * scale, latency_ms=8)
+            self.limited("20,000-unit budget, 8 ms", "add-gsi --derive", world, derive, 20_000, updated)
 
 
 def output_of(*command):

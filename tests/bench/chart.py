@@ -3,7 +3,7 @@
 from html import escape
 
 COLUMNS = 2
-PANEL, LABEL, BAR = 440, 120, 230
+PANEL, LABEL, BAR = 460, 140, 230
 ROW, TOP, MARGIN = 20, 52, 16
 OURS, THEIRS, INK = "#1f6feb", "#a8b1bb", "#1f2328"
 
@@ -13,12 +13,11 @@ def text(x, y, content, style=""):
 
 
 def panel(x, y, name, bars):
-    """The first bar is ours."""
     yield text(x, y, name, 'font-weight="bold"')
     for row, (label, value) in enumerate(bars.items(), 1):
         base = y + row * ROW
         width = max(BAR * value / max(bars.values()), 1)
-        colour = OURS if row == 1 else THEIRS
+        colour = OURS if label.startswith("add-gsi") else THEIRS
         yield text(x, base, label)
         yield f'<rect x="{x + LABEL}" y="{base - 12}" width="{width:.1f}" height="15" fill="{colour}"/>'
         yield text(x + LABEL + width + 6, base, f"{value:,.0f}")

@@ -1,7 +1,8 @@
 // Copies "source" to "target" with the AWS SDK for Go v2, tuned for speed: a parallel scan that feeds a pool of
-// batch writers, a warm connection for each, and a collector that runs seldom.
+// batch writers, a warm connection for each, and a collector that runs seldom. With "derive", it gives each
+// item of "source" an attribute made from its key instead, in batches of conditional statements.
 //
-//	copy SEGMENTS WRITERS
+//	copy SEGMENTS WRITERS [derive]
 package main
 
 import (
@@ -91,6 +92,24 @@ func write(client *dynamodb.Client, left batch) {
 	}
 }
 
+func derive(client *dynamodb.Client, puts batch) {
+	const update = `UPDATE "source" SET "byKey"=? WHERE "pk"=? AND "sk"=? AND "byKey" IS MISSING`
+	var input dynamodb.BatchExecuteStatementInput
+	for _, put := range puts["target"] {
+		item := put.PutRequest.Item
+		value := &types.AttributeValueMemberS{Value: "KEY#" + item["pk"].(*types.AttributeValueMemberS).Value}
+		input.Statements = append(input.Statements, types.BatchStatementRequest{
+			Statement: aws.String(update), Parameters: []types.AttributeValue{value, item["pk"], item["sk"]},
+		})
+	}
+	for _, response := range must(client.BatchExecuteStatement(context.Background(), &input)).Responses {
+		// A condition fails if the SDK has sent the batch twice.
+		if response.Error != nil && response.Error.Code != types.BatchStatementErrorCodeEnumConditionalCheckFailed {
+			log.Fatal(response.Error.Code)
+		}
+	}
+}
+
 // spawn starts `count` goroutines and returns a function that waits for them.
 func spawn(count int, work func(int)) func() {
 	var group sync.WaitGroup
@@ -105,10 +124,14 @@ func main() {
 	debug.SetGCPercent(400)
 	segments, writers := must(strconv.Atoi(os.Args[1])), must(strconv.Atoi(os.Args[2]))
 	client := connect(segments + writers)
+	send := write
+	if len(os.Args) > 3 {
+		send = derive
+	}
 	batches := make(chan batch, writers)
 	written := spawn(writers, func(int) {
 		for puts := range batches {
-			write(client, puts)
+			send(client, puts)
 		}
 	})
 	spawn(segments, func(segment int) { read(client, segment, segments, batches) })()
