@@ -4,7 +4,13 @@
 
 #include "base/buf.h"
 
-enum gsi_arn_field { GSI_ARN_SERVICE = 2, GSI_ARN_REGION, GSI_ARN_ACCOUNT, GSI_ARN_RESOURCE };
+enum gsi_arn_field {
+    GSI_ARN_PARTITION = 1,
+    GSI_ARN_SERVICE,
+    GSI_ARN_REGION,
+    GSI_ARN_ACCOUNT,
+    GSI_ARN_RESOURCE
+};
 
 static inline bool gsi_is_arn(const char *text)
 {

@@ -18,6 +18,7 @@ const struct gsi_service_traits gsi_aws_traits = {
     .fence_edge_ms = 3 * SECOND_MS,
     .change_stream_s = 10,
     .unlisted_shard_ms = 5 * MINUTE_MS,
+    .export_margin_ms = 2 * MINUTE_MS,
     .new_table_ms = MINUTE_MS,
     .create_table_s = 30,
     .build_index_s = 600,

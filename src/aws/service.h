@@ -30,6 +30,7 @@ struct gsi_service_traits {
     uint64_t fence_lead_ms; /* for a change of policy to be enforced, unless --fence-lead says otherwise */
     uint64_t fence_edge_ms; /* for the last write that a falling fence let through */
     uint64_t unlisted_shard_ms; /* for a shard to show in DescribeStream once its child has */
+    uint64_t export_margin_ms;  /* for a write to be in any export that is asked for */
     unsigned new_table_ms;      /* for item calls to find a table that has just become ACTIVE */
 
     /* Typical times for an empty table, for the plan's estimate. */

@@ -58,7 +58,7 @@ static void conclude(struct gsi_run *run)
     const struct gsi_index *index = live_index(run);
     if (!index)
         return;
-    gsi_report_set(run, "indexes", json_pack("[o]", gsi_in_place_index_entry(index->name, index)));
+    gsi_report_set(run, "indexes", json_pack("[o]", gsi_index_build_entry(index->name, index, NULL)));
     if (gsi_index_is_deleting(index)) {
         gsi_report_state(run, "aborting", "DynamoDB is deleting index %s.", index->name);
     } else if (gsi_index_is_building(index)) {

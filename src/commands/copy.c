@@ -202,7 +202,7 @@ static bool raises_capacity(const struct gsi_run *run)
 
 static bool raise_capacity(struct gsi_run *run)
 {
-    return gsi_load_capacity_raise(run, &gsi_copy_of(run)->capacity_before);
+    return gsi_load_capacity_raise(run, &gsi_copy_of(run)->capacity_before, run->request->load_wcu);
 }
 
 static bool copy_items(struct gsi_run *run)
@@ -318,7 +318,7 @@ static void conclude(struct gsi_run *run)
     if (run->request->dry_run && run->task.error.code == GSI_E_REFUSED)
         gsi_report_state(run, "planned", "This copy would be refused. Nothing has been changed.");
     gsi_report_unwritten(run);
-    gsi_load_capacity_report(run, copy->capacity_before);
+    gsi_load_capacity_report(run, run->target.table, copy->capacity_before);
 }
 
 static void release(struct gsi_run *run)

@@ -153,7 +153,7 @@ static bool save_intent(struct gsi_run *run)
 
 static bool create(struct gsi_run *run)
 {
-    json_t *request = gsi_tables_create_request(run);
+    json_t *request = gsi_tables_create_request(run, run->plan->result);
     gsi_copy_of(run)->made_target = gsi_control_create(run->target.control, request, &run->target.table);
     json_decref(request);
     return gsi_copy_of(run)->made_target;

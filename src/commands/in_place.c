@@ -237,20 +237,7 @@ static bool give_scaling_again(struct gsi_run *run)
 static bool await_index(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
-    const char *name = addition(run)->name;
-    const struct gsi_index *live = gsi_index_find(&run->source.table->indexes, name);
-    if (live && live->backfilling && !data->metrics) {
-        gsi_task_note(&run->task, GSI_INFO, "index %s is backfilling; that goes on if this run is stopped",
-                      name);
-        data->metrics = gsi_metrics_new(run->source.client, run->source.table, name);
-    }
-    if (data->metrics)
-        gsi_metrics_step(data->metrics);
-    if (!gsi_control_await_index(run->source.control, name, &run->source.table))
-        return false;
-    gsi_metrics_free(data->metrics);
-    data->metrics = NULL;
-    return true;
+    return gsi_index_build_await(run, &run->source, addition(run)->name, &data->metrics);
 }
 
 static bool await_replica(struct gsi_run *run, struct gsi_replica *replica)
@@ -302,7 +289,7 @@ static bool count_items(struct gsi_run *run)
         data->count = gsi_index_count_new(paced, &data->indexes, saved, run->request->time_limit_ms);
     }
     data->counted = data->counted || gsi_index_count_step(data->count);
-    if (!data->counted || !gsi_saved_progress_close(run) || !gsi_in_place_judge_count(run))
+    if (!data->counted || !gsi_saved_progress_close(run) || !gsi_index_build_judge(run, &data->indexes, data->count))
         return false;
     run->resume_options = NULL;
     return true;

@@ -4,8 +4,7 @@
 
 #include "commands/derive.h"
 #include "commands/drop_index.h"
-#include "compare/index_count.h"
-#include "table/metrics.h"
+#include "engine/index_build.h"
 
 struct gsi_in_place {
     struct gsi_derive *derive;
@@ -32,13 +31,7 @@ struct gsi_in_place {
     bool finished;
 };
 
-/* Adds a finding for each thing that the count found wrong. Fails the task unless the request allows it. */
-bool gsi_in_place_judge_count(struct gsi_run *run);
-
 /* Sets the report's state, summary, next command and indexes, wherever the run has stopped. */
 void gsi_in_place_report(struct gsi_run *run);
-
-/* A new entry for a report's "indexes". `index` is the described one, or NULL. */
-json_t *gsi_in_place_index_entry(const char *name, const struct gsi_index *index);
 
 #endif

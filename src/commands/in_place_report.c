@@ -1,63 +1,6 @@
 /* The report of a change in place. */
-#include <inttypes.h>
-
 #include "commands/in_place.h"
 #include "engine/report.h"
-
-static const char *items_word(uint64_t count)
-{
-    return count == 1 ? "item" : "items";
-}
-
-static void judge_index(struct gsi_run *run, const char *name, const struct gsi_index_totals *totals)
-{
-    struct gsi_error *error = &run->task.error;
-    uint64_t missing = totals->missing.count, extra = totals->extra.count, invalid = totals->invalid.count;
-    if (missing)
-        gsi_report_finding(run, "error", "missing_from_index", &totals->missing,
-                           "Index %s lacks %" PRIu64 " %s with a valid key.", name, missing,
-                           items_word(missing));
-    if (extra)
-        gsi_report_finding(run, "error", "extra_in_index", &totals->extra,
-                           "Index %s has %" PRIu64 " %s that it should not.", name, extra, items_word(extra));
-    if (missing || extra)
-        gsi_fail(
-            error, GSI_E_DATA,
-            "index %s does not match its table (%" PRIu64 " missing, %" PRIu64
-            " extra), also when looked up again. If it is short of write capacity it may only be behind: "
-            "query the keys named before you rely on it",
-            name, missing, extra);
-    if (totals->unreadable)
-        gsi_report_finding(
-            run, "warning", "index_unreadable", NULL,
-            "The service cannot scan index %s while items have an invalid key, so it was not counted.", name);
-    if (!invalid)
-        return;
-    gsi_report_finding(run, run->request->allow_invalid ? "warning" : "error", "left_out_of_index",
-                       &totals->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
-                       invalid, items_word(invalid));
-    if (!run->request->allow_invalid)
-        gsi_fail(error, GSI_E_DATA,
-                 "index %s is built, but leaves out %" PRIu64
-                 " %s with an invalid key. Correct the items named: DynamoDB then indexes them by itself",
-                 name, invalid, items_word(invalid));
-}
-
-bool gsi_in_place_judge_count(struct gsi_run *run)
-{
-    const struct gsi_in_place *data = run->data;
-    for (size_t i = 0; i < data->indexes.count; i++)
-        judge_index(run, data->indexes.at[i].name, gsi_index_count_totals(data->count, i));
-    return !gsi_task_failed(&run->task);
-}
-
-json_t *gsi_in_place_index_entry(const char *name, const struct gsi_index *index)
-{
-    json_t *entry = json_pack("{s:s, s:s*}", "name", name, "status", index ? index->status : NULL);
-    if (index && gsi_index_is_building(index))
-        json_object_set_new(entry, "backfilling", json_boolean(index->backfilling));
-    return entry;
-}
 
 /* The described index for an addition; NULL while it is not there, or the one that it replaces still is. */
 static const struct gsi_index *live_addition(const struct gsi_run *run, size_t position)
@@ -71,18 +14,12 @@ static const struct gsi_index *live_addition(const struct gsi_run *run, size_t p
 static json_t *new_addition_entry(const struct gsi_run *run, size_t position)
 {
     const struct gsi_in_place *data = run->data;
-    json_t *entry = gsi_in_place_index_entry(data->indexes.at[position].name, live_addition(run, position));
+    json_t *entry =
+        gsi_index_build_entry(data->indexes.at[position].name, live_addition(run, position),
+                              data->counted ? gsi_index_count_totals(data->count, position) : NULL);
     double percent = data->metrics ? gsi_metrics_usage(data->metrics).backfill_percent : -1;
     if (position == data->added && percent >= 0)
         json_object_set_new(entry, "percent", json_real(percent));
-    if (data->counted) {
-        const struct gsi_index_totals *totals = gsi_index_count_totals(data->count, position);
-        json_object_update_new(
-            entry,
-            json_pack("{s:I, s:I, s:I, s:o*}", "eligible", (json_int_t)totals->eligible, "sparse",
-                      (json_int_t)totals->sparse, "invalid", (json_int_t)totals->invalid.count, "indexed",
-                      totals->unreadable ? NULL : json_integer((json_int_t)totals->indexed)));
-    }
     return entry;
 }
 
@@ -118,7 +55,7 @@ static bool describe_indexes(const struct gsi_run *run, json_t *entries, struct 
         bool leaving = live && gsi_index_is_deleting(live);
         bool gone = !live || (gsi_names_have(data->dropped, name) && !leaving);
         if (!gone && !replaced)
-            json_array_append_new(entries, gsi_in_place_index_entry(name, live));
+            json_array_append_new(entries, gsi_index_build_entry(name, live, NULL));
         gsi_buf_printf(summary, " %s %s %s.", replaced ? "The old index" : "Index", name,
                        gone      ? "was dropped"
                        : leaving ? "is being dropped"

@@ -72,6 +72,10 @@ static bool read_replicas(struct gsi_run *run)
 static bool check_allowed(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
+    /* The target of such a rebuild does not show every key type until it is loaded. */
+    const struct gsi_rebuild_state *begun = inspection->lookup.as_source;
+    if (begun && begun->load.planned && gsi_table_is_tied(&begun->source, run->source.table))
+        gsi_plan_adopt_types(run->plan, begun->load.planned);
     if (inspection->allowed_checked || gsi_plan_open_attribute(run->plan))
         return true;
     inspection->allowed_checked = true;

@@ -1,7 +1,8 @@
 /* status: what the table and the saved state say, in a round trip or two. It takes no lease. */
-#include "commands/in_place.h"
 #include "commands/machines.h"
+#include "engine/index_build.h"
 #include "engine/item_report.h"
+#include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
 #include "rebuild/lookup.h"
@@ -52,11 +53,21 @@ static const struct gsi_index *list_indexes(struct gsi_run *run)
     for (size_t i = 0; run->source.table && i < run->source.table->indexes.count; i++) {
         const struct gsi_index *index = &run->source.table->indexes.at[i];
         json_array_append_new(gsi_json_array_in(run->report, "indexes"),
-                              gsi_in_place_index_entry(index->name, index));
+                              gsi_index_build_entry(index->name, index, NULL));
         if (!index->local && strcmp(index->status, "ACTIVE") != 0)
             changing = index;
     }
     return changing;
+}
+
+/* What a run that was killed during its load is costing. */
+static void report_idle_capacity(struct gsi_run *run, const struct gsi_rebuild_state *rebuild)
+{
+    const struct gsi_rebuild_lookup *lookup = lookup_of(run);
+    const struct gsi_table *target = lookup->as_target ? run->source.table : lookup->target;
+    if (!lookup->running && !rebuild->target_is_gone &&
+        (!target || gsi_load_capacity_is_raised(target, rebuild->capacity_before)))
+        gsi_load_capacity_report(run, target, rebuild->capacity_before);
 }
 
 static bool report(struct gsi_run *run)
@@ -79,6 +90,7 @@ static bool report(struct gsi_run *run)
             return false;
         gsi_report_set(run, "running", json_boolean(lookup_of(run)->running));
         gsi_report_copy(run, &rebuild->copy);
+        report_idle_capacity(run, rebuild);
         if (read_s)
             gsi_report_set(run, "sync", json_pack("{s:o}", "caught_up_at", gsi_json_time(read_s)));
     } else if (json_object_get(run->report, "shards")) {

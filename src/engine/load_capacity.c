@@ -1,65 +1,144 @@
 #include "engine/load_capacity.h"
 
+#include <inttypes.h>
+
 #include "engine/report.h"
 
-/* `name` is an index's, or empty for the table. */
-typedef void change_fn(const struct gsi_run *run, json_t **before, const char *name,
-                       struct gsi_throughput *throughput);
+/* During a load, only the catch-up reads the table, and nothing reads its indexes. */
+enum { WRITES_PER_READ = 10, LEAST_READS = 100 };
+
+static const char *name_of(const struct gsi_table_part *part)
+{
+    return part->index ? part->index : "";
+}
+
+bool gsi_load_capacity_ends_on_demand(const json_t *before)
+{
+    const json_t *units = json_object_get(before, "");
+    return units && !json_integer_value(units);
+}
+
+void gsi_load_capacity_expect_on_demand(json_t **before)
+{
+    gsi_json_replace(before, json_pack("{s:i}", "", 0));
+}
+
+void gsi_load_capacity_provision(struct gsi_table *table, int64_t units)
+{
+    table->on_demand = false;
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);)
+        part.throughput->provisioned =
+            (struct gsi_units){part.index ? 1 : GSI_MAX(units / WRITES_PER_READ, LEAST_READS), units};
+}
 
 /* Warm throughput never goes down, so there is nothing to put back. */
-static void raise_one(const struct gsi_run *run, json_t **before, const char *name,
-                      struct gsi_throughput *throughput)
+static void raise_part(const struct gsi_table_part *part, json_t **before, int64_t units)
 {
+    struct gsi_throughput *throughput = part->throughput;
     int64_t *write = throughput->provisioned.write ? &throughput->provisioned.write : &throughput->warm.write;
-    if (*write >= run->request->load_wcu)
+    if (*write >= units)
         return;
-    if (throughput->provisioned.write && !json_object_get(*before, name)) {
+    if (throughput->provisioned.write && !json_object_get(*before, name_of(part))) {
         *before = *before ? *before : json_object();
-        json_object_set_new(*before, name, json_integer(*write));
+        json_object_set_new(*before, name_of(part), json_integer(*write));
     }
-    *write = run->request->load_wcu;
+    *write = units;
 }
 
-static void restore_one(const struct gsi_run *run, json_t **before, const char *name,
-                        struct gsi_throughput *throughput)
+/* A new copy of `table` with the capacity that it needs between two runs. */
+static struct gsi_table *at_rest(const struct gsi_table *table, const json_t *before)
 {
-    (void)run;
-    if (json_object_get(*before, name) && throughput->provisioned.write)
-        throughput->provisioned.write = json_integer_value(json_object_get(*before, name));
+    struct gsi_table *wanted = gsi_table_copy(table);
+    for (struct gsi_table_part part = {0}; !table->on_demand && gsi_table_next_part(wanted, &part);) {
+        const json_t *units = json_object_get(before, name_of(&part));
+        if (gsi_load_capacity_ends_on_demand(before))
+            part.throughput->provisioned = (struct gsi_units){1, 1};
+        else if (units)
+            part.throughput->provisioned.write = json_integer_value(units);
+    }
+    return wanted;
 }
 
-static bool change_capacity(struct gsi_run *run, json_t **before, change_fn *change)
+/* A step. Frees `wanted`. */
+static bool change_capacity(struct gsi_run *run, enum gsi_capacity_change change, struct gsi_table *wanted)
 {
     struct gsi_table_handle *target = &run->target;
-    struct gsi_table *wanted = gsi_table_copy(target->table);
-    change(run, before, "", &wanted->throughput);
-    for (size_t i = 0; i < wanted->indexes.count; i++)
-        if (!wanted->indexes.at[i].local)
-            change(run, before, wanted->indexes.at[i].name, &wanted->indexes.at[i].throughput);
     bool changed =
-        gsi_run_save(run) && gsi_control_set_write_capacity(target->control, wanted, &target->table);
+        gsi_run_save(run) && gsi_control_set_capacity(target->control, change, wanted, &target->table, NULL);
     gsi_table_free(wanted);
     return changed && (!target->paced || gsi_paced_table_refresh(target->paced, target->table));
 }
 
-bool gsi_load_capacity_raise(struct gsi_run *run, json_t **before)
+bool gsi_load_capacity_raise(struct gsi_run *run, json_t **before, int64_t units)
 {
-    return change_capacity(run, before, raise_one);
+    struct gsi_table *wanted = gsi_table_copy(run->target.table);
+    if (gsi_load_capacity_ends_on_demand(*before)) {
+        gsi_load_capacity_provision(wanted, units);
+        return change_capacity(run, run->target.table->on_demand ? GSI_CAPACITY_MODE : GSI_CAPACITY_RAISE,
+                               wanted);
+    }
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(wanted, &part);)
+        raise_part(&part, before, units);
+    return change_capacity(run, GSI_CAPACITY_LOAD, wanted);
+}
+
+/* DynamoDB may accept the switch and drop it, so only the description counts. */
+static bool switch_to_on_demand(struct gsi_run *run)
+{
+    struct gsi_table *wanted = gsi_table_copy(run->target.table);
+    wanted->on_demand = true;
+    return change_capacity(run, GSI_CAPACITY_MODE, wanted) &&
+           (run->target.table->on_demand ||
+            gsi_fail(
+                &run->task.error, GSI_E_SERVICE,
+                "DynamoDB accepted the switch of %s to on demand, but the table is still provisioned. Run "
+                "this again",
+                run->target.table->label));
 }
 
 bool gsi_load_capacity_restore(struct gsi_run *run, json_t **before)
 {
-    if (*before && !change_capacity(run, before, restore_one))
+    if (*before && !(gsi_load_capacity_ends_on_demand(*before)
+                         ? switch_to_on_demand(run)
+                         : change_capacity(run, GSI_CAPACITY_LOAD, at_rest(run->target.table, *before))))
         return false;
     gsi_json_replace(before, NULL);
     return true;
 }
 
-void gsi_load_capacity_report(struct gsi_run *run, const json_t *before)
+bool gsi_load_capacity_lower(struct gsi_run *run, const json_t *before)
 {
-    if (before && !run->request->share.count)
+    struct gsi_table_handle *target = &run->target;
+    struct gsi_table *wanted = at_rest(target->table, before);
+    enum gsi_capacity_change change =
+        gsi_load_capacity_ends_on_demand(before) ? GSI_CAPACITY_LOWER : GSI_CAPACITY_LOAD;
+    bool lowered = gsi_control_set_capacity(target->control, change, wanted, &target->table, NULL);
+    gsi_table_free(wanted);
+    return lowered || gsi_control_was_accepted(target->control);
+}
+
+bool gsi_load_capacity_is_raised(const struct gsi_table *table, const json_t *before)
+{
+    struct gsi_table *resting = at_rest(table, before);
+    bool raised = gsi_throughput_provisioned(table).write > gsi_throughput_provisioned(resting).write;
+    gsi_table_free(resting);
+    return raised;
+}
+
+void gsi_load_capacity_report(struct gsi_run *run, const struct gsi_table *table, const json_t *before)
+{
+    if (!before || run->request->share.count)
+        return;
+    if (!table || !gsi_load_capacity_is_raised(table, before)) {
         gsi_report_finding(run, "warning", "capacity_raised", NULL,
-                           "%s may still have the write capacity of --load-wcu, which is billed by the hour. "
+                           "%s may still have the write capacity of its load, which is billed by the hour. "
                            "It is put back when the copy ends",
                            run->target.label);
+        return;
+    }
+    struct gsi_units units = gsi_throughput_provisioned(table);
+    gsi_report_finding(run, "warning", "capacity_raised", NULL,
+                       "%s still has the capacity of its load: %" PRId64
+                       " write units in all, billed by the hour. It is put back when the copy ends",
+                       run->target.label, units.write);
 }

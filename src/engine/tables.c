@@ -100,9 +100,9 @@ struct gsi_settings *gsi_tables_new_settings(const struct gsi_run *run, const st
     return settings;
 }
 
-json_t *gsi_tables_create_request(const struct gsi_run *run)
+json_t *gsi_tables_create_request(const struct gsi_run *run, const struct gsi_table *table)
 {
-    json_t *request = gsi_wire_create_table(run->plan->result);
+    json_t *request = gsi_wire_create_table(table);
     gsi_settings_add_to_create(run->source.settings, request);
     return request;
 }

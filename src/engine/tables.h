@@ -31,7 +31,7 @@ bool gsi_tables_require_distinct(struct gsi_run *run);
  * them. */
 struct gsi_settings *gsi_tables_new_settings(const struct gsi_run *run, const struct gsi_table *source);
 
-/* A new CreateTable input for run->plan's result, with what it takes of run->source.settings. */
-json_t *gsi_tables_create_request(const struct gsi_run *run);
+/* A new CreateTable input for the target, with what it takes of run->source.settings. */
+json_t *gsi_tables_create_request(const struct gsi_run *run, const struct gsi_table *table);
 
 #endif

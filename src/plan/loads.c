@@ -63,7 +63,7 @@ int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi
 void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings)
 {
     const struct gsi_load_route *load = &context->request->wanted.load;
-    if (context->resuming || (load->kind == GSI_LOAD_DIRECT && !load->defers_indexes))
+    if (context->resuming || gsi_load_route_is_default(load))
         return;
     const char *of_kind = load->kind ? gsi_load_obstacle(context, load->kind, false) : NULL;
     const char *obstacle = of_kind ? of_kind : gsi_load_obstacle(context, load->kind, load->defers_indexes);
@@ -71,6 +71,9 @@ void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *finding
     /* A pipeline may give every change the same options, and only some of those changes are rebuilds. */
     if (!gsi_plan_rebuilds(context))
         gsi_finding_note(findings, "load_unfit", "%s has no effect: %s", option, obstacle);
+    else if (!obstacle && load->kind == GSI_LOAD_S3 && context->request->load_wcu)
+        gsi_finding_note(findings, "load_unfit",
+                         "--load-wcu has no effect: an import uses no write capacity");
     else if (obstacle)
         gsi_finding_add(findings, "error", "load_unfit", NULL,
                         gsi_json_format("%s does not suit this rebuild of %s: %s. %s", option,

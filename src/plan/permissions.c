@@ -12,6 +12,8 @@ struct grants {
     bool source_stream;
     bool target_stream;
     bool probes_source;
+    bool counts_target_indexes;
+    bool reads_quota;
 };
 
 /* What AWS asks of the caller of an operation, besides the operation itself. */
@@ -66,7 +68,12 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
     target[GSI_OP_BATCH_WRITE_ITEM] = target[GSI_OP_BATCH_GET_ITEM] = true;
     /* Loading only inserts unless a fence has stood all along. */
     target[GSI_OP_INSERT_STATEMENTS] = target[GSI_OP_PUT_ITEM] = true;
-    target[GSI_OP_CREATE_TABLE] = target[GSI_OP_DELETE_TABLE] = !context->adopted;
+    const struct gsi_load_route *load = &context->request->wanted.load;
+    grants->source[GSI_OP_EXPORT_TABLE] = target[GSI_OP_IMPORT_TABLE] = load->kind == GSI_LOAD_S3;
+    grants->reads_quota = load->kind == GSI_LOAD_PROVISIONED && !context->request->load_wcu;
+    grants->counts_target_indexes = target[GSI_OP_GET_METRIC_DATA] = load->defers_indexes;
+    target[GSI_OP_DELETE_TABLE] = !context->adopted;
+    target[GSI_OP_CREATE_TABLE] = !context->adopted && !target[GSI_OP_IMPORT_TABLE];
     target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;
     gsi_settings_carry_ops(settings, context->adopted && !context->reverts, target);
     if (context->reverts) /* it looks for the old table's consumers */
@@ -275,6 +282,52 @@ static char *target_address(const struct gsi_plan_context *context, const char *
                       context->target_region, (int)account.size, account.data, table);
 }
 
+/* The ARN of the bucket of --load, or of what an export writes there. */
+static json_t *bucket_arn(const struct gsi_plan_context *context, bool of_objects)
+{
+    const struct gsi_load_route *load = &context->request->wanted.load;
+    const char *source = gsi_json_text(context->source->description, "TableArn");
+    struct gsi_span partition =
+        gsi_is_arn(source) ? gsi_arn_field(source, GSI_ARN_PARTITION) : gsi_span_of("aws");
+    if (!of_objects)
+        return gsi_json_format("arn:%.*s:s3:::%s", (int)partition.size, partition.data, load->bucket);
+    return gsi_json_format("arn:%.*s:s3:::%s/%s%sAWSDynamoDB/*", (int)partition.size, partition.data,
+                           load->bucket, load->prefix, *load->prefix ? "/" : "");
+}
+
+/* DynamoDB writes and reads the bucket, and logs an import's errors, with the caller's permissions. */
+static void allow_export(const struct gsi_plan_context *context, json_t *statements)
+{
+    allow(statements, json_pack("[s]", "dynamodb:DescribeExport"),
+          arn_of(context, context->source->name, "/export/*"));
+    allow(statements, json_pack("[s]", "dynamodb:ListExports"), json_string("*"));
+    allow(statements, json_pack("[s, s, s]", "s3:AbortMultipartUpload", "s3:PutObject", "s3:PutObjectAcl"),
+          bucket_arn(context, true));
+}
+
+static void allow_import(const struct gsi_plan_context *context, json_t *statements, const char *table)
+{
+    allow(statements, json_pack("[s]", "dynamodb:DescribeImport"), arn_of(context, table, "/import/*"));
+    allow(statements, json_pack("[s, s]", "dynamodb:ListImports", "logs:DescribeLogGroups"),
+          json_string("*"));
+    allow(statements, json_pack("[s]", "s3:GetObject"), bucket_arn(context, true));
+    allow(statements, json_pack("[s]", "s3:ListBucket"), bucket_arn(context, false));
+    allow(statements,
+          json_pack("[s, s, s, s, s]", "logs:CreateLogGroup", "logs:CreateLogStream",
+                    "logs:DescribeLogStreams", "logs:PutLogEvents", "logs:PutRetentionPolicy"),
+          json_string("arn:*:logs:*:*:log-group:/aws-dynamodb/*"));
+}
+
+/* Only the tables' descriptions show how much of the quota is in use. */
+static void allow_quota(const struct gsi_plan_context *context, json_t *statements)
+{
+    char *every_table = target_address(context, "*");
+    allow(statements, json_pack("[s, s]", "dynamodb:DescribeLimits", "dynamodb:ListTables"),
+          json_string("*"));
+    allow(statements, json_pack("[s]", "dynamodb:DescribeTable"), arn_of(context, every_table, ""));
+    free(every_table);
+}
+
 static void allow_target(const struct gsi_plan_context *context, json_t *statements,
                          const struct grants *grants, const char *state_table)
 {
@@ -282,9 +335,13 @@ static void allow_target(const struct gsi_plan_context *context, json_t *stateme
     const char *key = context->request->target_kms_key;
     char *address = target_address(context, result->name);
     allow_table(context, statements, address, grants->target);
-    allow_parts(context, statements, address, result, grants->target, false, grants->target_stream,
-                context->reverts);
+    allow_parts(context, statements, address, result, grants->target, grants->counts_target_indexes,
+                grants->target_stream, context->reverts);
+    if (grants->target[GSI_OP_IMPORT_TABLE])
+        allow_import(context, statements, address);
     free(address);
+    if (grants->reads_quota)
+        allow_quota(context, statements);
     if (state_table && context->target_region) {
         address = target_address(context, state_table);
         allow_table(context, statements, address, grants->state);
@@ -317,6 +374,8 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
                 settings && (grants.source_stream || gsi_table_stream_arn(context->source)));
     if (grants.probes_source)
         allow_probes(context, statements);
+    if (grants.source[GSI_OP_EXPORT_TABLE])
+        allow_export(context, statements);
     allow_target(context, theirs, &grants, state_table);
     if (state_table)
         allow_table(context, statements, state_table, grants.state);
@@ -330,7 +389,8 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     if (settings)
         allow_kinesis(statements, settings, grants.target[GSI_OP_ENABLE_KINESIS_STREAMING_DESTINATION]);
     allow_key(context, statements, key_of(context->source),
-              grants.target[GSI_OP_CREATE_TABLE] && !context->target_region);
+              (grants.target[GSI_OP_CREATE_TABLE] || grants.target[GSI_OP_IMPORT_TABLE]) &&
+                  !context->target_region);
     if (theirs == statements)
         return policy_of(statements);
     /* The sides are those of the command line, where a revert names the old table. */

@@ -1,4 +1,5 @@
 #include "plan/context.h"
+#include "plan/loads.h"
 #include "plan/pause.h"
 #include "state/store.h"
 #include "table/control.h"
@@ -161,6 +162,19 @@ static void add_stream(const struct gsi_plan_context *context, json_t *steps)
                  gsi_table_stream_arn(context->source) ? "Keep" : "Turn on", source);
 }
 
+static const struct gsi_load_route *load_of(const struct gsi_plan_context *context)
+{
+    return &context->request->wanted.load;
+}
+
+static void add_export(const struct gsi_plan_context *context, json_t *steps)
+{
+    char *place = gsi_load_route_spelling(load_of(context));
+    add_step(steps, "export", "Have DynamoDB export %s to %s. The export stays there until you delete it",
+             context->source->label, place);
+    free(place);
+}
+
 static void add_target(const struct gsi_plan_context *context, json_t *steps)
 {
     const struct gsi_table *result = context->plan->result;
@@ -174,8 +188,12 @@ static void add_target(const struct gsi_plan_context *context, json_t *steps)
     gsi_key_schema_text(&result->key, &text);
     gsi_buf_add_text(&text, result->on_demand ? ", on demand" : "");
     add_capacity(&text, &result->throughput);
-    add_step(steps, "create_table", "%s the table %s (key %s)", context->resuming ? "Go on with" : "Create",
-             result->label, gsi_buf_text(&text));
+    if (load_of(context)->kind == GSI_LOAD_S3)
+        add_step(steps, "import", "Import that as the table %s (key %s)", result->label, gsi_buf_text(&text));
+    else
+        add_step(steps, "create_table", "%s the table %s (key %s)%s",
+                 context->resuming ? "Go on with" : "Create", result->label, gsi_buf_text(&text),
+                 load_of(context)->defers_indexes ? ", without its GSIs for now" : "");
     gsi_buf_free(&text);
     add_additions(context->plan, steps);
     add_drops(context->plan, steps, false);
@@ -193,7 +211,8 @@ static void add_target_fence(const struct gsi_plan_context *context, json_t *ste
 {
     char *wait = wait_for_lead(context);
     add_step(steps, "fence_target", "Fence %s, so that only add-gsi can write to it until the cutover%s",
-             context->plan->result->label, context->adopted ? wait : "");
+             context->plan->result->label,
+             context->adopted || load_of(context)->kind == GSI_LOAD_S3 ? wait : "");
     free(wait);
 }
 
@@ -225,6 +244,29 @@ static void add_cutover(const struct gsi_plan_context *context, json_t *steps)
                  target, source);
 }
 
+static void add_copy(const struct gsi_plan_context *context, json_t *steps)
+{
+    const struct gsi_table *result = context->plan->result;
+    const struct gsi_load_route *load = load_of(context);
+    long long units = context->request->load_wcu;
+    bool provisions = load->kind == GSI_LOAD_PROVISIONED;
+    if (provisions)
+        add_step(steps, "raise_capacity",
+                 "Provision %s with %s%lld write units during the copy, which are billed by the hour",
+                 result->label, units ? "" : "up to ",
+                 (long long)gsi_load_write_units(context->request, context->source,
+                                                 load->defers_indexes ? 0 : gsi_count_gsis(&result->indexes),
+                                                 GSI_ACCOUNT_QUOTA));
+    else if (units)
+        add_step(steps, "raise_capacity", "Prepare %s for %lld write units a second during the copy",
+                 result->label, units);
+    add_step(steps, "copy", "Copy every item from %s to %s", context->source->label, result->label);
+    add_derivation(context, steps);
+    if (provisions)
+        add_step(steps, "restore_capacity", "Give %s the %s of %s, and read that back", result->label,
+                 result->on_demand ? "billing mode" : "capacity", context->source->label);
+}
+
 static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
 {
     const struct gsi_request *request = context->request;
@@ -233,22 +275,26 @@ static void add_rebuild(const struct gsi_plan_context *context, json_t *steps)
     bool live = !context->plan->offline;
     if (live)
         add_stream(context, steps);
+    if (load_of(context)->kind == GSI_LOAD_S3)
+        add_export(context, steps);
     add_target(context, steps);
     if (context->fences.fenced)
         add_target_fence(context, steps);
-    if (request->load_wcu)
-        add_step(steps, "raise_capacity", "Prepare %s for %lld write units a second during the copy", target,
-                 (long long)request->load_wcu);
-    add_step(steps, "copy", "Copy every item from %s to %s", source, target);
-    add_derivation(context, steps);
+    if (load_of(context)->kind != GSI_LOAD_S3)
+        add_copy(context, steps);
     if (live && !context->fences.fenced)
         add_step(steps, "watch_target", "Watch the stream of %s for other writers, until the cutover",
                  target);
     if (live)
         add_step(steps, "catch_up", "Apply the writes that %s took meanwhile", source);
-    else if (context->fences.fenced)
+    if (load_of(context)->kind == GSI_LOAD_S3)
+        add_step(steps, "repair", "Compare the tables, and copy any item that the import lost");
+    if (load_of(context)->defers_indexes)
+        add_step(steps, "build_indexes", "Build the GSIs of %s, one at a time, and count their items",
+                 target);
+    if (!live && context->fences.fenced)
         add_source_fence(context, steps);
-    if (request->verify != GSI_VERIFY_NONE)
+    if (request->verify != GSI_VERIFY_NONE && !(live && load_of(context)->kind == GSI_LOAD_S3))
         add_step(steps, "verify", "Read both tables in full, and compare their %s",
                  request->verify == GSI_VERIFY_COUNT ? "counts" : "counts and content");
     add_cutover(context, steps);

@@ -1,17 +1,21 @@
 /* abort: undoes an open rebuild. The target is deleted only if add-gsi created it, nobody else has written
  * to it, and the source is still there. */
+#include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
+#include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
 #include "rebuild/handover.h"
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
+#include "rebuild/provision.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
 #include "rebuild/streams.h"
 #include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
+#include "rebuild/through_s3.h"
 #include "rebuild/watch.h"
 
 struct undoing {
@@ -42,7 +46,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     /* A new table of the target's name may belong to a later rebuild, whose state is elsewhere. */
     const struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
-    bool has_successor = lookup->target_name_taken && lookup->own.target_is_gone;
+    bool has_successor = lookup->target && lookup->own.target_is_gone;
     if (state->stage == GSI_STAGE_ABORTED && !has_successor)
         return report_aborted(run, "") && gsi_run_succeed(run);
     if (gsi_rebuild_is_absent(state))
@@ -83,6 +87,11 @@ static bool await_workers(struct gsi_run *run)
 static bool is_setting_up(const struct gsi_run *run)
 {
     return !gsi_state_of(run)->target.identity;
+}
+
+static bool may_be_importing(const struct gsi_run *run)
+{
+    return is_setting_up(run) && gsi_rebuild_has_import(run);
 }
 
 static bool has_status(const struct gsi_table *table, const char *status)
@@ -139,7 +148,7 @@ static bool deletes(const struct gsi_run *run)
 
 static bool deletes_before_copy(const struct gsi_run *run)
 {
-    return deletes(run) && gsi_state_of(run)->stage == GSI_STAGE_CREATING;
+    return deletes(run) && gsi_state_of(run)->stage == GSI_STAGE_CREATING && !gsi_rebuild_has_import(run);
 }
 
 static bool await_target(struct gsi_run *run)
@@ -178,8 +187,15 @@ static bool needs_watch(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && !gsi_fence_guards_target(run);
 }
 
+/* A table that is provisioned only for its load has too few read units for a comparison. */
+static bool audits_without_reads(const struct gsi_run *run)
+{
+    return is_unknown(run) && gsi_load_capacity_ends_on_demand(gsi_state_of(run)->capacity_before);
+}
+
 /* The fence or the watch covers the time that an audit takes. */
 static const struct gsi_phase prove_flow[] = {
+    {NULL, gsi_provision_restore, audits_without_reads},
     {.flow = gsi_watch_open_flow, .applies = needs_watch},
     {NULL, audit, is_unknown},
     {.flow = gsi_watch_close_flow, .applies = needs_watch},
@@ -236,6 +252,11 @@ static bool remove_scaling(struct gsi_run *run)
     if (!rebuild->scaling)
         rebuild->scaling = gsi_scaling_new(run->target.client, run->target.table, NULL, GSI_SCALING_REMOVE);
     return gsi_scaling_step(rebuild->scaling);
+}
+
+static bool deletes_unindexed(const struct gsi_run *run)
+{
+    return deletes(run) && gsi_rebuild_has_pending_indexes(run);
 }
 
 static bool relies_on_fence(const struct gsi_run *run)
@@ -318,19 +339,22 @@ static const struct gsi_phase flow[] = {
     {"prepare", acquire},
     {"prepare", await_workers, gsi_shares_prepared},
     {"prepare", gsi_late_changes_await, is_setting_up},
+    {.flow = gsi_export_find_flow, .applies = gsi_rebuild_imports},
+    {.flow = gsi_import_await_flow, .applies = may_be_importing},
     {"prepare", find_tables},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
     {"undo", gsi_late_changes_await},
     {.flow = gsi_source_stream_restore_flow, .applies = has_closed_owners_stream},
     {"undo", reopen_source, has_fenced_source},
+    {"undo", gsi_deferred_indexes_cancel, deletes_unindexed},
     {"undo", remove_scaling, deletes},
     {"undo", confirm_fence, relies_on_fence},
     {"undo", delete_target, deletes},
     /* The stream stays on until here: a rerun that audits the target needs it to explain the differences. */
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow, .applies = keeps},
-    {"undo", gsi_handover_restore_capacity, keeps},
+    {"undo", gsi_provision_restore, keeps},
     {"undo", release_target, keeps_fenced},
     {"undo", release_namesake, has_namesake},
     {"undo", gsi_late_changes_await},

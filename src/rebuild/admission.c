@@ -33,6 +33,27 @@ static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_st
         source, target, target);
 }
 
+/* A rerun need not repeat --load and --defer-indexes, but it cannot change them. */
+static bool take_load_route(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    struct gsi_wanted *wanted = &run->request->wanted;
+    const struct gsi_load_route *begun = &state->load.route;
+    char *was = gsi_load_route_spelling(begun), *asked = gsi_load_route_spelling(&wanted->load);
+    bool differs = ((wanted->load_given || wanted->load.kind) && strcmp(was, asked) != 0) ||
+                   (wanted->load.defers_indexes && !begun->defers_indexes);
+    bool refused = differs && (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_COPYING);
+    if (refused)
+        gsi_fail(&run->task.error, GSI_E_REFUSED,
+                 "this rebuild was begun with --load %s, and with%s --defer-indexes. Go on that way, or "
+                 "abort it and start again",
+                 was, begun->defers_indexes ? "" : "out");
+    free(was);
+    free(asked);
+    gsi_load_route_free(&wanted->load);
+    wanted->load = gsi_load_route_copy(begun);
+    return !refused;
+}
+
 static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, enum gsi_resume_status *status)
 {
     struct gsi_plan *plan = run->plan;
@@ -47,6 +68,8 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
     (void)snprintf(plan->result->name, sizeof plan->result->name, "%s", state->target.name);
     gsi_table_set_place(plan->result, gsi_client_place(run->target.client));
     gsi_rebuild_report(run, state);
+    if (!take_load_route(run, state))
+        return false;
     if (run->request->no_fence && state->fences.token && state->stage != GSI_STAGE_CREATING &&
         !gsi_rebuild_is_cut_over(state))
         return gsi_fail(
@@ -91,10 +114,15 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
 
 bool gsi_check_target_schema(struct gsi_run *run)
 {
+    return gsi_check_target_shape(run, run->plan->result);
+}
+
+bool gsi_check_target_shape(struct gsi_run *run, const struct gsi_table *shape)
+{
     static const char name_in_messages[] = "the plan";
     if (!gsi_tables_require_distinct(run))
         return false;
-    struct gsi_table wanted = *run->plan->result;
+    struct gsi_table wanted = *shape;
     struct gsi_buf why = {0};
     memcpy(wanted.label, name_in_messages, sizeof name_in_messages);
     bool same = gsi_table_same_shape(run->target.table, &wanted, &why);

@@ -19,6 +19,8 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
 
 /* An existing target must have the plan's schema, and be empty. The second check is a step. */
 bool gsi_check_target_schema(struct gsi_run *run);
+/* The same, against another table than the plan's result. */
+bool gsi_check_target_shape(struct gsi_run *run, const struct gsi_table *shape);
 bool gsi_check_target_empty(struct gsi_run *run);
 
 /* For a command that writes to a table that the user names. It starts zeroed. */

@@ -4,14 +4,17 @@
 #include "engine/share_copy.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
+#include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
 #include "rebuild/handover.h"
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/offline.h"
+#include "rebuild/provision.h"
 #include "rebuild/reach_sync.h"
 #include "rebuild/reopen.h"
 #include "rebuild/set_up.h"
+#include "rebuild/through_s3.h"
 
 static bool is_setting_up(const struct gsi_run *run)
 {
@@ -75,7 +78,7 @@ static bool copy(struct gsi_run *run)
         gsi_replication_hold(rebuild->replication, copied);
     if (copied)
         gsi_report_copy(run, &rebuild->state.copy);
-    return copied;
+    return gsi_provision_keep_raised(run, copied) && copied;
 }
 
 static bool is_unshared(const struct gsi_run *run)
@@ -97,19 +100,31 @@ static const struct gsi_phase copy_flow[] = {
     {0},
 };
 
-static bool has_raised_capacity(const struct gsi_run *run)
+static bool has_unchecked_import(const struct gsi_run *run)
 {
-    return gsi_state_of(run)->capacity_before != NULL;
+    return gsi_rebuild_is_verifying(run) && gsi_state_of(run)->load.import_unchecked;
 }
+
+static bool lacks_indexes(const struct gsi_run *run)
+{
+    return gsi_rebuild_is_verifying(run) && gsi_rebuild_has_pending_indexes(run);
+}
+
+static const struct gsi_phase offline_flow[] = {
+    {.flow = gsi_import_repair_flow, .applies = has_unchecked_import},
+    {.flow = gsi_deferred_indexes_flow, .applies = lacks_indexes},
+    {.flow = gsi_offline_flow},
+    {0},
+};
 
 static const struct gsi_phase flow[] = {
     {"prepare", open_record},
     {.flow = gsi_resume_flow, .applies = is_set_up},
     {.flow = gsi_set_up_flow, .applies = is_setting_up},
     {.flow = copy_flow, .applies = is_copying},
-    {"restore capacity", gsi_handover_restore_capacity, has_raised_capacity},
+    {.flow = gsi_provision_end_flow},
     {.flow = gsi_reach_sync_flow, .applies = gsi_rebuild_is_live},
-    {.flow = gsi_offline_flow, .applies = gsi_rebuild_is_offline},
+    {.flow = offline_flow, .applies = gsi_rebuild_is_offline},
     {0},
 };
 

@@ -142,8 +142,19 @@ void gsi_rebuild_report_replication(struct gsi_run *run)
                              totals.lag_s >= 0 ? json_real(totals.lag_s) : NULL));
 }
 
+static void free_loading(struct gsi_loading *loading)
+{
+    gsi_quota_free(&loading->quota);
+    gsi_index_count_free(loading->count);
+    gsi_metrics_free(loading->backfill);
+    gsi_index_list_free(&loading->indexes);
+    gsi_stream_free(loading->stream);
+    gsi_transfer_free(loading->transfer);
+}
+
 void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
 {
+    free_loading(&rebuild->loading);
     gsi_copier_free(rebuild->copier);
     gsi_verifier_free(rebuild->comparison);
     gsi_audit_free(rebuild->audit);

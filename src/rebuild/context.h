@@ -2,11 +2,15 @@
 #ifndef GSI_REBUILD_CONTEXT_H
 #define GSI_REBUILD_CONTEXT_H
 
+#include "compare/index_count.h"
 #include "net/process.h"
 #include "rebuild/lookup.h"
 #include "replicate/audit.h"
+#include "stream/stream.h"
 #include "table/capacity.h"
 #include "table/fence_probe.h"
+#include "table/metrics.h"
+#include "table/quota.h"
 #include "table/scaling.h"
 
 /* What a run has under way with the two tables' fences: see fences.h and window.h. */
@@ -39,6 +43,27 @@ struct gsi_fences {
     struct gsi_write_deadline deadline;
 };
 
+/* What a run has under way for --load and --defer-indexes. */
+struct gsi_loading {
+    /* provision.h */
+    struct gsi_quota quota;
+    bool raising, lowering, lowered;
+
+    /* deferred_indexes.h */
+    struct gsi_index_list indexes;
+    size_t indexes_built;
+    struct gsi_metrics *backfill;
+    struct gsi_index_count *count;
+    uint64_t count_due_ms; /* for a checkpoint */
+
+    /* through_s3.h */
+    struct gsi_stream *stream;
+    struct gsi_transfer *transfer;
+    bool importing;        /* the transfer is the import, and not the export */
+    bool resumed_transfer; /* an earlier run may have requested it */
+    uint64_t describe_ms;
+};
+
 /* run->data of every machine of a rebuild, or the first member of it. */
 struct gsi_rebuild {
     struct gsi_rebuild_lookup lookup; /* without the lease */
@@ -56,6 +81,7 @@ struct gsi_rebuild {
     struct gsi_capacity *capacity;
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;
+    struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */
     bool resumed_intent;       /* an earlier run may have asked for the stream that is being turned on */

@@ -5,6 +5,7 @@
 #include "plan/fences.h"
 #include "rebuild/admission.h"
 #include "rebuild/fences.h"
+#include "rebuild/through_s3.h"
 #include "table/policy.h"
 
 enum { READ_AGAIN_MS = 300 };
@@ -50,9 +51,10 @@ static bool is_wanted(const struct gsi_run *run)
     return !run->request->no_fence;
 }
 
-static bool is_adopted(const struct gsi_run *run)
+/* Only CreateTable takes a policy. */
+static bool stood_open(const struct gsi_run *run)
 {
-    return !gsi_state_of(run)->created_target;
+    return !gsi_state_of(run)->created_target || gsi_rebuild_imports(run);
 }
 
 static bool put_fence(struct gsi_run *run)
@@ -102,9 +104,9 @@ static bool read_created_policy(struct gsi_run *run)
     return false;
 }
 
-static bool is_created(const struct gsi_run *run)
+static bool was_born_fenced(const struct gsi_run *run)
 {
-    return !is_adopted(run);
+    return !stood_open(run);
 }
 
 static bool stands(const struct gsi_run *run)
@@ -122,20 +124,22 @@ static bool judge(struct gsi_run *run)
 }
 
 static const struct gsi_phase raise_flow[] = {
-    {NULL, put_fence, is_adopted},
-    {NULL, gsi_fence_await_target, is_adopted},
+    {NULL, put_fence, stood_open},
+    {NULL, gsi_fence_await_target, stood_open},
     {NULL, await_denial},
     {NULL, await_clear_answer, is_unclear},
-    {NULL, read_created_policy, is_created},
+    {NULL, read_created_policy, was_born_fenced},
     {NULL, judge},
     {0},
 };
 
-/* A table that existed already was open until its fence was enforced, so it must still be empty. */
+/* A table that existed already was open until its fence was enforced, so it must still be empty. An
+ * imported one is full, and the first comparison has to show whose its items are. */
 static bool rely_on_fence(struct gsi_run *run)
 {
-    return (is_created(run) || gsi_check_target_empty(run)) && gsi_fence_note_target_cleared(run) &&
-           (gsi_fences_of(run)->polls = true);
+    bool cleared = gsi_rebuild_imports(run) || ((was_born_fenced(run) || gsi_check_target_empty(run)) &&
+                                                gsi_fence_note_target_cleared(run));
+    return cleared && (gsi_fences_of(run)->polls = true);
 }
 
 static bool has_failed(const struct gsi_run *run)

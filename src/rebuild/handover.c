@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "engine/load_capacity.h"
 #include "engine/pointer.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/fences.h"
+#include "rebuild/provision.h"
 #include "rebuild/streams.h"
 #include "rebuild/window.h"
 
@@ -30,11 +30,6 @@ bool gsi_handover_begin_proved(struct gsi_run *run)
 bool gsi_handover_begin_unproved(struct gsi_run *run)
 {
     return begin(run, GSI_ON_TARGET_KEPT);
-}
-
-bool gsi_handover_restore_capacity(struct gsi_run *run)
-{
-    return gsi_load_capacity_restore(run, &gsi_state_of(run)->capacity_before);
 }
 
 bool gsi_handover_add_capacity(struct gsi_run *run)
@@ -86,7 +81,7 @@ static bool read_new_ttl(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_handover_prepare_flow[] = {
-    {"prepare target", gsi_handover_restore_capacity},
+    {"prepare target", gsi_provision_restore},
     {"prepare target", gsi_tables_confirm},
     {"prepare target", prepare_settings},
     {"prepare target", read_new_ttl},
@@ -294,7 +289,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
     {NULL, gsi_late_changes_await, gsi_window_is_not_held},
-    {"hand over", gsi_handover_restore_capacity},
+    {"hand over", gsi_provision_restore},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = carry_flow},
     {"hand over", end_retirement, reverts},

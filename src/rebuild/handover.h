@@ -18,7 +18,6 @@ bool gsi_handover_begin_unproved(struct gsi_run *run);
 extern const struct gsi_phase gsi_handover_flow[];
 
 /* Phases of that flow which other flows need too. */
-bool gsi_handover_restore_capacity(struct gsi_run *run);
 /* Lets other changes be made to the target. */
 bool gsi_handover_unclaim_target(struct gsi_run *run);
 

@@ -1,11 +1,13 @@
 #include "rebuild/hooks.h"
 
 #include "engine/item_report.h"
-#include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
+#include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
+#include "rebuild/provision.h"
 #include "rebuild/state_report.h"
+#include "rebuild/through_s3.h"
 
 void gsi_rebuild_checkpoint(struct gsi_run *run)
 {
@@ -13,6 +15,7 @@ void gsi_rebuild_checkpoint(struct gsi_run *run)
     if (state->stage == GSI_STAGE_NONE)
         return;
     gsi_rebuild_record_progress(run);
+    gsi_deferred_indexes_checkpoint(run);
     if (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_DONE ||
         state->stage == GSI_STAGE_ABORTED)
         json_object_clear(gsi_run_document(run));
@@ -101,6 +104,8 @@ void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
         progress->lag_s = totals.lag_s;
     }
     gsi_copier_progress(rebuild->copier, progress);
+    gsi_through_s3_progress(run, progress);
+    gsi_deferred_indexes_progress(run, progress);
     gsi_verifier_progress(rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison,
                           progress);
 }
@@ -113,7 +118,15 @@ void gsi_rebuild_conclude(struct gsi_run *run)
     if (run->task.error.code == GSI_E_DATA)
         gsi_report_state(run, "different", "%s does not match %s.", run->target.label, run->source.label);
     gsi_report_unwritten(run);
-    gsi_load_capacity_report(run, gsi_state_of(run)->capacity_before);
+    gsi_provision_conclude(run);
+    gsi_deferred_indexes_conclude(run);
+    gsi_through_s3_conclude(run);
+}
+
+/* A window is set only after the capacity has been put back, so at most one of the two has work. */
+bool gsi_rebuild_undo(struct gsi_run *run, enum gsi_code outcome)
+{
+    return gsi_window_undo(run, outcome) && gsi_provision_undo(run, outcome);
 }
 
 void gsi_rebuild_release(struct gsi_run *run)

@@ -13,11 +13,12 @@ void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress);
 void gsi_rebuild_checkpoint(struct gsi_run *run);
 void gsi_rebuild_conclude(struct gsi_run *run);
 void gsi_rebuild_release(struct gsi_run *run);
+bool gsi_rebuild_undo(struct gsi_run *run, enum gsi_code outcome);
 
 #define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook)                                   \
     {                                                                                         \
         its_flow, sizeof(data_type), tend_hook, gsi_rebuild_progress, gsi_rebuild_checkpoint, \
-            gsi_rebuild_conclude, gsi_rebuild_release, gsi_window_undo                        \
+            gsi_rebuild_conclude, gsi_rebuild_release, gsi_rebuild_undo                       \
     }
 
 #endif

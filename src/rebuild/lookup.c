@@ -7,6 +7,7 @@
 void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup)
 {
     gsi_control_free(lookup->target_control);
+    gsi_table_free(lookup->target);
     gsi_record_free(lookup->own_record);
     gsi_record_free(lookup->other_record);
     gsi_record_free(lookup->pointer);
@@ -25,26 +26,22 @@ static bool read_state(struct gsi_record *record, struct gsi_rebuild_state *stat
     return true;
 }
 
-/* A step that returns true once, leaving `*table` NULL if there is none. */
-static bool find_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client,
-                        struct gsi_table **table)
+/* A step that returns true once. */
+static bool find_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
 {
     if (!lookup->target_control)
         lookup->target_control = gsi_control_new(client, lookup->own.target.name);
-    lookup->target_sought = gsi_control_find(lookup->target_control, table);
-    lookup->target_name_taken = *table != NULL;
+    lookup->target_sought = gsi_control_find(lookup->target_control, &lookup->target);
     return lookup->target_sought;
 }
 
 static bool check_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
 {
     struct gsi_rebuild_state *state = &lookup->own;
-    struct gsi_table *table = NULL;
     bool has_target = state->target.identity || state->stage == GSI_STAGE_ABORTED;
     if (!has_target || state->stage == GSI_STAGE_ABORTING)
         return true;
-    state->target_is_gone = find_target(lookup, client, &table) && !gsi_table_is_tied(&state->target, table);
-    gsi_table_free(table);
+    state->target_is_gone = find_target(lookup, client) && !gsi_table_is_tied(&state->target, lookup->target);
     return lookup->target_sought;
 }
 
@@ -69,19 +66,17 @@ static bool check_moved(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
                         const struct gsi_table_handle *side)
 {
     struct gsi_rebuild_state *state = &lookup->own;
-    struct gsi_table *table = NULL;
     if (!state->target.identity || state->stage == GSI_STAGE_ABORTED ||
         !gsi_move_may_lead_there(state, run, side))
         return true;
     if (gsi_task_failed(&run->task))
         return false;
-    if (find_target(lookup, side->client, &table)) {
-        judge_moved(state, run->request, table);
+    if (find_target(lookup, side->client)) {
+        judge_moved(state, run->request, lookup->target);
     } else if (state->direction == GSI_MISDIRECTED && gsi_refusal_is_denial(&run->task.error)) {
         run->task.error = (struct gsi_error){0};
         lookup->target_sought = true;
     }
-    gsi_table_free(table);
     return lookup->target_sought;
 }
 

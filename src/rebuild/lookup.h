@@ -27,7 +27,7 @@ struct gsi_rebuild_lookup {
     struct gsi_rebuild_state own, other;
     struct gsi_control *target_control; /* for the target of the table's own rebuild */
     bool target_sought;
-    bool target_name_taken; /* by that table, or by a later one */
+    struct gsi_table *target; /* the table that has the name of `own`'s target, if one was found */
 };
 
 /* A step that stays true, on a lookup that starts zeroed. `handle` is one of the run's two tables. It needs

@@ -3,6 +3,7 @@
 #include "engine/item_report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/deferred_indexes.h"
 #include "rebuild/handover.h"
 #include "rebuild/target_check.h"
 
@@ -20,6 +21,7 @@ static bool reach_sync(struct gsi_run *run)
 const struct gsi_phase gsi_reach_sync_flow[] = {
     {.flow = gsi_target_check_flow},
     {"catch up", gsi_catch_up_settle},
+    {.flow = gsi_deferred_indexes_flow, .applies = gsi_rebuild_has_pending_indexes},
     {.flow = gsi_repair_flow, .applies = compares},
     {"verify", gsi_tables_confirm},
     {"verify", gsi_require_all_written},

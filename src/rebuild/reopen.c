@@ -73,10 +73,21 @@ bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *sta
                     source, state->reverts ? "revert" : "apply");
 }
 
+/* The target would take an item whose key for a deferred index is invalid, and the backfill would skip it.
+ * So items are checked against those indexes from the start, as they are in a direct load. */
+static void expect_indexes(struct gsi_table *target, const struct gsi_table *planned)
+{
+    for (size_t i = 0; i < planned->indexes.count; i++)
+        if (!gsi_index_find(&target->indexes, planned->indexes.at[i].name))
+            gsi_index_add(&target->indexes, &planned->indexes.at[i]);
+}
+
 bool gsi_reopen_route(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     gsi_tables_route(run, gsi_rebuild_target_role(state));
+    if (state->load.indexes_pending)
+        expect_indexes(run->target.paced->table, state->load.planned);
     if (state->fences.token)
         gsi_client_set_token(run->target.client, state->fences.token);
     /* To the other commands, --overwrite is only about the target's items. */

@@ -1,18 +1,20 @@
 /* Each change is saved as an intent first, so that a rerun or an abort can tell that it was ours. */
 #include "rebuild/set_up.h"
 
-#include "engine/load_capacity.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
 #include "rebuild/first_fence.h"
 #include "rebuild/move.h"
+#include "rebuild/provision.h"
 #include "rebuild/reopen.h"
 #include "rebuild/streams.h"
 #include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
+#include "rebuild/through_s3.h"
 #include "rebuild/window.h"
 
 static bool is_fresh(const struct gsi_run *run)
@@ -49,14 +51,15 @@ static bool check_no_other_move(struct gsi_run *run)
     return !moving_from || gsi_rebuild_refuse_arriving(run, run->target.table->label, moving_from);
 }
 
+/* A table that an import may have made is judged by the import's description instead. */
 static bool has_target(const struct gsi_run *run)
 {
-    return run->target.table != NULL;
+    return run->target.table && !gsi_rebuild_has_import(run);
 }
 
-static bool lacks_target(const struct gsi_run *run)
+static bool creates_target(const struct gsi_run *run)
 {
-    return !has_target(run);
+    return !run->target.table && !gsi_rebuild_imports(run);
 }
 
 static bool await_target(struct gsi_run *run)
@@ -65,18 +68,35 @@ static bool await_target(struct gsi_run *run)
     return gsi_control_await_active(run->target.control, &run->target.table);
 }
 
+/* The target as it is created. */
+static struct gsi_table *new_first_table(const struct gsi_run *run)
+{
+    struct gsi_table *table = gsi_table_copy(run->plan->result);
+    if (gsi_rebuild_has_pending_indexes(run))
+        gsi_deferred_indexes_leave_out(table);
+    return table;
+}
+
 /* Also for a table that we created: a lost reply to CreateTable looks like someone else's table. */
 static bool check_target(struct gsi_run *run)
 {
-    return gsi_check_target_schema(run) && gsi_check_target_empty(run);
+    const struct gsi_table *target = run->target.table;
+    if (!gsi_state_of(run)->created_target && !gsi_load_route_is_default(&run->request->wanted.load))
+        return gsi_fail(
+            &run->task.error, GSI_E_REFUSED,
+            "%s exists already, and this way of loading is only for a table that add-gsi creates. "
+            "Delete it, or abort and name another table with --target",
+            target->label);
+    struct gsi_table *first = new_first_table(run);
+    bool fits = gsi_check_target_shape(run, first);
+    gsi_table_free(first);
+    return fits && gsi_check_target_empty(run);
 }
 
 static bool record_plan(struct gsi_run *run)
 {
     const struct gsi_plan *plan = run->plan;
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (run->request->wanted.load.kind || run->request->wanted.load.defers_indexes)
-        return gsi_fail(&run->task.error, GSI_E_REFUSED, "only plan takes --load and --defer-indexes so far");
     if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) &&
         gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
         state->fingerprint = gsi_strdup(plan->fingerprint);
@@ -89,6 +109,7 @@ static bool record_plan(struct gsi_run *run)
         state->move = gsi_move_new(run);
         state->target.name = gsi_strdup(plan->result->name);
         state->target.label = gsi_strdup(plan->result->label);
+        gsi_rebuild_state_plan_load(state, &run->request->wanted.load, plan->result);
         gsi_table_tie(&state->source, run->source.table);
         gsi_rebuild_state_derive(state, plan->derivation, run->request->overwrite);
     }
@@ -114,11 +135,13 @@ static bool create_target(struct gsi_run *run)
 {
     gsi_state_of(run)->created_target = true;
     gsi_state_of(run)->creating_s = (int64_t)gsi_client_time(run->target.client);
-    if (!gsi_run_save(run))
-        return false;
-    json_t *request = gsi_tables_create_request(run);
+    struct gsi_table *table = new_first_table(run);
+    if (gsi_rebuild_provisions(run))
+        gsi_provision_prepare(run, table);
+    json_t *request = gsi_tables_create_request(run, table);
+    gsi_table_free(table);
     gsi_first_fence_add_to_create(run, request);
-    bool created = gsi_control_create(run->target.control, request, &run->target.table);
+    bool created = gsi_run_save(run) && gsi_control_create(run->target.control, request, &run->target.table);
     gsi_fences_advise(run);
     json_decref(request);
     /* A table that our CreateTable did not make is someone else's, which abort must not delete. */
@@ -137,6 +160,7 @@ static bool check_created(struct gsi_run *run)
 }
 
 static const struct gsi_phase create_flow[] = {
+    {"create target", gsi_provision_choose_rate, gsi_rebuild_provisions},
     {"create target", create_target},
     {"create target", check_created},
     {0},
@@ -177,21 +201,14 @@ static bool is_adopted(const struct gsi_run *run)
     return !gsi_state_of(run)->created_target;
 }
 
-static bool raises_capacity(const struct gsi_run *run)
+static bool end_set_up(struct gsi_run *run)
 {
-    enum gsi_stage stage = gsi_state_of(run)->stage;
-    return run->request->load_wcu && (stage == GSI_STAGE_CREATING || stage == GSI_STAGE_COPYING) &&
-           !gsi_shares_prepared(run);
+    return gsi_rebuild_advance(run, gsi_rebuild_imports(run) ? GSI_ON_IMPORTED : GSI_ON_TARGET_READY);
 }
 
-static bool raise_capacity(struct gsi_run *run)
+static bool copies(const struct gsi_run *run)
 {
-    return gsi_load_capacity_raise(run, &gsi_state_of(run)->capacity_before);
-}
-
-static bool begin_copy(struct gsi_run *run)
-{
-    return gsi_rebuild_advance(run, GSI_ON_TARGET_READY);
+    return !gsi_rebuild_imports(run);
 }
 
 const struct gsi_phase gsi_set_up_flow[] = {
@@ -203,16 +220,18 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {"prepare", record_plan, is_fresh},
     {"prepare", claim_target, is_in_one_place},
     {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
-    {.flow = create_flow, .applies = lacks_target},
+    {.flow = create_flow, .applies = creates_target},
+    {.flow = gsi_through_s3_flow, .applies = gsi_rebuild_imports},
     {"create target", tie_target},
     {NULL, gsi_run_save, is_move},
     {NULL, claim_target, is_move},
     {NULL, check_target_has_policies, target_may_lack_policies},
     {NULL, gsi_rebuild_check_ttl, is_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
-    {"raise capacity", raise_capacity, raises_capacity},
+    {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},
-    {"copy", begin_copy},
+    {"copy", end_set_up, copies},
+    {NULL, end_set_up, gsi_rebuild_imports},
     {0},
 };
 
@@ -242,7 +261,7 @@ const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_take_over_flow, .applies = inspects_fences},
     {"prepare", gsi_target_refuse_foreign, is_copied},
-    {"raise capacity", raise_capacity, raises_capacity},
+    {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},
     {NULL, gsi_run_save, holds_lease},
     {0},

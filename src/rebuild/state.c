@@ -23,6 +23,7 @@ static const struct {
     [GSI_ON_REVERT_BEGUN] = {NONE, GSI_STAGE_VERIFYING},
     [GSI_ON_TARGET_READY] = {CREATING, GSI_STAGE_COPYING},
     [GSI_ON_COPIED] = {COPYING, GSI_STAGE_VERIFYING},
+    [GSI_ON_IMPORTED] = {CREATING, GSI_STAGE_VERIFYING},
     [GSI_ON_CAUGHT_UP] = {VERIFYING, GSI_STAGE_IN_SYNC},
     [GSI_ON_PROVED] = {VERIFYING | IN_SYNC, GSI_STAGE_CUTTING_OVER},
     [GSI_ON_TARGET_KEPT] = {VERIFYING | IN_SYNC, GSI_STAGE_CUTTING_OVER},
@@ -39,6 +40,8 @@ static const struct {
     [GSI_ON_TARGET_CLEARED] = {BEFORE_CUTOVER, STAYS},
     [GSI_ON_COMPARED_EQUAL] = {VERIFYING | IN_SYNC, STAYS},
     [GSI_ON_COMPARED_UNEQUAL] = {VERIFYING, STAYS},
+    [GSI_ON_INDEXED] = {VERIFYING, STAYS},
+    [GSI_ON_IMPORT_CHECKED] = {VERIFYING, STAYS},
     [GSI_ON_PROOF_WAIVED] = {IN_SYNC, STAYS},
     [GSI_ON_WINDOW_SET] = {VERIFYING | IN_SYNC, STAYS},
     [GSI_ON_WINDOW_WITHDRAWN] = {BEFORE_CUTOVER, STAYS},
@@ -51,8 +54,9 @@ static enum gsi_stage stage_before(const struct gsi_rebuild_state *state)
         return state->live ? GSI_STAGE_IN_SYNC : GSI_STAGE_VERIFYING;
     if (!state->target.identity || state->aborted_set_up)
         return GSI_STAGE_CREATING;
-    return state->reverts || (state->copy.rejected && !state->copy.position) ? GSI_STAGE_VERIFYING
-                                                                             : GSI_STAGE_COPYING;
+    bool copies = !state->reverts && state->load.route.kind != GSI_LOAD_S3;
+    return copies && (!state->copy.rejected || state->copy.position) ? GSI_STAGE_COPYING
+                                                                     : GSI_STAGE_VERIFYING;
 }
 
 bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event)
@@ -61,6 +65,8 @@ bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_re
     if (event == GSI_ON_ABORT_BEGUN && state->target_is_gone)
         from |= CUTTING_OVER | DONE;
     if (event == GSI_ON_PROOF_LAPSED && state->kept_target)
+        return false;
+    if ((event == GSI_ON_CAUGHT_UP || event == GSI_ON_PROVED) && state->load.indexes_pending)
         return false;
     if (event == GSI_ON_PROVED) /* only an offline rebuild has no stage in sync */
         from &= state->live ? IN_SYNC : VERIFYING;
@@ -77,6 +83,7 @@ static void forget_progress(struct gsi_rebuild_state *state)
 {
     gsi_stream_state_free(&state->stream);
     gsi_copy_progress_free(&state->copy);
+    gsi_json_replace(&state->load.count, NULL);
     gsi_json_replace(&state->comparison, NULL);
     gsi_json_replace(&state->foreign_writes, NULL);
     set_text(&state->command, NULL);
@@ -116,6 +123,16 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         gsi_json_replace(&state->copy.position, NULL);
         gsi_json_replace(&state->watch.position, NULL);
         gsi_json_replace(&state->comparison, NULL);
+        break;
+    case GSI_ON_IMPORTED:
+        state->load.import_unchecked = true;
+        doubt_target(state);
+        break;
+    case GSI_ON_IMPORT_CHECKED:
+        state->load.import_unchecked = false;
+        break;
+    case GSI_ON_INDEXED:
+        state->load.indexes_pending = false;
         break;
     case GSI_ON_TARGET_KEPT:
         state->kept_target = true;
@@ -179,7 +196,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_COMPARED_EQUAL:
         state->compared = state->has_every_change = true;
-        state->skipped_items = false;
+        state->skipped_items = state->load.import_unchecked = false;
         gsi_json_replace(&state->verification, json_incref(detail));
         gsi_json_replace(&state->comparison, NULL);
         break;
@@ -276,10 +293,21 @@ void gsi_fence_state_free(struct gsi_fence_state *fences)
     *fences = (struct gsi_fence_state){0};
 }
 
+static void free_load(struct gsi_load_state *load)
+{
+    gsi_load_route_free(&load->route);
+    gsi_table_free(load->planned);
+    gsi_transfer_state_free(&load->export);
+    gsi_transfer_state_free(&load->import);
+    json_decref(load->count);
+    json_decref(load->left_in_bucket);
+}
+
 void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
 {
     forget_progress(state);
     gsi_fence_state_free(&state->fences);
+    free_load(&state->load);
     free(state->fingerprint);
     free_tied_table(&state->source);
     free_tied_table(&state->target);

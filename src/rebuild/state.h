@@ -6,6 +6,7 @@
 
 #include "engine/late_writes.h"
 #include "load/copier.h"
+#include "load/transfer.h"
 #include "table/policy_editor.h"
 
 enum gsi_stage {
@@ -27,6 +28,7 @@ enum gsi_rebuild_event {
     GSI_ON_REVERT_BEGUN, /* the target is full already, but out of date */
     GSI_ON_TARGET_READY,
     GSI_ON_COPIED,
+    GSI_ON_IMPORTED, /* the target is full, but has stood open, and may lack items */
     GSI_ON_CAUGHT_UP,
     GSI_ON_PROVED,
     GSI_ON_TARGET_KEPT,  /* cut over without proof */
@@ -45,6 +47,8 @@ enum gsi_rebuild_event {
     GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
     GSI_ON_COMPARED_EQUAL,   /* or made equal by a repair */
     GSI_ON_COMPARED_UNEQUAL, /* in an offline rebuild */
+    GSI_ON_INDEXED,          /* the deferred indexes are built and counted */
+    GSI_ON_IMPORT_CHECKED,   /* an offline rebuild has put in what the import lost */
     GSI_ON_PROOF_WAIVED,     /* by --verify none */
     GSI_ON_WINDOW_SET,       /* the target is about to stand open */
     GSI_ON_WINDOW_WITHDRAWN,
@@ -91,6 +95,24 @@ struct gsi_fence_state {
     struct gsi_policy_revision target;
     struct gsi_window window;
     json_t *carried; /* a policy with every statement of the source's that the target has been given */
+};
+
+/* For --load and --defer-indexes. Zeroed for a direct load of a table that has its indexes. */
+struct gsi_load_state {
+    struct gsi_load_route route;
+    struct gsi_table *planned; /* the target as it will be once it is loaded */
+    int64_t write_units;       /* of a provisioned load; 0 until they are chosen */
+
+    /* Evidence. */
+    bool indexes_pending;  /* the deferred indexes have yet to be built and counted */
+    bool import_unchecked; /* no comparison has yet put in what the import lost */
+
+    json_t *count; /* how far the count of the deferred indexes has come, or NULL */
+
+    int64_t followed_since_s; /* from when no write to the source goes unnoticed, or 0 */
+    struct gsi_transfer_state export, import;
+    int64_t exported_items;
+    json_t *left_in_bucket; /* an array of the address of each export, or NULL */
 };
 
 /* Whether a run's --target-... options lead to the place of a rebuild's target. */
@@ -141,6 +163,7 @@ struct gsi_rebuild_state {
     struct gsi_stream_state watch;
     char *closed_view; /* of the owner's stream, once --close-stream is to turn it off */
     struct gsi_fence_state fences;
+    struct gsi_load_state load;
     struct gsi_copy_progress copy;
     json_t *comparison;
     json_t *capacity_before;
@@ -216,6 +239,10 @@ bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct g
 void gsi_stream_state_free(struct gsi_stream_state *stream);
 
 void gsi_fence_state_free(struct gsi_fence_state *fences);
+
+/* Keeps the way of loading in the state, with the table that it is to end in. */
+void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
+                                 const struct gsi_table *planned);
 
 /* Keeps the derivation in the state; and gives it to a route, failing if it cannot be read. */
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,

@@ -1,5 +1,6 @@
 /* A rebuild's state as it is saved: schemas/state.schema.json. */
 #include "rebuild/state.h"
+#include "schema/wire.h"
 
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
                               bool overwrite)
@@ -36,6 +37,24 @@ bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_r
     return load_texts(route->derivation, json_object_get(saved, "rules"), error, gsi_derivation_add_rule) &&
            load_texts(route->derivation, json_object_get(saved, "where"), error,
                       gsi_derivation_add_condition);
+}
+
+/* The planned table is kept as CreateTable's input, which reads like a description. */
+static struct gsi_table *load_planned_table(json_t *saved)
+{
+    struct gsi_error unreadable = {0};
+    return gsi_table_from_description(saved, &unreadable);
+}
+
+void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
+                                 const struct gsi_table *planned)
+{
+    if (gsi_load_route_is_default(route))
+        return;
+    json_t *saved = gsi_wire_create_table(planned);
+    state->load = (struct gsi_load_state){gsi_load_route_copy(route), load_planned_table(saved),
+                                          .indexes_pending = route->defers_indexes};
+    json_decref(saved);
 }
 
 static char *text_at(const json_t *document, const char *path)
@@ -84,6 +103,30 @@ static struct gsi_fence_state load_fences(const json_t *saved)
         .window = {gsi_json_integer(saved, "falls_at"), gsi_json_integer(saved, "enforced_at"),
                    gsi_json_integer(saved, "lapses_at"), gsi_json_integer(saved, "target_skew"),
                    gsi_json_flag(saved, "proved")}};
+}
+
+static struct gsi_transfer_state load_transfer(const json_t *saved)
+{
+    return (struct gsi_transfer_state){text_at(saved, "token"), text_at(saved, "arn")};
+}
+
+static struct gsi_load_state load_loading(const json_t *saved)
+{
+    struct gsi_table *planned = load_planned_table(json_object_get(saved, "table"));
+    if (!planned)
+        return (struct gsi_load_state){0};
+    struct gsi_load_state load = {.route.defers_indexes = gsi_json_flag(saved, "defer_indexes"),
+                                  .planned = planned,
+                                  .write_units = gsi_json_integer(saved, "write_units"),
+                                  .indexes_pending = gsi_json_flag(saved, "indexes_pending"),
+                                  .import_unchecked = gsi_json_flag(saved, "import_unchecked"),
+                                  .count = value_at(saved, "count"), .followed_since_s = gsi_json_integer(saved, "followed_since"),
+                                  .export = load_transfer(json_object_get(saved, "export")),
+                                  .import = load_transfer(json_object_get(saved, "import")),
+                                  .exported_items = gsi_json_integer(saved, "exported_items"),
+                                  .left_in_bucket = value_at(saved, "left_in_bucket")};
+    gsi_load_route_parse(&load.route, gsi_json_text(saved, "route"), &(struct gsi_error){0});
+    return load;
 }
 
 /* Version 1 has no "ours". It counted a target as ours once a watch ran, but only a comparison shows that. */
@@ -136,6 +179,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .watch = load_stream(json_object_get(document, "watch")),
         .closed_view = text_at(document, "closed_view"),
         .fences = load_fences(json_object_get(document, "fences")),
+        .load = load_loading(json_object_get(document, "load")),
         .comparison = value_at(document, "compare"),
         .capacity_before = value_at(document, "capacity_before"),
     };
@@ -169,6 +213,25 @@ static json_t *save_fences(const struct gsi_fence_state *fences)
                      "lapses_at", (json_int_t)fences->window.lapses_s, "proved", fences->window.proved);
 }
 
+static json_t *save_transfer(const struct gsi_transfer_state *transfer)
+{
+    return transfer->token ? json_pack("{s:s,s:s*}", "token", transfer->token, "arn", transfer->arn) : NULL;
+}
+
+static json_t *save_loading(const struct gsi_load_state *load)
+{
+    if (!load->planned)
+        return NULL;
+    return json_pack("{s:o,s:b,s:O,s:I,s:b,s:b,s:I,s:o*,s:o*,s:I,s:O*,s:O*}", "route",
+                     gsi_json_take_text(gsi_load_route_spelling(&load->route)), "defer_indexes",
+                     load->route.defers_indexes, "table", load->planned->description, "write_units",
+                     (json_int_t)load->write_units, "indexes_pending", load->indexes_pending,
+                     "import_unchecked", load->import_unchecked, "followed_since",
+                     (json_int_t)load->followed_since_s, "export", save_transfer(&load->export), "import",
+                     save_transfer(&load->import), "exported_items", (json_int_t)load->exported_items,
+                     "left_in_bucket", load->left_in_bucket, "count", load->count);
+}
+
 static void save_label(const struct gsi_tied_table *table, json_t *saved)
 {
     if (table->label && !gsi_text_equal(table->label, table->name))
@@ -196,8 +259,8 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),
-        json_pack("{s:b,s:s*,s:o*}", "reverts", state->reverts, "closed_view", state->closed_view, "fences",
-                  save_fences(&state->fences)),
+        json_pack("{s:b,s:s*,s:o*,s:o*}", "reverts", state->reverts, "closed_view", state->closed_view,
+                  "fences", save_fences(&state->fences), "load", save_loading(&state->load)),
     };
     for (size_t i = 0; i < GSI_COUNT(members); i++) {
         if (!members[i]) /* text that is not UTF-8: saving the rest would lose evidence */

@@ -114,6 +114,28 @@ static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *s
     json_decref(lapses);
 }
 
+static const char *activity(const struct gsi_rebuild_state *state)
+{
+    if (state->stage == GSI_STAGE_VERIFYING && state->load.indexes_pending)
+        return "building and counting the indexes";
+    if (state->stage != GSI_STAGE_CREATING)
+        return gsi_stage_name(state->stage);
+    if (state->target.identity || !state->load.export.token)
+        return "setting up";
+    return state->load.import.token ? "importing from S3" : "exporting to S3";
+}
+
+static json_t *describe_load(const struct gsi_load_state *load)
+{
+    if (gsi_load_route_is_default(&load->route))
+        return NULL;
+    return json_pack("{s:s,s:b,s:o*,s:s*,s:s*,s:O*}", "route", gsi_load_name(load->route.kind),
+                     "defer_indexes", load->route.defers_indexes, "write_units",
+                     load->write_units ? json_integer(load->write_units) : NULL, "export_arn",
+                     load->export.arn, "import_arn", load->import.arn, "left_in_bucket",
+                     load->left_in_bucket);
+}
+
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *source = state->source.label;
@@ -161,7 +183,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else {
         gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,
-                         state->stage == GSI_STAGE_CREATING ? "setting up" : stage);
+                         activity(state));
         set_next(run, state, GSI_COMMAND_APPLY, NULL);
     }
 }
@@ -176,6 +198,7 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
     gsi_report_set(run, "fenced", json_boolean(state->fences.token));
     gsi_report_set(run, "fence_lead_seconds",
                    state->fences.token ? json_real((double)state->fences.lead_ms / 1000) : NULL);
+    gsi_report_set(run, "load", describe_load(&state->load));
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     gsi_report_set(run, "target_aws", json_copy(state->move));

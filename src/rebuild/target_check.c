@@ -28,11 +28,12 @@ bool gsi_target_refuse_foreign(struct gsi_run *run)
     return false;
 }
 
-/* Abort may ignore items missing from the target, and so may the repair of a copy that never matched. Any
- * other repair may not: the application may have deleted them. */
+/* Abort may ignore items missing from the target, and so may the repair of a copy or an import that never
+ * matched. Any other repair may not: the application may have deleted them. */
 static bool ignores_missing(const struct gsi_run *run)
 {
-    return run->request->command == GSI_COMMAND_ABORT || !gsi_rebuild_is_live(run);
+    return run->request->command == GSI_COMMAND_ABORT || !gsi_rebuild_is_live(run) ||
+           gsi_state_of(run)->load.import_unchecked;
 }
 
 bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replication)
@@ -126,11 +127,12 @@ static bool needs_fence(const struct gsi_run *run)
     return gsi_rebuild_is_fenced(run) && !gsi_window_is_held(run) && !gsi_fence_guards_target(run);
 }
 
-/* The first verification of a copy needs no audit: it withholds what the stream does not explain. */
+/* The first verification of a copy or an import needs no audit: it withholds what the stream does not
+ * explain. */
 static bool needs_audit(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) &&
+    return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) && !state->load.import_unchecked &&
            (!state->live ||
             ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
 }

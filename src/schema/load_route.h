@@ -14,6 +14,11 @@ struct gsi_load_route {
     char *prefix; /* likewise; it may be empty, and has no slash at either end */
 };
 
+static inline bool gsi_load_route_is_default(const struct gsi_load_route *load)
+{
+    return load->kind == GSI_LOAD_DIRECT && !load->defers_indexes;
+}
+
 /* "direct", "provisioned" or "s3". */
 const char *gsi_load_name(enum gsi_load_kind kind);
 

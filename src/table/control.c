@@ -82,6 +82,11 @@ bool gsi_control_may_have_changed(const struct gsi_control *control)
     return control->may_have_changed;
 }
 
+bool gsi_control_was_accepted(const struct gsi_control *control)
+{
+    return control->progress.accepted_ms != 0;
+}
+
 bool gsi_control_was_refused(const struct gsi_control *control)
 {
     return control->update.error.code && !control->update.busy && !control->progress.accepted_ms &&

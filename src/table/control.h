@@ -31,6 +31,9 @@ bool gsi_control_create(struct gsi_control *control, const json_t *request, stru
 /* After a step has failed: whether the service refused its request, which therefore changed nothing. */
 bool gsi_control_was_refused(const struct gsi_control *control);
 
+/* During a step: whether the service has accepted its request. */
+bool gsi_control_was_accepted(const struct gsi_control *control);
+
 /* After a step has ended well: whether a request of its own may be why. If not, someone else made the change.
  */
 bool gsi_control_may_have_changed(const struct gsi_control *control);
@@ -59,11 +62,6 @@ bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_cha
 
 /* Whether warm throughput is being raised, on the table or on a GSI. */
 bool gsi_table_is_warming(const struct gsi_table *table);
-
-/* Gives the table and its GSIs the provisioned, or else the warm, write throughput that `wanted` has for
- * them, where that differs, and waits until it is in force. Read capacity stays as it is. */
-bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
-                                    struct gsi_table **table);
 
 /* Requests the GSI, once no other change is under way, and ends when the description shows it. An index that
  * is there already must have the same definition. If the service cannot add an index at all, that is no

@@ -76,9 +76,3 @@ bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_cha
                                                    .on_refusal = take_refusal};
     return gsi_converge(control, &update, &(struct capacity_change){change, wanted, refusal}, table);
 }
-
-bool gsi_control_set_write_capacity(struct gsi_control *control, const struct gsi_table *wanted,
-                                    struct gsi_table **table)
-{
-    return gsi_control_set_capacity(control, GSI_CAPACITY_LOAD, wanted, table, NULL);
-}

@@ -124,7 +124,7 @@ static bool has_units(const json_t *present, const json_t *wanted)
     return true;
 }
 
-/* What only CreateTable sets. */
+/* What CreateTable sets. */
 
 static json_t *indexes_value(const struct gsi_setting_reading *reading)
 {
@@ -164,6 +164,14 @@ static json_t *encryption_value(const struct gsi_setting_reading *reading)
 static json_t *class_value(const struct gsi_setting_reading *reading)
 {
     return as_created(reading->table, "TableClass");
+}
+
+/* An import cannot be given a class. */
+static void class_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
+                        json_t *wanted)
+{
+    gsi_optional_calls_add(calls, GSI_OP_UPDATE_TABLE,
+                           by_name(target->table, "TableClass", json_incref(wanted)));
 }
 
 /* Tags: an object of keys and values. */
@@ -420,7 +428,8 @@ const struct gsi_setting gsi_setting_table[GSI_SETTING_COUNT] = {
     [GSI_SETTING_ENCRYPTION] = {"encryption key", GSI_SETTING_AT_CREATION, .value = encryption_value,
                                 .stays =
                                     "a KMS key belongs to its account and Region, so the target has another"},
-    [GSI_SETTING_CLASS] = {"table class", GSI_SETTING_AT_CREATION, .value = class_value},
+    [GSI_SETTING_CLASS] = {"table class", GSI_SETTING_AT_CREATION, .value = class_value, .write = class_write,
+                           .write_ops = GSI_OP_BIT(GSI_OP_UPDATE_TABLE)},
     [GSI_SETTING_TAGS] = {"tags", GSI_SETTING_BEFORE_PAUSE, .ask = tags_ask, .crosses_accounts = true,
                           .value = tags_value, .describe = describe_tags, .write = tags_write,
                           .write_ops = GSI_OP_BIT(GSI_OP_TAG_RESOURCE)},

@@ -140,6 +140,16 @@ struct gsi_table *gsi_throughput_matching(const struct gsi_table *source, const 
     return wanted;
 }
 
+struct gsi_units gsi_throughput_provisioned(const struct gsi_table *table)
+{
+    struct gsi_units total = {0};
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);) {
+        total.read += part.throughput->provisioned.read;
+        total.write += part.throughput->provisioned.write;
+    }
+    return total;
+}
+
 static void add_shortfall(struct gsi_buf *out, const char *index, const char *kind, int64_t now,
                           int64_t wanted)
 {

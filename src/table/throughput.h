@@ -28,6 +28,9 @@ json_t *gsi_throughput_request(enum gsi_capacity_change change, const struct gsi
  * as its table now, which is the default; other units were the user's choice, and stay. */
 struct gsi_table *gsi_throughput_matching(const struct gsi_table *source, const struct gsi_table *target);
 
+/* The provisioned units of the table and its GSIs together. */
+struct gsi_units gsi_throughput_provisioned(const struct gsi_table *table);
+
 /* Appends where `table` can take less traffic than `wanted`, warm throughput aside. False if nowhere. */
 bool gsi_throughput_shortfall(const struct gsi_table *table, const struct gsi_table *wanted,
                               struct gsi_buf *out);

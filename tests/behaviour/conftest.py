@@ -17,7 +17,8 @@ A world is an empty account, the proxy in front of it, and a machine to run the 
     proxy   url, calls, count(op), mutations(), on(op, fault, nth=, times=, table=, when=) and clear().
             The faults are in support/proxy/faults.py. What the emulators lack is modelled by
             proxy.capacity (units, throttling, unprocessed items, short pages), proxy.indexes (the life
-            cycle of a GSI), proxy.streams (shards, expiry, trimming) and proxy.policies (resource policies,
+            cycle of a GSI), proxy.streams (shards, expiry, trimming), proxy.transfers (export, import, the
+            quota) and proxy.policies (resource policies,
             which stop writes, db's too, only after enforce()). So is PartiQL's batch INSERT. proxy.clock is
             the service's time, which a test can advance.
 

@@ -10,6 +10,7 @@ from support.scenes import ABORT, CUTOVER, STATUS, SYNC, kill_held, start_and_ho
 
 PREFIXES = {"monitoring": "cloudwatch"}
 STREAM_MEMBERS = ("StreamArn", "ShardIterator")
+ON_NO_TABLE = ("DescribeLimits", "ListTables", "ListExports", "ListImports")
 LSI = ("orders", "--lsi", "by-time=created:N")
 APPLY = ("apply", *LSI, "--yes")
 SWITCH = (*CUTOVER, "--switch", "true")
@@ -20,11 +21,13 @@ IF_THE_OWNER_ADDS_A_STREAM = {"GetResourcePolicy orders/stream/*"}
 
 
 def resource(call, account):
-    if call.service != "dynamodb":
+    if call.service != "dynamodb" or call.op in ON_NO_TABLE:
         return "*"
     if "GlobalTableName" in call.json:
         return f"arn:aws:dynamodb::{account}:global-table/{call.json['GlobalTableName']}"
     arn = f"arn:aws:dynamodb:{call.region}:{account}:table/{call.table}"
+    if call.op in ("DescribeExport", "DescribeImport"):
+        return f"{arn}/{call.op.removeprefix('Describe').lower()}/any"
     if "IndexName" in call.json:
         return f"{arn}/index/{call.json['IndexName']}"
     on_stream = any(member in call.json for member in STREAM_MEMBERS) or "/stream/" in call.json.get(
@@ -154,6 +157,37 @@ def test_a_fenced_rebuild_with_sync_abort_and_a_switch(db, tool, proxy):
     assert db.policy("orders") and not db.policy("orders_v2")
     # The tests below use the inserts and the watch.
     assert role.unused() == INSERTS | WATCH | IF_THE_OWNER_ADDS_A_STREAM
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_provisioned_load_with_deferred_indexes(db, tool, proxy):
+    change = (*LSI, "--gsi", "by-status=status:S", "--load", "provisioned", "--defer-indexes")
+    role = Role(proxy, policy_of(tool, *change))
+    tool.run("apply", *change, "--yes")
+    assert not role.unused() & {
+        "ListTables *",
+        "DescribeLimits *",
+        "DescribeTable *",
+        "Scan orders_v2/index/*",
+    }
+
+
+@pytest.mark.usefixtures("orders")
+def test_a_load_through_s3(aws, db, tool, proxy):
+    db.client.update_continuous_backups(
+        TableName="orders", PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
+    )
+    change = ("orders", "--key", "status:S,created:N", "--load", "s3://exports/orders")
+    role = Role(proxy, policy_of(tool, *change))
+    for op in ("ExportTableToPointInTime", "ImportTable"):
+        kill_held(aws, *start_and_hold(aws, ("apply", *change, "--yes"), op, nth=1, applied=True))
+        role.assume(proxy)
+        without_unreadable_settings(proxy)
+    tool.run("apply", *change, "--yes")
+    tool.run(*SWITCH)
+    assert not [grant for grant in role.unused() if "port" in grant.split()[0] or "CreateTable" in grant]
+    objects = "arn:aws:s3:::exports/orders/AWSDynamoDB/*"
+    assert {("s3:PutObject", objects), ("s3:GetObject", objects)} <= grants_in(role.policy)
 
 
 @pytest.mark.usefixtures("orders")

@@ -61,6 +61,19 @@ static void choose_table(void)
     scenario.has_settings = chance(25);
 }
 
+static void choose_load(void)
+{
+    const struct migration *migration = scenario.migration;
+    if (migration->route != REBUILD || scenario.adopts)
+        return;
+    if (!migration->index_is_local && !scenario.shares && chance(35))
+        scenario.load = THROUGH_S3;
+    else if (chance(20))
+        scenario.load = PROVISIONED;
+    bool has_gsi = scenario.has_gsi || (migration->index && !migration->index_is_local);
+    scenario.defers_indexes = has_gsi && scenario.load != THROUGH_S3 && chance(50);
+}
+
 /* `usual` in most seeds, and in the others anything up to `worst`. */
 static int64_t sometimes(int percent, int64_t usual, int64_t worst)
 {
@@ -78,6 +91,10 @@ static void choose_habits(void)
     habits.unprocessed_percent = chance(30) ? (int)roll(5, 50) : 0;
     habits.unprocessed_left = (int)roll(1, 40);
     habits.setting_failure_percent = chance(30) ? 50 : 0;
+
+    habits.transfer = roll_scale(4 * SECOND, 5 * MINUTE);
+    habits.transfer_failures_left = chance(25) ? (int)roll(1, 2) : 0;
+    habits.import_loss_percent = chance(60) ? (int)roll_scale(1, 50) : 0;
 
     habits.partitions = (int)sometimes(40, 1, 4);
     habits.shards_per_page = chance(40) ? (int)roll(1, 3) : 0;
@@ -120,6 +137,7 @@ void scenario_choose(void)
 {
     choose_migration();
     choose_table();
+    choose_load();
     choose_habits();
     if (trace_level)
         trace_choices();
@@ -138,6 +156,8 @@ void scenario_turn_around(void)
     scenario.reverts_left--;
     scenario.offline = scenario.adopts = scenario.unverified = false;
     scenario.shares = scenario.load_wcu = 0;
+    scenario.load = DIRECT;
+    scenario.defers_indexes = false;
     scenario.owner_view = stream_is_on(source->stream) ? source->stream->view : NULL;
 }
 
@@ -145,6 +165,12 @@ const struct item *migrated(const struct item *item)
 {
     const char *group = scenario.migration->derives ? wire_text(item_get(item, "group"), "S") : "";
     return *group ? item_with(item, "label", gsi_span_of(format("{\"S\":\"L#%s\"}", group))) : item;
+}
+
+const char *load_text(void)
+{
+    static const char *const texts[] = {"direct", "provisioned", "s3://exports/orders"};
+    return texts[scenario.load];
 }
 
 enum verb main_verb(void)
@@ -178,6 +204,10 @@ static void add_apply_options(struct gsi_buf *line)
     gsi_buf_printf(line, " %s%s", scenario.migration->options, scenario.offline ? " --offline" : "");
     if (scenario.migration->route == REBUILD && !scenario.fenced)
         gsi_buf_add_text(line, " --no-fence");
+    if (scenario.load != DIRECT)
+        gsi_buf_printf(line, " --load %s", load_text());
+    if (scenario.defers_indexes)
+        gsi_buf_add_text(line, " --defer-indexes");
     if (scenario.lead != LONGEST_POLICY_LAG)
         gsi_buf_printf(line, " --fence-lead %" PRId64 "s", scenario.lead / SECOND);
 }

@@ -14,6 +14,8 @@
 
 enum route { REBUILD, IN_PLACE, PLAIN_COPY };
 
+enum load { DIRECT, PROVISIONED, THROUGH_S3 };
+
 struct migration {
     const char *name;
     int weight;
@@ -39,6 +41,8 @@ struct scenario {
     bool adopts;            /* the target exists beforehand */
     bool unverified;        /* apply leaves the comparison to cutover */
     int load_wcu, max_rate; /* or 0 */
+    enum load load;
+    bool defers_indexes;
 
     int items;
     bool has_sort_key, has_gsi;
@@ -75,6 +79,9 @@ struct command {
     bool at_is_a_date;
     micros max_pause; /* or 0 */
 };
+
+/* The value of --load. */
+const char *load_text(void);
 
 /* apply, copy or revert. */
 enum verb main_verb(void);

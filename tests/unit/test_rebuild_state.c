@@ -13,6 +13,7 @@ static const char *const expected_moves[GSI_ON_COUNT] = {
     [GSI_ON_REVERT_BEGUN] =     "v--------",
     [GSI_ON_TARGET_READY] =     "-c-------",
     [GSI_ON_COPIED] =           "--v------",
+    [GSI_ON_IMPORTED] =         "-v-------",
     [GSI_ON_CAUGHT_UP] =        "---s-----",
     [GSI_ON_PROVED] =           "----o----",
     [GSI_ON_TARGET_KEPT] =      "---oo----",
@@ -29,11 +30,34 @@ static const char *const expected_moves[GSI_ON_COUNT] = {
     [GSI_ON_TARGET_CLEARED] =   "-Ccvs--a-",
     [GSI_ON_COMPARED_EQUAL] =   "---vs----",
     [GSI_ON_COMPARED_UNEQUAL] = "---v-----",
+    [GSI_ON_INDEXED] =          "---v-----",
+    [GSI_ON_IMPORT_CHECKED] =   "---v-----",
     [GSI_ON_PROOF_WAIVED] =     "----s----",
     [GSI_ON_WINDOW_SET] =       "---vs----",
     [GSI_ON_WINDOW_WITHDRAWN] = "-Ccvs--a-",
 };
 /* clang-format on */
+
+static void deferred_indexes_come_before_any_proof(void **unused)
+{
+    (void)unused;
+    for (int live = 0; live < 2; live++) {
+        struct gsi_rebuild_state state = {GSI_STAGE_VERIFYING, .live = live, .load.indexes_pending = true};
+        enum gsi_rebuild_event next = live ? GSI_ON_CAUGHT_UP : GSI_ON_PROVED;
+        assert_false(gsi_rebuild_state_allows(&state, next));
+        assert_true(gsi_rebuild_state_apply(&state, GSI_ON_INDEXED, NULL));
+        assert_true(gsi_rebuild_state_allows(&state, next));
+    }
+}
+
+static void an_imported_table_comes_with_no_evidence(void **unused)
+{
+    (void)unused;
+    struct gsi_rebuild_state state = {GSI_STAGE_CREATING, .live = true, .has_every_change = true,
+                                      .target_evidence = GSI_TARGET_OURS};
+    assert_true(gsi_rebuild_state_apply(&state, GSI_ON_IMPORTED, NULL));
+    assert_true(gsi_rebuild_needs_repair(&state) && !gsi_rebuild_target_is_ours(&state));
+}
 
 static void every_event_in_every_stage(void **unused)
 {
@@ -277,6 +301,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_event_in_every_stage),
+        cmocka_unit_test(deferred_indexes_come_before_any_proof),
+        cmocka_unit_test(an_imported_table_comes_with_no_evidence),
         cmocka_unit_test(a_zeroed_state_has_no_evidence),
         cmocka_unit_test(lost_evidence_stays_lost_in_the_next_run),
         cmocka_unit_test(only_overwrite_forgets_foreign_writes),

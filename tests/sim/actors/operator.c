@@ -75,6 +75,17 @@ static void steer_application(const struct outcome *outcome, bool was_done)
     }
 }
 
+/* DynamoDB rations decreases of capacity, and switches of billing mode. */
+static micros wait_for_ration(const struct outcome *outcome)
+{
+    micros length = strstr(outcome->message, "within an hour")  ? HOUR
+                    : strstr(outcome->message, "PayPerRequest") ? DAY
+                                                                : 0;
+    if (length)
+        application_idle_for(length);
+    return length;
+}
+
 static void on_outcome(const struct process *process, const struct outcome *outcome)
 {
     bool was_done = known.done;
@@ -87,7 +98,8 @@ static void on_outcome(const struct process *process, const struct outcome *outc
     steer_application(outcome, was_done);
     if (process == awaited) {
         awaited = NULL;
-        take_turn_in(roll_scale(200 * MS, finishing.begun || chance(85) ? 6 * SECOND : 2 * MINUTE));
+        take_turn_in(wait_for_ration(outcome) +
+                     roll_scale(200 * MS, finishing.begun || chance(85) ? 6 * SECOND : 2 * MINUTE));
     }
 }
 
@@ -345,7 +357,7 @@ static void end_faults(void)
     network_end_faults();
     runs_end_mishaps();
     administrator_end();
-    habits.unprocessed_left = 0;
+    habits.unprocessed_left = habits.transfer_failures_left = 0;
     application_correct_items(true);
 }
 

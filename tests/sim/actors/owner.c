@@ -89,8 +89,6 @@ static void give_settings(const char *arn)
     "','ScalableDimension':'dynamodb:table:WriteCapacityUnits',"
     service_call(BY_OWNER, "TagResource", "{'ResourceArn':'%s','Tags':[{'Key':'team','Value':'shop'}]}", arn);
     service_call(BY_OWNER, "UpdateTable", ABOUT_SOURCE "'DeletionProtectionEnabled':true}");
-    service_call(BY_OWNER, "UpdateContinuousBackups",
-                 ABOUT_SOURCE "'PointInTimeRecoverySpecification':{'PointInTimeRecoveryEnabled':true}}");
     service_call(BY_OWNER, "EnableKinesisStreamingDestination",
                  ABOUT_SOURCE "'StreamArn':'arn:aws:kinesis:" REGION ":" ACCOUNT ":stream/audit'}");
     service_call(BY_OWNER, "UpdateContributorInsights", ABOUT_SOURCE "'ContributorInsightsAction':'ENABLE'}");
@@ -121,6 +119,9 @@ void owner_set_up(void)
     struct table *source = table_find(scenario.source);
     if (scenario.has_settings)
         give_settings(source->arn);
+    if (scenario.has_settings || scenario.load == THROUGH_S3)
+        service_call(BY_OWNER, "UpdateContinuousBackups",
+                     ABOUT_SOURCE "'PointInTimeRecoverySpecification':{'PointInTimeRecoveryEnabled':true}}");
     if (scenario.owner_view)
         turn_stream_on(scenario.source, scenario.owner_view);
     if (scenario.adopts && chance(20))

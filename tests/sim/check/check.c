@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "check/evidence.h"
 #include "check/fences.h"
+#include "check/loads.h"
 #include "check/proof.h"
 #include "check/verdict.h"
 #include "core/trace.h"
@@ -215,6 +216,8 @@ static void check_handover(const struct process *process)
     if (obstacle)
         violation("handed_over_too_early", process, "%s", obstacle);
     check_settings(process, target);
+    if (!keeps_target(process))
+        loads_check_ready(process, target);
 }
 
 static bool could_reject_any(const struct table *source, const struct table *target)
@@ -224,7 +227,7 @@ static bool could_reject_any(const struct table *source, const struct table *tar
             bool fits = !version->item || table_has_key(target, &target->key, version->item);
             for (size_t k = 0; fits && version->item && k < target->index_count; k++)
                 fits = !table_key_fault(target, &target->indexes[k].key, version->item);
-            if (!fits)
+            if (!fits || (scenario.defers_indexes && wire_flag(item_get(version->item, "group"), "BOOL")))
                 return true;
         }
     }
@@ -256,6 +259,9 @@ static void check_success(const struct process *process, const char *state)
         return;
     if (done && !handover.process)
         check_handover(process);
+    else if (verb == APPLY && same(state, "in_sync") && process->evidence->last_target_scan &&
+             table_find(scenario.target))
+        loads_check_ready(process, table_find(scenario.target));
     else if (verb == COPY || verb == VERIFY)
         check_comparison_proof(process);
     else if (verb == APPLY && scenario.migration->route == IN_PLACE)
@@ -285,6 +291,8 @@ void check_end(struct process *process)
     check_blame(process);
     if (!process->exit_status)
         check_success(process, state);
+    else
+        loads_check_stop(process);
     evidence_close(process);
 }
 

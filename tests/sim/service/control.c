@@ -85,13 +85,14 @@ static bool add_index(struct request *request, struct table *table, struct gsi_s
     return true;
 }
 
-static void become_active(void *subject, int64_t tag)
+void table_become_active(void *subject, int64_t tag)
 {
     (void)tag;
     struct table *table = subject;
     if (table_is(table, "CREATING"))
         table->found_from = now() + roll(0, habits.new_table_blind);
     table->status = "ACTIVE";
+    table->leaves_on_demand = false;
     redescribe(table);
     TRACE(DETAIL, "service", "%s is ACTIVE", table->name);
 }
@@ -99,16 +100,12 @@ static void become_active(void *subject, int64_t tag)
 static void keep_busy(struct table *table, const char *status)
 {
     table->status = status;
-    schedule(change_time(), become_active, table, 0);
+    schedule(change_time(), table_become_active, table, 0);
 }
 
-bool create_table(struct request *request)
+static bool define_table(struct request *request, struct table *table)
 {
     struct gsi_span body = request->body;
-    const char *name = wire_text(body, "TableName");
-    if (table_find(name))
-        return refuse(request, "ResourceInUseException", "Table already exists: %s", name);
-    struct table *table = table_new(name, request->from); /* without a status, it does not exist yet */
     table->key = read_key_schema(body);
     table->capacity = read_capacity(body);
     table->protected = wire_flag(body, "DeletionProtectionEnabled");
@@ -123,7 +120,28 @@ bool create_table(struct request *request)
              walk_next(&entry);)
             if (!add_index(request, table, entry.value, local, "ACTIVE"))
                 return false;
-    if (wire_at(body, "ResourcePolicy").size && !policy_set_at_creation(request, table))
+    return !wire_at(body, "ResourcePolicy").size || policy_set_at_creation(request, table);
+}
+
+struct table *table_begin(struct request *request)
+{
+    const char *name = wire_text(request->body, "TableName");
+    if (table_find(name)) {
+        refuse(request, "ResourceInUseException", "Table already exists: %s", name);
+        return NULL;
+    }
+    struct table *table = table_new(name, request->from); /* without a status, it does not exist yet */
+    if (!define_table(request, table))
+        return NULL;
+    table->status = "CREATING";
+    return table;
+}
+
+bool create_table(struct request *request)
+{
+    struct gsi_span body = request->body;
+    struct table *table = table_begin(request);
+    if (!table)
         return false;
     keep_busy(table, "CREATING");
     tag_resource(request, table);
@@ -131,6 +149,19 @@ bool create_table(struct request *request)
         stream_turn_on(table, wire_text(body, "StreamSpecification.StreamViewType"), request);
     observe_table_change(request, table);
     return answer(request, table);
+}
+
+bool list_tables(struct request *request)
+{
+    reply(request, "{'TableNames':[");
+    for (const struct table *table = newest_table(); table; table = table->older) {
+        if (table->status) {
+            wire_comma(&request->reply);
+            reply(request, "'%s'", table->name);
+        }
+    }
+    reply(request, "]}");
+    return true;
 }
 
 static bool is_changing_an_index(const struct table *table)
@@ -176,6 +207,9 @@ static bool update_index(struct request *request, struct table *table, struct gs
         return refuse(request, "ResourceNotFoundException",
                       "Requested resource not found: Index %s for table %s", name, table->name);
     } else if (gsi_span_is(action.name, "Delete")) {
+        if (same(index->status, "CREATING") && !index->backfilling)
+            return refuse(request, "ResourceInUseException",
+                          "Index creation is in resource allocation phase");
         index->status = "DELETING";
         schedule(change_time(), advance_index, table, index - table->indexes);
     } else if (read_capacity(action.value).read) {
@@ -199,6 +233,33 @@ static bool update_stream(struct request *request, struct table *table, struct g
     return true;
 }
 
+/* After four in a day, another is allowed once `spacing` has passed since the last. */
+static bool draw_on(struct ration *ration, micros spacing)
+{
+    size_t most = GSI_COUNT(ration->last);
+    if (now() - ration->last[most - 1] < DAY && now() - ration->last[0] < spacing)
+        return false;
+    memmove(ration->last + 1, ration->last, (most - 1) * sizeof *ration->last);
+    ration->last[0] = now();
+    return true;
+}
+
+static bool check_rations(struct request *request, struct table *table, struct capacity wanted,
+                          const char *mode)
+{
+    if (same(mode, "PAY_PER_REQUEST") && table->capacity.read)
+        return draw_on(&table->switches_to_on_demand, DAY) ||
+               refuse(
+                   request, "LimitExceededException",
+                   "Subscriber limit exceeded: Update to PayPerRequest mode are limited to 4 in 1 day(s).");
+    bool lowers = wanted.read && (wanted.read < table->capacity.read || wanted.write < table->capacity.write);
+    return !lowers || draw_on(&table->decreases, HOUR) ||
+           refuse(
+               request, "LimitExceededException",
+               "Subscriber limit exceeded: Provisioned throughput decreases are limited within a given UTC "
+               "day. Next decrease can be made at a later time.");
+}
+
 static bool update_capacity(struct request *request, struct table *table, struct gsi_span updates)
 {
     struct capacity wanted = read_capacity(request->body);
@@ -209,6 +270,9 @@ static bool update_capacity(struct request *request, struct table *table, struct
         !updates.size)
         return refuse(request, "ValidationException",
                       "The provisioned throughput for the table will not change.");
+    if (!check_rations(request, table, wanted, mode))
+        return false;
+    table->leaves_on_demand = wanted.read && !table->capacity.read;
     if (wanted.read || *mode)
         table->capacity = wanted;
     for (size_t i = 0; i < table->index_count && !table->capacity.read; i++)
@@ -221,6 +285,8 @@ bool update_table(struct request *request, struct table *table)
 {
     struct gsi_span stream = wire_at(request->body, "StreamSpecification");
     struct gsi_span updates = wire_at(request->body, "GlobalSecondaryIndexUpdates");
+    if (table->leaves_on_demand && same(wire_text(request->body, "BillingMode"), "PAY_PER_REQUEST"))
+        return answer(request, table); /* and drops it */
     if (!table_is(table, "ACTIVE"))
         return refuse(request, "ResourceInUseException",
                       "Attempt to change a resource which is still in use: Table is %s", table->status);

@@ -22,6 +22,11 @@ struct habits {
     int unprocessed_left;    /* or the table would be starved for good */
     int setting_failure_percent;
 
+    /* Exports and imports. */
+    micros transfer;
+    int transfer_failures_left;
+    int import_loss_percent; /* of items, in silence */
+
     /* Streams. */
     int partitions;
     int shards_per_page;

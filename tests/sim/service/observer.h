@@ -22,6 +22,10 @@ void observe_policy_change(const struct table *table);
 /* Any request that made, changed or deleted a table, or one of its settings. */
 void observe_table_change(const struct request *request, const struct table *table);
 
+/* A table is exported again, although an earlier export did not fail. */
+void observe_second_export(const struct request *request, const struct table *table,
+                           const struct request *first);
+
 void observe_unmodelled(const struct request *request, const char *what);
 
 #endif

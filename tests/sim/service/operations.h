@@ -21,8 +21,14 @@ bool check_update(struct request *request, const struct table *table, const stru
 other_operation batch_execute_statement;
 
 /* control.c */
-other_operation create_table;
+other_operation create_table, list_tables;
+/* The two halves of CreateTable, for an import. The first leaves it CREATING, or refuses and gives NULL. */
+struct table *table_begin(struct request *request);
+event_fn table_become_active;
 table_operation update_table, delete_table;
+
+/* transfers.c */
+other_operation export_table, import_table, describe_transfer, list_transfers;
 
 /* description.c */
 other_operation describe_table;

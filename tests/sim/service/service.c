@@ -70,6 +70,13 @@ static const struct operation {
     {"GetMetricData", .other = get_metric_data},
     {"DescribeGlobalTable", .other = describe_global_table},
     {"DescribeLimits", .other = describe_limits},
+    {"ListTables", .other = list_tables},
+    {"ExportTableToPointInTime", WRITES, .other = export_table},
+    {"ImportTable", WRITES, .other = import_table},
+    {"DescribeExport", .other = describe_transfer},
+    {"DescribeImport", .other = describe_transfer},
+    {"ListExports", .other = list_transfers},
+    {"ListImports", .other = list_transfers},
 };
 
 static struct denial *denials;

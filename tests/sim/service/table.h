@@ -33,6 +33,11 @@ struct capacity {
     int64_t read, write;
 };
 
+/* Of a change that DynamoDB allows four times a day. */
+struct ration {
+    micros last[4]; /* the newest first */
+};
+
 struct table_index {
     const char *name;
     struct key_schema key;
@@ -60,6 +65,8 @@ struct table {
     size_t index_count;
     struct capacity capacity; /* zero on demand */
     struct capacity warm;
+    struct ration decreases, switches_to_on_demand;
+    bool leaves_on_demand; /* while it is UPDATING */
     bool protected;
     const char *ttl_attribute; /* or NULL */
     int64_t stated_count;      /* ItemCount, which is hours old */

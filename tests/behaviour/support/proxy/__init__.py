@@ -19,6 +19,7 @@ from .server import Server, ask_emulator
 from .statements import Statements
 from .streams import Streams
 from .tables import Tables
+from .transfers import Transfers
 
 BULK = ("Scan", "BatchGetItem", "PutItem", *BATCH_WRITES)
 
@@ -68,7 +69,16 @@ class Proxy:
             self.tables = Tables(self.clock)
             self.policies = Policies(self.clock, self.tables)
             statements = Statements(self.capacity, self.tables)
-            models = [self.policies, self.capacity, statements, self.indexes, self.streams, self.tables]
+            self.transfers = Transfers(self.clock, self.account)
+            models = [
+                self.transfers,
+                self.policies,
+                self.capacity,
+                statements,
+                self.indexes,
+                self.streams,
+                self.tables,
+            ]
         self.models = chain(models, lambda call: ask_emulator(emulator_url, call, self.account))
         self.servers = Server(self.answer_tool, self.clock), Server(self.answer, self.clock, witness=True)
         self.url, self.witness_url = (server.url for server in self.servers)

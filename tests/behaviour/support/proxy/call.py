@@ -15,6 +15,7 @@ import zlib
 BATCH_WRITES = ("BatchWriteItem", "BatchExecuteStatement")
 TRANSACTIONS = ("TransactWriteItems", "ExecuteTransaction")
 ITEM_WRITES = (*BATCH_WRITES, *TRANSACTIONS, "PutItem", "UpdateItem", "DeleteItem", "ExecuteStatement")
+OF_TRANSFERS = ("TableArn", "ExportArn", "ImportArn")
 READ_PREFIXES = ("Describe", "List", "Get", "BatchGet", "Scan", "Query", "Assume")
 
 
@@ -80,9 +81,11 @@ class Call:
     @functools.cached_property
     def table(self):
         """The name of the table that the call is about, also for a stream's calls, or None."""
-        for member in ("TableName", "ResourceArn", "StreamArn", "ShardIterator", "ResourceId"):
+        for member in ("TableName", "ResourceArn", "StreamArn", "ShardIterator", "ResourceId", *OF_TRANSFERS):
             if member in self.json:
                 return table_name(self.json[member])
+        if self.op == "ImportTable":
+            return self.json["TableCreationParameters"]["TableName"]
         if self.statements:
             return self.statements[0].table
         return next(map(table_name, self.json.get("RequestItems", ())), None)
