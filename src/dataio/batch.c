@@ -75,6 +75,10 @@ static void write_single(const struct gsi_write *write, struct gsi_batch_context
         gsi_update_add_members(&context->update, body);
         return;
     }
+    if (write->kind != GSI_WRITE_PUT_NEW) {
+        gsi_buf_add_span(body, write->json);
+        return;
+    }
     gsi_buf_add_text(body, "\"Item\":");
     gsi_buf_add_span(body, write->json);
     gsi_buf_add_text(

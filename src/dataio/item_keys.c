@@ -76,7 +76,7 @@ struct gsi_item_keys gsi_item_keys_unpack(const char *packed)
     return keys;
 }
 
-static struct gsi_digest id_of_both(const struct gsi_item_keys *keys)
+struct gsi_digest gsi_item_keys_id(const struct gsi_item_keys *keys)
 {
     return (struct gsi_digest){keys->source.id.low + keys->target.id.high,
                                keys->source.id.high - keys->target.id.low};
@@ -84,7 +84,7 @@ static struct gsi_digest id_of_both(const struct gsi_item_keys *keys)
 
 void gsi_key_set_add(struct gsi_key_set *set, const struct gsi_item_keys *keys)
 {
-    if (gsi_idmap_add(&set->seen, id_of_both(keys), 0))
+    if (gsi_idmap_add(&set->seen, gsi_item_keys_id(keys), 0))
         gsi_item_keys_pack(keys, &set->packed);
 }
 

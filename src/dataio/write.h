@@ -7,10 +7,12 @@
 #include "base/buf.h"
 
 enum gsi_write_kind {
-    GSI_WRITE_PUT,     /* `json` is the item */
-    GSI_WRITE_DELETE,  /* `json` is the key */
-    GSI_WRITE_PUT_NEW, /* `json` is the item, put only if its key is free */
-    GSI_WRITE_UPDATE,  /* `json` is the text of an update (item/update.h) */
+    GSI_WRITE_PUT,       /* `json` is the item */
+    GSI_WRITE_DELETE,    /* `json` is the key */
+    GSI_WRITE_PUT_NEW,   /* `json` is the item, put only if its key is free */
+    GSI_WRITE_UPDATE,    /* `json` is the text of an update (item/update.h) */
+    GSI_WRITE_PUT_IF,    /* `json` is PutItem's members but TableName, without braces around them */
+    GSI_WRITE_DELETE_IF, /* the same for DeleteItem */
 };
 
 struct gsi_write {

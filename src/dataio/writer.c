@@ -106,12 +106,14 @@ static enum gsi_op op_for(const struct gsi_write_job *job, bool as_statement)
         return as_statement ? GSI_OP_INSERT_STATEMENTS : GSI_OP_PUT_ITEM;
     if (job->write.kind == GSI_WRITE_UPDATE)
         return as_statement ? GSI_OP_UPDATE_STATEMENTS : GSI_OP_UPDATE_ITEM;
-    return GSI_OP_BATCH_WRITE_ITEM;
+    if (job->write.kind == GSI_WRITE_PUT_IF)
+        return GSI_OP_PUT_ITEM;
+    return job->write.kind == GSI_WRITE_DELETE_IF ? GSI_OP_DELETE_ITEM : GSI_OP_BATCH_WRITE_ITEM;
 }
 
 static bool takes_one_job(enum gsi_op op)
 {
-    return op == GSI_OP_PUT_ITEM || op == GSI_OP_UPDATE_ITEM;
+    return op == GSI_OP_PUT_ITEM || op == GSI_OP_UPDATE_ITEM || op == GSI_OP_DELETE_ITEM;
 }
 
 /* A refused statement does not say whether one partition or the whole table is full. The pace of a table in
@@ -333,8 +335,8 @@ static bool end_batch(struct gsi_writer *writer, struct gsi_batch *batch)
         settle_units(writer, batch, &failures);
     for (unsigned i = 0; i < batch->count; i++)
         batch->jobs[i]->doubtful |= call->unanswered || failures.doubtful >> i & 1;
-    if (writer->statements == STATEMENTS_UNTRIED && takes_one_job(batch->op) && !call->error.code &&
-        !gsi_task_failed(writer->task) && begin_trial(writer, batch))
+    if (writer->statements == STATEMENTS_UNTRIED && op_for(batch->jobs[0], true) != batch->op &&
+        !call->error.code && !gsi_task_failed(writer->task) && begin_trial(writer, batch))
         return false;
     /* UpdateItem has the last word on an update's condition, in case a statement reads one differently. */
     if (batch->op == GSI_OP_UPDATE_STATEMENTS)

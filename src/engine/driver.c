@@ -10,6 +10,8 @@
 enum {
     PROGRESS_EVERY_MS = 250,
     CHECKPOINT_EVERY_MS = 1000,
+    CHECKPOINT_BYTES_PER_MS =
+        100,              /* large state is saved less often, since each save is billed by its size */
     FINISHING_MS = 25000, /* within the 30 s that schedulers usually allow after SIGTERM */
     UNDO_MS = 30000,
     DRAIN_MS = 2000,   /* for writes in flight */
@@ -131,7 +133,8 @@ static void do_periodic_work(struct gsi_run *run)
     struct driver *driver = driver_of(run);
     uint64_t now_ms = gsi_task_now_ms(&run->task);
     for (; gsi_task_reached(&run->task, driver->checkpoint_ms); gsi_run_checkpoint(run))
-        driver->checkpoint_ms = now_ms + CHECKPOINT_EVERY_MS;
+        driver->checkpoint_ms =
+            now_ms + GSI_MAX(CHECKPOINT_EVERY_MS, gsi_record_bytes(run->record) / CHECKPOINT_BYTES_PER_MS);
     for (; gsi_task_reached(&run->task, driver->progress_ms); show_progress(run))
         driver->progress_ms = now_ms + PROGRESS_EVERY_MS;
 }

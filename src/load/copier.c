@@ -118,6 +118,12 @@ void gsi_copier_progress(const struct gsi_copier *copier, struct gsi_progress *p
     }
 }
 
+void gsi_copier_hold(struct gsi_copier *copier, bool held)
+{
+    if (copier->pump)
+        gsi_pump_hold(copier->pump, held);
+}
+
 bool gsi_copier_has_written(const struct gsi_copier *copier, uint64_t at_ms)
 {
     return !copier || !copier->pump || gsi_pump_landed(copier->pump, at_ms);

@@ -41,6 +41,9 @@ bool gsi_copier_step(struct gsi_copier *copier);
 void gsi_copier_checkpoint(struct gsi_copier *copier);
 void gsi_copier_progress(const struct gsi_copier *copier, struct gsi_progress *progress);
 
+/* See gsi_pump_hold. */
+void gsi_copier_hold(struct gsi_copier *copier, bool held);
+
 /* Whether all that was read from the source up to `at_ms` has been written. True for NULL. */
 bool gsi_copier_has_written(const struct gsi_copier *copier, uint64_t at_ms);
 

@@ -65,6 +65,7 @@ struct gsi_pump {
     unsigned lane_count; /* none past this has had a page */
     unsigned most_lanes;
     unsigned turn;
+    bool held;
     size_t ready_count;
     struct page *arriving; /* collects items until the scan hands over their page */
     size_t held_bytes;
@@ -167,7 +168,7 @@ static bool wants_page(void *user, unsigned lane_number, size_t expected_bytes)
 {
     struct gsi_pump *pump = user;
     const struct lane *lane = &pump->lanes[lane_number];
-    if (pump->held_bytes + expected_bytes >= HELD_BYTES)
+    if (pump->held || pump->held_bytes + expected_bytes >= HELD_BYTES)
         return false;
     return !lane->oldest || lane->ready_count <= lane->newest->count / 3;
 }
@@ -300,6 +301,11 @@ void gsi_pump_free(struct gsi_pump *pump)
     free_page(pump->arriving);
     gsi_buf_free(&pump->rewritten);
     free(pump);
+}
+
+void gsi_pump_hold(struct gsi_pump *pump, bool held)
+{
+    pump->held = held;
 }
 
 bool gsi_pump_step(struct gsi_pump *pump)

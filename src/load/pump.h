@@ -36,6 +36,9 @@ struct gsi_pump;
 struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec);
 void gsi_pump_free(struct gsi_pump *pump);
 
+/* While it is held, it asks for no more pages, and writes those that it has. */
+void gsi_pump_hold(struct gsi_pump *pump, bool held);
+
 /* Stays true once complete. */
 bool gsi_pump_step(struct gsi_pump *pump);
 

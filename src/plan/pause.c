@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "stream/readers.h"
 #include "stream/stream.h"
 #include "table/throughput.h"
 
@@ -12,7 +13,8 @@ enum {
     CALLS_IN_A_ROW = 25,    /* to probe, commit and save */
     USUAL_OVER_FASTEST = 2, /* a call's round trip; a guess */
 
-    SWEEPS_TO_QUIET = 2, /* the one that finds the last write, and the one under way when the quiet ends */
+    SWEEPS_TO_QUIET = 2,    /* the one that finds the last write, and the one under way when the quiet ends */
+    CALLS_A_SECOND = 10000, /* that one core makes */
     CALLS_TO_END_A_SHARD = 5, /* from one report */
 
     CLOSING_LISTINGS = 2,      /* the second shows that the first left nothing out */
@@ -37,7 +39,7 @@ static double call_s(const struct gsi_pause_basis *basis)
 /* For one call on each shard. */
 static double pass_s(const struct gsi_pause_basis *basis)
 {
-    return fmax(basis->shards / GSI_STREAM_READERS, 1) * call_s(basis);
+    return fmax(fmax(basis->shards / GSI_LIGHT_READERS, 1) * call_s(basis), basis->shards / CALLS_A_SECOND);
 }
 
 static double close_stream_s(const struct gsi_pause_basis *basis)

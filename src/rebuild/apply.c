@@ -73,6 +73,8 @@ static bool copy(struct gsi_run *run)
                                                                    .rejected = &run->unwritten.rejected,
                                                                    .on_doubt = on_doubt,
                                                                    .user = run});
+    /* The stream forgets after a day, and the source does not, so catch-up comes first. */
+    gsi_copier_hold(rebuild->copier, gsi_replication_is_far_behind(rebuild->replication));
     bool copied = gsi_copier_step(rebuild->copier);
     if (rebuild->replication && (copied || gsi_run_phase_begins(run)))
         gsi_replication_hold(rebuild->replication, copied);

@@ -6,8 +6,10 @@
 
 static bool enter_stream(struct gsi_run *run)
 {
-    if (gsi_run_phase_begins(run))
+    if (gsi_run_phase_begins(run)) {
+        gsi_source_stream_start_at_first(run);
         gsi_rebuild_start_replication(run, gsi_fence_allowed_mode(run));
+    }
     return gsi_replication_position(gsi_rebuild_of(run)->replication) != NULL;
 }
 

@@ -17,6 +17,7 @@ enum {
     DRAIN_EVERY_MS = 100,
     LAST_PREPARATIONS_S = 30, /* before the fences for --at are due */
     STOPPING_S = 2,
+    CHECKED_S = 2,
     STILL_WRITTEN_S = 30, /* after the fence has fallen */
 };
 
@@ -55,6 +56,15 @@ static bool compares(const struct gsi_run *run)
     return !gsi_proof_closes_stream(run) && run->request->verify != GSI_VERIFY_NONE;
 }
 
+/* The changes of the last moments are checked against both tables, at the pace of their reads. */
+static double last_changes_s(const struct gsi_run *run)
+{
+    const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    double reads_per_s =
+        fmin(gsi_pacer_rate(&run->route.source->reads), gsi_pacer_rate(&run->route.target->reads));
+    return replication ? CHECKED_S * gsi_replication_totals(replication).changes_per_s / reads_per_s : 0;
+}
+
 static double forecast_s(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -66,7 +76,7 @@ static double forecast_s(const struct gsi_run *run)
                .shards = (double)gsi_stream_position_shards(state->stream.position),
                .carries_stream = !state->stream.own,
                .comparison_s = compares(run) ? gsi_proof_comparison_s(run) : 0}) +
-           (double)gsi_rebuild_of(run)->drain_ms / 1000;
+           (double)gsi_rebuild_of(run)->drain_ms / 1000 + last_changes_s(run);
 }
 
 static bool check_forecast(struct gsi_run *run)

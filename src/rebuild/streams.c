@@ -6,7 +6,7 @@
 #include "engine/tables.h"
 #include "stream/stream.h"
 
-enum { OWNER_POLL_MS = 1000 };
+enum { OWNER_POLL_MS = 1000, YOUNG_STREAM_S = 1800 };
 
 static int64_t now_s(const struct gsi_table_handle *handle)
 {
@@ -124,6 +124,15 @@ const struct gsi_phase gsi_source_stream_on_flow[] = {
     {NULL, turn_source_stream_on},
     {0},
 };
+
+void gsi_source_stream_start_at_first(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    int64_t on_s = turned_on_s(run->source.table);
+    if (state->stage == GSI_STAGE_CREATING && state->stream.own && !state->stream.position &&
+        now_s(&run->source) - on_s < YOUNG_STREAM_S)
+        state->stream.position = gsi_stream_first_position(GSI_MIN(on_s, now_s(&run->source)));
+}
 
 static bool watch_is_new(const struct gsi_run *run)
 {

@@ -8,6 +8,7 @@
 #include "rebuild/streams.h"
 
 enum {
+    OPENING_MARGIN_S = 1,      /* for the clock, and for a write to land */
     CLOCK_PRECISION_S = 2,     /* of a service's clock, as its Date header shows it */
     LONGEST_DELAY_S = 90,      /* longer than a policy editor goes on trying */
     OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
@@ -140,8 +141,11 @@ static bool choose_times(struct gsi_run *run)
         gsi_state_of(run)->switch_pending = run->request->switch_command != NULL;
         remember_carried(run);
         gsi_window_enter(run, GSI_WINDOW_SETTING);
+        /* The target's fence guards it until then. */
+        double guarded_s = fmax((double)falls_s - OPENING_MARGIN_S - now_s(run), 0);
         if (gsi_rebuild_of(run)->replication)
-            gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
+            gsi_replication_end_trust(gsi_rebuild_of(run)->replication,
+                                      gsi_task_now_ms(&run->task) + (uint64_t)(guarded_s * 1000));
     }
     return gsi_run_save(run);
 }

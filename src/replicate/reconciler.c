@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "dataio/writer.h"
+#include "replicate/origin.h"
 #include "replicate/unexplained.h"
 
 enum {
@@ -23,6 +24,7 @@ struct fix {
     uint64_t journal_mark;
     struct gsi_digest mark;
     struct gsi_digest replaced_mark;
+    bool is_image; /* nothing was read for it */
     char text[];
 };
 
@@ -34,6 +36,8 @@ struct gsi_reconciler {
     struct gsi_writer *writer;
     enum stage stage;
 
+    struct gsi_origin origin;
+    struct gsi_images images;
     struct gsi_key_set round;
     struct gsi_key_set deferred; /* the rest of the round */
     uint64_t rest_until_ms;
@@ -66,40 +70,81 @@ static void defer(void *user, const struct gsi_item_keys *keys)
     gsi_key_set_add(&((struct gsi_reconciler *)user)->deferred, keys);
 }
 
-static void add_fix(struct gsi_reconciler *reconciler, const struct gsi_key_difference *found)
+static struct fix *add_fix(struct gsi_reconciler *reconciler, const struct gsi_item_keys *keys,
+                           struct gsi_write write)
+{
+    struct gsi_buf *packed = &reconciler->packed;
+    packed->size = 0;
+    gsi_item_keys_pack(keys, packed);
+    struct fix *fix = gsi_realloc(NULL, 1, sizeof *fix + packed->size + write.json.size);
+    *fix = (struct fix){.job.write = write, .older = reconciler->fixes};
+    memcpy(fix->text, packed->data, packed->size);
+    fix->job.write.json.data = memcpy(fix->text + packed->size, write.json.data, write.json.size);
+    reconciler->fixes = fix;
+    reconciler->wave_bytes += write.json.size;
+    reconciler->unsettled++;
+    gsi_write_queue_push(&reconciler->unsent, &fix->job);
+    return fix;
+}
+
+static void fix_difference(struct gsi_reconciler *reconciler, const struct gsi_key_difference *found)
 {
     const struct gsi_item_keys *keys = found->keys;
     const struct gsi_item *item = found->wanted;
     enum gsi_write_kind put = reconciler->spec.inserts_only ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
-    struct gsi_span json = item ? item->json : keys->target.json;
-    struct gsi_buf *packed = &reconciler->packed;
-    packed->size = 0;
-    gsi_item_keys_pack(keys, packed);
-    struct fix *fix = gsi_realloc(NULL, 1, sizeof *fix + packed->size + json.size);
-    memcpy(fix->text, packed->data, packed->size);
-    memcpy(fix->text + packed->size, json.data, json.size);
-    fix->job.write = (struct gsi_write){{fix->text + packed->size, json.size},
-                                        gsi_write_units(item ? item->size : 0),
-                                        item ? put : GSI_WRITE_DELETE};
+    struct fix *fix =
+        add_fix(reconciler, keys,
+                (struct gsi_write){item ? item->json : keys->target.json,
+                                   gsi_write_units(item ? item->size : 0), item ? put : GSI_WRITE_DELETE});
     fix->journal_mark =
         reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
     fix->mark = gsi_mark_of_version(keys, item);
     fix->replaced_mark = gsi_mark_of(found);
-    fix->older = reconciler->fixes;
-    reconciler->fixes = fix;
-    reconciler->wave_bytes += json.size;
-    reconciler->unsettled++;
-    gsi_write_queue_push(&reconciler->unsent, &fix->job);
+}
+
+static void fix_by_image(struct gsi_reconciler *reconciler, const struct gsi_image *image)
+{
+    bool puts = image->item.size != 0;
+    struct gsi_write write = {puts ? image->item : image->keys.target.json, gsi_write_units(image->size),
+                              puts ? GSI_WRITE_PUT : GSI_WRITE_DELETE};
+    gsi_origin_require(&reconciler->origin, &image->keys, &write);
+    if (puts)
+        reconciler->spec.on_put(reconciler->spec.user, &image->keys);
+    struct fix *fix = add_fix(reconciler, &image->keys, write);
+    fix->mark = image->mark;
+    fix->is_image = true;
+}
+
+static bool trusts_images(const struct gsi_reconciler *reconciler)
+{
+    return !reconciler->watch && reconciler->spec.trusts_images(reconciler->spec.user);
+}
+
+static void take_images(struct gsi_reconciler *reconciler)
+{
+    struct gsi_image image;
+    bool trusted = trusts_images(reconciler);
+    while (reconciler->wave_room && reconciler->wave_bytes < WAVE_BYTES &&
+           gsi_images_take(&reconciler->images, &image)) {
+        if (trusted && gsi_idmap_add(&reconciler->wave_keys, image.keys.target.id, 0)) {
+            reconciler->wave_room--;
+            fix_by_image(reconciler, &image);
+        } else {
+            defer(reconciler, &image.keys);
+        }
+    }
 }
 
 static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_reconciler *reconciler = user;
     const struct gsi_reconciler_spec *spec = &reconciler->spec;
+    if (found->wanted)
+        spec->on_put(spec->user, found->keys);
     if (!spec->may_write(spec->user, found))
         return;
     if (!found->objection) {
-        add_fix(reconciler, found);
+        fix_difference(reconciler, found);
         return;
     }
     gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
@@ -111,7 +156,15 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 
 static struct gsi_write_job *take_job(void *user)
 {
-    return gsi_write_queue_pop(&((struct gsi_reconciler *)user)->unsent);
+    struct gsi_reconciler *reconciler = user;
+    struct gsi_write_job *job = NULL;
+    while ((job = gsi_write_queue_pop(&reconciler->unsent)) && ((struct fix *)job)->is_image &&
+           !trusts_images(reconciler)) {
+        struct gsi_item_keys keys = gsi_item_keys_unpack(((struct fix *)job)->text);
+        defer(reconciler, &keys);
+        reconciler->unsettled--;
+    }
+    return job;
 }
 
 static void settle(void *user, struct gsi_write_job *job, const struct gsi_write_outcome *outcome)
@@ -131,7 +184,8 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     reconciler->unsettled--;
     if (outcome->result == GSI_WRITTEN)
         return;
-    if (outcome->result == GSI_WRITE_CONDITION_FAILED) { /* the key has been taken since it was read */
+    /* Another item has taken the key. Or an image was rejected, which the source may have corrected since. */
+    if (outcome->result == GSI_WRITE_CONDITION_FAILED || fix->is_image) {
         defer(reconciler, &keys);
     } else {
         gsi_problem_list_add(&reconciler->spec.unwritten->rejected, gsi_item_keys_name(&keys),
@@ -147,6 +201,7 @@ struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec
     struct gsi_reconciler *reconciler = gsi_alloc(1, sizeof *reconciler);
     reconciler->spec = *spec;
     reconciler->task = spec->route->source->task;
+    gsi_origin_init(&reconciler->origin, &spec->route->source->table->key, &spec->route->target->table->key);
     reconciler->recheck = gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = spec->route,
                                                                              .take = take_keys,
                                                                              .on_difference = on_difference,
@@ -175,6 +230,8 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler)
     gsi_writer_free(reconciler->writer);
     gsi_key_recheck_free(reconciler->recheck);
     clear_wave(reconciler);
+    gsi_origin_free(&reconciler->origin);
+    gsi_images_free(&reconciler->images);
     gsi_key_set_free(&reconciler->round);
     gsi_key_set_free(&reconciler->deferred);
     gsi_buf_free(&reconciler->packed);
@@ -186,8 +243,10 @@ void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_targ
     reconciler->watch = watch;
 }
 
-void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_key_set *keys)
+void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_images *images,
+                                struct gsi_key_set *keys)
 {
+    gsi_images_move(&reconciler->images, images);
     gsi_key_set_move(&reconciler->round, keys);
     reconciler->stage = BEGINNING;
     gsi_task_wake(reconciler->task);
@@ -196,12 +255,16 @@ void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_ke
 static enum stage begin_wave(struct gsi_reconciler *reconciler)
 {
     clear_wave(reconciler);
+    double keys = gsi_pacer_rate(&reconciler->spec.route->target->writes) * WAVE_SECONDS;
+    reconciler->wave_room = (size_t)GSI_CLAMP(keys, WAVE_KEYS_MIN, WAVE_KEYS);
+    take_images(reconciler);
+    if (reconciler->fixes)
+        return WRITING;
+    gsi_images_free(&reconciler->images);
     if (gsi_key_set_all_taken(&reconciler->round))
         gsi_key_set_move(&reconciler->round, &reconciler->deferred);
     if (gsi_key_set_all_taken(&reconciler->round))
         return CONFIRMING;
-    double keys = gsi_pacer_rate(&reconciler->spec.route->target->writes) * WAVE_SECONDS;
-    reconciler->wave_room = (size_t)GSI_CLAMP(keys, WAVE_KEYS_MIN, WAVE_KEYS);
     if (reconciler->watch)
         reconciler->wave_room = GSI_MIN(reconciler->wave_room, gsi_target_watch_room(reconciler->watch));
     reconciler->rest_until_ms = gsi_task_now_ms(reconciler->task) + JOURNAL_WAIT_MS;
@@ -235,7 +298,7 @@ static enum stage advance(struct gsi_reconciler *reconciler)
     case CHECKING:
         return gsi_target_watch_check(watch) ? WRITING : CHECKING;
     case WRITING:
-        return write_wave(reconciler) ? begin_wave(reconciler) : WRITING;
+        return write_wave(reconciler) ? BEGINNING : WRITING;
     case CONFIRMING:
         return !watch || gsi_target_watch_check(watch) ? IDLE : CONFIRMING;
     case IDLE:

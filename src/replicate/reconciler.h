@@ -2,11 +2,15 @@
  *
  * It works through the keys of a round in waves: read both tables, journal the writes, read the watch, write.
  * Waves never overlap and hold each key once, so a key has one operation at a time, and the order in which
- * keys arrive does not matter. */
+ * keys arrive does not matter.
+ *
+ * A round's images come before its keys, and are written with no read. Any that cannot be is taken as a key.
+ */
 #ifndef GSI_REPLICATE_RECONCILER_H
 #define GSI_REPLICATE_RECONCILER_H
 
 #include "compare/key_recheck.h"
+#include "replicate/images.h"
 #include "replicate/target_watch.h"
 
 /* All that the callbacks get is lent for the call. */
@@ -15,6 +19,10 @@ struct gsi_reconciler_spec {
     struct gsi_unwritten *unwritten;
     bool inserts_only; /* a put is on condition that its key is still free */
 
+    /* Whether images may be written now, over whatever the target holds. */
+    bool (*trusts_images)(void *user);
+    /* An item is about to be put at these keys. */
+    void (*on_put)(void *user, const struct gsi_item_keys *keys);
     /* Whether this difference is to be corrected. */
     bool (*may_write)(void *user, const struct gsi_key_difference *found);
     /* A write got no answer. */
@@ -32,9 +40,10 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler);
 /* Borrows the watch that every later write must pass, or none for NULL. Only between rounds. */
 void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_target_watch *watch);
 
-/* Begins a round with all of `keys`, even none, and leaves that set empty. With a watch, a round ends by
- * reading it. */
-void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_key_set *keys);
+/* Begins a round with all of `images` and `keys`, even none, and leaves those sets empty. With a watch, a
+ * round ends by reading it. */
+void gsi_reconciler_begin_round(struct gsi_reconciler *reconciler, struct gsi_images *images,
+                                struct gsi_key_set *keys);
 
 /* True while no round is under way. */
 bool gsi_reconciler_step(struct gsi_reconciler *reconciler);

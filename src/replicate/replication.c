@@ -1,5 +1,5 @@
-/* Sweeps of the stream and rounds of the reconciler overlap. A round notes where the stream stood when it
- * took its keys, and that becomes the saved position when the round is over.
+/* Reading and rounds of the reconciler overlap. A round notes where the stream stood when it took its
+ * changes, and that becomes the saved position when the round is over.
  *
  * Each drain has an id. It completes when a sweep that was started for that id has been applied. */
 #include "replicate/replication.h"
@@ -12,17 +12,22 @@
 
 enum {
     WAITING_BYTES = 4 * 1024 * 1024,
+    WAITING_IMAGE_BYTES = 8 * 1024 * 1024,
     WAITING_MARKS = 200000,
-    SWEEP_EVERY_MS = 250,
-    SPARING_SWEEP_EVERY_MS = 1000,
-    MANY_CHANGES = 100,         /* in one sweep; then even a sparing reader comes back in half the time */
-    IDLE_ROUND_EVERY_MS = 1000, /* an empty round still reads the watch */
+    ROUND_EVERY_MS = 100, /* for fuller batches */
+    IDLE_ROUND_EVERY_MS = 1000,
+    /* Every round sweeps the watch, even an empty one. */
+    WATCHED_ROUND_EVERY_MS = 250,
+    IDLE_WATCHED_ROUND_EVERY_MS = 5000,
+    SHARDS_NOTED_PER_MS = 5, /* a position of many shards is taken only now and then */
+    HURRY_BEFORE_MS = 3000,  /* trust ends: what is left then has to be read */
+    FAR_BEHIND_S = 600,
 };
 
 /* How far the reading has come. */
 struct milestone {
-    uint64_t drain;    /* the id of the last drain that a finished sweep served */
-    uint64_t swept_ms; /* when the last finished sweep began, or 0 */
+    uint64_t drain;   /* the id of the last drain that a finished sweep served */
+    double through_s; /* see gsi_stream_read_through_s */
 };
 
 struct gsi_replication {
@@ -33,28 +38,33 @@ struct gsi_replication {
     struct gsi_reconciler *reconciler;
     struct gsi_target_watch *watch;
     uint64_t changes;
+    uint64_t fresh_changes; /* made since `created_s` */
+    double created_s;
     double last_change_s;
+    uint64_t trust_ends_ms;
 
     struct gsi_stream *stream;
-    bool sparingly;
-    uint64_t changes_before_sweep;
-    bool sweeping;
-    struct milestone sweep; /* what the one under way will reach */
-    struct milestone read;
+    uint64_t sweep_drain; /* the id that the sweep under way serves, or 0 */
+    uint64_t read_drain;
     bool ending;
     bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
 
+    bool has_image; /* the change that is being read */
+    struct gsi_images images;
     struct gsi_key_set waiting;
     struct gsi_idmap waiting_marks;
     struct gsi_doubts doubts;
 
     bool held;
     enum { NO_ROUND, ROUND_TAKEN, ROUND_BEGUN } round_stage;
+    bool round_was_full;
+    struct gsi_images round_images;
     struct gsi_key_set round_keys;
     struct gsi_idmap round_marks;
     uint64_t round_ms; /* when the round took its keys, or when the last one ended */
     struct milestone round;
     json_t *round_position;
+    uint64_t position_ms; /* when one was last taken */
     struct milestone applied;
     json_t *position;
 
@@ -82,9 +92,33 @@ static void add_keys(void *user, const struct gsi_item_keys *keys)
 static void add_explained(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    add_keys(replication, keys);
+    if (!replication->has_image)
+        add_keys(replication, keys);
     gsi_idmap_add(&replication->waiting_marks, mark, 0);
     gsi_trial_explain(&replication->trial, mark);
+}
+
+static void add_image(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item)
+{
+    struct gsi_replication *replication = user;
+    if (!replication->has_image)
+        return;
+    struct gsi_image image = {*keys, .mark = gsi_mark_of_version(keys, item)};
+    if (item) {
+        image.item = item->json;
+        image.size = item->size;
+    }
+    /* The source may have corrected an item that the target cannot take. */
+    if (!keys->target.json.size || (item && gsi_mapping_objection(&replication->reader.mapping, item)))
+        add_keys(replication, keys);
+    else
+        gsi_images_put(&replication->images, &image);
+}
+
+static bool trusts_images(void *user)
+{
+    const struct gsi_replication *replication = user;
+    return gsi_replication_mode(replication) == GSI_REPLICATE_ALL && !replication->watch;
 }
 
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
@@ -100,7 +134,7 @@ static bool breaks_quiet(const struct gsi_replication *replication, const struct
         return false;
     if (gsi_client_service(replication->client)->stamps_records_truly && isfinite(change->written_s))
         return change->written_s > replication->quiet_since_s;
-    return replication->read.drain >= replication->quiet_drain && !change->replayed;
+    return replication->read_drain >= replication->quiet_drain && !change->replayed;
 }
 
 static void on_change(void *user, const struct gsi_change *change)
@@ -113,7 +147,11 @@ static void on_change(void *user, const struct gsi_change *change)
     if (!change->expired && !change->replayed)
         replication->last_change_s = fmax(replication->last_change_s,
                                           fmin(change->written_s + 1, gsi_client_time(replication->client)));
+    replication->fresh_changes += change->written_s >= replication->created_s;
+    replication->has_image = change->in_order && trusts_images(replication) &&
+                             gsi_change_reader_has_image(&replication->reader, change);
     gsi_change_reader_visit(&replication->reader, change);
+    replication->has_image = false;
 }
 
 static bool is_explained(const struct gsi_replication *replication, const struct gsi_key_difference *found)
@@ -123,12 +161,17 @@ static bool is_explained(const struct gsi_replication *replication, const struct
            gsi_marks_explain(&replication->own_marks, found);
 }
 
+static void on_put(void *user, const struct gsi_item_keys *keys)
+{
+    struct gsi_replication *replication = user;
+    if (!replication->reader.mapping.same_key)
+        gsi_doubts_add_successor(&replication->doubts, keys);
+}
+
 static bool may_write(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_replication *replication = user;
-    enum gsi_replication_mode mode = replication->spec.mode;
-    if (!replication->reader.mapping.same_key && found->wanted)
-        gsi_doubts_add_successor(&replication->doubts, found->keys);
+    enum gsi_replication_mode mode = gsi_replication_mode(replication);
     /* A collision is only named. What the target holds there is judged under its own keys. */
     bool destroys = found->held && found->difference != GSI_COLLISION;
     if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !destroys))
@@ -187,11 +230,14 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->spec = *spec;
     replication->task = spec->route->source->task;
     replication->client = spec->route->source->client;
-    replication->reader = (struct gsi_change_reader){.visit = add_explained, .user = replication};
+    replication->created_s = gsi_client_time(replication->client);
+    replication->trust_ends_ms = UINT64_MAX;
+    replication->reader =
+        (struct gsi_change_reader){.visit = add_explained, .leaves = add_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
     replication->reconciler = gsi_reconciler_new(
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
-                                      may_write, on_doubt, on_kept, replication});
+                                      trusts_images, on_put, may_write, on_doubt, on_kept, replication});
     gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
     gsi_doubts_list_marks(&replication->doubts, &replication->own_marks);
     return replication;
@@ -204,6 +250,8 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_replication_follow(replication, (struct gsi_source_stream){0});
     gsi_reconciler_free(replication->reconciler);
     gsi_mapping_free(&replication->reader.mapping);
+    gsi_images_free(&replication->images);
+    gsi_images_free(&replication->round_images);
     gsi_key_set_free(&replication->waiting);
     gsi_key_set_free(&replication->round_keys);
     gsi_idmap_free(&replication->waiting_marks);
@@ -217,19 +265,27 @@ void gsi_replication_free(struct gsi_replication *replication)
 }
 
 /* How many keys a round should have at most, which may be INFINITY. */
-static double round_size(const struct gsi_replication *replication)
+static double round_size(struct gsi_replication *replication, bool reads)
 {
     const struct gsi_route *route = replication->spec.route;
-    double keys_per_s = fmin(gsi_pacer_rate(&route->source->reads), gsi_pacer_rate(&route->target->writes));
+    double keys_per_s = fmin(reads ? gsi_pacer_rate(&route->source->reads) : INFINITY,
+                             gsi_pacer_rate(&route->target->writes));
     return replication->spec.round_s > 0 ? keys_per_s * replication->spec.round_s : INFINITY;
 }
 
 static bool has_room(void *user)
 {
-    const struct gsi_replication *replication = user;
+    struct gsi_replication *replication = user;
     return replication->waiting.packed.size < WAITING_BYTES &&
+           replication->images.packed.size < WAITING_IMAGE_BYTES &&
            replication->waiting_marks.count < WAITING_MARKS &&
-           (double)replication->waiting.seen.count < round_size(replication);
+           (double)replication->waiting.seen.count < round_size(replication, true) &&
+           (double)gsi_images_left(&replication->images) < round_size(replication, false);
+}
+
+static bool has_work(const struct gsi_replication *replication)
+{
+    return replication->waiting.packed.size || replication->images.packed.size;
 }
 
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream)
@@ -238,67 +294,67 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
     gsi_trial_forget_positions(&replication->trial);
     gsi_json_replace(&replication->round_position, NULL);
     gsi_json_replace(&replication->position, json_deep_copy(stream.position));
-    replication->sweeping = replication->last_sweep_begun = false;
-    replication->awaited_drain = replication->sweep.swept_ms = 0;
-    replication->sparingly = stream.has_other_readers;
+    replication->last_sweep_begun = false;
+    replication->awaited_drain = replication->sweep_drain = 0;
     replication->reader.has_old_images = gsi_view_has_old_images(stream.view);
     replication->stream = NULL;
-    if (stream.arn)
-        replication->stream =
-            gsi_stream_new(&(struct gsi_stream_spec){.client = replication->client,
-                                                     .arn = stream.arn,
-                                                     .resume = stream.position,
-                                                     .start = GSI_START_NOW,
-                                                     .most_records = round_size(replication),
-                                                     .on_change = on_change,
-                                                     .user = replication});
-}
-
-static uint64_t sweep_every_ms(const struct gsi_replication *replication)
-{
-    bool busy = replication->changes - replication->changes_before_sweep >= MANY_CHANGES;
-    return replication->sparingly ? SPARING_SWEEP_EVERY_MS / (busy ? 2 : 1) : SWEEP_EVERY_MS;
-}
-
-static void begin_sweep_if_due(struct gsi_replication *replication)
-{
-    bool for_drain = replication->read.drain < replication->drain;
-    if (!for_drain && replication->sweep.swept_ms &&
-        (replication->ending ||
-         !gsi_task_reached(replication->task, replication->sweep.swept_ms + sweep_every_ms(replication))))
+    if (!stream.arn)
         return;
-    if (replication->ending && !replication->awaited_drain)
-        return; /* the stream may not be off yet */
-    replication->sweeping = true;
-    replication->changes_before_sweep = replication->changes;
+    bool reads = !trusts_images(replication) || !strstr(stream.view, "NEW");
+    replication->stream =
+        gsi_stream_new(&(struct gsi_stream_spec){.client = replication->client,
+                                                 .arn = stream.arn,
+                                                 .resume = stream.position,
+                                                 .start = GSI_START_NOW,
+                                                 .follows = true,
+                                                 .is_shared = stream.has_other_readers,
+                                                 .most_records = round_size(replication, reads),
+                                                 .on_change = on_change,
+                                                 .user = replication});
+    replication->applied.through_s = gsi_stream_read_through_s(replication->stream);
+}
+
+static void begin_sweep(struct gsi_replication *replication)
+{
+    replication->sweep_drain = replication->drain;
     replication->last_sweep_begun = replication->ending;
-    replication->sweep = (struct milestone){replication->drain, gsi_task_now_ms(replication->task)};
-    gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END
-                                          : for_drain         ? GSI_SWEEP_CAREFUL
-                                                              : GSI_SWEEP_GLANCE);
+    gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_CAREFUL);
 }
 
 static bool has_read_all(const struct gsi_replication *replication)
 {
-    return !replication->stream || (replication->last_sweep_begun && !replication->sweeping);
+    return !replication->stream || (replication->last_sweep_begun && !replication->sweep_drain);
+}
+
+static bool is_hurried(struct gsi_replication *replication)
+{
+    uint64_t ends_ms = replication->trust_ends_ms;
+    return replication->trial.stage == GSI_TRIAL_AWAITING_RECORDS ||
+           (ends_ms != UINT64_MAX && gsi_task_now_ms(replication->task) < ends_ms + HURRY_BEFORE_MS &&
+            gsi_task_reached(replication->task, ends_ms - GSI_MIN(ends_ms, HURRY_BEFORE_MS)));
 }
 
 static void tend_stream(struct gsi_replication *replication)
 {
     if (has_read_all(replication)) {
-        replication->read.drain = replication->drain;
+        replication->read_drain = replication->drain;
         return;
     }
-    if (!replication->sweeping)
-        begin_sweep_if_due(replication);
-    if (!replication->sweeping || !gsi_stream_step(replication->stream, has_room(replication)))
+    /* Until a drain asks for its end, the stream may be on its way off, which a reader would take for a gap.
+     */
+    if (!replication->sweep_drain && replication->ending && !replication->awaited_drain)
         return;
-    replication->sweeping = false;
-    replication->read = replication->sweep;
+    if (!replication->sweep_drain && replication->read_drain < replication->drain)
+        begin_sweep(replication);
+    gsi_stream_hurry(replication->stream, is_hurried(replication));
+    if (gsi_stream_step(replication->stream, has_room(replication)) && replication->sweep_drain) {
+        replication->read_drain = replication->sweep_drain;
+        replication->sweep_drain = 0;
+        gsi_task_wake(replication->task);
+    }
     /* A copy or a comparison begins after this, and covers all that came before. */
     if (!replication->position && replication->spec.mode != GSI_REPLICATE_NOTHING)
         replication->position = gsi_stream_position(replication->stream);
-    gsi_task_wake(replication->task);
 }
 
 static uint64_t begin_drain(void *user)
@@ -332,21 +388,31 @@ static void add_doubtful_keys(struct gsi_replication *replication)
 
 static bool round_is_due(struct gsi_replication *replication)
 {
-    bool has_work = replication->waiting.packed.size != 0;
-    /* Waiting for the sweep's end makes for fewer and fuller rounds. */
-    return replication->read.drain > replication->applied.drain ||
-           (has_work && (!replication->sweeping || !has_room(replication))) ||
-           gsi_task_reached(replication->task, replication->round_ms + IDLE_ROUND_EVERY_MS);
+    uint64_t busy_ms = replication->watch ? WATCHED_ROUND_EVERY_MS : ROUND_EVERY_MS;
+    uint64_t idle_ms = replication->watch ? IDLE_WATCHED_ROUND_EVERY_MS : IDLE_ROUND_EVERY_MS;
+    return replication->read_drain > replication->applied.drain ||
+           (has_work(replication) && !has_room(replication)) ||
+           gsi_task_reached(replication->task,
+                            replication->round_ms + (has_work(replication) ? busy_ms : idle_ms));
 }
 
 static void take_round(struct gsi_replication *replication)
 {
+    const struct gsi_stream *stream = replication->stream;
+    uint64_t now_ms = gsi_task_now_ms(replication->task);
     replication->round_stage = ROUND_TAKEN;
-    replication->round_ms = gsi_task_now_ms(replication->task);
-    replication->round = replication->read;
-    replication->round_position = replication->stream ? gsi_stream_position(replication->stream) : NULL;
+    replication->round_ms = now_ms;
+    replication->round_was_full = !has_room(replication);
+    replication->round =
+        (struct milestone){replication->read_drain, stream ? gsi_stream_read_through_s(stream) : 0};
+    if (stream && (replication->read_drain > replication->applied.drain ||
+                   now_ms - replication->position_ms >= gsi_stream_shards(stream) / SHARDS_NOTED_PER_MS)) {
+        replication->round_position = gsi_stream_position(stream);
+        replication->position_ms = now_ms;
+    }
     replication->round_marks = replication->waiting_marks;
     replication->waiting_marks = (struct gsi_idmap){0};
+    gsi_images_move(&replication->round_images, &replication->images);
     gsi_key_set_move(&replication->round_keys, &replication->waiting);
     gsi_task_wake(replication->task);
 }
@@ -371,9 +437,10 @@ void gsi_replication_tend(struct gsi_replication *replication)
     const struct gsi_replication_spec *spec = &replication->spec;
     tend_stream(replication);
     if (replication->round_stage == ROUND_TAKEN &&
-        (!replication->round_keys.packed.size || !spec->may_begin ||
-         spec->may_begin(spec->user, replication->round_ms))) {
-        gsi_reconciler_begin_round(replication->reconciler, &replication->round_keys);
+        ((!replication->round_keys.packed.size && !replication->round_images.packed.size) ||
+         !spec->may_begin || spec->may_begin(spec->user, replication->round_ms))) {
+        gsi_reconciler_begin_round(replication->reconciler, &replication->round_images,
+                                   &replication->round_keys);
         replication->round_stage = ROUND_BEGUN;
     }
     if (replication->round_stage == ROUND_BEGUN && gsi_reconciler_step(replication->reconciler))
@@ -388,7 +455,14 @@ void gsi_replication_tend(struct gsi_replication *replication)
 
 enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication)
 {
-    return replication->spec.mode;
+    bool is_over = gsi_task_now_ms(replication->task) >= replication->trust_ends_ms;
+    return replication->spec.mode == GSI_REPLICATE_ALL && is_over ? GSI_REPLICATE_EXPLAINED
+                                                                  : replication->spec.mode;
+}
+
+void gsi_replication_end_trust(struct gsi_replication *replication, uint64_t at_ms)
+{
+    replication->trust_ends_ms = GSI_MIN(replication->trust_ends_ms, at_ms);
 }
 
 void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode)
@@ -493,7 +567,7 @@ const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replica
 bool gsi_replication_await_end(struct gsi_replication *replication)
 {
     replication->ending = true;
-    return !replication->sweeping || gsi_replication_gap(replication);
+    return !replication->sweep_drain || gsi_replication_gap(replication);
 }
 
 const char *gsi_replication_gap(const struct gsi_replication *replication)
@@ -528,7 +602,17 @@ const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_re
 
 struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication)
 {
-    uint64_t swept_ms = replication->applied.swept_ms;
+    bool is_idle = replication->stream && replication->round_stage == NO_ROUND && !has_work(replication);
+    double through_s =
+        is_idle ? gsi_stream_read_through_s(replication->stream) : replication->applied.through_s;
+    double now_s = gsi_client_time(replication->client);
     return (struct gsi_replication_totals){
-        replication->changes, swept_ms ? (double)(gsi_task_now_ms(replication->task) - swept_ms) / 1000 : -1};
+        replication->changes, (double)replication->fresh_changes / fmax(now_s - replication->created_s, 1),
+        through_s > 0 ? fmax(now_s - through_s, 0) : -1};
+}
+
+bool gsi_replication_is_far_behind(const struct gsi_replication *replication)
+{
+    return replication && replication->round_was_full &&
+           gsi_replication_totals(replication).lag_s > FAR_BEHIND_S;
 }

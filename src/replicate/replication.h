@@ -1,5 +1,6 @@
-/* Keeps one table current with another: gathers keys from the source's stream and from comparisons, and has
- * the reconciler work through them in rounds. Without a stream it reconciles only what a comparison finds. */
+/* Keeps one table current with another: gathers changes from the source's stream and keys from comparisons,
+ * and has the reconciler work through them in rounds. Without a stream it reconciles only what a comparison
+ * finds. */
 #ifndef GSI_REPLICATE_REPLICATION_H
 #define GSI_REPLICATE_REPLICATION_H
 
@@ -11,7 +12,7 @@ enum gsi_replication_mode {
     GSI_REPLICATE_NOTHING,   /* it only lists the differences */
     GSI_REPLICATE_MISSING,   /* it inserts, and lists the rest */
     GSI_REPLICATE_EXPLAINED, /* it also replaces and deletes what the stream explains (unexplained.h) */
-    GSI_REPLICATE_ALL,
+    GSI_REPLICATE_ALL,       /* it also writes the stream's images, without reading either table */
 };
 
 struct gsi_replication_spec {
@@ -45,6 +46,10 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
 
 enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication);
 void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode);
+
+/* From `at_ms` on, GSI_REPLICATE_ALL becomes GSI_REPLICATE_EXPLAINED. A later time does not undo an earlier.
+ */
+void gsi_replication_end_trust(struct gsi_replication *replication, uint64_t at_ms);
 
 /* While it is held, it goes on reading the stream but begins no round. */
 void gsi_replication_hold(struct gsi_replication *replication, bool held);
@@ -101,9 +106,13 @@ void gsi_replication_expect_quiet(struct gsi_replication *replication);
 const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_replication *replication);
 
 struct gsi_replication_totals {
-    uint64_t changes; /* records read in this run */
-    double lag_s;     /* negative until the first sweep has been reconciled */
+    uint64_t changes;     /* records read in this run */
+    double changes_per_s; /* made since the run began */
+    double lag_s;         /* negative without a position */
 };
+
+/* Whether changes are piling up, and it is minutes behind. False for NULL. */
+bool gsi_replication_is_far_behind(const struct gsi_replication *replication);
 
 struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication);
 

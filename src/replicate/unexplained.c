@@ -36,7 +36,7 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
     return has(marks, gsi_mark_of(found)) || has(marks, gsi_mark_of_any(found->keys));
 }
 
-static void visit_text(struct gsi_change_reader *reader, struct gsi_span text, bool is_image)
+static void visit_text(struct gsi_change_reader *reader, struct gsi_span text, bool is_image, bool is_new)
 {
     struct gsi_item item;
     if (!gsi_skim_text(reader->mapping.skimmer, text, &item)) {
@@ -50,15 +50,25 @@ static void visit_text(struct gsi_change_reader *reader, struct gsi_span text, b
         reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
     reader->visit(reader->user, &keys,
                   reader->has_old_images ? mark_of(&keys, ABSENT) : gsi_mark_of_any(&keys));
+    if (reader->leaves)
+        reader->leaves(reader->user, &keys, is_new ? mapped : NULL);
+}
+
+bool gsi_change_reader_has_image(const struct gsi_change_reader *reader, const struct gsi_change *change)
+{
+    return (change->removed || change->new_image.size) &&
+           (reader->mapping.same_key || reader->has_old_images);
 }
 
 /* Under a new primary key, only the old image tells which item of the target the change leaves behind. */
 void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change)
 {
     if (change->old_image.size)
-        visit_text(reader, change->old_image, true);
-    visit_text(reader, change->new_image.size ? change->new_image : change->keys,
-               change->new_image.size != 0);
+        visit_text(reader, change->old_image, true, false);
+    if (change->new_image.size)
+        visit_text(reader, change->new_image, true, true);
+    else if (!change->removed || !change->old_image.size)
+        visit_text(reader, change->keys, false, false);
 }
 
 void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found)

@@ -29,8 +29,13 @@ struct gsi_change_reader {
     bool has_old_images;
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
     void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
+    /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */
+    void (*leaves)(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item);
     void *user;
 };
+
+/* Whether the record alone says what the target should hold, wherever the change bears on it. */
+bool gsi_change_reader_has_image(const struct gsi_change_reader *reader, const struct gsi_change *change);
 
 void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change);
 

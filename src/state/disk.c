@@ -13,7 +13,7 @@
 #include "state/envelope.h"
 
 /* A file has room for ten documents of the largest size. Parsed, JSON can take eighty times its size. */
-enum { MAX_FILE_MB = 4, WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
+enum { WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
 
 void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
                    struct gsi_error *error)
@@ -67,12 +67,12 @@ json_t *gsi_disk_read(struct gsi_disk *disk)
     if (stat(disk->path, &status) == 0 && !S_ISREG(status.st_mode)) {
         gsi_fail(disk->error, GSI_E_STATE, "%s is not a regular file. Give --state a file's path", what);
     } else {
-        errno = gsi_text_file_read(disk->path, MAX_FILE_MB * GSI_MB, NULL, &text);
+        errno = gsi_text_file_read(disk->path, GSI_STATE_MAX_BYTES, NULL, &text);
         bool is_blank = !errno && !text.size && disk->named_by_user; /* as made by mktemp */
         if (is_blank || errno == ENOENT || errno == ENOTDIR)
             records = json_object();
         else if (errno == EFBIG)
-            gsi_envelope_fail_damaged(disk->error, what, "it is larger than the limit of 4 MB");
+            gsi_envelope_fail_damaged(disk->error, what, "it is larger than the limit of 32 MB");
         else if (errno)
             fail(disk, "read the state file", disk->path);
         else
@@ -122,11 +122,11 @@ static bool replace_file(struct gsi_disk *disk, json_t *records)
     struct gsi_buf text = {0};
     gsi_envelope_seal(&text, records);
     char *draft = gsi_format("%s.saving", disk->path);
-    if (text.size > MAX_FILE_MB * GSI_MB) {
+    if (!gsi_envelope_fits(gsi_buf_span(&text))) {
         gsi_fail(disk->error, GSI_E_STATE,
                  "the state file %s would grow past the limit of %d MB. Give each migration a file of its "
                  "own with --state",
-                 disk->path, MAX_FILE_MB);
+                 disk->path, GSI_STATE_MAX_MB);
     } else if (!write_new_file(draft, gsi_buf_span(&text)) || rename(draft, disk->path) != 0 ||
                !sync_folder_of(disk->path)) {
         fail(disk, "save the state file", disk->path);

@@ -1,9 +1,11 @@
-/* The DynamoDB store: a lease on one item (row.h), with one call under way at a time.
+/* The DynamoDB store: a lease on one item (row.h), with one call to it under way at a time.
  *
  * A run claims the item, saves or renews while it holds the lease, and then releases it. If the table is
  * missing, it creates that and claims again. If another run holds the lease, it watches that run's heartbeat.
  * One that moves means fail, ask for a handover, or wait. One that stands still for a whole lease means
  * claim.
+ *
+ * A large save first has its parts written (parts.h), beside the renewals, and the next renewal commits it.
  *
  * Two machines' clocks are never compared. A contender times the lease from when it first saw a heartbeat,
  * and the holder from when it sent that heartbeat, which is earlier. */
@@ -11,6 +13,7 @@
 #include <time.h>
 
 #include "base/random.h"
+#include "state/parts.h"
 #include "state/row.h"
 
 enum {
@@ -19,6 +22,7 @@ enum {
     RENEW_MS = 2000,
     MAX_SLOW_RENEWALS = 3, /* in a row, each answered only after the write deadline that it set */
     YIELDING_RENEW_MS = 1000,
+    MOST_READS = 5, /* of a document whose parts keep being replaced meanwhile */
     FIRST_POLL_MS = 50,
     LONGEST_POLL_MS = 400,
     RECREATE_MS = 15000, /* CreateTable may have been refused because the old table was being deleted */
@@ -26,7 +30,7 @@ enum {
     CLAIM_PATIENCE_MS = 2000, /* how long a run that is stopping waits for its claim */
 };
 
-enum action { READ, CLAIM, CREATE, WATCH, ASK, RENEW, RELEASE, CHECK_RELEASE };
+enum action { READ, CLAIM, LOAD, CREATE, WATCH, ASK, RENEW, RELEASE, CHECK_RELEASE };
 
 struct moment {
     uint64_t ms;
@@ -48,8 +52,15 @@ struct row_state {
     bool asked;
     struct moment sent;      /* of the write under way, or of an unanswered claim */
     struct moment confirmed; /* when the last acknowledged write was sent */
-    uint64_t sent_revision;
+    uint64_t sent_revision;  /* 0 if it carries no save */
     unsigned slow_renewals;
+
+    struct gsi_parts parts;
+    struct gsi_manifest in_use; /* as the item last confirmed */
+    unsigned reads;
+    uint64_t staged_revision; /* of the save that is on its way, or 0 */
+    json_t *envelope;         /* of that save; NULL while its parts are being written */
+    enum { PARTS_KEPT, PARTS_DELETING, PARTS_DEALT_WITH } clean_up;
 
     struct gsi_lease seen;
     uint64_t seen_at_ms;
@@ -99,7 +110,7 @@ static bool found_no_table(const struct gsi_call *call)
 static bool fail_call(struct gsi_record *record)
 {
     struct row_state *row = record->data;
-    struct gsi_error *error = &row->call.error;
+    struct gsi_error *error = row->parts.call.error.code ? &row->parts.call.error : &row->call.error;
     gsi_error_wrap(error, "state table %s", record->store->table);
     if (gsi_error_is(error, "ValidationException")) {
         error->code = GSI_E_STATE;
@@ -116,14 +127,26 @@ static void cancel(struct gsi_record *record)
     if (row) {
         gsi_task_set_write_deadline(record->task, &row->write_deadline, UINT64_MAX);
         gsi_call_free(&row->call);
+        gsi_parts_free(&row->parts);
+        json_decref(row->envelope);
     }
     free(row);
     record->data = NULL;
 }
 
-static bool load(struct gsi_record *record, const json_t *item, bool held)
+static void begin_load(struct row_state *row, const json_t *item)
 {
-    json_t *records = gsi_row_records(record, item);
+    row->action = LOAD;
+    row->in_use = gsi_manifest_load(json_object_get(item, "envelope"));
+    gsi_parts_begin_read(&row->parts, row->in_use);
+}
+
+/* Once the parts have been read. One that is outdated leaves the document damaged. */
+static bool load(struct gsi_record *record, struct row_state *row, const json_t *item, bool held)
+{
+    if (row->parts.call.error.code)
+        return fail_call(record);
+    json_t *records = gsi_row_records(record, item, gsi_buf_span(&row->parts.packed));
     if (!records)
         return false;
     record->held = held;
@@ -140,14 +163,21 @@ static bool read_record(struct gsi_record *record, bool optional)
     }
     struct row_state *row = record->data;
     struct gsi_call *call = &row->call;
-    if (row->action != READ || !gsi_call_poll(call))
+    if (row->action == READ && gsi_call_poll(call)) {
+        record->denied = optional && gsi_error_is(&call->error, "AccessDeniedException");
+        if (call->error.code && !found_no_table(call) && !record->denied)
+            return fail_call(record);
+        begin_load(row, json_object_get(call->json, "Item"));
+    }
+    if (row->action != LOAD || row->owned || !gsi_parts_step(&row->parts, record))
         return false;
-    record->denied = optional && gsi_error_is(&call->error, "AccessDeniedException");
-    if (call->error.code && !found_no_table(call) && !record->denied)
-        return fail_call(record);
+    if (row->parts.outdated && ++row->reads < MOST_READS) { /* the holder has saved twice since */
+        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
+        return false;
+    }
     const json_t *item = json_object_get(call->json, "Item");
     record->seems_held = (double)gsi_row_lease(item).held_until_s > gsi_client_time(record->store->client);
-    if (!load(record, item, false))
+    if (!load(record, row, item, false))
         return false;
     cancel(record);
     return true;
@@ -211,9 +241,9 @@ static void on_claim(struct gsi_record *record, struct row_state *row)
         const json_t *item = json_object_get(call->json, "Attributes");
         row->owned = true;
         row->ours.heartbeat = gsi_row_lease(item).heartbeat;
-        row->damaged = !load(record, item, true);
+        row->damaged = true; /* until it has been loaded */
         confirm(record, row);
-        schedule(record, RENEW, 0);
+        begin_load(row, item);
     }
 }
 
@@ -290,12 +320,16 @@ static void send_contest_request(struct gsi_record *record, struct row_state *ro
 static bool acquire(struct gsi_record *record, enum gsi_contest contest)
 {
     struct row_state *row = record->data;
-    if (!row || row->action == READ) {
+    if (!row || !*row->ours.holder) {
         cancel(record);
         row = record->data = new_claim();
     }
     if (gsi_call_poll(&row->call))
         on_contest_reply(record, row, contest);
+    if (row->action == LOAD && gsi_parts_step(&row->parts, record)) {
+        row->damaged = !load(record, row, json_object_get(row->call.json, "Attributes"), true);
+        schedule(record, RENEW, 0);
+    }
     if (!row->owned && !row->call.busy && !gsi_task_failed(record->task) &&
         gsi_task_reached(record->task, row->due_ms))
         send_contest_request(record, row, row->action);
@@ -325,7 +359,11 @@ static void on_renewal(struct gsi_record *record, struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
     if (!call->error.code) {
-        record->durable_revision = row->sent_revision;
+        if (row->sent_revision) {
+            record->durable_revision = row->sent_revision;
+            row->in_use = gsi_manifest_load(row->envelope);
+            row->staged_revision = 0;
+        }
         row->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
         confirm(record, row);
         row->slow_renewals = call->latency_us / 1000 >= WRITE_DEADLINE_MS ? row->slow_renewals + 1 : 0;
@@ -344,6 +382,34 @@ static void on_renewal(struct gsi_record *record, struct row_state *row)
     }
 }
 
+/* A step: gets the newest save ready for the item, unless an earlier one is on its way. */
+static bool stage(struct gsi_record *record, struct row_state *row)
+{
+    struct gsi_parts *parts = &row->parts;
+    if (!row->staged_revision) {
+        if (!gsi_record_is_dirty(record) || row->call.busy || !surely_ours(record, row))
+            return false;
+        row->staged_revision = record->revision;
+        gsi_json_replace(&row->envelope, gsi_row_envelope(record, &parts->packed));
+        if (!row->envelope)
+            gsi_parts_begin_write(parts, record, row->in_use);
+    }
+    if (row->envelope || !gsi_parts_step(parts, record))
+        return row->envelope != NULL;
+    if (parts->outdated) { /* the last holder's idea of the service's clock was a little ahead */
+        row->staged_revision = 0;
+        gsi_call_free(&parts->call);
+        gsi_task_wake(record->task);
+        schedule(record, RENEW, LONGEST_POLL_MS);
+        return false;
+    }
+    row->write_failed = parts->call.error.code;
+    if (row->write_failed)
+        return fail_call(record);
+    row->envelope = gsi_manifest_save(parts->manifest);
+    return true;
+}
+
 /* A save renews the lease too, so a run that saves often sends nothing else. */
 static void tend(struct gsi_record *record)
 {
@@ -353,15 +419,17 @@ static void tend(struct gsi_record *record)
     bool in_doubt = !surely_ours(record, row);
     if (in_doubt)
         gsi_task_set_write_deadline(record->task, &row->write_deadline, 0);
-    if (!record->held || row->write_failed || row->call.busy || !gsi_task_reached(record->task, row->due_ms))
+    if (!row->owned || row->write_failed || !gsi_task_reached(record->task, row->due_ms))
         return;
+    bool saves = stage(record, row);
     uint64_t renew_at_ms = row->confirmed.ms + (row->ours.yields ? YIELDING_RENEW_MS : RENEW_MS);
-    if (!in_doubt && !gsi_record_is_dirty(record) && !gsi_task_reached(record->task, renew_at_ms))
+    if (row->call.busy || (!in_doubt && !saves && !gsi_task_reached(record->task, renew_at_ms)))
         return;
     row->ours.heartbeat++;
     row->sent = now(record);
-    row->sent_revision = record->revision;
-    send_request(record, RENEW, GSI_OP_UPDATE_ITEM, gsi_row_renew(record, lease_from_now(record, row)));
+    row->sent_revision = saves ? row->staged_revision : 0;
+    send_request(record, RENEW, GSI_OP_UPDATE_ITEM,
+                 gsi_row_renew(record, lease_from_now(record, row), saves ? row->envelope : NULL));
 }
 
 static bool offer(struct gsi_record *record)
@@ -384,7 +452,34 @@ static bool claim_has_settled(struct gsi_record *record, struct row_state *row)
         return gsi_task_reached(record->task, row->abandon_at_ms);
     if (!row->call.error.code)
         on_claim(record, row);
-    record->held = false;
+    return true;
+}
+
+/* A step. A release cannot carry a save that has parts, or delete those of earlier saves, so these come
+ * first. */
+static bool settle_parts(struct gsi_record *record, struct row_state *row)
+{
+    if (row->clean_up == PARTS_KEPT && !row->parts.most_count) {
+        if (gsi_record_is_dirty(record))
+            gsi_json_replace(&row->envelope, gsi_row_envelope(record, &row->parts.packed));
+        if (!gsi_record_is_dirty(record) || row->envelope)
+            return true;
+        row->staged_revision = row->sent_revision = 0;
+        row->parts.most_count = 1;
+    }
+    if (row->clean_up == PARTS_KEPT && !row->damaged && gsi_record_is_dirty(record))
+        tend(record);
+    if (row->clean_up == PARTS_KEPT && gsi_record_is_dirty(record) && row->owned && !row->write_failed)
+        return false;
+    if (row->clean_up == PARTS_KEPT && !row->damaged && !gsi_record_is_dirty(record) && !row->in_use.count) {
+        row->clean_up = PARTS_DELETING;
+        gsi_parts_begin_delete(&row->parts);
+    }
+    /* Parts that stay behind do no harm. */
+    if (row->clean_up == PARTS_DELETING && !gsi_parts_step(&row->parts, record))
+        return false;
+    row->clean_up = PARTS_DEALT_WITH;
+    gsi_json_replace(&row->envelope, NULL);
     return true;
 }
 
@@ -396,7 +491,8 @@ static void send_release(struct gsi_record *record, struct row_state *row)
     /* After an unanswered claim, keep the item. If that claim arrived late and found none, it would start
      * the heartbeat from 0, and a late save could then succeed too. */
     if (record->sealed.size || row->damaged || row->claim_unanswered)
-        send_request(record, RELEASE, GSI_OP_UPDATE_ITEM, gsi_row_release(record, &row->ours));
+        send_request(record, RELEASE, GSI_OP_UPDATE_ITEM,
+                     gsi_row_release(record, &row->ours, gsi_record_is_dirty(record) ? row->envelope : NULL));
     else
         send_request(record, RELEASE, GSI_OP_DELETE_ITEM, gsi_row_delete(record, &row->ours));
 }
@@ -405,8 +501,10 @@ static void send_release(struct gsi_record *record, struct row_state *row)
 static bool has_saved(const struct gsi_record *record, const struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
+    if (!row->envelope)
+        return false;
     if (row->action == CHECK_RELEASE)
-        return !call->error.code && gsi_row_holds_save(record, json_object_get(call->json, "Item"));
+        return !call->error.code && gsi_row_holds(json_object_get(call->json, "Item"), row->envelope);
     /* Nobody else can take a lease that has not run out. */
     return !call->error.code || (was_refused(call) && surely_ours(record, row));
 }
@@ -416,8 +514,8 @@ static bool on_release(struct gsi_record *record, struct row_state *row)
     const struct gsi_call *call = &row->call;
     if (has_saved(record, row))
         record->durable_revision = record->revision;
-    if (!gsi_record_is_dirty(record))
-        return true; /* a lease that could not be given up runs out by itself */
+    if (!gsi_record_is_dirty(record) || !row->envelope)
+        return !gsi_record_is_dirty(record); /* a lease that could not be given up runs out by itself */
     if (was_refused(call))
         send_request(record, CHECK_RELEASE, GSI_OP_GET_ITEM, gsi_row_get(record));
     else if (call->error.code)
@@ -432,9 +530,12 @@ static bool release(struct gsi_record *record)
     struct row_state *row = record->data;
     if (row && !claim_has_settled(record, row))
         return false;
-    bool ok = true;
+    bool begins = row && row->owned && row->action != RELEASE && row->action != CHECK_RELEASE;
+    if (begins && !settle_parts(record, row))
+        return false;
+    bool ok = !begins || row->owned;
     if (row && row->owned) {
-        if (row->action != RELEASE && row->action != CHECK_RELEASE)
+        if (begins)
             send_release(record, row);
         if (!gsi_call_poll(&row->call))
             return false;

@@ -66,9 +66,19 @@ void gsi_envelope_seal(struct gsi_buf *text, json_t *records)
     /* Not gsi_buf_add_json, which rounds reals for display. */
     char *body = json_dumps(records, JSON_COMPACT);
     text->size = 0;
-    gsi_buf_printf(text, "{\"format\":\"%s\",\"version\":%d,\"checksum\":\"%s\",\"records\":%s}\n",
-                   format_name, VERSION, checksum(records, sum), body);
+    if (body)
+        gsi_buf_printf(text, "{\"format\":\"%s\",\"version\":%d,\"checksum\":\"%s\",\"records\":%s}\n",
+                       format_name, VERSION, checksum(records, sum), body);
     free(body);
+}
+
+/* Strings may have these characters too, so the count errs on the high side. */
+bool gsi_envelope_fits(struct gsi_span text)
+{
+    size_t values = 0;
+    for (size_t i = 0; i < text.size; i++)
+        values += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+    return text.size <= GSI_STATE_MAX_BYTES && values <= GSI_STATE_MAX_VALUES;
 }
 
 bool gsi_envelope_fail_damaged(struct gsi_error *error, const char *what, const char *why)
@@ -101,6 +111,10 @@ static bool check(json_t *envelope, const char *what, struct gsi_error *error)
 
 json_t *gsi_envelope_open(struct gsi_span text, const char *what, struct gsi_error *error)
 {
+    if (!gsi_envelope_fits(text)) {
+        gsi_envelope_fail_damaged(error, what, "it has more values than saved state can");
+        return NULL;
+    }
     json_t *envelope = gsi_json_parse(text);
     json_t *records = check(envelope, what, error) ? json_incref(json_object_get(envelope, "records")) : NULL;
     json_decref(envelope);

@@ -8,10 +8,13 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* A document's compact text must stay below this, or saving fails. */
-enum { GSI_STATE_MAX_BYTES = 380 * 1024 };
+/* Limits of an envelope. A stream takes a value and about 150 bytes for each open shard. */
+enum { GSI_STATE_MAX_MB = 32, GSI_STATE_MAX_BYTES = GSI_STATE_MAX_MB << 20, GSI_STATE_MAX_VALUES = 400000 };
 
-/* Replaces the content of `text`. */
+/* Whether it is within those. Parsing takes memory by the value, so this comes first. */
+bool gsi_envelope_fits(struct gsi_span text);
+
+/* Replaces the content of `text`, which is left empty if JSON cannot hold the records. */
 void gsi_envelope_seal(struct gsi_buf *text, json_t *records);
 
 /* A new reference to the records, or NULL with GSI_E_STATE. `what` names the place in the message. */

@@ -106,8 +106,7 @@ void gsi_record_free(struct gsi_record *record)
     free(record);
 }
 
-/* Brings `sealed` up to date with the document, and returns whether that changed it. */
-static bool seal(struct gsi_record *record)
+static struct gsi_buf seal(const struct gsi_record *record)
 {
     struct gsi_buf text = {0};
     if (json_object_size(record->document)) {
@@ -115,10 +114,7 @@ static bool seal(struct gsi_record *record)
         gsi_envelope_seal(&text, records);
         json_decref(records);
     }
-    bool changed = !gsi_span_equal(gsi_buf_span(&text), gsi_buf_span(&record->sealed));
-    gsi_buf_free(&record->sealed);
-    record->sealed = text;
-    return changed;
+    return text;
 }
 
 void gsi_record_load(struct gsi_record *record, const json_t *records)
@@ -127,8 +123,9 @@ void gsi_record_load(struct gsi_record *record, const json_t *records)
     json_object_update(record->document, json_object_get(records, record->id));
     record->loaded = true;
     record->durable_revision = record->revision;
+    gsi_buf_free(&record->sealed);
     if (record->held)
-        seal(record);
+        record->sealed = seal(record);
 }
 
 bool gsi_record_read(struct gsi_record *record, bool optional)
@@ -168,30 +165,38 @@ void gsi_record_tend(struct gsi_record *record)
         record->store->backend->tend(record);
 }
 
-static bool check_size(struct gsi_record *record)
+static bool check_size(struct gsi_record *record, struct gsi_span text)
 {
-    size_t size = json_dumpb(record->document, NULL, 0, JSON_COMPACT);
-    if (!size)
+    if (json_object_size(record->document) && !text.size)
         return gsi_fail(&record->task->error, GSI_E_STATE, "the state of %s cannot be written as JSON",
                         record->id);
-    return size <= GSI_STATE_MAX_BYTES ||
+    return gsi_envelope_fits(text) ||
            gsi_fail(
                &record->task->error, GSI_E_STATE,
-               "the state of %s has grown to %zu bytes, past the limit of %d. The last checkpoint stands; "
+               "the state of %s has grown past the limit of %d MB or %d values. The last checkpoint stands; "
                "split the work with --shard",
-               record->id, size, GSI_STATE_MAX_BYTES);
+               record->id, GSI_STATE_MAX_MB, GSI_STATE_MAX_VALUES);
 }
 
 /* The write starts on the next wake-up, so that a release in this one can carry it. */
 uint64_t gsi_record_save(struct gsi_record *record)
 {
-    if (!record->held || !check_size(record))
-        return UINT64_MAX; /* which never becomes durable */
-    if (seal(record)) {
+    struct gsi_buf text = record->held ? seal(record) : (struct gsi_buf){0};
+    bool fits = record->held && check_size(record, gsi_buf_span(&text));
+    if (fits && !gsi_span_equal(gsi_buf_span(&text), gsi_buf_span(&record->sealed))) {
+        gsi_buf_free(&record->sealed);
+        record->sealed = text;
         record->revision++;
         gsi_task_wake(record->task);
+    } else {
+        gsi_buf_free(&text);
     }
-    return record->revision;
+    return fits ? record->revision : UINT64_MAX; /* which never becomes durable */
+}
+
+size_t gsi_record_bytes(const struct gsi_record *record)
+{
+    return record ? record->sealed.size : 0;
 }
 
 bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision)

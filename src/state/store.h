@@ -61,6 +61,9 @@ void gsi_record_tend(struct gsi_record *record);
  * collapse into the newest, and saving an unchanged document costs no write. */
 uint64_t gsi_record_save(struct gsi_record *record);
 
+/* The size of the newest save; 0 for NULL. */
+size_t gsi_record_bytes(const struct gsi_record *record);
+
 /* Whether that revision, or a later one, is durable. */
 bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision);
 

@@ -2,6 +2,9 @@
 
 enum {
     LIST_EVERY_MS = 10000,
+    /* On a large table some shard has always just ended, and the stream's other readers need listings too. */
+    CHILD_LISTING_REST_MS = 1000,
+    URGENT_LISTING_REST_MS = 150,
     FULL_LISTING_REST_FACTOR = 4, /* a long full listing is followed by a rest this many times as long */
     HOLE_LISTING_EVERY_MS = 500,
     DISABLING_PATIENCE_MS = 30 * 60 * 1000,
@@ -18,7 +21,10 @@ void gsi_discovery_begin(struct gsi_discovery *discovery, bool closing)
 {
     struct gsi_shard_list *list = &discovery->list;
     uint64_t now_ms = gsi_task_now_ms(task_of(discovery));
-    discovery->due = discovery->due || closing || now_ms - discovery->listed_ms > LIST_EVERY_MS;
+    discovery->needs_listing =
+        closing || !discovery->listed_ms || now_ms - discovery->listed_ms > LIST_EVERY_MS;
+    if (discovery->needs_listing)
+        discovery->list_at_ms = now_ms;
     discovery->closing = closing;
     discovery->is_off = discovery->all_listed = false;
     discovery->closing_began_ms = discovery->progress_ms = now_ms;
@@ -29,11 +35,20 @@ void gsi_discovery_begin(struct gsi_discovery *discovery, bool closing)
         list->gap = "it was not being read while it was on";
 }
 
-uint64_t gsi_discovery_next_poll_ms(const struct gsi_discovery *discovery)
+void gsi_discovery_seek_children(struct gsi_discovery *discovery, bool urgently)
+{
+    uint64_t at_ms = discovery->listed_ms + (urgently ? URGENT_LISTING_REST_MS : CHILD_LISTING_REST_MS);
+    if (!discovery->closing && at_ms < discovery->list_at_ms) {
+        discovery->list_at_ms = at_ms;
+        gsi_task_wake(task_of(discovery));
+    }
+}
+
+/* How long to wait before asking again of a stream that is slow to close. */
+static uint64_t closing_poll_ms(const struct gsi_discovery *discovery)
 {
     uint64_t now_ms = gsi_task_now_ms(task_of(discovery));
-    return now_ms +
-           GSI_CLAMP((now_ms - discovery->closing_began_ms) / 16, CLOSING_POLL_MS, SLOWEST_CLOSING_POLL_MS);
+    return GSI_CLAMP((now_ms - discovery->closing_began_ms) / 16, CLOSING_POLL_MS, SLOWEST_CLOSING_POLL_MS);
 }
 
 static void end_recent_listing(struct gsi_discovery *discovery, uint64_t now_ms)
@@ -51,9 +66,10 @@ static void end_recent_listing(struct gsi_discovery *discovery, uint64_t now_ms)
     discovery->listed_ms = now_ms;
     if (list->recent.is_full)
         discovery->list_in_full_at_ms = now_ms + LIST_EVERY_MS;
-    discovery->due = discovery->closing && !is_off;
-    if (discovery->due) {
-        discovery->list_at_ms = gsi_discovery_next_poll_ms(discovery);
+    discovery->list_at_ms = now_ms + LIST_EVERY_MS;
+    discovery->needs_listing = discovery->closing && !is_off;
+    if (discovery->needs_listing) {
+        discovery->list_at_ms = now_ms + closing_poll_ms(discovery);
         if (is_turning_off && now_ms - discovery->closing_began_ms < DISABLING_PATIENCE_MS)
             discovery->progress_ms = now_ms;
     } else if (discovery->closing) {
@@ -87,7 +103,7 @@ static void end_closed_listing(struct gsi_discovery *discovery, uint64_t now_ms)
     }
 }
 
-/* While a stream is on, a full listing runs beside the sweeps, and may take many of them. A stream that fits
+/* While a stream is on, a full listing runs beside the reading, and may take minutes. A stream that fits
  * on one page needs none, since each of its recent listings is full. */
 static bool full_listing_is_due(struct gsi_discovery *discovery, uint64_t now_ms)
 {
@@ -104,25 +120,32 @@ static bool full_listing_is_due(struct gsi_discovery *discovery, uint64_t now_ms
     return true;
 }
 
-struct gsi_call *gsi_discovery_tend(struct gsi_discovery *discovery)
+static struct gsi_call *tend_recent(struct gsi_discovery *discovery, uint64_t now_ms)
 {
-    struct gsi_shard_list *list = &discovery->list;
-    struct gsi_task *task = task_of(discovery);
-    struct gsi_listing *listing = discovery->due ? &list->recent : &list->full;
-    uint64_t now_ms = gsi_task_now_ms(task);
-    bool wanted = discovery->due       ? gsi_task_reached(task, discovery->list_at_ms)
-                  : discovery->closing ? !discovery->all_listed
-                                       : full_listing_is_due(discovery, now_ms);
-    /* The shard that a slow full listing has reached may have been trimmed. It then starts again. */
-    bool may_fail = !discovery->due && !discovery->closing && *listing->after;
-    if (!wanted || !gsi_shard_list_step(list, listing))
+    struct gsi_listing *listing = &discovery->list.recent;
+    if (discovery->is_off || !gsi_task_reached(task_of(discovery), discovery->list_at_ms) ||
+        !gsi_shard_list_step(&discovery->list, listing))
         return NULL;
-    gsi_task_wake(task);
+    gsi_task_wake(task_of(discovery));
+    if (listing->call.error.code)
+        return &listing->call;
+    end_recent_listing(discovery, now_ms);
+    return NULL;
+}
+
+static struct gsi_call *tend_full(struct gsi_discovery *discovery, uint64_t now_ms)
+{
+    struct gsi_listing *listing = &discovery->list.full;
+    bool wanted = discovery->closing ? discovery->is_off && !discovery->all_listed
+                                     : discovery->listed_ms && full_listing_is_due(discovery, now_ms);
+    /* The shard that a slow full listing has reached may have been trimmed. It then starts again. */
+    bool may_fail = !discovery->closing && *listing->after;
+    if (!wanted || !gsi_shard_list_step(&discovery->list, listing))
+        return NULL;
+    gsi_task_wake(task_of(discovery));
     if (listing->call.error.code && !may_fail)
         return &listing->call;
-    if (discovery->due)
-        end_recent_listing(discovery, now_ms);
-    else if (discovery->closing)
+    if (discovery->closing)
         end_closed_listing(discovery, now_ms);
     else
         discovery->list_in_full_at_ms =
@@ -131,9 +154,16 @@ struct gsi_call *gsi_discovery_tend(struct gsi_discovery *discovery)
     return NULL;
 }
 
-bool gsi_discovery_is_complete(const struct gsi_discovery *discovery, bool careful)
+struct gsi_call *gsi_discovery_tend(struct gsi_discovery *discovery)
+{
+    uint64_t now_ms = gsi_task_now_ms(task_of(discovery));
+    struct gsi_call *failed = tend_recent(discovery, now_ms);
+    return failed ? failed : tend_full(discovery, now_ms);
+}
+
+bool gsi_discovery_is_complete(const struct gsi_discovery *discovery)
 {
     if (discovery->closing)
         return discovery->all_listed;
-    return !discovery->due && !(careful && gsi_shard_list_has_hole(&discovery->list));
+    return !discovery->needs_listing && !gsi_shard_list_has_hole(&discovery->list);
 }

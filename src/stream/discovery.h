@@ -7,13 +7,13 @@
 /* Closing a stream is given up when nothing has moved for this long. */
 enum { GSI_CLOSING_PATIENCE_MS = 20000 };
 
-/* Set up `list`, set `due`, and zero the rest. Any gap that it finds is the list's. */
+/* Set up `list`, and zero the rest. Any gap that it finds is the list's. */
 struct gsi_discovery {
     struct gsi_shard_list list;
-    bool due;    /* a recent listing */
-    bool listed; /* in this run or an earlier one */
-    uint64_t listed_ms;
-    uint64_t list_at_ms; /* a listing that is due waits until then */
+    bool listed;         /* in this run or an earlier one */
+    bool needs_listing;  /* the sweep under way waits for a recent one */
+    uint64_t listed_ms;  /* when the last recent listing ended; 0 before this run's first */
+    uint64_t list_at_ms; /* when the next one begins */
     uint64_t list_in_full_at_ms;
     uint64_t full_listing_began_ms;
 
@@ -29,13 +29,13 @@ struct gsi_discovery {
 /* Comes at the start of each sweep. */
 void gsi_discovery_begin(struct gsi_discovery *discovery, bool closing);
 
-/* Call on each step of a sweep. Returns the call that has failed, if any. */
+/* Brings the next listing forward, since a shard has ended whose children are not known. */
+void gsi_discovery_seek_children(struct gsi_discovery *discovery, bool urgently);
+
+/* Call on each step. Returns the call that has failed, if any. */
 struct gsi_call *gsi_discovery_tend(struct gsi_discovery *discovery);
 
-/* Whether the sweep may end as far as listings go. A `careful` one waits for shards known to be missing. */
-bool gsi_discovery_is_complete(const struct gsi_discovery *discovery, bool careful);
-
-/* When to ask again of a stream that is slow to close. */
-uint64_t gsi_discovery_next_poll_ms(const struct gsi_discovery *discovery);
+/* Whether the sweep may end as far as listings go. */
+bool gsi_discovery_is_complete(const struct gsi_discovery *discovery);
 
 #endif

@@ -8,7 +8,6 @@ enum {
     HOUR_S = 3600,
     /* A listing may leave a shard out for a while, so one absence does not show that it was trimmed. */
     ABSENT_HOURS = 2,
-    SAVED_SHARDS = 8192,
     GROWTH = 256,
 };
 
@@ -60,7 +59,7 @@ void gsi_done_shards_prune(struct gsi_done_shards *done, int64_t listing_began_s
 
 json_t *gsi_done_shards_save(const struct gsi_done_shards *done)
 {
-    return done->by_hash.count <= SAVED_SHARDS ? gsi_u64_base64_save(done->words, done->by_hash.count) : NULL;
+    return gsi_u64_base64_save(done->words, done->by_hash.count);
 }
 
 bool gsi_done_shards_load(struct gsi_done_shards *done, const json_t *saved)

@@ -19,7 +19,7 @@ bool gsi_done_shards_touch(struct gsi_done_shards *done, const char *id, int64_t
 /* Forgets the shards that the service has trimmed, given a listing of the whole stream that began then. */
 void gsi_done_shards_prune(struct gsi_done_shards *done, int64_t listing_began_s);
 
-/* A new value; NULL if there are too many to save. */
+/* A new value. */
 json_t *gsi_done_shards_save(const struct gsi_done_shards *done);
 
 /* False if `saved` is not such a value. */

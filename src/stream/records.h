@@ -14,6 +14,7 @@ struct gsi_change {
     bool removed;
     bool expired;  /* removed by the service, for its time to live */
     bool replayed; /* it may be from before the reader began */
+    bool in_order; /* every later change to the item will follow it */
 };
 
 struct gsi_record_page {

@@ -1,31 +1,45 @@
 #include "stream/shard_list.h"
 
+#include <math.h>
 #include <stdio.h>
+
+#include "item/hash.h"
 
 enum {
     CALL_EVERY_MS = 100, /* the service allows ten calls a second */
     BURST_MS = 4 * CALL_EVERY_MS,
     /* A child that is this late may turn up behind the recent page, so it is asked for by its parent. */
     CHILDLESS_LISTINGS = 3,
-    SAVED_BYTES = 100 * 1024,
+    GROWTH = 256,
 };
 
 #define COPY_TEXT(field, text) (void)snprintf(field, sizeof(field), "%s", text)
 
+static struct gsi_digest hash_of(const char *id)
+{
+    return gsi_hash(gsi_span_of(id), GSI_SEED_STRING);
+}
+
 static struct gsi_stream_shard *find(const struct gsi_shard_list *list, const char *id)
 {
-    for (size_t i = list->count; i-- > 0;)
-        if (strcmp(list->shards[i]->id, id) == 0)
-            return list->shards[i];
-    return NULL;
+    size_t at = gsi_idmap_find(&list->by_id, hash_of(id));
+    return at == GSI_NO_ID ? NULL : list->shards[at];
+}
+
+static void append(struct gsi_shard_list *list, struct gsi_stream_shard *shard)
+{
+    gsi_idmap_add(&list->by_id, hash_of(shard->id), list->count);
+    list->shards[list->count++] = shard;
 }
 
 static struct gsi_stream_shard *add(struct gsi_shard_list *list, const char *id)
 {
     struct gsi_stream_shard *shard = gsi_alloc(1, sizeof *shard);
     COPY_TEXT(shard->id, id);
-    list->shards = gsi_realloc(list->shards, list->count + 1, sizeof(struct gsi_stream_shard *));
-    return list->shards[list->count++] = shard;
+    if (list->count % GROWTH == 0)
+        list->shards = gsi_realloc(list->shards, list->count + GROWTH, sizeof(struct gsi_stream_shard *));
+    append(list, shard);
+    return shard;
 }
 
 static void free_shard(struct gsi_stream_shard *shard)
@@ -39,7 +53,8 @@ static int64_t now_s(const struct gsi_shard_list *list)
     return (int64_t)gsi_client_time(list->client);
 }
 
-static void note_parent(struct gsi_shard_list *list, const char *id, bool child_is_new)
+/* Returns the parent, or NULL if it is done. */
+static struct gsi_stream_shard *note_parent(struct gsi_shard_list *list, const char *id, bool child_is_new)
 {
     struct gsi_stream_shard *parent = find(list, id);
     if (!parent && child_is_new && !gsi_done_shards_touch(&list->done, id, now_s(list))) {
@@ -51,8 +66,11 @@ static void note_parent(struct gsi_shard_list *list, const char *id, bool child_
             parent->active_s = now_s(list);
         }
     }
-    if (parent)
+    if (parent) {
         parent->has_child = true;
+        parent->finished |= list->in_history; /* a listing may show it as open still */
+    }
+    return parent;
 }
 
 static void note_shard(struct gsi_shard_list *list, const struct gsi_listing *listing, const json_t *listed,
@@ -75,8 +93,12 @@ static void note_shard(struct gsi_shard_list *list, const struct gsi_listing *li
         if (strcmp(id, list->unknown_through) <= 0)
             list->gap = "the saved position does not say whether its older shards were read";
     }
-    if (*gsi_json_text(listed, "ParentShardId"))
-        note_parent(list, gsi_json_text(listed, "ParentShardId"), is_new);
+    const char *parent_id = gsi_json_text(listed, "ParentShardId");
+    struct gsi_stream_shard *parent = *parent_id ? note_parent(list, parent_id, is_new) : NULL;
+    if (is_new && parent && parent != shard) {
+        shard->parent = parent;
+        shard->swept = parent->swept;
+    }
 }
 
 static void ask(struct gsi_shard_list *list, struct gsi_listing *listing)
@@ -134,23 +156,46 @@ static bool seek_children(struct gsi_shard_list *list)
     return false;
 }
 
+static bool is_done(const struct gsi_stream_shard *shard)
+{
+    return shard->finished && shard->has_child;
+}
+
+static void drop_done_shards(struct gsi_shard_list *list)
+{
+    size_t count = list->count;
+    bool any = false;
+    for (size_t i = 0; i < count; i++) {
+        struct gsi_stream_shard *shard = list->shards[i];
+        any = any || is_done(shard);
+        if (shard->parent && is_done(shard->parent)) {
+            shard->read_through_s = fmax(shard->read_through_s, shard->parent->read_through_s);
+            shard->parent = NULL;
+        }
+    }
+    if (!any)
+        return;
+    list->count = 0;
+    gsi_idmap_free(&list->by_id);
+    for (size_t i = 0; i < count; i++) {
+        struct gsi_stream_shard *shard = list->shards[i];
+        if (is_done(shard)) {
+            gsi_done_shards_add(&list->done, shard->id, now_s(list));
+            free_shard(shard);
+        } else {
+            append(list, shard);
+        }
+    }
+}
+
 static void end_listing(struct gsi_shard_list *list, const struct gsi_listing *listing)
 {
     int64_t overdue_s =
         listing->began_s - (int64_t)(gsi_client_service(list->client)->unlisted_shard_ms / 1000);
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        struct gsi_stream_shard *shard = list->shards[i];
-        if (listing->is_full && shard->unlisted && shard->active_s < overdue_s)
+    for (size_t i = 0; i < list->count && listing->is_full; i++)
+        if (list->shards[i]->unlisted && list->shards[i]->active_s < overdue_s)
             list->gap = "a shard that was never read is missing from its listing";
-        if (shard->finished && shard->has_child) {
-            gsi_done_shards_add(&list->done, shard->id, now_s(list));
-            free_shard(shard);
-        } else {
-            list->shards[kept++] = shard;
-        }
-    }
-    list->count = kept;
+    drop_done_shards(list);
     if (listing == &list->recent)
         list->listed_s = listing->began_s;
     if (listing->is_full) {
@@ -166,6 +211,7 @@ bool gsi_shard_list_step(struct gsi_shard_list *list, struct gsi_listing *listin
             ask(list, listing);
         if (!gsi_call_poll(&listing->call))
             return false;
+        list->pages++;
     } while (!listing->call.error.code &&
              (read_page(list, listing) || (listing == &list->recent && seek_children(list))));
     if (!listing->call.error.code)
@@ -191,17 +237,19 @@ bool gsi_shard_list_has_hole(const struct gsi_shard_list *list)
     return *list->unknown_through;
 }
 
-/* A shard is saved as one short string, since a large table has hundreds: "=N@T" is to be read from record N
- * and ">N@T" after it, T being active_s, and a "+" first says that it has a child. "ended" has been read,
- * "spent" also has a child, and "unlisted@T" is awaited. */
+/* A shard is saved as one short string, since a large table has thousands: "=N@T" is to be read from record N
+ * and ">N@T" after it, T being active_s. A "+" first says that it has a child, and "<ID" last that it waits
+ * for that parent. "ended" has been read, "spent" also has a child, and "unlisted@T" is awaited. */
 static json_t *save_shard(const struct gsi_stream_shard *shard)
 {
     if (shard->unlisted)
         return gsi_json_format("unlisted@%lld", (long long)shard->active_s);
     if (shard->finished)
         return json_string(shard->has_child ? "spent" : "ended");
-    return gsi_json_format("%s%c%s@%lld", shard->has_child ? "+" : "", *shard->last ? '>' : '=',
-                           *shard->last ? shard->last : shard->first, (long long)shard->active_s);
+    bool waits = gsi_shard_awaits_parent(shard);
+    return gsi_json_format("%s%c%s@%lld%s%s", shard->has_child ? "+" : "", *shard->last ? '>' : '=',
+                           *shard->last ? shard->last : shard->first, (long long)shard->active_s,
+                           waits ? "<" : "", waits ? shard->parent->id : "");
 }
 
 json_t *gsi_shard_list_save(const struct gsi_shard_list *list)
@@ -209,20 +257,14 @@ json_t *gsi_shard_list_save(const struct gsi_shard_list *list)
     json_t *shards = json_object();
     for (size_t i = 0; i < list->count; i++)
         json_object_set_new(shards, list->shards[i]->id, save_shard(list->shards[i]));
-    json_t *done = gsi_done_shards_save(&list->done);
-    if (!done || json_dumpb(shards, NULL, 0, JSON_COMPACT) > SAVED_BYTES) {
-        json_decref(done);
-        json_decref(shards);
-        return json_object();
-    }
     const struct gsi_listing *full = &list->full;
     /* Short runs take a long listing on from each other. */
     json_t *under_way =
         *full->after ? json_pack("{s:s,s:I}", "after", full->after, "began_at", (json_int_t)full->began_s)
                      : NULL;
     return json_pack("{s:s,s:o,s:o,s:s*,s:o*}", "list_after", list->recent.after, "shards", shards, "done",
-                     done, "unknown_through", *list->unknown_through ? list->unknown_through : NULL,
-                     "full_listing", under_way);
+                     gsi_done_shards_save(&list->done), "unknown_through",
+                     *list->unknown_through ? list->unknown_through : NULL, "full_listing", under_way);
 }
 
 static bool load_shard(struct gsi_stream_shard *shard, const char *saved)
@@ -255,6 +297,12 @@ bool gsi_shard_list_load(struct gsi_shard_list *list, const json_t *saved)
     json_object_foreach (shards, id, value)
         if (!json_is_string(value) || !load_shard(add(list, id), json_string_value(value)))
             return false;
+    json_object_foreach (shards, id, value) {
+        const char *parent = strchr(json_string_value(value), '<');
+        struct gsi_stream_shard *shard = find(list, id);
+        if (parent && shard)
+            shard->parent = find(list, parent + 1);
+    }
     return json_is_object(shards);
 }
 
@@ -263,6 +311,7 @@ void gsi_shard_list_free(struct gsi_shard_list *list)
     gsi_call_free(&list->recent.call);
     gsi_call_free(&list->full.call);
     gsi_done_shards_free(&list->done);
+    gsi_idmap_free(&list->by_id);
     for (size_t i = 0; i < list->count; i++)
         free_shard(list->shards[i]);
     free(list->shards);

@@ -13,28 +13,42 @@ enum { GSI_SHARD_ID_BYTES = 128, GSI_SEQUENCE_BYTES = 64, GSI_SHARD_LIFE_S = 4 *
 
 struct gsi_stream_shard {
     char id[GSI_SHARD_ID_BYTES];
-    char first[GSI_SEQUENCE_BYTES]; /* its StartingSequenceNumber */
-    char last[GSI_SEQUENCE_BYTES];  /* of the last record read; empty before the first */
-    int64_t active_s;               /* about when that record was written, or the shard opened */
-    bool unlisted;                  /* only a child has named it, at `active_s` */
+    char first[GSI_SEQUENCE_BYTES];  /* its StartingSequenceNumber */
+    char last[GSI_SEQUENCE_BYTES];   /* of the last record read; empty before the first */
+    struct gsi_stream_shard *parent; /* NULL once that is done, and if there is none */
+    int64_t active_s;                /* about when that record was written, or the shard opened */
+    bool unlisted;                   /* only a child has named it, at `active_s` */
     bool finished;
     bool has_child;              /* or needs none, since the stream was turned off */
     unsigned childless_listings; /* listings since it finished that showed no child */
     bool from_history;           /* it was open before reading began, and the reader has no place in it yet */
     bool replaying;              /* its next records may be old ones */
+    double read_through_s;       /* all that was written to it before then has been read; 0 if not known */
+    bool swept;                  /* the sweep under way needs no more of it, nor of its children */
 
     /* The reader's own. */
     char *iterator;
-    bool reading;
-    bool tried_latest;
-    bool yielded;           /* records, in this sweep */
-    bool ever_yielded;      /* in this run */
-    bool caught_up;         /* an empty page has followed those */
-    uint64_t busy_until_ms; /* until then, one empty page is no sign that it has no more */
-    unsigned short_pages;   /* in this sweep */
-    unsigned empty_pages;   /* pages in a row that suggest there is no more */
-    unsigned empty_pages_required;
+    struct gsi_stream_shard *next; /* in a queue */
+    bool busy;                     /* queued, or being read */
+    bool is_light;                 /* its last page was a small one */
+    uint64_t rests_from_ms;        /* when its last page came, if that was short; else 0 */
+    unsigned rest_ms;
+    uint64_t latest_until_ms; /* when its LATEST iterator is given up; 0 before it has had one */
+    bool ever_yielded;        /* records, in this run */
+    bool caught_up;           /* an empty page has followed those */
+    unsigned short_pages;     /* in this sweep */
+    unsigned empty_pages;     /* in this sweep: pages in a row that suggest there is no more */
+    unsigned silent_pages;    /* pages in a row without a record */
+    unsigned warm_pages;      /* that suggested there is no more, since the iterator was made */
+    unsigned cold_pages;      /* how many of those a fresh iterator may give although there is more */
+    unsigned idle_pages;      /* and how many more, for the time since its last record */
 };
+
+/* A child is read only after its parent, so that each item's records come in order. */
+static inline bool gsi_shard_awaits_parent(const struct gsi_stream_shard *shard)
+{
+    return shard->parent && !shard->parent->finished;
+}
 
 struct gsi_listing {
     struct gsi_call call;
@@ -55,7 +69,9 @@ struct gsi_shard_list {
 
     struct gsi_stream_shard **shards; /* those that are not done */
     size_t count;
+    struct gsi_idmap by_id;
     struct gsi_done_shards done;
+    uint64_t pages;       /* of listings */
     uint64_t discoveries; /* shards that listings have added */
     const char *gap;      /* why some shard cannot be accounted for, or NULL */
 
@@ -77,10 +93,10 @@ void gsi_shard_list_rewind(struct gsi_shard_list *list);
 /* Whether some shard may be missing that only a full listing can show. */
 bool gsi_shard_list_has_hole(const struct gsi_shard_list *list);
 
-/* A new value, which has no shards if there are too many to save. */
+/* A new value. */
 json_t *gsi_shard_list_save(const struct gsi_shard_list *list);
 
-/* False if `saved` is not such a value, or has no shards. */
+/* False if `saved` is not such a value. */
 bool gsi_shard_list_load(struct gsi_shard_list *list, const json_t *saved);
 
 void gsi_shard_list_free(struct gsi_shard_list *list);

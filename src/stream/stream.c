@@ -2,39 +2,38 @@
  * expired iterator is renewed from the last record. A shard that ends calls for a listing, until its children
  * are known.
  *
- * A LATEST iterator may miss the next write, so it is trusted only once it has given a record, in the first
- * sweep: any write that it missed is then older than the reader. A quieter shard is read from its start. */
+ * A LATEST iterator may miss the next write, so it is trusted only once it has given a record, before the
+ * first position: any write that it missed is then older than that. A quieter shard is read from its start.
+ *
+ * A shard that has more is queued again at once. All else is decided by a review of every shard, which comes
+ * the less often the more there are. */
 #include "stream/stream.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "stream/discovery.h"
+#include "stream/readers.h"
+#include "stream/shard_pace.h"
 
 enum {
-    RECORDS_PER_PAGE = 1000,
-    FEWEST_RECORDS_PER_PAGE = 10,
-    SHORT_PAGE_BYTES = 512 * 1024,
-    LATEST_PAGES = 2, /* after this many empty ones, a LATEST iterator is given up */
+    SHARDS_REVIEWED_PER_MS = 200,
     MANY_PAGES = 50,
-    BUSY_MS = 1500,
-    /* The service moves through an idle stretch of a shard a little with each call, so a fresh iterator needs
-     * more empty pages as evidence, and more still the longer ago the last record was written. */
-    COLD_PAGES = 8,
-    IDLE_SECONDS_PER_PAGE = 120,
-    FIRST_HISTORY_MS = 2000, /* that the first sweep spends on dropping old records */
-    /* History is also told by a record's time. Replaying a little does no harm, except to a reader that
-     * takes any record for news: its margin is only what our idea of the service's clock may be off by. */
-    REPLAY_MARGIN_S = 300,
-    CLOCK_MARGIN_S = 8,
-    CLOSING_EMPTY_PAGES = 5000, /* that a shard of a stream that is off may give before it seems stuck */
-    SAFE_AGE_S = 23 * 3600,     /* records are kept for 24 hours */
-};
 
-struct reader {
-    struct gsi_call call;
-    struct gsi_stream *stream;
-    struct gsi_stream_shard *shard;
-    bool renewing;
+    /* The more shards share the writes, the longer a LATEST iterator is given to see one. */
+    LATEST_PAGES = 2,
+    LATEST_MS_PER_SHARD = 5,
+    LONGEST_LATEST_MS = 2000,
+    /* Where a record's time tells that it is history, the first position waits only this long for that. */
+    FIRST_HISTORY_MS = 2000,
+    /* A record's time may be cut to the minute. Replaying that much does no harm, except to a reader that
+     * takes any record for news: its margin is only what our idea of the service's clock may be off by. */
+    CLOCK_MARGIN_S = 8,
+    REPLAY_MARGIN_S = 60 + CLOCK_MARGIN_S,
+    ORDER_MARGIN_S = 2,
+
+    CLOSED_EMPTY_PAGES = 5000, /* that a closed shard may give before it seems stuck */
+    SAFE_AGE_S = 23 * 3600,    /* records are kept for 24 hours */
 };
 
 struct gsi_stream {
@@ -42,30 +41,43 @@ struct gsi_stream {
     struct gsi_task *task;
     char *arn;
     const char *gap;
-    unsigned page_records;
     struct gsi_discovery discovery;
     struct gsi_shard_list *list; /* the discovery's */
-    struct reader readers[GSI_STREAM_READERS];
-    unsigned reading;
+    struct gsi_shard_readers readers;
+    struct gsi_shard_pace pace;
+    bool hurried;
+    uint64_t reviewed_ms;
+    uint64_t review_ms;
 
-    bool established; /* the first sweep is over, or the reader was resumed: it has a position to save */
+    bool established; /* it has a place in every shard, and so a position to save */
+    bool has_read_all_shards;
 
     double created_s; /* of this reader */
-    int64_t began_s;  /* records from before then are not wanted; 0 if all are, or if it is not known */
-    int64_t read_s;   /* when the last finished sweep began */
+    uint64_t first_read_ms;
+    int64_t began_s;   /* records from before then are not wanted; 0 if all are, or if it is not known */
+    int64_t ordered_s; /* a record from before then may be followed by one that was passed over */
+    double read_s;     /* see gsi_stream_read_through_s */
 
-    bool swept; /* a sweep has ended in this run */
     bool sweeping;
     enum gsi_sweep sweep;
+    uint64_t sweeps; /* begun */
     int64_t sweep_began_s;
-    uint64_t sweep_began_ms;
-    uint64_t rest_until_ms;
 };
 
 static void set_gap(struct gsi_stream *stream, const char *why)
 {
     if (!stream->gap)
         stream->gap = why;
+}
+
+static double now_s(const struct gsi_stream *stream)
+{
+    return gsi_client_time(stream->spec.client);
+}
+
+static bool stamps_truly(const struct gsi_stream *stream)
+{
+    return gsi_client_service(stream->spec.client)->stamps_records_truly;
 }
 
 int64_t gsi_stream_deadline(const json_t *position)
@@ -75,17 +87,21 @@ int64_t gsi_stream_deadline(const json_t *position)
 
 static void check_age(struct gsi_stream *stream)
 {
-    if (gsi_client_time(stream->spec.client) > (double)(stream->read_s + SAFE_AGE_S))
+    if (now_s(stream) > stream->read_s + SAFE_AGE_S)
         set_gap(stream, "it was last read more than 23 hours ago");
 }
 
 static void resume(struct gsi_stream *stream, const json_t *position)
 {
     stream->established = stream->discovery.listed = true;
-    stream->list->listed_s = stream->read_s = gsi_json_integer(position, "read_at");
+    stream->list->listed_s = gsi_json_integer(position, "read_at");
     if (!gsi_shard_list_load(stream->list, position))
-        set_gap(stream, "it has too many shards for its position to be saved");
+        set_gap(stream, "its position was not saved");
     stream->began_s = gsi_json_integer(position, "began_at");
+    /* 0.1.0 read children beside their parents. */
+    stream->ordered_s = json_object_get(position, "ordered_from")
+                            ? gsi_json_integer(position, "ordered_from")
+                            : (int64_t)stream->created_s + ORDER_MARGIN_S;
 }
 
 struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
@@ -94,23 +110,21 @@ struct gsi_stream *gsi_stream_new(const struct gsi_stream_spec *spec)
     stream->spec = *spec;
     stream->task = gsi_client_task(spec->client);
     stream->arn = gsi_strdup(spec->arn);
-    stream->discovery.due = true;
     stream->list = &stream->discovery.list;
-    double share = spec->most_records > 0 ? spec->most_records / GSI_STREAM_READERS : RECORDS_PER_PAGE;
-    stream->page_records = (unsigned)GSI_CLAMP(share, FEWEST_RECORDS_PER_PAGE, RECORDS_PER_PAGE);
-    stream->created_s = gsi_client_time(spec->client);
-    stream->read_s = (int64_t)stream->created_s;
+    stream->readers.most_records = spec->most_records;
+    stream->pace.is_shared = spec->is_shared;
+    stream->created_s = now_s(stream);
+    stream->read_s = spec->resume ? gsi_json_number(spec->resume, "read_at") : stream->created_s;
     bool is_unread = gsi_json_flag(spec->resume, "unread");
     if (is_unread)
         stream->spec.start = GSI_START_AT_FIRST;
     if (stream->spec.start != GSI_START_AT_FIRST)
-        stream->began_s = stream->read_s - (spec->start == GSI_START_NOW ? REPLAY_MARGIN_S : CLOCK_MARGIN_S);
-    *stream->list = (struct gsi_shard_list){spec->client, stream->arn,
-                                            .in_history = !spec->resume && spec->start != GSI_START_AT_FIRST,
-                                            .listed_s = stream->read_s};
-    if (is_unread)
-        stream->read_s = gsi_json_integer(spec->resume, "read_at");
-    else if (spec->resume)
+        stream->began_s =
+            (int64_t)stream->created_s - (spec->start == GSI_START_NOW ? REPLAY_MARGIN_S : CLOCK_MARGIN_S);
+    *stream->list = (struct gsi_shard_list){
+        spec->client, stream->arn, .in_history = !spec->resume && spec->start != GSI_START_AT_FIRST,
+        .listed_s = (int64_t)(is_unread ? stream->read_s : stream->created_s)};
+    if (spec->resume && !is_unread)
         resume(stream, spec->resume);
     check_age(stream);
     return stream;
@@ -120,8 +134,7 @@ void gsi_stream_free(struct gsi_stream *stream)
 {
     if (!stream)
         return;
-    for (size_t i = 0; i < GSI_STREAM_READERS; i++)
-        gsi_call_free(&stream->readers[i].call);
+    gsi_shard_readers_free(&stream->readers);
     gsi_shard_list_free(stream->list);
     free(stream->arn);
     free(stream);
@@ -132,18 +145,33 @@ static bool is_closing(const struct gsi_stream *stream)
     return stream->sweep == GSI_SWEEP_TO_THE_END;
 }
 
+static void review_by(struct gsi_stream *stream, uint64_t at_ms)
+{
+    at_ms = GSI_MAX(at_ms, stream->reviewed_ms + stream->list->count / SHARDS_REVIEWED_PER_MS);
+    stream->review_ms = GSI_MIN(stream->review_ms, at_ms);
+}
+
 void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep)
 {
     stream->sweeping = true;
     stream->sweep = sweep;
-    stream->sweep_began_s = (int64_t)gsi_client_time(stream->spec.client);
-    stream->sweep_began_ms = gsi_task_now_ms(stream->task);
+    stream->sweeps++;
+    stream->sweep_began_s = (int64_t)now_s(stream);
+    stream->review_ms = 0;
     gsi_discovery_begin(&stream->discovery, is_closing(stream));
     for (size_t i = 0; i < stream->list->count; i++) {
-        stream->list->shards[i]->empty_pages = stream->list->shards[i]->short_pages = 0;
-        stream->list->shards[i]->yielded = false;
+        struct gsi_stream_shard *shard = stream->list->shards[i];
+        shard->empty_pages = shard->short_pages = 0;
+        shard->swept = false;
     }
     check_age(stream);
+}
+
+void gsi_stream_hurry(struct gsi_stream *stream, bool hurried)
+{
+    if (hurried && !stream->hurried)
+        stream->review_ms = 0;
+    stream->hurried = hurried;
 }
 
 static void take_error(struct gsi_stream *stream, struct gsi_call *call)
@@ -159,10 +187,10 @@ static void take_error(struct gsi_stream *stream, struct gsi_call *call)
 
 static bool tries_latest(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
-    return shard->from_history && stream->spec.start == GSI_START_NOW && !shard->tried_latest;
+    return shard->from_history && stream->spec.start == GSI_START_NOW && !shard->latest_until_ms;
 }
 
-static void renew(struct gsi_stream *stream, struct reader *reader)
+static void renew(struct gsi_stream *stream, struct gsi_shard_reader *reader)
 {
     const struct gsi_stream_shard *shard = reader->shard;
     const char *type = *shard->last ? "AFTER_SEQUENCE_NUMBER" : "AT_SEQUENCE_NUMBER";
@@ -177,23 +205,19 @@ static void renew(struct gsi_stream *stream, struct reader *reader)
                                   "ShardIteratorType", type, "SequenceNumber", sequence));
 }
 
-static void start_reading(struct gsi_stream *stream, struct gsi_stream_shard *shard)
+static void start_reading(struct gsi_stream *stream, struct gsi_shard_reader *reader)
 {
-    struct reader *reader = stream->readers;
-    while (reader->call.busy)
-        reader++;
-    reader->stream = stream;
-    reader->shard = shard;
-    reader->renewing = !shard->iterator;
-    shard->reading = true;
-    stream->reading++;
+    reader->asked_s = now_s(stream);
+    reader->sweep = stream->sweeps;
+    if (!stream->first_read_ms)
+        stream->first_read_ms = gsi_task_now_ms(stream->task);
     if (reader->renewing) {
         renew(stream, reader);
         return;
     }
     reader->call.body.size = 0;
-    gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s,\"Limit\":%u}", shard->iterator,
-                   stream->page_records);
+    gsi_buf_printf(&reader->call.body, "{\"ShardIterator\":%s,\"Limit\":%u}", reader->shard->iterator,
+                   reader->limit);
     gsi_call_start(&reader->call, stream->spec.client, GSI_OP_GET_RECORDS,
                    GSI_CALL_RAW | stream->list->call_flags);
 }
@@ -204,13 +228,7 @@ static void set_iterator(struct gsi_stream_shard *shard, struct gsi_span quoted)
     shard->iterator = quoted.size ? gsi_format("%.*s", (int)quoted.size, quoted.data) : NULL;
 }
 
-static unsigned pages_for_idle_time(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
-{
-    double idle_s = gsi_client_time(stream->spec.client) - (double)shard->active_s;
-    return (unsigned)GSI_CLAMP(idle_s, 0, GSI_SHARD_LIFE_S) / IDLE_SECONDS_PER_PAGE;
-}
-
-static void take_iterator(struct gsi_stream *stream, struct reader *reader)
+static void take_iterator(struct gsi_stream *stream, const struct gsi_shard_reader *reader)
 {
     struct gsi_stream_shard *shard = reader->shard;
     const json_t *iterator = json_object_get(reader->call.json, "ShardIterator");
@@ -222,167 +240,269 @@ static void take_iterator(struct gsi_stream *stream, struct reader *reader)
     gsi_buf_add_json(&quoted, iterator);
     set_iterator(shard, gsi_buf_span(&quoted));
     gsi_buf_free(&quoted);
+    shard->is_light = tries_latest(stream, shard);
     if (tries_latest(stream, shard)) {
-        shard->tried_latest = true;
+        shard->latest_until_ms = gsi_task_now_ms(stream->task) +
+                                 GSI_MIN(LATEST_MS_PER_SHARD * stream->list->count, LONGEST_LATEST_MS);
     } else {
         shard->from_history = false;
-        shard->replaying = shard->replaying || (shard->tried_latest && !*shard->last);
+        shard->replaying = shard->replaying || (shard->latest_until_ms && !*shard->last);
     }
     /* A shard that turns up while the stream is being read has only just opened. */
-    shard->empty_pages_required =
-        (stream->swept && !shard->replaying ? GSI_STREAM_CAREFUL_PAGES : COLD_PAGES) +
-        pages_for_idle_time(stream, shard);
-    shard->busy_until_ms = gsi_task_now_ms(stream->task) + BUSY_MS;
+    gsi_shard_pace_begin(shard, now_s(stream), stream->has_read_all_shards && !shard->replaying);
 }
+
+/* The page that is being read. */
+struct page {
+    struct gsi_stream *stream;
+    const struct gsi_stream_shard *shard;
+    bool has_old_record; /* from before this reader */
+};
 
 static void hand_over(void *user, const struct gsi_change *change)
 {
-    const struct reader *reader = user;
-    const struct gsi_stream *stream = reader->stream;
+    struct page *page = user;
+    const struct gsi_stream *stream = page->stream;
     struct gsi_change marked = *change;
     /* Empty pages may have hidden a backlog until now. A record's time is rounded down to the second. */
+    page->has_old_record |= change->written_s + 1 <= stream->created_s;
     marked.replayed =
-        reader->shard->replaying || (!reader->shard->caught_up && change->written_s + 1 <= stream->created_s);
-    /* Whatever the first sweep reads was written before that sweep ends, by any clock. */
+        page->shard->replaying || (!page->shard->caught_up && change->written_s <= stream->created_s);
+    marked.in_order = stream->spec.start == GSI_START_AT_FIRST ||
+                      (stream->established && change->written_s >= (double)stream->ordered_s);
+    /* Whatever is read before the first position was written before it, by any clock. */
     bool is_history = !stream->established && stream->spec.start != GSI_START_AT_FIRST &&
-                      (stream->spec.start == GSI_START_PAST_HISTORY || reader->shard->replaying);
-    bool is_old = gsi_client_service(stream->spec.client)->stamps_records_truly &&
-                  change->written_s < (double)stream->began_s;
-    if (!is_history && !is_old)
+                      (stream->spec.start == GSI_START_PAST_HISTORY || page->shard->replaying);
+    bool is_unwanted = stamps_truly(stream) && change->written_s < (double)stream->began_s;
+    if (!is_history && !is_unwanted)
         stream->spec.on_change(stream->spec.user, &marked);
 }
 
 /* Whether a short page that has records counts as an empty one, which a shard that is being written to never
  * gives. It counts if its records are new or, in case the clocks differ, after many short pages. */
-static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_stream_shard *shard,
+static bool suggests_the_end(const struct gsi_stream *stream, const struct gsi_shard_reader *reader,
                              double written_s)
 {
-    return !stream->spec.is_at_rest &&
-           (written_s >= (double)stream->sweep_began_s - 1 || shard->short_pages > MANY_PAGES);
+    double since_s = stream->sweeping ? (double)stream->sweep_began_s : stream->created_s;
+    return !stream->spec.is_at_rest && (written_s >= since_s - 1 || reader->shard->short_pages > MANY_PAGES);
 }
 
-static void take_records(struct gsi_stream *stream, struct reader *reader)
+static void note_records(struct gsi_stream *stream, struct gsi_stream_shard *shard,
+                         const struct gsi_record_page *page)
+{
+    (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page->last_sequence.size,
+                   page->last_sequence.data);
+    shard->ever_yielded = true;
+    shard->from_history = false;
+    shard->active_s = (int64_t)GSI_CLAMP(page->last_written_s, 0, now_s(stream));
+    if (isfinite(page->last_written_s))
+        shard->read_through_s = fmax(shard->read_through_s, (double)shard->active_s);
+    gsi_shard_pace_note_activity(shard, now_s(stream));
+}
+
+static void note_evidence(struct gsi_stream *stream, const struct gsi_shard_reader *reader, bool is_short,
+                          const struct gsi_record_page *page)
 {
     struct gsi_stream_shard *shard = reader->shard;
-    struct gsi_buf *reply = &reader->call.reply;
-    struct gsi_record_page page;
-    if (!gsi_changes_read(gsi_buf_span(reply), hand_over, reader, &page, stream->task))
+    shard->short_pages += is_short;
+    bool counts_as_empty = is_short && !shard->finished &&
+                           (!page->count || suggests_the_end(stream, reader, page->last_written_s));
+    shard->caught_up = shard->caught_up || (shard->ever_yielded && !page->count);
+    shard->empty_pages = counts_as_empty && reader->sweep == stream->sweeps ? shard->empty_pages + 1 : 0;
+    shard->warm_pages += counts_as_empty;
+    if (!counts_as_empty || shard->from_history || gsi_shard_is_cold(&stream->pace, shard))
         return;
-    uint64_t now_ms = gsi_task_now_ms(stream->task);
-    if (page.count) {
-        (void)snprintf(shard->last, sizeof shard->last, "%.*s", (int)page.last_sequence.size,
-                       page.last_sequence.data);
-        shard->yielded = shard->ever_yielded = true;
-        shard->from_history = false;
-        shard->busy_until_ms = now_ms + BUSY_MS;
-        shard->active_s = (int64_t)GSI_CLAMP(page.last_written_s, 0, gsi_client_time(stream->spec.client));
-        shard->empty_pages_required =
-            GSI_MIN(shard->empty_pages_required, COLD_PAGES + pages_for_idle_time(stream, shard));
-    }
+    shard->replaying = false;
+    shard->read_through_s = reader->asked_s;
+    shard->swept |=
+        !is_closing(stream) && !shard->has_child && shard->empty_pages >= GSI_STREAM_CAREFUL_PAGES;
+}
+
+/* Returns whether the page was short. */
+static bool take_records(struct gsi_stream *stream, const struct gsi_shard_reader *reader)
+{
+    struct gsi_stream_shard *shard = reader->shard;
+    struct page reading = {stream, shard};
+    struct gsi_record_page page;
+    if (!gsi_changes_read(gsi_buf_span(&reader->call.reply), hand_over, &reading, &page, stream->task))
+        return false;
+    if (page.count)
+        note_records(stream, shard, &page);
     set_iterator(shard, page.next_iterator);
     shard->finished = !shard->iterator;
     shard->has_child = shard->has_child || (shard->finished && is_closing(stream));
+    if (reading.has_old_record || (shard->finished && !stream->has_read_all_shards))
+        stream->pace.longest_silence = GSI_MAX(stream->pace.longest_silence, shard->silent_pages);
+    shard->silent_pages = page.count ? 0 : shard->silent_pages + 1;
     /* The shards of a stream that is off do end, so their empty pages lead somewhere. */
     if (page.count || shard->finished ||
-        (stream->discovery.is_off && shard->empty_pages < CLOSING_EMPTY_PAGES))
-        stream->discovery.progress_ms = now_ms;
-    else if (is_closing(stream) && shard->empty_pages > shard->empty_pages_required + COLD_PAGES)
-        stream->rest_until_ms = gsi_discovery_next_poll_ms(&stream->discovery);
+        (stream->discovery.is_off && shard->empty_pages < CLOSED_EMPTY_PAGES))
+        stream->discovery.progress_ms = gsi_task_now_ms(stream->task);
 
-    bool is_short = page.count < stream->page_records && reply->size < SHORT_PAGE_BYTES;
-    shard->short_pages += is_short;
-    shard->caught_up = shard->caught_up || (shard->ever_yielded && !page.count);
-    bool counts_as_empty = is_short && (!page.count || suggests_the_end(stream, shard, page.last_written_s));
-    shard->empty_pages = counts_as_empty ? shard->empty_pages + 1 : 0;
-    shard->empty_pages_required -= counts_as_empty && shard->empty_pages_required;
-    if (!shard->empty_pages_required)
-        shard->replaying = false;
-    if (shard->from_history && shard->empty_pages >= LATEST_PAGES) {
+    bool is_short = gsi_shard_readers_weigh(&stream->readers, reader, page.count);
+    note_evidence(stream, reader, is_short, &page);
+    if (is_short)
+        gsi_shard_pace_rest(&stream->pace, shard, page.count);
+    if (shard->from_history && shard->silent_pages >= LATEST_PAGES &&
+        gsi_task_now_ms(stream->task) >= shard->latest_until_ms)
         set_iterator(shard, (struct gsi_span){0});
-        shard->empty_pages = 0;
-    }
-    if (!is_short)
-        gsi_buf_free(reply);
+    return is_short;
 }
 
-static void collect(struct gsi_stream *stream, struct reader *reader)
+/* When to ask a shard that is neither finished nor busy. */
+static uint64_t due_ms(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
-    reader->shard->reading = false;
-    stream->reading--;
+    if (!shard->iterator || !shard->rests_from_ms)
+        return 0;
+    if (shard->from_history)
+        return shard->latest_until_ms;
+    if (stream->discovery.is_off || shard->has_child) /* so it ends */
+        return shard->empty_pages < CLOSED_EMPTY_PAGES ? 0 : shard->rests_from_ms + shard->rest_ms;
+    if (gsi_shard_is_cold(&stream->pace, shard) || (stream->sweeping && !shard->swept && !is_closing(stream)))
+        return 0;
+    if (!stream->spec.follows && !is_closing(stream))
+        return UINT64_MAX;
+    return shard->rests_from_ms +
+           (stream->hurried ? gsi_shard_pace_least_rest_ms(&stream->pace) : shard->rest_ms);
+}
+
+static void collect(struct gsi_stream *stream, struct gsi_shard_reader *reader)
+{
+    struct gsi_stream_shard *shard = reader->shard;
+    bool may_rest = false;
     if (gsi_error_is(&reader->call.error, "ExpiredIteratorException"))
-        set_iterator(reader->shard, (struct gsi_span){0});
-    else if (reader->call.error.code)
+        set_iterator(shard, (struct gsi_span){0});
+    else if (reader->call.error.code && (!reader->call.too_large || reader->is_heavy || reader->renewing))
         take_error(stream, &reader->call);
     else if (reader->renewing)
         take_iterator(stream, reader);
-    else
-        take_records(stream, reader);
+    else if (!reader->call.too_large)
+        may_rest = take_records(stream, reader);
+    gsi_shard_readers_release(&stream->readers, reader);
+    uint64_t now_ms = gsi_task_now_ms(stream->task);
+    shard->rests_from_ms = may_rest ? now_ms : 0;
+    if (!shard->finished && due_ms(stream, shard) <= now_ms)
+        gsi_shard_readers_queue(&stream->readers, shard);
+    review_by(stream, now_ms);
 }
 
-static bool is_swept(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
+/* Whether the first position can be taken without reading more of this shard. */
+static bool has_place(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
-    if (shard->finished || is_closing(stream))
-        return shard->finished;
-    if (shard->from_history)
-        return false;
-    /* A long history must not hold up the first position. Later sweeps read the rest. */
-    if (stream->sweep == GSI_SWEEP_GLANCE && !stream->established && shard->replaying && !shard->reading &&
-        gsi_task_now_ms(stream->task) - stream->sweep_began_ms > FIRST_HISTORY_MS)
+    if (shard->finished || stream->spec.start == GSI_START_AT_FIRST)
         return true;
-    if (stream->sweep == GSI_SWEEP_GLANCE)
-        return shard->empty_pages >= (shard->yielded || stream->sweep_began_ms > shard->busy_until_ms
-                                          ? 1
-                                          : GSI_STREAM_CAREFUL_PAGES);
-    return shard->empty_pages >= GSI_STREAM_CAREFUL_PAGES && !shard->empty_pages_required;
+    return !shard->from_history &&
+           (!shard->replaying || (stamps_truly(stream) &&
+                                  gsi_task_now_ms(stream->task) - stream->first_read_ms > FIRST_HISTORY_MS));
 }
 
-/* Returns whether any shard is still to be swept. */
-static bool read_shards(struct gsi_stream *stream, bool may_read)
+static void establish(struct gsi_stream *stream)
 {
-    bool unswept = false;
-    for (size_t i = 0; i < stream->list->count; i++) {
-        struct gsi_stream_shard *shard = stream->list->shards[i];
-        if (shard->finished && !shard->has_child && !is_closing(stream) && !stream->discovery.due) {
-            stream->discovery.due = true;
-            gsi_task_wake(stream->task);
-        }
-        if (shard->unlisted || is_swept(stream, shard))
-            continue;
-        unswept = true;
-        if (may_read && !shard->reading && stream->reading < GSI_STREAM_READERS &&
-            gsi_task_reached(stream->task, stream->rest_until_ms))
-            start_reading(stream, shard);
+    if (stream->established)
+        return;
+    stream->established = true;
+    if (stream->spec.start != GSI_START_AT_FIRST)
+        stream->ordered_s = (int64_t)now_s(stream) + ORDER_MARGIN_S;
+    gsi_task_wake(stream->task);
+}
+
+/* What a review finds of all the shards together. */
+struct review {
+    bool all_placed, all_swept;
+    double read_through_s;
+};
+
+static void review_shard(struct gsi_stream *stream, struct gsi_stream_shard *shard, struct review *review)
+{
+    if (shard->finished && (shard->has_child || is_closing(stream)))
+        return;
+    review->all_swept &= shard->swept;
+    review->all_placed &= has_place(stream, shard);
+    if (shard->finished)
+        gsi_discovery_seek_children(&stream->discovery, stream->sweeping && !shard->swept);
+    if (shard->unlisted || gsi_shard_awaits_parent(shard))
+        return;
+    if (shard->parent)
+        shard->read_through_s = fmax(shard->read_through_s, shard->parent->read_through_s);
+    review->read_through_s = fmin(review->read_through_s, shard->read_through_s);
+    if (shard->finished || shard->busy)
+        return;
+    uint64_t at_ms = due_ms(stream, shard);
+    if (at_ms <= stream->reviewed_ms)
+        gsi_shard_readers_queue(&stream->readers, shard);
+    else
+        review_by(stream, at_ms);
+}
+
+static void review(struct gsi_stream *stream)
+{
+    struct review review = {true, true, now_s(stream)};
+    stream->reviewed_ms = gsi_task_now_ms(stream->task);
+    stream->review_ms = UINT64_MAX;
+    stream->pace.shards = stream->list->count;
+    for (size_t i = 0; i < stream->list->count; i++)
+        review_shard(stream, stream->list->shards[i], &review);
+    if (!gsi_shard_list_has_hole(stream->list))
+        stream->read_s = fmax(stream->read_s, review.read_through_s);
+    stream->has_read_all_shards |= review.read_through_s >= stream->created_s;
+    if (review.all_placed && stream->spec.follows)
+        establish(stream);
+    if (stream->sweeping && review.all_swept && gsi_discovery_is_complete(&stream->discovery)) {
+        stream->sweeping = false;
+        stream->has_read_all_shards = true;
+        stream->read_s = fmax(stream->read_s, (double)stream->sweep_began_s);
+        establish(stream);
     }
-    return unswept;
+    check_age(stream);
+}
+
+static void tend_discovery(struct gsi_stream *stream, bool may_read)
+{
+    struct gsi_discovery *discovery = &stream->discovery;
+    uint64_t pages = stream->list->pages;
+    struct gsi_call *failed = gsi_discovery_tend(discovery);
+    if (failed)
+        take_error(stream, failed);
+    set_gap(stream, stream->list->gap);
+    if (pages != stream->list->pages)
+        review_by(stream, 0);
+    if (!may_read)
+        discovery->progress_ms = gsi_task_now_ms(stream->task);
+    bool lists_closed_stream = discovery->is_off && !discovery->all_listed;
+    if (is_closing(stream) && !lists_closed_stream &&
+        gsi_task_reached(stream->task, discovery->progress_ms + GSI_CLOSING_PATIENCE_MS))
+        set_gap(stream, "the service does not show it to its end");
 }
 
 bool gsi_stream_step(struct gsi_stream *stream, bool may_read)
 {
-    if (!stream->sweeping || stream->gap)
+    if (stream->gap || (!stream->sweeping && (!stream->spec.follows || is_closing(stream))))
         return !stream->gap;
-    for (size_t i = 0; i < GSI_STREAM_READERS; i++)
-        if (gsi_call_poll(&stream->readers[i].call))
-            collect(stream, &stream->readers[i]);
-    struct gsi_call *failed = gsi_discovery_tend(&stream->discovery);
-    if (failed)
-        take_error(stream, failed);
-    set_gap(stream, stream->list->gap);
-    if (!may_read)
-        stream->discovery.progress_ms = gsi_task_now_ms(stream->task);
-    bool lists_closed_stream = stream->discovery.is_off && !stream->discovery.all_listed;
-    if (is_closing(stream) && !lists_closed_stream &&
-        gsi_task_reached(stream->task, stream->discovery.progress_ms + GSI_CLOSING_PATIENCE_MS))
-        set_gap(stream, "the service does not show it to its end");
+    for (unsigned i = 0; i < stream->readers.used; i++)
+        if (gsi_call_poll(&stream->readers.all[i].call))
+            collect(stream, &stream->readers.all[i]);
+    tend_discovery(stream, may_read);
     if (stream->gap || gsi_task_failed(stream->task))
         return false;
+    if (stream->discovery.listed && gsi_task_now_ms(stream->task) >= stream->review_ms)
+        review(stream);
+    if (stream->discovery.listed && stream->review_ms != UINT64_MAX &&
+        gsi_task_reached(stream->task, stream->review_ms))
+        gsi_task_wake(stream->task);
+    for (struct gsi_shard_reader *reader = NULL;
+         may_read && (reader = gsi_shard_readers_next(&stream->readers));)
+        start_reading(stream, reader);
+    return !stream->sweeping && !stream->gap;
+}
 
-    bool unswept = !stream->discovery.listed || read_shards(stream, may_read);
-    if (unswept || !gsi_discovery_is_complete(&stream->discovery, stream->sweep == GSI_SWEEP_CAREFUL))
-        return false;
-    stream->sweeping = false;
-    stream->established = stream->swept = true;
-    stream->read_s = stream->sweep_began_s;
-    return true;
+double gsi_stream_read_through_s(const struct gsi_stream *stream)
+{
+    return stream->established ? stream->read_s : 0;
+}
+
+size_t gsi_stream_shards(const struct gsi_stream *stream)
+{
+    return stream->list->count;
 }
 
 const char *gsi_stream_gap(const struct gsi_stream *stream)
@@ -402,6 +522,7 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
     json_t *position = gsi_shard_list_save(stream->list);
     if (stream->began_s)
         json_object_set_new(position, "began_at", json_integer(stream->began_s));
-    json_object_set_new(position, "read_at", json_integer(stream->read_s));
+    json_object_set_new(position, "ordered_from", json_integer(stream->ordered_s));
+    json_object_set_new(position, "read_at", json_integer((json_int_t)stream->read_s));
     return position;
 }

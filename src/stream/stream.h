@@ -1,7 +1,7 @@
-/* Reads one DynamoDB stream, in sweeps over all of its shards. Records come in no particular order.
+/* Reads one DynamoDB stream: each shard at its own pace, many at once, and a parent before its children.
  *
- * No reply proves that an open shard has no more, so a sweep takes a few short pages in a row as evidence.
- * Only GSI_SWEEP_TO_THE_END, of a stream that was turned off, is proof. */
+ * No reply proves that an open shard has no more, so a sweep takes a few short pages in a row from each shard
+ * as evidence. Only GSI_SWEEP_TO_THE_END, of a stream that was turned off, is proof. */
 #ifndef GSI_STREAM_STREAM_H
 #define GSI_STREAM_STREAM_H
 
@@ -11,7 +11,7 @@
 /* Where a stream without a saved position starts. */
 enum gsi_stream_start {
     GSI_START_AT_FIRST,
-    GSI_START_NOW,          /* all that follows its first sweep, and maybe some older records */
+    GSI_START_NOW,          /* all that follows its first position, and maybe some older records */
     GSI_START_PAST_HISTORY, /* the first sweep reads what the open shards hold, and drops it */
 };
 
@@ -20,6 +20,8 @@ struct gsi_stream_spec {
     const char *arn;
     const json_t *resume; /* a gsi_stream_position, or NULL; not kept */
     enum gsi_stream_start start;
+    bool follows;        /* it reads between sweeps too */
+    bool is_shared;      /* with other readers, so its shards are asked less often */
     bool is_at_rest;     /* nobody should write during a sweep, so only empty pages end it */
     double most_records; /* to request at once, or 0 for no limit */
     gsi_change_fn *on_change;
@@ -27,17 +29,13 @@ struct gsi_stream_spec {
 };
 
 enum gsi_sweep {
-    GSI_SWEEP_GLANCE, /* one short page from each shard; a few if a busy shard seems empty */
     GSI_SWEEP_CAREFUL,
     /* Waits until the stream is off, lists it from its start, and reads every shard to its end. It ends in a
      * gap if a shard cannot be accounted for. It may be the first sweep of a resumed reader. */
     GSI_SWEEP_TO_THE_END,
 };
 
-enum {
-    GSI_STREAM_READERS = 16,      /* shards that are read at once */
-    GSI_STREAM_CAREFUL_PAGES = 3, /* empty ones in a row, before a careful sweep leaves a shard */
-};
+enum { GSI_STREAM_CAREFUL_PAGES = 3 }; /* empty ones in a row, before a careful sweep leaves a shard */
 
 struct gsi_stream;
 
@@ -50,10 +48,19 @@ void gsi_stream_sweep(struct gsi_stream *stream, enum gsi_sweep sweep);
 /* True while no sweep is under way and there is no gap. Unless `may_read`, it asks for no more records. */
 bool gsi_stream_step(struct gsi_stream *stream, bool may_read);
 
+/* While it is hurried, a reader that follows asks even its idle shards several times a second. */
+void gsi_stream_hurry(struct gsi_stream *stream, bool hurried);
+
+/* The time before which all changes seem to have been handed over; 0 without a position. */
+double gsi_stream_read_through_s(const struct gsi_stream *stream);
+
+/* How many shards it has yet to finish. */
+size_t gsi_stream_shards(const struct gsi_stream *stream);
+
 /* Why records may have been missed, or NULL. The reader is of no more use then. */
 const char *gsi_stream_gap(const struct gsi_stream *stream);
 
-/* A new value that covers the records handed over so far. NULL until a fresh reader's first sweep ends. */
+/* A new value that covers the records handed over so far. NULL until a fresh reader has its place. */
 json_t *gsi_stream_position(const struct gsi_stream *stream);
 
 /* A new position: before the first record of a stream that was turned on at that time. */

@@ -8,7 +8,7 @@ MB = 1024 * 1024
 STATUS = ("status", "orders")
 WEB_IDENTITY = {"AWS_ACCESS_KEY_ID": None, "AWS_ROLE_ARN": "arn:aws:iam::123456789012:role/deploy"}
 READERS = {
-    "state": (("copy", "orders", "twin", "--state", "large"), {}, 1, 4),
+    "state": (("copy", "orders", "twin", "--state", "large"), {}, 1, 32),
     "file": (("plan", "-f", "large"), {}, 2, 64),
     "plan": (("apply", "--plan", "large"), {}, 2, 64),
     "config": (STATUS, {"AWS_CONFIG_FILE": "large"}, 1, 8),

@@ -306,15 +306,15 @@ static void a_file_never_grows_past_what_can_be_read(void **state)
 {
     (void)state;
     use_store("state.json");
-    char *large = gsi_format("%0380000d", 0);
-    for (char id[] = "a"; *id <= 'l'; ++*id) {
+    char *large = gsi_format("%0*d", GSI_STATE_MAX_BYTES / 2, 0);
+    for (char id[] = "a"; *id <= 'b'; ++*id) {
         expect_success();
         struct gsi_record *record = acquire(id, GSI_CONTEST_REFUSE);
         save(record, json_string(large));
         release(record);
     }
     free(large);
-    expect_failure(GSI_E_STATE, "would grow past the limit of 4 MB");
+    expect_failure(GSI_E_STATE, "would grow past the limit of 32 MB");
     release(acquire("a", GSI_CONTEST_REFUSE));
     expect_success();
 }

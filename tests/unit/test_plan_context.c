@@ -203,7 +203,7 @@ static void the_pause_allows_for_the_services_delays_and_grows_with_the_shards(v
     scene->plan->stats->table_items = 30e9;
     conclude(scene);
     assert_in_range(figure(scene, "stream_shards"), 3700, 4100);
-    assert_in_range(figure(scene, "writer_pause_seconds"), 85, 100);
+    assert_in_range(figure(scene, "writer_pause_seconds"), 65, 80);
     assert_mentions(gsi_json_text(finding(scene, "long_pause"), "message"), "need a longer --max-pause");
 }
 
