@@ -201,19 +201,36 @@ static void read_error(struct gsi_reader *reader, uint32_t bit, struct gsi_batch
     }
 }
 
+/* Returns its text if the statement was applied. */
+static struct gsi_span read_response(struct gsi_reader *reader, uint32_t bit,
+                                     struct gsi_batch_failures *failures)
+{
+    const char *start = reader->at;
+    bool applied = true;
+    struct gsi_span name;
+    for (gsi_reader_object(reader); gsi_reply_member(reader, &name);) {
+        if (gsi_span_is(name, "Error")) {
+            read_error(reader, bit, failures);
+            applied = false;
+        } else {
+            gsi_reader_skip(reader);
+        }
+    }
+    return (struct gsi_span){start, applied ? (size_t)(reader->at - start) : 0};
+}
+
 void gsi_statement_read_responses(struct gsi_reader *reader, unsigned count,
                                   struct gsi_batch_failures *failures)
 {
     unsigned read = 0;
-    struct gsi_span name;
+    struct gsi_span success = {0}; /* they are all alike, so a repeat needs no parsing */
     for (gsi_reader_array(reader); gsi_reader_element(reader) && (read < count || gsi_reader_fail(reader));
          read++) {
-        for (gsi_reader_object(reader); gsi_reply_member(reader, &name);) {
-            if (gsi_span_is(name, "Error"))
-                read_error(reader, UINT32_C(1) << read, failures);
-            else
-                gsi_reader_skip(reader);
-        }
+        struct gsi_span next = {reader->at, GSI_MIN(success.size, (size_t)(reader->end - reader->at))};
+        if (success.size && gsi_span_equal(next, success))
+            reader->at += success.size;
+        else
+            success = read_response(reader, UINT32_C(1) << read, failures);
     }
     if (read != count)
         gsi_reader_fail(reader);

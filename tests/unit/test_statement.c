@@ -169,6 +169,20 @@ static void each_error_code_has_a_verdict(void **state)
     gsi_buf_free(&text);
 }
 
+static void a_failure_between_successes_is_seen(void **state)
+{
+    (void)state;
+    char *text =
+        with_quotes("[{'TableName':'t'},{'TableName':'t'},{'TableName':'t','Error':{'Code':'DuplicateItem'}},"
+                    "{'TableName':'t','Error':{'Code':'DuplicateItem'}},{'TableName':'t'},{}]");
+    struct gsi_reader reader = gsi_reader_of(gsi_span_of(text));
+    struct gsi_batch_failures failures = {0};
+    gsi_statement_read_responses(&reader, 6, &failures);
+    assert_true(gsi_reader_finish(&reader));
+    assert_int_equal(failures.condition_failed, 0xC);
+    free(text);
+}
+
 static struct gsi_error invalid(const char *message)
 {
     struct gsi_error error = {0};
@@ -228,6 +242,7 @@ int main(void)
         cmocka_unit_test(each_error_code_has_a_verdict),
         cmocka_unit_test(only_known_errors_blame_an_item),
         cmocka_unit_test(a_quoted_request_is_dropped),
+        cmocka_unit_test(a_failure_between_successes_is_seen),
         cmocka_unit_test(an_update_keeps_every_condition),
         cmocka_unit_test(an_update_that_a_statement_might_misread_has_none),
     };
