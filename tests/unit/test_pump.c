@@ -1,4 +1,5 @@
-/* Every write that may still land is reported, whether it ends, is sent again or is cut off by a stop. */
+/* Every write that may still land is reported, whether it ends, is sent again or is cut off by a stop.
+ * And how many lanes are open. */
 #include "scripted_service.h"
 
 #include "load/pump.h"
@@ -42,16 +43,15 @@ static void on_trouble(void *user, struct gsi_span item, const struct gsi_write_
     doubts += outcome->doubtful;
 }
 
-/* Copies two items until that ends or fails. Returns the doubts. */
-static unsigned doubts_of(const int *statuses)
+/* Copies a table that is said to have so many items, until that ends or fails. */
+static void copy(struct service service, double items, struct gsi_pace pace)
 {
-    struct service service = {answer};
-    script = statuses;
     writes = doubts = 0;
     service_open(&service);
     struct gsi_table table = {"t", {1, 1, {{"pk", GSI_TYPE_S}}}, .on_demand = true};
     struct gsi_paced_table *paced =
-        gsi_paced_table_new(service.client, "t", &table, &(struct gsi_pace){0}, GSI_ROLE_OWN_TARGET);
+        gsi_paced_table_new(service.client, "t", &table, &pace, GSI_ROLE_OWN_TARGET);
+    paced->items = items;
     paced->measured = true;
     struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
     struct gsi_pump *pump = gsi_pump_new(&(struct gsi_pump_spec){
@@ -62,6 +62,13 @@ static unsigned doubts_of(const int *statuses)
     gsi_skimmer_free(skimmer);
     gsi_paced_table_free(paced);
     service_close(&service);
+}
+
+/* Copies two items, and returns the doubts. */
+static unsigned doubts_of(const int *statuses)
+{
+    script = statuses;
+    copy((struct service){answer}, 0, (struct gsi_pace){0});
     return doubts;
 }
 
@@ -81,11 +88,53 @@ static void a_doubt_outlasts_whatever_follows(void **state)
     assert_int_equal(doubts_of((int[]){500, 403, 0}), 2);
 }
 
+enum { SCANS = 600 };
+
+static unsigned scans;
+static unsigned segments_begun;
+static bool throttles_once;
+
+/* No segment ever ends, so each one that is begun has a lane of its own. A denial ends the copy. */
+static int answer_endlessly(const char *op, const json_t *request, struct gsi_buf *body)
+{
+    if (strcmp(op, "Scan") == 0 && ++scans <= SCANS) {
+        segments_begun += !json_object_get(request, "ExclusiveStartKey");
+        gsi_buf_add_text(body, "{\"Count\":1,\"Items\":[{\"pk\":{\"S\":\"a\"}}],"
+                               "\"LastEvaluatedKey\":{\"pk\":{\"S\":\"a\"}}}");
+        return 200;
+    }
+    bool is_write = strcmp(op, "BatchWriteItem") == 0;
+    bool throttles = is_write && throttles_once && !writes++;
+    if (is_write && !throttles) {
+        gsi_buf_add_text(body, "{}");
+        return 200;
+    }
+    gsi_buf_printf(body, "{\"__type\":\"%s\"}", throttles ? "ThrottlingException" : "AccessDeniedException");
+    return 400;
+}
+
+static unsigned lanes_of(double max_wcu, bool throttled)
+{
+    scans = segments_begun = 0;
+    throttles_once = throttled;
+    copy((struct service){answer_endlessly}, 1e6, (struct gsi_pace){.max_wcu = max_wcu});
+    return segments_begun;
+}
+
+static void all_lanes_open_only_for_a_high_pace_or_after_a_refusal(void **state)
+{
+    (void)state;
+    assert_int_equal(lanes_of(0, false), 64);
+    assert_int_equal(lanes_of(0, true), 256);
+    assert_int_equal(lanes_of(20000, false), 256);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clear_answers_leave_no_doubt),
         cmocka_unit_test(a_doubt_outlasts_whatever_follows),
+        cmocka_unit_test(all_lanes_open_only_for_a_high_pace_or_after_a_refusal),
     };
     return cmocka_run_group_tests(tests, enter_home, leave_home);
 }
