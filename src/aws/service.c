@@ -22,6 +22,10 @@ const struct gsi_service_traits gsi_aws_traits = {
     .new_table_ms = MINUTE_MS,
     .create_table_s = 30,
     .build_index_s = 600,
+    .change_billing_s = 150,
+    .warm_up_s = 390,
+    .export_s = 600,
+    .import_s = 180,
 };
 
 const struct gsi_service_traits gsi_emulator_traits = {

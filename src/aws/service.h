@@ -37,6 +37,10 @@ struct gsi_service_traits {
     double create_table_s;
     double build_index_s;
     double change_stream_s; /* to turn one on or off */
+    double change_billing_s;
+    double warm_up_s; /* to raise warm throughput */
+    double export_s;
+    double import_s;
 };
 
 extern const struct gsi_service_traits gsi_aws_traits;

@@ -22,6 +22,8 @@ void cli_page_title(struct cli_page *page, const char *format, ...) CLI_PRINTF(2
 void cli_page_heading(struct cli_page *page, const char *format, ...) CLI_PRINTF(2, 3);
 void cli_page_paragraph(struct cli_page *page, enum cli_tone tone, const char *format, ...) CLI_PRINTF(3, 4);
 
+enum { CLI_FIELD_COLUMNS = 9 }; /* for labels of one or two words */
+
 /* Begins a list whose labels are up to this wide. */
 void cli_page_list(struct cli_page *page, size_t label_columns);
 

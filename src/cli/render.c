@@ -2,15 +2,8 @@
 
 #include <stdlib.h>
 
+#include "render_forecast.h"
 #include "report.h"
-
-enum { FIELD_COLUMNS = 9 };
-
-static struct cli_figure count_of(const json_t *object, const char *name)
-{
-    return json_object_get(object, name) ? cli_count(cli_member_number(object, name))
-                                         : (struct cli_figure){""};
-}
 
 static void text_field(struct cli_page *page, const char *label, const json_t *object, const char *name)
 {
@@ -32,7 +25,7 @@ static void render_route(struct cli_page *page, const json_t *report)
         cli_page_title(page, "%s for %s: %s", plan, table,
                        cli_member_is(report, "strategy", "none") ? "nothing to do" : "change it in place");
     const json_t *aws = json_object_get(report, "aws");
-    cli_page_list(page, FIELD_COLUMNS);
+    cli_page_list(page, CLI_FIELD_COLUMNS);
     text_field(page, "Account", aws, "account");
     text_field(page, "Region", aws, "region");
     text_field(page, "Endpoint", aws, "endpoint");
@@ -80,81 +73,16 @@ static void render_checks(struct cli_page *page, const json_t *checks)
         return;
     cli_page_heading(page, "Items checked: %s %s",
                      cli_member_flag(checks, "complete") ? "all" : "a sample of",
-                     count_of(checks, "items").text);
+                     cli_member_count(checks, "items").text);
     json_t *rows = json_pack("[[ssss]]", "Index", "Eligible", "Sparse", "Invalid");
     size_t i;
     json_t *index;
     json_array_foreach (indexes, i, index)
-        json_array_append_new(
-            rows, json_pack("[ssss]", cli_member_text(index, "name"), count_of(index, "eligible").text,
-                            count_of(index, "sparse").text, count_of(index, "invalid").text));
+        json_array_append_new(rows, json_pack("[ssss]", cli_member_text(index, "name"),
+                                              cli_member_count(index, "eligible").text,
+                                              cli_member_count(index, "sparse").text,
+                                              cli_member_count(index, "invalid").text));
     cli_page_table(page, "lrrr", rows);
-}
-
-static void render_cost(struct cli_page *page, const json_t *estimate)
-{
-    double dollars = cli_member_number(estimate, "dollars");
-    const char *dated = cli_member_text(estimate, "prices_dated");
-    const char *at = dated[0] ? " at the prices of " : "";
-    if (dollars >= 100)
-        cli_page_entry(page, CLI_FAINT, "Cost", "about $%s%s%s", cli_count(dollars).text, at, dated);
-    else if (dollars >= 0.01)
-        cli_page_entry(page, CLI_FAINT, "Cost", "about $%.2f%s%s", dollars, at, dated);
-    else if (json_object_get(estimate, "dollars"))
-        cli_page_entry(page, CLI_FAINT, "Cost", "under $0.01%s%s", at, dated);
-}
-
-static struct cli_figure duration_of(const json_t *object, const char *name)
-{
-    return cli_duration(cli_member_number(object, name));
-}
-
-static void render_writers(struct cli_page *page, const json_t *estimate)
-{
-    struct cli_figure pause = duration_of(estimate, "writer_pause_seconds");
-    const char *during = cli_member_is(estimate, "cutover", "stream") ? "while cutover drains the stream"
-                         : cli_member_is(estimate, "cutover", "compare")
-                             ? "while cutover compares both tables"
-                             : "the whole run";
-    if (json_object_get(estimate, "stopped_pause_seconds")) {
-        cli_page_entry(
-            page, CLI_FAINT, "Writers",
-            "pause for about %s with --switch or --at, %s, and then for as long as they take to move",
-            pause.text, during);
-        if (json_object_get(estimate, "close_stream_pause_seconds"))
-            cli_page_entry(page, CLI_FAINT, "Or", "for about %s with --close-stream as well",
-                           duration_of(estimate, "close_stream_pause_seconds").text);
-        cli_page_entry(page, CLI_FAINT, "Or", "for about %s if they stop before a plain cutover",
-                       duration_of(estimate, "stopped_pause_seconds").text);
-    } else if (cli_member_number(estimate, "writer_pause_seconds") > 0) {
-        cli_page_entry(page, CLI_FAINT, "Writers", "must stop for about %s, %s", pause.text, during);
-    } else if (json_object_get(estimate, "writer_pause_seconds")) {
-        cli_page_entry(page, CLI_FAINT, "Writers", "need not stop");
-    }
-    if (json_object_get(estimate, "stream_shards"))
-        cli_page_entry(page, CLI_FAINT, "Shards",
-                       "about %s, a guess from size and capacity. The pause grows with them",
-                       count_of(estimate, "stream_shards").text);
-}
-
-static void render_estimate(struct cli_page *page, const json_t *estimate)
-{
-    if (!estimate)
-        return;
-    cli_page_heading(page, "Forecast");
-    cli_page_list(page, FIELD_COLUMNS);
-    if (json_object_get(estimate, "items"))
-        cli_page_entry(page, CLI_FAINT, "Table", "%s items, %s", count_of(estimate, "items").text,
-                       cli_bytes(cli_member_number(estimate, "bytes")).text);
-    cli_page_entry(page, CLI_FAINT, "Capacity", "%s read units, %s write units",
-                   count_of(estimate, "read_units").text, count_of(estimate, "write_units").text);
-    render_cost(page, estimate);
-    const char *limit = cli_member_text(estimate, "limit");
-    if (json_object_get(estimate, "seconds"))
-        cli_page_entry(page, CLI_FAINT, "Time", "about %s%s%s",
-                       cli_duration(cli_member_number(estimate, "seconds")).text, limit[0] ? ", set by " : "",
-                       limit);
-    render_writers(page, estimate);
 }
 
 static void render_settings(struct cli_page *page, const json_t *report)
@@ -244,7 +172,7 @@ void cli_render_plan(struct cli_page *page, const json_t *report)
         render_route(page, report);
     render_steps(page, report);
     render_checks(page, json_object_get(report, "checks"));
-    render_estimate(page, json_object_get(report, "estimate"));
+    cli_render_forecast(page, report);
     render_settings(page, report);
     render_findings(page, report);
 }
@@ -268,10 +196,10 @@ static void render_indexes(struct cli_page *page, const json_t *indexes)
     json_t *index;
     json_array_foreach (indexes, i, index) {
         counted = counted || json_object_get(index, "eligible") || json_object_get(index, "indexed");
-        json_array_append_new(rows,
-                              json_pack("[sossss]", cli_member_text(index, "name"), index_status(index),
-                                        count_of(index, "eligible").text, count_of(index, "indexed").text,
-                                        count_of(index, "sparse").text, count_of(index, "invalid").text));
+        json_array_append_new(
+            rows, json_pack("[sossss]", cli_member_text(index, "name"), index_status(index),
+                            cli_member_count(index, "eligible").text, cli_member_count(index, "indexed").text,
+                            cli_member_count(index, "sparse").text, cli_member_count(index, "invalid").text));
     }
     cli_page_heading(page, "Indexes");
     cli_page_table(page, counted ? "llrrrr" : "ll", rows);
@@ -285,10 +213,10 @@ static void render_shards(struct cli_page *page, const json_t *shards)
     size_t i;
     json_t *shard;
     json_array_foreach (shards, i, shard)
-        json_array_append_new(rows,
-                              json_pack("[osss]", json_sprintf("%.0f", cli_member_number(shard, "index")),
-                                        cli_member_text(shard, "state"), count_of(shard, "items").text,
-                                        cli_member_flag(shard, "running") ? "yes" : "no"));
+        json_array_append_new(
+            rows, json_pack("[osss]", json_sprintf("%.0f", cli_member_number(shard, "index")),
+                            cli_member_text(shard, "state"), cli_member_count(shard, "items").text,
+                            cli_member_flag(shard, "running") ? "yes" : "no"));
     cli_page_heading(page, "Shards");
     cli_page_table(page, "rlrl", rows);
 }
@@ -308,7 +236,7 @@ static void counts_field(struct cli_page *page, const char *label, const json_t 
     for (const char *separator = ""; labels->name; labels++) {
         if (cli_member_number(counts, labels->name) > 0 ||
             (labels->even_zero && json_object_get(counts, labels->name))) {
-            struct cli_figure count = count_of(counts, labels->name);
+            struct cli_figure count = cli_member_count(counts, labels->name);
             fprintf(text.out, "%s%s ", separator, count.text);
             fprintf(text.out, labels->words, strcmp(count.text, "1") == 0 ? "" : "s");
             separator = ", ";
@@ -349,7 +277,7 @@ static void render_counts(struct cli_page *page, const json_t *report)
     const json_t *sync = json_object_get(report, "sync");
     bool by_count = cli_member_is(verification, "mode", "count");
     cli_page_heading(page, "Counts");
-    cli_page_list(page, FIELD_COLUMNS);
+    cli_page_list(page, CLI_FIELD_COLUMNS);
     counts_field(page, "Derived", json_object_get(report, "derive"), derived);
     counts_field(page, "Copied", json_object_get(report, "copy"), copied);
     counts_field(page, by_count ? "Counted" : "Compared", verification, sizes);
@@ -371,7 +299,7 @@ static void render_pause(struct cli_page *page, const json_t *pause)
     if (seconds < 60)
         snprintf(length.text, sizeof length.text, "%.2fs", seconds);
     cli_page_heading(page, "Pause");
-    cli_page_list(page, FIELD_COLUMNS);
+    cli_page_list(page, CLI_FIELD_COLUMNS);
     cli_page_entry(page, CLI_FAINT, "Writes", "paused for %s, from %s", length.text,
                    cli_member_text(pause, "began"));
 }

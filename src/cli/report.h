@@ -6,6 +6,8 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "text.h"
+
 static inline const char *cli_member_text(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
@@ -20,6 +22,12 @@ static inline bool cli_member_is(const json_t *object, const char *name, const c
 static inline double cli_member_number(const json_t *object, const char *name)
 {
     return json_number_value(json_object_get(object, name));
+}
+
+static inline struct cli_figure cli_member_count(const json_t *object, const char *name)
+{
+    return json_object_get(object, name) ? cli_count(cli_member_number(object, name))
+                                         : (struct cli_figure){""};
 }
 
 static inline bool cli_member_flag(const json_t *object, const char *name)

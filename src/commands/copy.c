@@ -332,6 +332,7 @@ static void release(struct gsi_run *run)
     gsi_write_admission_free(&copy->admission);
     gsi_item_peek_free(&copy->peek);
     gsi_item_sampler_free(copy->sampler);
+    gsi_traffic_free(&copy->traffic);
     gsi_record_free(copy->intent);
     free(copy->intent_key);
 }

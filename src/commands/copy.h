@@ -5,6 +5,7 @@
 #include "compare/verifier.h"
 #include "rebuild/admission.h"
 #include "stats/item_sampler.h"
+#include "table/traffic.h"
 
 /* run->data of copy's machine. */
 struct gsi_copy {
@@ -29,7 +30,9 @@ struct gsi_copy {
     struct gsi_record *intent; /* as it was when the run began */
     bool made_target;          /* by this run or an earlier one, which has yet to give it its settings */
 
-    struct gsi_item_sampler *sampler; /* for --dry-run */
+    /* For --dry-run. */
+    struct gsi_item_sampler *sampler;
+    struct gsi_traffic traffic;
 };
 
 static inline struct gsi_copy *gsi_copy_of(const struct gsi_run *run)

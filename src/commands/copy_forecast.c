@@ -3,7 +3,7 @@
 #include "commands/copy.h"
 #include "engine/report.h"
 #include "engine/tables.h"
-#include "plan/context.h"
+#include "forecast/estimate.h"
 
 enum { SMALL_TARGET_BYTES = 16 << 20 };
 
@@ -30,7 +30,8 @@ static bool plan_copy(struct gsi_run *run)
 
 static bool sample(struct gsi_run *run)
 {
-    return gsi_item_sampler_step(gsi_copy_of(run)->sampler);
+    bool looked = gsi_traffic_glance(&gsi_copy_of(run)->traffic, run->source.client, run->source.table);
+    return gsi_item_sampler_step(gsi_copy_of(run)->sampler) && looked;
 }
 
 static void warn_of_rejections(struct gsi_run *run)
@@ -54,10 +55,13 @@ static bool forecast(struct gsi_run *run)
         .adopted = run->target.table,
         .checks = GSI_CHECK_NONE,
         .service = gsi_client_service(run->target.client),
+        .round_trip_s = (double)gsi_client_round_trip_us(run->source.client) / 1e6,
+        .traffic = &gsi_copy_of(run)->traffic,
+        .region_count = 1,
         .copies = true,
         .compares_first = gsi_copy_compares_first(run),
     };
-    gsi_report_set(run, "estimate", gsi_plan_estimate(&context, gsi_json_array_in(run->report, "findings")));
+    gsi_forecast_report(&context, run->report);
     if (!run->target.table)
         gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, false));
     warn_of_rejections(run);

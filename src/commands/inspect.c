@@ -29,8 +29,7 @@ struct inspection {
     struct gsi_item_sampler *sampler;
     struct gsi_item_peek peek;
     struct gsi_legacy_check legacy;
-    struct gsi_traffic
-        *traffic; /* in the run's Region, then in each replica's; NULL unless an index is to go */
+    struct gsi_traffic *traffic; /* in the run's Region, then in each replica's; or NULL */
 };
 
 static struct inspection *inspection_of(const struct gsi_run *run)
@@ -304,15 +303,16 @@ static bool looks_for_hazards(const struct gsi_run *run)
     return has_work(run) && is_fresh(run) && !run->request->iam_policy;
 }
 
-/* An index's readers may be in any Region. */
+/* The forecast can do without it. A drop cannot, and an index's readers may be in any Region. */
 static bool read_traffic(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
     const struct gsi_replicas *replicas = &inspection->replicas;
-    if (!gsi_plan_removes_built_index(run->plan, run->source.table))
-        return true;
     if (!inspection->traffic)
         inspection->traffic = gsi_alloc(replicas->count + 1, sizeof *inspection->traffic);
+    if (!gsi_plan_removes_built_index(run->plan, run->source.table))
+        return !gsi_plan_needs_checks(run->plan) ||
+               gsi_traffic_glance(inspection->traffic, run->source.client, run->source.table);
     bool done = gsi_traffic_step(inspection->traffic, run->source.client, run->source.table);
     for (size_t i = 0; i < replicas->count; i++) {
         struct gsi_table table = gsi_replica_view(&replicas->at[i], run->source.table);

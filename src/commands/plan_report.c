@@ -4,6 +4,7 @@
 #include "commands/crossing.h"
 #include "engine/places.h"
 #include "engine/report.h"
+#include "forecast/estimate.h"
 #include "plan/hazards.h"
 #include "plan/identity.h"
 #include "plan/loads.h"
@@ -156,7 +157,7 @@ static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_cont
         gsi_crossing_report(run);
     gsi_report_set(run, "steps", gsi_plan_steps(context));
     gsi_report_set(run, "checks", gsi_plan_checks(context));
-    gsi_report_set(run, "estimate", gsi_plan_estimate(context, findings));
+    gsi_forecast_report(context, run->report);
     if (gsi_plan_rebuilds(context))
         gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, context->adopted != NULL));
     for (size_t i = 0; i < json_array_size(findings); i++)
@@ -214,8 +215,7 @@ bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *co
             return gsi_plan_ask_type(plan, open, &run->task.error);
     } else if (gsi_plan_counts(context)) {
         gsi_report_set(run, "steps", gsi_plan_steps(context));
-        gsi_report_set(run, "estimate",
-                       gsi_plan_estimate(context, gsi_json_array_in(run->report, "findings")));
+        gsi_forecast_report(context, run->report);
     }
     if (request->command == GSI_COMMAND_PLAN && !open)
         report_basis(run);

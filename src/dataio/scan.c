@@ -404,7 +404,8 @@ struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
     bool complete = is_complete(scan);
     double items = (double)scan->items;
     double estimate = fmax(items, scan->spec.paced->items / GSI_MAX(scan->spec.share.count, 1));
-    struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate};
+    struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate,
+                                     (double)segments->opened / GSI_MAX(segments->count, 1)};
     if (complete && !scan->spec.resume) {
         totals.table_items = items;
     } else if (scan->spec.sample_items && scan->lane_count && segments->opened) {
@@ -452,9 +453,15 @@ uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan)
     return oldest_ms;
 }
 
+/* A page holds about a third of its greatest wire size in items. */
+double gsi_scan_pages(double bytes)
+{
+    return bytes / (PAGE_BYTES / 3.0);
+}
+
 double gsi_scan_read_units(double items, double bytes)
 {
-    /* On average each page wastes half a unit, and holds about half of its wire size in items. */
-    double pages = gsi_segments_for(items, bytes, INFINITY) + bytes / (PAGE_BYTES / 3.0);
+    /* On average each page wastes half a unit. */
+    double pages = gsi_segments_for(items, bytes, INFINITY) + gsi_scan_pages(bytes);
     return ceil(bytes / UNIT_BYTES + pages / 2);
 }

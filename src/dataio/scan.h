@@ -46,7 +46,8 @@ struct gsi_scan_totals {
     /* The table's size: exact if complete and not resumed, else the best estimate. A sample gives its own
      * estimate, unless that rests on few partition keys and ItemCount is plausible. */
     double table_items;
-    bool rough; /* the estimate rests on few partition keys, and ItemCount is not plausible */
+    double coverage; /* the share of the segments that were opened */
+    bool rough;      /* the estimate rests on few partition keys, and ItemCount is not plausible */
 };
 
 struct gsi_scan;
@@ -72,6 +73,9 @@ const struct gsi_lane *gsi_scan_lane(const struct gsi_scan *scan, unsigned lane)
 
 /* When the oldest page that is still on its way was asked for; UINT64_MAX if none is. */
 uint64_t gsi_scan_oldest_ask_ms(const struct gsi_scan *scan);
+
+/* About how many pages this many bytes of items take. */
+double gsi_scan_pages(double bytes);
 
 /* What a full consistent scan of a table of this size costs, rounding of pages included. */
 double gsi_scan_read_units(double items, double bytes);

@@ -201,7 +201,8 @@ static void check_invalid(const struct item_check *check, const struct gsi_item_
 static void check_skew(const struct item_check *check, const struct gsi_item_stats_key *key)
 {
     const struct gsi_heavy_hitter *top = gsi_heavy_hitters_top(&key->busiest);
-    if (key->eligible < SKEW_MIN_ITEMS || (double)top->hits < SKEWED_SHARE * (double)key->eligible)
+    if (!key->is_new || key->eligible < SKEW_MIN_ITEMS ||
+        (double)top->hits < SKEWED_SHARE * (double)key->eligible)
         return;
     gsi_finding_warn(check->findings, "skewed_key",
                      "%s%s is skewed: %.0f%% of its items have the same partition key as the item %.*s. One "

@@ -1,4 +1,4 @@
-/* What a plan means for its reader: the steps, the findings, the estimate and the permissions. All pure.
+/* What a plan means for its reader: the steps, the findings and the permissions. All pure.
  * Each function that returns JSON returns a new reference, in the shape of schemas/report.schema.json. */
 #ifndef GSI_PLAN_CONTEXT_H
 #define GSI_PLAN_CONTEXT_H
@@ -32,10 +32,10 @@ struct gsi_plan_context {
     const struct gsi_service_traits *service;
     double round_trip_s; /* of the plan's own fastest call */
 
-    /* For plan/hazards.h. Each is NULL if it was not looked at. */
+    /* For plan/hazards.h and the forecast. Each is NULL if it was not looked at. */
     const struct gsi_item_stats *items_seen; /* the plan's statistics, or else those of a few items */
     const struct gsi_legacy_check *legacy;
-    const struct gsi_traffic *traffic; /* one for each Region of the source */
+    const struct gsi_traffic *traffic; /* one for each Region of the source, beginning with the run's */
     size_t region_count;
 };
 
@@ -72,9 +72,6 @@ bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struc
 void gsi_plan_judge_items(const struct gsi_plan_context *context, json_t *findings);
 void gsi_plan_advise(const struct gsi_plan_context *context, json_t *findings);
 void gsi_plan_warn_of_terraform(const struct gsi_plan_context *context, json_t *findings);
-
-/* Also appends what would make the run faster, and what it goes on costing. */
-json_t *gsi_plan_estimate(const struct gsi_plan_context *context, json_t *findings);
 
 /* The least IAM policy for the whole route. `settings` are the source's, and NULL if there is nothing to do.
  * `rebuild_state` is where rebuilds are looked up. */

@@ -171,7 +171,7 @@ static const struct gsi_option_row options[] = {
     {OUTPUT("iam-policy", NULL, "Print only the least IAM policy that the whole route needs"),
      PLAN | REVERT, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
     {OUTPUT("price", "NAME=DOLLARS",
-            "Replace a price in the forecast: million-reads, million-writes, rcu-hour or wcu-hour",
+            "Replace a price in the forecast: million-reads, million-writes, rcu-hour, wcu-hour, million-stream-calls, export-gb or import-gb",
             .repeatable = true),
      APPLY | COPY, GSI_REACH_ALL, INTO(PRICE, prices)},
     {OUTPUT("log", "FILE", "Append events to this file as JSON lines, as they happen", .is_path = true),

@@ -32,6 +32,9 @@ struct gsi_prices {
     double million_writes;
     double rcu_hour;
     double wcu_hour;
+    double million_stream_calls;
+    double export_gb;
+    double import_gb;
 };
 
 /* A moment, given outright or as a delay from the start of the run. Zeroed if it was not given. */

@@ -140,7 +140,10 @@ static bool read_price(const char *text, struct gsi_prices *prices, struct gsi_e
     } rows[] = {{"million-reads", &prices->million_reads},
                 {"million-writes", &prices->million_writes},
                 {"rcu-hour", &prices->rcu_hour},
-                {"wcu-hour", &prices->wcu_hour}};
+                {"wcu-hour", &prices->wcu_hour},
+                {"million-stream-calls", &prices->million_stream_calls},
+                {"export-gb", &prices->export_gb},
+                {"import-gb", &prices->import_gb}};
     size_t length = strcspn(text, "=");
     char *name = gsi_format("%.*s", (int)length, text);
     struct gsi_nearest nearest = {.typed = name};
@@ -152,7 +155,8 @@ static bool read_price(const char *text, struct gsi_prices *prices, struct gsi_e
     }
     free(name);
     if (!dollars)
-        return expected(error, "million-reads, million-writes, rcu-hour or wcu-hour before the =") ||
+        return expected(error, "million-reads, million-writes, rcu-hour, wcu-hour, million-stream-calls, "
+                               "export-gb or import-gb before the =") ||
                suggest(error, &nearest);
     if (*dollars > 0)
         return gsi_fail(error, GSI_E_USAGE, "this price is given twice");

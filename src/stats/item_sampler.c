@@ -71,6 +71,7 @@ static bool read_items(struct gsi_item_sampler *sampler)
     bool ended = gsi_spill_is_ready(sampler->keys) && gsi_scan_step(sampler->scan);
     struct gsi_scan_totals totals = gsi_scan_totals(sampler->scan);
     sampler->stats->complete = totals.complete;
+    sampler->stats->coverage = totals.coverage;
     sampler->stats->rough = totals.rough;
     sampler->stats->table_items = GSI_MAX(totals.table_items, (double)totals.items);
     if (gsi_task_failed(sampler->task) || !(ended || has_seen_enough(sampler)))

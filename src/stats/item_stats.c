@@ -59,6 +59,9 @@ static void watch_key(struct gsi_item_stats *stats, struct gsi_item_stats_key *k
                       const struct gsi_key_schema *schema)
 {
     key->key = gsi_key_watch(stats->skimmer, schema);
+    key->has_source_partitions =
+        schema->hash_count == 1 &&
+        strcmp(schema->parts[0].name, stats->scratch->source_schema.parts[0].name) == 0;
     for (size_t i = 0; i < schema->count; i++) {
         const struct gsi_key_part *part = &schema->parts[i];
         if (!gsi_item_stats_attribute(stats, part->name))
@@ -122,6 +125,7 @@ void gsi_item_stats_free(struct gsi_item_stats *stats)
     gsi_buf_free(&scratch->rewritten);
     gsi_buf_free(&scratch->text);
     free(scratch);
+    gsi_heavy_hitters_free(&stats->source_partitions);
     free_key(&stats->primary);
     for (size_t i = 0; i < stats->table->indexes.count; i++)
         free_key(&stats->indexes[i]);
@@ -269,7 +273,7 @@ static uint32_t count_key(struct gsi_item_stats_scratch *scratch, struct gsi_ite
     key->write_units += gsi_write_units(size);
     if (scratch->is_rewritten)
         key->rewritten_units += gsi_write_units(size);
-    if (key->is_new && !(key->index && key->index->local))
+    if ((key->is_new || !key->has_source_partitions) && !(key->index && key->index->local))
         count_partition(scratch, key, item);
     return size;
 }
@@ -299,6 +303,9 @@ void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *ite
     struct gsi_item_stats_scratch *scratch = stats->scratch;
     stats->items++;
     stats->bytes += item->size;
+    stats->json_bytes += item->json.size;
+    stats->write_units += gsi_write_units(item->size);
+    gsi_heavy_hitters_add(&stats->source_partitions, gsi_key_partition_id(&scratch->source_key, item));
     scratch->source_key_json.size = 0;
     if (needs_names(stats))
         gsi_item_names(item, gather_name, scratch->names);

@@ -32,7 +32,8 @@ struct gsi_item_stats_key {
     uint64_t bytes;
     uint64_t write_units;             /* to write each eligible item once */
     uint64_t rewritten_units;         /* the part of those that is for items that the derivation changes */
-    struct gsi_heavy_hitters busiest; /* partition keys of a new key; a label is one item's source key */
+    struct gsi_heavy_hitters busiest; /* its partition keys; a label is one item's source key */
+    bool has_source_partitions; /* its partition key is the source's, so it is counted only if it is new */
 
     struct gsi_key key;
     bool is_new;
@@ -46,7 +47,10 @@ struct gsi_item_stats {
     struct gsi_table *table;
 
     uint64_t items;
-    uint64_t bytes;                    /* as they are in the source */
+    uint64_t bytes; /* as they are in the source */
+    uint64_t json_bytes;
+    uint64_t write_units;
+    struct gsi_heavy_hitters source_partitions;
     uint64_t matched;                  /* items that meet the derivation's conditions */
     uint64_t rewritten;                /* items that the derivation changes */
     struct gsi_problem_list different; /* hold another value than the derivation gives */
@@ -65,7 +69,8 @@ struct gsi_item_stats {
     bool sampled;
     bool complete;
     double table_items;
-    bool rough; /* table_items is estimated from few partition keys */
+    double coverage; /* the share of the table's segments that the items come from */
+    bool rough;      /* table_items is estimated from few partition keys */
 
     struct gsi_skimmer *skimmer; /* for the items that are added */
     struct gsi_item_stats_scratch *scratch;

@@ -1,10 +1,11 @@
 #include "table/traffic.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "table/metrics.h"
 
-enum { PERIOD_S = 300 };
+enum { PERIOD_S = 300, GLANCE_MS = 3000 };
 
 struct query_id {
     char text[32];
@@ -43,10 +44,17 @@ bool gsi_traffic_step(struct gsi_traffic *traffic, struct gsi_client *client, co
 {
     if (!traffic->table) {
         traffic->table = gsi_table_copy(table);
+        traffic->asked_ms = gsi_task_now_ms(gsi_client_task(client));
         ask(traffic, client);
     }
     traffic->done = gsi_optional_calls_step(&traffic->calls, client);
     return traffic->done;
+}
+
+bool gsi_traffic_glance(struct gsi_traffic *traffic, struct gsi_client *client, const struct gsi_table *table)
+{
+    return gsi_traffic_step(traffic, client, table) ||
+           gsi_task_reached(gsi_client_task(client), traffic->asked_ms + GLANCE_MS);
 }
 
 void gsi_traffic_free(struct gsi_traffic *traffic)
@@ -56,13 +64,22 @@ void gsi_traffic_free(struct gsi_traffic *traffic)
     *traffic = (struct gsi_traffic){0};
 }
 
-static void add_result(struct gsi_traffic_summary *summary, const json_t *result)
+struct sum {
+    double units;
+    double first_s;
+    double last_s;
+};
+
+static void add_result(struct gsi_traffic_summary *summary, struct sum *sum, const json_t *result)
 {
     size_t i = 0;
     const json_t *value = NULL;
     json_array_foreach (json_object_get(result, "Values"), i, value) {
         double at_s = json_number_value(json_array_get(json_object_get(result, "Timestamps"), i));
         summary->known = true;
+        *sum = (struct sum){sum->units + fmax(json_number_value(value), 0), fmin(sum->first_s, at_s),
+                            fmax(sum->last_s, at_s)};
+        summary->mean_per_s = sum->units / (sum->last_s - sum->first_s + PERIOD_S);
         summary->peak_per_s = GSI_MAX(summary->peak_per_s, json_number_value(value) / PERIOD_S);
         if (json_number_value(value) > 0 && at_s < 0x1p40)
             summary->last_s = GSI_MAX(summary->last_s, (int64_t)GSI_MAX(at_s, 0));
@@ -74,6 +91,7 @@ struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, con
 {
     struct gsi_traffic_summary summary = {0};
     struct gsi_table_part part = {0};
+    struct sum sum = {0, INFINITY, -INFINITY};
     bool found = false;
     while (!found && traffic->done && gsi_table_next_part(traffic->table, &part))
         found = !index || (part.index && strcmp(part.index, index) == 0);
@@ -82,7 +100,7 @@ struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, con
     json_array_foreach (traffic->calls.replies, page, reply)
         json_array_foreach (json_object_get(reply, "MetricDataResults"), i, result)
             if (found && gsi_json_is(result, "Id", query_id(&part, kind).text))
-                add_result(&summary, result);
+                add_result(&summary, &sum, result);
     summary.known &= !traffic->calls.problem; /* a later page may be missing */
     return summary;
 }

@@ -1,0 +1,9 @@
+/* A report's estimate and routes. */
+#ifndef CLI_RENDER_FORECAST_H
+#define CLI_RENDER_FORECAST_H
+
+#include "page.h"
+
+void cli_render_forecast(struct cli_page *page, const json_t *report);
+
+#endif
