@@ -3,9 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/report.h"
-
-/* During a load, only the catch-up reads the table, and nothing reads its indexes. */
-enum { WRITES_PER_READ = 10, LEAST_READS = 100 };
+#include "plan/loads.h"
 
 static const char *name_of(const struct gsi_table_part *part)
 {
@@ -21,14 +19,6 @@ bool gsi_load_capacity_ends_on_demand(const json_t *before)
 void gsi_load_capacity_expect_on_demand(json_t **before)
 {
     gsi_json_replace(before, json_pack("{s:i}", "", 0));
-}
-
-void gsi_load_capacity_provision(struct gsi_table *table, int64_t units)
-{
-    table->on_demand = false;
-    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);)
-        part.throughput->provisioned =
-            (struct gsi_units){part.index ? 1 : GSI_MAX(units / WRITES_PER_READ, LEAST_READS), units};
 }
 
 /* Warm throughput never goes down, so there is nothing to put back. */
@@ -73,7 +63,7 @@ bool gsi_load_capacity_raise(struct gsi_run *run, json_t **before, int64_t units
 {
     struct gsi_table *wanted = gsi_table_copy(run->target.table);
     if (gsi_load_capacity_ends_on_demand(*before)) {
-        gsi_load_capacity_provision(wanted, units);
+        gsi_load_provision(wanted, units);
         return change_capacity(run, run->target.table->on_demand ? GSI_CAPACITY_MODE : GSI_CAPACITY_RAISE,
                                wanted);
     }

@@ -12,9 +12,6 @@
 void gsi_load_capacity_expect_on_demand(json_t **before);
 bool gsi_load_capacity_ends_on_demand(const json_t *before);
 
-/* Gives the model of such a table the billing mode and the capacity for a load at `units`. */
-void gsi_load_capacity_provision(struct gsi_table *table, int64_t units);
-
 /* Steps. Raising a table that is on demand, and meant to stay so, pre-warms it. */
 bool gsi_load_capacity_raise(struct gsi_run *run, json_t **before, int64_t units);
 bool gsi_load_capacity_restore(struct gsi_run *run, json_t **before);

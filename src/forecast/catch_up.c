@@ -5,9 +5,12 @@
 #include "plan/finding.h"
 #include "plan/pause.h"
 
-/* GetRecords calls a second on one shard. */
+/* GetRecords calls a second on one shard, as stream/shard_pace.c makes them. */
 #define IDLE_CALLS_PER_S 0.5
-#define BUSY_CALLS_PER_S 2.0
+#define TRICKLE_CALLS_PER_S 1.0
+#define BUSY_CALLS_PER_S 4.0
+#define BUSY_SHARED_CALLS_PER_S 2.0 /* on the owner's stream */
+#define RECORDS_A_BUSY_CALL 10.0
 
 /* The most changes a second that catch-up can apply, and what holds it there. */
 struct ceiling {
@@ -52,7 +55,10 @@ static double stream_calls_per_s(const struct gsi_tally *tally, double changes_p
 {
     double shards = gsi_pause_guess_shards(tally->context->source, tally->source.bytes);
     double streams = tally->context->fences.fenced ? 1 : 2;
-    return streams * shards * GSI_CLAMP(changes_per_s / shards, IDLE_CALLS_PER_S, BUSY_CALLS_PER_S);
+    double records_per_s = changes_per_s / shards;
+    double least = GSI_CLAMP(records_per_s, IDLE_CALLS_PER_S, TRICKLE_CALLS_PER_S);
+    double most = tally->context->owners_stream ? BUSY_SHARED_CALLS_PER_S : BUSY_CALLS_PER_S;
+    return streams * shards * GSI_CLAMP(records_per_s / RECORDS_A_BUSY_CALL, least, most);
 }
 
 /* Of `units` that write every item. An empty table's items are taken to be small. */

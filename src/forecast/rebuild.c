@@ -77,10 +77,7 @@ static double hourly(const struct gsi_tally *tally, const struct gsi_table *tabl
  */
 static int64_t spare_write_units(const struct gsi_table *source)
 {
-    int64_t spare = GSI_ACCOUNT_QUOTA;
-    for (struct gsi_table_part part = {0}; gsi_table_next_part(source, &part);)
-        spare -= part.throughput->provisioned.write;
-    return spare;
+    return GSI_ACCOUNT_QUOTA - gsi_throughput_provisioned(source).write;
 }
 
 int64_t gsi_forecast_most_wcu(const struct gsi_plan_context *context, struct gsi_load_options load)
@@ -115,11 +112,12 @@ static void provision(struct rebuild *rebuild, struct gsi_table *target)
             GSI_MAX(gsi_load_write_units(context->request, context->source, gsi_count_gsis(&target->indexes),
                                          spare_write_units(context->source)),
                     1);
+    if (target->on_demand)
+        gsi_load_provision(target, wcu);
     for (struct gsi_table_part part = {0}; gsi_table_next_part(target, &part);) {
         part.throughput->provisioned.write = GSI_MAX(part.throughput->provisioned.write, wcu);
         part.throughput->cap = (struct gsi_units){0};
     }
-    target->on_demand = false;
 }
 
 static void copy(struct rebuild *rebuild, const struct gsi_table *as_created)
@@ -155,6 +153,8 @@ static void export_and_import(struct rebuild *rebuild, const struct gsi_table *t
     tally->dollars[GSI_COST_LOAD] +=
         (tally->source.bytes + gsi_source_lsi_bytes(context)) / GB * tally->prices.export_gb +
         gsi_source_export_bytes(context) / GB * tally->prices.import_gb;
+    if (!context->plan->offline)
+        wait_for(rebuild, (double)context->service->export_margin_ms / 1000, "the wait before the export");
     wait_for(rebuild, context->service->export_s + tally->source.bytes / EXPORT_BYTES_PER_S,
              "DynamoDB's export, whose pace it does not promise");
     double import_s = fmax(gsi_source_export_bytes(context) / IMPORT_BYTES_PER_S,
@@ -234,11 +234,15 @@ struct gsi_tally gsi_forecast_rebuild(const struct gsi_plan_context *context, st
         compare(&rebuild, target);
     rebuild.tally.kind = GSI_COST_LOAD;
     (load.kind == GSI_LOAD_S3 ? export_and_import : copy)(&rebuild, first);
+    /* An import is always compared, to put back what it lost. Offline, that is not yet the proof. */
+    bool imports = load.kind == GSI_LOAD_S3;
+    if (imports)
+        compare(&rebuild, target);
     if (load.defers_indexes)
         build_indexes(&rebuild, target);
     if (context->plan->offline)
         wait_for_fence(&rebuild);
-    if (context->request->verify != GSI_VERIFY_NONE || load.kind == GSI_LOAD_S3)
+    if (context->request->verify != GSI_VERIFY_NONE && (!imports || context->plan->offline))
         compare(&rebuild, target);
     follow(&rebuild, target);
     gsi_table_free(first);

@@ -7,6 +7,9 @@
 /* Capacity is billed by the hour, so a load aims to fill one. A small table gets one partition's worth. */
 enum { LOAD_SECONDS = 3600, LEAST_LOAD_UNITS = 1000, READ_UNIT_BYTES = 4096, WRITE_UNIT_BYTES = 1024 };
 
+/* During a load, only the catch-up reads the table, and nothing reads its indexes. */
+enum { WRITES_PER_READ = 10, LEAST_READS = 100 };
+
 static const char needs_recovery[] =
     "an export needs point-in-time recovery, which is off for the table or could not be read";
 
@@ -58,6 +61,14 @@ int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi
         units = fmin(units, pace.max_wcu);
     int64_t share = GSI_MAX(spare_units, 0) / 2 / (int64_t)(gsis + 1);
     return GSI_MIN((int64_t)ceil(fmin(units, GSI_TABLE_QUOTA)), share);
+}
+
+void gsi_load_provision(struct gsi_table *table, int64_t units)
+{
+    table->on_demand = false;
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);)
+        part.throughput->provisioned =
+            (struct gsi_units){part.index ? 1 : GSI_MAX(units / WRITES_PER_READ, LEAST_READS), units};
 }
 
 void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings)

@@ -17,6 +17,9 @@ enum { GSI_ACCOUNT_QUOTA = 80000, GSI_TABLE_QUOTA = 40000 };
 int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi_table *source, size_t gsis,
                              int64_t spare_units);
 
+/* Gives the model of an on-demand table the billing mode and the capacity for a load at `units`. */
+void gsi_load_provision(struct gsi_table *table, int64_t units);
+
 /* Appends a finding if the request's way does not suit. It refuses a new rebuild. */
 void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings);
 

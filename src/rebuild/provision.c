@@ -62,7 +62,7 @@ void gsi_provision_prepare(struct gsi_run *run, struct gsi_table *table)
     if (!state->load.planned->on_demand)
         return;
     gsi_load_capacity_expect_on_demand(&state->capacity_before);
-    gsi_load_capacity_provision(table, GSI_MIN(state->load.write_units, most));
+    gsi_load_provision(table, GSI_MIN(state->load.write_units, most));
 }
 
 static int64_t load_units(const struct gsi_run *run)

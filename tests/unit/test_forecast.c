@@ -176,15 +176,23 @@ static double load_cost(struct scene *scene, enum gsi_load_kind kind, bool defer
     return cost(scene, "load");
 }
 
-/* The figures are arithmetic on the price list. Those for a provisioned load assume that all of
- * the capacity is used, so the forecast is above them by the unused twentieth and the last part of an hour.
- */
+/* From the price of a provisioned load that uses all it pays for, $34 of it for the scan. The real one uses
+ * 95%, has a tenth as many read units, and pays for the whole of its last hour. */
+static double really_billed(double ideal, int tables_and_indexes, double wcu)
+{
+    double hourly = tables_and_indexes * wcu * 0.00065;
+    return 34 + ceil((ideal - 34) / hourly / 0.95) * (hourly + wcu / 10 * 0.00013);
+}
+
+/* The figures are arithmetic on the price list. */
 static void check_terabyte(struct scene *scene, const double expected[5])
 {
     assert_near(load_cost(scene, GSI_LOAD_DIRECT, false, 0), expected[0], 0.002);
     assert_near(load_cost(scene, GSI_LOAD_DIRECT, true, 0), expected[1], 0.002);
-    assert_near(load_cost(scene, GSI_LOAD_PROVISIONED, false, 26000), expected[2] * 1.07, 0.06);
-    assert_near(load_cost(scene, GSI_LOAD_PROVISIONED, true, 40000), expected[3] * 1.07, 0.06);
+    assert_near(load_cost(scene, GSI_LOAD_PROVISIONED, false, 26000), really_billed(expected[2], 3, 26000),
+                0.003);
+    assert_near(load_cost(scene, GSI_LOAD_PROVISIONED, true, 40000), really_billed(expected[3], 1, 40000),
+                0.003);
     assert_near(load_cost(scene, GSI_LOAD_S3, false, 0), expected[4], 0.002);
     assert_near(cost(scene, "verification"), 2 * 34, 0.02);
 }
@@ -249,6 +257,8 @@ static void an_import_that_outlasts_the_stream_is_not_recommended(void **state)
     scene->plan->offline = true;
     conclude(scene);
     assert_null(route_with(scene, "outlasts_stream"));
+    load_cost(scene, GSI_LOAD_S3, false, 0);
+    assert_near(cost(scene, "verification"), 8 * 4 * 34, 0.02); /* offline, both tables are read twice */
 }
 
 static void pre_warming_takes_minutes_and_money_and_is_advised_where_it_pays(void **state)
