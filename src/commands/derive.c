@@ -193,7 +193,7 @@ static bool take_lease(struct gsi_run *run)
         if (!opened)
             return false;
     }
-    return run->request->share.count ? gsi_shares_enter(run) : gsi_shares_gather(run, NULL);
+    return run->request->share.count ? gsi_shares_enter(run) : gsi_shares_gather(run, NULL, NULL);
 }
 
 static bool begin(struct gsi_derive *derive)

@@ -4,6 +4,7 @@
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
  * open, the plan cannot be compared with saved state until the target or the items have given that type. */
 #include "commands/crossing.h"
+#include "commands/item_check.h"
 #include "commands/machines.h"
 #include "commands/plan_report.h"
 #include "engine/report.h"
@@ -12,7 +13,6 @@
 #include "plan/identity.h"
 #include "rebuild/machines.h"
 #include "rebuild/streams.h"
-#include "stats/item_sampler.h"
 #include "table/refusal.h"
 #include "table/replicas.h"
 
@@ -26,7 +26,7 @@ struct inspection {
     bool has_streams;
     bool target_lacks_streams;
     bool target_described;
-    struct gsi_item_sampler *sampler;
+    struct gsi_item_check check;
     struct gsi_item_peek peek;
     struct gsi_legacy_check legacy;
     struct gsi_traffic *traffic; /* in the run's Region, then in each replica's; or NULL */
@@ -275,17 +275,19 @@ static enum gsi_sample_depth sample_depth(const struct gsi_run *run)
     return gsi_plan_may_collide(run->plan, run->source.table) ? GSI_SAMPLE_UNIQUE : GSI_SAMPLE_ALL;
 }
 
+static bool checks_all(const struct gsi_run *run)
+{
+    return needs_sample(run) && sample_depth(run) >= GSI_SAMPLE_ALL;
+}
+
 static bool check_items(struct gsi_run *run)
 {
-    struct inspection *inspection = inspection_of(run);
-    struct gsi_plan *plan = run->plan;
-    if (!inspection->sampler) {
-        plan->stats =
-            gsi_item_stats_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
-        inspection->sampler = gsi_item_sampler_new(gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE),
-                                                   plan->stats, sample_depth(run));
-    }
-    return gsi_item_sampler_step(inspection->sampler);
+    return gsi_item_check_step(&inspection_of(run)->check, run, sample_depth(run));
+}
+
+static void checkpoint(struct gsi_run *run)
+{
+    gsi_item_check_checkpoint(&inspection_of(run)->check, run);
 }
 
 static bool infer_types(struct gsi_run *run)
@@ -427,7 +429,7 @@ static bool start_route(struct gsi_run *run)
 
 static void progress(struct gsi_run *run, struct gsi_progress *progress)
 {
-    const struct gsi_item_stats *stats = inspection_of(run)->sampler ? run->plan->stats : NULL;
+    const struct gsi_item_stats *stats = inspection_of(run)->check.sampler ? run->plan->stats : NULL;
     if (!stats)
         return;
     progress->items = (double)stats->items;
@@ -444,7 +446,7 @@ static void release(struct gsi_run *run)
     gsi_replicas_free(&inspection->replicas);
     gsi_optional_calls_free(&inspection->legacy.calls);
     gsi_item_peek_free(&inspection->peek);
-    gsi_item_sampler_free(inspection->sampler);
+    gsi_item_sampler_free(inspection->check.sampler);
     gsi_rebuild_lookup_free(&inspection->lookup);
 }
 
@@ -455,7 +457,8 @@ static const struct gsi_phase flow[] = {
     {"inspect", inspect_target, has_work},
     {"inspect", gsi_check_target_schema, would_adopt},
     {"inspect", gsi_check_target_empty, checks_target_empty},
-    {"check items", check_items, needs_sample, .starts_over = "check the items"},
+    {"check items", gsi_item_check_open, checks_all},
+    {"check items", check_items, needs_sample},
     {"plan", infer_types},
     {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
@@ -470,5 +473,6 @@ const struct gsi_machine gsi_inspect_machine = {
     .data_size = sizeof(struct inspection),
     .tend = tend,
     .progress = progress,
+    .checkpoint = checkpoint,
     .release = release,
 };

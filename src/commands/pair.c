@@ -25,14 +25,20 @@ bool gsi_pair_require_same_key(struct gsi_run *run)
     return false;
 }
 
-bool gsi_pair_open_record(struct gsi_run *run)
+char *gsi_pair_record_id(const struct gsi_run *run)
 {
     struct gsi_buf id = {0};
     gsi_buf_printf(&id, "%s#", gsi_command_name(run->request->command));
     gsi_table_identity(run->source.table, &id);
     gsi_buf_add_text(&id, "#");
     gsi_table_identity(run->target.table, &id);
-    bool opened = gsi_shares_open(run, NULL, gsi_buf_text(&id));
-    gsi_buf_free(&id);
+    return gsi_buf_text(&id);
+}
+
+bool gsi_pair_open_record(struct gsi_run *run)
+{
+    char *id = gsi_pair_record_id(run);
+    bool opened = gsi_shares_open(run, NULL, id);
+    free(id);
     return opened;
 }

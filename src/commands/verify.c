@@ -3,19 +3,28 @@
  * rebuild: then its derivation applies, and the repair of an open one is that rebuild's business. */
 #include "commands/machines.h"
 #include "commands/pair.h"
+#include "commands/verify_shares.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "engine/worker_share.h"
 #include "rebuild/admission.h"
 #include "rebuild/machines.h"
+#include "rebuild/outside_proof.h"
 #include "replicate/replication.h"
+
+enum { FOLLOWER_LAG_MS = 5000, LAGS_PER_TIME_LIMIT = 4 };
 
 struct verify {
     struct gsi_write_admission admission;
     bool described;
+    bool compares;                           /* or has */
     const struct gsi_rebuild_state *rebuild; /* of the source as the target, or NULL */
-    const char *objection; /* why even a missing item is put only with --overwrite, or NULL */
-    bool counted;          /* saved: a repair has had its count */
+    const char *objection;  /* why even a missing item is put only with --overwrite, or NULL */
+    bool counted;           /* saved: a repair has had its count */
+    struct gsi_record *job; /* read without its lease, to see whether workers have shared it */
+    bool gathers;           /* their shares, until the comparison has a checkpoint of its own */
+    struct gsi_verify_gathering gathering;
     json_t *saved_comparison;
     struct gsi_verifier *comparison;
     struct gsi_replication *repair;
@@ -63,10 +72,28 @@ static bool admit_repair(struct gsi_run *run)
     return true;
 }
 
-/* Reading needs no lease, so progress is saved only where a stop is expected. */
+/* Reading needs no lease, so progress is saved only where a stop is expected, or the work is shared. */
 static bool saves_progress(const struct gsi_run *run)
 {
-    return run->request->time_limit_ms != 0;
+    const struct gsi_record *job = verify_of(run)->job;
+    return run->request->time_limit_ms || gsi_run_is_worker(run) ||
+           (job && gsi_shares_are_in(gsi_record_document(job)));
+}
+
+static bool may_be_shared(const struct gsi_run *run)
+{
+    return !saves_progress(run) && run->request->state && gsi_store_needs(run->request->state).table;
+}
+
+static bool read_job(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    if (!verify->job) {
+        char *id = gsi_pair_record_id(run);
+        verify->job = gsi_record_new(verify->admission.source->store, id);
+        free(id);
+    }
+    return gsi_record_read(verify->job, true);
 }
 
 static bool open_record(struct gsi_run *run)
@@ -74,6 +101,9 @@ static bool open_record(struct gsi_run *run)
     struct verify *verify = verify_of(run);
     if (!gsi_pair_open_record(run))
         return false;
+    if (gsi_run_is_worker(run))
+        return gsi_verify_share_enter(run, &verify->saved_comparison);
+    verify->gathers = gsi_shares_prepared(run);
     const json_t *saved = gsi_run_document(run);
     bool repairing = gsi_json_flag(saved, "repairing");
     verify->counted =
@@ -89,12 +119,23 @@ static bool counts_first(const struct gsi_run *run)
     return !verify_of(run)->counted && !(asks_repair(run) && run->request->yes && run->request->overwrite);
 }
 
+/* A live rebuild's target is always a little behind. */
+static uint64_t follower_lag_ms(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = verify_of(run)->rebuild;
+    uint64_t limit_ms = run->request->time_limit_ms;
+    if (!state || !state->live || state->stage != GSI_STAGE_IN_SYNC || !run->record)
+        return 0;
+    return limit_ms ? GSI_CLAMP(limit_ms / LAGS_PER_TIME_LIMIT, 1, FOLLOWER_LAG_MS) : FOLLOWER_LAG_MS;
+}
+
 static struct gsi_verifier_spec spec_of(struct gsi_run *run)
 {
     return (struct gsi_verifier_spec){.route = &run->route,
                                       .mode = gsi_requested_mode(run, !asks_repair(run)),
-                                      .saved =
-                                          saves_progress(run) ? &verify_of(run)->saved_comparison : NULL};
+                                      .saved = saves_progress(run) ? &verify_of(run)->saved_comparison : NULL,
+                                      .share = run->request->share,
+                                      .follower_lag_ms = follower_lag_ms(run)};
 }
 
 static const struct gsi_verification *found_by(const struct gsi_run *run)
@@ -105,19 +146,54 @@ static const struct gsi_verification *found_by(const struct gsi_run *run)
 static bool end_comparison(struct gsi_run *run, bool repaired)
 {
     gsi_json_replace(&verify_of(run)->saved_comparison, NULL);
-    verify_of(run)->counted = false;
+    verify_of(run)->counted = verify_of(run)->gathers = false;
     gsi_report_verification(run, found_by(run), repaired);
     return true;
 }
 
-static bool compare(struct gsi_run *run)
+static struct gsi_verifier *comparison_of(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
     if (!verify->comparison) {
         struct gsi_verifier_spec spec = spec_of(run);
+        spec.adds_shares = verify->gathers;
         verify->comparison = gsi_verifier_new(&spec);
     }
-    return gsi_verifier_step(verify->comparison) && end_comparison(run, false);
+    return verify->comparison;
+}
+
+static bool is_unfinished(const struct gsi_run *run)
+{
+    return !gsi_shares_finished(run);
+}
+
+static bool compare_share(struct gsi_run *run)
+{
+    return gsi_verifier_step(comparison_of(run));
+}
+
+static const struct gsi_phase share_flow[] = {
+    {"verify", compare_share, is_unfinished},
+    {"verify", gsi_tables_confirm},
+    {"verify", gsi_shares_finish},
+    {NULL, gsi_run_succeed},
+    {0},
+};
+
+static bool gathers(const struct gsi_run *run)
+{
+    return verify_of(run)->gathers && counts_first(run);
+}
+
+static bool gather(struct gsi_run *run)
+{
+    return gsi_verify_shares_gather(&verify_of(run)->gathering, run, comparison_of(run));
+}
+
+static bool compare(struct gsi_run *run)
+{
+    verify_of(run)->compares = true;
+    return gsi_verifier_step(comparison_of(run)) && end_comparison(run, false);
 }
 
 static bool repairs(const struct gsi_run *run)
@@ -156,7 +232,7 @@ static bool repair(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
     if (!verify->repair) {
-        verify->counted = true;
+        verify->counted = verify->compares = true;
         verify->repair = gsi_replication_new(&(struct gsi_replication_spec){
             .route = &run->route,
             .mode = run->request->overwrite ? GSI_REPLICATE_ALL : GSI_REPLICATE_MISSING,
@@ -185,6 +261,19 @@ static const struct gsi_phase repair_flow[] = {
     {0},
 };
 
+static bool stands_in_for_rebuild(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = verify_of(run)->rebuild;
+    return state && gsi_outside_proof_would_count(state) && run->record && gsi_store_is_shared(run->store) &&
+           found_by(run)->mode == GSI_COMPARE_CONTENT;
+}
+
+static bool tell_rebuild(struct gsi_run *run)
+{
+    return gsi_outside_proof_leave(run, verify_of(run)->rebuild,
+                                   !gsi_verification_differences(found_by(run)));
+}
+
 static bool finish(struct gsi_run *run)
 {
     if (!asks_repair(run) &&
@@ -204,7 +293,7 @@ static void tend(struct gsi_run *run)
 static void conclude(struct gsi_run *run)
 {
     enum gsi_code code = run->task.error.code;
-    if (verify_of(run)->comparison && (code == GSI_E_DATA || code == GSI_E_REFUSED || code == GSI_E_CONSENT))
+    if (verify_of(run)->compares && (code == GSI_E_DATA || code == GSI_E_REFUSED || code == GSI_E_CONSENT))
         gsi_report_state(run, "different", "%s does not match %s.", run->target.table->label,
                          run->source.table->label);
     gsi_report_unwritten(run);
@@ -221,6 +310,13 @@ static void checkpoint(struct gsi_run *run)
     if (!run->record || !verify->comparison)
         return;
     gsi_checkpoint_comparison(run, verify->comparison);
+    if (gsi_run_is_worker(run)) {
+        json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
+        gsi_shares_count(run, found_by(run)->totals.source_items);
+        return;
+    }
+    if (verify->gathers && !verify->saved_comparison)
+        return;
     json_object_clear(gsi_run_document(run));
     json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
     if (verify->counted)
@@ -233,6 +329,8 @@ static void release(struct gsi_run *run)
     gsi_verifier_free(verify->comparison);
     gsi_replication_free(verify->repair);
     json_decref(verify->saved_comparison);
+    gsi_verify_gathering_free(&verify->gathering);
+    gsi_record_free(verify->job);
     gsi_write_admission_free(&verify->admission);
 }
 
@@ -240,11 +338,15 @@ static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", admit_repair, asks_repair},
     {"inspect", gsi_tables_read_ttl},
+    {"inspect", read_job, may_be_shared},
     {"inspect", open_record, saves_progress},
+    {.flow = share_flow, .applies = gsi_run_is_worker},
+    {"verify", gather, gathers},
     {"verify", compare, counts_first},
     {"verify", allow_repair, repairs},
     {.flow = repair_flow, .applies = repairs},
     {NULL, gsi_tables_confirm},
+    {NULL, tell_rebuild, stands_in_for_rebuild},
     {NULL, finish},
     {0},
 };

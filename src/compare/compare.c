@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "compare/entry_list.h"
 #include "dataio/probe.h"
 
 /* Which of the tables would have expired an item, if it held it. */
@@ -18,7 +17,7 @@ static const char *const TTL_MEMBERS[] = {"source_ttl", "target_ttl"};
 struct gsi_compare {
     struct gsi_compare_spec spec;
     struct gsi_mapping mapping;
-    struct gsi_sieve_scan scans[2];
+    struct gsi_compared_scan scans[2];
     struct gsi_sieve *sieve;
     bool target_only;
     struct gsi_probe probe;
@@ -46,7 +45,7 @@ static enum expiry judge_expiry(struct gsi_compare *compare, double source_expir
     return (by_source ? EXPIRED_BY_SOURCE : KEPT_BY_BOTH) | (by_target ? EXPIRED_BY_TARGET : KEPT_BY_BOTH);
 }
 
-static void on_item(void *user, size_t scan, const struct gsi_item *item)
+static void on_item(void *user, size_t scan, const struct gsi_item *item, struct gsi_entry_queue *page)
 {
     struct gsi_compare *compare = user;
     struct gsi_mapping *mapping = &compare->mapping;
@@ -67,7 +66,7 @@ static void on_item(void *user, size_t scan, const struct gsi_item *item)
     }
     if (gsi_sieve_needs_partitions(compare->sieve))
         entry.partition = (uint32_t)gsi_key_partition_id(&mapping->source_key, item).low;
-    gsi_sieve_add(compare->sieve, &entry);
+    gsi_entry_queue_push(page, &entry);
 }
 
 static void count(void *user, const struct gsi_entry *entry)
@@ -167,10 +166,12 @@ static void begin(struct gsi_compare *compare, const json_t *resume, double expi
         compare->expired_by_s = compare->began_s + ceil(expiry_lead_s);
     }
     compare->sieve = gsi_sieve_new(&(struct gsi_sieve_spec){
-        .scans = &compare->scans[compare->target_only ? TARGET : SOURCE],
-        .scan_count = compare->target_only ? 1 : 2,
-        .skimmer = only_counts(compare) ? NULL : compare->mapping.skimmer,
-        .share = spec->share,
+        .scans = {.at = &compare->scans[compare->target_only ? TARGET : SOURCE],
+                  .count = compare->target_only ? 1 : 2,
+                  .skimmer = only_counts(compare) ? NULL : compare->mapping.skimmer,
+                  .share = spec->share,
+                  .on_item = on_item,
+                  .user = compare},
         .paired = compare->mapping.same_key && spec->mode != GSI_COMPARE_COUNT && !compare->target_only,
         .suspects_all = compare->target_only,
         .adds_shares = spec->adds_shares,
@@ -178,11 +179,9 @@ static void begin(struct gsi_compare *compare, const json_t *resume, double expi
         .resume = resume,
         .time_limit_ms = spec->route->time_limit_ms,
         .writes = spec->writes ? &spec->route->target->writes : NULL,
-        .on_item = on_item,
         .save_counts = save_counts,
         .save_findings = save_findings,
-        .count = count,
-        .user = compare});
+        .count = count});
 }
 
 struct gsi_compare *gsi_compare_new(const struct gsi_compare_spec *spec)
@@ -291,9 +290,4 @@ struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare)
         .expired = source[EXPIRED_BY_BOTH] + target[EXPIRED_BY_BOTH] + source_excused + target_excused,
         .items_read = read,
         .table_items = fmax(read, items / GSI_MAX(compare->spec.share.count, 1))};
-}
-
-double gsi_compare_spill_bytes(double items)
-{
-    return gsi_entry_list_bytes(2 * items);
 }

@@ -61,8 +61,4 @@ struct gsi_sieve *gsi_compare_sieve(const struct gsi_compare *compare);
 
 struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare);
 
-/* About how much temporary space a comparison of tables of so many items would use if they hash differently,
- * as under a new primary key. It takes no more than gsi_spill_most_bytes, and reads again instead. */
-double gsi_compare_spill_bytes(double items);
-
 #endif

@@ -36,8 +36,10 @@ static size_t sift(struct gsi_spill_group *group)
     }
     size_t expected = 0;
     for (size_t i = 0; i < GSI_MIN(group->count, GSI_SPILL_GROUP_MAX); i++)
-        if (gsi_entry_unpack(group->payloads[i].data).expected)
-            group->payloads[expected++] = group->payloads[i];
+        if (gsi_entry_unpack(group->payloads[i].data).expected) {
+            GSI_SWAP(group->payloads[expected], group->payloads[i]);
+            expected++;
+        }
     return GSI_MAX(expected, 1);
 }
 
@@ -45,7 +47,8 @@ bool gsi_entry_list_take(struct gsi_entry_list *list, bool is_complete, struct g
 {
     bool is_first = !list->group_left;
     while (!list->group_left) {
-        enum gsi_spill_status status = list->spill ? gsi_spill_next(list->spill, &list->group) : GSI_SPILL_END;
+        enum gsi_spill_status status =
+            list->spill ? gsi_spill_next(list->spill, &list->group) : GSI_SPILL_END;
         if (status == GSI_SPILL_END)
             gsi_entry_list_free(list);
         if (status != GSI_SPILL_GROUP)
@@ -54,6 +57,8 @@ bool gsi_entry_list_take(struct gsi_entry_list *list, bool is_complete, struct g
     }
     *entry = gsi_entry_unpack(list->group.payloads[--list->group_left].data);
     bool is_pair = list->group.count == 2 && is_first && !list->group_left && entry->expected;
+    if (is_pair)
+        entry->twin_digest = gsi_entry_unpack(list->group.payloads[1].data).digest.low;
     if (list->group.count > 1)
         entry->standing = is_pair ? GSI_DIFFERS : GSI_UNSURE;
     else if (is_complete)

@@ -6,9 +6,9 @@
 struct gsi_index_count {
     struct gsi_counted_indexes indexes;
     uint64_t time_limit_ms;
-    struct gsi_sieve_scan *scans; /* the table's, then each index's */
-    char **scan_names;            /* of the indexes */
-    struct gsi_digest *salts;     /* so that one item's entries in two indexes do not cancel out */
+    struct gsi_compared_scan *scans; /* the table's, then each index's */
+    char **scan_names;               /* of the indexes */
+    struct gsi_digest *salts;        /* so that one item's entries in two indexes do not cancel out */
     struct gsi_sieve *sieve;
     struct gsi_call trial;
     struct gsi_index_suspects *suspects; /* NULL between batches */
@@ -29,7 +29,7 @@ static void note_invalid(struct gsi_index_count *count, const struct gsi_item *i
 }
 
 /* An item of the table concerns every index; one of an index, only that one. */
-static void on_item(void *user, size_t scan, const struct gsi_item *item)
+static void on_item(void *user, size_t scan, const struct gsi_item *item, struct gsi_entry_queue *page)
 {
     struct gsi_index_count *count = user;
     const struct gsi_counted_indexes *indexes = &count->indexes;
@@ -45,7 +45,7 @@ static void on_item(void *user, size_t scan, const struct gsi_item *item)
                 .expected = in_table,
                 .keys = gsi_item_keys_of(item, &indexes->table_key, &indexes->keys[i], &count->text)};
             entry.id = entry.digest = gsi_hash_join(entry.keys.source.id, count->salts[i]);
-            gsi_sieve_add(count->sieve, &entry);
+            gsi_entry_queue_push(page, &entry);
         } else if (in_table && first_pass) { /* an emulator's index may hold invalid items too */
             if (verdict == GSI_KEY_ABSENT)
                 totals->sparse++;
@@ -76,12 +76,12 @@ static bool try_index(struct gsi_index_count *count, size_t position)
 }
 
 /* The table comes first, so that an index has had time to take in all that the table's scan saw. */
-static enum gsi_sieve_turn take_turn(void *user, size_t scan)
+static enum gsi_scan_turn take_turn(void *user, size_t scan)
 {
     struct gsi_index_count *count = user;
     if (scan && !try_index(count, scan - 1))
-        return GSI_SIEVE_WAIT;
-    return scan && count->indexes.totals[scan - 1].unreadable ? GSI_SIEVE_SKIP : GSI_SIEVE_SCAN;
+        return GSI_TURN_WAIT;
+    return scan && count->indexes.totals[scan - 1].unreadable ? GSI_TURN_SKIP : GSI_TURN_SCAN;
 }
 
 static json_t *saved_index(const struct gsi_index_count *count, const json_t *saved, size_t position)
@@ -130,17 +130,17 @@ static void begin(struct gsi_index_count *count, const json_t *resume)
     const struct gsi_counted_indexes *indexes = &count->indexes;
     for (size_t i = 0; i < indexes->list->count; i++)
         load_totals(&indexes->totals[i], saved_index(count, resume, i));
-    count->sieve = gsi_sieve_new(&(struct gsi_sieve_spec){.scans = count->scans,
-                                                          .scan_count = indexes->list->count + 1,
-                                                          .skimmer = indexes->skimmer,
+    count->sieve = gsi_sieve_new(&(struct gsi_sieve_spec){.scans = {.at = count->scans,
+                                                                    .count = indexes->list->count + 1,
+                                                                    .skimmer = indexes->skimmer,
+                                                                    .take_turn = take_turn,
+                                                                    .on_item = on_item,
+                                                                    .user = count},
                                                           .saves = true,
                                                           .resume = resume,
                                                           .time_limit_ms = count->time_limit_ms,
-                                                          .on_item = on_item,
                                                           .save_counts = save_counts,
-                                                          .save_findings = save_findings,
-                                                          .take_turn = take_turn,
-                                                          .user = count});
+                                                          .save_findings = save_findings});
 }
 
 static void stop(struct gsi_index_count *count)
@@ -168,12 +168,12 @@ struct gsi_index_count *gsi_index_count_new(struct gsi_paced_table *paced,
     count->scans = gsi_alloc(indexes->count + 1, sizeof *count->scans);
     count->scan_names = gsi_alloc(indexes->count, sizeof *count->scan_names);
     count->salts = gsi_alloc(indexes->count, sizeof *count->salts);
-    count->scans[0] = (struct gsi_sieve_scan){"source", paced};
+    count->scans[0] = (struct gsi_compared_scan){"source", paced};
     bool resumes = json_object_size(json_object_get(resume, "indexes")) == indexes->count;
     for (size_t i = 0; i < indexes->count; i++) {
         const char *name = indexes->at[i].name;
         count->scan_names[i] = gsi_format("index %s", name);
-        count->scans[i + 1] = (struct gsi_sieve_scan){count->scan_names[i], paced, name};
+        count->scans[i + 1] = (struct gsi_compared_scan){count->scan_names[i], paced, name};
         count->salts[i] = gsi_hash(gsi_span_of(name), GSI_SEED_NAME);
         resumes = resumes && saved_index(count, resume, i);
     }
@@ -208,8 +208,7 @@ bool gsi_index_count_step(struct gsi_index_count *count)
         stop(count);
         begin(count, NULL);
     }
-    if (gsi_sieve_step(count->sieve))
-        return true;
+    /* The suspects go first, or the scans would leave them no capacity. */
     size_t size = 0;
     const struct gsi_entry *batch = gsi_sieve_batch(count->sieve, &size);
     if (batch && !count->suspects)
@@ -219,7 +218,7 @@ bool gsi_index_count_step(struct gsi_index_count *count)
         count->suspects = NULL;
         gsi_sieve_settle(count->sieve);
     }
-    return false;
+    return gsi_sieve_step(count->sieve);
 }
 
 json_t *gsi_index_count_checkpoint(struct gsi_index_count *count)

@@ -52,7 +52,7 @@ struct gsi_index_suspects *gsi_index_suspects_new(const struct gsi_counted_index
     suspects->time_limit_ms = time_limit_ms;
     suspects->lookup = gsi_lookup_of(indexes->paced, indexes->skimmer, &indexes->table_key);
     suspects->began_ms = suspects->cleared_ms = gsi_task_now_ms(suspects->task);
-    suspects->open = gsi_alloc(count, sizeof *suspects->open);
+    suspects->open = gsi_alloc(count, sizeof(const struct gsi_entry *));
     for (size_t i = 0; i < count; i++) {
         struct gsi_index_totals *totals = &indexes->totals[batch[i].position];
         struct gsi_problem_list *list = batch[i].expected ? &totals->missing : &totals->extra;

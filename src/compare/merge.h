@@ -14,8 +14,8 @@ struct gsi_merge_side {
     struct gsi_entry_queue waiting;
     bool begun;
     bool ended;
-    size_t singles_until;      /* an offset in `waiting` */
-    struct gsi_span last_key;  /* of the last entry that came out, while `waiting` still holds its bytes */
+    size_t singles_until;       /* an offset in `waiting` */
+    struct gsi_span last_key;   /* of the last entry that came out, while `waiting` still holds its bytes */
     struct gsi_buf kept_cursor; /* otherwise */
 };
 
@@ -27,8 +27,8 @@ struct gsi_merge {
     bool unsure;                     /* entries were given up since the last pair */
 };
 
-/* Takes a page's entries out of `page`. `cursor` is the key that the page follows. */
-void gsi_merge_add(struct gsi_merge *merge, unsigned side, struct gsi_entry_queue *page,
+/* Takes the entries out of a page of the side with this number. `cursor` is the key that the page follows. */
+void gsi_merge_add(struct gsi_merge *merge, unsigned number, struct gsi_entry_queue *page,
                    struct gsi_span cursor, bool ends_segment);
 
 /* Gives the next single or pair, lent until the next call, and returns how many entries that is: 0 if it
@@ -44,7 +44,7 @@ void gsi_merge_give_up(struct gsi_merge *merge, unsigned side);
 bool gsi_merge_is_finished(const struct gsi_merge *merge);
 
 /* The key after which a scan would give just those entries of this side that have not come out. */
-struct gsi_span gsi_merge_cursor(const struct gsi_merge *merge, unsigned side);
+struct gsi_span gsi_merge_cursor(const struct gsi_merge *merge, unsigned number);
 
 /* Leaves it zeroed. */
 void gsi_merge_free(struct gsi_merge *merge);

@@ -4,13 +4,10 @@
 
 #include "compare/buckets.h"
 #include "compare/entry_list.h"
-#include "compare/pairing.h"
 #include "compare/suspects.h"
 #include "dataio/probe.h"
 
 enum {
-    LANES = 64,
-    LOOKUP_LANES = 4, /* whole pages become suspects there, so few may be on their way */
     ITEMS_PER_BUCKET = 8,
 
     BATCH_SUSPECTS = 4096,
@@ -35,13 +32,6 @@ enum stage {
     DONE,
 };
 
-struct reader {
-    struct gsi_sieve *sieve;
-    struct gsi_scan *scan;
-    bool has_turn;
-    bool done;
-};
-
 struct gsi_sieve {
     struct gsi_sieve_spec spec;
     struct gsi_task *task;
@@ -50,11 +40,7 @@ struct gsi_sieve {
     bool was_scanned; /* by an earlier run, or by workers */
 
     /* The pass under way. */
-    struct reader *readers;
-    struct gsi_page_keeper keeper;
-    struct gsi_entry_queue page;
-    bool took_page;
-    size_t longest_cursor;
+    struct gsi_scan_set *scans; /* NULL if an earlier run has ended them */
     bool paired;
     bool looks_up; /* every leftover that the filters admit is a suspect */
     struct gsi_pairing pairing;
@@ -73,12 +59,12 @@ struct gsi_sieve {
 
 static const struct gsi_paced_table *first_table(const struct gsi_sieve *sieve)
 {
-    return sieve->spec.scans[0].paced;
+    return sieve->spec.scans.at[0].paced;
 }
 
 static const struct gsi_paced_table *last_table(const struct gsi_sieve *sieve)
 {
-    return sieve->spec.scans[sieve->spec.scan_count - 1].paced;
+    return sieve->spec.scans.at[sieve->spec.scans.count - 1].paced;
 }
 
 static double item_bytes(const struct gsi_sieve *sieve)
@@ -106,8 +92,9 @@ static size_t batch_size(const struct gsi_sieve *sieve)
     return (size_t)GSI_CLAMP(per_s * (double)GSI_MAX(batch_ms(sieve), 1) / 1000, 1, BATCH_SUSPECTS);
 }
 
-static bool has_room(const struct gsi_sieve *sieve)
+static bool has_room(void *user)
 {
+    const struct gsi_sieve *sieve = user;
     return !gsi_suspects_are_full(&sieve->suspects, batch_size(sieve));
 }
 
@@ -122,7 +109,7 @@ static void sift(struct gsi_sieve *sieve, struct gsi_entry *entries, unsigned co
     for (unsigned i = 0; i < count; i++) {
         sieve->entries[entries[i].expected ? GSI_EXPECTED : GSI_ACTUAL]++;
         if (sieve->spec.count && gsi_sieve_is_first_pass(sieve))
-            sieve->spec.count(sieve->spec.user, &entries[i]);
+            sieve->spec.count(sieve->spec.scans.user, &entries[i]);
     }
     if (count == 2 && (entries[0].ignored || entries[1].ignored)) {
         entries += entries[0].ignored;
@@ -135,6 +122,7 @@ static void sift(struct gsi_sieve *sieve, struct gsi_entry *entries, unsigned co
     if (sieve->pairing.trusted || sieve->looks_up) {
         if (count == 2 || !sieve->pairing.trusted)
             entries->standing = count == 2 ? GSI_DIFFERS : GSI_UNSURE;
+        entries->twin_digest = count == 2 ? entries[1].digest.low : 0;
         suspect(sieve, entries);
         return;
     }
@@ -144,66 +132,9 @@ static void sift(struct gsi_sieve *sieve, struct gsi_entry *entries, unsigned co
     }
 }
 
-static unsigned number_of(const struct reader *reader)
+static void on_entry(void *sieve, struct gsi_entry *entry)
 {
-    return (unsigned)(reader - reader->sieve->readers);
-}
-
-static void on_item(void *user, const struct gsi_item *item)
-{
-    const struct reader *reader = user;
-    reader->sieve->spec.on_item(reader->sieve->spec.user, number_of(reader), item);
-}
-
-void gsi_sieve_add(struct gsi_sieve *sieve, const struct gsi_entry *entry)
-{
-    gsi_entry_queue_push(&sieve->page, entry);
-}
-
-static void take_page(void *user, unsigned lane_number, struct gsi_buf *reply, struct gsi_span cursor,
-                      uint64_t asked_ms)
-{
-    (void)reply, (void)asked_ms;
-    const struct reader *reader = user;
-    struct gsi_sieve *sieve = reader->sieve;
-    const struct gsi_lane *lane = gsi_scan_lane(reader->scan, lane_number);
-    sieve->took_page = true;
-    sieve->longest_cursor = GSI_MAX(sieve->longest_cursor, lane->cursor.size);
-    if (sieve->paired)
-        gsi_pairing_add(&sieve->pairing, lane->position, number_of(reader), &sieve->page, cursor,
-                        !lane->cursor.size);
-    for (struct gsi_entry entry; gsi_entry_queue_pop(&sieve->page, &entry);)
-        sift(sieve, &entry, 1);
-    sieve->page.packed.size = sieve->page.at = 0;
-}
-
-static bool wants_page(void *user, unsigned lane_number, size_t expected_bytes)
-{
-    (void)expected_bytes;
-    const struct reader *reader = user;
-    const struct gsi_sieve *sieve = reader->sieve;
-    const struct gsi_lane *lane = gsi_scan_lane(reader->scan, lane_number);
-    /* Long keys get fewer lanes, so that their cursors fit in a checkpoint. */
-    if (!lane->open && 2 * (size_t)lane_number * sieve->longest_cursor > GSI_SCAN_CURSOR_BYTES)
-        return false;
-    if (!sieve->paired)
-        return has_room(sieve);
-    return !lane->open || gsi_pairing_wants(&sieve->pairing, lane->position, number_of(reader));
-}
-
-static bool holds_entries(void *user, unsigned lane_number, struct gsi_buf *cursor)
-{
-    const struct reader *reader = user;
-    return gsi_pairing_holds(&reader->sieve->pairing, gsi_scan_lane(reader->scan, lane_number)->position,
-                             number_of(reader), cursor);
-}
-
-static void free_scans(struct gsi_sieve *sieve)
-{
-    for (size_t i = 0; i < sieve->spec.scan_count; i++) {
-        gsi_scan_free(sieve->readers[i].scan);
-        sieve->readers[i] = (struct reader){sieve};
-    }
+    sift(sieve, entry, 1);
 }
 
 static double table_items(const struct gsi_sieve *sieve)
@@ -220,33 +151,24 @@ static bool list_would_fit(const struct gsi_sieve *sieve, double entries)
 static void start_scans(struct gsi_sieve *sieve, const json_t *resume)
 {
     const struct gsi_sieve_spec *spec = &sieve->spec;
-    bool takes_whole_pages = sieve->looks_up && !sieve->paired;
-    double page_items =
-        (double)batch_size(sieve) / LOOKUP_LANES / fmax(gsi_buckets_admitted_share(&sieve->buckets), 1e-3);
-    unsigned segments = gsi_segments_for(
-        table_items(sieve), fmax(first_table(sieve)->bytes, last_table(sieve)->bytes), read_rate(sieve));
-    /* Two scans that go on from a checkpoint have the same segments, even if only one had begun. */
-    for (size_t i = 0; i < spec->scan_count && sieve->paired; i++)
-        if (json_object_get(resume, spec->scans[i].name))
-            segments = (unsigned)gsi_json_integer(json_object_get(resume, spec->scans[i].name), "segments");
-    sieve->keeper = (struct gsi_page_keeper){takes_whole_pages ? LOOKUP_LANES : LANES, wants_page, take_page,
-                                             holds_entries, .counts_items = true};
-    for (size_t i = 0; i < spec->scan_count; i++)
-        sieve->readers[i].scan = gsi_scan_new(&(struct gsi_scan_spec){
-            .paced = spec->scans[i].paced,
-            .index = spec->scans[i].index,
-            .share = spec->share,
-            .resume = json_object_get(resume, spec->scans[i].name),
-            .segments = segments,
-            .page_items = takes_whole_pages ? (unsigned)GSI_CLAMP(page_items, 1, 1e5) : 0,
-            .skimmer = spec->skimmer,
-            .on_item = on_item,
-            .keeper = &sieve->keeper,
-            .user = &sieve->readers[i]});
+    /* Without a pairing to hold them back, the entries of whole pages become suspects. */
+    double items_at_once =
+        (double)batch_size(sieve) / fmax(gsi_buckets_admitted_share(&sieve->buckets), 1e-3);
+    gsi_scan_set_free(sieve->scans);
+    sieve->scans = gsi_scan_set_new(&(struct gsi_scan_set_spec){
+        .scans = &spec->scans,
+        .resume = resume,
+        .segments = gsi_segments_for(
+            table_items(sieve), fmax(first_table(sieve)->bytes, last_table(sieve)->bytes), read_rate(sieve)),
+        .items_at_once = sieve->looks_up && !sieve->paired ? (unsigned)fmin(items_at_once, 1e5) : 0,
+        .pairing = sieve->paired ? &sieve->pairing : NULL,
+        .on_entry = on_entry,
+        .has_room = has_room,
+        .user = sieve});
     /* A list needs every leftover that is still unmatched. One that will not fit stays off the disk, and so
      * does a share's, whose twins may be in other shares. */
     bool may_spill =
-        !spec->share.count && list_would_fit(sieve, table_items(sieve) * (double)spec->scan_count);
+        !spec->scans.share.count && list_would_fit(sieve, table_items(sieve) * (double)spec->scans.count);
     if (gsi_buckets_are_even(&sieve->buckets))
         sieve->list = gsi_entry_list_of(sieve->task, may_spill ? gsi_spill_most_bytes() : 0);
     sieve->pairing.hurried = spec->time_limit_ms != 0;
@@ -271,16 +193,9 @@ static json_t *save_position(const struct gsi_sieve *sieve)
                   sieve->looks_up, "pairing", sieve->paired ? gsi_pairing_save(&sieve->pairing) : NULL,
                   "source_entries", (json_int_t)sieve->entries[GSI_EXPECTED], "target_entries",
                   (json_int_t)sieve->entries[GSI_ACTUAL], "pass_ms", (json_int_t)pass_ms(sieve));
-    bool complete = gsi_buckets_save(&sieve->buckets, saved);
-    for (size_t i = 0; i < spec->scan_count && sieve->stage == SCANNING; i++) {
-        /* A scan that has not had its turn has not chosen its segments. */
-        json_t *scan = gsi_scan_checkpoint(sieve->readers[i].scan);
-        complete &= scan || !sieve->readers[i].has_turn;
-        if (scan)
-            json_object_set_new(saved, spec->scans[i].name, scan);
-    }
-    if (complete)
-        spec->save_counts(spec->user, saved);
+    if (gsi_buckets_save(&sieve->buckets, saved) &&
+        (sieve->stage != SCANNING || gsi_scan_set_save(sieve->scans, saved)))
+        spec->save_counts(spec->scans.user, saved);
     else
         gsi_json_replace(&saved, NULL);
     return saved;
@@ -289,7 +204,7 @@ static json_t *save_position(const struct gsi_sieve *sieve)
 /* Takes the reference to a position before which every suspect has been judged. */
 static void commit(struct gsi_sieve *sieve, json_t *position)
 {
-    if (position && sieve->spec.save_findings(sieve->spec.user, position))
+    if (position && sieve->spec.save_findings(sieve->spec.scans.user, position))
         GSI_SWAP(sieve->settled, position);
     json_decref(position);
 }
@@ -321,18 +236,16 @@ struct gsi_sieve *gsi_sieve_new(const struct gsi_sieve_spec *spec)
     struct gsi_sieve *sieve = gsi_alloc(1, sizeof *sieve);
     const json_t *saved = spec->resume;
     *sieve = (struct gsi_sieve){.spec = *spec,
-                                .task = spec->scans[0].paced->task,
-                                .readers = gsi_alloc(spec->scan_count, sizeof *sieve->readers),
+                                .task = spec->scans.at[0].paced->task,
                                 .was_scanned = spec->adds_shares || gsi_json_flag(saved, "scanned"),
                                 .paired = spec->paired && (!saved || json_object_get(saved, "pairing")),
                                 .looks_up = spec->suspects_all || gsi_json_flag(saved, "looks_up"),
                                 .pairing.trusted = gsi_json_flag(saved, "pairing.trusted"),
                                 .settled = json_deep_copy(saved),
-                                .moved_s = floor(gsi_client_time(spec->scans[0].paced->client))};
+                                .moved_s = floor(gsi_client_time(spec->scans.at[0].paced->client))};
     sieve->spec.resume = NULL;
     sieve->units_used = units_used(sieve);
-    free_scans(sieve);
-    bool will_be_saved = saved || spec->adds_shares || spec->time_limit_ms || spec->share.count;
+    bool will_be_saved = saved || spec->adds_shares || spec->time_limit_ms || spec->scans.share.count;
     sieve->buckets = gsi_buckets_of(gsi_power_of_two(
         will_be_saved ? GSI_SAVED_BUCKETS : fmax(table_items(sieve) / ITEMS_PER_BUCKET, GSI_SAVED_BUCKETS),
         GSI_BUCKETS_MAX));
@@ -352,10 +265,8 @@ void gsi_sieve_free(struct gsi_sieve *sieve)
 {
     if (!sieve)
         return;
-    free_scans(sieve);
-    free(sieve->readers);
+    gsi_scan_set_free(sieve->scans);
     gsi_probe_free(&sieve->probe);
-    gsi_entry_queue_free(&sieve->page);
     gsi_pairing_free(&sieve->pairing);
     gsi_buckets_free(&sieve->buckets);
     gsi_entry_list_free(&sieve->list);
@@ -367,9 +278,9 @@ void gsi_sieve_free(struct gsi_sieve *sieve)
 /* The first table's size sets the segments of all, and ItemCount may be far too low. */
 static void measure(struct gsi_sieve *sieve)
 {
-    struct gsi_paced_table *table = sieve->spec.scans[0].paced;
+    struct gsi_paced_table *table = sieve->spec.scans.at[0].paced;
     double rate = read_rate(sieve);
-    bool matters = !sieve->spec.share.count &&
+    bool matters = !sieve->spec.scans.share.count &&
                    gsi_segments_for(table->items, table->bytes, rate) < gsi_segments_for(INFINITY, 0, rate);
     if (matters && !gsi_probe_step(&sieve->probe, table, false))
         return;
@@ -400,38 +311,20 @@ static bool merge(struct gsi_sieve *sieve)
     return moved;
 }
 
-static bool step_scans(struct gsi_sieve *sieve)
-{
-    const struct gsi_sieve_spec *spec = &sieve->spec;
-    bool all_done = true;
-    for (size_t i = 0; i < spec->scan_count && (all_done || !spec->take_turn); i++) {
-        struct reader *reader = &sieve->readers[i];
-        if (!reader->has_turn && !reader->done) {
-            enum gsi_sieve_turn turn = spec->take_turn ? spec->take_turn(spec->user, i) : GSI_SIEVE_SCAN;
-            reader->has_turn = turn == GSI_SIEVE_SCAN;
-            reader->done = turn == GSI_SIEVE_SKIP;
-        }
-        reader->done = reader->done || (reader->has_turn && gsi_scan_step(reader->scan));
-        all_done &= reader->done;
-    }
-    return all_done;
-}
-
 static void scan(struct gsi_sieve *sieve)
 {
     while (sieve->stage == SCANNING && gsi_spill_is_ready(sieve->list.spill)) {
-        /* One scan's page may let the other go on. */
-        sieve->took_page = false;
-        if (step_scans(sieve))
+        bool paired_page = false;
+        if (gsi_scan_set_step(sieve->scans, &paired_page))
             sieve->stage = SCANNED;
-        else if (!merge(sieve) && !(sieve->paired && sieve->took_page))
+        else if (!merge(sieve) && !paired_page)
             return;
     }
 }
 
 static void take_from_list(struct gsi_sieve *sieve)
 {
-    bool is_over = sieve->stage == LISTING, is_share = sieve->spec.share.count;
+    bool is_over = sieve->stage == LISTING, is_share = sieve->spec.scans.share.count;
     size_t most = batch_size(sieve);
     struct gsi_entry entry;
     while (!gsi_suspects_are_full(&sieve->suspects, most) &&
@@ -463,7 +356,6 @@ static void begin_next_pass(struct gsi_sieve *sieve)
     sieve->looks_up = !trusted && (buckets->passes == GSI_FILTERS_MAX || (!lists && !narrows));
     gsi_task_note(sieve->task, GSI_INFO, "reading again, to find the keys at which %s may differ",
                   last_table(sieve)->table->label);
-    free_scans(sieve);
     gsi_pairing_free(&sieve->pairing);
     sieve->pairing.trusted = trusted;
     sieve->paired = sieve->spec.paired;
@@ -473,7 +365,7 @@ static void begin_next_pass(struct gsi_sieve *sieve)
 
 static void end_pass(struct gsi_sieve *sieve)
 {
-    bool is_share = sieve->spec.share.count;
+    bool is_share = sieve->spec.scans.share.count;
     bool has_list = sieve->list.spill && (!is_share || sieve->list.count <= SHARE_SUSPECTS);
     if (gsi_buckets_are_even(&sieve->buckets) || (is_share && !has_list)) {
         gsi_entry_list_free(&sieve->list);
@@ -556,7 +448,7 @@ bool gsi_sieve_needs_partitions(const struct gsi_sieve *sieve)
 
 uint64_t gsi_sieve_items_read(const struct gsi_sieve *sieve, size_t scan)
 {
-    return sieve->readers[scan].scan ? gsi_scan_totals(sieve->readers[scan].scan).items : 0;
+    return gsi_scan_set_items(sieve->scans, scan);
 }
 
 uint64_t gsi_sieve_entries(const struct gsi_sieve *sieve, bool expected)
@@ -581,7 +473,7 @@ bool gsi_sieve_checkpoints_level(const json_t *a, const json_t *b)
         json_object_del(copies[i], "saved_at");
         json_object_del(copies[i], "pass_ms");
     }
-    bool level = json_equal(copies[0], copies[1]);
+    bool level = a == b || json_equal(copies[0], copies[1]);
     json_decref(copies[0]);
     json_decref(copies[1]);
     return level;

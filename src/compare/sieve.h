@@ -10,8 +10,7 @@
 #ifndef GSI_COMPARE_SIEVE_H
 #define GSI_COMPARE_SIEVE_H
 
-#include "compare/entry.h"
-#include "dataio/scan.h"
+#include "compare/scan_set.h"
 
 enum {
     GSI_COMPARE_PAUSE_S = 15 * 60,
@@ -19,43 +18,27 @@ enum {
     GSI_BELIEVED_AFTER = 100,
 };
 
-struct gsi_sieve_scan {
-    const char *name; /* of its member in a checkpoint */
-    struct gsi_paced_table *paced;
-    const char *index; /* or NULL */
-};
-
-enum gsi_sieve_turn { GSI_SIEVE_WAIT, GSI_SIEVE_SCAN, GSI_SIEVE_SKIP };
-
 /* All that it points to is borrowed until the sieve is freed, except `resume`. */
 struct gsi_sieve_spec {
-    const struct gsi_sieve_scan *scans;
-    size_t scan_count;
-    struct gsi_skimmer *skimmer; /* NULL only counts */
-    struct gsi_worker_share share;
-    bool paired;          /* two tables with one key */
-    bool suspects_all;    /* every entry is a suspect */
-    bool adds_shares;     /* gsi_sieve_add_share stands in for the first pass */
-    bool saves;           /* checkpoints will be asked for */
-    const json_t *resume; /* a gsi_sieve_checkpoint, or NULL */
+    struct gsi_compared_scans scans; /* its `user` is that of the callbacks here too */
+    bool paired;                     /* two tables with one key */
+    bool suspects_all;               /* every entry is a suspect */
+    bool adds_shares;                /* gsi_sieve_add_share stands in for the first pass */
+    bool saves;                      /* checkpoints will be asked for */
+    const json_t *resume;            /* a gsi_sieve_checkpoint, or NULL */
 
     /* They size the batches, so that one can be settled well within the limit. */
     uint64_t time_limit_ms;         /* or 0 */
     const struct gsi_pacer *writes; /* if each suspect may cost a write; else NULL */
 
-    /* Calls gsi_sieve_add for each entry that the item makes. */
-    void (*on_item)(void *user, size_t scan, const struct gsi_item *item);
     /* Adds to a checkpoint what the owner has counted. */
     void (*save_counts)(void *user, json_t *saved);
     /* Adds what it has found among the settled suspects. False if it cannot: the last checkpoint then stays.
      */
     bool (*save_findings)(void *user, json_t *saved);
 
-    /* Each may be NULL. */
-    void (*count)(void *user, const struct gsi_entry *entry); /* once for each, however often it is read */
-    /* If given, the scans go one after another, and this step is asked before each. */
-    enum gsi_sieve_turn (*take_turn)(void *user, size_t scan);
-    void *user;
+    /* Called once for each entry, however often it is read. May be NULL. */
+    void (*count)(void *user, const struct gsi_entry *entry);
 };
 
 struct gsi_sieve;
@@ -70,7 +53,6 @@ void gsi_sieve_add_share(struct gsi_sieve *sieve, const json_t *saved);
 bool gsi_sieve_has_leftovers(const struct gsi_sieve *sieve);
 
 /* For `on_item`. */
-void gsi_sieve_add(struct gsi_sieve *sieve, const struct gsi_entry *entry);
 bool gsi_sieve_is_first_pass(const struct gsi_sieve *sieve);
 bool gsi_sieve_needs_partitions(const struct gsi_sieve *sieve);
 

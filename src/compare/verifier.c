@@ -97,12 +97,20 @@ static bool take(void *user, struct gsi_item_keys *keys)
     return false;
 }
 
-static bool source_has_changed(const struct gsi_verifier *verifier, const struct gsi_entry *entry,
-                               const struct gsi_item *wanted)
+static bool is_version(const struct gsi_digest *digest, bool existed, uint64_t digest_low)
 {
-    if (!entry->expected || !wanted)
-        return entry->expected != (wanted != NULL);
-    return verifier->result.mode == GSI_COMPARE_CONTENT && !gsi_digest_equal(entry->digest, wanted->digest);
+    return digest ? existed && digest->low == digest_low : !existed;
+}
+
+/* Whether the target has reached what the scan saw in the source, or both have moved on since. */
+static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_key_difference *found)
+{
+    if (entry->standing == GSI_UNSURE)
+        return entry->expected && is_version(found->held, true, entry->digest.low);
+    bool was_held = !entry->expected || entry->standing == GSI_DIFFERS;
+    return is_version(found->held, entry->expected, entry->digest.low) ||
+           (!is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
+            !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low));
 }
 
 static void on_difference(void *user, const struct gsi_key_difference *found)
@@ -112,7 +120,8 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     size_t number = gsi_idmap_find(&verifier->by_keys, id_of(found->keys));
     const struct gsi_entry *entry = number == GSI_NO_ID ? NULL : &verifier->batch[number];
     struct gsi_problem_list *list = list_for(verifier, found->difference);
-    if (entry && spec->follower_lag_ms && source_has_changed(verifier, entry, found->wanted))
+    if (entry && spec->follower_lag_ms && spec->mode == GSI_COMPARE_CONTENT &&
+        is_being_followed(entry, found))
         return;
     if (entry && entry->standing == GSI_UNSURE && !entry->expected && found->difference == GSI_DIFFERENT)
         list = &verifier->seen_from_target;
@@ -355,12 +364,12 @@ bool gsi_verifier_step(struct gsi_verifier *verifier)
         gsi_compare_restart(verifier->compare, "only some shares could tell their differences");
     verifier->spec.adds_shares = false;
 
+    /* The suspects go first, or the scans would leave them no capacity. */
+    judge_batch(verifier);
     bool complete = gsi_compare_step(verifier->compare);
     verifier->result.totals = gsi_compare_totals(verifier->compare);
     if (complete)
         finish(verifier);
-    else if (!gsi_task_failed(verifier->task))
-        judge_batch(verifier);
     return complete;
 }
 
@@ -397,7 +406,7 @@ bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once)
     }
     if (verifier->position)
         gsi_json_replace(spec->saved, with_unwritten(verifier->position, spec->unwritten));
-    return !at_once || !verifier->resumed_from || spec->route->source->reads.used == verifier->first_units ||
+    return !at_once || spec->route->source->reads.used == verifier->first_units ||
            !gsi_sieve_checkpoints_level(verifier->position, verifier->resumed_from);
 }
 

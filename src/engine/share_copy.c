@@ -86,8 +86,9 @@ const struct gsi_machine gsi_share_copy_machine = {
     .release = release,
 };
 
-static void add_share(struct gsi_run *run, const json_t *document)
+static void add_share(struct gsi_run *run, const json_t *document, void *user)
 {
+    (void)user;
     static const char *const counts[] = {"items", "written"};
     struct gsi_copy_progress share = {0};
     json_t *total = gsi_json_object_in(run->report, "copy");
@@ -103,5 +104,5 @@ static void add_share(struct gsi_run *run, const json_t *document)
 
 bool gsi_share_copy_gather(struct gsi_run *run)
 {
-    return gsi_shares_gather(run, add_share);
+    return gsi_shares_gather(run, add_share, NULL);
 }

@@ -63,9 +63,14 @@ static struct gsi_record *share_record(struct gsi_store *store, const char *job_
     return record;
 }
 
+bool gsi_shares_are_in(const json_t *job)
+{
+    return count_in(job) != 0;
+}
+
 bool gsi_shares_prepared(const struct gsi_run *run)
 {
-    return count_in(gsi_run_document(run)) != 0;
+    return gsi_shares_are_in(gsi_run_document(run));
 }
 
 void gsi_shares_clear_job(json_t *document)
@@ -227,7 +232,7 @@ bool gsi_shares_finish(struct gsi_run *run)
 }
 
 static void list_share(struct gsi_run *run, const struct gsi_record *record, const json_t *job,
-                       void (*on_share)(struct gsi_run *run, const json_t *document))
+                       gsi_share_fn *on_share, void *user)
 {
     struct gsi_shares *shares = run->shares;
     const json_t *document = gsi_record_document(record);
@@ -243,11 +248,11 @@ static void list_share(struct gsi_run *run, const struct gsi_record *record, con
                                                     "items", (json_int_t)gsi_json_integer(document, "items"),
                                                     "running", gsi_record_seems_held(record)));
     if (finished && on_share)
-        on_share(run, document);
+        on_share(run, document, user);
 }
 
 static bool list_shares(struct gsi_run *run, struct gsi_store *store, const json_t *job,
-                        void (*on_share)(struct gsi_run *run, const json_t *document))
+                        gsi_share_fn *on_share, void *user)
 {
     struct gsi_shares *shares = run->shares;
     for (unsigned first = 0; (first = (unsigned)json_array_size(shares->listed)) < count_in(job);) {
@@ -261,7 +266,7 @@ static bool list_shares(struct gsi_run *run, struct gsi_store *store, const json
         if (!all_read)
             return false;
         for (unsigned i = 0; i < count; i++) {
-            list_share(run, shares->reading[i], job, on_share);
+            list_share(run, shares->reading[i], job, on_share, user);
             gsi_record_free(shares->reading[i]);
             shares->reading[i] = NULL;
         }
@@ -271,10 +276,10 @@ static bool list_shares(struct gsi_run *run, struct gsi_store *store, const json
     return true;
 }
 
-bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run, const json_t *document))
+bool gsi_shares_gather(struct gsi_run *run, gsi_share_fn *on_share, void *user)
 {
     const json_t *job = gsi_run_document(run);
-    if (!list_shares(run, run->store, job, on_share))
+    if (!list_shares(run, run->store, job, on_share, user))
         return false;
     return !run->shares->unfinished || gsi_fail(&run->task.error, GSI_E_REFUSED,
                                                 "%u of this job's %u shards have not finished. Run each of "
@@ -324,5 +329,5 @@ bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store)
         shares->job = gsi_record_new(store, shares->job_id);
     }
     return gsi_record_read(shares->job, false) &&
-           list_shares(run, store, gsi_record_document(shares->job), NULL);
+           list_shares(run, store, gsi_record_document(shares->job), NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* --shard I/N: a job split into shares, one for each worker. A copy, a rebuild and a derive all use this.
+/* --shard I/N: a job split into shares, one for each worker. Copy, rebuild, derive and verify use this.
  *
  * A job has one record. The first worker to take its lease prepares the job and enters N there; from then on
  * workers only read it, and each works under a record and a lease of its own. The same command without
@@ -22,6 +22,9 @@ static inline bool gsi_run_is_worker(const struct gsi_run *run)
 /* Whether a worker has prepared the job in run->record. */
 bool gsi_shares_prepared(const struct gsi_run *run);
 
+/* The same, for a job's document that was only read. */
+bool gsi_shares_are_in(const json_t *job);
+
 /* Empties the job's document but for what this file keeps there, so that its owner can write the rest. */
 void gsi_shares_clear_job(json_t *document);
 
@@ -41,9 +44,11 @@ void gsi_shares_count(struct gsi_run *run, uint64_t items);
 /* Saves the share as finished, and reports the run as unverified. */
 bool gsi_shares_finish(struct gsi_run *run);
 
+typedef void gsi_share_fn(struct gsi_run *run, const json_t *document, void *user);
+
 /* For a run that is not a worker: fails with GSI_E_REFUSED unless all have finished. `on_share`, if given,
  * gets the document of each. */
-bool gsi_shares_gather(struct gsi_run *run, void (*on_share)(struct gsi_run *run, const json_t *document));
+bool gsi_shares_gather(struct gsi_run *run, gsi_share_fn *on_share, void *user);
 
 /* For a run that holds the lease of the job with this id: fails with GSI_E_REFUSED if a worker is running.
  * None starts until the lease is given up. It returns true once. */

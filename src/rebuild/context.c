@@ -159,6 +159,7 @@ void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
     gsi_verifier_free(rebuild->comparison);
     gsi_audit_free(rebuild->audit);
     gsi_process_free(rebuild->switch_command);
+    gsi_record_free(rebuild->outside_proof);
     gsi_scaling_free(rebuild->scaling);
     gsi_capacity_free(rebuild->capacity);
     gsi_replication_free(rebuild->replication);

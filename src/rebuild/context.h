@@ -81,6 +81,7 @@ struct gsi_rebuild {
     struct gsi_capacity *capacity;
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;
+    struct gsi_record *outside_proof;
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */

@@ -10,6 +10,7 @@
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
 #include "rebuild/offline.h"
+#include "rebuild/outside_proof.h"
 #include "rebuild/pause.h"
 #include "rebuild/proof.h"
 #include "rebuild/reopen.h"
@@ -138,6 +139,7 @@ static const struct gsi_phase prepare_flow[] = {
     {NULL, gsi_late_changes_await, gsi_rebuild_is_unfenced},
     {NULL, gsi_proof_await_doubts, gsi_rebuild_is_unfenced},
     {NULL, gsi_catch_up_settle},
+    {.flow = gsi_outside_proof_flow},
     {.flow = verify_flow, .applies = needs_verification},
     {NULL, gsi_require_all_written},
     {.flow = gsi_handover_prepare_flow},

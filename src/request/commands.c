@@ -67,7 +67,8 @@ static const struct gsi_command_row commands[] = {
                              "Reads both tables with consistent reads, and names the items that are missing "
                              "from the target, extra in it, or different.",
                              EXAMPLES("add-gsi verify orders orders_v2",
-                                      "add-gsi verify orders orders_v2 --repair --yes")},
+                                      "add-gsi verify orders orders_v2 --repair --yes",
+                                      "add-gsi verify orders archive --shard 0/8 --state dynamodb:jobs")},
                             2},
     [GSI_COMMAND_SCHEMA] = {{"schema", "TABLE", "Print a table's schema as infrastructure code",
                              "Prints a live table, or with --file a file's without calling AWS, so that "

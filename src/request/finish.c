@@ -70,8 +70,11 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
 
 static bool check_shard(const struct gsi_request *request, struct gsi_error *error)
 {
-    bool is_shared =
-        request->state ? gsi_store_needs(request->state).table != NULL : request->command != GSI_COMMAND_COPY;
+    bool is_shared = request->state ? gsi_store_needs(request->state).table != NULL
+                                    : request->command == GSI_COMMAND_APPLY;
+    if (request->share.count && request->repair)
+        return gsi_fail(error, GSI_E_USAGE,
+                        "shards only compare. Give --repair to the command without --shard");
     return !request->share.count || is_shared ||
            gsi_fail(error, GSI_E_USAGE,
                     "--shard needs state that every task sees: use --state dynamodb:TABLE");

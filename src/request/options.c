@@ -154,8 +154,8 @@ static const struct gsi_option_row options[] = {
              "$XDG_STATE_HOME)", .is_path = true),
      EVERY, GSI_REACH_ALL, INTO(TEXT, state)},
     {RUNNING("shard", "I/N",
-             "Copy or derive only share I of N, from 0; the same command without it then does the rest"),
-     APPLY | COPY, GSI_REACH_NONE, INTO(SHARD, share)},
+             "Copy, derive or verify only share I of N, from 0; the same command without it then does the rest"),
+     APPLY | COPY | VERIFY, GSI_REACH_NONE, INTO(SHARD, share)},
 
     {OUTPUT("json", NULL, "Print the result as one JSON document, whatever the outcome"), EVERY, GSI_REACH_NONE},
     {OUTPUT("format", "text|markdown", "How to print the plan (default: text)", .is_choice = true),

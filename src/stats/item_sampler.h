@@ -17,6 +17,13 @@ struct gsi_item_sampler;
 /* Borrows both. */
 struct gsi_item_sampler *gsi_item_sampler_new(struct gsi_paced_table *paced, struct gsi_item_stats *stats,
                                               enum gsi_sample_depth depth);
+/* Before the first step: a sample is cut short so that it leaves most of a time limit to other work, and a
+ * look at all items goes on from `saved`, if that is a checkpoint of the same statistics. */
+void gsi_item_sampler_limit(struct gsi_item_sampler *sampler, uint64_t time_limit_ms, const json_t *saved);
+
+/* A new value; NULL if the keys are too long to save. */
+json_t *gsi_item_sampler_checkpoint(const struct gsi_item_sampler *sampler);
+
 void gsi_item_sampler_free(struct gsi_item_sampler *sampler);
 
 /* Stays true once complete. */

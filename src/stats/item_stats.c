@@ -25,6 +25,7 @@ struct gsi_item_stats_scratch {
     size_t signature_slots[GSI_COUNT(signature_attributes)];
     size_t legacy_slot;
     json_t *names;   /* a set */
+    uint64_t items;  /* in this run */
     uint64_t groups; /* of items that collide */
 
     /* For the current item. */
@@ -150,7 +151,7 @@ static struct gsi_span source_key_of(struct gsi_item_stats_scratch *scratch, con
 
 static bool needs_names(const struct gsi_item_stats *stats)
 {
-    if (stats->items > NAMING_ITEMS)
+    if (stats->scratch->items > NAMING_ITEMS)
         return false;
     bool needs = !stats->primary.eligible || (stats->scratch->deriver && !stats->rewritten);
     for (size_t i = 0; i < stats->rule_count; i++)
@@ -206,17 +207,24 @@ static void settle_type(struct gsi_key_schema *key, const char *attribute, enum 
             key->parts[i].type = type;
 }
 
+void gsi_item_stats_settle(struct gsi_item_stats *stats, struct gsi_item_stats_attribute *attribute,
+                           enum gsi_type type)
+{
+    if (attribute->open && gsi_type_is_scalar(type)) {
+        attribute->open = false;
+        attribute->settled = type;
+        settle_type(&stats->table->key, attribute->name, type);
+        for (size_t i = 0; i < stats->table->indexes.count; i++)
+            settle_type(&stats->table->indexes.at[i].key, attribute->name, type);
+    }
+}
+
 static void count_attribute(struct gsi_item_stats *stats, struct gsi_item_stats_attribute *attribute,
                             const struct gsi_item *item)
 {
     enum gsi_type type = item->values[attribute->slot].type;
     attribute->items[type]++;
-    if (attribute->open && gsi_type_is_scalar(type)) {
-        attribute->open = false;
-        settle_type(&stats->table->key, attribute->name, type);
-        for (size_t i = 0; i < stats->table->indexes.count; i++)
-            settle_type(&stats->table->indexes.at[i].key, attribute->name, type);
-    }
+    gsi_item_stats_settle(stats, attribute, type);
 }
 
 static void count_invalid(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
@@ -237,7 +245,7 @@ static void count_partition(struct gsi_item_stats_scratch *scratch, struct gsi_i
 {
     struct gsi_heavy_hitter *candidate =
         gsi_heavy_hitters_add(&key->busiest, gsi_key_partition_id(&key->key, item));
-    if (candidate && candidate->hits == LABEL_HITS)
+    if (candidate && candidate->hits >= LABEL_HITS && !candidate->label.size)
         gsi_buf_add_span(&candidate->label, source_key_of(scratch, item));
 }
 
@@ -302,6 +310,7 @@ void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *ite
 {
     struct gsi_item_stats_scratch *scratch = stats->scratch;
     stats->items++;
+    scratch->items++;
     stats->bytes += item->size;
     stats->json_bytes += item->json.size;
     stats->write_units += gsi_write_units(item->size);

@@ -13,6 +13,7 @@ struct gsi_item_stats_attribute {
     const char *name;
     size_t slot;
     bool open;                       /* its type was not given, and no item has shown one yet */
+    enum gsi_type settled;           /* the type that an item showed, if it was open */
     uint64_t items[GSI_TYPE_BS + 1]; /* by the type that they hold; GSI_TYPE_NONE counts those without */
 };
 
@@ -42,6 +43,7 @@ struct gsi_item_stats_key {
     size_t projected_count;
 };
 
+/* item_stats_json.c must pass every member that is counted, here and above. */
 struct gsi_item_stats {
     /* A copy of the result. A key type that was open is that of the first item that had one. */
     struct gsi_table *table;
@@ -69,8 +71,9 @@ struct gsi_item_stats {
     bool sampled;
     bool complete;
     double table_items;
-    double coverage; /* the share of the table's segments that the items come from */
-    bool rough;      /* table_items is estimated from few partition keys */
+    double coverage;          /* the share of the table's segments that the items come from */
+    bool rough;               /* table_items is estimated from few partition keys */
+    bool may_hide_collisions; /* not every new key was held against every other */
 
     struct gsi_skimmer *skimmer; /* for the items that are added */
     struct gsi_item_stats_scratch *scratch;
@@ -83,6 +86,10 @@ void gsi_item_stats_free(struct gsi_item_stats *stats);
 
 /* Uses the skimmer, so `item->values` is stale afterwards. With `keys`, adds the item's new key to it. */
 void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys);
+
+/* Gives an attribute that is open this type, if a key can have it. */
+void gsi_item_stats_settle(struct gsi_item_stats *stats, struct gsi_item_stats_attribute *attribute,
+                           enum gsi_type type);
 
 /* Counts the items of one group from that spill, if they collide. */
 void gsi_item_stats_add_group(struct gsi_item_stats *stats, const struct gsi_spill_group *group);

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from support import faults, index, key, order
+from support.scenes import items_scanned, stop_at_third_page
 
 ADD = ("apply", "orders", "--gsi", "by-customer=customer:S", "--check-items", "none", "--json")
 
@@ -171,15 +172,33 @@ def test_the_plan_shows_the_count_of_a_built_index(db, tool, proxy, flags):
     )
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [(*ADD[2:4], "--check-items", "all"), ("--key", "customer:S,sk", "--yes")],
-    ids=["all items", "new key"],
-)
-def test_a_limit_too_short_for_what_starts_over_is_a_failure(db, tool, proxy, flags):
-    db.create("orders", 10)
-    hold = faults.Hold()
-    proxy.on("Scan", hold)
-    report = tool.run("apply", "orders", *flags, "--time-limit", "5s", "--json", code=1).json
-    hold.release()
-    assert "time limit is too short" in report["error"]["message"]
+def test_a_lagging_item_costs_a_few_entries_however_many_share_its_key(new_world):
+    for world in (new_world(), new_world("dynalite")):
+        items = [order(number, customer={"S": "one"}) for number in range(200)]
+        world.db.create("orders", items, gsis=[index("by-customer", "customer:S")])
+        world.proxy.on("Scan", without(*range(0, 200, 25), 199), when=of_index)
+        assert world.tool.run(*ADD, "--verify", "content").json["indexes"][0]["indexed"] == 191
+        assert 9 <= sum(call.reply.json["Count"] for call in world.proxy.select("Query")) <= 9 * 18
+
+
+def test_an_item_is_missing_only_if_its_neighbours_meet(db, tool, proxy):
+    items = [order(number, customer={"S": "one"}) for number in range(60)]
+    db.create("orders", items)
+    proxy.on(("Scan", "Query"), without(30), when=of_index)
+    report = tool.run(*ADD, "--time-limit", "20s", code=3).json
+    assert named(report, "missing_from_index") == [key(30)]
+    assert all("Limit" in call.json for call in proxy.select("Query"))
+
+
+@pytest.mark.parametrize("stopped_in", ["table", "index"])
+@pytest.mark.parametrize("minutes", [0, 20])
+def test_a_count_goes_on_in_the_next_run_unless_it_is_stale(db, tool, proxy, stopped_in, minutes):
+    command = (*ADD, "--verify", "content", "--state", "dynamodb:jobs")
+    db.create("orders", 40)
+    proxy.capacity.page_items = 10
+    stop_at_third_page(tool, proxy, command, when=lambda call: of_index(call) == (stopped_in == "index"))
+    proxy.clock.advance(minutes * 60)
+    counted = tool.run(*command, "--time-limit", "5m").json["indexes"][0]
+    assert (counted["eligible"], counted["indexed"]) == (40, 40)
+    assert items_scanned(proxy) == (80 if minutes else 60 if stopped_in == "table" else 20)
+    assert not db.items("jobs")

@@ -12,8 +12,9 @@ import botocore.session
 import botocore.validate
 import pytest
 import yaml
-from support import BINARY, BUILD, ROOT, faults, wait_until
+from support import BINARY, BUILD, ROOT, faults, order, wait_until
 from support.paths import find_program
+from support.scenes import LIVE, edited
 
 EXAMPLES = ROOT / "docs/examples"
 SPARK_SECONDS = 300
@@ -26,13 +27,13 @@ def tables(db, tool):
     tool.env["PATH"] = os.pathsep.join([str(tool.home / "bin"), str(BUILD), tool.env["PATH"]])
 
 
-def spark_submit(tool, *words):
+def spark_submit(tool, *words, options=()):
     program = find_program("spark-submit")
     python = Path(program).with_name("python")
     return tool.start(
         *("--master", "local[2,3]", "--conf", "spark.ui.enabled=false"),
         *("--driver-java-options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
-        *(EXAMPLES / "spark/driver.py", "--shards", 3, "--binary", BINARY, "--", *words),
+        *(EXAMPLES / "spark/driver.py", "--shards", 3, "--binary", BINARY, *options, "--", *words),
         program=program,
         env={"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": python, "SPARK_LOCAL_DIRS": tool.env["TMPDIR"]},
     )
@@ -70,6 +71,16 @@ def test_spark_retries_a_killed_task_and_verifies(db, tool, proxy):
     db.assert_same("orders", "orders_v2")
 
 
+def test_spark_verifies_a_live_rebuild_while_it_follows(fenced, db, tool, proxy):
+    tool.run(*LIVE, "--verify", "none")
+    db.put("orders", edited(1))
+    change = faults.before(lambda call: db.put("orders", edited(2)))
+    rule = proxy.on("Scan", change, nth=1, when=lambda call: call.json.get("TotalSegments") == 3 * 128)
+    job = spark_submit(tool, "verify", "orders", "orders_v2", options=["--follow"])
+    assert report_of(job.wait(timeout=SPARK_SECONDS))["state"] == "verified" and rule.fired
+    db.assert_same("orders", "orders_v2")
+
+
 def test_spark_fails_when_a_shard_does(tool, proxy):
     proxy.on("UpdateItem", faults.denied, when=lambda call: b"shard-2" in call.body)
     job = spark_submit(tool, "copy", "orders", "archive").wait(1, SPARK_SECONDS)
@@ -83,12 +94,12 @@ def test_spark_starts_no_task_for_a_command_that_is_refused(db, tool):
     assert "SparkContext" not in job.text
 
 
-def start_pod(tool, job, **variables):
+def start_pod(tool, job, verb="copy", **variables):
     """Kubernetes replaces $(NAME) in a command by the container's variable; no shell is involved."""
     (container,) = job["spec"]["template"]["spec"]["containers"]
     program, *words = (
         re.sub(r"\$\((\w+)\)", lambda match: str(variables[match[1]]), word)
-        for word in container["command"] + container["args"]
+        for word in [*container["command"], verb, *container["args"][1:]]
     )
     return tool.start(*words, program=program, env=variables)
 
@@ -105,6 +116,11 @@ def test_kubernetes_indexed_job(db, tool):
     db.assert_same("orders", "archive")
     start_pod(tool, finish).wait()
 
+    db.put("archive", edited(5))
+    for i in range(shards["spec"]["completions"]):
+        start_pod(tool, shards, "verify", JOB_COMPLETION_INDEX=i).wait()
+    assert "1 different" in start_pod(tool, finish, "verify").wait(3).err
+
 
 def assert_valid_batch_request(operation, request):
     shape = botocore.session.get_session().get_service_model("batch").operation_model(operation).input_shape
@@ -120,12 +136,15 @@ print("id-of-" + request["jobName"])
 """
 
 
-def test_batch_array_job(db, tool):
+@pytest.mark.parametrize("verb", ["copy", "verify"])
+def test_batch_array_job(db, tool, verb):
+    if verb == "verify":
+        db.put("archive", *map(order, range(120)))
     definition = json.loads((EXAMPLES / "batch/job-definition.json").read_text())
     assert_valid_batch_request("RegisterJobDefinition", definition)
     tool.write("bin/aws", RECORDING_CLI).chmod(0o755)
     log = "a log; $(touch pwned) 'x'"
-    words = ("copy", "orders", "archive", "--state", "dynamodb:jobs", "--json", "--log", log)
+    words = (verb, "orders", "archive", "--state", "dynamodb:jobs", "--json", "--log", log)
     submitted = tool.run("queue", 3, *words, program=EXAMPLES / "batch/submit.sh")
 
     array, finish = map(json.loads, (tool.home / "submitted").read_text().splitlines())

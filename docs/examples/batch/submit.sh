@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Submits an AWS Batch array job with one child a shard, and a job that verifies once all have succeeded.
+# Submits an AWS Batch array job with one child a shard, and a job that finishes once all have succeeded.
 # Prints the second job's id. Register job-definition.json first. Needs the AWS CLI and jq.
 #
 #   submit.sh my-queue 16 copy orders archive --region us-east-1 --state dynamodb:add-gsi-state
 set -euo pipefail
 
-if (($# < 3)) || [[ ! $2 =~ ^[1-9][0-9]*$ ]] || (($2 < 2)) || [[ $3 != copy && $3 != apply ]]; then
-    echo "usage: submit.sh QUEUE SHARDS copy|apply ARGUMENT..., with 2 or more shards" >&2
+if (($# < 3)) || [[ ! $2 =~ ^[1-9][0-9]*$ ]] || (($2 < 2)) || [[ $3 != copy && $3 != apply && $3 != verify ]]; then
+    echo "usage: submit.sh QUEUE SHARDS copy|apply|verify ARGUMENT..., with 2 or more shards" >&2
     exit 2
 fi
 queue=$1

@@ -1,4 +1,5 @@
 # A copy in four shards, one pod each. When it is complete, apply finish.yaml. See docs/scale.md.
+# To share a comparison, put verify in place of copy in both files.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,6 +1,7 @@
-"""Runs an add-gsi copy, rebuild or derive as one Spark task a shard, then verifies it.
+"""Runs an add-gsi copy, rebuild, derive or verify as one Spark task a shard, and then finishes it.
 
     spark-submit driver.py --shards 16 -- copy orders archive --region us-east-1
+    spark-submit driver.py --shards 16 --follow -- verify orders orders_v2 --region us-east-1
 
 Every node needs the binary. The output ends with add-gsi's JSON report, and the exit status is add-gsi's.
 Submitting the same job again continues it.
@@ -9,12 +10,14 @@ Submitting the same job again continues it.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import ctypes
 import json
 import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pyspark import SparkConf, SparkContext
@@ -66,16 +69,40 @@ class Job(NamedTuple):
     binary: str
     state: str
     shards: int
+    follow: bool
     words: list[str]
 
     def command(self, *options: str) -> list[str]:
         return [self.binary, "--json", f"--state={self.state}", *options, *self.words]
 
+    def sync_command(self, *options: str) -> list[str]:
+        _, source, _, *common = self.words
+        return self._replace(words=["sync", source, "--yes", *common]).command(*options)
+
+    @contextlib.contextmanager
+    def follower(self) -> Iterator[None]:
+        """Keeps a live rebuild's target current while it is compared."""
+        if not self.follow:
+            yield
+            return
+        with subprocess.Popen(
+            self.sync_command("--follow"),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            preexec_fn=stop_with_parent,
+        ) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+
     def prepare(self) -> Outcome:
         """Fails early, and only once, on what every shard would fail on."""
         if self.words[0] == "apply":
             return run(self.command("--dry-run"))
-        # A copy has no dry run, so try the first seconds of a shard. Its task continues from there.
+        if self.follow:
+            return run(self.sync_command())
+        # Otherwise try the first seconds of a shard. Its task continues from there.
         trial = run(self.command(f"--shard=0/{self.shards}", "--time-limit=3s"))
         return trial._replace(status=0) if trial.status == EXIT_TIME_LIMIT else trial
 
@@ -106,19 +133,25 @@ def parse_job() -> Job:
     parser.add_argument("--shards", type=int, required=True, help="as many as can run at once")
     parser.add_argument("--binary", default="add-gsi", help="its path on every node")
     parser.add_argument("--state", default="dynamodb:add-gsi-state", metavar="dynamodb:TABLE")
-    parser.add_argument("words", nargs="+", help="after --: copy or apply, with its arguments")
+    parser.add_argument("--follow", action="store_true", help="to verify a live rebuild: run sync beside it")
+    parser.add_argument("words", nargs="+", help="after --: copy, apply or verify, with its arguments")
     job = Job(**vars(parser.parse_args()))
-    if job.shards < 1 or job.words[0] not in ("apply", "copy"):
-        parser.error("give --shards 1 or more, and after -- a command that starts with copy or apply")
+    if job.shards < 1 or job.words[0] not in ("apply", "copy", "verify"):
+        parser.error("give --shards 1 or more, and after -- a command that starts with copy, apply or verify")
+    tables = [word for word in job.words[1:3] if not word.startswith("-")]
+    if job.follow and (job.words[0] != "verify" or len(tables) < 2):
+        parser.error("--follow needs a command that starts with verify SOURCE TARGET")
     return job
 
 
 def main() -> int:
     job = parse_job()
-    for stage in (job.prepare, job.run_shards, job.finish):
-        outcome = stage()
-        if outcome.status:
-            break
+    outcome = job.prepare()
+    if not outcome.status:
+        with job.follower():
+            outcome = job.run_shards()
+            if not outcome.status:
+                outcome = job.finish()
     print(outcome.report, end="")
     return outcome.status
 

@@ -77,6 +77,23 @@ def start_and_hold(world, command, ops=BATCH_WRITES, nth=2, applied=False, **nar
     return run, hold
 
 
+def items_scanned(proxy):
+    """Those of scans that fetch items, as against a probe of the table's size."""
+    return sum(call.reply.json["Count"] for call in proxy.select("Scan") if "Select" not in call.json)
+
+
+def stop_at_third_page(tool, proxy, command, when=lambda call: True):
+    """Runs into a time limit while the third such page is held, then moves to a new machine."""
+    hold = faults.Hold()
+    proxy.on("Scan", hold, nth=3, times=math.inf, when=lambda call: "Select" not in call.json and when(call))
+    tool.run(*command, "--time-limit", "8s", code=75)
+    assert hold.calls
+    proxy.clear()
+    hold.discard()
+    proxy.calls.clear()
+    tool.new_machine()
+
+
 def changes_policy(call):
     """A check of permissions asks for a revision that does not exist."""
     return call.json.get("ExpectedRevisionId") != "0"

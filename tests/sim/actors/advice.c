@@ -22,7 +22,7 @@ void learn(struct knowledge *known, const struct outcome *outcome)
         known->shares_done = 0;
     if (outcome->exit_status || known->done)
         return;
-    if (command->share)
+    if (command->share && is_main)
         known->shares_done |= 1U << command->share;
     else if (scenario.migration->route != REBUILD)
         known->done = is_main;

@@ -31,6 +31,7 @@ static struct command unfinished; /* the last command that did not succeed */
 static const struct process *awaited;
 static micros back_at;
 static int moves_left, overlap_percent;
+static int next_verify_share; /* from 1, or 0 while no verify is being shared */
 
 /* Moves at random seldom get as far as a cutover, so some operators go straight there first. */
 static int straight_moves_left;
@@ -186,8 +187,12 @@ static void run_status(void)
 static void run_verify(void)
 {
     /* Only with a time limit does it save its progress. */
-    micros time_limit = chance(50) ? MINUTE : 0;
-    run((struct command){VERIFY, .repair = chance(40), .time_limit = time_limit});
+    micros time_limit = chance(50) ? roll_scale(2, 60) * SECOND : 0;
+    /* The shares and their sum come in turn, with any other moves between them. */
+    if (next_verify_share || (scenario.shares && chance(70)))
+        next_verify_share = (next_verify_share + 1) % (scenario.shares + 1);
+    run((struct command){VERIFY, .share = next_verify_share, .repair = !next_verify_share && chance(40),
+                         .time_limit = time_limit});
 }
 
 static void run_copy(void)
@@ -342,6 +347,8 @@ static void make_a_move(void)
     mood = mood == BEFORE_RETRY ? RETRY : AT_RANDOM;
     if (retries)
         repeat_unfinished();
+    else if (next_verify_share && can_compare() && chance(80))
+        run_verify();
     else if (any)
         moves[roll_weighted(weights, GSI_COUNT(weights))].make();
     if (!awaited)

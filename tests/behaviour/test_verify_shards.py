@@ -1,0 +1,112 @@
+"""`verify --shard I/N`: machines share one comparison, and the same command without it gives the verdict."""
+
+import threading
+
+import pytest
+from support import faults, key, order
+from support.scenes import CUTOVER, LIVE, SYNC, differences, edited, items_scanned, named_keys
+
+VERIFY = ("verify", "orders", "twin", "--state", "dynamodb:jobs", "--json")
+OF_REBUILD = ("verify", "orders", "orders_v2", "--state", "dynamodb:add-gsi-state", "--json")
+
+
+@pytest.fixture
+def twins(db):
+    db.create("orders", 40)
+    db.create("twin", 40)
+
+
+def run_shards(tool, command, numbers=(0, 1)):
+    for number in numbers:
+        tool.new_machine()
+        assert tool.run(*command, "--shard", f"{number}/2").json["state"] == "unverified"
+
+
+def test_the_last_command_adds_up_the_shares_and_reads_nothing(twins, db, tool, proxy):
+    db.delete("twin", key(11))
+    db.put("twin", order(900), edited(22))
+    run_shards(tool, VERIFY, [0])
+    assert "1 of this job's 2 shards" in tool.run(*VERIFY, code=4).err
+    run_shards(tool, VERIFY)
+    report = tool.run(*VERIFY, code=3).json
+    assert (differences(report), report["verification"]["source_items"]) == ((1, 1, 1), 40)
+    assert named_keys(report, "different") == [key(22)] and items_scanned(proxy) == 80
+
+    # A verdict is given once, so the next is of the tables as they are now.
+    db.put("twin", order(11), order(22))
+    db.delete("twin", key(900))
+    assert tool.run(*VERIFY).json["state"] == "verified"
+
+
+@pytest.mark.parametrize("different", [0, 1])
+def test_tables_that_hash_differently(db, tool, proxy, dynalite, different):
+    command = (*VERIFY, "--target-endpoint-url", dynalite.proxy.url)
+    db.create("orders", 40)
+    dynalite.db.create("twin", [edited(0) if different else order(0), *map(order, range(1, 40))])
+    run_shards(tool, command)
+    report = tool.run(*command, code=3 * different).json
+    assert (differences(report), report["verification"]["target_items"]) == ((0, 0, different), 40)
+
+
+@pytest.mark.parametrize("pause_after", [0, 1])
+def test_shares_that_stood_still_are_no_proof(twins, db, tool, proxy, pause_after):
+    for number in range(2):
+        run_shards(tool, VERIFY, [number])
+        proxy.clock.advance(60 * (20 if number == pause_after else 1))
+    db.put("twin", edited(3))
+    assert "stood still" in tool.run(*VERIFY, code=4).err
+    assert differences(tool.run(*VERIFY, code=3).json) == (0, 0, 1)
+
+
+def test_counts_are_shared_too_but_are_no_proof_of_content(twins, db, tool):
+    counting = (*VERIFY, "--verify", "count")
+    db.delete("twin", key(1))
+    run_shards(tool, counting)
+    assert differences(tool.run(*counting, code=3).json) == (1, 0, 0)
+    run_shards(tool, counting)
+    assert "another --verify" in tool.run(*VERIFY, code=4).err
+
+
+def test_only_the_last_command_repairs(twins, db, tool):
+    db.delete("twin", key(1))
+    assert "without --shard" in tool.run(*VERIFY, "--repair", "--shard", "0/2", code=2).err
+    assert "--state dynamodb" in tool.run(*VERIFY[:3], "--shard", "0/2", code=2).err
+    run_shards(tool, VERIFY)
+    assert tool.run(*VERIFY, "--repair", "--yes").json["verification"]["repaired"] == 1
+
+
+@pytest.mark.parametrize("behind", [False, True])
+def test_a_cutover_takes_the_shards_verdict_for_its_own(fenced, db, tool, proxy, behind):
+    db.create("orders", 40)
+    tool.run(*LIVE, "--verify", "none")
+    if behind:
+        db.put("orders", edited(1))
+    run_shards(tool, OF_REBUILD)
+    tool.run(*OF_REBUILD, code=3 if behind else 0)
+    db.put("orders", edited(2))
+    tool.run(*SYNC)
+    proxy.calls.clear()
+    assert tool.run(*CUTOVER).json["verification"]["source_items"] == 40
+    assert items_scanned(proxy) == (80 if behind else 0)
+    db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("followed", [True, False])
+def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, proxy, followed):
+    def change_again(call):
+        db.put("orders", edited(1, "second"))
+        if followed:
+            tool.run(*SYNC)
+        db.put("orders", edited(1, "third"))
+
+    db.create("orders", 40)
+    tool.run(*LIVE, "--verify", "none")
+    db.put("orders", edited(1))
+    # The worker reads both tables at once, so the target's read waits for the source's.
+    changed = threading.Event()
+    proxy.on(
+        "BatchGetItem", faults.before(lambda call: (change_again(call), changed.set())), table="orders", nth=1
+    )
+    proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
+    run_shards(tool, OF_REBUILD)
+    assert differences(tool.run(*OF_REBUILD, code=0 if followed else 3).json) == (0, 0, int(not followed))
