@@ -13,10 +13,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import chart
-from trial import Rig, TrialFailed, World
+from trial import Rig, Target, TrialFailed, World
 
 PEERS = Path(__file__).parent / "peers"
-PARTS = ["skim", "copy", "derive", "work", "limits"]
+PARTS = ["skim", "copy", "derive", "work", "compare", "limits"]
 UNLIMITED = ["--max-rcu", "unlimited", "--max-wcu", "unlimited"]
 
 # Items that take add-gsi a second or two. shapes.c makes them.
@@ -49,6 +49,11 @@ def updated(seen, _output):
 
 def verified(seen, output):
     return min(seen["arrived"], json.loads(output)["verification"]["target_items"])
+
+
+def compared(seen, output):
+    found = json.loads(output)["verification"]
+    return found["source_items"] if found["missing"] == found["source_items"] - seen["arrived"] else -1
 
 
 def checked(_seen, output):
@@ -173,7 +178,36 @@ class Bench:
         print_head("Other work by add-gsi", "Shape", "Work", *COSTS)
         for label, world in self.worlds():
             for name, copied, command, proof in tasks:
-                print_row(label, name, *costs(self.measure(replace(world, copied=copied), command, proof)))
+                print_row(
+                    label, name, *costs(self.measure(replace(world, target=Target(copied)), command, proof))
+                )
+
+    def compare(self):
+        verify = self.tool("verify", "source", "target", *UNLIMITED[:2])
+        rekey = [
+            "--key",
+            "sk:N,pk:S",
+            "--target",
+            "target",
+            "--offline",
+            "--no-fence",
+            "--state",
+            "state.json",
+        ]
+        tasks = [
+            ("verify equal tables", Target.COPIED, verify),
+            ("verify, 200,000 missing", Target.STALE, verify),
+            (
+                "copy and verify under a new key",
+                Target.NEW_KEY,
+                self.tool("apply", "source", *rekey, "--yes", *UNLIMITED),
+            ),
+        ]
+        print_head("Comparisons", "Shape", "Work", *COSTS, "Source's read units")
+        for scale in self.options.scale:
+            for name, target, command in tasks:
+                result = self.measure(World("small", 400_000 * scale, target), command, compared)
+                print_row("small", name, *costs(result), f"{result.server['read_units']:,.0f}")
 
     def limited(self, label, name, world, command, limit, proof=arrived):
         result = self.measure(world, command, proof)

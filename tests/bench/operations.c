@@ -39,13 +39,14 @@ static const char *describe(struct tables *tables, struct table *table, json_t *
         out,
         "{\"Table\":{\"TableName\":\"%s\",\"TableId\":\"id-%s\",\"TableStatus\":\"ACTIVE\","
         "\"TableArn\":\"arn:aws:dynamodb:us-east-1:123456789012:table/%s\",\"CreationDateTime\":1.7E9,"
-        "\"KeySchema\":[{\"AttributeName\":\"pk\",\"KeyType\":\"HASH\"},"
-        "{\"AttributeName\":\"sk\",\"KeyType\":\"RANGE\"}],"
+        "\"KeySchema\":[{\"AttributeName\":\"%s\",\"KeyType\":\"HASH\"},"
+        "{\"AttributeName\":\"%s\",\"KeyType\":\"RANGE\"}],"
         "\"AttributeDefinitions\":[{\"AttributeName\":\"pk\",\"AttributeType\":\"S\"},"
         "{\"AttributeName\":\"sk\",\"AttributeType\":\"N\"}],"
         "\"ItemCount\":%u,\"TableSizeBytes\":%.0f,\"BillingModeSummary\":{\"BillingMode\":\"%s\"},"
         "\"ProvisionedThroughput\":{\"ReadCapacityUnits\":%d,\"WriteCapacityUnits\":%.0f}}}",
-        table->name, table->name, table->name, table->count,
+        table->name, table->name, table->name, table->has_new_key ? "sk" : "pk",
+        table->has_new_key ? "pk" : "sk", table->count,
         (double)bytes / (double)tables->set.body_count * table->count,
         provisioned ? "PROVISIONED" : "PAY_PER_REQUEST", provisioned ? 40000 : 0, tables->write_units);
     return NULL;
@@ -60,16 +61,17 @@ static const char *scan(struct tables *tables, struct table *table, json_t *requ
     bool count_only = gsi_json_is(request, "Select", "COUNT");
     if (segment < 0 || segment >= total || json_object_get(request, "IndexName"))
         return INVALID;
-    uint32_t end = table->count ? tables_segment_start(tables, (uint64_t)segment + 1, (uint64_t)total) : 0;
-    uint32_t place = cursor ? tables_place_after(tables, number_of(tables, cursor))
-                            : tables_segment_start(tables, (uint64_t)segment, (uint64_t)total);
+    uint32_t end =
+        table->count ? tables_segment_start(tables, table, (uint64_t)segment + 1, (uint64_t)total) : 0;
+    uint32_t place = cursor ? tables_place_after(tables, table, number_of(tables, cursor))
+                            : tables_segment_start(tables, table, (uint64_t)segment, (uint64_t)total);
 
     uint32_t count = 0;
     uint64_t bytes = 0;
     bool full = false;
     gsi_buf_add_text(out, count_only ? "{" : "{\"Items\":[");
     for (; place < end && !full; place++) {
-        uint32_t number = tables->order[place];
+        uint32_t number = table->order[place];
         if (!table->holds[number])
             continue;
         if (!count_only) {
@@ -82,12 +84,13 @@ static const char *scan(struct tables *tables, struct table *table, json_t *requ
     gsi_buf_printf(out, "%s\"Count\":%u,\"ScannedCount\":%u,", count_only ? "" : "],", count, count);
     if (full) {
         gsi_buf_add_text(out, "\"LastEvaluatedKey\":");
-        data_set_add_key(&tables->set, tables->order[place - 1], out);
+        data_set_add_key(&tables->set, table->order[place - 1], out);
         gsi_buf_add_text(out, "},");
     }
     gsi_buf_add_text(out, "\"ConsumedCapacity\":");
-    add_capacity(table, (double)gsi_read_units(bytes) / (gsi_json_flag(request, "ConsistentRead") ? 1 : 2),
-                 out);
+    double units = (double)gsi_read_units(bytes) / (gsi_json_flag(request, "ConsistentRead") ? 1 : 2);
+    tables->units_read += table == &tables->source ? units : 0;
+    add_capacity(table, units, out);
     gsi_buf_add_text(out, "}");
     return NULL;
 }
@@ -108,6 +111,7 @@ static const char *batch_get(struct tables *tables, struct table *table, json_t 
         }
     }
     gsi_buf_add_text(out, "]},\"UnprocessedKeys\":{},\"ConsumedCapacity\":[");
+    tables->units_read += table == &tables->source ? (double)units : 0;
     add_capacity(table, (double)units, out);
     gsi_buf_add_text(out, "]}");
     return NULL;

@@ -9,7 +9,7 @@
 #include "operations.h"
 #include "tables.h"
 
-enum { CERTIFICATE = 1, KEY, SHAPE, ITEMS, COPIED, LATENCY_MS, TABLE_UNITS, PARTITION_UNITS, ARGUMENTS };
+enum { CERTIFICATE = 1, KEY, SHAPE, ITEMS, TARGET, LATENCY_MS, TABLE_UNITS, PARTITION_UNITS, ARGUMENTS };
 
 static void stop(uv_poll_t *input, int status, int events)
 {
@@ -20,8 +20,9 @@ static void stop(uv_poll_t *input, int status, int events)
 
 static int usage(void)
 {
-    fputs("usage: server CERTIFICATE KEY SHAPE ITEMS COPIED(0|1) LATENCY_MS TABLE_WCU PARTITION_WCU\n"
-          "Standard input must be a pipe or a terminal. A capacity of 0 is unlimited.\n",
+    fputs("usage: server CERTIFICATE KEY SHAPE ITEMS TARGET LATENCY_MS TABLE_WCU PARTITION_WCU\n"
+          "Standard input must be a pipe or a terminal. A capacity of 0 is unlimited.\n"
+          "TARGET is 0 for an empty one, 1 complete, 2 stale, or 3 empty and with a new key.\n",
           stderr);
     return 2;
 }
@@ -37,7 +38,8 @@ int main(int argc, char **argv)
     tables.write_units = strtod(argv[TABLE_UNITS], NULL);
     tables.partition_write_units = strtod(argv[PARTITION_UNITS], NULL);
     server.latency_ms = strtoul(argv[LATENCY_MS], NULL, 10);
-    if (!tables.items || !tables_init(&tables, argv[SHAPE], strcmp(argv[COPIED], "1") == 0))
+    if (!tables.items ||
+        !tables_init(&tables, argv[SHAPE], (enum target_kind)strtoul(argv[TARGET], NULL, 10)))
         return usage();
     int port = https_listen(&server, argv[CERTIFICATE], argv[KEY]);
     if (!port) {
@@ -52,9 +54,10 @@ int main(int argc, char **argv)
     uv_poll_start(&input, UV_READABLE, stop);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     printf("{\"arrived\":%u,\"updated\":%u,\"damaged\":%" PRIu64 ",\"accepted\":%" PRIu64
-           ",\"refused\":%" PRIu64 ",\"units\":%.0f,\"writing_s\":%.3f,\"connections\":%ld,\"cpu_s\":%.3f}\n",
+           ",\"refused\":%" PRIu64
+           ",\"read_units\":%.0f,\"units\":%.0f,\"writing_s\":%.3f,\"connections\":%ld,\"cpu_s\":%.3f}\n",
            tables.target.count, tables.source.update_count, tables.damaged, tables.accepted, tables.refused,
-           tables.units_written, tables.last_write_s - tables.first_write_s,
+           tables.units_read, tables.units_written, tables.last_write_s - tables.first_write_s,
            SSL_CTX_sess_accept_good(server.tls), (double)(clock() - started) / CLOCKS_PER_SEC);
     return 0;
 }

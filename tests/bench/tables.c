@@ -13,9 +13,10 @@ static uint32_t hash_of(const struct tables *tables, uint32_t number)
     return (uint32_t)scatter(number / tables->set.items_per_partition_key + 1);
 }
 
-static uint64_t rank_of(const struct tables *tables, uint32_t number)
+static uint64_t rank_of(const struct tables *tables, const struct table *table, uint32_t number)
 {
-    return (uint64_t)hash_of(tables, number) << 32 | number;
+    uint32_t hash = table->has_new_key ? (uint32_t)scatter(~(uint64_t)number) : hash_of(tables, number);
+    return (uint64_t)hash << 32 | number;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -23,15 +24,15 @@ static int compare_ranks(const void *a, const void *b)
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static void sort_by_hash(struct tables *tables)
+static void sort_by_hash(const struct tables *tables, struct table *table)
 {
     uint64_t *ranks = gsi_alloc(tables->items, sizeof *ranks);
     for (uint32_t i = 0; i < tables->items; i++)
-        ranks[i] = rank_of(tables, i);
+        ranks[i] = rank_of(tables, table, i);
     qsort(ranks, tables->items, sizeof *ranks, compare_ranks);
-    tables->order = gsi_alloc(tables->items, sizeof *tables->order);
+    table->order = gsi_alloc(tables->items, sizeof *table->order);
     for (uint32_t i = 0; i < tables->items; i++)
-        tables->order[i] = (uint32_t)ranks[i];
+        table->order[i] = (uint32_t)ranks[i];
     free(ranks);
 }
 
@@ -50,12 +51,18 @@ static struct table new_table(const char *name, uint32_t items, bool full)
     return (struct table){name, holds, full ? items : 0, gsi_alloc(items, sizeof(char *))};
 }
 
-bool tables_init(struct tables *tables, const char *shape, bool copied)
+bool tables_init(struct tables *tables, const char *shape, enum target_kind kind)
 {
     if (!data_set_init(&tables->set, shape))
         return false;
     tables->source = new_table("source", tables->items, true);
-    tables->target = new_table("target", tables->items, copied);
+    tables->target = new_table("target", tables->items, kind == COPIED_TARGET || kind == STALE_TARGET);
+    tables->target.has_new_key = kind == NEW_KEY_TARGET;
+    for (uint64_t i = 0, lacking = GSI_MIN(tables->items, STALE_ITEMS); kind == STALE_TARGET && i < lacking;
+         i++) {
+        tables->target.holds[i * tables->items / lacking] = false;
+        tables->target.count--;
+    }
     tables->skimmer = gsi_skimmer_new(true);
     tables->number_slot = gsi_skimmer_watch(tables->skimmer, "sk");
     tables->sizes = gsi_alloc(tables->set.body_count, sizeof *tables->sizes);
@@ -63,16 +70,19 @@ bool tables_init(struct tables *tables, const char *shape, bool copied)
         tables->sizes[i] = expected_item(tables, i).size;
     tables->partition_count = (uint32_t)fmax(ceil(tables->write_units / 1000), 1);
     tables->partitions = gsi_alloc(tables->partition_count, sizeof *tables->partitions);
-    sort_by_hash(tables);
+    sort_by_hash(tables, &tables->source);
+    tables->target.order = tables->source.order;
+    if (tables->target.has_new_key)
+        sort_by_hash(tables, &tables->target);
     return true;
 }
 
-static uint32_t first_from(const struct tables *tables, uint64_t rank)
+static uint32_t first_from(const struct tables *tables, const struct table *table, uint64_t rank)
 {
     uint32_t low = 0;
     for (uint32_t high = tables->items; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        if (rank_of(tables, tables->order[middle]) < rank)
+        if (rank_of(tables, table, table->order[middle]) < rank)
             low = middle + 1;
         else
             high = middle;
@@ -80,14 +90,15 @@ static uint32_t first_from(const struct tables *tables, uint64_t rank)
     return low;
 }
 
-uint32_t tables_segment_start(const struct tables *tables, uint64_t segment, uint64_t total)
+uint32_t tables_segment_start(const struct tables *tables, const struct table *table, uint64_t segment,
+                              uint64_t total)
 {
-    return segment >= total ? tables->items : first_from(tables, (segment << 32) / total << 32);
+    return segment >= total ? tables->items : first_from(tables, table, (segment << 32) / total << 32);
 }
 
-uint32_t tables_place_after(const struct tables *tables, uint32_t number)
+uint32_t tables_place_after(const struct tables *tables, const struct table *table, uint32_t number)
 {
-    return first_from(tables, rank_of(tables, number) + 1);
+    return first_from(tables, table, rank_of(tables, table, number) + 1);
 }
 
 void tables_add_item(const struct tables *tables, const struct table *table, uint32_t number,

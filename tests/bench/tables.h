@@ -16,6 +16,8 @@ struct table {
     uint32_t count;
     char **updates; /* by item number: the members that an update added, or NULL */
     uint32_t update_count;
+    bool has_new_key; /* sk and pk have changed places */
+    uint32_t *order;  /* item numbers by the hash of their partition key, as a scan finds them */
 };
 
 /* The caller sets the first three members. */
@@ -28,7 +30,6 @@ struct tables {
     struct data_set set;
     struct table source;
     struct table target;
-    uint32_t *order; /* item numbers by the hash of their partition key, as a scan finds them */
     uint32_t *sizes; /* by body; the few bytes by which keys differ are ignored */
     struct gsi_skimmer *skimmer;
     size_t number_slot;
@@ -40,13 +41,18 @@ struct tables {
     uint64_t damaged;
     uint64_t accepted;
     uint64_t refused;
+    double units_read; /* of the source */
     double units_written;
     double first_write_s;
     double last_write_s;
 };
 
-/* False if there is no such shape. With `copied`, the target starts complete. */
-bool tables_init(struct tables *tables, const char *shape, bool copied);
+/* How the target starts. A stale one lacks STALE_ITEMS, evenly spread, or all if there are no more. */
+enum target_kind { EMPTY_TARGET, COPIED_TARGET, STALE_TARGET, NEW_KEY_TARGET };
+enum { STALE_ITEMS = 200000 };
+
+/* False if there is no such shape. */
+bool tables_init(struct tables *tables, const char *shape, enum target_kind kind);
 
 static inline uint32_t tables_item_size(const struct tables *tables, uint32_t number)
 {
@@ -54,8 +60,9 @@ static inline uint32_t tables_item_size(const struct tables *tables, uint32_t nu
 }
 
 /* Places in `order`: where a segment starts, and what follows an item. */
-uint32_t tables_segment_start(const struct tables *tables, uint64_t segment, uint64_t total);
-uint32_t tables_place_after(const struct tables *tables, uint32_t number);
+uint32_t tables_segment_start(const struct tables *tables, const struct table *table, uint64_t segment,
+                              uint64_t total);
+uint32_t tables_place_after(const struct tables *tables, const struct table *table, uint32_t number);
 
 void tables_add_item(const struct tables *tables, const struct table *table, uint32_t number,
                      struct gsi_buf *out);

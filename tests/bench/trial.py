@@ -5,11 +5,21 @@ import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 
 
 class TrialFailed(Exception):
     pass
+
+
+class Target(IntEnum):
+    """As in tables.h."""
+
+    EMPTY = 0
+    COPIED = 1
+    STALE = 2
+    NEW_KEY = 3
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,7 @@ class World:
 
     shape: str
     items: int
-    copied: bool = False
+    target: Target = Target.EMPTY
     latency_ms: int = 0
     table_units: int = 0
     partition_units: int = 0
@@ -70,22 +80,22 @@ class Rig:
 
     def run(self, world, command, proof):
         """`proof` tells from the server's counts and the program's output how many items were done."""
-        numbers = [world.items, int(world.copied), world.latency_ms, world.table_units, world.partition_units]
+        numbers = [world.items, int(world.target), world.latency_ms, world.table_units, world.partition_units]
         serve = [self.build / "server", self.certificate, self.key, world.shape, *map(str, numbers)]
         home = Path(tempfile.mkdtemp(dir=self.scratch))
         # GNU time, because a child of Python would start with Python's memory as its peak.
-        timed = ["time", "-f", "%U %S %e %M", "-o", home / "usage", *command]
+        timed = ["time", "-q", "-f", "%U %S %e %M", "-o", home / "usage", *command]
         with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
             port = server.stdout.readline().strip()
             if not port:
                 raise TrialFailed("the server did not start")
             environment = self.environment(port, home)
             done = subprocess.run(
-                timed, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+                timed, env=environment, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True
             )
             seen = json.loads(server.communicate()[0])
 
-        if done.returncode:
+        if done.returncode != (3 if world.target == Target.STALE else 0):
             raise TrialFailed(f"exit {done.returncode}\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         proven = proof(seen, done.stdout)
         if seen["damaged"] or proven != world.items:
