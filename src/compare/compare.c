@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "compare/entry_list.h"
 #include "dataio/probe.h"
 
 /* Which of the tables would have expired an item, if it held it. */
@@ -290,4 +291,9 @@ struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare)
         .expired = source[EXPIRED_BY_BOTH] + target[EXPIRED_BY_BOTH] + source_excused + target_excused,
         .items_read = read,
         .table_items = fmax(read, items / GSI_MAX(compare->spec.share.count, 1))};
+}
+
+double gsi_compare_spill_bytes(double items)
+{
+    return gsi_entry_list_bytes(2 * items);
 }

@@ -1,7 +1,6 @@
 /* Turns the statistics of the items into findings. */
 #include <inttypes.h>
 
-#include "compare/entry_list.h"
 #include "plan/context.h"
 #include "plan/finding.h"
 
@@ -326,35 +325,12 @@ static void check_dropped_index(const struct gsi_plan *plan, const struct gsi_in
     }
 }
 
-enum { NOTABLE_MEGABYTES = 100 };
-
-/* Entries are listed on disk wherever the two sides cannot be read in the same order. */
-static void note_temporary_space(const struct gsi_plan_context *context, json_t *findings)
-{
-    const struct gsi_plan *plan = context->plan;
-    const struct gsi_item_stats *stats = plan->stats;
-    double items = stats ? stats->table_items : (double)context->source->item_count;
-    double entries = plan->new_key ? 2 * items : 0;
-    for (size_t i = 0; !gsi_plan_rebuilds(context) && i < plan->result->indexes.count; i++)
-        if (gsi_plan_counts(context) && gsi_plan_counts_index(context, &plan->result->indexes.at[i]))
-            entries += 2 * items;
-    double megabytes = gsi_entry_list_bytes(entries) / GSI_MB;
-    if (megabytes >= NOTABLE_MEGABYTES)
-        gsi_finding_note(
-            findings, "temporary_space",
-            "%s uses up to about %.0f MB in $TMPDIR, to find any differences in one pass. It takes no "
-            "more than half of what is free there, or %d GB, and reads again instead",
-            plan->new_key ? "the comparison under the new key" : "the count", megabytes,
-            (int)(GSI_SPILL_BYTES_MAX >> 30));
-}
-
 void gsi_plan_judge_items(const struct gsi_plan_context *context, json_t *findings)
 {
     const struct gsi_index_list *live = &context->source->indexes;
     for (size_t i = 0; i < live->count && !gsi_plan_rebuilds(context); i++)
         if (gsi_names_have(context->plan->drops, live->at[i].name))
             check_dropped_index(context->plan, &live->at[i], findings);
-    note_temporary_space(context, findings);
 
     const struct gsi_item_stats *stats = context->plan->stats;
     if (!stats || !stats->items || context->checks == GSI_CHECK_NONE)

@@ -3,7 +3,7 @@
 import itertools
 import signal
 
-from support import faults, key, order, wait_until
+from support import faults, order, wait_until
 
 CHECK_KEYS = (
     "plan",
@@ -60,17 +60,11 @@ def test_a_signal_stops_a_run_that_is_spilling(db, tool, proxy):
     assert run.wait(143).json["error"]["code"] == "cancelled"
 
 
-def test_the_plan_names_the_temporary_space(db, tool, proxy):
-    def notes(*change):
-        findings = tool.run("plan", "orders", *change, "--check-items", "none", "--json").json["findings"]
-        return [each["message"] for each in findings if each["code"] == "temporary_space"]
+def test_the_plan_gives_the_space_for_an_index_count(db, tool, proxy):
+    def estimate(*change):
+        return tool.run("plan", "orders", *change, "--check-items", "none", "--json").json["estimate"]
 
     db.create("orders", 5)
-    assert not notes("--gsi", "by-customer=customer:S")
     proxy.on("DescribeTable", faults.describe_as(ItemCount=10**6, TableSizeBytes=10**9), table="orders")
-    assert "381 MB" in notes("--gsi", "by-customer=customer:S")[0]
-    assert not notes("--lsi", "by-time=created:N")
-    # A new key is always sampled, and this sample never ends.
-    page = {"Items": [order(1)], "Count": 1, "LastEvaluatedKey": key(1)}
-    proxy.on("Scan", faults.answer(page), when=lambda call: "Select" not in call.json)
-    assert "under the new key" in notes("--key", "customer:S,sk", "--time-limit", "6s")[0]
+    assert estimate("--gsi", "by-customer=customer:S")["spill_bytes"] == 400 * 10**6
+    assert "spill_bytes" not in estimate("--lsi", "by-time=created:N")
