@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "compare/compare.h"
+#include "dataio/spill.h"
 #include "forecast/prices.h"
 #include "table/throughput.h"
 
@@ -151,6 +153,8 @@ struct gsi_work gsi_tally_scan(struct gsi_tally *tally, const struct gsi_table *
 struct gsi_work gsi_tally_scan_index(struct gsi_tally *tally, const struct gsi_table *table,
                                      enum gsi_role role, const struct gsi_index *index)
 {
+    tally->spill_bytes =
+        fmin(tally->spill_bytes + gsi_compare_spill_bytes(tally->source.items), (double)GSI_SPILL_BYTES_MAX);
     struct gsi_volume volume = gsi_result_volume(tally->context, index);
     double units = gsi_scan_read_units(volume.items, volume.bytes) / 2;
     struct gsi_budget budget = gsi_budget_index_reads(index, &tally->pace, role);
