@@ -143,6 +143,12 @@ const struct gsi_phase gsi_provision_end_flow[] = {
     {0},
 };
 
+static bool may_be_in_use(const struct gsi_run *run)
+{
+    return run->request->keep_target || gsi_state_of(run)->kept_target ||
+           gsi_state_of(run)->target_evidence == GSI_TARGET_FOREIGN;
+}
+
 /* Without the lease, or with workers, someone else may be loading the table. */
 static bool has_stopped_loading(const struct gsi_run *run, enum gsi_code outcome)
 {
@@ -155,7 +161,7 @@ static bool has_stopped_loading(const struct gsi_run *run, enum gsi_code outcome
 bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
 {
     struct gsi_loading *loading = &gsi_rebuild_of(run)->loading;
-    if (!has_stopped_loading(run, outcome))
+    if (!has_stopped_loading(run, outcome) || may_be_in_use(run))
         return true;
     if (!loading->lowering) { /* the control may be in the middle of another step */
         gsi_control_free(run->target.control);

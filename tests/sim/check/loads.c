@@ -10,18 +10,25 @@
 /* Less than a stream keeps, so that a position that was taken since then is still good. */
 #define YOUNG_REBUILD (22 * HOUR)
 
-void observe_second_export(const struct request *request, const struct table *table,
-                           const struct request *first)
+/* Whether the source's stream has every change since the first run, and no abort has begun another rebuild.
+ */
+static bool is_followed_throughout(const struct table *source)
 {
     const struct process *oldest = newest_process();
     for (const struct process *each = oldest; each; each = each->older) {
         if (each->command.verb == ABORT)
-            return;
+            return false;
         oldest = each;
     }
-    bool is_followed = stream_is_on(table->stream) && table->stream->creator.sent < first->from.sent &&
-                       now() - oldest->started < YOUNG_REBUILD;
-    if (scenario.offline || is_followed)
+    const struct stream *stream = source->stream;
+    return scenario.offline ||
+           (stream_is_on(stream) && !stream->older && now() - oldest->started < YOUNG_REBUILD);
+}
+
+void observe_second_export(const struct request *request, const struct table *table,
+                           const struct request *first)
+{
+    if (is_followed_throughout(table))
         violation("exported_twice", request->from.process, "the first was %s's", first->from.process->name);
 }
 
@@ -64,9 +71,29 @@ static bool has_finding(const struct process *process, const char *code)
     return false;
 }
 
+static bool holds_only_ours(const struct table *target)
+{
+    for (size_t i = 0; i < target->row_count; i++)
+        for (const struct version *version = target->rows[i]->latest; version; version = version->previous)
+            if (version->by.author != BY_TOOL || !same_job(version->by.process, target->creator.process) ||
+                version->by.late)
+                return false;
+    return true;
+}
+
+/* What an import has lost, and what the source has changed since the export, is repaired without asking. */
+static void check_import_is_trusted(const struct process *process, const struct table *target)
+{
+    if (process->command.verb == APPLY && !scenario.offline && has_finding(process, "foreign_writes") &&
+        is_followed_throughout(table_find_even_deleted(scenario.source)) && holds_only_ours(target))
+        violation("import_taken_for_foreign", process, "%s", wire_text(process->report, "error.message"));
+}
+
 void loads_check_stop(const struct process *process)
 {
     const struct table *target = table_find(scenario.target);
+    if (target && scenario.load == THROUGH_S3)
+        check_import_is_trusted(process, target);
     if (scenario.load != PROVISIONED || scenario.capacity || scenario.shares || !target ||
         process != newest_process() || !process->evidence->first_write || process->suspended_until ||
         !same(wire_text(process->report, "state"), "copying"))
