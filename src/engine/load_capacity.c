@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/report.h"
+#include "forecast/prices.h"
 #include "plan/loads.h"
 
 static const char *name_of(const struct gsi_table_part *part)
@@ -127,8 +128,11 @@ void gsi_load_capacity_report(struct gsi_run *run, const struct gsi_table *table
         return;
     }
     struct gsi_units units = gsi_throughput_provisioned(table);
-    gsi_report_finding(run, "warning", "capacity_raised", NULL,
-                       "%s still has the capacity of its load: %" PRId64
-                       " write units in all, billed by the hour. It is put back when the copy ends",
-                       run->target.label, units.write);
+    struct gsi_prices prices = gsi_prices_for(table, &run->request->prices);
+    double dollars = gsi_prices_hourly(&prices, units);
+    gsi_report_finding(
+        run, "warning", "capacity_raised", NULL,
+        "%s still has the capacity of its load, %" PRId64
+        " write units in all, and costs about $%.2f an hour, or $%.2f a day. That ends with the copy",
+        run->target.label, units.write, dollars, 24 * dollars);
 }

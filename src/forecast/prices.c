@@ -33,3 +33,8 @@ struct gsi_prices gsi_prices_for(const struct gsi_table *table, const struct gsi
         .import_gb = given_or(given->import_gb, list.import_gb),
     };
 }
+
+double gsi_prices_hourly(const struct gsi_prices *prices, struct gsi_units units)
+{
+    return (double)units.read * prices->rcu_hour + (double)units.write * prices->wcu_hour;
+}

@@ -9,4 +9,7 @@
 /* The list prices for the table's class, in place of each that was not `given`. */
 struct gsi_prices gsi_prices_for(const struct gsi_table *table, const struct gsi_prices *given);
 
+/* For an hour of this provisioned capacity. */
+double gsi_prices_hourly(const struct gsi_prices *prices, struct gsi_units units);
+
 #endif

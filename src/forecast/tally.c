@@ -45,7 +45,7 @@ void gsi_tally_charge(struct gsi_tally *tally, const struct gsi_table *table, do
 
 double gsi_tally_hourly(const struct gsi_tally *tally, struct gsi_units units)
 {
-    return (double)units.read * tally->prices.rcu_hour + (double)units.write * tally->prices.wcu_hour;
+    return gsi_prices_hourly(&tally->prices, units);
 }
 
 double gsi_billed_hours(double seconds)

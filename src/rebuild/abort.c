@@ -18,6 +18,8 @@
 #include "rebuild/through_s3.h"
 #include "rebuild/watch.h"
 
+enum { LOOK_AGAIN_MS = 500 };
+
 struct undoing {
     struct gsi_rebuild rebuild;
     bool has_source; /* the rebuild's own table, not a later one of its name */
@@ -125,6 +127,30 @@ static bool find_tables(struct gsi_run *run)
             gsi_client_endpoint(run->source.client));
     return !undoing->has_source || !undoing->has_target || gsi_reopen_route(run);
 }
+
+static double target_shows_by_s(const struct gsi_run *run)
+{
+    return (double)gsi_state_of(run)->creating_s + 1 +
+           (double)gsi_client_service(run->target.client)->description_ms / 1000;
+}
+
+/* A table that was only just created may not be found yet, and would be left behind. */
+static bool may_be_hidden(const struct gsi_run *run)
+{
+    return !run->target.table && gsi_state_of(run)->created_target &&
+           gsi_client_time(run->target.client) < target_shows_by_s(run);
+}
+
+static bool look_again(struct gsi_run *run)
+{
+    return gsi_run_phase_has_lasted(run, LOOK_AGAIN_MS) && gsi_run_repeat_flow(run);
+}
+
+static const struct gsi_phase find_flow[] = {
+    {NULL, find_tables},
+    {NULL, look_again, may_be_hidden},
+    {0},
+};
 
 static bool looks_first(const struct gsi_run *run)
 {
@@ -341,7 +367,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", gsi_late_changes_await, is_setting_up},
     {.flow = gsi_export_find_flow, .applies = gsi_rebuild_imports},
     {.flow = gsi_import_await_flow, .applies = may_be_importing},
-    {"prepare", find_tables},
+    {.flow = find_flow},
     {.flow = look_flow, .applies = looks_first},
     {"undo", begin},
     {"undo", gsi_late_changes_await},

@@ -51,7 +51,12 @@ struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
 
 uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run)
 {
-    uint64_t usual_ms = gsi_client_service(run->source.client)->late_record_ms;
+    const struct gsi_service_traits *service = gsi_client_service(run->source.client);
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    /* Nothing reads the stream during an import, so its records are all old by the time they are wanted. */
+    bool after_import =
+        state->load.import_unchecked || (state->load.import.arn && state->stage == GSI_STAGE_CREATING);
+    uint64_t usual_ms = after_import ? service->old_record_ms : service->late_record_ms;
     return run->request->time_limit_ms ? GSI_MIN(usual_ms, run->request->time_limit_ms / 4) : usual_ms;
 }
 

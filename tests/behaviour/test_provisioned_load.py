@@ -97,7 +97,7 @@ def test_status_says_what_a_killed_run_costs_and_abort_ends_that(aws, db, tool, 
     kill_held(aws, *start_loading(aws, "--load-wcu", "40000"))
     for table in ("orders", "orders_v2"):
         message = finding(tool.run("status", table, "--json").json, "capacity_raised")["message"]
-        assert "40000 write units" in message
+        assert "40000 write units" in message and "$26.52 an hour" in message  # with 4,000 read units
     assert "capacity_raised" not in codes(tool.run(*ABORT).json) and "orders_v2" not in db.tables()
 
 
@@ -119,3 +119,13 @@ def test_a_table_that_exists_is_not_switched(db, tool, proxy):
     db.create("orders", 10)
     db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
     assert finding(tool.run(*APPLY, code=4).json, "load_unfit") and not proxy.mutations()
+
+
+def test_abort_looks_again_for_a_table_that_was_only_just_created(fenced, db, tool, proxy):
+    db.create("orders", 10)
+    terminate_held(*start_and_hold(fenced, APPLY, "CreateTable", nth=1, applied=True, table="orders_v2"))
+    proxy.clear()
+    proxy.clock.advance(-60)  # however slow this machine is, the table is new
+    hidden = proxy.on("DescribeTable", faults.error("ResourceNotFoundException"), table="orders_v2", times=2)
+    tool.run(*ABORT)
+    assert hidden.fired == 2 and "orders_v2" not in db.tables()

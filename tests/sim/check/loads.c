@@ -14,15 +14,14 @@
  */
 static bool is_followed_throughout(const struct table *source)
 {
-    const struct process *oldest = newest_process();
-    for (const struct process *each = oldest; each; each = each->older) {
+    micros began = now();
+    for (const struct process *each = newest_process(); each; each = each->older) {
         if (each->command.verb == ABORT)
             return false;
-        oldest = each;
+        began = each->started;
     }
     const struct stream *stream = source->stream;
-    return scenario.offline ||
-           (stream_is_on(stream) && !stream->older && now() - oldest->started < YOUNG_REBUILD);
+    return scenario.offline || (stream_is_on(stream) && !stream->older && now() - began < YOUNG_REBUILD);
 }
 
 void observe_second_export(const struct request *request, const struct table *table,
