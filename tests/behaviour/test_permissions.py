@@ -155,7 +155,7 @@ def test_a_fenced_rebuild_with_sync_abort_and_a_switch(db, tool, proxy):
     for command in (SYNC, STATUS, SWITCH):
         tool.run(*command)
     assert db.policy("orders") and not db.policy("orders_v2")
-    # The tests below use the inserts and the watch. Reads by key are for differences, and for the last changes.
+    # The tests below use the inserts and the watch. Reads by key are for differences and the last changes.
     assert (
         role.unused()
         == INSERTS | WATCH | {"BatchGetItem orders", "BatchGetItem orders_v2"} | IF_THE_OWNER_ADDS_A_STREAM
