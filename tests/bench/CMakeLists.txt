@@ -9,7 +9,7 @@ set(CMAKE_C_STANDARD 11)
 add_compile_definitions(_GNU_SOURCE)
 find_package(OpenSSL REQUIRED)
 
-add_executable(server https.c operations.c server.c shapes.c tables.c)
+add_executable(server https.c live.c operations.c server.c shapes.c tables.c)
 target_link_libraries(server PRIVATE addgsi_core OpenSSL::SSL)
 
 add_executable(skim shapes.c skim.c)

@@ -13,10 +13,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import chart
+import live
 from trial import Rig, Target, TrialFailed, World
 
 PEERS = Path(__file__).parent / "peers"
-PARTS = ["skim", "copy", "derive", "work", "compare", "limits"]
+PARTS = ["skim", "copy", "derive", "work", "compare", "limits", "live"]
 UNLIMITED = ["--max-rcu", "unlimited", "--max-wcu", "unlimited"]
 
 # Items that take add-gsi a second or two. shapes.c makes them.
@@ -208,6 +209,15 @@ class Bench:
             for name, target, command in tasks:
                 result = self.measure(World("small", 400_000 * scale, target), command, compared)
                 print_row("small", name, *costs(result), f"{result.server['read_units']:,.0f}")
+
+    def live(self):
+        print_head("A live rebuild of typical items, 8 ms away", "Shards", "Work", *live.COLUMNS)
+        for scale in self.options.scale:
+            try:
+                for row in live.rows(self.rig, self.tool, scale):
+                    print_row(*row)
+            except TrialFailed as failure:
+                sys.exit(f"a live rebuild: {failure}")
 
     def limited(self, label, name, world, command, limit, proof=arrived):
         result = self.measure(world, command, proof)

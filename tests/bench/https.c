@@ -87,13 +87,16 @@ static void answer(struct connection *connection, struct gsi_span target, struct
     int status = server->answer(server->user, (struct gsi_span){target.data + skipped, target.size - skipped},
                                 body, reply);
 
-    char head[HEAD_ROOM];
+    char head[HEAD_ROOM], date[64] = "";
+    if (server->clock_offset_s)
+        strftime(date, sizeof date, "Date: %a, %d %b %Y %H:%M:%S GMT\r\n",
+                 gmtime(&(time_t){time(NULL) + server->clock_offset_s}));
     size_t size = reply->size - HEAD_ROOM;
     int length = snprintf(head, sizeof head,
                           "HTTP/1.1 %d %s\r\nContent-Type: application/x-amz-json-1.0\r\n"
-                          "Content-Length: %zu\r\nx-amz-crc32: %u\r\n\r\n",
+                          "Content-Length: %zu\r\nx-amz-crc32: %u\r\n%s\r\n",
                           status, status == 200 ? "OK" : "Bad Request", size,
-                          libdeflate_crc32(0, reply->data + HEAD_ROOM, size));
+                          libdeflate_crc32(0, reply->data + HEAD_ROOM, size), date);
     connection->sent = HEAD_ROOM - (size_t)length;
     memcpy(reply->data + connection->sent, head, (size_t)length);
     if (server->latency_ms) {

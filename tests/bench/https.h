@@ -12,7 +12,8 @@ struct https_server {
     /* Appends the reply's body and returns its status. `operation` is X-Amz-Target after its dot. */
     int (*answer)(void *user, struct gsi_span operation, struct gsi_span body, struct gsi_buf *reply);
     void *user;
-    uint64_t latency_ms; /* before each reply */
+    uint64_t latency_ms;    /* before each reply */
+    int64_t clock_offset_s; /* of its Date header, which it sends only if this is not 0 */
 
     SSL_CTX *tls;
     int socket;

@@ -384,14 +384,17 @@ static const char *dispatch(struct tables *tables, struct gsi_span name, struct 
     return error;
 }
 
+int refuse(struct gsi_buf *reply, size_t start, const char *type, const char *message)
+{
+    reply->size = start;
+    gsi_buf_printf(reply, "{\"__type\":\"com.amazonaws.dynamodb.v20120810#%s\",\"message\":\"%s\"}", type,
+                   message);
+    return 400;
+}
+
 int answer_operation(void *user, struct gsi_span operation, struct gsi_span body, struct gsi_buf *reply)
 {
     size_t start = reply->size;
     const char *error = dispatch(user, operation, body, reply);
-    if (!error)
-        return 200;
-    reply->size = start;
-    gsi_buf_printf(reply, "{\"__type\":\"com.amazonaws.dynamodb.v20120810#%s\",\"message\":\"%s\"}", error,
-                   error);
-    return 400;
+    return error ? refuse(reply, start, error, error) : 200;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "https.h"
-#include "operations.h"
+#include "live.h"
 #include "tables.h"
 
 enum { CERTIFICATE = 1, KEY, SHAPE, ITEMS, TARGET, LATENCY_MS, TABLE_UNITS, PARTITION_UNITS, ARGUMENTS };
@@ -30,10 +30,12 @@ static int usage(void)
 int main(int argc, char **argv)
 {
     static struct tables tables;
-    static struct https_server server = {.answer = answer_operation, .user = &tables};
+    static struct https_server server = {.answer = answer_live};
+    static struct live live = {&tables, &server};
     static uv_poll_t input;
     if (argc != ARGUMENTS || uv_poll_init(uv_default_loop(), &input, STDIN_FILENO) != 0)
         return usage();
+    server.user = &live;
     tables.items = (uint32_t)strtoul(argv[ITEMS], NULL, 10);
     tables.write_units = strtod(argv[TABLE_UNITS], NULL);
     tables.partition_write_units = strtod(argv[PARTITION_UNITS], NULL);

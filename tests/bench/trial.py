@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -51,6 +52,30 @@ class Result:
         return self.items / self.wall_s
 
 
+@dataclass
+class Server:
+    environment: dict
+    home: Path
+    seen: dict | None = None  # once it has ended
+
+    def time(self, command, code=0):
+        """Returns the output, and the CPU seconds, wall seconds and peak megabytes."""
+        # GNU time, because a child of Python would start with Python's memory as its peak.
+        timed = ["time", "-q", "-f", "%U %S %e %M", "-o", self.home / "usage", *command]
+        done = subprocess.run(
+            timed,
+            env=self.environment,
+            cwd=self.home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode != code:
+            raise TrialFailed(f"exit {done.returncode}\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        user_s, system_s, wall_s, peak_kb = map(float, (self.home / "usage").read_text().split())
+        return done.stdout, (user_s + system_s, wall_s, peak_kb / 1024)
+
+
 class Rig:
     def __init__(self, build, scratch):
         self.build = build
@@ -78,29 +103,27 @@ class Rig:
             "NODE_PATH": str(self.build / "node_modules"),
         }
 
-    def run(self, world, command, proof):
-        """`proof` tells from the server's counts and the program's output how many items were done."""
+    @contextmanager
+    def serve(self, world):
         numbers = [world.items, int(world.target), world.latency_ms, world.table_units, world.partition_units]
         serve = [self.build / "server", self.certificate, self.key, world.shape, *map(str, numbers)]
         home = Path(tempfile.mkdtemp(dir=self.scratch))
-        # GNU time, because a child of Python would start with Python's memory as its peak.
-        timed = ["time", "-q", "-f", "%U %S %e %M", "-o", home / "usage", *command]
-        with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-            port = server.stdout.readline().strip()
+        with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+            port = process.stdout.readline().strip()
             if not port:
                 raise TrialFailed("the server did not start")
-            environment = self.environment(port, home)
-            done = subprocess.run(
-                timed, env=environment, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, text=True
-            )
-            seen = json.loads(server.communicate()[0])
+            server = Server(self.environment(port, home), home)
+            yield server
+            server.seen = json.loads(process.communicate()[0])
 
-        if done.returncode != (3 if world.target == Target.STALE else 0):
-            raise TrialFailed(f"exit {done.returncode}\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        proven = proof(seen, done.stdout)
-        if seen["damaged"] or proven != world.items:
-            raise TrialFailed(
-                f"{proven} of {world.items} items were dealt with, and {seen['damaged']} damaged"
-            )
-        user_s, system_s, wall_s, peak_kb = map(float, (home / "usage").read_text().split())
-        return Result(world.items, user_s + system_s, wall_s, peak_kb / 1024, seen)
+    def run(self, world, command, proof):
+        """`proof` tells from the server's counts and the program's output how many items were done."""
+        with self.serve(world) as server:
+            output, usage = server.time(command, 3 if world.target == Target.STALE else 0)
+        require_all(world, server.seen, proof(server.seen, output))
+        return Result(world.items, *usage, server.seen)
+
+
+def require_all(world, seen, proven):
+    if seen["damaged"] or proven != world.items:
+        raise TrialFailed(f"{proven} of {world.items} items were dealt with, and {seen['damaged']} damaged")
