@@ -19,6 +19,8 @@ struct job {
     struct verdict verdict;
 };
 
+static bool at_scale;
+
 static void start(struct job *job, uint64_t seed)
 {
     job->seed = seed;
@@ -33,9 +35,10 @@ static void start(struct job *job, uint64_t seed)
         job->pid = pid;
         return;
     }
-    setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS});
+    if (!at_scale)
+        setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS});
     verdict = &job->verdict;
-    seed_play(seed);
+    seed_play(seed, at_scale);
     exit(EXIT_SUCCESS);
 }
 
@@ -86,14 +89,15 @@ static double cpu_seconds(int who)
 
 static int usage(void)
 {
-    fputs("usage: sim [-v] SEED|FIRST-LAST\n", stderr);
+    fputs("usage: sim [-s] [-v] SEED|FIRST-LAST\n", stderr);
     return EXIT_USAGE;
 }
 
 int main(int count, char **words)
 {
     bool verbose = false;
-    for (int option = 0; (option = getopt(count, words, "v")) != -1;) {
+    for (int option = 0; (option = getopt(count, words, "sv")) != -1;) {
+        at_scale |= option == 's';
         verbose |= option == 'v';
         if (option == '?')
             return usage();

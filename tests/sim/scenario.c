@@ -112,6 +112,26 @@ static void choose_habits(void)
     habits.policy_blur = chance(50) ? roll(0, LONGEST_POLICY_BLUR) : 0;
 }
 
+/* A live rebuild behind fences. Every call takes real time, so the habits that multiply calls are mild. */
+static void enlarge(void)
+{
+    enum { WIDE_SHARDS = 5000, LONG_ITEMS = 30000 };
+    if (scenario.migration->route != REBUILD || (scenario.scale == LONG && scenario.migration->new_key))
+        scenario.migration = &migrations[0];
+    if (scenario.migration->new_key && scenario.owner_view)
+        scenario.owner_view = "NEW_AND_OLD_IMAGES";
+    scenario.has_sort_key = scenario.fenced = true;
+    scenario.offline = false;
+    scenario.reverts_left = scenario.shares = scenario.max_rate = 0;
+    scenario.lead = habits.policy_lag = MINUTE;
+    scenario.items = scenario.scale == LONG ? LONG_ITEMS : scenario.items;
+    if (scenario.scale == WIDE) {
+        habits.partitions = WIDE_SHARDS;
+        habits.shards_per_page = 0;
+        habits.cold_pages = GSI_MIN(habits.cold_pages, 5);
+    }
+}
+
 static void trace_choices(void)
 {
     trace_line("scenario", "%s%s%s%s; %d items, %s stream, %s%s%s", scenario.migration->name,
@@ -133,12 +153,15 @@ static void trace_choices(void)
                length_text(habits.policy_lag), length_text(habits.policy_blur));
 }
 
-void scenario_choose(void)
+void scenario_choose(enum scale scale)
 {
+    scenario.scale = scale;
     choose_migration();
     choose_table();
     choose_load();
     choose_habits();
+    if (scale != SMALL)
+        enlarge();
     if (trace_level)
         trace_choices();
 }
@@ -247,6 +270,8 @@ const char *command_line(const struct command *command)
         gsi_buf_printf(&line, " --load-wcu %d", scenario.load_wcu);
     if (scenario.max_rate && verb != STATUS)
         gsi_buf_printf(&line, " --max-rcu %d --max-wcu %d", scenario.max_rate, scenario.max_rate);
+    if (scenario.scale == LONG && verb == APPLY)
+        gsi_buf_add_text(&line, " --max-wcu 0.1");
     if (command->share)
         gsi_buf_printf(&line, " --shard %d/%d", command->share - 1, scenario.shares);
     if (command->time_limit)

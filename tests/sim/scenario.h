@@ -29,7 +29,11 @@ struct migration {
     bool index_is_local;
 };
 
+/* At a real table's scale: thousands of shards, or a copy that takes days. */
+enum scale { SMALL, WIDE, LONG };
+
 struct scenario {
+    enum scale scale;
     const struct migration *migration;
     const char *source, *target; /* a revert swaps them */
     bool reverts;
@@ -55,7 +59,7 @@ struct scenario {
 extern struct scenario scenario;
 
 /* Also the service's habits. */
-void scenario_choose(void);
+void scenario_choose(enum scale scale);
 
 /* From here on the migration is the revert of the one that has just finished. */
 void scenario_turn_around(void);

@@ -9,16 +9,16 @@
 #include "seams/transport.h"
 
 /* Far more than any seed needs, unless a run wakes itself without end. */
-enum { MOST_EVENTS = 20 * 1000 * 1000 };
+enum { MOST_EVENTS = 20 * 1000 * 1000, MOST_EVENTS_AT_SCALE = 50 * MOST_EVENTS };
 
-void seed_play(uint64_t seed)
+void seed_play(uint64_t seed, bool at_scale)
 {
     dice_seed(seed);
-    scenario_choose();
+    scenario_choose(at_scale ? (seed % 2 ? WIDE : LONG) : SMALL);
     owner_set_up();
     operator_begin();
     for (int events = 0; !operator_has_finished(); events++) {
-        if (events == MOST_EVENTS || !happen_next(NEVER)) {
+        if (events == (at_scale ? MOST_EVENTS_AT_SCALE : MOST_EVENTS) || !happen_next(NEVER)) {
             violation("spins", NULL, "%d events have not brought the seed to an end", events);
             return;
         }

@@ -198,6 +198,8 @@ void application_begin(void)
 {
     app.slot_count = scenario.items + scenario.items / 3 + HOT_KEYS;
     app.main.period = roll_scale(40 * MS, 8 * SECOND);
+    if (scenario.scale == LONG) /* well within what the run may write */
+        app.main.period = MINUTE;
     app.hot_percent = chance(40) ? (int)roll(30, 90) : 0;
     app.delete_percent = chance(80) ? (int)roll(5, 40) : 0;
     app.main.table = scenario.source;
@@ -246,7 +248,7 @@ void forgotten_writer_start(void)
     if (app.forgotten.running)
         return;
     app.forgotten.table = scenario.source;
-    app.forgotten.period = roll_scale(SECOND, 10 * MINUTE);
+    app.forgotten.period = roll_scale(scenario.scale == LONG ? MINUTE : SECOND, 10 * MINUTE);
     start(&app.forgotten);
 }
 

@@ -352,7 +352,8 @@ static void make_a_move(void)
     else if (any)
         moves[roll_weighted(weights, GSI_COUNT(weights))].make();
     if (!awaited)
-        take_turn_in(GSI_MAX(back_at - now(), 0) + roll_scale(50 * MS, 12 * SECOND));
+        take_turn_in(GSI_MAX(back_at - now(), 0) +
+                     roll_scale(50 * MS, scenario.scale == LONG ? DAY : 12 * SECOND));
 }
 
 static void end_faults(void)
@@ -360,7 +361,7 @@ static void end_faults(void)
     TRACE(STORY, "operator", "FAULTS STOP");
     finishing.begun = true;
     finishing.aborts = scenario.migration->route == REBUILD && newest_process() && chance(15);
-    finishing.time_limit = chance(10) ? roll(15, 40) * SECOND : 0;
+    finishing.time_limit = chance(10) && scenario.scale == SMALL ? roll(15, 40) * SECOND : 0;
     network_end_faults();
     runs_end_mishaps();
     administrator_end();

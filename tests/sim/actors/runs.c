@@ -12,7 +12,7 @@
 #include "service/service.h"
 
 #define LONGEST_FOLLOWING (45 * SECOND)
-#define LONGEST_RUN (40 * MINUTE)
+#define LONGEST_RUN (scenario.scale == LONG ? 10 * DAY : 40 * MINUTE)
 #define LONGEST_STOP (45 * SECOND) /* half a minute of it to withdraw the fences */
 
 enum kind { KILL, TERMINATE, SUSPEND, CUT_OFF, DENY, DISABLE_KEY, TIME_LIMIT, POLICY_EDIT, KIND_COUNT };
@@ -117,6 +117,13 @@ static void lose_patience(void *subject, int64_t tag)
         violation("run_never_ends", process, "it is still in the phase %s", process->phase);
         kill_and_tell(process);
     }
+}
+
+static void kill_in_the_night(void *subject, int64_t tag)
+{
+    (void)tag;
+    if (process_is_alive(subject))
+        kill_and_tell(subject);
 }
 
 /* Only a second mishap can meet the changes that the first one leads to: a withdrawal, or an extension. */
@@ -302,6 +309,8 @@ struct process *run_command(struct command command, outcome_fn *on_outcome)
     check_start(process);
     if (command.follow)
         schedule(roll_scale(2 * SECOND, LONGEST_FOLLOWING), terminate, process, 0);
+    if (scenario.scale == LONG && command.verb == APPLY && chance(60))
+        schedule(roll(HOUR, 2 * DAY), kill_in_the_night, process, 0);
     schedule(LONGEST_RUN + command.at, lose_patience, process, 0);
     return process;
 }

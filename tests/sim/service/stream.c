@@ -36,6 +36,19 @@ static micros listing_delay(void)
     return habits.listing_delay && chance(60) ? roll_scale(100 * MS, habits.listing_delay) : 0;
 }
 
+size_t stream_place_of(const struct stream *stream, const char *id)
+{
+    size_t low = 0;
+    for (size_t high = stream->shard_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(stream->shards[middle]->id, id) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void end_of_life(void *subject, int64_t tag);
 
 static struct shard *open_shard(struct stream *stream, const struct shard *parent, uint64_t lowest,
@@ -53,11 +66,13 @@ static struct shard *open_shard(struct stream *stream, const struct shard *paren
                             .listed_closed_from = NEVER};
     shard->listed_from = now() + (parent ? listing_delay() : 0);
     stream->shards = gsi_realloc(stream->shards, stream->shard_count + 1, sizeof(struct shard *));
-    size_t at = stream->shard_count++;
-    for (; at && strcmp(shard->id, stream->shards[at - 1]->id) < 0; at--)
-        stream->shards[at] = stream->shards[at - 1];
+    size_t at = stream_place_of(stream, shard->id);
+    memmove(stream->shards + at + 1, stream->shards + at,
+            (stream->shard_count++ - at) * sizeof(struct shard *));
     stream->shards[at] = shard;
-    schedule(roll(SHARD_LIFE - 20 * MINUTE, SHARD_LIFE), end_of_life, shard, 0);
+    /* A large table's shards do not all end together. */
+    bool is_staggered = !parent && habits.partitions > MOST_OPEN_SHARDS;
+    schedule(roll(is_staggered ? 0 : SHARD_LIFE - 20 * MINUTE, SHARD_LIFE), end_of_life, shard, 0);
     return shard;
 }
 
@@ -85,7 +100,7 @@ static void trace_child(const struct shard *child, enum trace_level level)
 static void succeed(struct shard *shard, bool split, enum trace_level level)
 {
     struct stream *stream = shard->stream;
-    split = split && count_open(stream) < MOST_OPEN_SHARDS;
+    split = split && count_open(stream) < (size_t)GSI_MAX(MOST_OPEN_SHARDS, habits.partitions * 11 / 10);
     uint64_t middle = split ? shard->lowest + (shard->highest - shard->lowest) / 2 : shard->highest;
     close_shard(shard);
     trace_child(open_shard(stream, shard, shard->lowest, middle), level);

@@ -44,6 +44,9 @@ bool stream_is_on(const struct stream *stream);
 
 bool stream_has_old_images(const struct stream *stream);
 
+/* In `shards`, of the first whose id is not below this. */
+size_t stream_place_of(const struct stream *stream, const char *id);
+
 void stream_turn_on(struct table *table, const char *view, const struct request *request);
 void stream_turn_off(struct stream *stream);
 

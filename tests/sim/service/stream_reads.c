@@ -72,7 +72,7 @@ bool describe_stream(struct request *request)
         "{'StreamDescription':{'StreamArn':'%s','StreamLabel':'%s','StreamStatus':'%s','StreamViewType':'%s',"
         "'TableName':'%s','Shards':[",
         stream->arn, stream->label, statuses[stream->status], stream->view, stream->table->name);
-    for (size_t i = 0; i < stream->shard_count; i++) {
+    for (size_t i = stream_place_of(stream, after); i < stream->shard_count; i++) {
         const struct shard *shard = stream->shards[i];
         if (shard->listed_from > now() || shard->closed < stream_horizon() || strcmp(shard->id, after) <= 0 ||
             (*parent && !(shard->parent && same(shard->parent->id, parent))))
@@ -130,10 +130,9 @@ bool get_shard_iterator(struct request *request)
         return false;
     const char *id = wire_text(request->body, "ShardId");
     const char *type = wire_text(request->body, "ShardIteratorType");
-    struct shard *shard = NULL;
-    for (size_t i = 0; i < stream->shard_count && !shard; i++)
-        shard = same(stream->shards[i]->id, id) ? stream->shards[i] : NULL;
-    if (!shard)
+    size_t place = stream_place_of(stream, id);
+    struct shard *shard = place < stream->shard_count ? stream->shards[place] : NULL;
+    if (!shard || !same(shard->id, id))
         return not_found(request, "Shard does not exist");
     struct iterator iterator = {shard, .reached = shard->opened, .cold_pages = roll(0, habits.cold_pages)};
     if (same(type, "LATEST")) {
