@@ -1,6 +1,8 @@
-/* A reader that is resumed after its stream was turned off reads every shard, or reports a gap. */
+/* A reader that is resumed after its stream was turned off reads every shard, or reports a gap. And a shard's
+ * pace. */
 #include "scripted_service.h"
 
+#include "stream/shard_pace.h"
 #include "stream/stream.h"
 
 /* Shard 1 split into 2 and 3, which have a record each, behind many empty pages. A page lists two shards. */
@@ -99,11 +101,46 @@ static void a_shard_that_is_never_listed_is_a_gap(void **state)
                     "missing from its listing");
 }
 
+static void an_idle_shard_is_asked_every_two_seconds_and_a_busy_one_four_times_a_second(void **state)
+{
+    (void)state;
+    static const struct {
+        bool is_shared;
+        size_t records;
+        unsigned rest_ms;
+    } cases[] = {{false, 0, 2000}, {false, 1, 1000}, {false, 50, 250}, {true, 50, 500}, {true, 0, 2000}};
+    struct gsi_stream_shard shard = {0};
+    for (size_t i = 0; i < GSI_COUNT(cases); i++) {
+        for (int page = 0; page < 8; page++)
+            gsi_shard_pace_rest(&(struct gsi_shard_pace){cases[i].is_shared}, &shard, cases[i].records);
+        assert_int_equal(shard.rest_ms, cases[i].rest_ms);
+    }
+}
+
+static unsigned pages_after_four_idle_hours(struct gsi_shard_pace pace)
+{
+    struct gsi_stream_shard shard = {.iterator = (char[]){"i"}};
+    for (gsi_shard_pace_begin(&shard, GSI_SHARD_LIFE_S, false); gsi_shard_is_cold(&pace, &shard);)
+        shard.warm_pages++;
+    return shard.warm_pages;
+}
+
+static void a_large_stream_asks_for_as_many_empty_pages_as_it_has_seen_to_matter(void **state)
+{
+    (void)state;
+    assert_int_equal(pages_after_four_idle_hours((struct gsi_shard_pace){.shards = 4}), 8 + 120);
+    assert_int_equal(pages_after_four_idle_hours((struct gsi_shard_pace){.shards = 200}), 8);
+    assert_int_equal(
+        pages_after_four_idle_hours((struct gsi_shard_pace){.shards = 200, .longest_silence = 20}), 8 + 40);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shard_behind_the_saved_page_is_read_and_only_once),
         cmocka_unit_test(a_position_of_0_1_0_serves_if_it_accounts_for_every_shard),
+        cmocka_unit_test(an_idle_shard_is_asked_every_two_seconds_and_a_busy_one_four_times_a_second),
+        cmocka_unit_test(a_large_stream_asks_for_as_many_empty_pages_as_it_has_seen_to_matter),
         cmocka_unit_test(an_old_position_is_a_gap),
         cmocka_unit_test(a_shard_that_is_never_listed_is_a_gap),
     };

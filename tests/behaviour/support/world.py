@@ -21,9 +21,9 @@ class World:
         self.tool = self.parts.enter_context(Tool(self.proxy.url, folder))
 
     def saved_envelopes(self):
-        """Every version of its state that the tool has sent to a table."""
+        """Every version of its state that the tool has sent to a table as one item."""
         values = [call.json.get("ExpressionAttributeValues", {}) for call in self.proxy.select("UpdateItem")]
-        saved = [each[":envelope"] for each in values if ":envelope" in each]
+        saved = [each[":envelope"] for each in values if "M" not in each.get(":envelope", "M")]
         return [json.loads(each.get("S") or gzip.decompress(base64.b64decode(each["B"]))) for each in saved]
 
     def check_saved_state(self):
