@@ -10,6 +10,7 @@ static const unsigned SLICES[] = {16, 1024, 65536, 1000000};
 
 enum {
     PROBE_ITEMS = 400,
+    UNEVEN_FACTOR = 64,
     BYTES_PER_UNIT = 8192, /* of an eventually consistent read */
     /* The size assumed if a quick probe does not exhaust its slice: enough to fill every lane. */
     LARGE_TABLE_ITEMS = 131072,
@@ -41,6 +42,8 @@ bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool
             paced->items = exhausted || thorough ? items : fmax(items, LARGE_TABLE_ITEMS);
             paced->bytes = fmax(paced->bytes, fmax(page.units - 0.5, 0) * BYTES_PER_UNIT * slices);
         }
+        if (exhausted)
+            probe->most_spread_items = (items + slices) * UNEVEN_FACTOR;
         paced->measured = exhausted || !thorough || ++probe->level == GSI_COUNT(SLICES);
     }
     if (!paced->measured && !request->busy && !gsi_task_failed(paced->task) &&

@@ -9,6 +9,7 @@ struct gsi_probe {
     struct gsi_paced_call request;
     size_t level;
     uint64_t items_read;
+    double most_spread_items; /* a generous bound on those under different keys; 0 if there is none */
 };
 
 /* Raises the table's `items` and `bytes`, and sets `measured`. Only `thorough` tells large from huge. */

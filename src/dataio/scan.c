@@ -131,8 +131,11 @@ static bool choose_segments(struct gsi_scan *scan)
         gsi_segments_for(paced->items, paced->bytes, rate) < gsi_segments_for(INFINITY, 0, rate);
     if ((sample || size_matters) && !gsi_probe_step(&scan->probe, paced, sample))
         return false;
+    /* ItemCount may be from before the table was emptied, and each empty segment costs a request. */
+    double spread_items =
+        fmin(paced->items, scan->probe.most_spread_items ? scan->probe.most_spread_items : INFINITY);
     if (sample && paced->items * 2 > (double)scan->spec.sample_items)
-        scan->segments.count = gsi_power_of_two(paced->items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
+        scan->segments.count = gsi_power_of_two(spread_items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
     else
         scan->segments.count = gsi_segments_for(paced->items, paced->bytes, rate);
     return true;

@@ -161,6 +161,13 @@ def test_collisions_of_a_new_key_ignore_how_numbers_are_spelt(db, tool):
     tool.run("apply", "orders", "--key", "rank", "--allow-invalid", "--yes", code=4)
 
 
+def test_an_emptied_table_is_sampled_in_a_few_requests(db, tool, proxy):
+    db.create("orders", 5)
+    proxy.on("DescribeTable", faults.describe_as(ItemCount=10**9, TableSizeBytes=10**12))
+    report = tool.run("plan", "orders", "--gsi", "by-customer=customer:S", "--json").json
+    assert report["checks"]["items"] == 5 and proxy.count("Scan") < 200
+
+
 def test_a_large_table_is_sampled_and_measured_whatever_its_item_count_says(dynalite):
     dynalite.db.create(
         "orders", [{**key(n), "customer": {"S": str(n)}} for n in range(6000)], capacity=(1, 1)
