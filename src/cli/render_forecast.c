@@ -105,7 +105,7 @@ static void render_estimate(struct cli_page *page, const json_t *estimate)
                        cli_duration(cli_member_number(estimate, "seconds")).text, limit[0] ? ", set by " : "",
                        limit);
     if (json_object_get(estimate, "spill_bytes"))
-        cli_page_entry(page, CLI_FAINT, "Disk", "up to %s in $TMPDIR, to compare under the new key",
+        cli_page_entry(page, CLI_FAINT, "Disk", "up to %s in $TMPDIR, to find any differences in one pass",
                        cli_bytes(cli_member_number(estimate, "spill_bytes")).text);
     render_changes(page, estimate);
     render_writers(page, estimate);

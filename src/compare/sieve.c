@@ -17,7 +17,6 @@ enum {
 
     UNIT_BYTES = 4096,
     UNKNOWN_ITEM_BYTES = 1024,
-    SCANS_SPARED = 3, /* by another pass, or it is not worth making */
 };
 
 /* Another pass with buckets narrows the search only if this one has. */
@@ -341,7 +340,7 @@ static void take_from_list(struct gsi_sieve *sieve)
 }
 
 /* A list is the cheapest way on, if it can be kept to its end. Else another pass narrows the search, for as
- * long as that spares lookups. */
+ * long as the lookups would cost more than its scans. */
 static void begin_next_pass(struct gsi_sieve *sieve)
 {
     struct gsi_buckets *buckets = &sieve->buckets;
@@ -351,7 +350,7 @@ static void begin_next_pass(struct gsi_sieve *sieve)
                  (!limit_ms || (pass_ms(sieve) < limit_ms / 2 && buckets->passes == 1));
     double lookup_units = 2 * ceil(item_bytes(sieve) / UNIT_BYTES) * gsi_buckets_admitted_share(buckets);
     bool narrows = buckets->filters[buckets->passes - 1].share <= NARROWING_SHARE &&
-                   lookup_units > SCANS_SPARED * item_bytes(sieve) / UNIT_BYTES;
+                   lookup_units > item_bytes(sieve) / UNIT_BYTES;
     bool trusted = sieve->paired && gsi_pairing_was_one_sided(&sieve->pairing);
     sieve->looks_up = !trusted && (buckets->passes == GSI_FILTERS_MAX || (!lists && !narrows));
     gsi_task_note(sieve->task, GSI_INFO, "reading again, to find the keys at which %s may differ",
