@@ -29,11 +29,17 @@ from support.scenes import (
 
 ITEMS = 4
 ADD = ("apply", "orders", "--gsi", "new=customer:S", "--drop-gsi", "old", "--yes", "--json")
+BY_GSI = (*ADD[:4], "--strategy", "rebuild", "--yes", "--json")
 CANCEL = ("abort", "orders", "--index", "new", "--yes", "--json")
 
 
 def fresh(world):
     world.db.create("orders", ITEMS, DeletionProtectionEnabled=True)
+
+
+def backed_up(world):
+    fresh(world)
+    world.db.back_up("orders")
 
 
 def with_empty_target(world):
@@ -118,6 +124,10 @@ REBUILDS = {
     "fenced offline": Job(fenced(fresh), OFFLINE, switched),
     "fenced live": Job(fenced(fresh), LIVE, in_sync_and_its_own),
     "fenced switch": Job(fenced(slightly_behind), SWITCH, switched),
+    "provisioned, deferred": Job(
+        fenced(fresh), (*BY_GSI, "--load", "provisioned", "--defer-indexes"), in_sync_and_its_own
+    ),
+    "through s3": Job(fenced(backed_up), (*BY_GSI, "--load", "s3://exports"), in_sync_and_its_own),
     "fenced abort": Job(fenced(slightly_behind), ABORT, aborted),
 }
 

@@ -177,9 +177,7 @@ def test_a_provisioned_load_with_deferred_indexes(db, tool, proxy):
 
 @pytest.mark.usefixtures("orders")
 def test_a_load_through_s3(aws, db, tool, proxy):
-    db.client.update_continuous_backups(
-        TableName="orders", PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
-    )
+    db.back_up("orders")
     change = ("orders", "--key", "status:S,created:N", "--load", "s3://exports/orders")
     role = Role(proxy, policy_of(tool, *change))
     for op in ("ExportTableToPointInTime", "ImportTable"):

@@ -25,18 +25,12 @@ APPLY = ("apply", "orders", "--key", "status:S,created:N", *ROUTE, "--yes", "--j
 EXPORT, IMPORT = "ExportTableToPointInTime", "ImportTable"
 
 
-def back_up(db):
-    db.client.update_continuous_backups(
-        TableName="orders", PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
-    )
-
-
 @pytest.fixture
 def orders(db):
     db.create(
         "orders", ITEMS, Tags=[{"Key": "team", "Value": "shop"}], TableClass="STANDARD_INFREQUENT_ACCESS"
     )
-    back_up(db)
+    db.back_up("orders")
 
 
 def jobs(proxy):
@@ -205,7 +199,7 @@ def test_a_move_imports_in_the_other_region(db, tool, proxy):
 )
 def test_a_change_that_an_import_cannot_make_is_refused(db, tool, proxy, change, reason):
     db.create("orders", 5, gsis=[index("by-status", "status:S")])
-    back_up(db)
+    db.back_up("orders")
     assert (
         reason in message(tool.run("apply", "orders", *change, *APPLY[4:], code=4)) and not proxy.mutations()
     )

@@ -126,6 +126,12 @@ class Witness:
         wait_until(lambda: self.describe(name)["TableStatus"] == "ACTIVE", f"{name} to be active")
         self.put(name, *(map(order, range(items)) if isinstance(items, int) else items))
 
+    def back_up(self, name):
+        """Turns point-in-time recovery on."""
+        self.client.update_continuous_backups(
+            TableName=name, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
+        )
+
     def drop(self, name):
         self.client.delete_table(TableName=name)
         wait_until(lambda: name not in self.tables(), f"{name} to go")
