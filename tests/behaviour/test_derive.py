@@ -113,10 +113,16 @@ def test_where_statements_fail_each_item_gets_an_update_item(dynalite, fault, en
 
 def test_a_table_that_throttles_gets_lone_updates_whose_answers_say_why(dynalite):
     dynalite.db.create("orders", 100)
-    dynalite.proxy.on(BATCH, statements_answer({"Error": {"Code": "ThrottlingError"}}), nth=1)
+    refused = []
+
+    def throttle(call, forward):
+        refused.extend(call.statements)
+        return statements_answer({"Error": {"Code": "ThrottlingError"}})(call, forward)
+
+    dynalite.proxy.on(BATCH, throttle, nth=1)
     dynalite.tool.run(*DERIVE, env=AS_AWS)
     dynalite.db.assert_holds("orders", [owned(order(n)) for n in range(100)])
-    assert update_requests(dynalite)[0] >= len(dynalite.proxy.select(BATCH)[0].statements)
+    assert update_requests(dynalite)[0] >= len(refused) > 0
 
 
 @pytest.mark.parametrize("kind", ["bare-moto", "bare-dynalite"])
