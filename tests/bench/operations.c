@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "tables.h"
 
-enum { PAGE_BYTES = 1024 * 1024, BATCH_ITEMS = 25, BATCH_BYTES = 16 * 1024 * 1024 };
+enum { PAGE_BYTES = 1024 * 1024, BATCH_ITEMS = 25, MOST_PARAMETERS = 1024, BATCH_BYTES = 16 * 1024 * 1024 };
 
 /* Each operation appends its reply and returns NULL, or returns the type of its error. */
 static const char INVALID[] = "ValidationException";
@@ -236,28 +236,33 @@ static const char *batch_write(struct tables *tables, struct gsi_span body, stru
     return !count ? INVALID : refused == count ? THROTTLED : NULL;
 }
 
-/* Returns the text of a statement, and a reader of its parameters. */
-static struct gsi_span read_statement(struct gsi_reader *reader, struct gsi_reader *values)
+struct statement {
+    struct gsi_span text;
+    size_t count;
+    struct gsi_span values[MOST_PARAMETERS];
+};
+
+static void read_statement(struct gsi_reader *reader, struct statement *statement)
 {
-    struct gsi_span statement = {"", 0};
     struct gsi_span name;
-    *values = gsi_reader_of(statement);
+    statement->text = gsi_span_of("");
+    statement->count = 0;
     for (gsi_reader_object(reader); gsi_reader_member(reader, &name);) {
         if (gsi_span_is(name, "Statement"))
-            statement = gsi_reader_string(reader);
+            statement->text = gsi_reader_string(reader);
         else
-            *values = gsi_reader_of(gsi_reader_skip(reader));
+            for (gsi_reader_array(reader); statement->count < MOST_PARAMETERS && gsi_reader_element(reader);)
+                statement->values[statement->count++] = gsi_reader_skip(reader);
     }
-    return statement;
 }
 
 /* Rebuilds the item of INSERT INTO "target" VALUE {'name':?,...}. No shape has an apostrophe in a name. */
-static void read_insert(struct gsi_span statement, struct gsi_reader values, struct gsi_buf *item)
+static void read_insert(const struct statement *statement, struct gsi_buf *item)
 {
-    const char *end = statement.data + statement.size;
-    const char *at = statement.data;
+    const char *at = statement->text.data;
+    const char *end = at + statement->text.size;
     item->size = 0;
-    for (gsi_reader_array(&values); gsi_reader_element(&values);) {
+    for (size_t i = 0; i < statement->count; i++) {
         const char *open = memchr(at, '\'', (size_t)(end - at));
         const char *close = open ? memchr(open + 1, '\'', (size_t)(end - open - 1)) : NULL;
         if (!close)
@@ -265,7 +270,7 @@ static void read_insert(struct gsi_span statement, struct gsi_reader values, str
         gsi_buf_add_text(item, item->size ? ",\"" : "{\"");
         gsi_buf_add(item, open + 1, (size_t)(close - open - 1));
         gsi_buf_add_text(item, "\":");
-        gsi_buf_add_span(item, gsi_reader_skip(&values));
+        gsi_buf_add_span(item, statement->values[i]);
         at = close + 1;
     }
     gsi_buf_add_text(item, "}");
@@ -289,23 +294,17 @@ static const char *insert(struct tables *tables, struct gsi_span item, uint32_t 
 
 /* Takes what follows UPDATE "source" SET in a statement whose parameters are the value, pk and sk, and then
  * any others. Returns the error code, or NULL. */
-static const char *run_update(struct tables *tables, const char *rest, struct gsi_reader values,
+static const char *run_update(struct tables *tables, const char *rest, const struct statement *statement,
                               uint32_t *total_units)
 {
-    struct gsi_span parameters[3];
-    gsi_reader_array(&values);
-    for (size_t i = 0; i < GSI_COUNT(parameters); i++) {
-        gsi_reader_element(&values);
-        parameters[i] = gsi_reader_skip(&values);
-    }
-    const char *digits = values.failed ? NULL : gsi_after(parameters[2].data, "{\"N\":\"");
+    const char *digits = statement->count < 3 ? NULL : gsi_after(statement->values[2].data, "{\"N\":\"");
     if (!digits)
         return "ValidationError";
     uint32_t number = (uint32_t)(strtoul(digits, NULL, 10) % tables->items);
     if (tables->source.updates[number])
         return "ConditionalCheckFailed";
     uint32_t units =
-        set_attribute(tables, number, (struct gsi_span){rest, strcspn(rest, "\\")}, parameters[0]);
+        set_attribute(tables, number, (struct gsi_span){rest, strcspn(rest, "\\")}, statement->values[0]);
     *total_units += units;
     return units ? NULL : "ProvisionedThroughputExceeded";
 }
@@ -320,14 +319,14 @@ static const char *batch_execute(struct tables *tables, struct gsi_span body, st
     gsi_buf_add_text(out, "{\"Responses\":[");
     enter(&reader, "Statements");
     for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
-        struct gsi_reader values;
-        struct gsi_span statement = read_statement(&reader, &values);
-        const char *action = gsi_after(statement.data, "UPDATE \\\"source\\\" SET \\\"");
+        struct statement statement;
+        read_statement(&reader, &statement);
+        const char *action = gsi_after(statement.text.data, "UPDATE \\\"source\\\" SET \\\"");
         table = action ? &tables->source : &tables->target;
         if (!action)
-            read_insert(statement, values, &item);
-        const char *code =
-            action ? run_update(tables, action, values, &units) : insert(tables, gsi_buf_span(&item), &units);
+            read_insert(&statement, &item);
+        const char *code = action ? run_update(tables, action, &statement, &units)
+                                  : insert(tables, gsi_buf_span(&item), &units);
         gsi_buf_add_text(out, count++ ? ",{" : "{");
         if (code)
             gsi_buf_printf(out, "\"Error\":{\"Code\":\"%s\"},", code);
