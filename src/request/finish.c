@@ -70,8 +70,9 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
 
 static bool check_shard(const struct gsi_request *request, struct gsi_error *error)
 {
-    bool is_shared = request->state ? gsi_store_needs(request->state).table != NULL
-                                    : request->command == GSI_COMMAND_APPLY;
+    bool is_shared = request->state
+                         ? gsi_store_needs(request->state).table != NULL
+                         : request->command == GSI_COMMAND_APPLY || request->command == GSI_COMMAND_PLAN;
     if (request->share.count && request->repair)
         return gsi_fail(error, GSI_E_USAGE,
                         "shards only compare. Give --repair to the command without --shard");
