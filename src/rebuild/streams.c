@@ -146,9 +146,8 @@ static bool confirm_watch(struct gsi_run *run)
 
 static bool turn_watch_on(struct gsi_run *run)
 {
-    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    struct gsi_rebuild_state *state = &rebuild->state;
-    if ((state->watch.arn || gsi_rebuild_target_is_ours(state)) && !rebuild->watch_proved)
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (state->watch.arn || gsi_rebuild_target_is_ours(state))
         gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
     return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }

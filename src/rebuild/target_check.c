@@ -132,7 +132,8 @@ static bool needs_fence(const struct gsi_run *run)
 static bool needs_audit(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) && !state->load.import_unchecked &&
+    return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) && !gsi_rebuild_of(run)->watch_proved &&
+           !state->load.import_unchecked &&
            (!state->live ||
             ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
 }

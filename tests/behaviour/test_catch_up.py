@@ -5,11 +5,13 @@ import signal
 import pytest
 from support import ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import (
+    ABORT,
     CUTOVER,
     LIVE,
     STATUS,
     SYNC,
     edited,
+    kill_held,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
@@ -207,3 +209,19 @@ def test_a_live_item_that_the_target_refuses_is_named_until_it_is_mended(aws):
     aws.db.put("orders", order(700))
     aws.tool.run(*CUTOVER)
     aws.db.assert_same("orders", "orders_v2")
+
+
+def test_a_write_between_two_watches_is_not_lost_by_a_later_abort(aws):
+    def write_unseen(_call):
+        aws.db.put("orders_v2", order(900))
+
+    def turns_on(call):
+        return call.json.get("StreamSpecification", {}).get("StreamEnabled")
+
+    rebuild_until_in_sync(aws)
+    change_some(aws.db)
+    trim(aws)
+    aws.proxy.on("UpdateTable", faults.before(write_unseen), table="orders_v2", when=turns_on, nth=1)
+    kill_held(aws, *start_and_hold(aws, SYNC, "Scan", nth=1))
+    assert "order#00900" in aws.tool.run(*ABORT, code=4).out
+    assert aws.db.get("orders_v2", key(900))
