@@ -234,14 +234,15 @@ static const struct gsi_phase await_flow[] = {
     {0},
 };
 
-/* A run that turned the stream off had waited already. */
-static bool has_stream(const struct gsi_run *run)
+/* A run that turned the stream off had waited already. A stale description may lack the stream as well. */
+static bool has_yet_to_wait(const struct gsi_run *run)
 {
-    return gsi_stream_is_current(&gsi_state_of(run)->stream, run->source.table);
+    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    return !stream->closing || gsi_stream_is_current(stream, run->source.table);
 }
 
 const struct gsi_phase gsi_pause_begin_flow[] = {
     {.flow = gsi_window_set_flow},
-    {.flow = await_flow, .applies = has_stream},
+    {.flow = await_flow, .applies = has_yet_to_wait},
     {0},
 };

@@ -98,7 +98,8 @@ static bool finish_sweep(struct gsi_run *run)
 static bool read_to_the_end(struct gsi_run *run)
 {
     struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
-    const char *gap = gsi_replication_gap(replication);
+    const char *gap = gsi_replication_has_stream(replication) ? gsi_replication_gap(replication)
+                                                              : "the table's description did not show it";
     gsi_rebuild_of(run)->stream_proved = !gap;
     if (!gap)
         return gsi_replication_drain(replication);

@@ -314,6 +314,11 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
     replication->applied.through_s = gsi_stream_read_through_s(replication->stream);
 }
 
+bool gsi_replication_has_stream(const struct gsi_replication *replication)
+{
+    return replication->stream != NULL;
+}
+
 static void begin_sweep(struct gsi_replication *replication)
 {
     replication->sweep_drain = replication->drain;

@@ -44,6 +44,8 @@ void gsi_replication_free(struct gsi_replication *replication);
 /* Reads this stream in place of any other. */
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream);
 
+bool gsi_replication_has_stream(const struct gsi_replication *replication);
+
 enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication);
 void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode);
 

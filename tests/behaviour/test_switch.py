@@ -344,3 +344,24 @@ def test_the_table_that_ends_in_service_gets_the_closed_stream_back(fenced, db, 
     table = "orders" if command is ABORT else "orders_v2"
     assert open_tables(db) == [table] and db.stream(table) == "OLD_IMAGE" and not db.policy(table)
     db.assert_holds(table, map(order, range(40)))
+
+
+def test_a_description_without_the_stream_does_not_skip_the_wait_for_the_fence(aws):
+    def stale(reply):
+        del reply["Table"]["StreamSpecification"]
+
+    def is_preparing(_call):
+        return aws.proxy.count("GetRecords") and not any(
+            map(changes_policy, aws.proxy.select("PutResourcePolicy", "orders"))
+        )
+
+    rebuild_until_in_sync(aws, command=(*LIVE, "--fence-lead", "2s"))
+    aws.proxy.calls.clear()
+    rule = aws.proxy.on("DescribeTable", faults.edit(stale), table="orders", when=is_preparing)
+    aws.tool.run(*SWITCH)
+    ops = [
+        call.op
+        for call in aws.proxy.calls
+        if call.table == "orders" and call.op in ("DeleteItem", "UpdateTable")
+    ]
+    assert rule.fired and ops[0] == "DeleteItem" and ops[-1] == "UpdateTable"
