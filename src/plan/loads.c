@@ -13,6 +13,9 @@ enum { WRITES_PER_READ = 10, LEAST_READS = 100 };
 static const char needs_recovery[] =
     "an export needs point-in-time recovery, which is off for the table or could not be read";
 
+static const char needs_new_table[] =
+    "the target exists already, and this is only for a table that add-gsi creates";
+
 static const char *import_obstacle(const struct gsi_plan_context *context)
 {
     const struct gsi_index_list *indexes = &context->plan->result->indexes;
@@ -35,7 +38,7 @@ const char *gsi_load_obstacle(const struct gsi_plan_context *context, enum gsi_l
     if (kind == GSI_LOAD_DIRECT && !defers_indexes)
         return NULL;
     if (context->copies || (context->adopted && !context->resuming))
-        return "the target exists already, and this is only for a table that add-gsi creates";
+        return needs_new_table;
     if (defers_indexes && kind == GSI_LOAD_S3)
         return "an import builds the GSIs at no charge, so deferring them saves nothing";
     if (defers_indexes && !gsi_count_gsis(&context->plan->result->indexes))
@@ -71,6 +74,14 @@ void gsi_load_provision(struct gsi_table *table, int64_t units)
             (struct gsi_units){part.index ? 1 : GSI_MAX(units / WRITES_PER_READ, LEAST_READS), units};
 }
 
+static const char *advice_on(const char *obstacle)
+{
+    if (obstacle == needs_recovery)
+        return "Turn that on, or leave the option out";
+    return obstacle == needs_new_table ? "Name another table with --target, or leave the option out"
+                                       : "Leave the option out";
+}
+
 void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *findings)
 {
     const struct gsi_load_route *load = &context->request->wanted.load;
@@ -88,7 +99,5 @@ void gsi_plan_judge_load(const struct gsi_plan_context *context, json_t *finding
     else if (obstacle)
         gsi_finding_add(findings, "error", "load_unfit", NULL,
                         gsi_json_format("%s does not suit this rebuild of %s: %s. %s", option,
-                                        context->source->label, obstacle,
-                                        obstacle == needs_recovery ? "Turn that on, or leave the option out"
-                                                                   : "Leave the option out"));
+                                        context->source->label, obstacle, advice_on(obstacle)));
 }

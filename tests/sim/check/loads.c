@@ -80,10 +80,12 @@ static bool holds_only_ours(const struct table *target)
     return true;
 }
 
-/* What an import has lost, and what the source has changed since the export, is repaired without asking. */
+/* What an import has lost, and what the source has changed since the export, is repaired without asking.
+ * A time limit shortens the wait for a record, so a run that has one may refuse. */
 static void check_import_is_trusted(const struct process *process, const struct table *target)
 {
     if (process->command.verb == APPLY && !scenario.offline && has_finding(process, "foreign_writes") &&
+        !process->command.time_limit && same(wire_text(process->report, "state"), "verifying") &&
         is_followed_throughout(table_find_even_deleted(scenario.source)) && holds_only_ours(target))
         violation("import_taken_for_foreign", process, "%s", wire_text(process->report, "error.message"));
 }
