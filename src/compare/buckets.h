@@ -1,7 +1,7 @@
 /* Finds where two collections disagree, in whatever order their entries come, in fixed memory. Pure.
  *
- * Each expected entry's digest is added to a bucket chosen by its id, and each actual entry's is subtracted. If
- * every bucket ends at zero, the collections are equal. Otherwise the uneven buckets become a filter for
+ * Each expected entry's digest is added to a bucket chosen by its id, and each actual entry's is subtracted.
+ * If every bucket ends at zero, the collections are equal. Otherwise the uneven buckets become a filter for
  * another pass, which has buckets of its own, chosen independently. Sums of parts can be added together. */
 #ifndef GSI_COMPARE_BUCKETS_H
 #define GSI_COMPARE_BUCKETS_H

@@ -61,8 +61,9 @@ struct gsi_sieve *gsi_compare_sieve(const struct gsi_compare *compare);
 
 struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare);
 
-/* About how much temporary space it takes to compare so many items with their counterparts where the two sides
- * come in different orders, as under a new primary key. Past gsi_spill_most_bytes it reads again instead. */
+/* About how much temporary space it takes to compare so many items with their counterparts where the two
+ * sides come in different orders, as under a new primary key. Past gsi_spill_most_bytes it reads again
+ * instead. */
 double gsi_compare_spill_bytes(double items);
 
 #endif

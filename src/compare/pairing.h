@@ -16,12 +16,12 @@ struct gsi_pairing_segment {
 
 /* It starts zeroed, but for the first two. */
 struct gsi_pairing {
-    bool hurried;          /* a stalled segment may not wait for further pages */
-    unsigned larger_side;  /* the likelier to have a long run of singles */
-    bool trusted;          /* its owner takes the tables to hash alike */
-    bool begins_unsure;    /* a segment had given up entries when the checkpoint was taken */
-    uint64_t partitions;   /* in which entries have met, until it is trusted */
-    uint64_t singles[2];   /* likewise, by side */
+    bool hurried;         /* a stalled segment may not wait for further pages */
+    unsigned larger_side; /* the likelier to have a long run of singles */
+    bool trusted;         /* its owner takes the tables to hash alike */
+    bool begins_unsure;   /* a segment had given up entries when the checkpoint was taken */
+    uint64_t partitions;  /* in which entries have met, until it is trusted */
+    uint64_t singles[2];  /* likewise, by side */
 
     struct gsi_pairing_segment *segments;
     size_t count;
