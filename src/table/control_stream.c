@@ -8,8 +8,13 @@ enum { NEW_STREAM_GRACE_MS = 60000 };
 
 static enum gsi_next judge_stream(struct gsi_control *control, const struct gsi_table *table)
 {
+    const struct gsi_converge_progress *progress = &control->progress;
+    /* A stream that goes before it was asked to may be missing only from a stale description. */
+    bool may_be_stale = !control->wanted && progress->had_stream && !progress->accepted_ms &&
+                        gsi_task_now_ms(control->task) - progress->since_ms <
+                            gsi_client_service(control->client)->description_ms;
     if ((control->wanted != NULL) == (gsi_table_stream_arn(table) != NULL))
-        return GSI_NEXT_DONE;
+        return may_be_stale ? GSI_NEXT_WAIT : GSI_NEXT_DONE;
     return gsi_json_is(table->description, "TableStatus", "ACTIVE") ? GSI_NEXT_SEND : GSI_NEXT_WAIT;
 }
 
@@ -80,6 +85,7 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
 {
     static const struct gsi_table_change change = {
         .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
+    control->progress.had_stream |= *table && gsi_table_stream_arn(*table);
     return settle_stream(control, &change, view, table);
 }
 

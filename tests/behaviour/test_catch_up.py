@@ -225,3 +225,20 @@ def test_a_write_between_two_watches_is_not_lost_by_a_later_abort(aws):
     kill_held(aws, *start_and_hold(aws, SYNC, "Scan", nth=1))
     assert "order#00900" in aws.tool.run(*ABORT, code=4).out
     assert aws.db.get("orders_v2", key(900))
+
+
+def test_a_stale_description_does_not_leave_our_stream_on(aws):
+    def stale(reply):
+        del reply["Table"]["StreamSpecification"]
+
+    rebuild_until_in_sync(aws)
+    aws.proxy.calls.clear()
+    rule = aws.proxy.on(
+        "DescribeTable",
+        faults.edit(stale),
+        table="orders",
+        nth=1,
+        when=lambda call: aws.proxy.count("DeleteTable"),
+    )
+    aws.tool.run(*ABORT)
+    assert rule.fired and not aws.db.stream("orders")
