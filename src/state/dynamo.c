@@ -7,8 +7,8 @@
  *
  * A large save first has its parts written (parts.h), beside the renewals, and the next renewal commits it.
  *
- * Two machines' clocks are never compared. A contender times the lease from when it first saw a heartbeat,
- * and the holder from when it sent that heartbeat, which is earlier. */
+ * Two machines' own clocks are never compared. A contender times the lease from when it first saw a
+ * heartbeat, and the holder from when it sent that heartbeat, which is earlier. */
 #include <stdio.h>
 #include <time.h>
 
@@ -20,6 +20,8 @@ enum {
     LEASE_MS = 10000,
     WRITE_DEADLINE_MS = 7000, /* the rest of the lease is for writes already on their way to land */
     RENEW_MS = 2000,
+    LONG_OVER_S = 20, /* far more than two ideas of the service's clock can differ by */
+    LONG_OVER_WATCH_MS = RENEW_MS + 500,
     MAX_SLOW_RENEWALS = 3, /* in a row, each answered only after the write deadline that it set */
     YIELDING_RENEW_MS = 1000,
     MOST_READS = 5, /* of a document whose parts keep being replaced meanwhile */
@@ -262,7 +264,10 @@ static void on_watch(struct gsi_record *record, struct row_state *row, const jso
     if (moved)
         row->seen_at_ms = now_ms;
     row->seen = lease;
-    row->lapsed = now_ms - row->seen_at_ms >= LEASE_MS;
+    /* Or runs with a time limit shorter than the lease would never follow one that was killed. */
+    bool is_long_over = lease.held_until_s &&
+                        gsi_client_time(record->store->client) > (double)lease.held_until_s + LONG_OVER_S;
+    row->lapsed = now_ms - row->seen_at_ms >= (is_long_over ? LONG_OVER_WATCH_MS : LEASE_MS);
     if (first)
         gsi_task_note(record->task, GSI_INFO, "%s holds the lease; %s", lease.runner,
                       may_ask ? "asking it to hand over"

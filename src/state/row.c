@@ -100,7 +100,7 @@ json_t *gsi_row_get(const struct gsi_record *record)
 json_t *gsi_row_get_lease(const struct gsi_record *record)
 {
     json_t *request = gsi_row_get(record);
-    put_text(request, "ProjectionExpression", "holder, runner, beat, yields, asked");
+    put_text(request, "ProjectionExpression", "holder, runner, beat, held_until, yields, asked");
     return request;
 }
 

@@ -7,7 +7,7 @@
  * | beat       | the heartbeat: it rises with every write, and carries on from one holder to the next
  * | holder     | a random token, present while the lease is held
  * | runner     | who holds the lease, for display
- * | held_until | until when, for display
+ * | held_until | until when, by the service's clock
  * | yields     | whether the holder would hand over
  * | asked      | whether another run has asked it to
  *

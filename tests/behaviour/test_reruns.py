@@ -87,7 +87,7 @@ def test_a_table_made_after_a_denied_create_is_someone_elses(aws):
 
 
 def test_abort_after_a_failed_set_up_keeps_a_table_that_was_filled_since(aws):
-    aws.db.create("orders", 10)
+    aws.db.create("orders", 10, stream="NEW_IMAGE")
     aws.proxy.on(
         "DescribeStream", faults.denied, when=lambda call: aws.proxy.count("CreateTable", "orders_v2")
     )

@@ -204,6 +204,20 @@ def test_a_state_table_too_slow_for_a_lease_is_named(tables, db, tool, proxy):
     assert "too slow to hold a lease" in tool.run(*IN_TABLE, code=1).json["error"]["message"]
 
 
+def test_a_run_shorter_than_the_lease_takes_over_one_that_ran_out_long_ago(tables, db, tool, proxy):
+    def leave_lease(ran_out_ago):
+        until = {"N": str(int(time.time()) - ran_out_ago)}
+        db.put("jobs", {**name, "holder": {"S": "killed"}, "beat": {"N": "1"}, "held_until": until})
+
+    tool.run(*IN_TABLE)
+    name = proxy.select("UpdateItem", "jobs")[0].json["Key"]
+    proxy.on("Scan", faults.Hold())
+    for ran_out_ago, holder in ((1, {"S": "killed"}), (60, None)):
+        leave_lease(ran_out_ago)
+        tool.run(*IN_TABLE, "--time-limit", "9s", code=75)
+        assert (db.get("jobs", name) or {}).get("holder") == holder
+
+
 def test_every_state_write_survives_losing_its_reply(dynalite):
     make_tables(dynalite)
     seen = set()
