@@ -34,7 +34,7 @@ static void prepare_process(void)
     }
 
 #ifdef __GLIBC__
-    /* Pages of items come and go all the time. By default their memory would be unmapped and faulted in again. */
+    /* Pages of items come and go. By default their memory would be unmapped and faulted in again. */
     mallopt(M_MMAP_THRESHOLD, 2 * 1024 * 1024);
     mallopt(M_TRIM_THRESHOLD, 16 * 1024 * 1024);
 #endif

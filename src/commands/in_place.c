@@ -289,7 +289,8 @@ static bool count_items(struct gsi_run *run)
         data->count = gsi_index_count_new(paced, &data->indexes, saved, run->request->time_limit_ms);
     }
     data->counted = data->counted || gsi_index_count_step(data->count);
-    if (!data->counted || !gsi_saved_progress_close(run) || !gsi_index_build_judge(run, &data->indexes, data->count))
+    if (!data->counted || !gsi_saved_progress_close(run) ||
+        !gsi_index_build_judge(run, &data->indexes, data->count))
         return false;
     run->resume_options = NULL;
     return true;

@@ -88,7 +88,8 @@ static bool count_items(struct gsi_run *run)
     if (!loading->count) {
         if (!gsi_paced_table_refresh(run->target.paced, run->target.table))
             return false;
-        loading->count = gsi_index_count_new(run->target.paced, &loading->indexes, *saved, run->request->time_limit_ms);
+        loading->count =
+            gsi_index_count_new(run->target.paced, &loading->indexes, *saved, run->request->time_limit_ms);
     }
     if (!gsi_index_count_step(loading->count))
         return false;
@@ -106,12 +107,8 @@ static bool note_counted(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_deferred_indexes_flow[] = {
-    {NULL, list_indexes},
-    {.flow = build_flow},
-    {"catch up", gsi_catch_up_settle, gsi_rebuild_is_live},
-    {"count", count_items},
-    {"count", note_counted},
-    {0},
+    {NULL, list_indexes},   {.flow = build_flow},    {"catch up", gsi_catch_up_settle, gsi_rebuild_is_live},
+    {"count", count_items}, {"count", note_counted}, {0},
 };
 
 void gsi_deferred_indexes_checkpoint(struct gsi_run *run)

@@ -88,7 +88,7 @@ static void a_doubt_outlasts_whatever_follows(void **state)
     assert_int_equal(doubts_of((int[]){500, 403, 0}), 2);
 }
 
-enum { SCANS = 600 };
+enum { SCANS = 2000 };
 
 static unsigned scans;
 static unsigned segments_begun;
@@ -97,7 +97,7 @@ static bool throttles_once;
 /* No segment ever ends, so each one that is begun has a lane of its own. A denial ends the copy. */
 static int answer_endlessly(const char *op, const json_t *request, struct gsi_buf *body)
 {
-    if (strcmp(op, "Scan") == 0 && ++scans <= SCANS) {
+    if (strcmp(op, "Scan") == 0 && ++scans <= SCANS && segments_begun < GSI_LANES_MAX) {
         segments_begun += !json_object_get(request, "ExclusiveStartKey");
         gsi_buf_add_text(body, "{\"Count\":1,\"Items\":[{\"pk\":{\"S\":\"a\"}}],"
                                "\"LastEvaluatedKey\":{\"pk\":{\"S\":\"a\"}}}");
