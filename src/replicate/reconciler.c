@@ -8,7 +8,7 @@
 
 enum {
     WAVE_KEYS = 4000,
-    WAVE_BYTES = 8 * 1024 * 1024,
+    WAVE_BYTES = 4 * 1024 * 1024,
     /* A slow table gets small waves, since the watch is read only before each. */
     WAVE_SECONDS = 1,
     WAVE_KEYS_MIN = 25,

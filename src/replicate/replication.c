@@ -12,7 +12,7 @@
 
 enum {
     WAITING_BYTES = 4 * 1024 * 1024,
-    WAITING_IMAGE_BYTES = 8 * 1024 * 1024,
+    WAITING_IMAGE_BYTES = 4 * 1024 * 1024,
     WAITING_MARKS = 200000,
     ROUND_EVERY_MS = 100, /* for fuller batches */
     IDLE_ROUND_EVERY_MS = 1000,
@@ -410,7 +410,7 @@ static void take_round(struct gsi_replication *replication)
     replication->round_was_full = !has_room(replication);
     replication->round =
         (struct milestone){replication->read_drain, stream ? gsi_stream_read_through_s(stream) : 0};
-    if (stream && (replication->read_drain > replication->applied.drain ||
+    if (stream && (replication->read_drain > replication->applied.drain || replication->round_was_full ||
                    now_ms - replication->position_ms >= gsi_stream_shards(stream) / SHARDS_NOTED_PER_MS)) {
         replication->round_position = gsi_stream_position(stream);
         replication->position_ms = now_ms;

@@ -31,16 +31,21 @@ static void add_word(struct gsi_done_shards *done, uint64_t word)
     done->words[count] = word;
 }
 
-void gsi_done_shards_add(struct gsi_done_shards *done, const char *id, int64_t now_s)
+void gsi_done_shards_add(struct gsi_done_shards *done, const char *id, int64_t until_s)
 {
-    add_word(done, word_of(id, now_s));
+    add_word(done, word_of(id, until_s));
+}
+
+static int16_t hours_since(uint64_t word, int64_t now_s)
+{
+    return (int16_t)((uint16_t)(now_s / HOUR_S) - (uint16_t)word);
 }
 
 bool gsi_done_shards_touch(struct gsi_done_shards *done, const char *id, int64_t now_s)
 {
     uint64_t word = word_of(id, now_s);
     size_t at = gsi_idmap_find(&done->by_hash, id_of(word));
-    if (at != GSI_NO_ID)
+    if (at != GSI_NO_ID && hours_since(done->words[at], now_s) > 0)
         done->words[at] = word;
     return at != GSI_NO_ID;
 }
@@ -48,11 +53,9 @@ bool gsi_done_shards_touch(struct gsi_done_shards *done, const char *id, int64_t
 void gsi_done_shards_prune(struct gsi_done_shards *done, int64_t listing_began_s)
 {
     struct gsi_done_shards kept = {0};
-    for (size_t i = 0; i < done->by_hash.count; i++) {
-        int16_t absent_hours = (int16_t)((uint16_t)(listing_began_s / HOUR_S) - (uint16_t)done->words[i]);
-        if (absent_hours < ABSENT_HOURS)
+    for (size_t i = 0; i < done->by_hash.count; i++)
+        if (hours_since(done->words[i], listing_began_s) < ABSENT_HOURS)
             add_word(&kept, done->words[i]);
-    }
     gsi_done_shards_free(done);
     *done = kept;
 }

@@ -6,12 +6,16 @@
 #include "base/json.h"
 #include "dataio/idmap.h"
 
+enum { GSI_STREAM_KEEPS_HOURS = 24 }; /* a record, at least */
+
 struct gsi_done_shards {
-    uint64_t *words; /* a hash of the id, and the hour in which the shard was last listed */
+    uint64_t
+        *words; /* a hash of the id, and the last hour in which the shard was listed or is sure to be kept */
     struct gsi_idmap by_hash;
 };
 
-void gsi_done_shards_add(struct gsi_done_shards *done, const char *id, int64_t now_s);
+/* It is kept until then, whatever listings say. */
+void gsi_done_shards_add(struct gsi_done_shards *done, const char *id, int64_t until_s);
 
 /* Whether it has the shard. If so, notes that the service still knows of it. */
 bool gsi_done_shards_touch(struct gsi_done_shards *done, const char *id, int64_t now_s);

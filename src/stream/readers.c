@@ -22,7 +22,8 @@ static unsigned heavy_limit(const struct gsi_shard_readers *readers)
 static unsigned light_limit(const struct gsi_shard_readers *readers)
 {
     double fitting = LIGHT_REPLY_BYTES / 2.0 / fmax(readers->record_bytes, 1);
-    return (unsigned)GSI_CLAMP(fitting, 1, GSI_MIN(LIGHT_RECORDS, heavy_limit(readers)));
+    double share = readers->most_records > 0 ? readers->most_records / GSI_LIGHT_READERS : LIGHT_RECORDS;
+    return (unsigned)GSI_CLAMP(fmin(fitting, share), 1, LIGHT_RECORDS);
 }
 
 void gsi_shard_readers_queue(struct gsi_shard_readers *readers, struct gsi_stream_shard *shard)

@@ -27,7 +27,7 @@ struct gsi_shard_queue {
 
 /* Set the first member, and zero the rest. */
 struct gsi_shard_readers {
-    double most_records; /* to request of all heavy shards at once, or 0 for no limit */
+    double most_records; /* to request at once, of each kind of shard; or 0 for no limit */
 
     struct gsi_shard_reader all[GSI_HEAVY_READERS + GSI_LIGHT_READERS];
     unsigned used; /* none past this has ever been started */

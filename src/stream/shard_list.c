@@ -180,7 +180,9 @@ static void drop_done_shards(struct gsi_shard_list *list)
     for (size_t i = 0; i < count; i++) {
         struct gsi_stream_shard *shard = list->shards[i];
         if (is_done(shard)) {
-            gsi_done_shards_add(&list->done, shard->id, now_s(list));
+            /* If it were read again, its images would replace the newer ones of its children. */
+            int64_t kept_s = shard->from_history ? 0 : GSI_STREAM_KEEPS_HOURS * 3600;
+            gsi_done_shards_add(&list->done, shard->id, now_s(list) + kept_s);
             free_shard(shard);
         } else {
             append(list, shard);

@@ -33,7 +33,7 @@ enum {
     ORDER_MARGIN_S = 2,
 
     CLOSED_EMPTY_PAGES = 5000, /* that a closed shard may give before it seems stuck */
-    SAFE_AGE_S = 23 * 3600,    /* records are kept for 24 hours */
+    SAFE_AGE_S = (GSI_STREAM_KEEPS_HOURS - 1) * 3600,
 };
 
 struct gsi_stream {
@@ -270,9 +270,10 @@ static void hand_over(void *user, const struct gsi_change *change)
         page->shard->replaying || (!page->shard->caught_up && change->written_s <= stream->created_s);
     marked.in_order = stream->spec.start == GSI_START_AT_FIRST ||
                       (stream->established && change->written_s >= (double)stream->ordered_s);
+    /* A shard this old may have been read once and forgotten since. Its children are then not read again. */
+    marked.in_order &= change->written_s > now_s(stream) - GSI_STREAM_KEEPS_HOURS * 3600;
     /* Whatever is read before the first position was written before it, by any clock. */
-    bool is_history = !stream->established && stream->spec.start != GSI_START_AT_FIRST &&
-                      (stream->spec.start == GSI_START_PAST_HISTORY || page->shard->replaying);
+    bool is_history = !stream->established && stream->spec.start != GSI_START_AT_FIRST;
     bool is_unwanted = stamps_truly(stream) && change->written_s < (double)stream->began_s;
     if (!is_history && !is_unwanted)
         stream->spec.on_change(stream->spec.user, &marked);

@@ -98,3 +98,26 @@ def test_a_new_key_that_contains_the_old_one_is_written_in_batches(fenced):
     sync(fenced)
     fenced.db.assert_same("orders", "orders_v2")
     assert {call.op for call in fenced.proxy.item_writes("orders_v2")} == {"BatchWriteItem"}
+
+
+@pytest.mark.parametrize("days", [0, 1.5])
+def test_a_shard_that_drops_out_of_a_listing_hours_later_does_not_undo_its_children(fenced, days):
+    def without_parents(page):
+        shards = page["StreamDescription"]["Shards"]
+        shards[:] = [shard for shard in shards if shard["ShardId"] not in parents]
+
+    rebuild_until_in_sync(fenced)
+    parents = [shard.id for shard in fenced.proxy.streams.latest["us-east-1", "orders"].open_shards]
+    fenced.db.put("orders", edited(1, "old"))
+    fenced.proxy.streams.split("orders")
+    fenced.db.put("orders", edited(1, "new"))
+    for _ in range(2):
+        sync(fenced)
+        fenced.proxy.clock.advance(days * 12 * 3600)
+    sync(fenced)
+    fenced.proxy.clock.advance(3 * 3600)
+    fenced.proxy.on("DescribeStream", faults.edit(without_parents), table="orders")
+    sync(fenced)
+    fenced.proxy.clear()
+    fenced.tool.run(*CUTOVER)
+    assert fenced.db.get("orders_v2", key(1)) == edited(1, "new")

@@ -6,7 +6,7 @@ import itertools
 
 import pytest
 from support import BATCH_WRITES, faults, key, order, wait_until
-from support.scenes import CUTOVER, LIVE, SYNC, edited, rebuild_until_in_sync
+from support.scenes import CUTOVER, LIVE, SYNC, edited, rebuild_until_in_sync, start_and_hold, terminate_held
 
 SCATTERED = [{**edited(0), "pk": {"S": hashlib.sha256(bytes([n])).hexdigest()}} for n in range(30)]
 
@@ -184,3 +184,21 @@ def test_hundreds_of_empty_pages_hide_nothing_from_the_last_sweep(aws):
     aws.tool.run(*CUTOVER)
     aws.db.assert_same("orders", "orders_v2")
     assert not aws.proxy.count("Scan")
+
+
+def test_a_busy_shard_does_not_keep_a_quiet_one_from_being_entered(aws):
+    """More changes come before the first position than a round of this run has room for."""
+
+    def of_busy_shard(call):
+        return call.json["ShardIterator"].split("|")[1] == busy.id
+
+    def with_news(page):
+        news = [{"Keys": key(n), "SequenceNumber": "1" * 21} for n in range(100)]
+        page["Records"] = [{"eventName": "MODIFY", "dynamodb": change} for change in news]
+
+    aws.db.create("orders", 10, stream="KEYS_ONLY")
+    aws.proxy.streams.split("orders")
+    busy = source_stream(aws).open_shards[0]
+    aws.proxy.on("GetRecords", faults.edit(with_news), table="orders", when=of_busy_shard, nth=1)
+    run, hold = start_and_hold(aws, (*LIVE, "--max-rcu", "5", "--time-limit", "20s"), BATCH_WRITES, nth=1)
+    terminate_held(run, hold)

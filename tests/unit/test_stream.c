@@ -2,6 +2,7 @@
  * pace. */
 #include "scripted_service.h"
 
+#include "stream/readers.h"
 #include "stream/shard_pace.h"
 #include "stream/stream.h"
 
@@ -134,6 +135,24 @@ static void a_large_stream_asks_for_as_many_empty_pages_as_it_has_seen_to_matter
         pages_after_four_idle_hours((struct gsi_shard_pace){.shards = 200, .longest_silence = 20}), 8 + 40);
 }
 
+/* What is read at once goes into one round, and a run that is stopped keeps only whole rounds. */
+static void many_shards_together_are_asked_for_no_more_than_a_round(void **state)
+{
+    (void)state;
+    enum { ROUND = 500 };
+    static struct gsi_shard_readers readers = {.most_records = ROUND};
+    static struct gsi_stream_shard shards[1000];
+    char iterator[] = "i";
+    for (size_t i = 0; i < GSI_COUNT(shards); i++) {
+        shards[i] = (struct gsi_stream_shard){.iterator = iterator, .is_light = true};
+        gsi_shard_readers_queue(&readers, &shards[i]);
+    }
+    unsigned records = 0;
+    for (const struct gsi_shard_reader *reader = NULL; (reader = gsi_shard_readers_next(&readers));)
+        records += reader->limit;
+    assert_in_range(records, ROUND / 2, ROUND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_position_of_0_1_0_serves_if_it_accounts_for_every_shard),
         cmocka_unit_test(an_idle_shard_is_asked_every_two_seconds_and_a_busy_one_four_times_a_second),
         cmocka_unit_test(a_large_stream_asks_for_as_many_empty_pages_as_it_has_seen_to_matter),
+        cmocka_unit_test(many_shards_together_are_asked_for_no_more_than_a_round),
         cmocka_unit_test(an_old_position_is_a_gap),
         cmocka_unit_test(a_shard_that_is_never_listed_is_a_gap),
     };
