@@ -44,7 +44,8 @@ static double pass_s(const struct gsi_pause_basis *basis)
 
 static double close_stream_s(const struct gsi_pause_basis *basis)
 {
-    double pages = ceil(LISTED_PER_OPEN_SHARD * basis->shards / SHARDS_A_PAGE);
+    double listed = basis->listed_shards > 0 ? basis->listed_shards : LISTED_PER_OPEN_SHARD * basis->shards;
+    double pages = ceil(listed / SHARDS_A_PAGE);
     return basis->service->change_stream_s + CALLS_TO_END_A_SHARD * pass_s(basis) +
            CLOSING_LISTINGS * pages * fmax(call_s(basis), 1.0 / PAGES_A_SECOND);
 }

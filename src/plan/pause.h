@@ -13,10 +13,11 @@ enum {
 
 struct gsi_pause_basis {
     const struct gsi_service_traits *service;
-    double round_trip_s; /* the fastest seen */
-    double shards;       /* open in the source's stream */
-    bool carries_stream; /* the target is given one */
-    double comparison_s; /* where the proof is a comparison; 0 where it is the stream's end */
+    double round_trip_s;  /* the fastest seen */
+    double shards;        /* open in the source's stream */
+    double listed_shards; /* those and the closed ones; 0 if not known */
+    bool carries_stream;  /* the target is given one */
+    double comparison_s;  /* where the proof is a comparison; 0 where it is the stream's end */
 };
 
 /* From the fall of the fence until the target is open. */

@@ -15,7 +15,7 @@ static bool enter_stream(struct gsi_run *run)
 
 const struct gsi_phase gsi_enter_stream_flow[] = {
     {.flow = gsi_source_stream_on_flow},
-    {NULL, enter_stream},
+    {NULL, enter_stream, .starts_over = "list the shards of the stream and find a place in each"},
     {0},
 };
 

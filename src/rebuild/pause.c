@@ -68,12 +68,15 @@ static double last_changes_s(const struct gsi_run *run)
 static double forecast_s(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
+    const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    const json_t *position = replication ? gsi_replication_position(replication) : state->stream.position;
     return gsi_pause_forecast_s(&(struct gsi_pause_basis){
                .service = gsi_client_service(run->source.client),
                .round_trip_s = (double)GSI_MAX(gsi_client_round_trip_us(run->source.client),
                                                gsi_client_round_trip_us(run->target.client)) /
                                1e6,
-               .shards = (double)gsi_stream_position_shards(state->stream.position),
+               .shards = (double)gsi_stream_position_shards(position),
+               .listed_shards = (double)gsi_stream_position_listed(position),
                .carries_stream = !state->stream.own,
                .comparison_s = compares(run) ? gsi_proof_comparison_s(run) : 0}) +
            (double)gsi_rebuild_of(run)->drain_ms / 1000 + last_changes_s(run);

@@ -85,6 +85,15 @@ int64_t gsi_stream_deadline(const json_t *position)
     return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
 }
 
+size_t gsi_stream_position_listed(const json_t *position)
+{
+    struct gsi_done_shards done = {0};
+    (void)gsi_done_shards_load(&done, json_object_get(position, "done"));
+    size_t count = done.by_hash.count + gsi_stream_position_shards(position);
+    gsi_done_shards_free(&done);
+    return count;
+}
+
 static void check_age(struct gsi_stream *stream)
 {
     if (now_s(stream) > stream->read_s + SAFE_AGE_S)

@@ -202,3 +202,15 @@ def test_a_busy_shard_does_not_keep_a_quiet_one_from_being_entered(aws):
     aws.proxy.on("GetRecords", faults.edit(with_news), table="orders", when=of_busy_shard, nth=1)
     run, hold = start_and_hold(aws, (*LIVE, "--max-rcu", "5", "--time-limit", "20s"), BATCH_WRITES, nth=1)
     terminate_held(run, hold)
+
+
+def test_a_time_limit_that_the_first_listing_cannot_fit_is_named(aws):
+    def endless(page):
+        description = page["StreamDescription"]
+        description.update(Shards=[], LastEvaluatedShardId=source_stream(aws).open_shards[0].id)
+
+    aws.db.create("orders", 10, stream="KEYS_ONLY")
+    aws.proxy.on("DescribeStream", faults.edit(endless), table="orders")
+    runs = (aws.tool.start(*LIVE, "--time-limit", "3s").wait(code=None) for _ in range(5))
+    failed = next(run for run in runs if run.code != 75)
+    assert failed.code == 1 and "too short to list the shards" in failed.out

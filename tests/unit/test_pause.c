@@ -38,6 +38,16 @@ static void shards_and_distance_lengthen_it(void **unused)
     assert_true(gsi_pause_forecast_s(&basis) >= near_s + 30);
 }
 
+static void a_young_stream_has_fewer_shards_to_list(void **unused)
+{
+    (void)unused;
+    struct gsi_pause_basis basis = small;
+    basis.shards = 5000;
+    double day_old_s = gsi_pause_forecast_s(&basis);
+    basis.listed_shards = 5000;
+    assert_float_equal(day_old_s - gsi_pause_forecast_s(&basis), 60, 1e-3);
+}
+
 static void a_comparison_takes_the_place_of_closing_the_stream(void **unused)
 {
     (void)unused;
@@ -91,6 +101,7 @@ int main(void)
         cmocka_unit_test(on_aws_it_allows_for_the_quiet_window_and_for_closing_the_stream),
         cmocka_unit_test(a_carried_stream_takes_its_time_to_come_on),
         cmocka_unit_test(shards_and_distance_lengthen_it),
+        cmocka_unit_test(a_young_stream_has_fewer_shards_to_list),
         cmocka_unit_test(a_comparison_takes_the_place_of_closing_the_stream),
         cmocka_unit_test(a_comparison_is_bound_by_read_units_or_else_by_items),
         cmocka_unit_test(shards_are_guessed_from_the_most_that_traffic_or_size_needs),

@@ -72,6 +72,7 @@ static void a_shard_behind_the_saved_page_is_read_and_only_once(void **state)
         parse("{\"list_after\":\"s2\",\"shards\":{\"s1\":\"spent\",\"s3\":\"=1@0\"},\"done\":\"\"}");
     position = read_to_the_end(position, 0, NULL);
     assert_int_equal(changes, 2);
+    assert_int_equal(gsi_stream_position_listed(position), 3);
     json_decref(read_to_the_end(position, 0, NULL));
     assert_int_equal(changes, 0);
 }
