@@ -208,8 +208,10 @@ static bool raise_capacity(struct gsi_run *run)
 static bool copy_items(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
-    if (gsi_run_is_worker(run))
+    if (gsi_run_is_worker(run)) {
+        gsi_load_capacity_report(run, run->target.table, copy->capacity_before);
         return gsi_run_switch(run, &gsi_share_copy_machine);
+    }
     if (gsi_shares_prepared(run))
         return gsi_share_copy_gather(run);
     if (!copy->copier)

@@ -118,7 +118,7 @@ bool gsi_load_capacity_is_raised(const struct gsi_table *table, const json_t *be
 
 void gsi_load_capacity_report(struct gsi_run *run, const struct gsi_table *table, const json_t *before)
 {
-    if (!before || run->request->share.count)
+    if (!before)
         return;
     if (!table || !gsi_load_capacity_is_raised(table, before)) {
         gsi_report_finding(run, "warning", "capacity_raised", NULL,

@@ -85,8 +85,8 @@ int64_t gsi_forecast_most_wcu(const struct gsi_plan_context *context, struct gsi
     const struct gsi_table *target = gsi_forecast_target(context);
     if (target->on_demand && load.kind != GSI_LOAD_PROVISIONED)
         return GSI_TABLE_QUOTA;
-    int64_t parts = 1 + (load.defers_indexes ? 0 : (int64_t)gsi_count_gsis(&target->indexes));
-    return GSI_MIN(GSI_TABLE_QUOTA, spare_write_units(context->source) / 2 / parts);
+    size_t gsis = load.defers_indexes ? 0 : gsi_count_gsis(&target->indexes);
+    return GSI_MIN(GSI_TABLE_QUOTA, gsi_load_quota_share(gsis, spare_write_units(context->source)));
 }
 
 /* Each unit of warm throughput that is added costs once what a provisioned one does for an hour. */
@@ -108,10 +108,10 @@ static void provision(struct rebuild *rebuild, struct gsi_table *target)
     const struct gsi_plan_context *context = rebuild->context;
     int64_t wcu = rebuild->load.wcu;
     if (!wcu && rebuild->load.kind == GSI_LOAD_PROVISIONED)
-        wcu =
-            GSI_MAX(gsi_load_write_units(context->request, context->source, gsi_count_gsis(&target->indexes),
-                                         spare_write_units(context->source)),
-                    1);
+        wcu = GSI_MAX(gsi_load_write_units(context->request, context->plan, context->source,
+                                           gsi_count_gsis(&target->indexes),
+                                           spare_write_units(context->source)),
+                      1);
     if (target->on_demand)
         gsi_load_provision(target, wcu);
     for (struct gsi_table_part part = {0}; gsi_table_next_part(target, &part);) {
@@ -153,8 +153,7 @@ static void export_and_import(struct rebuild *rebuild, const struct gsi_table *t
     tally->dollars[GSI_COST_LOAD] +=
         (tally->source.bytes + gsi_source_lsi_bytes(context)) / GB * tally->prices.export_gb +
         gsi_source_export_bytes(context) / GB * tally->prices.import_gb;
-    if (!context->plan->offline)
-        wait_for(rebuild, (double)context->service->export_margin_ms / 1000, "the wait before the export");
+    wait_for(rebuild, (double)context->service->export_margin_ms / 1000, "the wait before the export");
     wait_for(rebuild, context->service->export_s + tally->source.bytes / EXPORT_BYTES_PER_S,
              "DynamoDB's export, whose pace it does not promise");
     double import_s = fmax(gsi_source_export_bytes(context) / IMPORT_BYTES_PER_S,
@@ -192,21 +191,19 @@ static void compare(struct rebuild *rebuild, const struct gsi_table *target)
     gsi_tally_add_time(tally, scans);
 }
 
-/* One at a time, and then each is counted against the table. */
+/* One at a time, and then each is counted against the table, whatever --verify says. */
 static void build_indexes(struct rebuild *rebuild, const struct gsi_table *target)
 {
     struct gsi_tally *tally = &rebuild->tally;
-    bool counts = rebuild->context->request->verify != GSI_VERIFY_NONE;
     tally->kind = GSI_COST_VERIFICATION;
     for (size_t i = 0; i < target->indexes.count; i++) {
         const struct gsi_index *index = &target->indexes.at[i];
-        if (!index->local)
-            gsi_tally_add_time(tally, gsi_tally_backfill(tally, index));
-        if (!index->local && counts)
-            gsi_tally_add_time(tally, gsi_tally_scan_index(tally, target, rebuild->role, index));
+        if (index->local)
+            continue;
+        gsi_tally_add_time(tally, gsi_tally_backfill(tally, index));
+        gsi_tally_add_time(tally, gsi_tally_scan_index(tally, target, rebuild->role, index));
     }
-    if (counts)
-        gsi_tally_add_time(tally, gsi_tally_scan(tally, target, rebuild->role));
+    gsi_tally_add_time(tally, gsi_tally_scan(tally, target, rebuild->role));
 }
 
 static void set_up(struct rebuild *rebuild)

@@ -4,8 +4,9 @@
 
 #include "plan/finding.h"
 
-/* Capacity is billed by the hour, so a load aims to fill one. A small table gets one partition's worth. */
-enum { LOAD_SECONDS = 3600, LEAST_LOAD_UNITS = 1000, READ_UNIT_BYTES = 4096, WRITE_UNIT_BYTES = 1024 };
+/* Capacity is billed by the hour. A load aims at fifty minutes, so that the hour also holds the table's
+ * creation, its change of billing mode, and a wrong guess. A small table gets one partition's worth. */
+enum { LOAD_SECONDS = 3000, LEAST_LOAD_UNITS = 1000, READ_UNIT_BYTES = 4096, WRITE_UNIT_BYTES = 1024 };
 
 /* During a load, only the catch-up reads the table, and nothing reads its indexes. */
 enum { WRITES_PER_READ = 10, LEAST_READS = 100 };
@@ -46,24 +47,52 @@ const char *gsi_load_obstacle(const struct gsi_plan_context *context, enum gsi_l
     return kind == GSI_LOAD_S3 ? import_obstacle(context) : NULL;
 }
 
-int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi_table *source, size_t gsis,
-                             int64_t spare_units)
+struct load_size {
+    double items;
+    double item_bytes;
+    double item_units; /* of the table's own write capacity, which its LSIs draw on too */
+};
+
+static struct load_size sampled_size(const struct gsi_item_stats *stats)
 {
-    if (request->load_wcu)
-        return request->load_wcu;
+    uint64_t units = stats->primary.write_units;
+    for (size_t i = 0; i < stats->table->indexes.count; i++)
+        units += stats->table->indexes.at[i].local ? stats->indexes[i].write_units : 0;
+    double items = (double)stats->items;
+    return (struct load_size){stats->table_items, (double)stats->bytes / items,
+                              fmax((double)units / items, 1)};
+}
+
+/* Each LSI counts as a full copy. */
+static struct load_size described_size(const struct gsi_table *source, const struct gsi_table *result)
+{
     double items = (double)source->item_count;
     double item_bytes =
         items > 0 && source->size_bytes ? (double)source->size_bytes / items : WRITE_UNIT_BYTES;
-    double item_units = ceil(item_bytes / WRITE_UNIT_BYTES);
+    size_t copies = 1 + result->indexes.count - gsi_count_gsis(&result->indexes);
+    return (struct load_size){items, item_bytes, ceil(item_bytes / WRITE_UNIT_BYTES) * (double)copies};
+}
+
+int64_t gsi_load_quota_share(size_t gsis, int64_t spare_units)
+{
+    return GSI_MAX(spare_units, 0) / 2 / (int64_t)(gsis + 1);
+}
+
+int64_t gsi_load_write_units(const struct gsi_request *request, const struct gsi_plan *plan,
+                             const struct gsi_table *source, size_t gsis, int64_t spare_units)
+{
+    if (request->load_wcu)
+        return request->load_wcu;
+    struct load_size size =
+        plan->stats && plan->stats->items ? sampled_size(plan->stats) : described_size(source, plan->result);
     struct gsi_pace pace = request->pace;
     pace.workers = 0;
     double read_per_s = gsi_budget_reads(source, &pace, GSI_ROLE_SOURCE, 0).units_per_s;
-    double units = fmin(fmax(items * item_units / LOAD_SECONDS, LEAST_LOAD_UNITS),
-                        read_per_s * READ_UNIT_BYTES / item_bytes * item_units);
+    double units = fmin(fmax(size.items * size.item_units / LOAD_SECONDS, LEAST_LOAD_UNITS),
+                        read_per_s * READ_UNIT_BYTES / size.item_bytes * size.item_units);
     if (pace.max_wcu > 0)
         units = fmin(units, pace.max_wcu);
-    int64_t share = GSI_MAX(spare_units, 0) / 2 / (int64_t)(gsis + 1);
-    return GSI_MIN((int64_t)ceil(fmin(units, GSI_TABLE_QUOTA)), share);
+    return GSI_MIN((int64_t)ceil(fmin(units, GSI_TABLE_QUOTA)), gsi_load_quota_share(gsis, spare_units));
 }
 
 void gsi_load_provision(struct gsi_table *table, int64_t units)

@@ -70,7 +70,7 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
     target[GSI_OP_INSERT_STATEMENTS] = target[GSI_OP_PUT_ITEM] = true;
     const struct gsi_load_route *load = &context->request->wanted.load;
     grants->source[GSI_OP_EXPORT_TABLE] = target[GSI_OP_IMPORT_TABLE] = load->kind == GSI_LOAD_S3;
-    grants->reads_quota = load->kind == GSI_LOAD_PROVISIONED && !context->request->load_wcu;
+    grants->reads_quota = load->kind == GSI_LOAD_PROVISIONED;
     grants->counts_target_indexes = target[GSI_OP_GET_METRIC_DATA] = load->defers_indexes;
     target[GSI_OP_DELETE_TABLE] = !context->adopted;
     target[GSI_OP_CREATE_TABLE] = !context->adopted && !target[GSI_OP_IMPORT_TABLE];

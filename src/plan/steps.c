@@ -254,7 +254,7 @@ static void add_copy(const struct gsi_plan_context *context, json_t *steps)
         add_step(steps, "raise_capacity",
                  "Provision %s with %s%lld write units during the copy, which are billed by the hour",
                  result->label, units ? "" : "up to ",
-                 (long long)gsi_load_write_units(context->request, context->source,
+                 (long long)gsi_load_write_units(context->request, context->plan, context->source,
                                                  load->defers_indexes ? 0 : gsi_count_gsis(&result->indexes),
                                                  GSI_ACCOUNT_QUOTA));
     else if (units)

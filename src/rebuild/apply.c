@@ -51,6 +51,7 @@ static bool open_record(struct gsi_run *run)
 static bool copy_share(struct gsi_run *run)
 {
     gsi_run_checkpoint(run);
+    gsi_provision_conclude(run);
     return gsi_run_switch(run, &gsi_share_copy_machine);
 }
 

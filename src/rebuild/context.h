@@ -48,6 +48,7 @@ struct gsi_loading {
     /* provision.h */
     struct gsi_quota quota;
     bool raising, lowering, lowered;
+    uint64_t unsettled_until_ms; /* 0 unless the run was stopped with a change to the target on its way */
 
     /* deferred_indexes.h */
     struct gsi_index_list indexes;
@@ -61,7 +62,6 @@ struct gsi_loading {
     struct gsi_transfer *transfer;
     bool importing;        /* the transfer is the import, and not the export */
     bool resumed_transfer; /* an earlier run may have requested it */
-    uint64_t describe_ms;
 };
 
 /* run->data of every machine of a rebuild, or the first member of it. */
@@ -90,6 +90,7 @@ struct gsi_rebuild {
     bool stream_proved;        /* the source's was read to its end */
     bool compared_quiet;       /* a whole comparison, made after the source went quiet, found no difference */
     bool tolerates_source_gap; /* the flow deals with one itself, so the machine does not start again */
+    uint64_t describe_ms;      /* when a phase that doubts the target's description next asks for it */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
     uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
 };

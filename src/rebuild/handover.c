@@ -10,7 +10,7 @@
 #include "rebuild/streams.h"
 #include "rebuild/window.h"
 
-enum { OPENING_MS = 30000 };
+enum { OPENING_MS = 30000, LOOK_AGAIN_MS = 500 };
 
 static bool begin(struct gsi_run *run, enum gsi_rebuild_event event)
 {
@@ -80,12 +80,43 @@ static bool read_new_ttl(struct gsi_run *run)
     return gsi_rebuild_check_ttl(run);
 }
 
+/* The name of a planned GSI that the target cannot be queried by, or NULL. */
+static const char *unusable_index(const struct gsi_run *run)
+{
+    const json_t *names = gsi_state_of(run)->gsi_names;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        const struct gsi_index *index = gsi_index_find(&run->target.table->indexes, name);
+        if (!index || gsi_index_is_building(index) || gsi_index_is_deleting(index))
+            return name;
+    }
+    return NULL;
+}
+
+/* No fence keeps a deployment from dropping an index. A stale description may lack one that was just built.
+ */
+static bool require_indexes(struct gsi_run *run)
+{
+    uint64_t *describe_ms = &gsi_rebuild_of(run)->describe_ms;
+    while (unusable_index(run)) {
+        if (gsi_run_phase_has_lasted(run, gsi_client_service(run->target.client)->description_ms))
+            return gsi_fail(
+                &run->task.error, GSI_E_REFUSED,
+                "%s was to have the index %s, which is missing or not ACTIVE. Add it again with "
+                "aws dynamodb update-table, and run this once it is ACTIVE; or abort and start again",
+                run->target.table->label, unusable_index(run));
+        if (!gsi_task_reached(&run->task, *describe_ms) ||
+            !gsi_control_describe(run->target.control, &run->target.table))
+            return false;
+        *describe_ms = gsi_task_now_ms(&run->task) + LOOK_AGAIN_MS;
+    }
+    return true;
+}
+
 const struct gsi_phase gsi_handover_prepare_flow[] = {
-    {"prepare target", gsi_provision_restore},
-    {"prepare target", gsi_tables_confirm},
-    {"prepare target", prepare_settings},
-    {"prepare target", read_new_ttl},
-    {0},
+    {"prepare target", gsi_provision_restore}, {"prepare target", gsi_tables_confirm},
+    {"prepare target", require_indexes},       {"prepare target", prepare_settings},
+    {"prepare target", read_new_ttl},          {0},
 };
 
 static bool carry(struct gsi_run *run, bool (*step)(struct gsi_settings *, const struct gsi_table *, bool))

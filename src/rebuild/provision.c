@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/load_capacity.h"
+#include "engine/report.h"
 #include "engine/worker_share.h"
 #include "plan/loads.h"
 
@@ -27,22 +28,45 @@ static int64_t spare_units(struct gsi_run *run, const struct gsi_quota *quota)
     return account - used;
 }
 
+static int64_t load_units(const struct gsi_run *run)
+{
+    return run->request->load_wcu ? run->request->load_wcu : gsi_state_of(run)->load.write_units;
+}
+
+/* The plan advises a --load-wcu without knowing what the account's other tables take. */
+static bool accept_given_rate(struct gsi_run *run, int64_t spare)
+{
+    struct gsi_load_state *load = &gsi_state_of(run)->load;
+    int64_t share = gsi_load_quota_share(gsis_during_load(load), spare);
+    load->write_units = load_units(run);
+    if (load->write_units > share)
+        gsi_report_finding(run, "warning", "load_takes_quota", NULL,
+                           "--load-wcu %" PRId64 " takes over half of the %" PRId64
+                           " write units that the account's quota has to spare, so auto scaling of other "
+                           "tables may be refused during the copy. %" PRId64 " would not",
+                           load->write_units, GSI_MAX(spare, 0), share);
+    return true;
+}
+
 bool gsi_provision_choose_rate(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_load_state *load = &rebuild->state.load;
     const struct gsi_request *request = run->request;
     struct gsi_quota *quota = &rebuild->loading.quota;
-    if (request->load_wcu)
-        load->write_units = request->load_wcu;
-    if (load->write_units)
+    if (load->write_units) {
+        load->write_units = load_units(run);
         return true;
+    }
     if (!gsi_quota_step(quota, run->target.client))
         return false;
     int64_t spare = spare_units(run, quota);
-    int64_t units = gsi_load_write_units(request, run->source.table, gsis_during_load(load), spare);
-    if (units < LEAST_USEFUL_UNITS &&
-        units < gsi_load_write_units(request, run->source.table, gsis_during_load(load), INT64_MAX))
+    if (request->load_wcu)
+        return accept_given_rate(run, spare);
+    int64_t units =
+        gsi_load_write_units(request, run->plan, run->source.table, gsis_during_load(load), spare);
+    if (units < LEAST_USEFUL_UNITS && units < gsi_load_write_units(request, run->plan, run->source.table,
+                                                                   gsis_during_load(load), INT64_MAX))
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "the account's quota has only %" PRId64 " write units to spare, and production needs "
                         "half of them. Have the quota raised, choose a rate with --load-wcu, or close the "
@@ -63,11 +87,6 @@ void gsi_provision_prepare(struct gsi_run *run, struct gsi_table *table)
         return;
     gsi_load_capacity_expect_on_demand(&state->capacity_before);
     gsi_load_provision(table, GSI_MIN(state->load.write_units, most));
-}
-
-static int64_t load_units(const struct gsi_run *run)
-{
-    return run->request->load_wcu ? run->request->load_wcu : gsi_state_of(run)->load.write_units;
 }
 
 static bool raises(const struct gsi_run *run)
@@ -164,15 +183,23 @@ bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
     if (!has_stopped_loading(run, outcome) || may_be_in_use(run))
         return true;
     if (!loading->lowering) { /* the control may be in the middle of another step */
+        if (gsi_control_may_be_changing(run->target.control))
+            loading->unsettled_until_ms =
+                gsi_task_now_ms(&run->task) + gsi_client_service(run->target.client)->description_ms;
         gsi_control_free(run->target.control);
         run->target.control = gsi_control_new(run->target.client, run->target.table->name);
         loading->lowering = true;
     }
-    loading->lowered = gsi_load_capacity_lower(run, gsi_state_of(run)->capacity_before);
+    if (!gsi_task_reached(&run->task, loading->unsettled_until_ms) ||
+        !gsi_load_capacity_lower(run, gsi_state_of(run)->capacity_before))
+        return false;
+    /* A table that had nothing to lower may still get the raise that was on its way. */
+    loading->lowered = !loading->unsettled_until_ms || gsi_control_was_accepted(run->target.control) ||
+                       gsi_control_may_have_changed(run->target.control);
     if (loading->lowered)
         gsi_task_note(&run->task, GSI_INFO, "lowered the capacity of %s until the load goes on",
                       run->target.table->label);
-    return loading->lowered;
+    return true;
 }
 
 void gsi_provision_conclude(struct gsi_run *run)

@@ -131,6 +131,12 @@ static bool claim_target(struct gsi_run *run)
     return gsi_rebuild_claim_target(run, gsi_state_of(run));
 }
 
+static void disown_target(struct gsi_run *run)
+{
+    gsi_state_of(run)->created_target = false;
+    gsi_json_replace(&gsi_state_of(run)->capacity_before, NULL);
+}
+
 static bool create_target(struct gsi_run *run)
 {
     gsi_state_of(run)->created_target = true;
@@ -147,7 +153,7 @@ static bool create_target(struct gsi_run *run)
     /* A table that our CreateTable did not make is someone else's, which abort must not delete. */
     if (created ? !gsi_control_may_have_changed(run->target.control)
                 : gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
-        gsi_state_of(run)->created_target = false;
+        disown_target(run);
     return created;
 }
 
@@ -155,7 +161,7 @@ static bool check_created(struct gsi_run *run)
 {
     bool ours = check_target(run);
     if (run->task.error.code == GSI_E_REFUSED)
-        gsi_state_of(run)->created_target = false;
+        disown_target(run);
     return ours;
 }
 

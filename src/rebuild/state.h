@@ -133,6 +133,7 @@ struct gsi_rebuild_state {
     bool new_key;
     bool reverts;       /* the target is the table that the source once replaced */
     json_t *derivation; /* see gsi_rebuild_state_route */
+    json_t *gsi_names;  /* of the target as it was planned; NULL in a revert, and in state from 0.1.0 */
 
     struct gsi_tied_table source;
     struct gsi_tied_table target;
@@ -240,7 +241,7 @@ void gsi_stream_state_free(struct gsi_stream_state *stream);
 
 void gsi_fence_state_free(struct gsi_fence_state *fences);
 
-/* Keeps the way of loading in the state, with the table that it is to end in. */
+/* Keeps the way of loading in the state, with what it needs of the table that the load is to end in. */
 void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
                                  const struct gsi_table *planned);
 

@@ -49,6 +49,10 @@ static struct gsi_table *load_planned_table(json_t *saved)
 void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
                                  const struct gsi_table *planned)
 {
+    gsi_json_replace(&state->gsi_names, json_array());
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(planned, &part);)
+        if (part.index)
+            json_array_append_new(state->gsi_names, json_string(part.index));
     if (gsi_load_route_is_default(route))
         return;
     json_t *saved = gsi_wire_create_table(planned);
@@ -159,6 +163,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .new_key = gsi_json_flag(document, "new_key"),
         .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
+        .gsi_names = value_at(document, "gsis"),
         .move = value_at(document, "move"),
         .source = load_table(json_object_get(document, "source")),
         .target = load_table(json_object_get(document, "target")),
@@ -269,6 +274,7 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_object_update_new(document, members[i]);
     }
     gsi_late_writes_save(state->late_writes, document);
+    json_object_set(document, "gsis", state->gsi_names);
     json_object_set(document, "move", state->move);
     if (state->fences.window.target_skew_s)
         json_object_set_new(json_object_get(document, "fences"), "target_skew",

@@ -249,7 +249,7 @@ static bool tie_imported_table(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
     struct gsi_table_handle *target = &run->target;
-    uint64_t *describe_ms = &loading_of(run)->describe_ms;
+    uint64_t *describe_ms = &gsi_rebuild_of(run)->describe_ms;
     if (!target->control)
         target->control = gsi_control_new(target->client, state->target.name);
     while (gsi_task_reached(&run->task, *describe_ms) && gsi_control_find(target->control, &target->table)) {

@@ -87,6 +87,11 @@ bool gsi_control_was_accepted(const struct gsi_control *control)
     return control->progress.accepted_ms != 0;
 }
 
+bool gsi_control_may_be_changing(const struct gsi_control *control)
+{
+    return gsi_converge_may_be_changing(control);
+}
+
 bool gsi_control_was_refused(const struct gsi_control *control)
 {
     return control->update.error.code && !control->update.busy && !control->progress.accepted_ms &&

@@ -34,6 +34,9 @@ bool gsi_control_was_refused(const struct gsi_control *control);
 /* During a step: whether the service has accepted its request. */
 bool gsi_control_was_accepted(const struct gsi_control *control);
 
+/* During a step: whether its request has been accepted, or may yet be. */
+bool gsi_control_may_be_changing(const struct gsi_control *control);
+
 /* After a step has ended well: whether a request of its own may be why. If not, someone else made the change.
  */
 bool gsi_control_may_have_changed(const struct gsi_control *control);

@@ -30,6 +30,11 @@ bool gsi_converge_accepted_for(const struct gsi_control *control, uint64_t durat
     return has_lasted(control, control->progress.accepted_ms, duration_ms);
 }
 
+bool gsi_converge_may_be_changing(const struct gsi_control *control)
+{
+    return control->progress.accepted_ms || control->progress.unanswered || control->update.busy;
+}
+
 const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table)
 {
     for (size_t i = 0; i < table->indexes.count; i++) {
@@ -225,8 +230,7 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
 
 static bool finish(struct gsi_control *control)
 {
-    control->may_have_changed =
-        control->progress.accepted_ms || control->progress.unanswered || control->update.busy;
+    control->may_have_changed = gsi_converge_may_be_changing(control);
     gsi_table_free(control->described);
     control->described = NULL;
     gsi_call_free(&control->describe);

@@ -68,6 +68,7 @@ bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table
 
 /* Whether the request was accepted at least this long ago. */
 bool gsi_converge_accepted_for(const struct gsi_control *control, uint64_t duration_ms);
+bool gsi_converge_may_be_changing(const struct gsi_control *control);
 
 /* The first GSI that is not ACTIVE, or NULL. */
 const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table);

@@ -9,6 +9,7 @@ from support.scenes import (
     CUTOVER,
     STATUS,
     edited,
+    fences,
     finding,
     kill_held,
     named_keys,
@@ -139,3 +140,12 @@ def test_a_rerun_cannot_change_the_way(aws, tool):
     kill_held(aws, *start_and_hold(aws, plain, nth=1, table="orders_v2"))
     for option in (("--defer-indexes",), ("--load", "provisioned")):
         assert "was begun with --load direct" in tool.run(*plain, *option, code=4).json["error"]["message"]
+
+
+@pytest.mark.parametrize("defers", [True, False])
+def test_cutover_refuses_a_target_whose_index_was_dropped(fenced, db, tool, defers):
+    tool.run(*(each for each in APPLY if defers or each != "--defer-indexes"))
+    drop = [{"Delete": {"IndexName": "by-status"}}]
+    db.client.update_table(TableName="orders_v2", GlobalSecondaryIndexUpdates=drop)
+    assert "the index by-status" in tool.run(*CUTOVER, code=4).json["error"]["message"]
+    assert not fences(db, "orders")

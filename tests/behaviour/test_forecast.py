@@ -60,6 +60,27 @@ def test_each_route_costs_what_its_own_plan_says(db, tool, proxy):
     assert not proxy.mutations()
 
 
+@pytest.mark.parametrize("change", [REBUILD, ("--lsi", "by-time=created:N")])
+def test_a_provisioned_load_that_fits_an_hour_is_billed_for_one(db, tool, proxy, change):
+    db.create("orders", 5)
+    pretend(proxy, 10**7 * 1024, 1024)
+    options = (*change, "--check-items", "none", "--load", "provisioned", "--verify", "none")
+    assert 3000 < plan(tool, *options)["estimate"]["seconds"] <= 3600
+
+
+def test_deferred_indexes_are_counted_whatever_verify_says(db, tool, proxy):
+    db.create("orders", 5, gsis=GSIS)
+    options = (*pretend(proxy, TB // 10, 1024), "--defer-indexes", "--verify", "none")
+    assert plan(tool, *options)["estimate"]["costs"]["verification"] > 6
+
+
+def test_an_offline_export_waits_its_two_minutes_too(db, tool):
+    db.create("orders", 5)
+    back_up(db)
+    report = plan(tool, *REBUILD, "--load", "s3://exports", "--offline", "--no-fence")
+    assert report["estimate"]["seconds"] >= (2 + 10 + 3) * 60
+
+
 def test_a_route_that_does_not_suit_is_left_out_with_the_reason(db, tool):
     db.create("orders", 5)
     report = plan(tool, *REBUILD)

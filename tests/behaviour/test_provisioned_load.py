@@ -1,5 +1,7 @@
 """--load provisioned: the rate, and what is left when the load ends, is stopped or is killed."""
 
+import signal
+
 import pytest
 from support import faults, index
 from support.scenes import ABORT, LIVE, STATUS, finding, kill_held, start_and_hold, terminate_held
@@ -57,7 +59,11 @@ def test_half_of_the_spare_quota_is_left_to_production(aws, db, tool, proxy):
     tool.run(*ABORT)
     proxy.transfers.account_quota = 900
     assert "100 write units to spare" in tool.run(*APPLY, code=4).json["error"]["message"]
-    assert tool.run(*APPLY, "--load-wcu", "60").json["load"]["write_units"] == 60
+    report = tool.run(*APPLY, "--load-wcu", "60").json
+    assert report["load"]["write_units"] == 60
+    assert "25 would not" in finding(report, "load_takes_quota")["message"]
+    tool.run(*ABORT)
+    assert "load_takes_quota" not in codes(tool.run(*APPLY, "--load-wcu", "25").json)
 
 
 def test_a_quota_that_cannot_be_read_is_said_to_be_assumed(db, tool, proxy):
@@ -129,3 +135,36 @@ def test_abort_looks_again_for_a_table_that_was_only_just_created(fenced, db, to
     hidden = proxy.on("DescribeTable", faults.error("ResourceNotFoundException"), table="orders_v2", times=2)
     tool.run(*ABORT)
     assert hidden.fired == 2 and "orders_v2" not in db.tables()
+
+
+def test_a_stop_with_a_raise_on_its_way_does_not_claim_a_low_capacity(fenced, db, proxy):
+    db.create("orders", 40)
+    terminate_held(*start_loading(fenced))
+    proxy.clear()
+    run, hold = start_and_hold(fenced, APPLY, "UpdateTable", nth=1, table="orders_v2")
+    run.signal(signal.SIGTERM)
+    assert "capacity_raised" in codes(run.wait(143).json) and "lowered" not in run.err
+    hold.discard()
+
+
+def test_a_worker_says_what_the_capacity_that_it_leaves_costs(fenced, db, tool):
+    db.create("orders", 40)
+    report = tool.run(*APPLY, "--load-wcu", "40000", "--shard", "0/2").json
+    assert "$26.52 an hour" in finding(report, "capacity_raised")["message"]
+
+
+def test_a_table_that_was_not_created_costs_nothing(db, tool, proxy):
+    db.create("orders", 10)
+    proxy.on("CreateTable", faults.denied, table="orders_v2")
+    assert "capacity_raised" not in codes(tool.run(*APPLY, code=1).json) | codes(tool.run(*STATUS).json)
+
+
+def test_the_rate_allows_for_the_lsi_that_the_items_fill(db, tool, proxy):
+    db.create("orders", 40)
+    tool.run(*APPLY, "--max-rcu", "1")
+    (created,) = proxy.select("CreateTable", "orders_v2")
+    with_lsi = created.json["ProvisionedThroughput"]["WriteCapacityUnits"]
+    tool.run(*ABORT)
+    plain = ("apply", "orders", "--strategy", "rebuild", "--load", "provisioned", "--yes", "--json")
+    without = tool.run(*plain, "--max-rcu", "1", "--check-items", "all").json["load"]["write_units"]
+    assert with_lsi in (2 * without - 1, 2 * without)
