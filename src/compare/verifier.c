@@ -26,7 +26,10 @@ struct gsi_verifier {
     size_t batch_count;
     size_t taken;
     struct gsi_idmap by_keys; /* the number of each suspect in the batch */
-    struct gsi_key_set moved; /* source items whose new key changed while they were compared */
+    struct gsi_key_set moved; /* source items that belong under another new key than a suspect's */
+    /* Source items of which the target's scan met a copy under an old key. The source's scan met them under
+     * the new one, so they are counted there. */
+    struct gsi_idmap left_behind;
     uint64_t batch_ms;
     bool unsettled; /* differences have been passed on */
     bool settling;
@@ -120,12 +123,15 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     size_t number = gsi_idmap_find(&verifier->by_keys, id_of(found->keys));
     const struct gsi_entry *entry = number == GSI_NO_ID ? NULL : &verifier->batch[number];
     struct gsi_problem_list *list = list_for(verifier, found->difference);
+    if (entry && !entry->expected && found->difference == GSI_EXTRA)
+        gsi_idmap_add(&verifier->left_behind, found->keys->source.id, 0);
     if (entry && spec->follower_lag_ms && spec->mode == GSI_COMPARE_CONTENT &&
         is_being_followed(entry, found))
         return;
     if (entry && entry->standing == GSI_UNSURE && !entry->expected && found->difference == GSI_DIFFERENT)
         list = &verifier->seen_from_target;
-    gsi_problem_list_add(list, gsi_item_keys_name(found->keys), found->objection);
+    if (entry || gsi_idmap_find(&verifier->left_behind, found->keys->source.id) == GSI_NO_ID)
+        gsi_problem_list_add(list, gsi_item_keys_name(found->keys), found->objection);
     if (found->difference != GSI_MISSING || !spec->count_missing)
         pass_on(verifier, found);
     else if (spec->on_counted_missing)
@@ -134,7 +140,9 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 
 static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
-    gsi_key_set_add(&((struct gsi_verifier *)user)->moved, keys);
+    struct gsi_verifier *verifier = user;
+    if (gsi_idmap_find(&verifier->by_keys, id_of(keys)) == GSI_NO_ID)
+        gsi_key_set_add(&verifier->moved, keys);
 }
 
 static void end_batch(struct gsi_verifier *verifier)
@@ -142,6 +150,7 @@ static void end_batch(struct gsi_verifier *verifier)
     verifier->batch = NULL;
     verifier->batch_count = verifier->taken = 0;
     gsi_idmap_free(&verifier->by_keys);
+    gsi_idmap_free(&verifier->left_behind);
     gsi_key_set_free(&verifier->moved);
 }
 
@@ -188,6 +197,11 @@ bool gsi_verifier_only_reported(const json_t *saved)
     return json_object_get(saved, "purpose") && !gsi_json_integer(saved, "purpose");
 }
 
+bool gsi_verifier_was_repairing(const json_t *saved)
+{
+    return (gsi_json_integer(saved, "purpose") & REPAIRS) != 0;
+}
+
 static bool save_findings(void *user, json_t *saved)
 {
     const struct gsi_verifier *verifier = user;
@@ -230,7 +244,9 @@ static struct gsi_compare_spec compare_spec_of(struct gsi_verifier *verifier)
 static bool accepts(struct gsi_verifier *verifier, const json_t *saved)
 {
     struct gsi_compare_spec spec = compare_spec_of(verifier);
-    bool has_purpose = json_object_get(saved, "found") || json_object_get(saved, "unwritten");
+    /* An audit decides whether items may be destroyed, so it looks at all that others have passed. */
+    bool has_purpose =
+        json_object_get(saved, "found") || json_object_get(saved, "unwritten") || verifier->spec.rereads_all;
     return gsi_compare_accepts(&spec, saved) &&
            (!has_purpose || gsi_json_integer(saved, "purpose") == purpose_of(&verifier->spec));
 }

@@ -74,8 +74,9 @@ const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *ve
 /* Whether it went on from what an earlier run had saved. */
 bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier);
 
-/* Whether a checkpoint is of a comparison that only reports. */
+/* Whether a checkpoint is of a comparison that only reports, or of one that repairs. */
 bool gsi_verifier_only_reported(const json_t *saved);
+bool gsi_verifier_was_repairing(const json_t *saved);
 
 /* Updates `*saved` every ten seconds, or `at_once`. False if this run has read the tables, and yet the next
  * would begin where this one did. */

@@ -128,14 +128,14 @@ static bool needs_fence(const struct gsi_run *run)
 }
 
 /* The first verification of a copy or an import needs no audit: it withholds what the stream does not
- * explain. */
+ * explain. An offline repair that is under way has had its audit, and only puts missing items. */
 static bool needs_audit(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return !gsi_rebuild_target_is_ours(state) && !may_overwrite(run) && !gsi_rebuild_of(run)->watch_proved &&
            !state->load.import_unchecked &&
-           (!state->live ||
-            ((state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change));
+           (state->live ? (state->stage == GSI_STAGE_IN_SYNC || state->reverts) && !state->has_every_change
+                        : !gsi_verifier_was_repairing(state->comparison));
 }
 
 static bool let_replication_go(struct gsi_run *run)

@@ -1,11 +1,14 @@
 """Reading that a time limit stops goes on in the next run, on another machine, and counts nothing twice."""
 
+import itertools
+
 import pytest
 from support import BATCH_WRITES, faults, index, key, order
 from support.scenes import (
     ABORT,
     COPY,
     LIVE,
+    OFFLINE,
     differences,
     edited,
     finding,
@@ -18,6 +21,7 @@ from support.scenes import (
 
 SHARED = ("--state", "dynamodb:jobs")
 LONG = ("--time-limit", "5m")
+UNFENCED = (*OFFLINE, "--no-fence", "--check-items", "none")
 NEW_KEY = ("apply", "orders", "--key", "created:N", "--offline", "--yes", "--json")
 
 
@@ -105,3 +109,28 @@ def test_the_abort_of_a_barely_begun_copy_does_not_scan_the_source(aws, db, tool
     assert not foreign or key(900) in [
         item["key"] for each in report["findings"] for item in each.get("items", [])
     ]
+
+
+def test_an_abort_looks_at_the_items_that_a_stopped_comparison_has_passed(db, tool, proxy):
+    db.create("orders", 160)
+    proxy.capacity.page_items = 60
+    stop_at_third_page(tool, proxy, UNFENCED, lambda call: call.json["TableName"] == "orders_v2")
+    db.put("orders_v2", {**db.items("orders_v2")[0], "note": {"S": "the application's"}})
+    tool.run(*ABORT, code=4)
+    assert "orders_v2" in db.tables()
+
+
+def test_a_stopped_offline_repair_goes_on_without_another_audit(db, tool, proxy):
+    db.create("orders", 160)
+    proxy.capacity.page_items = 60
+    stop_at_third_page(tool, proxy, UNFENCED, lambda call: call.json["TableName"] == "orders_v2")
+    last = db.items("orders_v2")[-1]
+    db.delete("orders_v2", {name: last[name] for name in ("pk", "sk")})
+    assert differences(tool.run(*UNFENCED, code=3).json) == (1, 0, 0)
+
+    # The audit's three pages of the source come first.
+    pages = itertools.count(1)
+    stop_at_third_page(tool, proxy, UNFENCED, lambda call: of_orders(call) and next(pages) > 3)
+    tool.run(*UNFENCED)
+    db.assert_same("orders", "orders_v2")
+    assert items_scanned(proxy) == 79 + 320

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from support import faults, key, order
-from support.scenes import CUTOVER, LIVE, SYNC, differences, edited, items_scanned, named_keys
+from support.scenes import CUTOVER, LIVE, REKEY, SYNC, differences, edited, items_scanned, named_keys
 
 VERIFY = ("verify", "orders", "twin", "--state", "dynamodb:jobs", "--json")
 OF_REBUILD = ("verify", "orders", "orders_v2", "--state", "dynamodb:add-gsi-state", "--json")
@@ -110,3 +110,13 @@ def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, pro
     proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
     run_shards(tool, OF_REBUILD)
     assert differences(tool.run(*OF_REBUILD, code=0 if followed else 3).json) == (0, 0, int(not followed))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_item_whose_new_key_has_changed_is_missing_once(db, tool, shared):
+    db.create("orders", 40)
+    tool.run(*REKEY, "--verify", "none")
+    db.put("orders", *(order(n, created={"N": str(n)}) for n in range(30)))
+    if shared:
+        run_shards(tool, OF_REBUILD)
+    assert differences(tool.run(*OF_REBUILD, code=3).json) == (30, 30, 0)
