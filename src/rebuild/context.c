@@ -141,10 +141,11 @@ void gsi_rebuild_report_replication(struct gsi_run *run)
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     if (!replication || !gsi_replication_position(replication))
         return;
-    struct gsi_replication_totals totals = gsi_replication_totals(replication);
+    double lag_s = gsi_replication_lag_s(replication);
     gsi_report_set(run, "sync",
-                   json_pack("{s:I,s:o*}", "changes", (json_int_t)totals.changes, "lag_seconds",
-                             totals.lag_s >= 0 ? json_real(totals.lag_s) : NULL));
+                   json_pack("{s:I,s:o*}", "changes",
+                             (json_int_t)gsi_replication_activity(replication)->changes, "lag_seconds",
+                             lag_s >= 0 ? json_real(lag_s) : NULL));
 }
 
 static void free_loading(struct gsi_loading *loading)

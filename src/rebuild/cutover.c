@@ -201,7 +201,7 @@ static void tend(struct gsi_run *run)
     if (gsi_fences_of(run)->window_stage == GSI_WINDOW_STANDING && !gsi_task_failed(&run->task))
         gsi_require_all_written(run);
     if (replication && cutover_of(run)->refuses_writes && !gsi_task_failed(&run->task) &&
-        gsi_replication_still_written(replication)->count)
+        gsi_replication_activity(replication)->still_written.count)
         gsi_pause_refuse_busy(run);
 }
 

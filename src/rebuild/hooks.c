@@ -99,9 +99,8 @@ void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
 {
     const struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     if (rebuild->replication && gsi_replication_position(rebuild->replication)) {
-        struct gsi_replication_totals totals = gsi_replication_totals(rebuild->replication);
-        progress->items = (double)totals.changes;
-        progress->lag_s = totals.lag_s;
+        progress->items = (double)gsi_replication_activity(rebuild->replication)->changes;
+        progress->lag_s = gsi_replication_lag_s(rebuild->replication);
     }
     gsi_copier_progress(rebuild->copier, progress);
     gsi_through_s3_progress(run, progress);

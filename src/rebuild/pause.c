@@ -62,7 +62,9 @@ static double last_changes_s(const struct gsi_run *run)
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     double reads_per_s =
         fmin(gsi_pacer_rate(&run->route.source->reads), gsi_pacer_rate(&run->route.target->reads));
-    return replication ? CHECKED_S * gsi_replication_totals(replication).changes_per_s / reads_per_s : 0;
+    return replication
+               ? CHECKED_S * gsi_activity_changes_per_s(gsi_replication_activity(replication)) / reads_per_s
+               : 0;
 }
 
 static double forecast_s(const struct gsi_run *run)
@@ -166,7 +168,7 @@ bool gsi_pause_refuse_busy(struct gsi_run *run)
 {
     const char *source = run->source.table->label;
     gsi_report_finding(run, "error", "still_written",
-                       gsi_replication_still_written(gsi_rebuild_of(run)->replication),
+                       &gsi_replication_activity(gsi_rebuild_of(run)->replication)->still_written,
                        "these keys of %s were written during the cutover", source);
     if (gsi_window_is_held(run))
         return gsi_fail(
@@ -190,7 +192,7 @@ static bool expect_quiet(struct gsi_run *run)
 static bool await_quiet(struct gsi_run *run)
 {
     double closed_s = gsi_fences_of(run)->closed_s;
-    double last_s = fmax(closed_s, gsi_replication_last_change_s(gsi_rebuild_of(run)->replication));
+    double last_s = fmax(closed_s, gsi_replication_activity(gsi_rebuild_of(run)->replication)->last_change_s);
     if (last_s > closed_s + STILL_WRITTEN_S)
         return gsi_pause_refuse_busy(run);
     return gsi_service_time_reached(

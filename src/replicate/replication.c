@@ -6,14 +6,12 @@
 
 #include <math.h>
 
+#include "replicate/backlog.h"
 #include "replicate/doubts.h"
 #include "replicate/reconciler.h"
 #include "replicate/trial.h"
 
 enum {
-    WAITING_BYTES = 4 * 1024 * 1024,
-    WAITING_IMAGE_BYTES = 4 * 1024 * 1024,
-    WAITING_MARKS = 200000,
     ROUND_EVERY_MS = 100, /* for fuller batches */
     IDLE_ROUND_EVERY_MS = 1000,
     /* Every round sweeps the watch, even an empty one. */
@@ -37,10 +35,7 @@ struct gsi_replication {
     struct gsi_change_reader reader;
     struct gsi_reconciler *reconciler;
     struct gsi_target_watch *watch;
-    uint64_t changes;
-    uint64_t fresh_changes; /* made since `created_s` */
-    double created_s;
-    double last_change_s;
+    struct gsi_activity activity;
     uint64_t trust_ends_ms;
 
     struct gsi_stream *stream;
@@ -50,18 +45,14 @@ struct gsi_replication {
     bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
 
     bool has_image; /* the change that is being read */
-    struct gsi_images images;
-    struct gsi_key_set waiting;
-    struct gsi_idmap waiting_marks;
+    struct gsi_backlog waiting;
     struct gsi_doubts doubts;
 
     bool held;
     enum { NO_ROUND, ROUND_TAKEN, ROUND_BEGUN } round_stage;
     bool round_was_full;
-    struct gsi_images round_images;
-    struct gsi_key_set round_keys;
-    struct gsi_idmap round_marks;
-    uint64_t round_ms; /* when the round took its keys, or when the last one ended */
+    struct gsi_backlog taken; /* by the round */
+    uint64_t round_ms;        /* when the round took its keys, or when the last one ended */
     struct milestone round;
     json_t *round_position;
     uint64_t position_ms; /* when one was last taken */
@@ -77,15 +68,12 @@ struct gsi_replication {
     uint64_t drain;          /* the id of the last one asked for */
     uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
-    uint64_t quiet_drain;    /* see gsi_replication_expect_quiet, or 0 */
-    double quiet_since_s;
-    struct gsi_problem_list still_written;
 };
 
 static void add_keys(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_replication *replication = user;
-    gsi_key_set_add(&replication->waiting, keys);
+    gsi_key_set_add(&replication->waiting.keys, keys);
     gsi_task_wake(replication->task);
 }
 
@@ -94,7 +82,7 @@ static void add_explained(void *user, const struct gsi_item_keys *keys, struct g
     struct gsi_replication *replication = user;
     if (!replication->has_image)
         add_keys(replication, keys);
-    gsi_idmap_add(&replication->waiting_marks, mark, 0);
+    gsi_idmap_add(&replication->waiting.marks, mark, 0);
     gsi_trial_explain(&replication->trial, mark);
 }
 
@@ -112,7 +100,7 @@ static void add_image(void *user, const struct gsi_item_keys *keys, const struct
     if (!keys->target.json.size || (item && gsi_mapping_objection(&replication->reader.mapping, item)))
         add_keys(replication, keys);
     else
-        gsi_images_put(&replication->images, &image);
+        gsi_images_put(&replication->waiting.images, &image);
 }
 
 static bool trusts_images(void *user)
@@ -127,27 +115,10 @@ void gsi_replication_add_change(struct gsi_replication *replication, const struc
     add_explained(replication, keys, mark);
 }
 
-/* Any number of empty pages may come before an old record, so its own time is the better witness. */
-static bool breaks_quiet(const struct gsi_replication *replication, const struct gsi_change *change)
-{
-    if (!replication->quiet_drain)
-        return false;
-    if (gsi_client_service(replication->client)->stamps_records_truly && isfinite(change->written_s))
-        return change->written_s > replication->quiet_since_s;
-    return replication->read_drain >= replication->quiet_drain && !change->replayed;
-}
-
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
-    replication->changes++;
-    if (!change->expired && breaks_quiet(replication, change))
-        gsi_problem_list_add(&replication->still_written, change->keys, NULL);
-    /* A record's time is cut to the second. */
-    if (!change->expired && !change->replayed)
-        replication->last_change_s = fmax(replication->last_change_s,
-                                          fmin(change->written_s + 1, gsi_client_time(replication->client)));
-    replication->fresh_changes += change->written_s >= replication->created_s;
+    gsi_activity_note(&replication->activity, change, replication->read_drain);
     replication->has_image = change->in_order && trusts_images(replication) &&
                              gsi_change_reader_has_image(&replication->reader, change);
     gsi_change_reader_visit(&replication->reader, change);
@@ -156,8 +127,8 @@ static void on_change(void *user, const struct gsi_change *change)
 
 static bool is_explained(const struct gsi_replication *replication, const struct gsi_key_difference *found)
 {
-    return gsi_marks_explain(&replication->round_marks, found) ||
-           gsi_marks_explain(&replication->waiting_marks, found) ||
+    return gsi_marks_explain(&replication->taken.marks, found) ||
+           gsi_marks_explain(&replication->waiting.marks, found) ||
            gsi_marks_explain(&replication->own_marks, found);
 }
 
@@ -193,7 +164,8 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
 /* Returns whether the mark is new. */
 static bool own(struct gsi_replication *replication, struct gsi_digest mark)
 {
-    return replication->own_marks.count < WAITING_MARKS && gsi_idmap_add(&replication->own_marks, mark, 0);
+    return replication->own_marks.count < GSI_BACKLOG_MARKS &&
+           gsi_idmap_add(&replication->own_marks, mark, 0);
 }
 
 static void on_kept(void *user, struct gsi_digest mark)
@@ -230,7 +202,7 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->spec = *spec;
     replication->task = spec->route->source->task;
     replication->client = spec->route->source->client;
-    replication->created_s = gsi_client_time(replication->client);
+    replication->activity = (struct gsi_activity){replication->client, gsi_client_time(replication->client)};
     replication->trust_ends_ms = UINT64_MAX;
     replication->reader =
         (struct gsi_change_reader){.visit = add_explained, .leaves = add_image, .user = replication};
@@ -250,17 +222,13 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_replication_follow(replication, (struct gsi_source_stream){0});
     gsi_reconciler_free(replication->reconciler);
     gsi_mapping_free(&replication->reader.mapping);
-    gsi_images_free(&replication->images);
-    gsi_images_free(&replication->round_images);
-    gsi_key_set_free(&replication->waiting);
-    gsi_key_set_free(&replication->round_keys);
-    gsi_idmap_free(&replication->waiting_marks);
-    gsi_idmap_free(&replication->round_marks);
+    gsi_backlog_free(&replication->waiting);
+    gsi_backlog_free(&replication->taken);
     gsi_idmap_free(&replication->own_marks);
     gsi_doubts_free(&replication->doubts);
     gsi_trial_free(&replication->trial);
     gsi_problem_list_free(&replication->withheld);
-    gsi_problem_list_free(&replication->still_written);
+    gsi_problem_list_free(&replication->activity.still_written);
     free(replication);
 }
 
@@ -276,16 +244,8 @@ static double round_size(struct gsi_replication *replication, bool reads)
 static bool has_room(void *user)
 {
     struct gsi_replication *replication = user;
-    return replication->waiting.packed.size < WAITING_BYTES &&
-           replication->images.packed.size < WAITING_IMAGE_BYTES &&
-           replication->waiting_marks.count < WAITING_MARKS &&
-           (double)replication->waiting.seen.count < round_size(replication, true) &&
-           (double)gsi_images_left(&replication->images) < round_size(replication, false);
-}
-
-static bool has_work(const struct gsi_replication *replication)
-{
-    return replication->waiting.packed.size || replication->images.packed.size;
+    return gsi_backlog_has_room(&replication->waiting, round_size(replication, false),
+                                round_size(replication, true));
 }
 
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream)
@@ -396,9 +356,10 @@ static bool round_is_due(struct gsi_replication *replication)
     uint64_t busy_ms = replication->watch ? WATCHED_ROUND_EVERY_MS : ROUND_EVERY_MS;
     uint64_t idle_ms = replication->watch ? IDLE_WATCHED_ROUND_EVERY_MS : IDLE_ROUND_EVERY_MS;
     return replication->read_drain > replication->applied.drain ||
-           (has_work(replication) && !has_room(replication)) ||
+           (gsi_backlog_has_work(&replication->waiting) && !has_room(replication)) ||
            gsi_task_reached(replication->task,
-                            replication->round_ms + (has_work(replication) ? busy_ms : idle_ms));
+                            replication->round_ms +
+                                (gsi_backlog_has_work(&replication->waiting) ? busy_ms : idle_ms));
 }
 
 static void take_round(struct gsi_replication *replication)
@@ -415,10 +376,8 @@ static void take_round(struct gsi_replication *replication)
         replication->round_position = gsi_stream_position(stream);
         replication->position_ms = now_ms;
     }
-    replication->round_marks = replication->waiting_marks;
-    replication->waiting_marks = (struct gsi_idmap){0};
-    gsi_images_move(&replication->round_images, &replication->images);
-    gsi_key_set_move(&replication->round_keys, &replication->waiting);
+    replication->taken = replication->waiting;
+    replication->waiting = (struct gsi_backlog){0};
     gsi_task_wake(replication->task);
 }
 
@@ -431,7 +390,7 @@ static void end_round(struct gsi_replication *replication)
     if (replication->round_position && replication->spec.mode != GSI_REPLICATE_NOTHING)
         gsi_json_replace(&replication->position, json_incref(replication->round_position));
     gsi_json_replace(&replication->round_position, NULL);
-    gsi_idmap_free(&replication->round_marks);
+    gsi_backlog_free(&replication->taken);
     gsi_doubts_forget_ripe(&replication->doubts);
 }
 
@@ -442,10 +401,10 @@ void gsi_replication_tend(struct gsi_replication *replication)
     const struct gsi_replication_spec *spec = &replication->spec;
     tend_stream(replication);
     if (replication->round_stage == ROUND_TAKEN &&
-        ((!replication->round_keys.packed.size && !replication->round_images.packed.size) ||
-         !spec->may_begin || spec->may_begin(spec->user, replication->round_ms))) {
-        gsi_reconciler_begin_round(replication->reconciler, &replication->round_images,
-                                   &replication->round_keys);
+        (!gsi_backlog_has_work(&replication->taken) || !spec->may_begin ||
+         spec->may_begin(spec->user, replication->round_ms))) {
+        gsi_reconciler_begin_round(replication->reconciler, &replication->taken.images,
+                                   &replication->taken.keys);
         replication->round_stage = ROUND_BEGUN;
     }
     if (replication->round_stage == ROUND_BEGUN && gsi_reconciler_step(replication->reconciler))
@@ -501,7 +460,7 @@ static void repair_difference(void *replication, const struct gsi_key_difference
 static bool has_room_for_differences(void *user)
 {
     const struct gsi_replication *replication = user;
-    return has_room(user) && replication->trial.waiting.entries.size < WAITING_BYTES / 4;
+    return has_room(user) && replication->trial.waiting.entries.size < GSI_BACKLOG_BYTES / 4;
 }
 
 static bool settle_differences(void *replication)
@@ -588,36 +547,26 @@ json_t *gsi_replication_position(const struct gsi_replication *replication)
     return held_back ? held_back : replication->position;
 }
 
-double gsi_replication_last_change_s(const struct gsi_replication *replication)
+const struct gsi_activity *gsi_replication_activity(const struct gsi_replication *replication)
 {
-    return replication->last_change_s;
+    return &replication->activity;
 }
 
 void gsi_replication_expect_quiet(struct gsi_replication *replication)
 {
-    gsi_problem_list_free(&replication->still_written);
-    replication->quiet_drain = replication->drain + 1;
-    replication->quiet_since_s = gsi_client_time(replication->client);
+    gsi_activity_expect_quiet(&replication->activity, replication->drain + 1);
 }
 
-const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_replication *replication)
+double gsi_replication_lag_s(const struct gsi_replication *replication)
 {
-    return &replication->still_written;
-}
-
-struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication)
-{
-    bool is_idle = replication->stream && replication->round_stage == NO_ROUND && !has_work(replication);
+    bool is_idle = replication->stream && replication->round_stage == NO_ROUND &&
+                   !gsi_backlog_has_work(&replication->waiting);
     double through_s =
         is_idle ? gsi_stream_read_through_s(replication->stream) : replication->applied.through_s;
-    double now_s = gsi_client_time(replication->client);
-    return (struct gsi_replication_totals){
-        replication->changes, (double)replication->fresh_changes / fmax(now_s - replication->created_s, 1),
-        through_s > 0 ? fmax(now_s - through_s, 0) : -1};
+    return through_s > 0 ? fmax(gsi_client_time(replication->client) - through_s, 0) : -1;
 }
 
 bool gsi_replication_is_far_behind(const struct gsi_replication *replication)
 {
-    return replication && replication->round_was_full &&
-           gsi_replication_totals(replication).lag_s > FAR_BEHIND_S;
+    return replication && replication->round_was_full && gsi_replication_lag_s(replication) > FAR_BEHIND_S;
 }

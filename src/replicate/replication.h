@@ -5,6 +5,7 @@
 #define GSI_REPLICATE_REPLICATION_H
 
 #include "compare/verifier.h"
+#include "replicate/activity.h"
 #include "replicate/target_watch.h"
 
 /* What a replication may do to the target. */
@@ -99,23 +100,16 @@ const char *gsi_replication_gap(const struct gsi_replication *replication);
 /* Borrowed. It covers only changes that were reconciled. NULL until a fresh stream has been entered. */
 json_t *gsi_replication_position(const struct gsi_replication *replication);
 
-/* The latest time, by the service's clock, at which a user's change that has been read may have been made. */
-double gsi_replication_last_change_s(const struct gsi_replication *replication);
+/* As the records of this run show it. */
+const struct gsi_activity *gsi_replication_activity(const struct gsi_replication *replication);
 
-/* From now on, the key of any change by a user is listed as still written. Where records have no true time,
- * that is any change which the next drain does not find. */
+/* See gsi_activity_expect_quiet. */
 void gsi_replication_expect_quiet(struct gsi_replication *replication);
-const struct gsi_problem_list *gsi_replication_still_written(const struct gsi_replication *replication);
 
-struct gsi_replication_totals {
-    uint64_t changes;     /* records read in this run */
-    double changes_per_s; /* made since the run began */
-    double lag_s;         /* negative without a position */
-};
+/* Negative without a position. */
+double gsi_replication_lag_s(const struct gsi_replication *replication);
 
 /* Whether changes are piling up, and it is minutes behind. False for NULL. */
 bool gsi_replication_is_far_behind(const struct gsi_replication *replication);
-
-struct gsi_replication_totals gsi_replication_totals(const struct gsi_replication *replication);
 
 #endif

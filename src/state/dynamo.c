@@ -21,7 +21,7 @@ enum {
     WRITE_DEADLINE_MS = 7000, /* the rest of the lease is for writes already on their way to land */
     RENEW_MS = 2000,
     LONG_OVER_S = 20, /* far more than two ideas of the service's clock can differ by */
-    LONG_OVER_WATCH_MS = RENEW_MS + 500,
+    LONG_OVER_WATCH_MS = RENEW_MS + 100,
     MAX_SLOW_RENEWALS = 3, /* in a row, each answered only after the write deadline that it set */
     YIELDING_RENEW_MS = 1000,
     MOST_READS = 5, /* of a document whose parts keep being replaced meanwhile */
