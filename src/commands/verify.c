@@ -124,7 +124,7 @@ static uint64_t follower_lag_ms(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = verify_of(run)->rebuild;
     uint64_t limit_ms = run->request->time_limit_ms;
-    if (!state || !state->live || state->stage != GSI_STAGE_IN_SYNC || !run->record)
+    if (!state || !state->live || state->stage != GSI_STAGE_IN_SYNC)
         return 0;
     return limit_ms ? GSI_CLAMP(limit_ms / LAGS_PER_TIME_LIMIT, 1, FOLLOWER_LAG_MS) : FOLLOWER_LAG_MS;
 }

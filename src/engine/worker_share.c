@@ -111,6 +111,12 @@ static bool end_late_worker(struct gsi_run *run)
     return false;
 }
 
+/* A comparison writes nothing, so it can be left unfinished. */
+static const char *way_out(const struct gsi_run *run)
+{
+    return run->request->command == GSI_COMMAND_VERIFY ? "; or start afresh with another --state table" : "";
+}
+
 bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
 {
     unsigned count = run->request->share.count;
@@ -138,8 +144,8 @@ bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id)
     unsigned begun_with = count_in(gsi_run_document(run));
     if (begun_with && begun_with != count)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "this job was begun with %u shards, not %u. Run each as --shard I/%u", begun_with,
-                        count, begun_with);
+                        "this job was begun with %u shards, not %u. Run each as --shard I/%u%s", begun_with,
+                        count, begun_with, way_out(run));
     run->shares->stage = OPEN;
     return true;
 }
@@ -281,10 +287,11 @@ bool gsi_shares_gather(struct gsi_run *run, gsi_share_fn *on_share, void *user)
     const json_t *job = gsi_run_document(run);
     if (!list_shares(run, run->store, job, on_share, user))
         return false;
-    return !run->shares->unfinished || gsi_fail(&run->task.error, GSI_E_REFUSED,
-                                                "%u of this job's %u shards have not finished. Run each of "
-                                                "them with --shard I/%u, then this again",
-                                                run->shares->unfinished, count_in(job), count_in(job));
+    return !run->shares->unfinished ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "%u of this job's %u shards have not finished. Run each of "
+                    "them with --shard I/%u, then this again%s",
+                    run->shares->unfinished, count_in(job), count_in(job), way_out(run));
 }
 
 bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id)

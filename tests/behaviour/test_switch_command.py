@@ -66,4 +66,7 @@ def test_the_examples_that_pass_options_on_take_no_cutover(offline):
         in offline.run("queue", 2, *words, program=ROOT / "docs/examples/batch/submit.sh", code=2).err
     )
     driver = ROOT / "docs/examples/spark/driver.py"
-    assert "copy or apply" in offline.run(driver, "--shards", 2, "--", *words, program="python", code=2).err
+    assert (
+        "copy, apply or verify"
+        in offline.run(driver, "--shards", 2, "--", *words, program="python", code=2).err
+    )

@@ -99,7 +99,10 @@ static void on_outcome(const struct process *process, const struct outcome *outc
     steer_application(outcome, was_done);
     if (process == awaited) {
         awaited = NULL;
-        take_turn_in(wait_for_ration(outcome) +
+        /* Items cannot be corrected while a fence that was withdrawn is still enforced. */
+        bool awaits_fence =
+            finishing.begun && scenario.fenced && strstr(outcome->message, "Correct these items");
+        take_turn_in(wait_for_ration(outcome) + (awaits_fence ? scenario.lead : 0) +
                      roll_scale(200 * MS, finishing.begun || chance(85) ? 6 * SECOND : 2 * MINUTE));
     }
 }
