@@ -167,9 +167,11 @@ static uint64_t sample_left(const struct gsi_scan *scan)
 
 static unsigned page_limit(const struct gsi_scan *scan)
 {
+    const struct gsi_page_keeper *keeper = scan->spec.keeper;
+    size_t kept_bytes = keeper && keeper->lanes_bytes ? keeper->lanes_bytes : KEPT_PAGES_BYTES;
     double wire_bytes = PAGE_BYTES;
-    if (scan->spec.keeper)
-        wire_bytes = fmin(wire_bytes, (double)KEPT_PAGES_BYTES / scan->lane_count);
+    if (keeper)
+        wire_bytes = fmin(wire_bytes, (double)kept_bytes / scan->lane_count);
     double units = GSI_CLAMP(gsi_pacer_portion(scan->pacer), PAGE_UNITS_MIN, PAGE_UNITS_MAX);
     double limit = units * UNIT_BYTES / scan->item_bytes;
     if (scan->spec.skimmer)

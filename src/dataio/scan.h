@@ -18,7 +18,8 @@ struct gsi_page_keeper {
      * follow. */
     bool (*holds)(void *user, unsigned lane, struct gsi_buf *cursor);
 
-    bool counts_items; /* so it must not get any again after a resume */
+    size_t lanes_bytes; /* if not 0, one page of each lane should come to no more */
+    bool counts_items;  /* so it must not get any again after a resume */
 };
 
 /* All that it points to is borrowed until the scan is freed, except `resume`. */

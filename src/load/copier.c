@@ -74,6 +74,7 @@ struct gsi_copier *gsi_copier_new(const struct gsi_copier_spec *spec)
                                                         .share = spec->share,
                                                         .resume = spec->progress->position,
                                                         .skimmer = copier->mapping.skimmer,
+                                                        .shares_memory = spec->shares_memory,
                                                         .map = map,
                                                         .on_trouble = on_trouble,
                                                         .user = copier});

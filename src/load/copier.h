@@ -22,6 +22,7 @@ struct gsi_copier_spec {
     struct gsi_worker_share share;
     struct gsi_copy_progress *progress; /* where it begins; each checkpoint and the end move it on */
     struct gsi_problem_list *rejected;
+    bool shares_memory; /* see gsi_pump_spec */
 
     /* Each may be NULL. The first picks items by the id of their target key. */
     bool (*wants)(void *user, struct gsi_digest id);

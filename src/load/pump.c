@@ -11,6 +11,7 @@
 
 enum {
     HELD_BYTES = 40 * 1024 * 1024,
+    SHARING_HELD_BYTES = 24 * 1024 * 1024,
     LANES_MIN = 4,
     HOT_SPOT_PARTS = 3, /* a hot spot is no more than one of so many parts of the table */
     /* Fewer lanes have larger pages, and so need fewer scans. So it starts with this many, or ten for each
@@ -164,11 +165,16 @@ static void take_item(void *user, const struct gsi_item *item)
     }
 }
 
+static size_t held_limit(const struct gsi_pump *pump)
+{
+    return pump->spec.shares_memory ? SHARING_HELD_BYTES : HELD_BYTES;
+}
+
 static bool wants_page(void *user, unsigned lane_number, size_t expected_bytes)
 {
     struct gsi_pump *pump = user;
     const struct lane *lane = &pump->lanes[lane_number];
-    if (pump->held || pump->held_bytes + expected_bytes >= HELD_BYTES)
+    if (pump->held || pump->held_bytes + expected_bytes >= held_limit(pump))
         return false;
     return !lane->oldest || lane->ready_count <= lane->newest->count / 3;
 }
@@ -274,7 +280,7 @@ struct gsi_pump *gsi_pump_new(const struct gsi_pump_spec *spec)
     double first_lanes = fmax(isfinite(pace) ? pace / UNITS_PER_S_PER_FIRST_LANE : 0, FIRST_LANES);
     pump->most_lanes = gsi_power_of_two(fmax(pace / UNITS_PER_S_PER_LANE, LANES_MIN), GSI_LANES_MAX);
     pump->keeper = (struct gsi_page_keeper){gsi_power_of_two(first_lanes, pump->most_lanes), wants_page,
-                                            take_page, holds_lane};
+                                            take_page, holds_lane, held_limit(pump) * 3 / 5};
     pump->scan = gsi_scan_new(&(struct gsi_scan_spec){.paced = spec->source,
                                                       .share = spec->share,
                                                       .resume = spec->resume,

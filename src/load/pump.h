@@ -13,6 +13,7 @@ struct gsi_pump_spec {
     struct gsi_worker_share share;
     const json_t *resume; /* a gsi_pump_checkpoint, or NULL */
     struct gsi_skimmer *skimmer;
+    bool shares_memory; /* with catch-up, so it holds fewer bytes */
 
     /* Says what to write for an item, or returns false for nothing. `write` arrives as a put of the item as
      * it is; text appended to `rewritten`, which arrives empty, replaces its json. */

@@ -69,11 +69,13 @@ static bool copy(struct gsi_run *run)
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     run->route.copy_replaces = gsi_fence_allowed_mode(run) == GSI_REPLICATE_ALL;
     if (!rebuild->copier)
-        rebuild->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
-                                                                   .progress = &rebuild->state.copy,
-                                                                   .rejected = &run->unwritten.rejected,
-                                                                   .on_doubt = on_doubt,
-                                                                   .user = run});
+        rebuild->copier =
+            gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
+                                                     .progress = &rebuild->state.copy,
+                                                     .rejected = &run->unwritten.rejected,
+                                                     .shares_memory = rebuild->replication != NULL,
+                                                     .on_doubt = on_doubt,
+                                                     .user = run});
     /* The stream forgets after a day, and the source does not, so catch-up comes first. */
     gsi_copier_hold(rebuild->copier, gsi_replication_is_far_behind(rebuild->replication));
     bool copied = gsi_copier_step(rebuild->copier);

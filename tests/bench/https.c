@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ static void free_connection(uv_handle_t *delay)
 {
     struct connection *connection = delay->data;
     SSL_free(connection->tls);
+    ERR_clear_error(); /* or another connection would take this one's error for its own */
     gsi_buf_free(&connection->request);
     gsi_buf_free(&connection->reply);
     free(connection);

@@ -227,6 +227,8 @@ static const char *get_policy(struct live *live, json_t *request, struct gsi_buf
 static const char *put_policy(struct live *live, json_t *request, struct gsi_buf *out)
 {
     bool side = strstr(gsi_json_text(request, "ResourceArn"), "/target") != NULL;
+    if (gsi_json_is(request, "ExpectedRevisionId", "0")) /* a check of permissions */
+        return "PolicyNotFoundException";
     free(live->policies[side]);
     live->policies[side] = gsi_strdup(json_string_value(json_object_get(request, "Policy")));
     gsi_buf_printf(out, "{\"RevisionId\":\"%u\"}", ++live->revisions[side]);
