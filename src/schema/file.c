@@ -102,18 +102,25 @@ static void merge(struct gsi_reading *reading, struct gsi_place file)
     gsi_reading_fail_at(reading, file, &fault);
 }
 
-static void read_file(struct gsi_reading *reading, bool name_needed)
+static bool find_tables(struct gsi_reading *reading)
 {
     struct gsi_document *document = reading->document;
     const struct gsi_file_options *options = reading->options;
     struct gsi_place file = {.file = gsi_path_label(options->path)};
     struct gsi_node tops = options->document ? gsi_load_value(document, options->path, options->document)
+                           : options->text   ? gsi_load_kept(document, options->path, options->text)
                                              : gsi_load(document, options->path);
     for (size_t i = 0; i < tops.count && gsi_document_ok(document); i++)
         offer_tables(reading, &tops.children[i]);
     if (!reading->candidate_count)
         gsi_document_fail(document, file, tops.count ? "it holds no DynamoDB table or index" : "it is empty");
-    const struct gsi_candidate *chosen = gsi_document_ok(document) ? gsi_reading_choose(reading) : NULL;
+    return gsi_document_ok(document);
+}
+
+static void read_file(struct gsi_reading *reading, bool name_needed)
+{
+    struct gsi_place file = {.file = gsi_path_label(reading->options->path)};
+    const struct gsi_candidate *chosen = find_tables(reading) ? gsi_reading_choose(reading) : NULL;
     if (!chosen)
         return;
     if (chosen->disabled)
@@ -149,6 +156,37 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
     json_decref(reading.parameters);
     gsi_document_free(&document);
     return error->code == GSI_OK;
+}
+
+static json_t *describe_candidate(struct gsi_document *document, const struct gsi_candidate *candidate)
+{
+    struct gsi_node name = checked_name(document, &candidate->name);
+    const char *known = name.kind == GSI_NODE_TEXT ? gsi_bare_table_name(name.text) : NULL;
+    const char *resource = candidate->id ? candidate->id : known;
+    json_t *entry = json_pack("{s:b, s:b}", "disabled", candidate->disabled, "unseen", candidate->unseen);
+    if (resource)
+        json_object_set_new(entry, "resource", gsi_json_format("%s", resource));
+    if (name.kind)
+        json_object_set_new(entry, known ? "name" : "why", gsi_json_format("%s", name.text));
+    return entry;
+}
+
+json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_error *error)
+{
+    if (!check_parameter_syntax(options->params, error))
+        return NULL;
+    struct gsi_document document = {.error = error, .job = options->job};
+    struct gsi_wanted unused = {0};
+    struct gsi_reading reading = {
+        .document = &document, .options = options, .parameters = json_object(), .wanted = &unused};
+    json_t *tables = find_tables(&reading) ? json_array() : NULL;
+    for (size_t i = 0; tables && i < reading.candidate_count; i++)
+        json_array_append_new(tables, describe_candidate(&document, &reading.candidates[i]));
+    gsi_wanted_free(&unused);
+    free(reading.candidates);
+    json_decref(reading.parameters);
+    gsi_document_free(&document);
+    return tables;
 }
 
 json_t *gsi_file_read_json(const char *path, const struct gsi_job *job, struct gsi_error *error)

@@ -15,6 +15,16 @@
 bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wanted,
                    struct gsi_table **table, struct gsi_error *error);
 
+/* The file's tables in its own order, as a new array that is not empty; NULL on failure. `resource` and
+ * `table` in `options` play no part. Each entry is an object:
+ *   resource  what --resource takes to choose it. Absent if it has neither an id nor a name
+ *   name      its name. Absent if the file gives none, or it cannot be worked out
+ *   why       if the name cannot be worked out: why, and how to supply it
+ *   disabled  true if a condition or a count leaves it out of a deploy
+ *   unseen    true for a part that may hold tables but cannot be looked into, such as a Terraform module.
+ *             `why` explains, and reading it fails */
+json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_error *error);
+
 /* A JSON object or array, under the same rules of size, encoding and duplicates. NULL on failure. */
 json_t *gsi_file_read_json(const char *path, const struct gsi_job *job, struct gsi_error *error);
 

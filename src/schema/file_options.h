@@ -8,11 +8,12 @@
 /* Text that was not given is NULL. */
 struct gsi_file_options {
     const char *path;
-    const json_t *document;    /* if given, it is read in place of the file at `path`, which it came from */
-    const char *resource;      /* --resource */
-    const json_t *params;      /* --param: an array of "NAME=VALUE" strings, or NULL */
-    const char *table;         /* the name or the ARN on the command line, which also chooses among tables */
-    const char *region;        /* --region, for a template's AWS::Region */
+    const json_t *document; /* if given, it is read in place of the file at `path`, which it came from */
+    struct gsi_buf *text; /* if given, keeps the file's text for later readings: a pipe gives it only once */
+    const char *resource; /* --resource */
+    const json_t *params; /* --param: an array of "NAME=VALUE" strings, or NULL */
+    const char *table;    /* the name or the ARN on the command line, which also chooses among tables */
+    const char *region;   /* --region, for a template's AWS::Region */
     const struct gsi_job *job; /* the job that is reading: see gsi_text_file_read */
 };
 

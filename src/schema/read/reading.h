@@ -16,6 +16,7 @@ struct gsi_candidate {
     const char *id;       /* what --resource calls it, or NULL */
     struct gsi_node name; /* text, unknown or null */
     bool disabled;        /* by a condition: it is chosen only if nothing else is there */
+    bool unseen;          /* a part that may hold tables, but cannot be looked into. `name` says why */
     struct gsi_node body;
     const void *context;
     void (*read)(struct gsi_reading *reading, const struct gsi_candidate *candidate);

@@ -77,10 +77,9 @@ static void point_at_no_break_space(struct gsi_document *document, struct gsi_cu
                      cursor.place.line, cursor.place.column);
 }
 
-struct gsi_node gsi_load(struct gsi_document *document, const char *path)
+struct gsi_node gsi_load_kept(struct gsi_document *document, const char *path, struct gsi_buf *buf)
 {
-    struct gsi_buf buf = {0};
-    struct gsi_span text = gsi_load_text(document, path, &buf);
+    struct gsi_span text = buf->size ? gsi_buf_span(buf) : gsi_load_text(document, path, buf);
     struct gsi_node tops = {0};
     if (gsi_document_ok(document)) {
         struct gsi_cursor cursor = gsi_cursor_start(gsi_path_label(path), text);
@@ -88,8 +87,15 @@ struct gsi_node gsi_load(struct gsi_document *document, const char *path)
         if (!gsi_document_ok(document))
             point_at_no_break_space(document, cursor);
     }
-    gsi_buf_free(&buf);
     return gsi_document_ok(document) ? tops : (struct gsi_node){.kind = GSI_NODE_LIST};
+}
+
+struct gsi_node gsi_load(struct gsi_document *document, const char *path)
+{
+    struct gsi_buf buf = {0};
+    struct gsi_node tops = gsi_load_kept(document, path, &buf);
+    gsi_buf_free(&buf);
+    return tops;
 }
 
 struct gsi_node gsi_load_value(struct gsi_document *document, const char *path, const json_t *value)

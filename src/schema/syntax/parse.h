@@ -16,6 +16,9 @@ struct gsi_span gsi_load_text(struct gsi_document *document, const char *path, s
 /* A list of the file's top values: one, unless it is YAML with several documents. */
 struct gsi_node gsi_load(struct gsi_document *document, const char *path);
 
+/* The same, but the text stays in `buf`, and is taken from there if it is not empty. */
+struct gsi_node gsi_load_kept(struct gsi_document *document, const char *path, struct gsi_buf *buf);
+
 /* The same for a value that was part of the file at `path`. Its nodes have no line or column. */
 struct gsi_node gsi_load_value(struct gsi_document *document, const char *path, const json_t *value);
 
