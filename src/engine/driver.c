@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "engine/child_run.h"
 #include "engine/meter.h"
 #include "engine/places.h"
 #include "engine/report.h"
@@ -25,7 +26,7 @@ enum {
 struct driver {
     struct gsi_run run; /* first, so that the run leads back to its driver */
     const struct gsi_machine *(*first_machine)(const struct gsi_request *request);
-    enum { STARTING, WORKING, UNDOING, DRAINING, RELEASING } stage;
+    enum { STARTING, WORKING, STOPPING_CHILDREN, UNDOING, DRAINING, RELEASING } stage;
     struct gsi_error outcome;
     bool cancelled;
     uint64_t cancelled_ms;
@@ -311,6 +312,9 @@ static void step(void *owner)
     if (driver->stage == WORKING && work(run)) {
         driver->outcome = run->task.error;
         run->task.error = (struct gsi_error){0};
+        driver->stage = STOPPING_CHILDREN;
+    }
+    if (driver->stage == STOPPING_CHILDREN && gsi_child_runs_stop(run)) {
         driver->stage = UNDOING;
         allow(run, UNDO_MS, 2);
     }
@@ -325,7 +329,7 @@ static void step(void *owner)
         driver->stage = RELEASING;
         allow(run, RELEASE_MS, 1);
     }
-    if (driver->stage == RELEASING && release_record(run))
+    if (driver->stage == RELEASING && gsi_child_runs_stop(run) && release_record(run))
         finish(run);
 }
 

@@ -66,6 +66,7 @@ struct gsi_run_control {
     uint64_t restarted_ms;
     char *question;
     enum { GSI_NOT_ASKED, GSI_ASKED, GSI_CONSENTED, GSI_DECLINED } consent;
+    struct gsi_child_run *children; /* those at work: child_run.h */
     const char *phase_name;
     struct gsi_phase_progress {
         uint64_t began_ms;
