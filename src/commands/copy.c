@@ -189,7 +189,7 @@ static const struct gsi_phase begin_flow[] = {
     {"inspect", check_signatures},
     {"inspect", probe_target},
     {"inspect", heed_objection},
-    {"compare", compare_first, gsi_copy_compares_first},
+    {"look for conflicts", compare_first, gsi_copy_compares_first},
     {"copy", begin},
     {"copy", gsi_run_save}, /* before the first write, or a rerun would take the items for someone else's */
     {0},
@@ -415,7 +415,7 @@ static const struct gsi_phase dry_run_flow[] = {
     {"plan", admit},
     {"plan", check_signatures},
     {"plan", heed_objection},
-    {"compare", compare_first, compares_in_dry_run},
+    {"look for conflicts", compare_first, compares_in_dry_run},
     {NULL, end_dry_run},
     {0},
 };

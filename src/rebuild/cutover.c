@@ -98,9 +98,9 @@ static bool trust_fence(struct gsi_run *run)
 }
 
 static const struct gsi_phase stopped_writers_flow[] = {
-    {"drain", drain_to_quiet},
-    {"await quiet", await_quiet},
-    {"await quiet", gsi_catch_up_drain},
+    {"catch up", drain_to_quiet},
+    {"check for writers", await_quiet},
+    {"check for writers", gsi_catch_up_drain},
     {NULL, trust_fence, gsi_rebuild_is_fenced},
     {0},
 };
@@ -188,7 +188,7 @@ static bool needs_proof(const struct gsi_run *run)
 static const struct gsi_phase live_flow[] = {
     {"prepare", drop_old_proof, has_old_proof},
     {.flow = prove_flow, .applies = needs_proof},
-    {"hand over", gsi_handover_begin_proved},
+    {"open target", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},
 };
@@ -212,7 +212,7 @@ static bool is_done(const struct gsi_run *run)
 
 /* A cutover without --switch has finished one that was begun with it. */
 static const struct gsi_phase late_switch_flow[] = {
-    {"switch", gsi_handover_switch},
+    {"run --switch", gsi_handover_switch},
     {NULL, gsi_run_save},
     {NULL, gsi_run_succeed},
     {0},

@@ -107,8 +107,12 @@ static bool note_counted(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_deferred_indexes_flow[] = {
-    {NULL, list_indexes},   {.flow = build_flow},    {"catch up", gsi_catch_up_settle, gsi_rebuild_is_live},
-    {"count", count_items}, {"count", note_counted}, {0},
+    {NULL, list_indexes},
+    {.flow = build_flow},
+    {"catch up", gsi_catch_up_settle, gsi_rebuild_is_live},
+    {"count index items", count_items},
+    {"count index items", note_counted},
+    {0},
 };
 
 void gsi_deferred_indexes_checkpoint(struct gsi_run *run)

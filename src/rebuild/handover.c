@@ -114,9 +114,9 @@ static bool require_indexes(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_handover_prepare_flow[] = {
-    {"prepare target", gsi_provision_restore}, {"prepare target", gsi_tables_confirm},
-    {"prepare target", require_indexes},       {"prepare target", prepare_settings},
-    {"prepare target", read_new_ttl},          {0},
+    {"carry settings", gsi_provision_restore}, {"carry settings", gsi_tables_confirm},
+    {"carry settings", require_indexes},       {"carry settings", prepare_settings},
+    {"carry settings", read_new_ttl},          {0},
 };
 
 static bool carry(struct gsi_run *run, bool (*step)(struct gsi_settings *, const struct gsi_table *, bool))
@@ -163,8 +163,8 @@ static bool await_stream(struct gsi_run *run)
 }
 
 static const struct gsi_phase start_streams_flow[] = {
-    {"hand over", start_streams},
-    {"hand over", await_stream},
+    {NULL, start_streams},
+    {NULL, await_stream},
     {0},
 };
 
@@ -255,8 +255,8 @@ static bool describe_source(struct gsi_run *run)
 static const struct gsi_phase switch_flow[] = {
     {.flow = gsi_window_commit_flow},
     {.flow = start_streams_flow},
-    {"hand over", await_open_target},
-    {"switch", gsi_handover_switch, switches},
+    {"open target", await_open_target},
+    {"run --switch", gsi_handover_switch, switches},
     {NULL, report_pause},
     {"hand over", gsi_window_carry_policy},
     {"hand over", describe_source, has_source},
@@ -320,7 +320,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {.flow = gsi_source_stream_off_flow},
     {.flow = gsi_watch_stream_off_flow},
     {NULL, gsi_late_changes_await, gsi_window_is_not_held},
-    {"hand over", gsi_provision_restore},
+    {"open target", gsi_provision_restore},
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = carry_flow},
     {"hand over", end_retirement, reverts},

@@ -73,11 +73,16 @@ static bool list_changes(struct gsi_run *run)
 }
 
 static const struct gsi_phase flow[] = {
-    {"prepare", peek},           {"prepare", ask_consent},
-    {"prepare", acquire},        {"prepare", gsi_reopen_target},
-    {"prepare", drop_old_proof}, {"drain", read_changes, can_read_changes},
-    {"drain", list_changes},     {"hand over", gsi_handover_begin_unproved},
-    {.flow = gsi_handover_flow}, {0},
+    {"prepare", peek},
+    {"prepare", ask_consent},
+    {"prepare", acquire},
+    {"prepare", gsi_reopen_target},
+    {"prepare", drop_old_proof},
+    {"list unapplied changes", read_changes, can_read_changes},
+    {"list unapplied changes", list_changes},
+    {"open target", gsi_handover_begin_unproved},
+    {.flow = gsi_handover_flow},
+    {0},
 };
 
 const struct gsi_machine gsi_keep_target_machine =

@@ -98,7 +98,7 @@ static bool require_none_rejected(struct gsi_run *run)
 }
 
 static const struct gsi_phase fence_flow[] = {
-    {"verify", require_none_rejected, gsi_window_is_not_held},
+    {NULL, require_none_rejected, gsi_window_is_not_held},
     {.flow = gsi_window_set_flow},
     {.flow = gsi_window_await_flow},
     {NULL, await_last_writes},
@@ -106,7 +106,7 @@ static const struct gsi_phase fence_flow[] = {
 };
 
 static const struct gsi_phase verify_flow[] = {
-    {"verify", gsi_late_writes_await},
+    {NULL, gsi_late_writes_await},
     {.flow = second_try_flow, .applies = repairs},
     {.flow = gsi_handover_prepare_flow},
     {.flow = fence_flow, .applies = gsi_rebuild_is_fenced},
@@ -133,11 +133,11 @@ static bool refuse_kept(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_offline_flow[] = {
-    {"verify", refuse_kept},
-    {"verify", gsi_tables_read_ttl, has_source},
-    {"verify", prove_again, has_old_proof},
+    {NULL, refuse_kept},
+    {NULL, gsi_tables_read_ttl, has_source},
+    {NULL, prove_again, has_old_proof},
     {.flow = verify_flow, .applies = needs_proof},
-    {"hand over", gsi_handover_begin_proved},
+    {"open target", gsi_handover_begin_proved},
     {.flow = gsi_handover_flow},
     {0},
 };

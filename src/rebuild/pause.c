@@ -133,7 +133,7 @@ static bool await_time(struct gsi_run *run)
 
 /* The source's capacity may have changed meanwhile. */
 static const struct gsi_phase wait_flow[] = {
-    {"follow", await_time},
+    {"keep in sync", await_time},
     {.flow = gsi_handover_prepare_flow},
     {0},
 };
@@ -201,8 +201,8 @@ static bool await_quiet(struct gsi_run *run)
 }
 
 static const struct gsi_phase quiet_flow[] = {
-    {"drain", gsi_catch_up_drain},
-    {"drain", await_quiet},
+    {"copy last writes", gsi_catch_up_drain},
+    {"copy last writes", await_quiet},
     {0},
 };
 
@@ -230,9 +230,9 @@ static bool add_capacity(struct gsi_run *run)
 
 /* The source may have scaled out during the lead. */
 static const struct gsi_phase await_flow[] = {
-    {"await fence", await_last_look},
-    {"await fence", gsi_tables_confirm},
-    {"await fence", add_capacity},
+    {"wait for fence", await_last_look},
+    {"wait for fence", gsi_tables_confirm},
+    {"wait for fence", add_capacity},
     {.flow = gsi_window_await_flow},
     {NULL, expect_quiet},
     {.flow = quiet_flow},

@@ -82,9 +82,9 @@ static bool has_unexplained(const struct gsi_run *run)
 /* The commit comes before the stream goes off. Otherwise the fence could lapse with no stream on, and writes
  * would then be missed by the owner's consumers, and look foreign to the next run. */
 static const struct gsi_phase commit_first_flow[] = {
-    {"prove", gsi_catch_up_settle, has_unexplained},
-    {"prove", gsi_require_all_written},
-    {"prove", mark_closing},
+    {"final check", gsi_catch_up_settle, has_unexplained},
+    {"final check", gsi_require_all_written},
+    {"final check", mark_closing},
     {.flow = gsi_window_commit_flow},
     {0},
 };
@@ -122,9 +122,9 @@ static bool turn_stream_off(struct gsi_run *run)
 }
 
 static const struct gsi_phase close_stream_flow[] = {
-    {"prove", finish_sweep},
-    {"prove", turn_stream_off, is_recorded_stream},
-    {"prove", read_to_the_end},
+    {"final check", finish_sweep},
+    {"final check", turn_stream_off, is_recorded_stream},
+    {"final check", read_to_the_end},
     {0},
 };
 
@@ -192,8 +192,8 @@ static bool prove_by_audit(struct gsi_run *run)
 }
 
 static const struct gsi_phase audit_flow[] = {
-    {"prove", prove_by_audit},
-    {"prove", gsi_catch_up_settle},
+    {"final check", prove_by_audit},
+    {"final check", gsi_catch_up_settle},
     {0},
 };
 
@@ -215,22 +215,22 @@ static bool confirm_commit(struct gsi_run *run)
 
 static const struct gsi_phase close_watch_flow[] = {
     {.flow = gsi_watch_close_flow},
-    {"prove", prove_by_comparison, target_lacks_proof},
+    {"final check", prove_by_comparison, target_lacks_proof},
     {0},
 };
 
 const struct gsi_phase gsi_proof_flow[] = {
-    {"prove", confirm_stream, relies_on_open_stream},
+    {"final check", confirm_stream, relies_on_open_stream},
     {.flow = commit_first_flow, .applies = commits_first},
     {.flow = close_stream_flow, .applies = gsi_proof_closes_stream},
-    {"prove", gsi_proof_await_doubts},
-    {"prove", gsi_catch_up_settle},
-    {"prove", check_comparison_fits, may_compare_too_long},
+    {"final check", gsi_proof_await_doubts},
+    {"final check", gsi_catch_up_settle},
+    {"final check", check_comparison_fits, may_compare_too_long},
     {.flow = audit_flow, .applies = expiry_needs_explaining},
-    {"prove", prove_by_comparison, source_lacks_proof},
+    {"final check", prove_by_comparison, source_lacks_proof},
     {.flow = close_watch_flow, .applies = gsi_rebuild_is_unfenced},
-    {"prove", gsi_require_all_written},
-    {"prove", gsi_tables_confirm},
-    {"prove", confirm_commit, gsi_window_is_committed},
+    {"final check", gsi_require_all_written},
+    {"final check", gsi_tables_confirm},
+    {"final check", confirm_commit, gsi_window_is_committed},
     {0},
 };

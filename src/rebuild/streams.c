@@ -120,7 +120,7 @@ static bool turn_source_stream_on(struct gsi_run *run)
 
 const struct gsi_phase gsi_source_stream_on_flow[] = {
     {NULL, confirm_source_stream, source_stream_is_new},
-    {"await stream", await_owner, owner_may_be_swapping},
+    {"wait for stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
     {0},
 };

@@ -340,9 +340,9 @@ static bool forget_if_fruitless(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_import_await_flow[] = {
-    {"await import", turn_to_import},        {"await import", find_job_for_certain, may_be_lost},
-    {"await import", await_job, is_started}, {"await import", tie_imported_table, is_started},
-    {"await import", forget_if_fruitless},   {0},
+    {"wait for import", turn_to_import},        {"wait for import", find_job_for_certain, may_be_lost},
+    {"wait for import", await_job, is_started}, {"wait for import", tie_imported_table, is_started},
+    {"wait for import", forget_if_fruitless},   {0},
 };
 
 static bool note_checked(struct gsi_run *run)

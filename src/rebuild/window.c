@@ -230,8 +230,8 @@ static bool probe_source(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_window_await_flow[] = {
-    {"await fence", await_fall},
-    {"await fence", probe_source},
+    {"wait for fence", await_fall},
+    {"wait for fence", probe_source},
     {0},
 };
 

@@ -169,7 +169,7 @@ def test_a_gap_is_closed_by_comparison(aws, gap, command):
 def test_a_follower_lets_the_owner_replace_its_stream(aws):
     rebuild_until_in_sync(aws, stream="KEYS_ONLY")
     follower = aws.tool.start(*SYNC, "--follow")
-    wait_until(lambda: "follow ..." in follower.err or not follower.running)
+    wait_until(lambda: "keep in sync ..." in follower.err or not follower.running)
     toggle_stream(aws.db, StreamEnabled=False)
     wait_until(lambda: "waiting for them" in follower.err or not follower.running)
     aws.proxy.clock.advance(3600)

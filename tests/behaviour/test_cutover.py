@@ -176,7 +176,7 @@ def test_old_records_are_not_taken_for_new_writes(aws):
     aws.db.put("orders", *(edited(number, "again") for number in range(40)))
     aws.proxy.clock.advance(60)
     run = aws.tool.start(*CUTOVER)
-    wait_until(lambda: "await quiet" in run.err or not run.running)
+    wait_until(lambda: "check for writers" in run.err or not run.running)
     aws.proxy.streams.expire_iterators()
     run.wait()
     aws.db.assert_same("orders", "orders_v2")

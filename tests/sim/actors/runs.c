@@ -254,7 +254,7 @@ static void on_event(struct process *process, const struct gsi_event *event)
     check_event(process, event);
     if (event->kind == GSI_EVENT_PHASE && is_due(process->mishap, AT_PHASE))
         strike_soon(process);
-    if (event->kind == GSI_EVENT_PHASE && same(event->phase, "await fence") &&
+    if (event->kind == GSI_EVENT_PHASE && same(event->phase, "wait for fence") &&
         is_due(process->mishap, AT_WINDOW))
         schedule(0, oversleep, process, 0);
     if (event->kind == GSI_EVENT_QUESTION) {
