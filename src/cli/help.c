@@ -16,7 +16,7 @@ const struct cli_exit_status cli_exit_statuses[] = {
     {"2", "Bad usage or a bad file"},
     {"3", "The data is not right: tables differ, or items could not be copied or indexed"},
     {"4", "Refused: going on could do harm, or needs consent"},
-    {"5", "plan --check found changes to make"},
+    {"5", "plan --check found a difference, or changes to make"},
     {"75", "Stopped by --time-limit; the same command continues"},
     {"128+n", "Stopped by signal n; the same command continues"},
     {NULL, NULL},

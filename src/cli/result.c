@@ -9,7 +9,8 @@
 
 int cli_result_save(const struct cli_format *format, json_t *report, int status)
 {
-    if (!format->out || (status != 0 && status != gsi_code_exit_status(GSI_E_PENDING)))
+    bool pending = status == gsi_code_exit_status(GSI_E_PENDING) && json_object_get(report, "basis");
+    if (!format->out || (status != 0 && !pending))
         return status;
     char *text = cli_json_text(report, JSON_INDENT(2));
     const char *failure = cli_replace_file(format->out, text);

@@ -4,6 +4,7 @@
  * are looked at together, the items are checked, and the plan goes into the report. Where a key type is left
  * open, the plan cannot be compared with saved state until the target or the items have given that type. */
 #include "commands/crossing.h"
+#include "commands/drift_check.h"
 #include "commands/item_check.h"
 #include "commands/machines.h"
 #include "commands/plan_report.h"
@@ -26,6 +27,7 @@ struct inspection {
     bool has_streams;
     bool target_lacks_streams;
     bool target_described;
+    struct gsi_drift_check drift;
     struct gsi_item_check check;
     struct gsi_item_peek peek;
     struct gsi_legacy_check legacy;
@@ -150,6 +152,7 @@ static bool make_plan(struct gsi_run *run)
     gsi_plan_report_begin(run);
     if (!check_place(run))
         return false;
+    gsi_drift_check_compare(&inspection_of(run)->drift, run);
     if (run->fallback && wanted.strategy == GSI_STRATEGY_IN_PLACE)
         return gsi_fail(error, GSI_E_REFUSED,
                         "%s, and --strategy in-place rules out a rebuild. Leave that out, and add --yes",
@@ -356,6 +359,8 @@ static bool report_plan(struct gsi_run *run)
 
 static bool finish_plan(struct gsi_run *run)
 {
+    if (inspection_of(run)->drift.differences)
+        return gsi_drift_check_fail(&inspection_of(run)->drift, run);
     if (run->request->check && has_work(run) && !gsi_plan_is_met(run->plan))
         return gsi_fail(&run->task.error, GSI_E_PENDING, "%s has changes pending", run->source.table->label);
     return gsi_run_succeed(run);
@@ -437,6 +442,11 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
         progress->total_items = stats->table_items;
 }
 
+static void conclude(struct gsi_run *run)
+{
+    gsi_drift_check_conclude(&inspection_of(run)->drift, run);
+}
+
 static void release(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
@@ -474,5 +484,6 @@ const struct gsi_machine gsi_inspect_machine = {
     .tend = tend,
     .progress = progress,
     .checkpoint = checkpoint,
+    .conclude = conclude,
     .release = release,
 };

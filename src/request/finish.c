@@ -40,7 +40,8 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
         {"keep-target", "switch"}, {"keep-target", "at"},        {"keep-target", "close-stream"},
         {"import", "file"},
     };
-    static const char *const needs[][2] = {{"resource", "file"}, {"param", "file"}, {"replaces", "import"}};
+    static const char *const needs[][2] = {
+        {"resource", "file"}, {"param", "file"}, {"replaces", "import"}, {"exact", "check"}};
     for (size_t i = 0; i < GSI_COUNT(conflicts); i++)
         if (has(request, conflicts[i][0]) && has(request, conflicts[i][1]))
             return gsi_fail(error, GSI_E_USAGE, "--%s and --%s contradict each other. Keep one",

@@ -115,7 +115,10 @@ static const struct gsi_option_row options[] = {
      WITH_ITEMS, GSI_REACH_SAME, INTO(CHOICE, verify)},
     {CHECKS("repair", NULL, "Put and delete items in the target until it equals the source"),
      VERIFY, GSI_REACH_SAME, INTO(SWITCH, repair)},
-    {CHECKS("check", NULL, "Exit with 5 if there are changes to make"), PLAN, GSI_REACH_ALL, INTO(SWITCH, check)},
+    {CHECKS("check", NULL, "Exit with 5 if the table is missing, differs in its keys or indexes, or has changes to make"),
+     PLAN, GSI_REACH_ALL, INTO(SWITCH, check)},
+    {CHECKS("exact", NULL, "With --check: an index that the file lacks is a difference too"),
+     PLAN, GSI_REACH_ALL, INTO(SWITCH, exact)},
 
     {CONSENT("yes", NULL, "Consent without being asked; needed where there is no terminal", .letter = 'y'),
      EVERY, GSI_REACH_SAME, INTO(SWITCH, yes)},

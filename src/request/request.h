@@ -79,6 +79,7 @@ struct gsi_request {
     enum gsi_verify verify;
     bool repair;
     bool check;
+    bool exact;
     bool iam_policy;
     struct gsi_prices prices;
     json_t *saved_plan; /* apply --plan: the "basis" of the plan that was approved */
