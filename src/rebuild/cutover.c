@@ -21,6 +21,7 @@
 struct cutover {
     struct gsi_rebuild rebuild;
     bool refuses_writes; /* a change to the source now means that its writers have not stopped */
+    bool proves_again;   /* an earlier run was stopped between its proof and the end */
 };
 
 static struct cutover *cutover_of(const struct gsi_run *run)
@@ -73,6 +74,7 @@ static bool has_old_proof(const struct gsi_run *run)
 
 static bool drop_old_proof(struct gsi_run *run)
 {
+    cutover_of(run)->proves_again = true;
     return gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
 }
 
@@ -236,6 +238,9 @@ static void conclude(struct gsi_run *run)
     if (gsi_rebuild_is_unfenced(run) && gsi_rebuild_is_before_cutover(run) &&
         gsi_state_of(run)->stream.closing)
         gsi_run_fail_if_too_short(run, run->control.began_ms, "prove the cutover");
+    if (gsi_rebuild_is_unfenced(run) && cutover_of(run)->proves_again &&
+        gsi_state_of(run)->stage == GSI_STAGE_CUTTING_OVER)
+        gsi_run_fail_if_too_short(run, run->control.began_ms, "prove the cutover and hand over");
     gsi_rebuild_conclude(run);
 }
 
