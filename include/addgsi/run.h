@@ -22,12 +22,19 @@ struct gsi_progress {
     double total_items; /* an estimate */
     double percent;     /* set where the service reports one instead of items */
     double items_per_s;
-    double read_units_per_s;
+    double read_units_per_s; /* of both tables together */
     double write_units_per_s;
     double elapsed_s; /* in this phase */
     double eta_s;
     double lag_s;      /* how far the target is behind the source's stream */
     const char *limit; /* what holds the run back, such as "index by-status write capacity", or NULL */
+
+    /* From 1. A phase that reads the items again goes on counting, and its total grows by that pass. */
+    unsigned pass;
+    double source_read_units_per_s;
+    double source_write_units_per_s;
+    double target_read_units_per_s; /* unknown where there is only one table */
+    double target_write_units_per_s;
 };
 
 enum gsi_event_kind {

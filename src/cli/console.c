@@ -61,9 +61,19 @@ void cli_console_note(struct cli_console *console, enum gsi_level level, const c
     va_end(args);
 }
 
+/* Every command passes through these in a moment. One that lasts is named by the progress line. */
+static bool is_routine(const char *phase)
+{
+    static const char *const routine[] = {"inspect", "plan", "prepare", "finish"};
+    for (size_t i = 0; i < CLI_COUNT(routine); i++)
+        if (strcmp(phase, routine[i]) == 0)
+            return true;
+    return false;
+}
+
 void cli_console_phase(struct cli_console *console, const char *phase)
 {
-    if (!cli_look_of(STDERR_FILENO).live)
+    if (!cli_look_of(STDERR_FILENO).live && !is_routine(phase))
         cli_console_note(console, GSI_INFO, "%s ...", phase);
 }
 
@@ -80,8 +90,8 @@ void cli_console_plan(struct cli_console *console, const json_t *report)
 }
 
 /* The parts of the progress line in the order shown, and in the order dropped to make it fit. */
-enum { PHASE, DONE, RATE, READS, WRITES, LAG, TIME, LIMIT, PART_COUNT };
-static const int dropped_first[] = {LIMIT, READS, WRITES, RATE, TIME, LAG};
+enum { PHASE, DONE, RATE, SOURCE, TARGET, LAG, TIME, LIMIT, PART_COUNT };
+static const int dropped_first[] = {LIMIT, TARGET, SOURCE, RATE, TIME, LAG};
 
 static char *describe_done(const struct gsi_progress *progress)
 {
@@ -89,6 +99,8 @@ static char *describe_done(const struct gsi_progress *progress)
         return cli_safe("%.0f%%", progress->percent);
     if (progress->items < 0)
         return NULL;
+    if (progress->total_items < 0 && progress->lag_s >= 0)
+        return cli_safe("%s change%s", cli_count(progress->items).text, progress->items == 1 ? "" : "s");
     if (progress->total_items <= 0 || progress->total_items < progress->items)
         return cli_safe("%s items", cli_count(progress->items).text);
     return cli_safe("%s of %s items (%.0f%%)", cli_rough(progress->items).text,
@@ -96,17 +108,28 @@ static char *describe_done(const struct gsi_progress *progress)
                     floor(100 * progress->items / progress->total_items));
 }
 
+/* NULL for a table that is hardly used. */
+static char *describe_units(const char *table, double reads, double writes)
+{
+    if (reads >= 0.5 && writes >= 0.5)
+        return cli_safe("%s%s RCU %s WCU", table, cli_rough(reads).text, cli_rough(writes).text);
+    if (reads >= 0.5)
+        return cli_safe("%s%s RCU", table, cli_rough(reads).text);
+    return writes >= 0.5 ? cli_safe("%s%s WCU", table, cli_rough(writes).text) : NULL;
+}
+
 static void describe(const struct gsi_event *event, char *parts[PART_COUNT])
 {
     const struct gsi_progress *progress = &event->progress;
-    parts[PHASE] = cli_safe("%s", event->phase);
+    parts[PHASE] = progress->pass > 1 ? cli_safe("%s, pass %u", event->phase, progress->pass)
+                                      : cli_safe("%s", event->phase);
     parts[DONE] = describe_done(progress);
     if (progress->items_per_s >= 0.5)
         parts[RATE] = cli_safe("%s/s", cli_rough(progress->items_per_s).text);
-    if (progress->read_units_per_s >= 0.5)
-        parts[READS] = cli_safe("%s RCU", cli_rough(progress->read_units_per_s).text);
-    if (progress->write_units_per_s >= 0.5)
-        parts[WRITES] = cli_safe("%s WCU", cli_rough(progress->write_units_per_s).text);
+    parts[SOURCE] = describe_units(progress->target_read_units_per_s >= 0 ? "source " : "",
+                                   progress->source_read_units_per_s, progress->source_write_units_per_s);
+    parts[TARGET] =
+        describe_units("target ", progress->target_read_units_per_s, progress->target_write_units_per_s);
     if (progress->lag_s >= 0)
         parts[LAG] = cli_safe("lag %s", cli_duration(progress->lag_s).text);
     if (progress->eta_s >= 0)

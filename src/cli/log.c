@@ -67,11 +67,17 @@ static json_t *describe_progress(const struct gsi_progress *progress)
         {"items_per_s", progress->items_per_s},
         {"read_units_per_s", progress->read_units_per_s},
         {"write_units_per_s", progress->write_units_per_s},
+        {"source_read_units_per_s", progress->source_read_units_per_s},
+        {"source_write_units_per_s", progress->source_write_units_per_s},
+        {"target_read_units_per_s", progress->target_read_units_per_s},
+        {"target_write_units_per_s", progress->target_write_units_per_s},
         {"elapsed_s", progress->elapsed_s},
         {"eta_s", progress->eta_s},
         {"lag_s", progress->lag_s},
     };
     json_t *object = json_pack("{s:s*}", "limit", progress->limit);
+    if (progress->pass > 1)
+        json_object_set_new(object, "pass", json_integer(progress->pass));
     for (size_t i = 0; i < CLI_COUNT(figures); i++)
         if (figures[i].value >= 0)
             json_object_set_new(object, figures[i].name, json_real(round(figures[i].value * 10) / 10));

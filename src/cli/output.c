@@ -197,12 +197,28 @@ static bool is_same_inode(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static bool share_a_file(const struct cli_output *a, const struct cli_output *b)
+{
+    struct stat first;
+    struct stat second;
+    return fstat(a->fd, &first) == 0 && fstat(b->fd, &second) == 0 && is_same_inode(&first, &second);
+}
+
+bool cli_streams_are_joined(void)
+{
+    return share_a_file(cli_stdout, cli_stderr);
+}
+
+bool cli_stdout_has_own_file(void)
+{
+    struct stat file;
+    return fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode) && !cli_streams_are_joined();
+}
+
 void cli_output_await_turn(struct cli_output *output)
 {
-    struct stat ours;
-    struct stat theirs;
     for (struct cli_output *other = outputs; other; other = other->next)
-        if (fstat(output->fd, &ours) == 0 && fstat(other->fd, &theirs) == 0 && is_same_inode(&ours, &theirs))
+        if (share_a_file(output, other))
             cli_output_flush(other);
 }
 

@@ -46,6 +46,12 @@ void cli_output_hurry_after(uint64_t delay_ms);
 /* Replaces a regular file, whole or not at all, by one of mode 0600. Returns why it failed, or NULL. */
 const char *cli_replace_file(const char *path, const char *text);
 
+/* Whether standard output and standard error go to one terminal, pipe or file. */
+bool cli_streams_are_joined(void);
+
+/* Whether standard output goes to a regular file, and standard error elsewhere. */
+bool cli_stdout_has_own_file(void);
+
 /* Whether the two name one regular file, or would. */
 bool cli_is_same_file(const char *a, const char *b);
 

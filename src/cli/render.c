@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "render_counts.h"
 #include "render_forecast.h"
 #include "report.h"
 
@@ -85,27 +86,39 @@ static void render_checks(struct cli_page *page, const json_t *checks)
     cli_page_table(page, "lrrr", rows);
 }
 
-static void render_settings(struct cli_page *page, const json_t *report)
+/* Those with no detail share a line. */
+static void render_settings_of(struct cli_page *page, const json_t *settings, const char *status,
+                               const char *label, enum cli_tone tone)
 {
-    static const struct {
-        const char *status;
-        const char *label;
-        enum cli_tone tone;
-    } kinds[] = {{"carried", "carried", CLI_GOOD},
-                 {"not_carried", "not carried", CLI_WARN},
-                 {"unreadable", "unreadable", CLI_WARN}};
-    const json_t *settings =
-        begin_list(page, report, "settings", "Settings of the source", strlen("not carried"));
-    for (size_t kind = 0; kind < CLI_COUNT(kinds); kind++) {
-        size_t i;
-        json_t *setting;
-        json_array_foreach (settings, i, setting) {
-            const char *detail = cli_member_text(setting, "detail");
-            if (cli_member_is(setting, "status", kinds[kind].status))
-                cli_page_entry(page, kinds[kind].tone, kinds[kind].label, "%s%s%s",
-                               cli_member_text(setting, "name"), detail[0] ? ": " : "", detail);
+    struct cli_text names;
+    cli_text_open(&names);
+    const char *separator = "";
+    size_t i;
+    json_t *setting;
+    json_array_foreach (settings, i, setting) {
+        const char *name = cli_member_text(setting, "name"), *detail = cli_member_text(setting, "detail");
+        if (!cli_member_is(setting, "status", status))
+            continue;
+        if (detail[0]) {
+            cli_page_entry(page, tone, label, "%s: %s", name, detail);
+        } else {
+            fprintf(names.out, "%s%s", separator, name);
+            separator = ", ";
         }
     }
+    if (cli_text_close(&names)[0])
+        cli_page_entry(page, tone, label, "%s", names.data);
+    free(names.data);
+}
+
+static void render_settings(struct cli_page *page, const json_t *report)
+{
+    const json_t *settings =
+        begin_list(page, report, "settings", "Settings of the source", strlen("not carried"));
+    render_settings_of(page, settings, "carried", "carried", CLI_GOOD);
+    render_settings_of(page, settings, "to_carry", "to carry", CLI_FAINT);
+    render_settings_of(page, settings, "not_carried", "not carried", CLI_WARN);
+    render_settings_of(page, settings, "unreadable", "unreadable", CLI_WARN);
 }
 
 /* A new string such as: pk="order#1" sk=7 */
@@ -221,89 +234,6 @@ static void render_shards(struct cli_page *page, const json_t *shards)
     cli_page_table(page, "rlrl", rows);
 }
 
-/* How one figure is worded in a line of counts. */
-struct count_label {
-    const char *name;
-    const char *words; /* %s stands for a plural's s */
-    bool even_zero;
-};
-
-static void counts_field(struct cli_page *page, const char *label, const json_t *counts,
-                         const struct count_label *labels)
-{
-    struct cli_text text;
-    cli_text_open(&text);
-    for (const char *separator = ""; labels->name; labels++) {
-        if (cli_member_number(counts, labels->name) > 0 ||
-            (labels->even_zero && json_object_get(counts, labels->name))) {
-            struct cli_figure count = cli_member_count(counts, labels->name);
-            fprintf(text.out, "%s%s ", separator, count.text);
-            fprintf(text.out, labels->words, strcmp(count.text, "1") == 0 ? "" : "s");
-            separator = ", ";
-        }
-    }
-    if (cli_text_close(&text)[0])
-        cli_page_entry(page, CLI_FAINT, label, "%s", text.data);
-    free(text.data);
-}
-
-static bool has_counts(const json_t *report)
-{
-    static const char *const members[] = {"derive", "copy", "verification", "sync"};
-    for (size_t i = 0; i < CLI_COUNT(members); i++)
-        if (json_object_size(json_object_get(report, members[i])))
-            return true;
-    return cli_member_number(json_object_get(report, "usage"), "read_units") > 0;
-}
-
-static void render_counts(struct cli_page *page, const json_t *report)
-{
-    static const struct count_label derived[] = {{"scanned", "item%s read", true},
-                                                 {"written", "written", true},
-                                                 {"missing", "missing", true},
-                                                 {"different", "different", true},
-                                                 {NULL}};
-    static const struct count_label copied[] = {
-        {"items", "item%s", true}, {"written", "written", true}, {"rejected", "rejected"}, {NULL}};
-    static const struct count_label sizes[] = {
-        {"source_items", "item%s in the source", true}, {"target_items", "in the target", true}, {NULL}};
-    static const struct count_label differences[] = {
-        {"missing", "missing", true}, {"extra", "extra", true}, {"different", "different", true},
-        {"expired", "expired"},       {"repaired", "repaired"}, {NULL}};
-    static const struct count_label used[] = {
-        {"read_units", "read unit%s"}, {"write_units", "write unit%s"}, {NULL}};
-
-    const json_t *verification = json_object_get(report, "verification");
-    const json_t *sync = json_object_get(report, "sync");
-    bool by_count = cli_member_is(verification, "mode", "count");
-    cli_page_heading(page, "Counts");
-    cli_page_list(page, CLI_FIELD_COLUMNS);
-    counts_field(page, "Derived", json_object_get(report, "derive"), derived);
-    counts_field(page, "Copied", json_object_get(report, "copy"), copied);
-    counts_field(page, by_count ? "Counted" : "Compared", verification, sizes);
-    counts_field(page, "Found", by_count ? NULL : verification, differences);
-    counts_field(page, "Synced", sync, (const struct count_label[]){{"changes", "change%s", true}, {NULL}});
-    if (json_object_get(sync, "lag_seconds"))
-        cli_page_entry(page, CLI_FAINT, "Lag", "%s",
-                       cli_duration(cli_member_number(sync, "lag_seconds")).text);
-    text_field(page, "Caught up", sync, "caught_up_at");
-    counts_field(page, "Used", json_object_get(report, "usage"), used);
-}
-
-static void render_pause(struct cli_page *page, const json_t *pause)
-{
-    if (!pause)
-        return;
-    double seconds = cli_member_number(pause, "seconds");
-    struct cli_figure length = cli_duration(seconds);
-    if (seconds < 60)
-        snprintf(length.text, sizeof length.text, "%.2fs", seconds);
-    cli_page_heading(page, "Pause");
-    cli_page_list(page, CLI_FIELD_COLUMNS);
-    cli_page_entry(page, CLI_FAINT, "Writes", "paused for %s, from %s", length.text,
-                   cli_member_text(pause, "began"));
-}
-
 static void render_next_steps(struct cli_page *page, const json_t *report)
 {
     const json_t *todo = begin_list(page, report, "todo", "Left to you", 1);
@@ -317,7 +247,7 @@ static void render_next_steps(struct cli_page *page, const json_t *report)
         cli_page_paragraph(page, CLI_PLAIN, "%s run is working on it now.",
                            cli_member_flag(report, "running") ? "A" : "No");
     /* Markdown is read far from standard error, where the message goes too. */
-    if (error && page->markdown)
+    if (cli_member_text(error, "message")[0] && page->markdown)
         cli_page_paragraph(page, CLI_BAD, "add-gsi: %s", cli_member_text(error, "message"));
 
     const char *deadline = cli_member_text(report, "deadline");
@@ -339,9 +269,7 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_settings(page, report);
         render_indexes(page, json_object_get(report, "indexes"));
         render_shards(page, json_object_get(report, "shards"));
-        if (has_counts(report))
-            render_counts(page, report);
-        render_pause(page, json_object_get(report, "pause"));
+        cli_render_counts(page, report);
         render_findings(page, report);
     }
     render_next_steps(page, report);

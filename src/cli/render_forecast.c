@@ -4,6 +4,8 @@
 
 #include "report.h"
 
+enum { NOTABLE_DISK_BYTES = 10 * 1024 * 1024 };
+
 static struct cli_figure money(double dollars)
 {
     struct cli_figure figure = {"under $0.01"};
@@ -59,7 +61,7 @@ static struct cli_figure duration_of(const json_t *object, const char *name)
 static void render_writers(struct cli_page *page, const json_t *estimate)
 {
     struct cli_figure pause = duration_of(estimate, "writer_pause_seconds");
-    const char *during = cli_member_is(estimate, "cutover", "stream") ? "while cutover drains the stream"
+    const char *during = cli_member_is(estimate, "cutover", "stream") ? "while cutover copies the last writes"
                          : cli_member_is(estimate, "cutover", "compare")
                              ? "while cutover compares both tables"
                              : "the whole run";
@@ -104,7 +106,7 @@ static void render_estimate(struct cli_page *page, const json_t *estimate)
         cli_page_entry(page, CLI_FAINT, "Time", "about %s%s%s",
                        cli_duration(cli_member_number(estimate, "seconds")).text, limit[0] ? ", set by " : "",
                        limit);
-    if (json_object_get(estimate, "spill_bytes"))
+    if (cli_member_number(estimate, "spill_bytes") >= NOTABLE_DISK_BYTES)
         cli_page_entry(page, CLI_FAINT, "Disk", "up to %s in $TMPDIR, to find any differences in one pass",
                        cli_bytes(cli_member_number(estimate, "spill_bytes")).text);
     render_changes(page, estimate);
@@ -134,10 +136,20 @@ static const char *remark_on(const json_t *route)
     return cli_member_flag(route, "outlasts_stream") ? "too slow for the stream" : "";
 }
 
+/* apply has made its choice, and hears of the others only if one of them is better. */
+static bool offers_choice(const json_t *report, const json_t *routes)
+{
+    for (size_t i = 0; cli_member_is(report, "command", "apply") && i < json_array_size(routes); i++)
+        if (cli_member_flag(json_array_get(routes, i), "chosen") &&
+            cli_member_flag(json_array_get(routes, i), "recommended"))
+            return false;
+    return json_array_size(routes) > 1;
+}
+
 static void render_routes(struct cli_page *page, const json_t *report)
 {
     const json_t *routes = json_object_get(report, "routes");
-    if (json_array_size(routes) < 2)
+    if (!offers_choice(report, routes))
         return;
     json_t *rows = json_pack("[[ssss]]", "Options", "Cost", "Time", "");
     size_t i;

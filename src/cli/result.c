@@ -5,6 +5,7 @@
 
 #include "console.h"
 #include "render.h"
+#include "repeats.h"
 #include "report.h"
 
 int cli_result_save(const struct cli_format *format, json_t *report, int status)
@@ -52,30 +53,11 @@ static void put_schema(FILE *out, const char *schema)
     }
 }
 
-static bool has_element(const json_t *array, const json_t *element)
+/* A plan or a verdict that is saved, or posted as a comment. Two pipes usually end in one log. */
+static bool stands_alone(const struct cli_format *format, const json_t *report)
 {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), element))
-            return true;
-    return false;
-}
-
-/* A copy of the report without the parts that the plan has already shown. */
-static json_t *without_repeats(json_t *report, const json_t *plan)
-{
-    static const char *const repeatable[] = {"checks", "settings"};
-    json_t *rest = json_copy(report);
-    for (const char *const *name = repeatable; name < repeatable + CLI_COUNT(repeatable); name++)
-        if (json_equal(json_object_get(report, *name), json_object_get(plan, *name)))
-            json_object_del(rest, *name);
-    json_t *findings = json_array();
-    size_t i;
-    json_t *finding;
-    json_array_foreach (json_object_get(report, "findings"), i, finding)
-        if (!has_element(json_object_get(plan, "findings"), finding))
-            json_array_append(findings, finding);
-    json_object_set_new(rest, "findings", findings);
-    return rest;
+    bool is_document = cli_member_is(report, "command", "plan") || cli_member_is(report, "command", "verify");
+    return format->markdown || (is_document && cli_stdout_has_own_file());
 }
 
 /* Standard output is then for another program, and takes no page of text. */
@@ -97,8 +79,7 @@ static char *result_text(const struct cli_format *format, json_t *report, const 
     if (json_object_get(report, "schema")) {
         put_schema(text.out, cli_member_text(report, "schema"));
     } else if (!prints_code(format, report)) {
-        bool one_screen = isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
-        json_t *rest = without_repeats(report, one_screen ? plan_shown : NULL);
+        json_t *rest = cli_without_repeats(report, plan_shown, stands_alone(format, report));
         cli_render_result(&(struct cli_page){text.out, cli_look_of(STDOUT_FILENO), format->markdown}, rest);
         json_decref(rest);
     }
@@ -119,7 +100,7 @@ static void warn_of_findings(const json_t *report)
 int cli_result_print(const struct cli_format *format, json_t *report, const json_t *plan_shown, int status)
 {
     char *text = result_text(format, report, plan_shown);
-    bool spaced = text[0] && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    bool spaced = text[0] && cli_streams_are_joined();
     status = cli_result_deliver(text, status);
     if (!format->json && prints_code(format, report))
         warn_of_findings(report);

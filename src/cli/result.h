@@ -16,7 +16,7 @@ struct cli_format {
 int cli_result_save(const struct cli_format *format, json_t *report, int status);
 
 /* Returns the exit status, which is never 0 if the result was lost. What `plan_shown`, if given, has already
- * put on the screen is not repeated there. */
+ * put on standard error is not repeated. */
 int cli_result_print(const struct cli_format *format, json_t *report, const json_t *plan_shown, int status);
 
 /* Prints `text` and frees it. Returns the exit status, likewise. */

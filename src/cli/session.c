@@ -36,7 +36,7 @@ struct session {
 static void conclude(struct session *session, json_t *report, int status)
 {
     cli_console_clear(&session->console);
-    if (session->console.printed && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
+    if (session->console.printed && cli_streams_are_joined())
         cli_output_put(cli_stderr, "\n");
     status = cli_result_save(&session->format, report, status);
     status = cli_result_print(&session->format, report, session->plan_shown ? session->plan : NULL, status);

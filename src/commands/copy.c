@@ -156,11 +156,11 @@ static bool compare_first(struct gsi_run *run)
         return true;
     gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
                        run->target.table->label);
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "the copy would replace %llu items of %s by different ones, so nothing was written. To replace "
-        "them, add --overwrite; to keep them and copy the rest, add --keep-target",
-        (unsigned long long)different->count, run->target.table->label);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the copy would replace %llu %s of %s, so nothing was written. To replace what "
+                    "differs, add --overwrite; to keep it and copy the rest, add --keep-target",
+                    (unsigned long long)different->count, gsi_items_word(different->count),
+                    run->target.table->label);
 }
 
 /* If nothing is missing, the first comparison is the proof as well. */

@@ -186,7 +186,7 @@ static void report_fresh_state(struct gsi_run *run)
 
 static bool refuse(struct gsi_run *run, const json_t *finding)
 {
-    gsi_report_state(run, "planned", "This plan is refused as it stands. Nothing has been changed.");
+    gsi_report_state(run, "planned", "Nothing has been changed.");
     return gsi_fail(&run->task.error, GSI_E_REFUSED, "%s", gsi_json_text(finding, "message"));
 }
 

@@ -3,6 +3,7 @@
  * rebuild: then its derivation applies, and the repair of an open one is that rebuild's business. */
 #include "commands/machines.h"
 #include "commands/pair.h"
+#include "commands/verify_advice.h"
 #include "commands/verify_shares.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
@@ -205,12 +206,12 @@ static bool refuse_repair(struct gsi_run *run, const char *why)
 {
     const struct gsi_verification *found = found_by(run);
     gsi_report_differences(run, found, true);
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "to match %s, %s would have %llu items put, %llu replaced and %llu deleted, and %s. To go "
-        "ahead, add --overwrite",
-        run->source.table->label, run->target.table->label, (unsigned long long)found->missing.count,
-        (unsigned long long)found->different.count, (unsigned long long)found->extra.count, why);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "to match %s, %s would have %llu %s put, %llu replaced and %llu deleted, and %s. "
+                    "Only if that is what you want, add --overwrite",
+                    run->source.table->label, run->target.table->label,
+                    (unsigned long long)found->missing.count, gsi_items_word(found->missing.count),
+                    (unsigned long long)found->different.count, (unsigned long long)found->extra.count, why);
 }
 
 static bool allow_repair(struct gsi_run *run)
@@ -221,11 +222,10 @@ static bool allow_repair(struct gsi_run *run)
     const struct gsi_verification *found = found_by(run);
     if (!run->request->overwrite && (verify->objection || found->different.count || found->extra.count))
         return refuse_repair(run, verify->objection ? verify->objection : "nothing shows that those may go");
-    return gsi_run_consent(run,
-                           "Put %llu items into %s, replace %llu and delete %llu, so that it matches %s?",
-                           (unsigned long long)found->missing.count, run->target.table->label,
-                           (unsigned long long)found->different.count, (unsigned long long)found->extra.count,
-                           run->source.table->label);
+    return gsi_run_consent(run, "Put %llu %s into %s, replace %llu and delete %llu, so that it matches %s?",
+                           (unsigned long long)found->missing.count, gsi_items_word(found->missing.count),
+                           run->target.table->label, (unsigned long long)found->different.count,
+                           (unsigned long long)found->extra.count, run->source.table->label);
 }
 
 static bool repair(struct gsi_run *run)
@@ -274,11 +274,24 @@ static bool tell_rebuild(struct gsi_run *run)
                                    !gsi_verification_differences(found_by(run)));
 }
 
+static bool has_differences(const struct gsi_run *run)
+{
+    return !asks_repair(run) && gsi_verification_differences(found_by(run));
+}
+
+static bool report_differences(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    if (!gsi_write_admission_read(&verify->admission, run))
+        return false;
+    char *advice = gsi_verify_advice(run, &verify->admission);
+    bool equal = gsi_require_equal(run, found_by(run), true, advice);
+    free(advice);
+    return equal;
+}
+
 static bool finish(struct gsi_run *run)
 {
-    if (!asks_repair(run) &&
-        !gsi_require_equal(run, found_by(run), true, "To make the target match, add --repair"))
-        return false;
     gsi_report_state(run, "verified", "%s %s %s.", run->target.table->label,
                      found_by(run)->mode == GSI_COMPARE_CONTENT ? "matches" : "has as many items as",
                      run->source.table->label);
@@ -347,6 +360,7 @@ static const struct gsi_phase flow[] = {
     {.flow = repair_flow, .applies = repairs},
     {NULL, gsi_tables_confirm},
     {NULL, tell_rebuild, stands_in_for_rebuild},
+    {NULL, report_differences, has_differences},
     {NULL, finish},
     {0},
 };

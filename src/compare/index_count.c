@@ -239,8 +239,10 @@ void gsi_index_count_progress(const struct gsi_index_count *count, struct gsi_pr
     for (size_t i = 0; i < indexes->list->count; i++)
         eligible += (double)indexes->totals[i].eligible;
     bool eligible_is_known = indexed > 0 || !gsi_sieve_is_first_pass(count->sieve);
-    double items = indexes->paced->items;
-    progress->items = indexed > 0 ? items + indexed : (double)gsi_sieve_items_read(count->sieve, 0);
+    double read = (double)gsi_sieve_items_read(count->sieve, 0);
+    double items = GSI_MAX(indexes->paced->items, read);
+    progress->pass = gsi_sieve_pass(count->sieve);
+    progress->items = indexed > 0 ? items + indexed : read;
     progress->total_items = GSI_MAX(
         items + (eligible_is_known ? eligible : items * (double)indexes->list->count), progress->items);
 }

@@ -435,6 +435,11 @@ bool gsi_sieve_has_leftovers(const struct gsi_sieve *sieve)
     return !gsi_buckets_are_even(&sieve->buckets);
 }
 
+unsigned gsi_sieve_pass(const struct gsi_sieve *sieve)
+{
+    return (unsigned)sieve->buckets.passes + 1;
+}
+
 bool gsi_sieve_is_first_pass(const struct gsi_sieve *sieve)
 {
     return !sieve->buckets.passes;

@@ -67,6 +67,9 @@ void gsi_sieve_settle(struct gsi_sieve *sieve);
  * before each step, so that a machine that wakes up does not seem to have kept moving. */
 bool gsi_sieve_is_stale(struct gsi_sieve *sieve);
 
+/* The pass under way, from 1. */
+unsigned gsi_sieve_pass(const struct gsi_sieve *sieve);
+
 /* Items that a scan has read in this run and pass. */
 uint64_t gsi_sieve_items_read(const struct gsi_sieve *sieve, size_t scan);
 

@@ -431,5 +431,6 @@ void gsi_verifier_progress(const struct gsi_verifier *verifier, struct gsi_progr
     if (verifier && verifier->compare) {
         progress->items = verifier->result.totals.items_read;
         progress->total_items = verifier->result.totals.table_items;
+        progress->pass = gsi_sieve_pass(gsi_compare_sieve(verifier->compare));
     }
 }

@@ -22,11 +22,6 @@ bool gsi_index_build_await(struct gsi_run *run, struct gsi_table_handle *handle,
     return true;
 }
 
-static const char *items_word(uint64_t count)
-{
-    return count == 1 ? "item" : "items";
-}
-
 static void judge_index(struct gsi_run *run, const char *name, const struct gsi_index_totals *totals)
 {
     struct gsi_error *error = &run->task.error;
@@ -34,10 +29,11 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
     if (missing)
         gsi_report_finding(run, "error", "missing_from_index", &totals->missing,
                            "Index %s lacks %" PRIu64 " %s with a valid key.", name, missing,
-                           items_word(missing));
+                           gsi_items_word(missing));
     if (extra)
         gsi_report_finding(run, "error", "extra_in_index", &totals->extra,
-                           "Index %s has %" PRIu64 " %s that it should not.", name, extra, items_word(extra));
+                           "Index %s has %" PRIu64 " %s that it should not.", name, extra,
+                           gsi_items_word(extra));
     if (missing || extra)
         gsi_fail(
             error, GSI_E_DATA,
@@ -53,12 +49,12 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
         return;
     gsi_report_finding(run, run->request->allow_invalid ? "warning" : "error", "left_out_of_index",
                        &totals->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
-                       invalid, items_word(invalid));
+                       invalid, gsi_items_word(invalid));
     if (!run->request->allow_invalid)
         gsi_fail(error, GSI_E_DATA,
                  "index %s is built, but leaves out %" PRIu64
                  " %s with an invalid key. Correct the items named: DynamoDB then indexes them by itself",
-                 name, invalid, items_word(invalid));
+                 name, invalid, gsi_items_word(invalid));
 }
 
 bool gsi_index_build_judge(struct gsi_run *run, const struct gsi_index_list *indexes,

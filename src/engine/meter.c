@@ -9,31 +9,42 @@ enum { MOST_TRAFFIC = 6 }; /* of two tables: writes, reads, and reads of an inde
 static const double SMOOTHING_S = 3;
 static const double LONGEST_ETA_S = 10 * 365 * 86400.0;
 
-static double units_used(const struct gsi_run *run, bool writes)
+static const struct gsi_rate UNWATCHED = {.per_s = -1, .watched_s = -1};
+
+static double reads_of(const struct gsi_table_handle *handle)
 {
-    const struct gsi_paced_table *tables[] = {run->source.paced, run->target.paced};
-    double units = 0;
-    for (size_t i = 0; i < GSI_COUNT(tables); i++)
-        if (tables[i])
-            units += writes ? tables[i]->writes.used : tables[i]->reads.used;
-    return units;
+    return handle->paced ? handle->paced->reads.used : 0;
+}
+
+static double writes_of(const struct gsi_table_handle *handle)
+{
+    return handle->paced ? handle->paced->writes.used : 0;
 }
 
 void gsi_meter_begin_phase(struct gsi_meter *meter, uint64_t now_ms)
 {
     meter->phase_began_ms = meter->read_ms = now_ms;
-    meter->has_items = meter->has_reading = false;
+    meter->has_reading = false;
     meter->first_percent_ms = 0;
-    meter->smoothed =
-        (struct gsi_progress){.items_per_s = -1, .read_units_per_s = -1, .write_units_per_s = -1};
+    meter->passes = (struct gsi_passes){0};
+    meter->items = meter->idle = UNWATCHED;
+    meter->source_reads = meter->source_writes = meter->target_reads = meter->target_writes = UNWATCHED;
 }
 
-static double smooth(double *rate, double *count, double now, double seconds)
+/* The first count includes earlier phases or runs, so it gives no rate. The next few are averaged, since
+ * pages arrive in bursts. */
+static double watch(struct gsi_rate *rate, double count, double seconds)
 {
-    double latest = fmax(now - *count, 0) / seconds;
-    *rate = *rate < 0 ? latest : *rate + (latest - *rate) * fmin(seconds / SMOOTHING_S, 1);
-    *count = now;
-    return *rate;
+    if (rate->watched_s < 0) {
+        rate->watched_s = 0;
+    } else {
+        rate->watched_s += seconds;
+        double latest = fmax(count - rate->count, 0) / seconds;
+        double weight = fmin(seconds / fmin(rate->watched_s, SMOOTHING_S), 1);
+        rate->per_s = fmax(rate->per_s + (latest - rate->per_s) * weight, 0);
+    }
+    rate->count = count;
+    return rate->per_s;
 }
 
 static double time_to_go(struct gsi_meter *meter, const struct gsi_progress *progress, uint64_t now_ms)
@@ -76,36 +87,52 @@ static const char *binding_limit(struct gsi_meter *meter, const struct gsi_run *
     struct gsi_traffic traffic[MOST_TRAFFIC];
     bool afresh = !meter->has_reading;
     size_t count = list_traffic(run, afresh, traffic);
-    double idle_share = smooth(&meter->idle_share, &meter->idle_s, gsi_clock_idle_s(run->task.loop), seconds);
+    double idle_share = watch(&meter->idle, gsi_clock_idle_s(run->task.loop), seconds);
     meter->has_reading = true;
     meter->limit.size = 0;
-    if (afresh) {
-        meter->idle_share = -1;
+    if (afresh)
         return NULL;
-    }
     return gsi_bottleneck_name(traffic, count, 1 - idle_share, &meter->limit) ? gsi_buf_text(&meter->limit)
                                                                               : NULL;
+}
+
+static void read_units(struct gsi_meter *meter, const struct gsi_run *run, double seconds,
+                       struct gsi_progress *progress)
+{
+    double source_reads = watch(&meter->source_reads, reads_of(&run->source), seconds);
+    double source_writes = watch(&meter->source_writes, writes_of(&run->source), seconds);
+    double target_reads = watch(&meter->target_reads, reads_of(&run->target), seconds);
+    double target_writes = watch(&meter->target_writes, writes_of(&run->target), seconds);
+    bool known = progress->items >= 0 && source_reads >= 0;
+    progress->read_units_per_s = known ? source_reads + target_reads : -1;
+    progress->write_units_per_s = known ? source_writes + target_writes : -1;
+    progress->source_read_units_per_s = known ? source_reads : -1;
+    progress->source_write_units_per_s = known ? source_writes : -1;
+    progress->target_read_units_per_s = known && run->target.paced ? target_reads : -1;
+    progress->target_write_units_per_s = known && run->target.paced ? target_writes : -1;
+}
+
+static void read_items(struct gsi_meter *meter, double seconds, struct gsi_progress *progress)
+{
+    gsi_passes_add_up(&meter->passes, progress);
+    /* A rebuild counts changes, which have no total, whenever it is not counting items. */
+    bool has_total = progress->total_items >= 0;
+    if (progress->items < 0 || has_total != meter->has_total)
+        meter->items = UNWATCHED;
+    meter->has_total = has_total;
+    if (progress->items >= 0)
+        progress->items_per_s = watch(&meter->items, progress->items, seconds);
 }
 
 void gsi_meter_read(struct gsi_meter *meter, const struct gsi_run *run, struct gsi_progress *progress)
 {
     uint64_t now_ms = gsi_task_now_ms(&run->task);
     double seconds = fmax((double)(now_ms - meter->read_ms), 1) / 1000;
-    struct gsi_progress *smoothed = &meter->smoothed;
     meter->read_ms = now_ms;
     progress->elapsed_s = (double)(now_ms - meter->phase_began_ms) / 1000;
 
-    /* The first count may include earlier runs, so it gives no rate. */
-    if (progress->items >= 0 && meter->has_items)
-        progress->items_per_s = smooth(&smoothed->items_per_s, &meter->items, progress->items, seconds);
-    meter->has_items = progress->items >= 0;
-    meter->items = progress->items;
-    double reads = smooth(&smoothed->read_units_per_s, &meter->read_units, units_used(run, false), seconds);
-    double writes = smooth(&smoothed->write_units_per_s, &meter->write_units, units_used(run, true), seconds);
-    if (progress->items >= 0) {
-        progress->read_units_per_s = reads;
-        progress->write_units_per_s = writes;
-    }
+    read_items(meter, seconds, progress);
+    read_units(meter, run, seconds, progress);
     double eta_s = time_to_go(meter, progress, now_ms);
     progress->eta_s = eta_s < LONGEST_ETA_S ? eta_s : -1; /* a run that has stalled has none */
 
@@ -113,11 +140,23 @@ void gsi_meter_read(struct gsi_meter *meter, const struct gsi_run *run, struct g
     progress->limit = progress->limit ? progress->limit : limit;
 }
 
+static json_t *describe_units(double reads, double writes)
+{
+    return json_pack("{s:I,s:I}", "read_units", (json_int_t)ceil(reads), "write_units",
+                     (json_int_t)ceil(writes));
+}
+
 json_t *gsi_meter_usage(const struct gsi_run *run, uint64_t began_ms)
 {
-    return json_pack("{s:I,s:I,s:f}", "read_units", (json_int_t)ceil(units_used(run, false)), "write_units",
-                     (json_int_t)ceil(units_used(run, true)), "seconds",
-                     (double)(gsi_task_now_ms(&run->task) - began_ms) / 1000);
+    const struct gsi_table_handle *source = &run->source, *target = &run->target;
+    json_t *usage =
+        describe_units(reads_of(source) + reads_of(target), writes_of(source) + writes_of(target));
+    json_object_set_new(usage, "seconds", json_real((double)(gsi_task_now_ms(&run->task) - began_ms) / 1000));
+    if (target->paced) {
+        json_object_set_new(usage, "source", describe_units(reads_of(source), writes_of(source)));
+        json_object_set_new(usage, "target", describe_units(reads_of(target), writes_of(target)));
+    }
+    return usage;
 }
 
 void gsi_meter_free(struct gsi_meter *meter)

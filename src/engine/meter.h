@@ -2,22 +2,28 @@
 #ifndef GSI_ENGINE_METER_H
 #define GSI_ENGINE_METER_H
 
+#include "engine/passes.h"
 #include "engine/run.h"
+
+/* A count that only grows, and how fast. */
+struct gsi_rate {
+    double count;
+    double per_s;
+    double watched_s; /* negative until the first count is known */
+};
 
 /* It starts zeroed. */
 struct gsi_meter {
     uint64_t phase_began_ms;
     uint64_t read_ms;
-    bool has_items; /* a count was seen in this phase */
-    double items;
+    struct gsi_rate items;
+    bool has_total; /* of the latest count */
+    struct gsi_passes passes;
     double first_percent;
     uint64_t first_percent_ms; /* 0 until a percentage is seen */
-    struct gsi_progress smoothed;
-    double read_units;
-    double write_units;
-    bool has_reading; /* in this phase */
-    double idle_s;
-    double idle_share;
+    struct gsi_rate source_reads, source_writes, target_reads, target_writes;
+    bool has_reading;     /* in this phase */
+    struct gsi_rate idle; /* in seconds */
     struct gsi_buf limit;
 };
 

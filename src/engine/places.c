@@ -38,7 +38,7 @@ bool gsi_places_connect(struct gsi_run *run)
     if (run->source.client && request->separate_target)
         run->target.client = gsi_client_new(&run->task, &request->target_aws);
     if (!run->target.client)
-        return false;
+        return run->source.client && gsi_error_wrap(&run->task.error, "for the target");
     if (gsi_run_has_two_places(run))
         name_places(run);
     run->source.control = gsi_control_new(run->source.client, request->table);

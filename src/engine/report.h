@@ -11,6 +11,11 @@ void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome);
 /* Sets "state", and "summary" to one or two sentences that say it in words. */
 void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...) GSI_PRINTF(3, 4);
 
+static inline const char *gsi_items_word(uint64_t count)
+{
+    return count == 1 ? "item" : "items";
+}
+
 /* Sets a member, and takes the reference. */
 void gsi_report_set(struct gsi_run *run, const char *name, json_t *value);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/move.h"
 #include "rebuild/state_report.h"
@@ -20,6 +21,7 @@ static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_st
     const char *source = state->source.label;
     const char *target = state->target.label;
     gsi_rebuild_report(run, state);
+    gsi_report_set(run, "verification", NULL); /* it is of the other change */
     if (state->stage == GSI_STAGE_DONE)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "%s is retired: %s has replaced it. Make this change to %s", source, target, target);
@@ -199,8 +201,8 @@ bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admissi
         if (moving_from)
             return gsi_rebuild_refuse_arriving(run, run->target.label, moving_from);
         if (gsi_rebuild_is_cut_over(of_source))
-            *objection =
-                "the source was retired by a cutover, so its items may have been changed or deleted since";
+            *objection = "the source was retired by a cutover, so it lacks the writes that the application "
+                         "has made since";
         else if (gsi_rebuild_is_cut_over(of_target))
             *objection = "the target is the retired source of a rebuild";
     }

@@ -63,7 +63,9 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
         return false;
     gsi_json_replace(&state->comparison, NULL);
     if (gsi_audit_unexplained(rebuild->audit)->count) {
-        gsi_report_verification(run, gsi_verifier_result(gsi_audit_comparison(rebuild->audit)), false);
+        const struct gsi_verification *found = gsi_verifier_result(gsi_audit_comparison(rebuild->audit));
+        if (found->totals.source_items) /* an audit may scan only the target */
+            gsi_report_verification(run, found, false);
         return gsi_rebuild_refuse_foreign(run, state, gsi_audit_unexplained(rebuild->audit), false);
     }
     gsi_audit_free(rebuild->audit);

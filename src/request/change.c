@@ -25,13 +25,22 @@ static bool set_load(struct gsi_wanted *wanted, const char *text, struct gsi_err
     return gsi_load_route_parse(&wanted->load, text, error);
 }
 
+/* The errors of rules that a file can give too have their option in them already. */
+static bool names_option(const struct gsi_error *error, const char *name)
+{
+    const char *rest = gsi_after(error->message, "--");
+    rest = rest ? gsi_after(rest, name) : NULL;
+    return rest && rest[0] == ' ';
+}
+
 static bool read_flag(struct gsi_request *request, const char *name, flag_fn *read, struct gsi_error *error)
 {
     size_t i;
     json_t *value;
     json_array_foreach (json_object_get(request->given, name), i, value)
         if (!read(&request->wanted, json_string_value(value), error))
-            return gsi_error_wrap(error, "--%s %s", name, json_string_value(value));
+            return !names_option(error, name) &&
+                   gsi_error_wrap(error, "--%s %s", name, json_string_value(value));
     return true;
 }
 

@@ -323,7 +323,7 @@ static const char *describe_row(const struct gsi_settings *settings, size_t id, 
     bool set_by_tool = reason ? was_given(&row->copy) : !adopted && setting->time != GSI_SETTING_NEVER;
     if (set_by_tool && setting->remark && !settings->destination.is_copy)
         gsi_buf_printf(out, "; %s", setting->remark);
-    return reason ? "not_carried" : "carried";
+    return reason ? "not_carried" : row->copy.stage == GSI_COPY_CARRIED ? "carried" : "to_carry";
 }
 
 json_t *gsi_settings_report(const struct gsi_settings *settings, bool adopted)

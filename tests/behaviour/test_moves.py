@@ -379,7 +379,7 @@ def test_settings_cross_or_say_why_not(db, tool, proxy, there):
         for name in ("encryption key", "Kinesis destination"):
             assert statuses(report)[name] == "not_carried" and "account and Region" in detail(report, name)
         for name in ("tags", "time to live", "stream", "deletion protection", "resource policy"):
-            assert statuses(report)[name] == "carried"
+            assert statuses(report)[name] == ("carried" if report is done else "to_carry")
 
     (create,) = there.proxy.select("CreateTable", "orders")
     assert create.json["SSESpecification"] == {"Enabled": True, "SSEType": "KMS"}

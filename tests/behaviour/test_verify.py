@@ -86,7 +86,7 @@ def test_a_suspect_that_is_equal_when_read_again_is_no_difference(twins, db, too
 def test_repair_counts_first_needs_overwrite_and_consent_and_writes_only_what_differs(
     strayed, db, tool, proxy
 ):
-    assert "1 items put, 2 replaced and 1 deleted" in tool.run(*VERIFY, "--repair", "--yes", code=4).err
+    assert "1 item put, 2 replaced and 1 deleted" in tool.run(*VERIFY, "--repair", "--yes", code=4).err
     assert "replace 2 and delete 1" in tool.run(*VERIFY, "--repair", "--overwrite", code=4).err
     assert not proxy.mutations()
     assert tool.run(*VERIFY, "--repair", "--overwrite", "--yes").json["verification"]["repaired"] == 4
