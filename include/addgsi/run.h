@@ -55,6 +55,7 @@ struct gsi_event {
     struct gsi_progress progress;
     const char *report;            /* one JSON document: schemas/report.schema.json */
     const struct gsi_error *error; /* NULL on success */
+    const char *table; /* in a run on all the tables of a file, the one that the event is about; else NULL */
 };
 
 typedef void gsi_event_fn(void *user, struct gsi_run *run, const struct gsi_event *event);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "render.h"
+#include "render_stack.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -83,7 +84,8 @@ void cli_console_plan(struct cli_console *console, const json_t *report)
     struct cli_text text;
     cli_text_open(&text);
     fputs(console->printed ? "\n" : "", text.out);
-    cli_render_plan(&(struct cli_page){text.out, cli_look_of(STDERR_FILENO)}, report);
+    (cli_is_stack(report) ? cli_render_stack_plan : cli_render_plan)(
+        &(struct cli_page){text.out, cli_look_of(STDERR_FILENO)}, report);
     fputc('\n', text.out);
     cli_output_give(cli_stderr, cli_text_close(&text));
     console->printed = false;

@@ -99,18 +99,18 @@ void cli_log_event(struct cli_log *log, const struct gsi_event *event, uint64_t 
     }
     switch (event->kind) {
     case GSI_EVENT_PHASE:
-        cli_log_write(log, "phase", json_pack("{s:s}", "phase", event->phase));
+        cli_log_write(log, "phase", json_pack("{s:s*,s:s}", "table", event->table, "phase", event->phase));
         break;
     case GSI_EVENT_PROGRESS:
         if (cli_interval_due(&log->interval, now_ms))
             cli_log_write(log, "progress",
-                          json_pack("{s:s,s:o}", "phase", event->phase, "progress",
-                                    describe_progress(&event->progress)));
+                          json_pack("{s:s*,s:s,s:o}", "table", event->table, "phase", event->phase,
+                                    "progress", describe_progress(&event->progress)));
         break;
     case GSI_EVENT_NOTE:
         cli_log_write(log, "note",
-                      json_pack("{s:s*,s:s,s:s}", "phase", event->phase, "level", levels[event->level],
-                                "text", event->text));
+                      json_pack("{s:s*,s:s*,s:s,s:s}", "table", event->table, "phase", event->phase, "level",
+                                levels[event->level], "text", event->text));
         break;
     case GSI_EVENT_PLAN:
         cli_log_write(log, "plan", json_pack("{s:o}", "report", cli_report_parse(event->report)));

@@ -6,7 +6,7 @@
 
 enum { NOTABLE_DISK_BYTES = 10 * 1024 * 1024 };
 
-static struct cli_figure money(double dollars)
+struct cli_figure cli_money(double dollars)
 {
     struct cli_figure figure = {"under $0.01"};
     if (dollars >= 100)
@@ -32,13 +32,13 @@ static void render_cost(struct cli_page *page, const json_t *estimate)
     for (size_t i = 0; i < CLI_COUNT(parts); i++) {
         double dollars = cli_member_number(json_object_get(estimate, "costs"), parts[i][0]);
         if (dollars >= 1)
-            fprintf(text.out, "%s %s %s", count++ ? "," : ":", parts[i][1], money(dollars).text);
+            fprintf(text.out, "%s %s %s", count++ ? "," : ":", parts[i][1], cli_money(dollars).text);
     }
     char *breakdown = cli_text_close(&text);
     double dollars = cli_member_number(estimate, "dollars");
     const char *dated = cli_member_text(estimate, "prices_dated");
     cli_page_entry(page, CLI_FAINT, "Cost", "%s%s%s%s%s", dollars >= 0.01 ? "about " : "",
-                   money(dollars).text, dated[0] ? " at the prices of " : "", dated,
+                   cli_money(dollars).text, dated[0] ? " at the prices of " : "", dated,
                    count > 1 ? breakdown : "");
     free(breakdown);
 }
@@ -156,7 +156,7 @@ static void render_routes(struct cli_page *page, const json_t *report)
     json_t *route;
     json_array_foreach (routes, i, route)
         json_array_append_new(rows, json_pack("[osss]", spell_flags(json_object_get(route, "flags")),
-                                              money(cli_member_number(route, "dollars")).text,
+                                              cli_money(cli_member_number(route, "dollars")).text,
                                               duration_of(route, "seconds").text, remark_on(route)));
     cli_page_heading(page, "Ways to fill the new table");
     cli_page_table(page, "lrrl", rows);

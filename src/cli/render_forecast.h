@@ -4,6 +4,8 @@
 
 #include "page.h"
 
+struct cli_figure cli_money(double dollars);
+
 void cli_render_forecast(struct cli_page *page, const json_t *report);
 
 #endif

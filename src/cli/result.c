@@ -5,6 +5,7 @@
 
 #include "console.h"
 #include "render.h"
+#include "render_stack.h"
 #include "repeats.h"
 #include "report.h"
 
@@ -76,11 +77,14 @@ static char *result_text(const struct cli_format *format, json_t *report, const 
 
     struct cli_text text;
     cli_text_open(&text);
+    struct cli_page page = {text.out, cli_look_of(STDOUT_FILENO), format->markdown};
     if (json_object_get(report, "schema")) {
         put_schema(text.out, cli_member_text(report, "schema"));
+    } else if (!prints_code(format, report) && cli_is_stack(report)) {
+        cli_render_stack_result(&page, report, plan_shown);
     } else if (!prints_code(format, report)) {
         json_t *rest = cli_without_repeats(report, plan_shown, stands_alone(format, report));
-        cli_render_result(&(struct cli_page){text.out, cli_look_of(STDOUT_FILENO), format->markdown}, rest);
+        cli_render_result(&page, rest);
         json_decref(rest);
     }
     return cli_text_close(&text);

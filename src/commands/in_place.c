@@ -8,6 +8,7 @@
 #include "engine/report.h"
 #include "engine/saved_progress.h"
 #include "engine/tables.h"
+#include "engine/turn.h"
 #include "plan/context.h"
 
 static const struct gsi_index *addition(const struct gsi_run *run)
@@ -271,6 +272,23 @@ static bool await_replicas(struct gsi_run *run)
     return gsi_run_repeat_flow(run);
 }
 
+static bool shares_count(const struct gsi_run *run)
+{
+    return run->request->turn && counts(run);
+}
+
+static bool take_turn(struct gsi_run *run)
+{
+    return gsi_turn_take(run->request->turn, &run->task, GSI_TURN_WHOLE);
+}
+
+/* DynamoDB does the work that follows, so other tables may be read meanwhile. */
+static bool end_turn(struct gsi_run *run)
+{
+    gsi_turn_end(run->request->turn);
+    return true;
+}
+
 static bool open_count(struct gsi_run *run)
 {
     return gsi_saved_progress_open(run, NULL, "count");
@@ -367,9 +385,12 @@ static const struct gsi_phase flow[] = {
     {"plan", prepare},
     {"derive", fill_derived, derives},
     {"check derived values", check_derived, derives},
+    {NULL, end_turn},
     {.flow = addition_flow},
+    {GSI_TURN_PHASE, take_turn, shares_count},
     {"count index items", open_count, counts},
     {"count index items", count_items, counts},
+    {NULL, end_turn},
     {NULL, judge_derived, derives},
     {"drop index", drop_the_rest, drops},
     {"finish", finish},

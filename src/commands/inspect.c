@@ -10,6 +10,7 @@
 #include "commands/plan_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "engine/turn.h"
 #include "plan/hazards.h"
 #include "plan/identity.h"
 #include "rebuild/machines.h"
@@ -283,6 +284,16 @@ static bool checks_all(const struct gsi_run *run)
     return needs_sample(run) && sample_depth(run) >= GSI_SAMPLE_ALL;
 }
 
+static bool take_check_turn(struct gsi_run *run)
+{
+    return gsi_turn_take(run->request->turn, &run->task, checks_all(run) ? GSI_TURN_WHOLE : GSI_TURN_SAMPLE);
+}
+
+static bool shares_check(const struct gsi_run *run)
+{
+    return run->request->turn && needs_sample(run);
+}
+
 static bool check_items(struct gsi_run *run)
 {
     return gsi_item_check_step(&inspection_of(run)->check, run, sample_depth(run));
@@ -384,9 +395,11 @@ static bool is_offline_unasked(const struct gsi_run *run)
 /* Appends nothing for a change that needs no consent. */
 static void add_question(const struct gsi_run *run, struct gsi_buf *out)
 {
+    const struct gsi_plan_context context = context_of(run);
     const struct gsi_plan *plan = run->plan;
     const char *source = run->source.table->label;
     size_t drops = json_array_size(plan->drops);
+    gsi_plan_add_cautions(&context, out);
     if (is_offline_unasked(run))
         gsi_buf_add_text(
             out,
@@ -406,9 +419,22 @@ static void add_question(const struct gsi_run *run, struct gsi_buf *out)
                        source);
 }
 
+static bool foresees_question(const struct gsi_run *run)
+{
+    return run->request->command == GSI_COMMAND_PLAN && has_work(run) && !run->request->iam_policy;
+}
+
+static bool report_question(struct gsi_run *run)
+{
+    struct gsi_buf question = {0};
+    add_question(run, &question);
+    gsi_report_set(run, "consent", question.size ? gsi_json_format("%s", gsi_buf_text(&question)) : NULL);
+    gsi_buf_free(&question);
+    return true;
+}
+
 static bool ask_consent(struct gsi_run *run)
 {
-    const struct gsi_plan_context context = context_of(run);
     struct gsi_buf question = {0};
     if (is_offline_unasked(run) && run->request->yes)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
@@ -416,11 +442,20 @@ static bool ask_consent(struct gsi_run *run)
                         "writers, and add --offline",
                         inspection_of(run)->target_lacks_streams ? "the target's" : "this",
                         run->source.table->label);
-    gsi_plan_add_cautions(&context, &question);
     add_question(run, &question);
     bool consented = !question.size || gsi_run_consent(run, "%s", gsi_buf_text(&question));
     gsi_buf_free(&question);
     return consented;
+}
+
+static bool moves_items(const struct gsi_run *run)
+{
+    return has_work(run) && (rebuilds(run) || run->plan->derivation);
+}
+
+static bool take_route_turn(struct gsi_run *run)
+{
+    return gsi_turn_take(run->request->turn, &run->task, GSI_TURN_WHOLE);
 }
 
 static bool start_route(struct gsi_run *run)
@@ -467,13 +502,16 @@ static const struct gsi_phase flow[] = {
     {"inspect", inspect_target, has_work},
     {"inspect", gsi_check_target_schema, would_adopt},
     {"inspect", gsi_check_target_empty, checks_target_empty},
+    {GSI_TURN_PHASE, take_check_turn, shares_check},
     {"check items", gsi_item_check_open, checks_all},
     {"check items", check_items, needs_sample},
     {"plan", infer_types},
     {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
+    {"plan", report_question, foresees_question},
     {"plan", show_or_finish},
     {"plan", ask_consent, has_work},
+    {NULL, take_route_turn, moves_items},
     {"plan", start_route},
     {0},
 };

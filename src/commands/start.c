@@ -12,6 +12,8 @@ static const struct gsi_machine *first_machine(const struct gsi_request *request
         [GSI_COMMAND_COPY] = &gsi_copy_machine,     [GSI_COMMAND_VERIFY] = &gsi_verify_machine,
         [GSI_COMMAND_SCHEMA] = &gsi_schema_machine, [GSI_COMMAND_REVERT] = &gsi_revert_machine,
     };
+    if (request->all)
+        return &gsi_stack_machine;
     if (request->command == GSI_COMMAND_CUTOVER && request->keep_target)
         return &gsi_keep_target_machine;
     if (request->command == GSI_COMMAND_REVERT && request->iam_policy)

@@ -73,6 +73,7 @@ struct gsi_child_run *gsi_child_run_start(struct gsi_run *parent, struct gsi_req
     uint64_t left_ms = stop_ms > now_ms ? stop_ms - now_ms : 1;
     if (stop_ms != UINT64_MAX && (!request->time_limit_ms || left_ms < request->time_limit_ms))
         request->time_limit_ms = left_ms;
+    request->parents_limit_ms = parent->request->time_limit_ms;
 
     struct gsi_child_run *child = gsi_alloc(1, sizeof *child);
     *child = (struct gsi_child_run){

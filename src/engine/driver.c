@@ -120,6 +120,8 @@ static void enter_next_machine(struct gsi_run *run)
 
 static void show_progress(struct gsi_run *run)
 {
+    if (run->control.machine->relays_progress)
+        return;
     struct gsi_event event = {.kind = GSI_EVENT_PROGRESS,
                               .progress = {-1, -1, -1, -1, -1, -1, -1, -1, -1, NULL}};
     if (run->control.machine->progress)

@@ -58,6 +58,13 @@ static void repeat_command(struct gsi_run *run, const char *extra)
     gsi_buf_free(&options);
 }
 
+json_t *gsi_report_error(const struct gsi_error *error)
+{
+    return json_pack("{s:s,s:o,s:o*}", "code", gsi_code_name(error->code), "message",
+                     gsi_json_format("%s", error->message), "aws_type",
+                     *error->aws_type ? gsi_json_format("%s", error->aws_type) : NULL);
+}
+
 void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome)
 {
     if (outcome->code == GSI_E_TIME_LIMIT || outcome->code == GSI_E_CANCELLED)
@@ -65,10 +72,7 @@ void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome)
     else if (outcome->code == GSI_E_CONSENT)
         repeat_command(run, "--yes");
     if (outcome->code)
-        gsi_report_set(run, "error",
-                       json_pack("{s:s,s:o,s:o*}", "code", gsi_code_name(outcome->code), "message",
-                                 gsi_json_format("%s", outcome->message), "aws_type",
-                                 *outcome->aws_type ? gsi_json_format("%s", outcome->aws_type) : NULL));
+        gsi_report_set(run, "error", gsi_report_error(outcome));
 }
 
 void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...)

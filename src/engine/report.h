@@ -8,6 +8,9 @@
 void gsi_report_begin(struct gsi_run *run);
 void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome);
 
+/* A new value for "error". */
+json_t *gsi_report_error(const struct gsi_error *error);
+
 /* Sets "state", and "summary" to one or two sentences that say it in words. */
 void gsi_report_state(struct gsi_run *run, const char *state, const char *format, ...) GSI_PRINTF(3, 4);
 

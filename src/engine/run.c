@@ -110,8 +110,8 @@ bool gsi_run_save(struct gsi_run *run)
 
 void gsi_run_fail_if_too_short(struct gsi_run *run, uint64_t began_ms, const char *what)
 {
-    if (run->task.error.code != GSI_E_TIME_LIMIT ||
-        gsi_task_now_ms(&run->task) - began_ms < run->request->time_limit_ms / 2)
+    uint64_t limit_ms = GSI_MAX(run->request->time_limit_ms, run->request->parents_limit_ms);
+    if (run->task.error.code != GSI_E_TIME_LIMIT || gsi_task_now_ms(&run->task) - began_ms < limit_ms / 2)
         return;
     const char *options = run->resume_options;
     run->task.error = (struct gsi_error){0};

@@ -37,6 +37,7 @@ struct gsi_machine {
     /* A step, for a run that has failed or been stopped: takes back what must not be left standing. It has
      * half a minute, and task.error is clear meanwhile. */
     bool (*undo)(struct gsi_run *run, enum gsi_code outcome);
+    bool relays_progress; /* it shows its children's, and has none of its own */
 };
 
 /* One of the run's two tables. The run frees all of it. */

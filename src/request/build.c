@@ -56,6 +56,18 @@ static void free_aws_options(struct gsi_aws_options *aws)
     free(aws->ca_bundle);
 }
 
+static void free_stack(struct gsi_stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        free(stack->at[i].resource);
+        free(stack->at[i].table);
+        gsi_wanted_free(&stack->at[i].wanted);
+        json_decref(stack->at[i].plan);
+    }
+    free(stack->at);
+    json_decref(stack->left_out);
+}
+
 static void free_request(void *owner)
 {
     struct gsi_request *request = owner;
@@ -63,6 +75,7 @@ static void free_request(void *owner)
     free(request->table);
     free(request->target);
     gsi_wanted_free(&request->wanted);
+    free_stack(&request->stack);
     gsi_table_free(request->file_table);
     json_decref(request->saved_plan);
     free(request->switch_command);

@@ -1,6 +1,7 @@
 #include "request/change.h"
 
-#include "request/value.h"
+#include "request/saved_plan.h"
+#include "request/stack.h"
 #include "schema/file.h"
 #include "schema/syntax/parse.h"
 
@@ -44,9 +45,9 @@ static bool read_flag(struct gsi_request *request, const char *name, flag_fn *re
     return true;
 }
 
-static bool read_file(struct gsi_request *request, struct gsi_error *error)
+static struct gsi_file_options file_options(struct gsi_request *request)
 {
-    struct gsi_file_options options = {
+    return (struct gsi_file_options){
         .path = gsi_request_get(request, "file"),
         .resource = gsi_request_get(request, "resource"),
         .params = json_object_get(request->given, "param"),
@@ -54,47 +55,27 @@ static bool read_file(struct gsi_request *request, struct gsi_error *error)
         .region = request->aws.region,
         .job = &request->job,
     };
-    struct gsi_table **table = request->command == GSI_COMMAND_SCHEMA ? &request->file_table : NULL;
-    return !options.path || gsi_file_read(&options, &request->wanted, table, error);
 }
 
-static bool check_saved_plan(const struct gsi_request *request, const json_t *report, struct gsi_error *error)
+static bool read_file(struct gsi_request *request, const struct gsi_file_options *options,
+                      struct gsi_error *error)
 {
-    const char *table = gsi_json_text(report, "basis.table");
-    if (gsi_json_at(report, "error") && !gsi_json_is(report, "error.code", gsi_code_name(GSI_E_PENDING)))
-        return gsi_fail(error, GSI_E_FILE, "this plan failed (%s). Mend that and plan again",
-                        gsi_json_text(report, "error.message"));
-    double lead_ms = gsi_json_number(report, "basis.fence_lead_ms");
-    if (gsi_json_integer(report, "version") != 1 || !table[0] || lead_ms < 0 ||
-        lead_ms > GSI_LONGEST_DURATION_MS || !json_is_object(gsi_json_at(report, "basis.change")))
-        return gsi_fail(error, GSI_E_FILE,
-                        "not a plan of this version. Make one with add-gsi plan --out FILE");
-    if (request->table && strcmp(gsi_bare_table_name(request->table), gsi_bare_table_name(table)) != 0)
-        return gsi_fail(error, GSI_E_USAGE, "this plan is for %s, not %s", table, request->table);
-    return true;
+    struct gsi_table **table = request->command == GSI_COMMAND_SCHEMA ? &request->file_table : NULL;
+    return !options->path || gsi_file_read(options, &request->wanted, table, error);
 }
 
-static bool read_saved_plan(struct gsi_request *request, const char *path, struct gsi_error *error)
+static void read_saved_plan(struct gsi_request *request, const char *path, struct gsi_error *error)
 {
     json_t *report = gsi_file_read_json(path, &request->job, error);
-    if (!report)
-        return false;
-    bool ok = check_saved_plan(request, report, error) || gsi_error_wrap(error, "%s", path);
-    if (ok) {
-        request->saved_plan = json_incref(json_object_get(report, "basis"));
-        if (!request->table)
-            request->table = gsi_strdup(gsi_json_text(report, "basis.table"));
-        if (!request->aws.region && gsi_json_text(report, "aws.region")[0])
-            request->aws.region = gsi_strdup(gsi_json_text(report, "aws.region"));
-        struct gsi_file_options options = {
-            .path = path, .document = gsi_json_at(report, "basis.change"), .table = request->table};
-        ok = gsi_file_read(&options, &request->wanted, NULL, error);
-    }
+    if (json_object_get(report, "tables") && !request->table)
+        gsi_stack_read_plan(request, report, path, error);
+    else if (report)
+        gsi_saved_plan_take(request, report, path, error);
     json_decref(report);
-    return ok;
 }
 
-static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *error)
+static bool read_flags_and_file(struct gsi_request *request, const struct gsi_file_options *options,
+                                struct gsi_error *error)
 {
     return read_flag(request, "key", gsi_wanted_set_key, error) &&
            read_flag(request, "gsi", gsi_wanted_add_gsi, error) &&
@@ -104,7 +85,8 @@ static bool read_flags_and_file(struct gsi_request *request, struct gsi_error *e
            read_flag(request, "where", gsi_wanted_add_condition, error) &&
            read_flag(request, "strategy", set_strategy, error) &&
            read_flag(request, "target", set_target, error) && read_flag(request, "load", set_load, error) &&
-           read_file(request, error) && read_flag(request, "project", gsi_wanted_set_projection, error) &&
+           read_file(request, options, error) &&
+           read_flag(request, "project", gsi_wanted_set_projection, error) &&
            read_flag(request, "capacity", gsi_wanted_set_capacity, error);
 }
 
@@ -112,10 +94,13 @@ static void read_on_thread(void *owner)
 {
     struct gsi_request *draft = owner;
     const char *saved = gsi_request_get(draft, "plan");
+    const struct gsi_file_options options = file_options(draft);
     if (saved)
         read_saved_plan(draft, saved, &draft->job.error);
+    else if (gsi_request_get(draft, "all"))
+        gsi_stack_read_file(draft, options, read_flags_and_file, &draft->job.error);
     else
-        read_flags_and_file(draft, &draft->job.error);
+        read_flags_and_file(draft, &options, &draft->job.error);
 }
 
 static void start_reading(struct gsi_request *request, struct gsi_task *task)
@@ -134,6 +119,8 @@ static void adopt_draft(struct gsi_request *request)
     GSI_SWAP(request->table, draft->table);
     GSI_SWAP(request->aws.region, draft->aws.region);
     GSI_SWAP(request->wanted, draft->wanted);
+    GSI_SWAP(request->stack, draft->stack);
+    request->all = request->stack.count > 0;
     GSI_SWAP(request->file_table, draft->file_table);
     GSI_SWAP(request->saved_plan, draft->saved_plan);
 }
@@ -142,8 +129,8 @@ bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task,
 {
     const char *path = gsi_request_get(request, gsi_request_get(request, "plan") ? "plan" : "file");
     if (!path) {
-        read_flags_and_file(request, &task->error);
-    } else {
+        read_flags_and_file(request, &(struct gsi_file_options){0}, &task->error);
+    } else if (!request->change_is_read) {
         if (!request->draft)
             start_reading(request, task);
         if (request->draft->job.running)

@@ -9,6 +9,7 @@ static const struct gsi_command_row commands[] = {
           "and time. It only reads, and takes every option of apply.",
           EXAMPLES("add-gsi plan orders --gsi by-customer=customer,created:N",
                    "add-gsi plan -f template.yaml --resource Orders --format markdown",
+                   "add-gsi plan -f template.yaml --all --check --exact",
                    "add-gsi plan orders --lsi by-time=created:N --out plan.json",
                    "add-gsi plan orders --lsi by-time=created:N --iam-policy")},
          1},

@@ -2,6 +2,7 @@
 #include "aws/arn.h"
 #include "request/change.h"
 #include "request/options.h"
+#include "request/stack.h"
 #include "state/store.h"
 
 static bool has(const struct gsi_request *request, const char *name)
@@ -24,7 +25,8 @@ static bool check_each_option(const struct gsi_request *request, struct gsi_erro
         if (!gsi_option_is_for(option, request->command))
             return gsi_request_fail_misplaced(request, name, error) ||
                    gsi_error_advise(error, "Use plan, or add --dry-run");
-        if (option->reach == GSI_REACH_CHANGE && has(request, "plan") && strcmp(name, "plan") != 0)
+        if (option->reach == GSI_REACH_CHANGE && has(request, "plan") && strcmp(name, "plan") != 0 &&
+            strcmp(name, "all") != 0)
             return gsi_fail(error, GSI_E_USAGE,
                             "--%s cannot go with --plan, which holds the whole change. Plan again with it",
                             name);
@@ -169,8 +171,8 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
 /* The table is checked before any file is read, because a template may refer to the Region of its ARN. */
 static bool check_command_line(struct gsi_request *request, struct gsi_error *error)
 {
-    return check_tables_given(request, error) && check_each_option(request, error) &&
-           check_pairs(request, error) && check_shard(request, error) &&
+    return gsi_stack_check_options(request, error) && check_tables_given(request, error) &&
+           check_each_option(request, error) && check_pairs(request, error) && check_shard(request, error) &&
            (!request->index || gsi_name_check("the index name", request->index, error)) &&
            (!request->table || locate_table(request->table, &request->aws.region, "--region", error));
 }
@@ -182,6 +184,7 @@ bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint
     if (!check_command_line(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
         !check_change(request, error))
         return false;
-    return request->file_table || (locate_table(request->table, &request->aws.region, "--region", error) &&
-                                   locate_target(request, error) && check_tables_differ(request, error));
+    return request->file_table || request->all ||
+           (locate_table(request->table, &request->aws.region, "--region", error) &&
+            locate_target(request, error) && check_tables_differ(request, error));
 }

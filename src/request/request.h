@@ -46,6 +46,21 @@ struct gsi_moment {
 /* As the value of a --target-... option: neither the source's nor any other. */
 #define GSI_OPTION_UNSET "-"
 
+/* One table of a request for all that a file has: see stack.h. */
+struct gsi_stack_entry {
+    char *resource; /* each may be NULL */
+    char *table;
+    struct gsi_wanted wanted;
+    json_t *plan;           /* in place of `wanted`: its report in a saved plan */
+    struct gsi_error fault; /* why it cannot be worked on */
+};
+
+struct gsi_stack {
+    struct gsi_stack_entry *at;
+    size_t count;
+    json_t *left_out; /* findings on the parts of the file that have no entry, or NULL */
+};
+
 /* Text that was not given is NULL. */
 struct gsi_request {
     enum gsi_command command; /* apply --dry-run is GSI_COMMAND_PLAN */
@@ -55,6 +70,8 @@ struct gsi_request {
     char *target;         /* the second table of copy and verify */
 
     struct gsi_wanted wanted;
+    bool all;
+    struct gsi_stack stack;
     struct gsi_table *file_table; /* for schema -f */
     enum gsi_schema_format schema_format;
     bool imports;   /* schema --import */
@@ -101,6 +118,11 @@ struct gsi_request {
 
     struct gsi_aws_options aws;
     struct gsi_aws_options target_aws; /* complete: what was not given is as for the source */
+
+    /* For a run inside a run. */
+    bool change_is_read;       /* the file is not to be read again */
+    uint64_t parents_limit_ms; /* the time limit, of which `time_limit_ms` is what was left */
+    struct gsi_turn *turn;     /* borrowed; NULL if it need not take turns at reading items */
 
     json_t *given; /* the options as they were set */
     struct {

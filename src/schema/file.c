@@ -130,7 +130,8 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
             "Check the values given with --param");
     chosen->read(reading, chosen);
     gsi_read_table_end(reading);
-    check_parameters_used(reading, file);
+    if (!reading->options->more_follow)
+        check_parameters_used(reading, file);
     choose_name(reading, chosen, name_needed);
     merge(reading, file);
 }
@@ -144,7 +145,7 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
     struct gsi_reading reading = {
         .document = &document,
         .options = options,
-        .parameters = json_object(),
+        .parameters = options->parameters ? json_incref(options->parameters) : json_object(),
         .table = gsi_alloc(1, sizeof(struct gsi_table)),
         .wanted = wanted,
     };

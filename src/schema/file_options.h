@@ -15,6 +15,10 @@ struct gsi_file_options {
     const char *table;    /* the name or the ARN on the command line, which also chooses among tables */
     const char *region;   /* --region, for a template's AWS::Region */
     const struct gsi_job *job; /* the job that is reading: see gsi_text_file_read */
+
+    /* For reading several tables of one file, any of which may be the one that uses a --param. */
+    json_t *parameters; /* an object that gathers the names that the readings ask for */
+    bool more_follow;   /* so a --param that none has used yet is no fault */
 };
 
 #endif
