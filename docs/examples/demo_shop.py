@@ -21,6 +21,7 @@ from botocore.exceptions import ClientError
 DYNAMODB = boto3.resource("dynamodb")
 CUSTOMERS = 40
 PATIENCE_SECONDS = 60
+OVER_PROGRESS = "\r\x1b[K" if sys.stdout.isatty() else ""  # erases add-gsi's progress line
 
 
 def key(number: int) -> dict[str, Any]:
@@ -80,10 +81,8 @@ class Shop:
         self.writes[self.table] += 1
         if self.table != table_before:
             waited = time.monotonic() - began
-            print(
-                f"shop: {table_before} refused a write, and {self.table} took it {waited:.1f} s later",
-                flush=True,
-            )
+            news = f"shop: {table_before} refused a write, and {self.table} took it {waited:.1f} s later"
+            print(OVER_PROGRESS + news, flush=True)
 
 
 def trade(conf: str, opened: str) -> None:

@@ -72,12 +72,6 @@ static bool is_routine(const char *phase)
     return false;
 }
 
-void cli_console_phase(struct cli_console *console, const char *phase)
-{
-    if (!cli_look_of(STDERR_FILENO).live && !is_routine(phase))
-        cli_console_note(console, GSI_INFO, "%s ...", phase);
-}
-
 void cli_console_plan(struct cli_console *console, const json_t *report)
 {
     cli_console_clear(console);
@@ -174,9 +168,29 @@ static void draw(char *parts[PART_COUNT], struct cli_look look)
     free(line);
 }
 
+static bool may_draw(const struct cli_console *console)
+{
+    return !console->quiet && !console->asking && cli_output_is_idle(cli_stderr);
+}
+
+void cli_console_phase(struct cli_console *console, const char *phase)
+{
+    struct cli_look look = cli_look_of(STDERR_FILENO);
+    if (is_routine(phase))
+        return;
+    if (!look.live) {
+        cli_console_note(console, GSI_INFO, "%s ...", phase);
+    } else if (may_draw(console)) {
+        char *parts[PART_COUNT] = {[PHASE] = cli_safe("%s", phase)};
+        draw(parts, look);
+        console->drawn = true;
+        free(parts[PHASE]);
+    }
+}
+
 void cli_console_progress(struct cli_console *console, const struct gsi_event *event, uint64_t now_ms)
 {
-    if (console->quiet || console->asking || !cli_output_is_idle(cli_stderr))
+    if (!may_draw(console))
         return;
     struct cli_look look = cli_look_of(STDERR_FILENO);
     if (!look.live && !cli_interval_due(&console->interval, now_ms))

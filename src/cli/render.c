@@ -266,7 +266,8 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         cli_render_plan(page, report);
     } else {
         render_checks(page, json_object_get(report, "checks"));
-        render_settings(page, report);
+        if (!cli_member_is(report, "state", "planned")) /* a plan that was not begun has carried nothing */
+            render_settings(page, report);
         render_indexes(page, json_object_get(report, "indexes"));
         render_shards(page, json_object_get(report, "shards"));
         cli_render_counts(page, report);

@@ -58,7 +58,7 @@ double cli_totals_apart(const json_t *found)
 static void explain_totals(struct cli_page *page, const json_t *report, const json_t *found)
 {
     double extra = cli_member_number(found, "extra"), apart = cli_totals_apart(found);
-    if (cli_member_number(found, "missing") > 0)
+    if (!json_object_get(found, "missing") || cli_member_number(found, "missing") > 0)
         return;
     if (apart != 0)
         cli_page_entry(

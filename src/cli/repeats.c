@@ -57,17 +57,20 @@ static void word_refusal_once(json_t *report, bool stands_alone)
     }
 }
 
+static bool has_failed(const json_t *report, enum gsi_code code)
+{
+    return cli_member_is(json_object_get(report, "error"), "code", gsi_code_name(code));
+}
+
 /* Where tables differ, the error says so and gives the figures. */
 static void word_difference_once(json_t *report)
 {
     json_t *found = json_object_get(report, "verification"), *findings = json_object_get(report, "findings");
-    const json_t *error = json_object_get(report, "error");
-    if (!found || !error || !cli_member_is(report, "command", "verify"))
-        return;
-    if (cli_member_is(report, "state", "different"))
+    if (cli_member_is(report, "state", "different") &&
+        (has_failed(report, GSI_E_DATA) || has_failed(report, GSI_E_REFUSED)))
         json_object_del(report, "summary");
-    if (!cli_member_is(error, "code", gsi_code_name(GSI_E_DATA)) || json_object_get(found, "repaired") ||
-        cli_totals_apart(found) != 0)
+    if (!has_failed(report, GSI_E_DATA) || !cli_member_is(report, "command", "verify") ||
+        json_object_get(found, "repaired") || cli_totals_apart(found) != 0)
         return;
     json_object_del(found, "missing");
     json_object_del(found, "extra");

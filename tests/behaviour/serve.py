@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support import emulators
+from support import emulators, faults
 from support.proxy import Proxy
 
 with (
@@ -23,5 +23,8 @@ with (
     proxy.indexes.allocate_seconds, proxy.indexes.backfill_seconds = 1, 2
     proxy.streams.records_per_shard = 50
     proxy.policies.enforce(lag=float(sys.argv[1]) if sys.argv[1:] else 0)
+    # moto has neither call, so every plan would list both settings as unreadable.
+    proxy.on("DescribeKinesisStreamingDestination", faults.answer({"KinesisDataStreamDestinations": []}))
+    proxy.on("DescribeContributorInsights", faults.answer({"ContributorInsightsStatus": "DISABLED"}))
     print(proxy.url, dynalite, flush=True)
     sys.stdin.read()

@@ -86,9 +86,17 @@ def test_a_difference_is_stated_once(db, tool, read):
     db.create("twin", 2)
     text = read("verify", "orders", "twin", code=3)
     assert text.count("1 missing") == 1 and "does not match" not in text
+    assert "Totals" not in read("verify", "twin", "orders", code=3), "the extra item explains them"
     assert "To make twin match, add --repair" in text
     saved = tool.run("verify", "orders", "twin", code=3).out
     assert "1 missing" in saved and "twin does not match orders" in saved
+
+
+def test_a_foreign_write_is_told_by_its_keys_and_the_error(aws, db, tool):
+    rebuild_until_in_sync(aws, 5)
+    db.put("orders_v2", order(77))
+    text = in_one_file(tool, "sync", "orders", code=4)
+    assert text.lower().count("someone else has written to orders_v2") == text.count("order#00077") == 1
 
 
 def test_no_usage_error_doubles_its_prefix(offline):
