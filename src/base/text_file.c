@@ -1,5 +1,6 @@
 #include "base/text_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -42,4 +43,35 @@ int gsi_text_file_read(const char *path, size_t limit, const struct gsi_job *job
         memmove(text->data, text->data + 3, text->size + 1);
     }
     return failure;
+}
+
+enum gsi_path_kind gsi_path_kind(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return errno == ENOENT || errno == ENOTDIR ? GSI_PATH_ABSENT : GSI_PATH_OTHER;
+    if (S_ISDIR(file.st_mode))
+        return GSI_PATH_FOLDER;
+    return S_ISREG(file.st_mode) ? GSI_PATH_FILE : GSI_PATH_OTHER;
+}
+
+/* alphasort would follow the locale of a program that links the library. */
+static int by_bytes(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+int gsi_folder_list(const char *path, struct gsi_buf *names)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, by_bytes);
+    if (count < 0)
+        return errno;
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            gsi_buf_add(names, entries[i]->d_name, strlen(entries[i]->d_name) + 1);
+        free(entries[i]);
+    }
+    free(entries);
+    return 0;
 }

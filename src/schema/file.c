@@ -6,18 +6,6 @@
 #include "schema/read/reading.h"
 #include "schema/syntax/parse.h"
 
-static void offer_tables(struct gsi_reading *reading, const struct gsi_node *top)
-{
-    if (!gsi_offer_terraform(reading, top) && !gsi_offer_serverless(reading, top) &&
-        !gsi_offer_cloudformation(reading, top) && !gsi_offer_workbench(reading, top) &&
-        !gsi_offer_api(reading, top))
-        gsi_document_fail(
-            reading->document, top->place,
-            "this is not a format that add-gsi reads. It takes a migration file, CreateTable or "
-            "UpdateTable input, DescribeTable output, a list of indexes, CloudFormation, "
-            "serverless.yml, Terraform, or a NoSQL Workbench model");
-}
-
 static bool check_parameter_syntax(const json_t *params, struct gsi_error *error)
 {
     for (size_t i = 0; i < json_array_size(params); i++) {
@@ -102,25 +90,10 @@ static void merge(struct gsi_reading *reading, struct gsi_place file)
     gsi_reading_fail_at(reading, file, &fault);
 }
 
-static bool find_tables(struct gsi_reading *reading)
-{
-    struct gsi_document *document = reading->document;
-    const struct gsi_file_options *options = reading->options;
-    struct gsi_place file = {.file = gsi_path_label(options->path)};
-    struct gsi_node tops = options->document ? gsi_load_value(document, options->path, options->document)
-                           : options->text   ? gsi_load_kept(document, options->path, options->text)
-                                             : gsi_load(document, options->path);
-    for (size_t i = 0; i < tops.count && gsi_document_ok(document); i++)
-        offer_tables(reading, &tops.children[i]);
-    if (!reading->candidate_count)
-        gsi_document_fail(document, file, tops.count ? "it holds no DynamoDB table or index" : "it is empty");
-    return gsi_document_ok(document);
-}
-
 static void read_file(struct gsi_reading *reading, bool name_needed)
 {
     struct gsi_place file = {.file = gsi_path_label(reading->options->path)};
-    const struct gsi_candidate *chosen = find_tables(reading) ? gsi_reading_choose(reading) : NULL;
+    const struct gsi_candidate *chosen = gsi_reading_find(reading) ? gsi_reading_choose(reading) : NULL;
     if (!chosen)
         return;
     if (chosen->disabled)
@@ -130,6 +103,8 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
             "Check the values given with --param");
     chosen->read(reading, chosen);
     gsi_read_table_end(reading);
+    if (!name_needed)
+        gsi_read_settle_billing(reading, chosen->body.place);
     if (!reading->options->more_follow)
         check_parameters_used(reading, file);
     choose_name(reading, chosen, name_needed);
@@ -165,6 +140,7 @@ static json_t *describe_candidate(struct gsi_document *document, const struct gs
     const char *known = name.kind == GSI_NODE_TEXT ? gsi_bare_table_name(name.text) : NULL;
     const char *resource = candidate->id ? candidate->id : known;
     json_t *entry = json_pack("{s:b, s:b}", "disabled", candidate->disabled, "unseen", candidate->unseen);
+    json_object_set_new(entry, "unlikely", json_boolean(candidate->unlikely));
     if (resource)
         json_object_set_new(entry, "resource", gsi_json_format("%s", resource));
     if (name.kind)
@@ -180,9 +156,10 @@ json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_
     struct gsi_wanted unused = {0};
     struct gsi_reading reading = {
         .document = &document, .options = options, .parameters = json_object(), .wanted = &unused};
-    json_t *tables = find_tables(&reading) ? json_array() : NULL;
+    json_t *tables = gsi_reading_find(&reading) ? json_array() : NULL;
     for (size_t i = 0; tables && i < reading.candidate_count; i++)
-        json_array_append_new(tables, describe_candidate(&document, &reading.candidates[i]));
+        if (!reading.candidates[i].elsewhere)
+            json_array_append_new(tables, describe_candidate(&document, &reading.candidates[i]));
     gsi_wanted_free(&unused);
     free(reading.candidates);
     json_decref(reading.parameters);
@@ -195,7 +172,8 @@ json_t *gsi_file_read_json(const char *path, const struct gsi_job *job, struct g
     struct gsi_document document = {.error = error, .job = job};
     struct gsi_buf buf = {0};
     struct gsi_span text = gsi_load_text(&document, path, &buf);
-    json_t *value = gsi_parse_json_value(&document, gsi_cursor_start(gsi_path_label(path), text), 0);
+    json_t *value =
+        gsi_parse_json_value(&document, gsi_cursor_start(gsi_path_label(path), text), JSON_REJECT_DUPLICATES);
     gsi_buf_free(&buf);
     gsi_document_free(&document);
     return value;

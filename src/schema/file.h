@@ -22,7 +22,8 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
  *   why       if the name cannot be worked out: why, and how to supply it
  *   disabled  true if a condition or a count leaves it out of a deploy
  *   unseen    true for a part that may hold tables but cannot be looked into, such as a Terraform module.
- *             `why` explains, and reading it fails */
+ *             `why` explains, and reading it fails
+ *   unlikely  true for such a part if nothing suggests that it holds a table */
 json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_error *error);
 
 /* A JSON object or array, under the same rules of size, encoding and duplicates. NULL on failure. */

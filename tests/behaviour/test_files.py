@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support import wait_until
+from support.files import index_names, read, refusal, warnings
 from support.schemas import validate, validator
 
 FILES = Path(__file__).parent / "files"
@@ -17,26 +18,12 @@ PARTIAL = ["update-table.json", "indexes.json", "index-updates.json"]
 WHOLE = sorted(path.name for path in FILES.iterdir() if path.name not in PARTIAL)
 
 
-def read(tool, path, *options, **more):
-    return json.loads(tool.run("schema", "-f", path, *options, **more).out)
-
-
-def refusal(tool, path, *options, command="schema"):
-    run = tool.run(command, "-f", path, *options, code=2)
-    assert not run.out
-    return " ".join(run.err.split())
-
-
 def edited(tool, name, *replacements):
     text = (FILES / name).read_text()
     for old, new in zip(replacements[::2], replacements[1::2], strict=True):
         assert old in text
         text = text.replace(old, new, 1)
     return tool.write(name, text)
-
-
-def index_names(table):
-    return [index["IndexName"] for index in table.get("GlobalSecondaryIndexes", [])]
 
 
 def cloudformation_table(name, **more):
@@ -307,7 +294,7 @@ def test_a_file_that_cannot_be_used(offline, words):
 
 def test_a_path_that_cannot_be_read(offline):
     assert "No such file" in refusal(offline, "missing.json")
-    assert "Is a directory" in refusal(offline, ".")
+    assert "no Terraform module" in refusal(offline, offline.home)
     assert "limit of 64 MB" in refusal(offline, "/dev/zero")
 
 
@@ -392,6 +379,126 @@ def test_a_services_region_is_not_ignored_in_silence(offline):
     ]:
         said = " ".join(offline.run("schema", "-f", path, *options).err.split())
         assert ("give --region eu-west-1" in said) == warned
+
+
+def test_an_error_about_choosing_lists_many_tables(offline):
+    resources = {f"T{n}": cloudformation_table(f"shop-{n}") for n in range(300)}
+    message = refusal(offline, offline.write("stack.json", json.dumps({"Resources": resources})), "shop")
+    assert "T0 (shop-0), T1 (shop-1)" in message
+    assert "T40 (shop-40)" in message
+    assert " more" in message
+
+
+HARMLESS_DUPLICATES = [
+    ("create-table.json", '"orders",', '"orders", "TableName": "orders", "tableName": "orders",'),
+    ("create-table.json", '"orders",', '"orders", "Tags": [], "Tags": [{"Key": "a", "Value": "b"}],'),
+    ("template.yaml", "Resources:\n", "Resources:\n  Q: {Type: A, Properties: {Delay: 1, Delay: 2}}\n"),
+    ("template.yaml", "Resources:\n", "Resources:\n  Q: {Type: A}\n  Q: {Type: B}\n  Q: {Type: C}\n"),
+    ("template.yaml", "Resources:\n", "Metadata: {<<: {a: 1}, <<: {a: 2}}\nResources:\n"),
+    ("main.tf", "locals {", "locals {\n  spare = 1\n  spare = 2"),
+]
+
+
+@pytest.mark.parametrize(("name", "old", "new"), HARMLESS_DUPLICATES)
+def test_a_duplicate_that_is_equal_or_not_read_does_not_matter(offline, name, old, new):
+    assert read(offline, edited(offline, name, old, new)) == ORDERS
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "member"),
+    [
+        ("create-table.json", '"orders",', '"orders", "BillingMode": "PROVISIONED",', "BillingMode"),
+        (
+            "create-table.json",
+            '"orders",',
+            '"orders", "GlobalSecondaryIndexes": [],',
+            "GlobalSecondaryIndexes",
+        ),
+        ("template.yaml", "Resources:\n", "Resources: {}\nResources:\n", "Resources"),
+        ("template.yaml", "Resources:\n", "Resources:\n  Orders: {Type: A}\n", "Orders"),
+        ("template.yaml", "Parameters:\n", "Parameters:\n  Stage: {Default: test}\n", "Stage"),
+        ("main.tf", 'range_key    = "sk"', 'range_key = "sk"\n  range_key = ""', "range_key"),
+        ("main.tf", "locals {", 'locals {\n  shown = ["a"]', "shown"),
+    ],
+)
+def test_a_duplicate_that_is_read_and_differs_is_named(offline, name, old, new, member):
+    message = refusal(offline, edited(offline, name, old, new), "orders")
+    assert f'duplicate member "{member}", with another value at line' in message
+
+
+def test_a_global_tables_index_has_the_fixed_reads_of_its_region(offline):
+    def replica(region, reads):
+        index = {"IndexName": "by-customer", "ReadProvisionedThroughputSettings": reads}
+        own = {"ReadCapacityUnits": 6}
+        return {"Region": region, "ReadProvisionedThroughputSettings": own, "GlobalSecondaryIndexes": [index]}
+
+    table = cloudformation_table("orders", Type="AWS::DynamoDB::GlobalTable")
+    table["Properties"].update(
+        BillingMode="PROVISIONED",
+        WriteProvisionedThroughputSettings={"WriteCapacityAutoScalingSettings": {"MinCapacity": 3}},
+        Replicas=[
+            replica("us-east-2", {"ReadCapacityUnits": 250}),
+            replica("eu-north-1", {"ReadCapacityUnits": "70"}),
+            replica("ap-south-1", {"ReadCapacityAutoScalingSettings": {"MinCapacity": 1}}),
+        ],
+    )
+    path = offline.write("global.json", json.dumps({"Resources": {"Orders": table}}))
+    for region, reads in [("us-east-2", 250), ("eu-north-1", 70), ("ap-south-1", 6), ("us-west-1", 250)]:
+        [index] = read(offline, path, "--region", region)["GlobalSecondaryIndexes"]
+        assert index["ProvisionedThroughput"]["ReadCapacityUnits"] == reads
+        assert ("first replica" in warnings(offline, path, "--region", region)) == (region == "us-west-1")
+
+
+@pytest.mark.parametrize("kind", ["AmplifyDynamoDBTable", "ImportedAmplifyDynamoDBTable"])
+def test_amplifys_table_resources(offline, kind):
+    properties = json.loads(json.dumps(ORDERS), object_hook=lambda o: {k[0].lower() + k[1:]: o[k] for k in o})
+    properties.update(ServiceToken={"Ref": "Manager"}, replaceTableUponGsiUpdate=False)
+    template = {"Resources": {"OrderTable": {"Type": f"Custom::{kind}", "Properties": properties}}}
+    assert read(offline, offline.write("Order.json", json.dumps(template))) == ORDERS
+
+
+def test_a_nested_stack_or_a_loop_is_not_passed_over(offline):
+    def stack(**resources):
+        return offline.write("stack.json", json.dumps({"Resources": resources}))
+
+    nested = {"Type": "AWS::CloudFormation::Stack"}
+    assert "Data is a nested stack; pass its own template" in refusal(offline, stack(Data=nested))
+    path = stack(Data=nested, Orders=cloudformation_table("orders"))
+    assert "any table in Data is left out" in warnings(offline, path)
+    assert not warnings(offline, path, "orders")
+    assert "A table may also be in Data" in refusal(offline, path, "carts")
+    loop = {"Fn::ForEach::Tables": ["N", ["a"], {"T${N}": cloudformation_table("x")}]}
+    assert "processed template" in refusal(offline, stack(Orders=cloudformation_table("orders"), **loop))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("stack.ts", "// Ours.\nnew Table(this, 'T', {\n  partitionKey: {name: 'id'},\n});", "cdk synth"),
+        ("make_table", "import boto3\nboto3.client('dynamodb').create_table(TableName='a')", "a program"),
+        ("serverless.ts", "export default {service: 'shop'};", "serverless print"),
+        ("terragrunt.hcl", 'inputs = {\n  name = "a"\n}\n', "terragrunt show -json"),
+        ("tf.plan", b"PK\3\4\x14\0\xff", "terraform show -json PLAN"),
+        ("prod.tfvars.json", '{"table_name": "hush"}', "module's folder"),
+        (".env", "A=hush", "serverless.yml"),
+        ("queue.tf", 'resource "aws_sqs_queue" "q" {}', "Pass the file, or the Terraform folder"),
+    ],
+)
+def test_a_file_of_another_kind_is_told_what_to_pass(offline, name, text, words):
+    message = refusal(offline, offline.write(name, text))
+    assert words in message
+    assert "hush" not in message
+
+
+def test_a_table_with_no_billing_mode_prints_as_one_that_can_be_created(offline):
+    model = json.loads((FILES / "workbench.json").read_text())
+    for table in model["DataModel"]:
+        table.pop("BillingMode", None)
+    path = offline.write("model.json", json.dumps(model))
+    assert "printed as PAY_PER_REQUEST" in warnings(offline, path)
+    assert read(offline, path) == ORDERS
+    for form in ["cloudformation", "terraform"]:
+        assert "PAY_PER_REQUEST" in offline.run("schema", "-f", path, "--format", form).out
 
 
 @pytest.mark.parametrize("option", ["-f", "--plan"])

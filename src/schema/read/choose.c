@@ -2,10 +2,10 @@
 #include <strings.h>
 
 #include "base/nearest.h"
-#include "schema/read/reading.h"
+#include "schema/read/terraform.h"
 #include "schema/syntax/parse.h"
 
-enum { MAX_CANDIDATES = 5000, MAX_LISTED = 12, CDK_HASH_LENGTH = 8 };
+enum { MAX_CANDIDATES = 5000, LISTING_BYTES = 1200, MAX_WARNED = 8, CDK_HASH_LENGTH = 8 };
 
 typedef bool match_fn(const struct gsi_candidate *candidate, const char *text);
 
@@ -18,6 +18,36 @@ void gsi_reading_offer(struct gsi_reading *reading, struct gsi_candidate candida
     }
     reading->candidates = gsi_realloc(reading->candidates, reading->candidate_count + 1, sizeof candidate);
     reading->candidates[reading->candidate_count++] = candidate;
+}
+
+static void read_unseen(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+{
+    gsi_node_expect(reading->document, &candidate->name, GSI_NODE_MAP);
+}
+
+void gsi_reading_offer_unseen(struct gsi_reading *reading, struct gsi_node why, bool unlikely)
+{
+    gsi_reading_offer(reading, (struct gsi_candidate){.id = why.name,
+                                                      .name = why,
+                                                      .unseen = true,
+                                                      .unlikely = unlikely,
+                                                      .body = why,
+                                                      .read = read_unseen});
+}
+
+/* Only a Terraform module has neighbours. The files that serverless.yml includes are part of it. */
+void gsi_reading_set_aside(struct gsi_reading *reading)
+{
+    bool has_own = false;
+    for (size_t i = 0; i < reading->candidate_count; i++) {
+        struct gsi_candidate *candidate = &reading->candidates[i];
+        const char *file = candidate->body.place.file;
+        candidate->elsewhere =
+            gsi_terraform_is_source_name(file) && strcmp(file, reading->options->path) != 0;
+        has_own = has_own || (!candidate->elsewhere && !candidate->unlikely);
+    }
+    for (size_t i = 0; !has_own && i < reading->candidate_count; i++)
+        reading->candidates[i].elsewhere = false;
 }
 
 static bool has_id(const struct gsi_candidate *candidate, const char *text)
@@ -63,29 +93,55 @@ static bool stands_for(const struct gsi_candidate *candidate, const char *text)
            (candidate->name.kind != GSI_NODE_TEXT && has_short_id(candidate, text));
 }
 
-/* The only match, or else the only one that is not disabled, or NULL. Without `matches`, all match. */
+/* Whether it may be the one that is meant, where nothing matches `table`, which may be NULL. */
+static bool is_rival(const struct gsi_candidate *candidate, const char *table)
+{
+    return !candidate->unlikely &&
+           (!candidate->elsewhere || (table && candidate->name.kind != GSI_NODE_TEXT));
+}
+
+/* The only match, or NULL. One that is disabled, and then one that is elsewhere, counts only if no other
+ * does. */
 static const struct gsi_candidate *only(const struct gsi_reading *reading, match_fn *matches,
                                         const char *text)
 {
-    const struct gsi_candidate *last[2] = {NULL, NULL};
-    size_t count[2] = {0, 0};
+    const struct gsi_candidate *last[4] = {0};
+    size_t count[4] = {0};
     for (size_t i = 0; i < reading->candidate_count; i++) {
         const struct gsi_candidate *candidate = &reading->candidates[i];
-        if (!matches || matches(candidate, text)) {
-            last[candidate->disabled] = candidate;
-            count[candidate->disabled]++;
+        size_t rank = 2U * candidate->disabled + (candidate->elsewhere && matches != is_rival);
+        if (matches(candidate, text)) {
+            last[rank] = candidate;
+            count[rank]++;
         }
     }
-    bool disabled = count[0] == 0;
-    return count[disabled] == 1 ? last[disabled] : NULL;
+    size_t rank = 0;
+    while (rank + 1 < GSI_COUNT(count) && !count[rank])
+        rank++;
+    return count[rank] == 1 ? last[rank] : NULL;
 }
 
-static void list_candidates(const struct gsi_reading *reading, struct gsi_buf *out)
+static const struct gsi_candidate *first_unseen(const struct gsi_reading *reading)
 {
-    for (size_t i = 0; i < reading->candidate_count && i < MAX_LISTED; i++) {
+    const struct gsi_candidate *found = NULL;
+    for (size_t i = reading->candidate_count; i--;)
+        if (reading->candidates[i].unseen && (!found || found->unlikely || !reading->candidates[i].unlikely))
+            found = &reading->candidates[i];
+    return found;
+}
+
+/* Returns how many tables there are, of which it lists as many as a message holds. */
+static size_t list_tables(const struct gsi_reading *reading, struct gsi_buf *out)
+{
+    size_t count = 0;
+    size_t listed = 0;
+    for (size_t i = 0; i < reading->candidate_count; i++) {
         const struct gsi_candidate *candidate = &reading->candidates[i];
         const char *name = candidate->name.kind == GSI_NODE_TEXT ? candidate->name.text : NULL;
-        gsi_buf_add_text(out, i ? ", " : "");
+        count += !candidate->unseen;
+        if (candidate->unseen || out->size > LISTING_BYTES)
+            continue;
+        gsi_buf_add_text(out, listed++ ? ", " : "");
         if (candidate->id && name)
             gsi_buf_printf(out, "%.100s (%.100s)", candidate->id, name);
         else if (candidate->id || name)
@@ -93,8 +149,9 @@ static void list_candidates(const struct gsi_reading *reading, struct gsi_buf *o
         else
             gsi_buf_printf(out, "one without a name at line %u", candidate->body.place.line);
     }
-    if (reading->candidate_count > MAX_LISTED)
-        gsi_buf_printf(out, " and %zu more", reading->candidate_count - MAX_LISTED);
+    if (count > listed)
+        gsi_buf_printf(out, " and %zu more", count - listed);
+    return count;
 }
 
 static void explain(struct gsi_reading *reading, const char *asked)
@@ -103,17 +160,23 @@ static void explain(struct gsi_reading *reading, const char *asked)
     const struct gsi_node *unknown = NULL;
     for (size_t i = 0; i < reading->candidate_count; i++) {
         const struct gsi_candidate *candidate = &reading->candidates[i];
-        if (candidate->id)
+        if (candidate->id && !candidate->unseen)
             gsi_nearest_offer(&nearest, candidate->id);
-        if (!unknown && candidate->name.kind == GSI_NODE_UNKNOWN)
+        if (!unknown && !candidate->unseen && candidate->name.kind == GSI_NODE_UNKNOWN)
             unknown = &candidate->name;
     }
     struct gsi_buf text = {0};
     if (asked)
         gsi_buf_printf(&text, "cannot tell which table \"%.300s\" is. ", asked);
-    gsi_buf_printf(&text,
-                   "%s --resource: ", asked ? "Choose with" : "it has several tables; choose one with");
-    list_candidates(reading, &text);
+    const struct gsi_candidate *unseen = first_unseen(reading);
+    gsi_buf_printf(&text, "%s --resource: ",
+                   asked    ? "Choose with"
+                   : unseen ? "it may have several tables; choose one with"
+                            : "it has several tables; choose one with");
+    if (!list_tables(reading, &text) && unseen)
+        read_unseen(reading, unseen);
+    if (unseen)
+        gsi_buf_printf(&text, ". A table may also be in %.100s: %.300s", unseen->id, unseen->name.text);
     if (asked && nearest.name)
         gsi_buf_printf(&text, ". Did you mean --resource %s?", nearest.name);
     else if (asked && unknown)
@@ -123,18 +186,42 @@ static void explain(struct gsi_reading *reading, const char *asked)
     gsi_buf_free(&text);
 }
 
+static void warn_of_unseen(struct gsi_reading *reading, const struct gsi_candidate *first)
+{
+    struct gsi_buf ids = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < reading->candidate_count; i++)
+        if (reading->candidates[i].unseen && count++ < MAX_WARNED)
+            gsi_buf_printf(&ids, "%s%.100s", ids.size ? ", " : "", reading->candidates[i].id);
+    if (count > MAX_WARNED)
+        gsi_buf_printf(&ids, " and %zu more", count - MAX_WARNED);
+    gsi_reading_note(reading, first->body.place, "any table in %s is left out: %s", gsi_buf_text(&ids),
+                     first->name.text);
+    gsi_buf_free(&ids);
+}
+
 const struct gsi_candidate *gsi_reading_choose(struct gsi_reading *reading)
 {
     static match_fn *const by_resource[] = {has_id, has_name, has_short_id};
-    static match_fn *const by_table[] = {has_name, stands_for, NULL};
+    static match_fn *const by_table[] = {has_name, stands_for};
     const struct gsi_file_options *options = reading->options;
     const char *table = options->table ? gsi_bare_table_name(options->table) : NULL;
-    const char *asked = options->resource ? options->resource : table;
+    const struct gsi_candidate *unseen = first_unseen(reading);
+    const struct gsi_candidate *chosen = NULL;
+    for (size_t i = 0; options->resource && !chosen && i < GSI_COUNT(by_resource); i++)
+        chosen = only(reading, by_resource[i], options->resource);
+    for (size_t i = 0; !options->resource && table && !chosen && i < GSI_COUNT(by_table); i++)
+        chosen = only(reading, by_table[i], table);
 
-    const struct gsi_candidate *chosen = asked ? NULL : only(reading, NULL, NULL);
-    for (size_t i = 0; asked && !chosen && i < GSI_COUNT(by_table); i++)
-        chosen = only(reading, options->resource ? by_resource[i] : by_table[i], asked);
+    if (!chosen && !options->resource) {
+        chosen = only(reading, is_rival, table);
+        /* The table that was asked for is more likely out of sight than meant to be like this one. */
+        if (chosen && unseen && table && chosen->name.kind == GSI_NODE_TEXT)
+            chosen = NULL;
+        if (chosen && unseen && !chosen->unseen)
+            warn_of_unseen(reading, unseen);
+    }
     if (!chosen)
-        explain(reading, asked);
+        explain(reading, options->resource ? options->resource : table);
     return chosen;
 }

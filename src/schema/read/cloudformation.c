@@ -1,6 +1,9 @@
 /* CloudFormation templates, which is also what SAM takes and CDK makes. */
 #include "schema/read/intrinsic.h"
 
+#define READS "ReadProvisionedThroughputSettings"
+#define SIMPLE_TABLE "AWS::Serverless::SimpleTable"
+
 /* What a global table starts with: a fixed number, or else where auto scaling begins. */
 static int64_t read_scaled_units(struct gsi_reading *reading, const struct gsi_node *fixed,
                                  const struct gsi_node *scaling)
@@ -11,21 +14,56 @@ static int64_t read_scaled_units(struct gsi_reading *reading, const struct gsi_n
     return gsi_read_capacity(reading, seed ? seed : gsi_node_get(scaling, "MinCapacity"));
 }
 
-/* Read capacity is set for each Region, and the first stands for all. An index's is left to follow the
- * table's, since the low end of an auto scaling range would starve it. */
+/* Read capacity is set for each Region. Without the one that --region names, the first stands for all. */
+static const struct gsi_node *choose_replica(struct gsi_reading *reading, const struct gsi_node *replicas)
+{
+    const char *region = reading->options->region;
+    if (!gsi_node_has_kind(replicas, GSI_NODE_LIST))
+        return replicas;
+    for (size_t i = 0; region && i < replicas->count; i++)
+        if (gsi_node_is(&replicas->children[i], "Region", region))
+            return &replicas->children[i];
+    if (replicas->count > 1)
+        gsi_reading_note(reading, replicas->place,
+                         "read capacity is taken from the first replica; --region chooses another");
+    return replicas->count ? replicas->children : NULL;
+}
+
+/* Only a fixed number counts for an index, since the low end of an auto scaling range would starve it. */
+static void read_index_reads(struct gsi_reading *reading, const struct gsi_node *owner)
+{
+    const struct gsi_node *entries = gsi_node_get(owner, "GlobalSecondaryIndexes");
+    if (gsi_node_has_kind(entries, GSI_NODE_UNKNOWN)) {
+        gsi_read_capacity(reading, entries);
+        return;
+    }
+    struct gsi_node list = gsi_node_list(reading->document, entries);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct gsi_node *name = gsi_node_get(&list.children[i], "IndexName");
+        const struct gsi_node *fixed = gsi_node_get(&list.children[i], READS ".ReadCapacityUnits");
+        struct gsi_index *index = gsi_node_has_kind(name, GSI_NODE_TEXT)
+                                      ? gsi_index_find(&reading->table->indexes, name->text)
+                                      : NULL;
+        if (index && fixed)
+            index->throughput.provisioned.read = gsi_read_capacity(reading, fixed);
+        else if (fixed && gsi_node_has_kind(name, GSI_NODE_UNKNOWN))
+            gsi_read_capacity(reading, name);
+    }
+}
+
 static void read_global_capacity(struct gsi_reading *reading, const struct gsi_node *properties)
 {
-    const struct gsi_node *replicas = gsi_node_get(properties, "Replicas");
-    const struct gsi_node *replica = gsi_node_has_kind(replicas, GSI_NODE_LIST) ? replicas->children : NULL;
-    const struct gsi_node *reads =
-        replicas && replicas->count ? gsi_node_get(replica, "ReadProvisionedThroughputSettings") : NULL;
     const struct gsi_node *writes = gsi_node_get(properties, "WriteProvisionedThroughputSettings");
-    struct gsi_units *units = &reading->table->throughput.provisioned;
     if (!writes || reading->table->on_demand)
         return;
+    const struct gsi_node *replica = choose_replica(reading, gsi_node_get(properties, "Replicas"));
+    const struct gsi_node *reads = gsi_node_get(gsi_node_get(replica, READS) ? replica : properties, READS);
+    struct gsi_units *units = &reading->table->throughput.provisioned;
     units->read = read_scaled_units(reading, gsi_node_get(reads, "ReadCapacityUnits"),
                                     gsi_node_get(reads, "ReadCapacityAutoScalingSettings"));
     units->write = read_scaled_units(reading, NULL, gsi_node_get(writes, "WriteCapacityAutoScalingSettings"));
+    read_index_reads(reading, properties);
+    read_index_reads(reading, replica);
 }
 
 static struct gsi_node resolve_properties(struct gsi_reading *reading, const struct gsi_candidate *candidate)
@@ -61,14 +99,64 @@ static void read_simple_table(struct gsi_reading *reading, const struct gsi_cand
     gsi_read_api_throughput(reading, &properties, &reading->table->throughput);
 }
 
-/* A resource that is unknown may be the table that the user means, so it is offered too. */
+/* Amplify's own resources take CreateTable's members, in another letter case. */
+static bool is_table(const struct gsi_node *resource)
+{
+    static const char *const types[] = {"AWS::DynamoDB::Table", "AWS::DynamoDB::GlobalTable", SIMPLE_TABLE,
+                                        "Custom::AmplifyDynamoDBTable",
+                                        "Custom::ImportedAmplifyDynamoDBTable"};
+    for (size_t i = 0; i < GSI_COUNT(types); i++)
+        if (gsi_node_is(resource, "Type", types[i]))
+            return true;
+    return false;
+}
+
+/* Two resources under one id matter only if one of them is a table. */
+static bool may_be_table(const struct gsi_node *resource)
+{
+    for (; resource->conflict; resource = &resource->conflict->earlier)
+        if (may_be_table(&resource->conflict->later))
+            return true;
+    return resource->kind == GSI_NODE_UNKNOWN || is_table(resource);
+}
+
+static bool mentions_table(struct gsi_document *document, const struct gsi_node *node)
+{
+    bool found = node->kind == GSI_NODE_MAP && is_table(node);
+    for (size_t i = 0; !found && i < node->count && gsi_document_spend(document, node->place, 1); i++)
+        found = mentions_table(document, &node->children[i]);
+    return found;
+}
+
+/* Nested stacks, loops and macros make resources that the template does not show. */
+static void offer_maker(struct gsi_reading *reading, const struct gsi_node *resource)
+{
+    bool nested = gsi_node_is(resource, "Type", "AWS::CloudFormation::Stack") ||
+                  gsi_node_is(resource, "Type", "AWS::Serverless::Application");
+    bool loop = gsi_after(resource->name, "Fn::ForEach") && mentions_table(reading->document, resource);
+    if (!nested && !loop && strcmp(resource->name, "Fn::Transform") != 0)
+        return;
+    struct gsi_node why =
+        gsi_node_unknown(reading->document, resource->place,
+                         nested ? "%.200s is a nested stack; pass its own template"
+                                : "only CloudFormation can work out %.200s; pass the processed template",
+                         resource->name);
+    gsi_reading_offer_unseen(reading, gsi_node_named(resource->name, why), !loop);
+}
+
 static void offer_resource(struct gsi_reading *reading, const struct gsi_node *template,
                            const struct gsi_node *resource)
 {
-    bool simple = gsi_node_is(resource, "Type", "AWS::Serverless::SimpleTable");
-    if (!simple && !gsi_node_is(resource, "Type", "AWS::DynamoDB::Table") &&
-        !gsi_node_is(resource, "Type", "AWS::DynamoDB::GlobalTable") && resource->kind != GSI_NODE_UNKNOWN)
+    if (resource->kind == GSI_NODE_UNKNOWN) {
+        if (may_be_table(resource))
+            gsi_reading_offer_unseen(reading, *resource, false);
         return;
+    }
+    if (!is_table(resource)) {
+        if (resource->name)
+            offer_maker(reading, resource);
+        return;
+    }
     gsi_reading_offer(
         reading,
         (struct gsi_candidate){
@@ -77,7 +165,7 @@ static void offer_resource(struct gsi_reading *reading, const struct gsi_node *t
             .disabled = gsi_intrinsic_rules_out(reading, template, gsi_node_get(resource, "Condition")),
             .body = *resource,
             .context = template,
-            .read = simple ? read_simple_table : read_table,
+            .read = gsi_node_is(resource, "Type", SIMPLE_TABLE) ? read_simple_table : read_table,
         });
 }
 

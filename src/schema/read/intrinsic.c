@@ -346,7 +346,7 @@ struct gsi_node gsi_intrinsic_resolve(struct gsi_reading *reading, const struct 
                                       const struct gsi_node *node)
 {
     struct scope scope = {reading, template, NULL};
-    struct gsi_evaluator evaluator = {reading->document, &scope, evaluate_node, substitute, false};
+    struct gsi_evaluator evaluator = {reading->document, &scope, evaluate_node, substitute};
     return gsi_evaluate(&evaluator, node);
 }
 

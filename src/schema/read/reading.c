@@ -37,7 +37,8 @@ void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const
     if (!reading->wanted->notes)
         reading->wanted->notes = json_array();
     json_array_append_new(reading->wanted->notes,
-                          gsi_json_format("%s, line %u: %s", place.file, place.line, text));
+                          place.line ? gsi_json_format("%s, line %u: %s", place.file, place.line, text)
+                                     : gsi_json_format("%s: %s", place.file, text));
 }
 
 void gsi_reading_fail_at(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault)
@@ -81,6 +82,7 @@ int64_t gsi_read_capacity(struct gsi_reading *reading, const struct gsi_node *un
     if (gsi_node_has_kind(units, GSI_NODE_UNKNOWN)) {
         gsi_reading_note(reading, units->place,
                          "this capacity is left out, and a new index gets the table's: %s", units->text);
+        reading->capacity_unknown = true;
         return 0;
     }
     const char *text = gsi_node_text(reading->document, units);
@@ -251,4 +253,17 @@ void gsi_read_table_end(struct gsi_reading *reading)
                 "the one, or define the other",
                 name->text, untyped);
     }
+}
+
+void gsi_read_settle_billing(struct gsi_reading *reading, struct gsi_place place)
+{
+    struct gsi_table *table = reading->table;
+    struct gsi_units units = table->throughput.provisioned;
+    if (!table->key.count || table->on_demand || reading->capacity_unknown || units.read || units.write)
+        return;
+    for (size_t i = 0; i < table->indexes.count; i++)
+        if (table->indexes.at[i].throughput.provisioned.read)
+            return;
+    table->on_demand = true;
+    gsi_reading_note(reading, place, "the table has no capacity, so it is printed as PAY_PER_REQUEST");
 }

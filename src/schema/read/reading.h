@@ -17,6 +17,8 @@ struct gsi_candidate {
     struct gsi_node name; /* text, unknown or null */
     bool disabled;        /* by a condition: it is chosen only if nothing else is there */
     bool unseen;          /* a part that may hold tables, but cannot be looked into. `name` says why */
+    bool unlikely;  /* such a part, where nothing suggests a table: it gets a warning, and is no rival */
+    bool elsewhere; /* in a neighbour of the file that was asked for: chosen only by its name or id */
     struct gsi_node body;
     const void *context;
     void (*read)(struct gsi_reading *reading, const struct gsi_candidate *candidate);
@@ -39,6 +41,7 @@ struct gsi_reading {
     /* For the chosen table. */
     struct gsi_definitions definitions;
     bool strict; /* every member must be known */
+    bool capacity_unknown;
     struct gsi_table *table;
     struct gsi_wanted *wanted; /* takes the route, drops, derives and notes */
 };
@@ -51,6 +54,15 @@ bool gsi_offer_workbench(struct gsi_reading *reading, const struct gsi_node *top
 bool gsi_offer_api(struct gsi_reading *reading, const struct gsi_node *top);
 
 void gsi_reading_offer(struct gsi_reading *reading, struct gsi_candidate candidate);
+
+/* Offers a part that cannot be looked into. `why` is an unknown value that is named by its id. */
+void gsi_reading_offer_unseen(struct gsi_reading *reading, struct gsi_node why, bool unlikely);
+
+/* Has the tables offered that the path in the options leads to. False if there are none, or on failure. */
+bool gsi_reading_find(struct gsi_reading *reading);
+
+/* Marks the candidates that are `elsewhere`, once all have been offered. */
+void gsi_reading_set_aside(struct gsi_reading *reading);
 
 /* The candidate that the options mean, or NULL. */
 const struct gsi_candidate *gsi_reading_choose(struct gsi_reading *reading);
@@ -93,6 +105,9 @@ void gsi_read_index_end(struct gsi_reading *reading, struct gsi_index *index, st
 
 /* Fails if a key attribute has no definition while some definition is in no key: one of them is misspelt. */
 void gsi_read_table_end(struct gsi_reading *reading);
+
+/* For a table that is to be printed: one without capacity can be deployed only on demand. */
+void gsi_read_settle_billing(struct gsi_reading *reading, struct gsi_place place);
 
 /* The same parts under CreateTable's names, which several formats share. */
 void gsi_read_api_projection(struct gsi_reading *reading, struct gsi_index *index,

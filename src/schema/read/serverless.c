@@ -1,7 +1,6 @@
 /* serverless.yml: its `resources` are a CloudFormation template once its variables are filled in. */
-#include <unistd.h>
-
-#include "schema/read/reading.h"
+#include "base/text_file.h"
+#include "schema/read/serverless_env.h"
 #include "schema/syntax/evaluate.h"
 #include "schema/syntax/parse.h"
 
@@ -9,6 +8,8 @@ struct service {
     struct gsi_reading *reading;
     const struct gsi_node *top;
     struct gsi_children files; /* those read so far, named by their paths */
+    struct gsi_serverless_env env;
+    bool finding_stage; /* for the name of a .env file */
 };
 
 /* The value at names joined by dots; null if there is none. Only what lies on the way is worked out. */
@@ -39,15 +40,13 @@ static struct gsi_node follow(const struct gsi_evaluator *evaluator, const struc
 static const struct gsi_node *load_once(struct service *service, const char *path)
 {
     struct gsi_document *document = service->reading->document;
-    if (!json_object_get(service->files.names, path)) {
+    if (!gsi_children_find(&service->files, path)) {
         struct gsi_node tops = gsi_load(document, path);
         struct gsi_node file = tops.count ? tops.children[0] : (struct gsi_node){.place = {.file = path}};
         file.name = path;
         gsi_children_add(document, &service->files, file);
     }
-    struct gsi_node files = {
-        .kind = GSI_NODE_MAP, .children = service->files.at, .count = service->files.count};
-    return gsi_node_member(&files, path);
+    return gsi_children_find(&service->files, path);
 }
 
 /* `text` is "PATH)" or "PATH):names". A relative path starts where serverless.yml is. */
@@ -55,17 +54,16 @@ static struct gsi_node from_file(const struct gsi_evaluator *evaluator, struct g
                                  const char *text)
 {
     struct service *service = evaluator->context;
-    const char *own = service->reading->options->path;
-    const char *slash = *text == '/' ? NULL : strrchr(own, '/');
     size_t length = strcspn(text, ")");
     const char *path =
-        gsi_document_take(evaluator->document,
-                          gsi_format("%.*s%.*s", slash ? (int)(slash - own) + 1 : 0, own, (int)length, text));
+        gsi_path_beside(evaluator->document, service->reading->options->path,
+                        gsi_document_keep(evaluator->document, (struct gsi_span){text, length}));
 
     if (!gsi_path_ends(path, ".yml") && !gsi_path_ends(path, ".yaml") && !gsi_path_ends(path, ".json"))
         return gsi_node_unknown(evaluator->document, place,
                                 "%.300s is not YAML or JSON; pass the output of `serverless print`", path);
-    if (!gsi_document_spend(evaluator->document, place, 10 * GSI_KB) || access(path, F_OK) != 0)
+    if (!gsi_document_spend(evaluator->document, place, 10 * GSI_KB) ||
+        gsi_path_kind(path) == GSI_PATH_ABSENT)
         return (struct gsi_node){0};
     return follow(evaluator, load_once(service, path), text + length + strspn(text + length, "):"));
 }
@@ -100,6 +98,30 @@ static struct gsi_node stage_parameter(const struct gsi_evaluator *evaluator, st
     return value;
 }
 
+static struct gsi_node from_environment(const struct gsi_evaluator *evaluator, struct gsi_place place,
+                                        const char *name)
+{
+    struct service *service = evaluator->context;
+    if (service->finding_stage || getenv(name))
+        return gsi_serverless_env_get(&service->env, place, NULL, name);
+    service->finding_stage = true;
+    struct gsi_node stage = setting(evaluator, place, "stage", "dev");
+    service->finding_stage = false;
+    return gsi_serverless_env_get(&service->env, place, stage.kind == GSI_NODE_TEXT ? stage.text : "dev",
+                                  name);
+}
+
+/* Older services write `service: {name: NAME}`, and either spelling of the reference gives the name. */
+static struct gsi_node from_self(const struct gsi_evaluator *evaluator, const char *path)
+{
+    const struct service *service = evaluator->context;
+    if (strcmp(path, "service") != 0 && strcmp(path, "service.name") != 0 &&
+        strcmp(path, "serviceObject.name") != 0)
+        return follow(evaluator, service->top, path);
+    bool older = gsi_node_has_kind(gsi_node_member(service->top, "service"), GSI_NODE_MAP);
+    return follow(evaluator, service->top, older ? "service.name" : "service");
+}
+
 /* The name under which --param supplies a variable. */
 static const char *parameter_name(const char *source)
 {
@@ -123,7 +145,7 @@ static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct
     if (region && (strcmp(source, "opt:region") == 0 || strcmp(source, "aws:region") == 0))
         return gsi_node_of_text(evaluator->document, place, gsi_span_of(region));
     if (gsi_after(source, "self:"))
-        value = follow(evaluator, service->top, gsi_after(source, "self:"));
+        value = from_self(evaluator, gsi_after(source, "self:"));
     if (strcmp(source, "sls:stage") == 0 || (!value.kind && strcmp(source, "self:provider.stage") == 0))
         return setting(evaluator, place, "stage", "dev");
     if (strcmp(source, "aws:region") == 0)
@@ -132,9 +154,8 @@ static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct
         return from_file(evaluator, place, gsi_after(source, "file("));
     if (gsi_after(source, "param:"))
         return stage_parameter(evaluator, place, name);
-    const char *variable = gsi_after(source, "env:") ? getenv(name) : NULL;
-    if (variable)
-        return gsi_node_of_text(evaluator->document, place, gsi_span_of(variable));
+    if (gsi_after(source, "env:"))
+        return from_environment(evaluator, place, name);
     if (name != source || gsi_after(source, "self:"))
         return value;
     return gsi_reading_require(service->reading, place, source, "is looked up when the service is deployed");
@@ -205,7 +226,7 @@ static struct gsi_node merge_section(struct gsi_document *document, const struct
             gsi_children_add(document, &members, stand_in);
         }
         for (size_t m = 0; gsi_node_has_kind(section, GSI_NODE_MAP) && m < section->count; m++)
-            if (!json_object_get(members.names, section->children[m].name))
+            if (!gsi_children_find(&members, section->children[m].name))
                 gsi_children_add(document, &members, section->children[m]);
     }
     struct gsi_node merged = gsi_children_finish(document, &members, GSI_NODE_MAP, parts->place);
@@ -219,14 +240,17 @@ static void note_region(const struct gsi_evaluator *evaluator)
     struct service *service = evaluator->context;
     const struct gsi_node *spelt = gsi_node_get(service->top, "provider.region");
     const char *given = service->reading->options->region;
+    size_t taken = service->env.taken;
     struct gsi_node region = gsi_evaluate(evaluator, spelt);
     bool known = region.kind == GSI_NODE_TEXT;
+    /* A value from .env is not the table's, and is not printed. */
+    bool shown = known && service->env.taken == taken;
     if (spelt && (!given || (known && strcmp(given, region.text) != 0)))
         gsi_reading_note(
             service->reading, spelt->place,
             "provider.region is not used: the Region comes from --region, the environment or the "
             "profile. To work where this service is, give --region %.100s",
-            known ? region.text : "REGION");
+            shown ? region.text : "REGION");
 }
 
 bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *top)
@@ -238,11 +262,12 @@ bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *to
     gsi_reading_parameter(reading, top->place, "stage");
     gsi_reading_parameter(reading, top->place, "region");
 
-    struct service service = {.reading = reading, .top = top};
-    struct gsi_evaluator evaluator = {document, &service, gsi_evaluate_variables, evaluate_variable, false};
+    struct service service = {.reading = reading, .top = top, .env = {reading, top}};
+    struct gsi_evaluator evaluator = {document, &service, gsi_evaluate_variables, evaluate_variable};
     struct gsi_node resources = gsi_evaluate(&evaluator, gsi_node_get(top, "resources"));
     note_region(&evaluator);
-    gsi_children_finish(document, &service.files, GSI_NODE_MAP, top->place);
+    gsi_children_free(&service.files);
+    gsi_serverless_env_free(&service.env);
 
     struct gsi_node parts = gsi_node_list(document, resources.kind ? &resources : NULL);
     parts.place = top->place;

@@ -2,6 +2,7 @@
 #include "schema/read/terraform.h"
 
 #include "aws/arn.h"
+#include "schema/syntax/hcl_expression.h"
 
 /* The file's resources that belong to some table. */
 struct attachments {
@@ -28,7 +29,8 @@ static const struct gsi_node *argument(const struct gsi_node *owner, const char 
 static const struct gsi_node *settled(const struct gsi_node *owner, const char *name)
 {
     const struct gsi_node *node = argument(owner, name);
-    return gsi_node_has_kind(node, GSI_NODE_UNKNOWN) ? NULL : node;
+    return gsi_node_has_kind(node, GSI_NODE_UNKNOWN) && gsi_after(node->text, GSI_TERRAFORM_LATER) ? NULL
+                                                                                                   : node;
 }
 
 static void refuse_dynamic(struct gsi_reading *reading, const struct gsi_node *owner, const char *type)
@@ -36,9 +38,8 @@ static void refuse_dynamic(struct gsi_reading *reading, const struct gsi_node *o
     struct gsi_node dynamic = gsi_node_list(reading->document, gsi_node_member(owner, "dynamic"));
     for (size_t i = 0; i < dynamic.count; i++)
         if (gsi_node_member(&dynamic.children[i], type))
-            gsi_document_fail(
-                reading->document, dynamic.children[i].place,
-                "only Terraform can work out a dynamic %s; pass the output of `terraform show -json`", type);
+            gsi_document_fail(reading->document, dynamic.children[i].place,
+                              GSI_HCL_UNKNOWN "a dynamic %s; " GSI_HCL_ADVICE, type);
 }
 
 /* The only block of a type that has one at most, or NULL. */
@@ -125,34 +126,46 @@ static void read_blocks(struct gsi_reading *reading, const struct gsi_node *bloc
     }
 }
 
-/* Two names that are unknown for the same reason are the same name. */
+/* An unknown name is the same only where one refers to the other: see terraform_source.c. */
 static bool belongs_to(const struct gsi_node *index, const struct gsi_node *table_name)
 {
     const struct gsi_node *name = gsi_node_get(index, "table_name");
-    return name && name->text && name->kind == table_name->kind && strcmp(name->text, table_name->text) == 0;
+    if (!name || !name->text || name->kind != table_name->kind)
+        return false;
+    return name->kind == GSI_NODE_TEXT ? strcmp(name->text, table_name->text) == 0
+                                       : name->text == table_name->text;
 }
 
 /* Reads the indexes that are resources of their own. */
 static void read_separate(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
     const struct gsi_node *indexes = &((const struct attachments *)candidate->context)->indexes;
-    for (size_t i = 0; i < indexes->count; i++)
-        if (belongs_to(&indexes->children[i], &candidate->name))
-            read_index(reading, &indexes->children[i], "index_name", false);
+    for (size_t i = 0; i < indexes->count; i++) {
+        const struct gsi_node *index = &indexes->children[i];
+        if (!belongs_to(index, &candidate->name))
+            continue;
+        gsi_node_text(reading->document, gsi_node_get(index, "count"));
+        if (gsi_node_get(index, "for_each"))
+            gsi_document_fail(reading->document, index->place, GSI_HCL_UNKNOWN "for_each; " GSI_HCL_ADVICE);
+        read_index(reading, index, "index_name", false);
+    }
 }
 
-static bool ignores_gsis(const struct gsi_node *table)
+/* Override files may add lifecycle blocks, of which the last with this argument counts. */
+static bool ignores_gsis(struct gsi_document *document, const struct gsi_node *table)
 {
     struct gsi_node ignored = {0};
-    const struct gsi_node *changes = gsi_node_member(block(table, "lifecycle"), "ignore_changes");
-    if (changes)
-        ignored =
-            changes->kind == GSI_NODE_LIST ? *changes : (struct gsi_node){.children = changes, .count = 1};
+    struct gsi_node blocks = gsi_node_list(document, gsi_node_get(table, "lifecycle"));
+    for (size_t i = 0; i < blocks.count; i++) {
+        const struct gsi_node *changes = gsi_node_member(&blocks.children[i], "ignore_changes");
+        if (changes)
+            ignored = changes->kind == GSI_NODE_LIST ? *changes
+                                                     : (struct gsi_node){.children = changes, .count = 1};
+    }
     for (size_t i = 0; i < ignored.count; i++) {
         const struct gsi_node *each = &ignored.children[i];
-        if (gsi_terraform_is_expression(each, "global_secondary_index") ||
-            gsi_terraform_is_expression(each, "all") || gsi_node_is(each, "", "global_secondary_index") ||
-            gsi_node_is(each, "", "all"))
+        if (gsi_hcl_is_expression(each, "global_secondary_index") || gsi_hcl_is_expression(each, "all") ||
+            gsi_node_is(each, "", "global_secondary_index") || gsi_node_is(each, "", "all"))
             return true;
     }
     return false;
@@ -161,12 +174,13 @@ static bool ignores_gsis(const struct gsi_node *table)
 /* True unless the file shows that it is another table's, or a stream's. */
 static bool may_be_policy_of(const struct gsi_node *policy, const char *address, const char *name)
 {
+    if (!policy->kind)
+        return strcmp(policy->name, address) == 0; /* an input of the module that makes a table */
     const struct gsi_node *arn = gsi_node_member(policy, "resource_arn");
     if (gsi_node_has_kind(arn, GSI_NODE_TEXT))
         return !name || strcmp(gsi_bare_table_name(arn->text), name) == 0;
     char *own = gsi_format("%s.arn", address);
-    bool may_be =
-        gsi_terraform_is_expression(arn, own) || !gsi_terraform_is_expression(arn, GSI_TERRAFORM_TABLE ".");
+    bool may_be = gsi_hcl_is_expression(arn, own) || !gsi_hcl_is_expression(arn, GSI_TERRAFORM_TABLE ".");
     free(own);
     return may_be;
 }
@@ -184,7 +198,7 @@ static void note_management(struct gsi_reading *reading, const struct gsi_candid
         return;
     input->address = gsi_strdup(candidate->id);
     input->table = gsi_table_copy(reading->table);
-    input->leaves_gsis = leaves_gsis || ignores_gsis(&candidate->body);
+    input->leaves_gsis = leaves_gsis || ignores_gsis(reading->document, &candidate->body);
     for (size_t i = 0; i < policies->count; i++)
         if (may_be_policy_of(&policies->children[i], candidate->id, name))
             gsi_terraform_list_address(&input->policies, policies->children[i].name);
@@ -213,13 +227,14 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     size_t separate = reading->table->indexes.count;
     /* Newer providers leave the whole list unknown in the plan of a table that declares no GSI. */
     const struct gsi_node *globals = argument(table, "global_secondary_index");
-    if (!gsi_node_has_kind(globals, GSI_NODE_UNKNOWN))
+    bool unstated = globals && !settled(table, "global_secondary_index");
+    if (!unstated)
         read_blocks(reading, globals, false, separate);
     else if (!separate)
         gsi_reading_note(reading, table->place, "the plan states no GSI for this table");
     read_blocks(reading, argument(table, "local_secondary_index"), true, separate);
     /* Where GSIs are resources of their own, others of them may be in other files. */
-    note_management(reading, candidate, separate || gsi_node_has_kind(globals, GSI_NODE_UNKNOWN));
+    note_management(reading, candidate, separate || unstated);
 }
 
 static bool is_offered(const struct gsi_reading *reading, const struct gsi_node *index)
@@ -245,6 +260,13 @@ static void offer(struct gsi_reading *reading, const struct gsi_node *resource,
                                });
 }
 
+static void offer_unseen(struct gsi_reading *reading, struct gsi_children *parts, bool unlikely)
+{
+    for (size_t i = 0; i < parts->count; i++)
+        gsi_reading_offer_unseen(reading, parts->at[i], unlikely);
+    gsi_children_free(parts);
+}
+
 bool gsi_offer_terraform(struct gsi_reading *reading, const struct gsi_node *top)
 {
     struct gsi_document *document = reading->document;
@@ -263,5 +285,7 @@ bool gsi_offer_terraform(struct gsi_reading *reading, const struct gsi_node *top
          i < indexes->count && gsi_document_spend(document, top->place, reading->candidate_count); i++)
         if (!is_offered(reading, &indexes->children[i]))
             offer(reading, &indexes->children[i], attachments, false);
+    offer_unseen(reading, &found.unseen, false);
+    offer_unseen(reading, &found.unlikely, true);
     return true;
 }

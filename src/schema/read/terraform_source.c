@@ -1,84 +1,182 @@
-/* One file of Terraform configuration: literals, variables and locals. The rest is left to Terraform. */
-#include "schema/read/terraform.h"
-#include "schema/syntax/evaluate.h"
+/* The DynamoDB resources of a module's source, worked out as far as plain expressions go. */
+#include "schema/read/terraform_module.h"
 #include "schema/syntax/parse.h"
 
-#define LEFT_TO_TERRAFORM "only Terraform can work out "
+#define WORKSPACE "terraform.workspace"
 
-struct configuration {
+struct evaluation {
     struct gsi_reading *reading;
-    struct gsi_node variables;
-    struct gsi_node locals;
-    struct gsi_node tables;
+    struct gsi_terraform_module module;
+    struct gsi_terraform_resources *found;
+    struct gsi_children known; /* the references that have been worked out, as ROOT.NAME */
+    struct gsi_children names; /* of tables, by their source text */
+    const char *open_variable; /* the first that was used and that no --param gives */
 };
 
-/* The members of all of these blocks as one map. Only those of `type` count, if it is given. */
-static struct gsi_node gather(struct gsi_document *document, const struct gsi_node *top, const char *blocks,
-                              const char *type)
+/* An unknown name gets a text of its own, by which the indexes that refer to it find their table. */
+static struct gsi_node table_name(const struct gsi_hcl_scope *scope, const struct gsi_node *block)
 {
+    struct evaluation *evaluation = scope->context;
+    const struct gsi_node *source = gsi_node_member(block, "name");
+    if (!gsi_node_has_kind(source, GSI_NODE_TEXT))
+        return gsi_node_named("name", gsi_hcl_evaluate(scope, source));
+    if (!gsi_children_find(&evaluation->names, source->text)) {
+        struct gsi_node name = gsi_hcl_evaluate(scope, source);
+        if (name.kind == GSI_NODE_UNKNOWN)
+            name.text = gsi_document_keep(scope->document, gsi_span_of(name.text));
+        gsi_children_set(scope->document, &evaluation->names, gsi_node_named(source->text, name));
+    }
+    struct gsi_node name = gsi_node_named("name", *gsi_children_find(&evaluation->names, source->text));
+    if (name.kind != GSI_NODE_UNKNOWN)
+        name.place = source->place;
+    return name;
+}
+
+static bool calls_table_module(struct gsi_document *document, const struct gsi_node *call)
+{
+    struct gsi_node source =
+        gsi_hcl_evaluate(&(struct gsi_hcl_scope){document}, gsi_node_member(call, "source"));
+    return gsi_terraform_is_table_module(&source);
+}
+
+/* What other expressions can know of a table: its name, as these two attributes. */
+static struct gsi_node exported(const struct gsi_hcl_scope *scope, const struct gsi_node *block,
+                                const char *one, const char *other)
+{
+    struct gsi_node name = table_name(scope, block);
     struct gsi_children members = {0};
-    struct gsi_node list = gsi_node_list(document, gsi_node_get(top, blocks));
-    for (size_t i = 0; i < list.count; i++) {
-        const struct gsi_node *map = type ? gsi_node_get(&list.children[i], type) : &list.children[i];
-        for (size_t m = 0; gsi_node_expect(document, map, GSI_NODE_MAP) && m < map->count; m++)
-            gsi_children_add(document, &members, map->children[m]);
+    gsi_children_set(scope->document, &members, gsi_node_named(one, name));
+    gsi_children_set(scope->document, &members, gsi_node_named(other, name));
+    struct gsi_node instance = gsi_children_finish(scope->document, &members, GSI_NODE_MAP, block->place);
+    return gsi_node_member(block, "count") ? gsi_node_wrap(scope->document, "0", instance) : instance;
+}
+
+static bool look_up(const struct gsi_hcl_scope *scope, struct gsi_place place, const char *root,
+                    const char *name, struct gsi_node *value)
+{
+    struct evaluation *evaluation = scope->context;
+    const struct gsi_children *declared = evaluation->module.declared;
+    const struct gsi_node *local = gsi_children_find(&declared[GSI_TERRAFORM_LOCALS], name);
+    const struct gsi_node *table = gsi_children_find(&declared[GSI_TERRAFORM_TABLES], name);
+    const struct gsi_node *call = gsi_children_find(&declared[GSI_TERRAFORM_CALLS], name);
+    if (strcmp(root, "var") == 0) {
+        if (!evaluation->open_variable && !gsi_reading_parameter(evaluation->reading, place, name).kind)
+            evaluation->open_variable = name;
+        *value = gsi_terraform_variable(evaluation->reading, &evaluation->module, place, name);
+    } else if (strcmp(root, "terraform") == 0 && strcmp(name, "workspace") == 0) {
+        *value = gsi_reading_require(evaluation->reading, place, WORKSPACE, "is chosen when Terraform runs");
+    } else if (local && strcmp(root, "local") == 0) {
+        *value = gsi_hcl_evaluate(scope, local);
+    } else if (table && strcmp(root, GSI_TERRAFORM_TABLE) == 0) {
+        *value = exported(scope, table, "name", "id");
+    } else if (call && strcmp(root, "module") == 0 && calls_table_module(scope->document, call)) {
+        *value = exported(scope, call, "dynamodb_table_id", "dynamodb_table_name");
+    } else {
+        return false;
     }
-    return gsi_children_finish(document, &members, GSI_NODE_MAP, top->place);
+    return true;
 }
 
-/* NAME, if the expression is exactly PREFIX NAME SUFFIX; otherwise NULL. */
-static const char *name_between(struct gsi_document *document, const char *expression, const char *prefix,
-                                const char *suffix)
+static bool reference(const struct gsi_hcl_scope *scope, struct gsi_place place, const char *root,
+                      const char *name, struct gsi_node *value)
 {
-    const char *name = gsi_after(expression, prefix);
-    if (!name)
-        return NULL;
-    size_t length = strcspn(name, " .[(?+*/=!<>&|");
-    return strcmp(name + length, suffix) == 0 ? gsi_document_keep(document, (struct gsi_span){name, length})
-                                              : NULL;
+    struct evaluation *evaluation = scope->context;
+    const char *key = gsi_document_take(scope->document, gsi_format("%s.%s", root, name));
+    const struct gsi_node *known = gsi_children_find(&evaluation->known, key);
+    if (known)
+        *value = *known;
+    else if (look_up(scope, place, root, name, value))
+        gsi_children_set(scope->document, &evaluation->known, gsi_node_named(key, *value));
+    else
+        return false;
+    return true;
 }
 
-static struct gsi_node evaluate_expression(const struct gsi_evaluator *evaluator, struct gsi_place place,
-                                           const char *text)
+/* The block's arguments. `naming` is the one that holds a table's name, if any. */
+static struct gsi_node evaluate_block(const struct gsi_hcl_scope *scope, const struct gsi_node *block,
+                                      const char *naming)
 {
-    const struct configuration *configuration = evaluator->context;
-    struct gsi_document *document = evaluator->document;
-    const struct gsi_node *found = NULL;
-    const char *name = name_between(document, text, "var.", "");
-    if (name) {
-        struct gsi_node given = gsi_reading_require(configuration->reading, place, name,
-                                                    "is a variable with no default in this file");
-        found = gsi_node_get(gsi_evaluate_lookup(document, &configuration->variables, name), "default");
-        if (given.kind != GSI_NODE_UNKNOWN || !found)
-            return given;
+    struct evaluation *evaluation = scope->context;
+    if (!gsi_node_expect(scope->document, block, GSI_NODE_MAP))
+        return *block;
+    struct gsi_children arguments = {0};
+    for (size_t i = 0; i < block->count; i++) {
+        const struct gsi_node *source = &block->children[i];
+        struct gsi_node value = gsi_hcl_evaluate(scope, source);
+        const struct gsi_node *name = gsi_children_find(&evaluation->names, source->text);
+        if (strcmp(source->name, naming) == 0 && gsi_node_has_kind(name, GSI_NODE_UNKNOWN))
+            value = gsi_node_named(naming, *name);
+        gsi_children_add(scope->document, &arguments, value);
     }
-    name = name_between(document, text, "local.", "");
-    if (name)
-        found = gsi_evaluate_lookup(document, &configuration->locals, name);
-    name =
-        name_between(document, text, GSI_TERRAFORM_TABLE ".", gsi_path_ends(text, ".id") ? ".id" : ".name");
-    if (name)
-        found = gsi_node_get(gsi_evaluate_lookup(document, &configuration->tables, name), "name");
-    if (found)
-        return gsi_evaluate(evaluator, found);
-    return gsi_node_unknown(document, place,
-                            LEFT_TO_TERRAFORM "%.200s; pass the output of `terraform show -json`", text);
+    return gsi_children_finish(scope->document, &arguments, GSI_NODE_MAP, block->place);
 }
 
-bool gsi_terraform_is_expression(const struct gsi_node *value, const char *start)
+static void add(struct gsi_document *document, struct gsi_children *list, const char *type,
+                const struct gsi_node *block, struct gsi_node value)
 {
-    const char *expression =
-        gsi_node_has_kind(value, GSI_NODE_UNKNOWN) ? gsi_after(value->text, LEFT_TO_TERRAFORM) : NULL;
-    return expression && gsi_after(expression, start);
+    value.name = gsi_document_take(document, gsi_format("%s.%s", type, block->name));
+    gsi_children_add(document, list, value);
 }
 
-static void add_all(const struct gsi_evaluator *evaluator, const struct gsi_node *resources, const char *type,
-                    struct gsi_terraform_resources *found)
+static void add_resources(const struct gsi_hcl_scope *scope, enum gsi_terraform_kind kind, const char *type)
 {
-    for (size_t i = 0; i < resources->count; i++) {
-        struct gsi_node arguments = gsi_evaluate(evaluator, &resources->children[i]);
-        arguments.name = gsi_document_take(evaluator->document, gsi_format("%s.%s", type, arguments.name));
-        gsi_children_add(evaluator->document, gsi_terraform_list_for(found, type), arguments);
+    struct evaluation *evaluation = scope->context;
+    const struct gsi_children *blocks = &evaluation->module.declared[kind];
+    bool tables = kind == GSI_TERRAFORM_TABLES;
+    for (size_t i = 0; i < blocks->count; i++) {
+        struct gsi_node arguments = evaluate_block(scope, &blocks->at[i], tables ? "name" : "table_name");
+        if (tables || !gsi_node_is(&arguments, "count", "0"))
+            add(scope->document, gsi_terraform_list_for(evaluation->found, type), type, &blocks->at[i],
+                arguments);
+    }
+}
+
+static bool suggests_table(const struct gsi_node *call)
+{
+    const struct gsi_node *source = gsi_node_member(call, "source");
+    const char *text = gsi_node_has_kind(source, GSI_NODE_TEXT) ? source->text : "";
+    return strcasestr(text, "dynamo") || strcasestr(call->name, "dynamo") ||
+           gsi_node_member(call, "hash_key") || gsi_node_member(call, "global_secondary_indexes");
+}
+
+/* A module's source is not quoted, since a URL may hold a token. */
+static void add_call(const struct gsi_hcl_scope *scope, const struct gsi_node *call)
+{
+    struct gsi_document *document = scope->document;
+    struct gsi_terraform_resources *found = ((struct evaluation *)scope->context)->found;
+    if (calls_table_module(document, call)) {
+        struct gsi_node inputs = evaluate_block(scope, call, "name");
+        add(document, &found->tables, "module", call, gsi_terraform_table_of_call(document, &inputs));
+        if (gsi_node_get(&inputs, "resource_policy") || gsi_node_get(&inputs, "resource_policy_statements"))
+            add(document, &found->policies, "module", call, (struct gsi_node){0});
+        return;
+    }
+    struct gsi_node count = gsi_hcl_evaluate(scope, gsi_node_member(call, "count"));
+    if (!gsi_node_is(&count, "", "0"))
+        add(document, suggests_table(call) ? &found->unseen : &found->unlikely, "module", call,
+            gsi_node_unknown(document, call->place,
+                             "only Terraform can look into module.%.200s; " GSI_HCL_ADVICE, call->name));
+}
+
+/* Names come first, so that the variables used by then are those that a name depends on. */
+static void work_out_names(const struct gsi_hcl_scope *scope)
+{
+    struct evaluation *evaluation = scope->context;
+    const struct gsi_children *tables = &evaluation->module.declared[GSI_TERRAFORM_TABLES];
+    const struct gsi_children *calls = &evaluation->module.declared[GSI_TERRAFORM_CALLS];
+    bool warned = !evaluation->module.other_inputs;
+    for (size_t i = 0; i < tables->count + calls->count; i++) {
+        const struct gsi_node *block = i < tables->count ? &tables->at[i] : &calls->at[i - tables->count];
+        if (i >= tables->count && !calls_table_module(scope->document, block))
+            continue;
+        if (table_name(scope, block).kind != GSI_NODE_TEXT || !evaluation->open_variable || warned)
+            continue;
+        warned = true;
+        gsi_reading_note(
+            evaluation->reading, block->place,
+            "a table's name depends on the variable %.200s, and %s. If a deploy gives it another value, "
+            "add --param %.200s=VALUE",
+            evaluation->open_variable, evaluation->module.other_inputs, evaluation->open_variable);
     }
 }
 
@@ -86,25 +184,28 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
                                   struct gsi_terraform_resources *found)
 {
     struct gsi_document *document = reading->document;
-    if (!gsi_node_member(top, "resource") && !gsi_node_member(top, "module"))
+    if (top->kind && !gsi_node_member(top, "resource") && !gsi_node_member(top, "module") &&
+        !gsi_terraform_is_source_name(reading->options->path))
         return false;
-    struct configuration configuration = {reading};
-    configuration.variables = gather(document, top, "variable", NULL);
-    configuration.locals = gather(document, top, "locals", NULL);
-    configuration.tables = gather(document, top, "resource", GSI_TERRAFORM_TABLE);
-    struct gsi_node indexes = gather(document, top, "resource", GSI_TERRAFORM_INDEX);
-    struct gsi_node policies = gather(document, top, "resource", GSI_TERRAFORM_POLICY);
-    for (size_t i = 0; i < configuration.variables.count; i++)
-        gsi_reading_parameter(reading, top->place, configuration.variables.children[i].name);
+    struct evaluation evaluation = {.reading = reading, .found = found};
+    const struct gsi_children *declared = evaluation.module.declared;
+    const struct gsi_hcl_scope scope = {document, &evaluation, reference};
+    gsi_terraform_module_load(reading, top, &evaluation.module);
+    gsi_reading_parameter(reading, top->place, WORKSPACE);
+    for (size_t i = 0; i < declared[GSI_TERRAFORM_VARIABLES].count; i++)
+        gsi_reading_parameter(reading, top->place, declared[GSI_TERRAFORM_VARIABLES].at[i].name);
 
-    const struct gsi_node *module = gsi_node_member(top, "module");
-    if (module && !configuration.tables.count && !indexes.count)
-        gsi_document_fail(document, module->place,
-                          "only Terraform can look into a module; pass the output of `terraform show -json`");
-    struct gsi_evaluator evaluator = {document, &configuration, gsi_evaluate_variables, evaluate_expression,
-                                      true};
-    add_all(&evaluator, &configuration.tables, GSI_TERRAFORM_TABLE, found);
-    add_all(&evaluator, &indexes, GSI_TERRAFORM_INDEX, found);
-    add_all(&evaluator, &policies, GSI_TERRAFORM_POLICY, found);
+    work_out_names(&scope);
+    add_resources(&scope, GSI_TERRAFORM_TABLES, GSI_TERRAFORM_TABLE);
+    add_resources(&scope, GSI_TERRAFORM_INDEXES, GSI_TERRAFORM_INDEX);
+    add_resources(&scope, GSI_TERRAFORM_POLICIES, GSI_TERRAFORM_POLICY);
+    for (size_t i = 0; i < declared[GSI_TERRAFORM_CALLS].count; i++)
+        add_call(&scope, &declared[GSI_TERRAFORM_CALLS].at[i]);
+    for (size_t i = 0; i < evaluation.module.unreadable.count; i++)
+        gsi_children_add(document, &found->unlikely, evaluation.module.unreadable.at[i]);
+
+    gsi_children_free(&evaluation.known);
+    gsi_children_free(&evaluation.names);
+    gsi_terraform_module_free(&evaluation.module);
     return true;
 }

@@ -21,7 +21,7 @@ static struct gsi_node mark_unknown(struct gsi_document *document, struct gsi_no
 {
     if (gsi_node_is(marks, "", "true")) {
         struct gsi_node unknown = gsi_node_unknown(
-            document, value.place, "Terraform knows %s only after apply; give the index with --gsi",
+            document, value.place, GSI_TERRAFORM_LATER "%s only after apply; give the index with --gsi",
             value.name ? value.name : "this value");
         unknown.name = value.name;
         return unknown;

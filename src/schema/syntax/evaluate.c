@@ -85,13 +85,10 @@ struct gsi_node gsi_evaluate_text(const struct gsi_evaluator *evaluator, struct 
     struct gsi_document *document = evaluator->document;
     struct gsi_splice splice = {0};
     for (const char *at = text; *at && !splice.unknown.kind && gsi_document_ok(document); at++) {
-        bool opens = (*at == '$' || (*at == '%' && evaluator->doubling_escapes)) && at[1] == '{';
-        if (!opens) {
+        if (!gsi_after(at, "${")) {
             gsi_buf_add(&splice.text, at, 1);
             continue;
         }
-        if (evaluator->doubling_escapes && at > text && at[-1] == *at)
-            continue; /* the first of the pair is in the text already */
         const char *close = closing_brace(at + 1);
         if (!close) {
             splice.unknown = gsi_node_unknown(document, place, "\"%.100s\" lacks its closing brace", at);

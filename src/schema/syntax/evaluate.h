@@ -13,7 +13,6 @@ struct gsi_evaluator {
     /* Works out what stands between "${" and "}". */
     struct gsi_node (*variable)(const struct gsi_evaluator *evaluator, struct gsi_place place,
                                 const char *text);
-    bool doubling_escapes; /* "$${" and "%%{" are plain text, as in Terraform */
 };
 
 /* Calls `node` within the document's limits. The result keeps the name of `node`, which may be NULL. */

@@ -17,6 +17,18 @@ bool gsi_path_ends(const char *path, const char *suffix)
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
+const char *gsi_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *gsi_path_beside(struct gsi_document *document, const char *path, const char *name)
+{
+    int folder = *name == '/' ? 0 : (int)(gsi_path_name(path) - path);
+    return gsi_document_take(document, gsi_format("%.*s%s", folder, path, name));
+}
+
 struct gsi_cursor gsi_cursor_start(const char *file, struct gsi_span text)
 {
     return (struct gsi_cursor){text.data, text.data + text.size, {file, 1, 1}};
@@ -57,7 +69,10 @@ static struct gsi_node list_of_one(struct gsi_document *document, struct gsi_nod
 
 static struct gsi_node parse(struct gsi_document *document, const char *path, struct gsi_cursor cursor)
 {
-    if (gsi_path_ends(path, ".tf") || gsi_looks_like_hcl(cursor))
+    if (gsi_path_ends(path, ".tfvars.json"))
+        return list_of_one(document, gsi_parse_json(document, cursor));
+    if (gsi_path_ends(path, ".tf") || gsi_path_ends(path, ".tofu") || gsi_path_ends(path, ".tfvars") ||
+        gsi_looks_like_hcl(cursor))
         return list_of_one(document, gsi_parse_hcl(document, cursor));
     /* A slash starts a comment, which JSON's parser explains better than YAML's would. */
     char first = cursor.at[strspn(cursor.at, " \t\r\n")];

@@ -122,21 +122,75 @@ struct gsi_node gsi_node_wrap(struct gsi_document *document, const char *name, s
     return (struct gsi_node){.kind = GSI_NODE_MAP, .place = value.place, .children = member, .count = 1};
 }
 
+static bool same_value(struct gsi_document *document, const struct gsi_node *a, const struct gsi_node *b)
+{
+    if (!b || a->kind != b->kind || a->count != b->count || (a->text && strcmp(a->text, b->text) != 0))
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const char *name = a->children[i].name;
+        bool moved = a->kind == GSI_NODE_MAP && strcmp(name, b->children[i].name) != 0;
+        if (!gsi_document_spend(document, b->place, moved ? b->count : 1) ||
+            !same_value(document, &a->children[i], moved ? gsi_node_member(b, name) : &b->children[i]))
+            return false;
+    }
+    return true;
+}
+
+static struct gsi_node conflict_of(struct gsi_document *document, struct gsi_node earlier,
+                                   struct gsi_node later)
+{
+    struct gsi_conflict *conflict = gsi_document_alloc(document, sizeof *conflict);
+    *conflict = (struct gsi_conflict){document, earlier, later};
+    bool apart = earlier.place.file != later.place.file;
+    struct gsi_node node = gsi_node_unknown(
+        document, later.place,
+        "duplicate member \"%.300s\", with another value at line %u%s%.300s; keep one of the two", later.name,
+        earlier.place.line, apart ? " of " : "", apart ? earlier.place.file : "");
+    node.conflict = conflict;
+    gsi_document_spend(document, later.place, sizeof *conflict + strlen(node.text));
+    return gsi_node_named(later.name, node);
+}
+
+struct gsi_node *gsi_children_find(const struct gsi_children *children, const char *name)
+{
+    const json_t *position = name ? json_object_get(children->names, name) : NULL;
+    return position ? &children->at[json_integer_value(position)] : NULL;
+}
+
+void gsi_children_set(struct gsi_document *document, struct gsi_children *children, struct gsi_node child)
+{
+    struct gsi_node *taken = gsi_children_find(children, child.name);
+    if (taken)
+        *taken = child;
+    else
+        gsi_children_add(document, children, child);
+}
+
 void gsi_children_add(struct gsi_document *document, struct gsi_children *children, struct gsi_node child)
 {
+    struct gsi_node *taken = gsi_children_find(children, child.name);
+    if (taken) {
+        if (!same_value(document, taken, &child))
+            *taken = conflict_of(document, *taken, child);
+        return;
+    }
     if (child.name) {
         if (!children->names)
             children->names = json_object();
-        if (json_object_get(children->names, child.name))
-            gsi_document_fail(document, child.place, "duplicate member \"%s\"; keep one of the two",
-                              child.name);
-        json_object_set_new_nocheck(children->names, child.name, json_true());
+        json_object_set_new_nocheck(children->names, child.name, json_integer((json_int_t)children->count));
     }
     if (children->count == children->capacity) {
         children->capacity = children->capacity * 2 + 4;
         children->at = gsi_realloc(children->at, children->capacity, sizeof child);
     }
     children->at[children->count++] = child;
+}
+
+void gsi_children_free(struct gsi_children *children)
+{
+    free(children->at);
+    json_decref(children->names);
+    *children = (struct gsi_children){0};
 }
 
 struct gsi_node gsi_children_finish(struct gsi_document *document, struct gsi_children *children,
@@ -146,9 +200,7 @@ struct gsi_node gsi_children_finish(struct gsi_document *document, struct gsi_ch
     size_t size = children->count * sizeof node;
     if (size)
         node.children = memcpy(gsi_document_alloc(document, size), children->at, size);
-    free(children->at);
-    json_decref(children->names);
-    *children = (struct gsi_children){0};
+    gsi_children_free(children);
     return node;
 }
 
@@ -174,6 +226,8 @@ const struct gsi_node *gsi_node_get(const struct gsi_node *node, const char *pat
         node = exact ? exact : find(node, path, length, strncasecmp);
         path += length + (path[length] == '.');
     }
+    if (node && node->conflict)
+        gsi_document_fail(node->conflict->document, node->place, "%s", node->text);
     return gsi_node_has_kind(node, GSI_NODE_NULL) ? NULL : node;
 }
 
@@ -232,9 +286,9 @@ static void check_member(struct gsi_document *document, const struct gsi_node *m
     for (const char *const *name = known; *name; name++)
         gsi_nearest_offer(&nearest, *name);
     if (nearest.name && nearest.distance == 0) {
-        if (find(map, member->name, strlen(member->name), strncasecmp) != member)
-            gsi_document_fail(document, member->place, "duplicate member \"%s\"; keep one of the two",
-                              member->name);
+        const struct gsi_node *first = find(map, member->name, strlen(member->name), strncasecmp);
+        if (first != member && !same_value(document, first, member))
+            gsi_document_fail(document, member->place, "%s", conflict_of(document, *first, *member).text);
     } else if (nearest.name && (strict || nearest.distance <= MISSPELLING_DISTANCE)) {
         gsi_document_fail(document, member->place, "unknown member \"%s\"; did you mean %s?", member->name,
                           nearest.name);

@@ -24,11 +24,21 @@ struct gsi_node {
     enum gsi_node_kind kind;
     bool unquoted;          /* YAML text that " #" would end */
     bool cut_short;         /* " #" did end it, before a word with a brace: hardly meant as a comment */
+    bool typed;             /* a number or a boolean of JSON or Terraform, as opposed to a string */
+    bool expression;        /* the text is the source of a Terraform expression */
     struct gsi_place place; /* for a member of a map, that of its name */
     const char *name;       /* of a member; otherwise NULL */
     const char *text;       /* for GSI_NODE_UNKNOWN: why, and how the user can supply the value */
     const struct gsi_node *children;
     size_t count;
+    const struct gsi_conflict *conflict; /* for a value that is unknown because of one; otherwise NULL */
+};
+
+/* A member that was given twice, with different values. `earlier` may be a conflict itself. */
+struct gsi_conflict {
+    struct gsi_document *document;
+    struct gsi_node earlier;
+    struct gsi_node later;
 };
 
 /* Set `error` and leave the rest zeroed. It holds a file and any that the file includes. */
@@ -70,6 +80,12 @@ const char *gsi_document_take(struct gsi_document *document, char *text);
 struct gsi_node gsi_node_of_text(struct gsi_document *document, struct gsi_place place, struct gsi_span text);
 struct gsi_node gsi_node_unknown(struct gsi_document *document, struct gsi_place place, const char *format,
                                  ...) GSI_PRINTF(3, 4);
+static inline struct gsi_node gsi_node_named(const char *name, struct gsi_node value)
+{
+    value.name = name;
+    return value;
+}
+
 /* A map of one member. */
 struct gsi_node gsi_node_wrap(struct gsi_document *document, const char *name, struct gsi_node value);
 
@@ -81,8 +97,13 @@ struct gsi_children {
     json_t *names;
 };
 
-/* Fails the document if the child's name is taken. */
+/* If the child's name is taken by another value, that member becomes a conflict. */
 void gsi_children_add(struct gsi_document *document, struct gsi_children *children, struct gsi_node child);
+/* The same, but the child replaces a member of its name. */
+void gsi_children_set(struct gsi_document *document, struct gsi_children *children, struct gsi_node child);
+/* The member of this name so far, or NULL. Adding a child may move it. */
+struct gsi_node *gsi_children_find(const struct gsi_children *children, const char *name);
+void gsi_children_free(struct gsi_children *children);
 /* Frees `children`. */
 struct gsi_node gsi_children_finish(struct gsi_document *document, struct gsi_children *children,
                                     enum gsi_node_kind kind, struct gsi_place place);
@@ -93,7 +114,7 @@ struct gsi_node gsi_children_finish(struct gsi_document *document, struct gsi_ch
 const struct gsi_node *gsi_node_member(const struct gsi_node *map, const char *name);
 
 /* Follows names joined by dots, in any letter case. NULL if the value is absent or null. An unknown value on
- * the way stands for all that is in it. */
+ * the way stands for all that is in it. A conflict fails its document here: it has been read. */
 const struct gsi_node *gsi_node_get(const struct gsi_node *node, const char *path);
 
 static inline bool gsi_node_has_kind(const struct gsi_node *node, enum gsi_node_kind kind)

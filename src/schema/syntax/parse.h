@@ -10,6 +10,12 @@ const char *gsi_path_label(const char *path);
 /* Whether the path ends in this, in any letter case. */
 bool gsi_path_ends(const char *path, const char *suffix);
 
+/* The path of `name`, which unless absolute starts in the folder of the file at `path`. */
+const char *gsi_path_beside(struct gsi_document *document, const char *path, const char *name);
+
+/* The last part of the path. */
+const char *gsi_path_name(const char *path);
+
 /* Reads the file into `buf`, and returns its text without a UTF-8 byte order mark. A NUL follows the text. */
 struct gsi_span gsi_load_text(struct gsi_document *document, const char *path, struct gsi_buf *buf);
 
@@ -38,12 +44,18 @@ void gsi_cursor_advance(struct gsi_cursor *cursor, size_t bytes);
 /* A new value, or NULL. `flags` are Jansson's. */
 json_t *gsi_parse_json_value(struct gsi_document *document, struct gsi_cursor cursor, size_t flags);
 struct gsi_node gsi_parse_json(struct gsi_document *document, struct gsi_cursor cursor);
+/* One string, with its quotes. */
+struct gsi_node gsi_parse_json_string(struct gsi_document *document, struct gsi_place place,
+                                      struct gsi_span quoted);
+
+/* A .env file, as a map. Lines that are no assignment are passed over, as Node's dotenv does. */
+struct gsi_node gsi_parse_dotenv(struct gsi_document *document, struct gsi_cursor cursor);
 
 /* A list of the documents that are not empty. A short tag such as !Ref becomes the map that it stands for. */
 struct gsi_node gsi_parse_yaml(struct gsi_document *document, struct gsi_cursor cursor);
 
 /* Terraform's native syntax, in the shape of its JSON syntax: blocks of a type form a list, labels become
- * nested maps, and an expression that is no literal becomes the text "${expression}". */
+ * nested maps. An attribute's value is the source of its expression: see hcl_expression.h. */
 struct gsi_node gsi_parse_hcl(struct gsi_document *document, struct gsi_cursor cursor);
 
 /* Whether the text opens with a block, such as `resource "a" "b" {`. */

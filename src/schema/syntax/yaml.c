@@ -85,17 +85,31 @@ static struct gsi_node parse_sequence(struct parser *parser, struct gsi_place pl
     return gsi_children_finish(parser->document, &items, GSI_NODE_LIST, place);
 }
 
-/* The merge key, <<. A mapping's own members win, then those of earlier sources. */
-static void merge(struct gsi_document *document, struct gsi_children *members, const struct gsi_node *value)
+/* What one merge key, <<, adds to a mapping. Its `own` members win, then those of earlier sources. */
+static struct gsi_node inherited(struct gsi_document *document, const struct gsi_children *own,
+                                 const struct gsi_node *value)
 {
+    struct gsi_children members = {0};
     struct gsi_node sources = gsi_node_list(document, value);
     for (size_t i = 0; i < sources.count && gsi_node_expect(document, &sources.children[i], GSI_NODE_MAP);
          i++)
         for (size_t m = 0; m < sources.children[i].count; m++) {
             const struct gsi_node *member = &sources.children[i].children[m];
-            if (!json_object_get(members->names, member->name))
-                gsi_children_add(document, members, *member);
+            if (!gsi_children_find(own, member->name) && !gsi_children_find(&members, member->name))
+                gsi_children_add(document, &members, *member);
         }
+    return gsi_children_finish(document, &members, GSI_NODE_MAP, value->place);
+}
+
+/* Parsers disagree on which of several merge keys wins, so their members count as duplicates. */
+static void merge(struct gsi_document *document, struct gsi_children *members, struct gsi_children *merges)
+{
+    for (size_t i = 0; i < merges->count; i++)
+        merges->at[i] = inherited(document, members, &merges->at[i]);
+    for (size_t i = 0; i < merges->count; i++)
+        for (size_t m = 0; m < merges->at[i].count; m++)
+            gsi_children_add(document, members, merges->at[i].children[m]);
+    free(merges->at);
 }
 
 static struct gsi_node parse_mapping(struct parser *parser, struct gsi_place place)
@@ -114,9 +128,10 @@ static struct gsi_node parse_mapping(struct parser *parser, struct gsi_place pla
         value.name = key.text ? key.text : "null";
         value.place = key.place;
         bool merges_in = plain && strcmp(value.name, "<<") == 0;
-        gsi_children_add(document, merges_in ? &merges : &members, value);
+        gsi_children_add(document, merges_in ? &merges : &members,
+                         merges_in ? gsi_node_named(NULL, value) : value);
     }
-    merge(document, &members, gsi_children_finish(document, &merges, GSI_NODE_MAP, place).children);
+    merge(document, &members, &merges);
     return gsi_children_finish(document, &members, GSI_NODE_MAP, place);
 }
 
