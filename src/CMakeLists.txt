@@ -6,7 +6,7 @@ target_link_libraries(addgsi_core PUBLIC PkgConfig::DEPS m)
 
 # Lowest layer first: a folder includes only from those before it.
 foreach(layer base net aws item schema table state dataio stream stats load compare replicate request plan
-    forecast engine rebuild commands)
+    forecast engine rebuild rehearse commands)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.c)
   target_sources(addgsi_core PRIVATE ${sources})
 endforeach()

@@ -247,6 +247,23 @@ static bool plan_retry(struct gsi_attempt *attempt, enum gsi_fault fault)
     return false;
 }
 
+/* ListStreams only asks an emulator whether it has streams, and a denial answers that. */
+static void note_denial(struct gsi_attempt *attempt)
+{
+    const struct gsi_error *error = &attempt->call->error;
+    enum gsi_op op = attempt->retry.op;
+    bool may_be_fence = gsi_op_info(op)->traits & GSI_OP_ON_ITEMS && gsi_op_info(op)->traits & GSI_OP_WRITES;
+    if (!gsi_after(error->aws_type, "AccessDenied") || op == GSI_OP_LIST_STREAMS ||
+        (may_be_fence && strstr(error->message, "explicit deny in a resource-based policy")))
+        return;
+    json_t **denials = &attempt->task->denials;
+    char *action = gsi_format("%s:%s", gsi_op_iam_prefix(op), gsi_op_iam_action(op));
+    *denials = *denials ? *denials : json_object();
+    if (!json_object_get(*denials, action))
+        json_object_set_new(*denials, action, gsi_json_format("%s", error->message));
+    free(action);
+}
+
 /* True if the exchange ends the call. */
 static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *result)
 {
@@ -273,6 +290,8 @@ static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *res
     bool is_clear = fault < GSI_FAULT_SERVER && !call->too_large;
     if (result->sends > (is_clear ? 1U : 0U))
         note_unanswered(attempt);
+    if (call->error.code)
+        note_denial(attempt);
     if (call->error.code != GSI_E_NETWORK)
         learn(attempt, result, fault);
     return fault == GSI_FAULT_NONE || !plan_retry(attempt, fault);

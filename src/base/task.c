@@ -12,6 +12,8 @@ void gsi_task_close(struct gsi_task *task, void (*closed)(void *owner))
 {
     gsi_alarm_close(task->alarm, closed);
     task->alarm = NULL;
+    json_decref(task->denials);
+    task->denials = NULL;
 }
 
 void gsi_task_wake(struct gsi_task *task)

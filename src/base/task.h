@@ -11,6 +11,8 @@
 #ifndef GSI_BASE_TASK_H
 #define GSI_BASE_TASK_H
 
+#include <jansson.h>
+
 #include <addgsi/run.h>
 
 #include "base/clock.h"
@@ -32,6 +34,10 @@ struct gsi_task {
     unsigned writes_in_flight;
     uint64_t unanswered_ms;        /* when a write of items was last left without an answer, or 0 */
     uint64_t unanswered_change_ms; /* the same for a change to a table */
+
+    /* By IAM action, the first message with which a call was denied, even one that could be done without. A
+     * fence's refusal does not count. NULL for none; a run shares it with its children. */
+    json_t *denials;
 
     void *owner;
     void (*note)(void *owner, enum gsi_level level, const char *text); /* may be NULL */

@@ -4,7 +4,8 @@ add_library(addgsi_layout STATIC help.c output.c page.c text.c)
 target_include_directories(addgsi_layout PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(addgsi_layout PUBLIC PkgConfig::DEPS Threads::Threads m $<LINK_ONLY:addgsi_core>)
 
-add_executable(add-gsi console.c log.c main.c prompt.c render.c render_counts.c render_forecast.c render_stack.c
+add_executable(add-gsi console.c log.c main.c prompt.c render.c render_counts.c render_forecast.c
+  render_rehearsal.c render_stack.c
   repeats.c report.c result.c session.c)
 target_link_libraries(add-gsi PRIVATE addgsi_layout)
 

@@ -4,6 +4,7 @@
 
 #include "render_counts.h"
 #include "render_forecast.h"
+#include "render_rehearsal.h"
 #include "report.h"
 
 static void text_field(struct cli_page *page, const char *label, const json_t *object, const char *name)
@@ -271,6 +272,7 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_indexes(page, json_object_get(report, "indexes"));
         render_shards(page, json_object_get(report, "shards"));
         cli_render_counts(page, report);
+        cli_render_rehearsal(page, report);
         render_findings(page, report);
     }
     render_next_steps(page, report);

@@ -379,6 +379,8 @@ static bool finish_plan(struct gsi_run *run)
 
 static bool show_or_finish(struct gsi_run *run)
 {
+    if (run->request->command == GSI_COMMAND_REHEARSE)
+        return gsi_run_switch(run, &gsi_rehearse_machine);
     bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_plan_report_counts(run);
     if (run->request->command == GSI_COMMAND_PLAN || idle)
         return finish_plan(run);

@@ -4,11 +4,12 @@
 
 #include "engine/run.h"
 
-extern const struct gsi_machine gsi_inspect_machine; /* plan, and the start of apply */
+extern const struct gsi_machine gsi_inspect_machine; /* plan, and the start of apply and rehearse */
 extern const struct gsi_machine gsi_stack_machine;   /* the same with --all */
 extern const struct gsi_machine gsi_in_place_machine;
 extern const struct gsi_machine gsi_cancel_index_machine;
 extern const struct gsi_machine gsi_revert_policy_machine;
+extern const struct gsi_machine gsi_rehearse_machine;
 extern const struct gsi_machine gsi_schema_machine;
 extern const struct gsi_machine gsi_status_machine;
 extern const struct gsi_machine gsi_copy_machine;

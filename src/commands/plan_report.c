@@ -217,7 +217,7 @@ bool gsi_plan_report_make(struct gsi_run *run, const struct gsi_plan_context *co
         gsi_report_set(run, "steps", gsi_plan_steps(context));
         gsi_forecast_report(context, run->report);
     }
-    if (request->command == GSI_COMMAND_PLAN && !open)
+    if (request->command != GSI_COMMAND_APPLY && !open)
         report_basis(run);
     if (resume == GSI_RESUME_FRESH)
         report_fresh_state(run);

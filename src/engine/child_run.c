@@ -35,6 +35,8 @@ static void end(struct gsi_child_run *child, const struct gsi_error *error)
     while (*link != child)
         link = &(*link)->next;
     *link = child->next;
+    uint64_t *unanswered_ms = &child->parent->task.unanswered_change_ms;
+    *unanswered_ms = GSI_MAX(*unanswered_ms, child->run->task.unanswered_change_ms);
     child->run = NULL;
     replace_text(&child->question, NULL);
     if (error)
@@ -81,6 +83,9 @@ struct gsi_child_run *gsi_child_run_start(struct gsi_run *parent, struct gsi_req
     parent->control.children = child;
     begin_phase(child, "start");
     child->run = gsi_run_start(parent->task.loop, request, on_child_event, child);
+    if (!parent->task.denials)
+        parent->task.denials = json_object();
+    child->run->task.denials = json_incref(parent->task.denials);
     return child;
 }
 

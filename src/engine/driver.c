@@ -318,7 +318,8 @@ static void step(void *owner)
     }
     if (driver->stage == STOPPING_CHILDREN && gsi_child_runs_stop(run)) {
         driver->stage = UNDOING;
-        allow(run, UNDO_MS, 2);
+        const struct gsi_machine *machine = run->control.machine;
+        allow(run, machine && machine->undo_ms ? machine->undo_ms : UNDO_MS, 2);
     }
     if (driver->stage == UNDOING && undo(run)) {
         run->task.halted = true;

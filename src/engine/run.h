@@ -37,6 +37,7 @@ struct gsi_machine {
     /* A step, for a run that has failed or been stopped: takes back what must not be left standing. It has
      * half a minute, and task.error is clear meanwhile. */
     bool (*undo)(struct gsi_run *run, enum gsi_code outcome);
+    uint64_t undo_ms;     /* if not 0, in place of that half minute */
     bool relays_progress; /* it shows its children's, and has none of its own */
 };
 

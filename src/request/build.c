@@ -77,6 +77,7 @@ static void free_request(void *owner)
     gsi_wanted_free(&request->wanted);
     free_stack(&request->stack);
     gsi_table_free(request->file_table);
+    json_decref(request->change);
     json_decref(request->saved_plan);
     free(request->switch_command);
     free(request->replaces);

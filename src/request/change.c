@@ -128,7 +128,11 @@ static void adopt_draft(struct gsi_request *request)
 bool gsi_request_read_change(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms)
 {
     const char *path = gsi_request_get(request, gsi_request_get(request, "plan") ? "plan" : "file");
-    if (!path) {
+    if (request->change) {
+        struct gsi_file_options options = {
+            .path = "the change", .document = request->change, .table = request->table};
+        gsi_file_read(&options, &request->wanted, NULL, &task->error);
+    } else if (!path) {
         read_flags_and_file(request, &(struct gsi_file_options){0}, &task->error);
     } else if (!request->change_is_read) {
         if (!request->draft)

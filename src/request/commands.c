@@ -13,6 +13,17 @@ static const struct gsi_command_row commands[] = {
                    "add-gsi plan orders --lsi by-time=created:N --out plan.json",
                    "add-gsi plan orders --lsi by-time=created:N --iam-policy")},
          1},
+    [GSI_COMMAND_REHEARSE] =
+        {{"rehearse", "TABLE", "Try the whole route on scratch tables, in your own account",
+          "Takes the options of apply. Makes scratch tables with this one's schema and settings and made-up "
+          "items, and runs apply, cutover, revert and the cutover back under a writer of its own. It lists "
+          "what it "
+          "observed of the service, and deletes what it made. The table itself is only read. On AWS it takes "
+          "about 20 minutes, and costs cents.",
+          EXAMPLES("add-gsi rehearse orders --lsi by-time=created:N",
+                   "add-gsi rehearse --plan plan.json --yes --json",
+                   "add-gsi rehearse orders --lsi by-time=created:N --iam-policy")},
+         1},
     [GSI_COMMAND_APPLY] =
         {{"apply", "TABLE", "Change a table's indexes, in place or by a rebuild",
           "Adds and drops GSIs in place. For an LSI or a new primary key it makes a new table, copies the "

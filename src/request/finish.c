@@ -86,7 +86,7 @@ static bool check_shard(const struct gsi_request *request, struct gsi_error *err
 
 static bool check_change(const struct gsi_request *request, struct gsi_error *error)
 {
-    if (request->command != GSI_COMMAND_PLAN && request->command != GSI_COMMAND_APPLY)
+    if (!gsi_option_is_for(gsi_option_find(request->command, "gsi"), request->command))
         return true;
     const struct gsi_wanted *wanted = &request->wanted;
     bool derives = gsi_derivation_count(wanted->derivation) > 0;

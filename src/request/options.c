@@ -4,7 +4,9 @@
 
 enum {
     PLAN = 1 << GSI_COMMAND_PLAN,
-    APPLY = PLAN | 1 << GSI_COMMAND_APPLY, /* a plan takes all that apply takes */
+    REHEARSE = 1 << GSI_COMMAND_REHEARSE,
+    REAL_APPLY = PLAN | 1 << GSI_COMMAND_APPLY, /* a plan takes all that apply takes */
+    APPLY = REAL_APPLY | REHEARSE,              /* and a rehearsal nearly all */
     SYNC = 1 << GSI_COMMAND_SYNC,
     CUTOVER = 1 << GSI_COMMAND_CUTOVER,
     REVERT = 1 << GSI_COMMAND_REVERT,
@@ -143,14 +145,14 @@ static const struct gsi_option_row options[] = {
           "Raise a provisioned target to N write units for the load and restore it, or pre-warm one on demand"),
      APPLY | COPY, GSI_REACH_ALL, INTO(UNITS, load_wcu)},
 
-    {RUNNING("dry-run", NULL, "Change nothing: the same as plan"), APPLY, GSI_REACH_NONE},
+    {RUNNING("dry-run", NULL, "Change nothing: the same as plan"), REAL_APPLY, GSI_REACH_NONE},
     {RUNNING("dry-run", NULL, "Change nothing: forecast cost and time, and refuse what the copy would"),
      COPY, GSI_REACH_SAME, INTO(SWITCH, dry_run)},
     {RUNNING("follow", NULL, "Keep the new table current until stopped, or until cutover takes over"),
      SYNC, GSI_REACH_SAME, INTO(SWITCH, follow)},
     {RUNNING("index", "NAME", "Cancel the build of this GSI"), ABORT, GSI_REACH_SAME, INTO(TEXT, index)},
     {RUNNING("no-wait", NULL, "Exit once the last index has been requested"),
-     APPLY, GSI_REACH_NONE, INTO(SWITCH, no_wait)},
+     REAL_APPLY, GSI_REACH_NONE, INTO(SWITCH, no_wait)},
     {RUNNING("time-limit", "DURATION", "Stop cleanly within this time, such as 90s, 14m or 1h30m, and exit with 75"),
      EVERY, GSI_REACH_SAME, INTO(DURATION, time_limit_ms)},
     {RUNNING("state", "FILE|dynamodb:TABLE",
@@ -159,7 +161,7 @@ static const struct gsi_option_row options[] = {
      EVERY, GSI_REACH_ALL, INTO(TEXT, state)},
     {RUNNING("shard", "I/N",
              "Copy, derive or verify only share I of N, from 0; the same command without it then does the rest"),
-     APPLY | COPY | VERIFY, GSI_REACH_NONE, INTO(SHARD, share)},
+     REAL_APPLY | COPY | VERIFY, GSI_REACH_NONE, INTO(SHARD, share)},
 
     {OUTPUT("json", NULL, "Print the result as one JSON document, whatever the outcome"), EVERY, GSI_REACH_NONE},
     {OUTPUT("format", "text|markdown", "How to print the plan (default: text)", .is_choice = true),
@@ -173,7 +175,7 @@ static const struct gsi_option_row options[] = {
      SCHEMA, GSI_REACH_NONE, INTO(TEXT, replaces)},
     {OUTPUT("out", "FILE", "Also save the plan, for apply --plan", .is_path = true), PLAN, GSI_REACH_NONE},
     {OUTPUT("iam-policy", NULL, "Print only the least IAM policy that the whole route needs"),
-     PLAN | REVERT, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
+     PLAN | REHEARSE | REVERT, GSI_REACH_NONE, INTO(SWITCH, iam_policy)},
     {OUTPUT("price", "NAME=DOLLARS",
             "Replace a price in the forecast: million-reads, million-writes, rcu-hour, wcu-hour, million-stream-calls, export-gb or import-gb",
             .repeatable = true),

@@ -11,6 +11,7 @@
 
 enum gsi_command {
     GSI_COMMAND_PLAN,
+    GSI_COMMAND_REHEARSE,
     GSI_COMMAND_APPLY,
     GSI_COMMAND_SYNC,
     GSI_COMMAND_CUTOVER,
@@ -99,6 +100,7 @@ struct gsi_request {
     bool exact;
     bool iam_policy;
     struct gsi_prices prices;
+    json_t *change;     /* from a parent run: a migration file that stands for the flags; or NULL */
     json_t *saved_plan; /* apply --plan: the "basis" of the plan that was approved */
 
     bool yes;

@@ -23,7 +23,7 @@ static json_t *impossible_delete(const struct gsi_table *table)
 }
 
 /* A denial by an identity policy says nothing about the table's own. */
-static enum gsi_fence_verdict verdict_of(const struct gsi_error *error)
+enum gsi_fence_verdict gsi_fence_verdict_of(const struct gsi_error *error)
 {
     if (gsi_refusal_says(error, "AccessDeniedException", "explicit deny in a resource-based policy"))
         return GSI_PROBED_FENCED;
@@ -46,9 +46,9 @@ bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *clie
     probe->begun = busy;
     if (busy)
         return false;
-    *verdict = verdict_of(&probe->calls[0].error);
+    *verdict = gsi_fence_verdict_of(&probe->calls[0].error);
     for (size_t i = 1; i < GSI_FENCE_PROBES; i++)
-        if (verdict_of(&probe->calls[i].error) != *verdict)
+        if (gsi_fence_verdict_of(&probe->calls[i].error) != *verdict)
             *verdict = GSI_PROBED_UNCLEAR;
     return true;
 }

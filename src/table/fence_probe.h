@@ -17,6 +17,9 @@ enum gsi_fence_verdict {
     GSI_PROBED_FENCED = 2,
 };
 
+/* What the outcome of one conditional write says. */
+enum gsi_fence_verdict gsi_fence_verdict_of(const struct gsi_error *error);
+
 /* It starts zeroed. */
 struct gsi_fence_probe {
     struct gsi_call calls[GSI_FENCE_PROBES];

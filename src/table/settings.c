@@ -57,6 +57,16 @@ void gsi_settings_set_destination(struct gsi_settings *settings, struct gsi_dest
     settings->destination = destination;
 }
 
+void gsi_settings_adjust(struct gsi_settings *settings, bool (*adjust)(void *user, size_t id, json_t *value),
+                         void *user)
+{
+    for (size_t id = 0; id < GSI_SETTING_COUNT; id++) {
+        json_t **value = &settings->rows[id].source.value;
+        if (*value && !adjust(user, id, *value))
+            gsi_json_replace(value, NULL);
+    }
+}
+
 bool gsi_settings_cross(const struct gsi_settings *settings)
 {
     return settings->destination.client != settings->client || settings->table->in_other_account;

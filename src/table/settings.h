@@ -26,6 +26,11 @@ void gsi_settings_set_destination(struct gsi_settings *settings, struct gsi_dest
 /* Whether that is in another account or Region than the source, or at another endpoint. */
 bool gsi_settings_cross(const struct gsi_settings *settings);
 
+/* Once they are read: offers each setting that the table has, by its gsi_setting_id, to be changed in place.
+ * One for which `adjust` returns false is forgotten. */
+void gsi_settings_adjust(struct gsi_settings *settings, bool (*adjust)(void *user, size_t id, json_t *value),
+                         void *user);
+
 /* Reads them all at once; a step that stays true. A setting whose call the service lacks, or the role
  * may not make, is unreadable, which is no failure. */
 bool gsi_settings_read(struct gsi_settings *settings);
