@@ -63,7 +63,7 @@ static const struct gsi_option_row options[] = {
             "- is standard input", .letter = 'f', .is_path = true),
      APPLY | SCHEMA, GSI_REACH_CHANGE},
     {WANTED("resource", "ID", "Which of the file's tables to read"), APPLY | SCHEMA, GSI_REACH_CHANGE},
-    {WANTED("all", NULL, "Work on every table of the file, side by side"), APPLY, GSI_REACH_CHANGE, INTO(SWITCH, all)},
+    {WANTED("all", NULL, "Work on every table of the file, side by side"), REAL_APPLY, GSI_REACH_CHANGE, INTO(SWITCH, all)},
     {WANTED("param", "NAME=VALUE", "Supply a value that the file leaves open", .repeatable = true),
      APPLY | SCHEMA, GSI_REACH_CHANGE},
     {WANTED("plan", "FILE",

@@ -177,6 +177,7 @@ def test_it_asks_before_it_makes_anything(db, tool, proxy):
         (("orders", "--gsi", "by-status=status"), 2, "nothing to rehearse"),
         ((*LSI, "--fence-lead", "5m", "--time-limit", "10m"), 4, "single run"),
         ((*LSI, "--shard", "0/2"), 2, "does not take --shard"),
+        (("-f", "stack.yaml", "--all"), 2, "does not take --all"),
     ],
 )
 def test_what_cannot_be_rehearsed_is_refused_first(db, tool, proxy, options, code, words):
@@ -262,7 +263,10 @@ def test_a_table_that_may_not_be_deleted_is_named_and_removed_later(aws):
 
 def test_two_at_once_leave_each_other_alone(fenced):
     fenced.db.create("orders", 5)
-    first, hold = start_and_hold(fenced, IN_PLACE, "UpdateTable", nth=1)
+    hold = faults.Hold()
+    fenced.proxy.on("UpdateTable", hold, times=1)
+    first = fenced.tool.start(*IN_PLACE)
+    hold.wait(first)
     its_tables = scratch_tables(fenced.db)
     fenced.tool.run(*IN_PLACE)
     assert scratch_tables(fenced.db) == its_tables
