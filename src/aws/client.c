@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 
 #include "aws/credentials.h"
+#include "aws/pools.h"
 #include "aws/session.h"
-#include "net/multi.h"
 
 static void free_session(struct gsi_session *session)
 {
-    gsi_multi_free(session->multi);
+    gsi_pools_free(session->own_pool);
     gsi_config_free(&session->config);
     free(session->flag_url);
     free(session->region);
@@ -44,7 +44,8 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
     char *ca_bundle = gsi_config_path(
         options->ca_bundle ? options->ca_bundle : gsi_config_text(config, "AWS_CA_BUNDLE", "ca_bundle"));
     if (check_ca_bundle(ca_bundle, &task->error))
-        session->multi = gsi_multi_new(task->loop, ca_bundle);
+        session->multi = gsi_pool_for(options->shared_pools ? options->shared_pools : &session->own_pool,
+                                      task->loop, ca_bundle);
     free(ca_bundle);
     return session->multi != NULL;
 }

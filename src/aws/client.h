@@ -11,6 +11,7 @@ struct gsi_aws_options {
     char *region;
     char *endpoint_url;
     char *ca_bundle;
+    struct gsi_pool **shared_pools; /* borrowed: see pools.h. NULL for connections of its own */
 };
 
 /* Reads the configuration; the first call fetches credentials. NULL with task->error set on failure. */

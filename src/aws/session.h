@@ -31,9 +31,10 @@ struct gsi_session {
     char *region;
     uv_loop_t *loop;
     struct gsi_multi *multi;
-    double skew_s;   /* the service's clock minus ours */
-    double jump_s;   /* that the last answer showed, unconfirmed */
-    bool assume_aws; /* a test wants AWS's traits at any endpoint */
+    struct gsi_pool *own_pool; /* NULL if `multi` is shared */
+    double skew_s;             /* the service's clock minus ours */
+    double jump_s;             /* that the last answer showed, unconfirmed */
+    bool assume_aws;           /* a test wants AWS's traits at any endpoint */
 };
 
 /* One service, as one client sees it. */

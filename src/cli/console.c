@@ -114,11 +114,19 @@ static char *describe_units(const char *table, double reads, double writes)
     return writes >= 0.5 ? cli_safe("%s%s WCU", table, cli_rough(writes).text) : NULL;
 }
 
+static char *describe_phase(const struct gsi_event *event)
+{
+    char pass[32] = "";
+    if (event->progress.pass > 1)
+        snprintf(pass, sizeof pass, ", pass %u", event->progress.pass);
+    return cli_safe("%s%s%s%s", event->table ? event->table : "", event->table ? ": " : "", event->phase,
+                    pass);
+}
+
 static void describe(const struct gsi_event *event, char *parts[PART_COUNT])
 {
     const struct gsi_progress *progress = &event->progress;
-    parts[PHASE] = progress->pass > 1 ? cli_safe("%s, pass %u", event->phase, progress->pass)
-                                      : cli_safe("%s", event->phase);
+    parts[PHASE] = describe_phase(event);
     parts[DONE] = describe_done(progress);
     if (progress->items_per_s >= 0.5)
         parts[RATE] = cli_safe("%s/s", cli_rough(progress->items_per_s).text);
@@ -173,19 +181,19 @@ static bool may_draw(const struct cli_console *console)
     return !console->quiet && !console->asking && cli_output_is_idle(cli_stderr);
 }
 
-void cli_console_phase(struct cli_console *console, const char *phase)
+void cli_console_phase(struct cli_console *console, const struct gsi_event *event)
 {
     struct cli_look look = cli_look_of(STDERR_FILENO);
-    if (is_routine(phase))
+    if (is_routine(event->phase))
         return;
+    char *parts[PART_COUNT] = {[PHASE] = describe_phase(event)};
     if (!look.live) {
-        cli_console_note(console, GSI_INFO, "%s ...", phase);
+        cli_console_note(console, GSI_INFO, "%s ...", parts[PHASE]);
     } else if (may_draw(console)) {
-        char *parts[PART_COUNT] = {[PHASE] = cli_safe("%s", phase)};
         draw(parts, look);
         console->drawn = true;
-        free(parts[PHASE]);
     }
+    free(parts[PHASE]);
 }
 
 void cli_console_progress(struct cli_console *console, const struct gsi_event *event, uint64_t now_ms)

@@ -24,7 +24,7 @@ struct cli_console {
     struct cli_interval interval;
 };
 
-void cli_console_phase(struct cli_console *console, const char *phase);
+void cli_console_phase(struct cli_console *console, const struct gsi_event *event);
 void cli_console_progress(struct cli_console *console, const struct gsi_event *event, uint64_t now_ms);
 void cli_console_note(struct cli_console *console, enum gsi_level level, const char *format, ...)
     CLI_PRINTF(3, 4);

@@ -35,7 +35,7 @@ static const char *standing(const json_t *table)
     if (ended_with(table, GSI_E_TIME_LIMIT) || ended_with(table, GSI_E_CANCELLED))
         return "stopped";
     if (ended_with(table, GSI_E_PENDING))
-        return "differs";
+        return json_object_get(table, "aws") ? "differs" : "missing";
     if (ended_with(table, GSI_E_REFUSED) || ended_with(table, GSI_E_CONSENT) || ended_with(table, GSI_E_BUSY))
         return "refused";
     if (json_object_get(table, "error"))
@@ -85,8 +85,9 @@ static bool has_details(const json_t *table)
 static void render_error(struct cli_page *page, const json_t *table)
 {
     const json_t *error = json_object_get(table, "error");
-    if (error)
-        cli_page_paragraph(page, CLI_BAD, "%s: %s", name_of(table), cli_member_text(error, "message"));
+    /* A plan is no error, and says what differs. */
+    if (error && !(ended_with(table, GSI_E_PENDING) && cli_member_is(table, "state", "planned")))
+        cli_page_paragraph(page, CLI_BAD, "Error: %s", cli_member_text(error, "message"));
 }
 
 static void render_consents(struct cli_page *page, const json_t *tables)
@@ -98,7 +99,7 @@ static void render_consents(struct cli_page *page, const json_t *tables)
         if (!json_object_get(table, "consent") || json_object_get(table, "error"))
             continue;
         if (!begun) {
-            cli_page_heading(page, "Consent covers");
+            cli_page_heading(page, "What needs consent");
             cli_page_list(page, 1);
         }
         begun = true;

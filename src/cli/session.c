@@ -134,17 +134,21 @@ static void finish(struct session *session, const struct gsi_event *event)
              code == GSI_E_CANCELLED ? 128 + session->signal : gsi_code_exit_status(code));
 }
 
-static void show_event(struct session *session, const struct gsi_event *event)
+static void on_event(void *user, struct gsi_run *run, const struct gsi_event *event)
 {
+    (void)run;
+    struct session *session = user;
+    cli_log_event(&session->log, event, uv_now(&session->loop));
     switch (event->kind) {
     case GSI_EVENT_PHASE:
-        cli_console_phase(&session->console, event->phase);
+        cli_console_phase(&session->console, event);
         break;
     case GSI_EVENT_PROGRESS:
         cli_console_progress(&session->console, event, uv_now(&session->loop));
         break;
     case GSI_EVENT_NOTE:
-        cli_console_note(&session->console, event->level, "%s", event->text);
+        cli_console_note(&session->console, event->level, "%s%s%s", event->table ? event->table : "",
+                         event->table ? ": " : "", event->text);
         break;
     case GSI_EVENT_PLAN:
         json_decref(session->plan);
@@ -160,21 +164,6 @@ static void show_event(struct session *session, const struct gsi_event *event)
         finish(session, event);
         break;
     }
-}
-
-/* An event about one of several tables is shown with that table's name. */
-static void on_event(void *user, struct gsi_run *run, const struct gsi_event *event)
-{
-    (void)run;
-    struct session *session = user;
-    cli_log_event(&session->log, event, uv_now(&session->loop));
-    struct gsi_event shown = *event;
-    const char **words = event->kind == GSI_EVENT_NOTE ? &shown.text : &shown.phase;
-    json_t *named = event->table ? json_sprintf("%s: %s", event->table, *words) : NULL;
-    if (named)
-        *words = json_string_value(named);
-    show_event(session, &shown);
-    json_decref(named);
 }
 
 int cli_session_refuse(bool json, enum gsi_code code, const char *message)

@@ -5,17 +5,17 @@
  */
 #include "commands/stack.h"
 
+#include "aws/pools.h"
 #include "commands/machines.h"
 #include "request/stack.h"
 
 enum {
     /* An account may have 500 table operations under way, 250 creations of a table with indexes, and 50
-     * imports. Others use it too, and each run holds connections. */
+     * imports. Others use it too. */
     MOST_OPEN = 25,
     SMALL_TABLE_BYTES = 1024 * 1024,
     SHOWN_MS = 2000,
     QUESTION_BYTES = 1000,
-    QUESTION_NAMES_BYTES = 600,
 };
 
 static struct gsi_stack_run *stack_of(const struct gsi_run *run)
@@ -133,6 +133,7 @@ static void start(struct gsi_run *run, struct gsi_member *member, struct gsi_req
         return;
     }
     request->turn = &member->turn;
+    request->aws.shared_pools = request->target_aws.shared_pools = &stack_of(run)->pools;
     member->child = gsi_child_run_start(run, request, on_child_event, member);
     stack_of(run)->open++;
 }
@@ -267,24 +268,22 @@ static bool show_plans(struct gsi_run *run)
     return true;
 }
 
+static bool waits_to_start(const struct gsi_member *member)
+{
+    return member->waits_to_start;
+}
+
 /* Like a run for one table, it asks nothing if it only adds GSIs. */
 static bool ask_consent(struct gsi_run *run)
 {
     const struct gsi_stack_run *stack = stack_of(run);
     struct gsi_buf names = {0};
-    size_t asking = 0, unnamed = 0, failed = 0;
+    size_t asking = 0, failed = 0;
     for (const struct gsi_member *member = stack->members; member < stack->members + stack->count; member++) {
         failed += member->outcome.code != GSI_OK;
-        if (!member->waits_to_start)
-            continue;
-        asking += json_object_get(member->plan, "consent") != NULL;
-        if (names.size < QUESTION_NAMES_BYTES)
-            gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", gsi_member_name(member));
-        else
-            unnamed++;
+        asking += member->waits_to_start && json_object_get(member->plan, "consent");
     }
-    if (unnamed)
-        gsi_buf_printf(&names, " and %zu more", unnamed);
+    gsi_stack_list(stack, waits_to_start, NULL, &names);
     if (failed)
         gsi_buf_printf(&names, ", and leave out the %zu that cannot go ahead", failed);
     bool consented = !asking || gsi_run_consent(run, "Carry out the plan%s for %s?",
@@ -363,6 +362,7 @@ static void release(struct gsi_run *run)
         json_decref(stack->members[i].result);
     }
     free(stack->members);
+    gsi_pools_free(stack->pools);
 }
 
 static const struct gsi_phase flow[] = {

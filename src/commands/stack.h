@@ -33,6 +33,7 @@ struct gsi_stack_run {
     struct gsi_member *members;
     size_t count;
     struct gsi_turns turns;
+    struct gsi_pool *pools;
     bool applying;
     bool connected; /* one table's plan has shown that the credentials and the endpoint work */
     bool out_of_time;
@@ -45,6 +46,10 @@ struct gsi_stack_run {
 
 /* The table's name, or else what the file calls it. */
 const char *gsi_member_name(const struct gsi_member *member);
+
+/* Appends the names of such members, as many as suit a message, and returns their number. */
+size_t gsi_stack_list(const struct gsi_stack_run *stack, bool (*is_meant)(const struct gsi_member *member),
+                      const struct gsi_member *except, struct gsi_buf *names);
 
 /* Sets the report's "tables" to how each stands. */
 void gsi_stack_report_tables(struct gsi_run *run);

@@ -12,6 +12,24 @@ const char *gsi_member_name(const struct gsi_member *member)
     return entry->table ? gsi_bare_table_name(entry->table) : entry->resource ? entry->resource : "(no name)";
 }
 
+size_t gsi_stack_list(const struct gsi_stack_run *stack, bool (*is_meant)(const struct gsi_member *member),
+                      const struct gsi_member *except, struct gsi_buf *names)
+{
+    size_t count = 0, unnamed = 0;
+    for (const struct gsi_member *member = stack->members; member < stack->members + stack->count; member++) {
+        if (member == except || !is_meant(member))
+            continue;
+        if (names->size < LISTED_BYTES)
+            gsi_buf_printf(names, "%s%s", count ? ", " : "", gsi_member_name(member));
+        else
+            unnamed++;
+        count++;
+    }
+    if (unnamed)
+        gsi_buf_printf(names, " and %zu more", unnamed);
+    return count;
+}
+
 /* An apply knows only its plan, and not the file that the plan came from. */
 static void keep_findings_on_file(json_t *report, const json_t *plan)
 {
@@ -82,12 +100,13 @@ static const char *least_state(const json_t *tables)
     return "up_to_date";
 }
 
-enum standing { AS_WANTED, CHANGED, AWAITS, PLANNED, DIFFERS, UNFINISHED, FAILED, STANDINGS };
+enum standing { AS_WANTED, CHANGED, REBUILT, AWAITS, PLANNED, DIFFERS, UNFINISHED, FAILED, STANDINGS };
 
 static enum standing standing_of(const struct gsi_member *member, const json_t *report)
 {
     enum gsi_code code = member->outcome.code;
-    if (code == GSI_E_TIME_LIMIT || code == GSI_E_CANCELLED)
+    if (code == GSI_E_TIME_LIMIT || code == GSI_E_CANCELLED ||
+        (code && member->waits_to_start && !member->plan))
         return UNFINISHED;
     if (code == GSI_E_PENDING)
         return DIFFERS;
@@ -99,14 +118,16 @@ static enum standing standing_of(const struct gsi_member *member, const json_t *
         return AWAITS;
     if (member->result && gsi_json_is(report, "state", "building"))
         return UNFINISHED;
-    return member->result || member->work == GSI_WORK_NONE ? CHANGED : PLANNED;
+    if (member->result)
+        return CHANGED;
+    return gsi_json_is(report, "state", "done") ? REBUILT : PLANNED;
 }
 
 static void summarise(struct gsi_run *run, const json_t *tables)
 {
-    static const char *const words[STANDINGS] = {"as wanted",        "changed",       "awaiting cutover",
-                                                 "to be changed",    "not as wanted", "not finished",
-                                                 "failed or refused"};
+    static const char *const words[STANDINGS] = {"as wanted",        "changed",          "rebuilt earlier",
+                                                 "awaiting cutover", "to be changed",    "not as wanted",
+                                                 "not finished",     "failed or refused"};
     const struct gsi_stack_run *stack = run->data;
     size_t counts[STANDINGS] = {0};
     for (size_t i = 0; i < stack->count; i++)
@@ -168,25 +189,9 @@ static void conclude_plan(struct gsi_run *run)
         gsi_report_next(run, GSI_COMMAND_APPLY, NULL);
 }
 
-/* Names the other tables that ended badly, after the worst. */
-static void add_others(struct gsi_run *run, const struct gsi_member *worst)
+static bool ended_badly(const struct gsi_member *member)
 {
-    const struct gsi_stack_run *stack = run->data;
-    struct gsi_buf names = {0};
-    size_t unnamed = 0;
-    for (const struct gsi_member *member = stack->members; member < stack->members + stack->count; member++) {
-        if (member == worst || !member->outcome.code)
-            continue;
-        if (names.size < LISTED_BYTES)
-            gsi_buf_printf(&names, "%s%s", names.size ? ", " : "", gsi_member_name(member));
-        else
-            unnamed++;
-    }
-    if (unnamed)
-        gsi_buf_printf(&names, " and %zu more", unnamed);
-    if (names.size)
-        gsi_error_advise(&run->task.error, "See the report for %s too", gsi_buf_text(&names));
-    gsi_buf_free(&names);
+    return member->outcome.code != GSI_OK;
 }
 
 /* A signal and a refused consent are the whole run's own, and stay its outcome. */
@@ -201,8 +206,13 @@ static void take_worst_outcome(struct gsi_run *run)
     if (!worst || error->code == GSI_E_CANCELLED || error->code == GSI_E_CONSENT)
         return;
     *error = worst->outcome;
-    gsi_error_wrap(error, "%s", gsi_member_name(worst));
-    add_others(run, worst);
+    const char *name = gsi_member_name(worst);
+    if (strncmp(error->message, name, strlen(name)) != 0 || error->message[strlen(name)] != ' ')
+        gsi_error_wrap(error, "%s", name);
+    struct gsi_buf others = {0};
+    if (gsi_stack_list(stack, ended_badly, worst, &others))
+        gsi_error_advise(error, "See the report for %s too", gsi_buf_text(&others));
+    gsi_buf_free(&others);
 }
 
 /* Whatever ended the run before a table was done is that table's outcome, unless it has a failure of its own.

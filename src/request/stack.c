@@ -193,14 +193,13 @@ static struct gsi_request *request_for(const struct gsi_request *whole, enum gsi
                                        struct gsi_error *error)
 {
     static const char *const whole_runs_own[] = {"all", "out", "dry-run", NULL};
-    static const char *const for_changes[] = {"hook", NULL};
     struct gsi_request *request = gsi_request_new(gsi_command_name(command), error);
     request->change_is_read = true;
     const char *name;
     json_t *values;
     json_object_foreach (whole->given, name, values) {
         const struct gsi_option_row *option = gsi_option_find(command, name);
-        if (is_among(name, whole_runs_own) || (command == GSI_COMMAND_PLAN && is_among(name, for_changes)))
+        if (is_among(name, whole_runs_own))
             continue;
         for (size_t i = 0; i < json_array_size(values); i++)
             gsi_request_set(request, name,

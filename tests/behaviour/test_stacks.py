@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 import signal
+from pathlib import Path
 
 import pytest
 from support import faults, index, order, wait_until
@@ -294,3 +295,68 @@ def test_missing_credentials_are_reported_once(db, tool):
     make_stack(db, tool, orders=GSI, users=GSI)
     run = tool.run("plan", *ALL, "--json", env={"AWS_REGION": None}, code=1)
     assert run.json["error"]["code"] == "credentials" and run.json["tables"][1]["begun"] is False
+
+
+def test_tables_that_wait_for_a_build_keep_no_connections_of_their_own(db, tool, proxy):
+    make_stack(db, tool, items=1, **{f"table{n}": GSI for n in range(12)})
+    proxy.on("DescribeTable", faults.describe_as(ItemCount=10**6, TableSizeBytes=10**9))
+    proxy.on(
+        "Scan", faults.answer({"Items": [order(n) for n in range(128)], "Count": 128, "ScannedCount": 128})
+    )
+    proxy.indexes.backfill_seconds = math.inf
+    run = tool.start("apply", *ALL)
+    wait_until(lambda: proxy.count("UpdateTable") == 12, "every build")
+    assert len(list(Path(f"/proc/{run.process.pid}/fd").iterdir())) < 200
+
+
+def test_terraform_and_what_its_plan_said_of_the_file(db, tool):
+    table = """resource "aws_dynamodb_table" "NAME" {
+      name = "NAME"
+      billing_mode = "PAY_PER_REQUEST"
+      hash_key = "pk"
+      range_key = "sk"
+      attribute {
+        name = "pk"
+        type = "S"
+      }
+      attribute {
+        name = "sk"
+        type = "N"
+      }
+      attribute {
+        name = "customer"
+        type = "S"
+      }
+      global_secondary_index {
+        name = "by-customer"
+        hash_key = "customer"
+        projection_type = "ALL"
+      }
+    }
+    """
+    db.create("orders", 2)
+    db.create("users", 2, gsis=[index("by-hand", "status:S")])
+    tool.write("main.tf", table.replace("NAME", "orders") + table.replace("NAME", "users"))
+    report = tool.run("apply", "-f", "main.tf", "--all", "--json").json
+    assert outcomes(report) == {"aws_dynamodb_table.orders": "done", "aws_dynamodb_table.users": "done"}
+    assert "terraform_destroys_index" in [finding["code"] for finding in report["tables"][1]["findings"]]
+
+
+def test_a_migration_file_of_several_documents_derives_for_each(db, tool):
+    db.create("orders", 3)
+    db.create("users", 3)
+    documents = [
+        f"TableName: {name}\nDerive:\n  owner: '{name}#{{customer}}'\n" for name in ("orders", "users")
+    ]
+    change = ("-f", tool.write("change.yaml", "---\n".join(documents)), "--all")
+    tool.run("plan", *change, "--check", code=5)
+    tool.run("apply", *change, "--yes")
+    assert all(item["owner"]["S"].startswith("users#") for item in db.items("users"))
+    tool.run("plan", *change, "--check")
+
+
+def test_a_whole_stack_moves(db, tool):
+    make_stack(db, tool, orders=GSI, users={})
+    report = tool.run("apply", *ALL, "--target-region", "eu-west-1", "--offline", "--yes", "--json").json
+    assert outcomes(report) == {"Orders": "done", "Users": "done"}
+    db.in_region("eu-west-1").assert_holds("users", db.items("users"))
