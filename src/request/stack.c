@@ -88,7 +88,7 @@ static bool note_left_out(struct gsi_stack *stack, const json_t *listed)
 {
     const char *resource = gsi_json_text(listed, "resource");
     bool disabled = gsi_json_flag(listed, "disabled");
-    if (!disabled && !gsi_json_flag(listed, "unseen"))
+    if (!disabled && !gsi_json_flag(listed, "unlikely"))
         return false;
     json_t *message =
         disabled
@@ -123,6 +123,11 @@ static void read_entries(struct gsi_request *request, const struct gsi_file_opti
             continue;
         struct gsi_stack_entry *entry =
             add_entry(&request->stack, json_object_get(table, "resource"), json_object_get(table, "name"));
+        if (gsi_json_flag(table, "unseen")) {
+            gsi_fail(&entry->fault, GSI_E_FILE, "%s: %s", gsi_path_label(options->path),
+                     gsi_json_text(table, "why"));
+            continue;
+        }
         read_entry(request, *options, read, entry);
         if (!entry->table)
             gsi_error_advise(&entry->fault, "%s%sGive its name in a run of its own: add-gsi %s TABLE -f FILE",

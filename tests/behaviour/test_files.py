@@ -457,6 +457,15 @@ def test_amplifys_table_resources(offline, kind):
     assert read(offline, offline.write("Order.json", json.dumps(template))) == ORDERS
 
 
+def test_a_default_that_sams_settings_may_replace_gets_a_warning(offline):
+    path = edited(offline, "template.yaml")
+    offline.write("samconfig.toml", '[default.deploy.parameters]\nparameter_overrides = "Stage=hush"\n')
+    said = warnings(offline, path)
+    assert "add --param Stage=VALUE" in said
+    assert "hush" not in said
+    assert not warnings(offline, path, "--param", "Stage=prod")
+
+
 def test_a_nested_stack_or_a_loop_is_not_passed_over(offline):
     def stack(**resources):
         return offline.write("stack.json", json.dumps({"Resources": resources}))

@@ -93,3 +93,14 @@ def test_other_values_are_not_printed(offline):
 @pytest.mark.parametrize("path", ["service", "service.name"])
 def test_either_form_of_the_service(offline, top, path):
     assert read(offline, service(offline, top, name=f"${{self:{path}}}-orders"))["TableName"] == "shop-orders"
+
+
+def test_a_space_after_the_colon_does_not_hide_the_stage(offline):
+    path = service(offline, "provider: {stage: test}", name='"x-${opt: stage, self: provider.stage}"')
+    assert read(offline, path)["TableName"] == "x-test"
+    assert read(offline, path, "--param", "stage=live")["TableName"] == "x-live"
+
+
+def test_an_open_stage_does_not_choose_a_dotenv_file(offline):
+    path = service(offline, DOTENV + "\nprovider:\n  stage: ${opt:stage}", {".env": "TABLE=plain"})
+    assert "--param stage=VALUE" in refusal(offline, path, command="plan")

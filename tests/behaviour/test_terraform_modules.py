@@ -89,6 +89,10 @@ def test_override_files_replace_arguments_and_blocks_in_order(offline):
 VALUES = """
 variable "on" { default = true }
 variable "open" {}
+variable "shard" {
+  type    = number
+  default = "07"
+}
 variable "shop" {
   type = object({ name = string, kind = optional(string, "main"), tags = optional(set(string)) })
   default = { name = "Shop_EU", kind = null, tags = ["b", "a"] }
@@ -131,6 +135,7 @@ def test_plain_expressions(offline, expression, name):
         '"abc%{ if var.on }d%{ endif }"',
         '"abc-${each.key}"',
         '"abc${1.50}"',
+        '"abc${var.shard}"',
         'replace("abcd", "/d/", "")',
         'format("abc%03d", 1)',
         'var.on == "true" ? "abc" : "def"',
@@ -166,6 +171,7 @@ def test_the_workspace_is_never_assumed(offline):
         ("terraform.tfvars", 'shop = { (f()) = 1, password = "hush" }\n'),
         ("terraform.tfvars", 'shop = "hush"\n'),
         ("terraform.tfvars", 'stage = "dev"\n'.encode("utf-16")),
+        ("terraform.tfvars", '# ours\rshop = { name = "hush" }\r'),
         ("a.auto.tfvars.json", '{"password": hush}'),
         ("a.auto.tfvars.json", "password: *hush"),
     ],
@@ -296,3 +302,17 @@ def test_a_folder_is_applied(db, tool):
     }
     tool.run("apply", "-f", folder(tool, files))
     assert list(db.indexes("orders-prod")) == ["by-owner"]
+
+
+def test_all_fails_for_a_module_that_seems_to_hold_a_table(db, tool):
+    db.create("orders")
+    orders = table('"orders"', more='range_key = "sk"').replace('"id"', '"pk"')
+    app = folder(tool, {"main.tf": orders + OTHER_MODULE})
+    assert "module.network" in tool.run("plan", "-f", app, "--all", "--check").text
+    folder(tool, {"carts.tf": call(source="./table")})
+    assert "module.carts" in tool.run("plan", "-f", app, "--all", "--check", code=2).text
+
+
+def test_a_called_modules_defaults_get_a_warning(offline):
+    path = offline.write("modules/table/main.tf", STAGE + table())
+    assert "what a caller passes" in warnings(offline, ".", cwd=path.parent)

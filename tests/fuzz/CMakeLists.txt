@@ -15,8 +15,6 @@ file(GLOB_RECURSE layers CONFIGURE_DEPENDS ${root}/src/base/*.c ${root}/src/item
 add_library(layers STATIC ${layers})
 target_include_directories(layers PUBLIC ${root}/include ${root}/src)
 target_link_libraries(layers PUBLIC PkgConfig::DEPS m)
-file(GLOB_RECURSE readers ${root}/src/schema/*.c)
-set_source_files_properties(${readers} PROPERTIES COMPILE_DEFINITIONS fopen=fuzz_open)
 
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${sources})

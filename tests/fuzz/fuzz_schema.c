@@ -3,31 +3,63 @@
 #include <errno.h>
 
 #include "base/json.h"
+#include "base/text_file.h"
 #include "fuzz.h"
 #include "schema/file.h"
 #include "schema/write/export.h"
 
-static struct gsi_span content;
-static struct gsi_span included;
+enum { MAX_FILES = 8 };
 
-/* The build puts this in the place of fopen, so that no input can name a real file. */
-FILE *fuzz_open(const char *path, const char *mode);
-FILE *fuzz_open(const char *path, const char *mode)
+/* The only folder there is. These functions are linked in the place of base/text_file.c, so that no input can
+ * name a real file. */
+static struct file {
+    struct gsi_span name;
+    struct gsi_span text;
+} files[MAX_FILES];
+static size_t file_count;
+
+static const struct file *find_file(const char *path)
 {
-    bool is_input = strcmp(path, "input") == 0;
-    struct gsi_span text = is_input ? content : included;
-    if (text.size && (is_input || strstr(path, "part")))
-        return fmemopen((void *)text.data, text.size, mode);
-    errno = ENOENT;
+    const char *name = gsi_after(path, "./") ? gsi_after(path, "./") : path;
+    for (size_t i = 0; i < file_count; i++)
+        if (gsi_span_is(files[i].name, name))
+            return &files[i];
     return NULL;
 }
 
-static struct gsi_table *read_table(struct gsi_span text, struct gsi_error *error)
+int gsi_text_file_read(const char *path, size_t limit, const struct gsi_job *job, struct gsi_buf *text)
 {
-    struct gsi_file_options options = {.path = "input", .region = "eu-west-1"};
+    (void)job;
+    const struct file *file = path ? find_file(path) : NULL;
+    if (file)
+        gsi_buf_add_span(text, file->text);
+    gsi_buf_text(text);
+    return !file ? ENOENT : text->size > limit ? EFBIG : 0;
+}
+
+enum gsi_path_kind gsi_path_kind(const char *path)
+{
+    if (strcmp(path, ".") == 0 || strcmp(path, "./.") == 0)
+        return GSI_PATH_FOLDER;
+    return find_file(path) ? GSI_PATH_FILE : GSI_PATH_ABSENT;
+}
+
+int gsi_folder_list(const char *path, struct gsi_buf *names)
+{
+    if (gsi_path_kind(path) != GSI_PATH_FOLDER)
+        return ENOENT;
+    for (size_t i = 0; i < file_count; i++) {
+        gsi_buf_add_span(names, files[i].name);
+        gsi_buf_add(names, "", 1);
+    }
+    return 0;
+}
+
+static struct gsi_table *read_table(const char *path, struct gsi_error *error)
+{
+    struct gsi_file_options options = {.path = path, .region = "eu-west-1"};
     struct gsi_wanted wanted = {0};
     struct gsi_table *table = NULL;
-    content = text;
     bool ok = gsi_file_read(&options, &wanted, &table, error);
     REQUIRE(ok == (table != NULL));
     REQUIRE(ok || (error->message[0] && (error->code == GSI_E_FILE || error->code == GSI_E_USAGE)));
@@ -53,7 +85,9 @@ static void check_exports(const struct gsi_table *table)
         struct gsi_error error = {0};
         struct gsi_buf text = {0};
         if (writers[i](&(struct gsi_export){table}, &text, &error) && gsi_export_check_whole(table, &error)) {
-            struct gsi_table *again = read_table(gsi_buf_span(&text), &error);
+            files[0] = (struct file){gsi_span_of("input"), gsi_buf_span(&text)};
+            file_count = 1;
+            struct gsi_table *again = read_table("input", &error);
             if (!again)
                 fprintf(stderr, "%s\n%s\n", gsi_buf_text(&text), error.message);
             REQUIRE(again);
@@ -64,16 +98,32 @@ static void check_exports(const struct gsi_table *table)
     }
 }
 
-/* What follows a form feed is the file "part", for an input to include. */
+/* The input is the file "input". After each form feed come another file's name, a line end and its text. */
+static void split_into_files(struct gsi_span rest)
+{
+    struct gsi_span name = gsi_span_of("input");
+    for (file_count = 0; file_count < MAX_FILES;) {
+        const char *end = rest.data + rest.size;
+        const char *feed = memchr(rest.data, '\f', rest.size);
+        const char *line = feed ? memchr(feed, '\n', (size_t)(end - feed)) : NULL;
+        files[file_count++] = (struct file){name, {rest.data, (size_t)((line ? feed : end) - rest.data)}};
+        if (!line)
+            return;
+        name = (struct gsi_span){feed + 1, (size_t)(line - feed) - 1};
+        rest = (struct gsi_span){line + 1, (size_t)(end - line) - 1};
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const uint8_t *feed = memchr(data, '\f', size);
-    struct gsi_span text = {(const char *)data, feed ? (size_t)(feed - data) : size};
-    included = feed ? (struct gsi_span){(const char *)feed + 1, size - text.size - 1} : (struct gsi_span){0};
-    struct gsi_error error = {0};
-    struct gsi_table *table = read_table(text, &error);
-    if (table)
-        check_exports(table);
-    gsi_table_free(table);
+    static const char *const paths[] = {"input", "main.tf", "."};
+    for (size_t i = 0; i < GSI_COUNT(paths); i++) {
+        split_into_files((struct gsi_span){(const char *)data, size});
+        struct gsi_error error = {0};
+        struct gsi_table *table = read_table(paths[i], &error);
+        if (table)
+            check_exports(table);
+        gsi_table_free(table);
+    }
     return 0;
 }

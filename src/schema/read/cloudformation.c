@@ -1,5 +1,7 @@
 /* CloudFormation templates, which is also what SAM takes and CDK makes. */
+#include "base/text_file.h"
 #include "schema/read/intrinsic.h"
+#include "schema/syntax/parse.h"
 
 #define READS "ReadProvisionedThroughputSettings"
 #define SIMPLE_TABLE "AWS::Serverless::SimpleTable"
@@ -66,8 +68,45 @@ static void read_global_capacity(struct gsi_reading *reading, const struct gsi_n
     read_index_reads(reading, replica);
 }
 
+/* SAM's settings have a section for each environment, so only the user knows which one counts. */
+static void note_overrides(struct gsi_reading *reading, const char *file, json_t *defaulted)
+{
+    const char *path = gsi_path_beside(reading->document, reading->options->path, file);
+    struct gsi_buf text = {0};
+    if (gsi_path_kind(path) == GSI_PATH_FILE)
+        gsi_text_file_read(path, GSI_MB, reading->document->job, &text);
+    const char *overrides = strstr(gsi_buf_text(&text), "parameter_overrides");
+    struct gsi_place place = {.file = path};
+    for (void *at = json_object_iter(defaulted);
+         at && overrides && gsi_document_spend(reading->document, place, text.size);
+         at = json_object_iter_next(defaulted, at)) {
+        const char *name = json_object_iter_key(at);
+        if (strstr(overrides, name))
+            gsi_reading_note(
+                reading, place,
+                "this file is not read, and the table's name has the default of %.200s. If a deploy "
+                "gives it another value, add --param %.200s=VALUE",
+                name, name);
+    }
+    gsi_buf_free(&text);
+}
+
+static void note_defaults_in_name(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+{
+    static const char *const files[] = {"samconfig.toml", "samconfig.yaml", "samconfig.yml"};
+    reading->defaulted = json_object();
+    gsi_intrinsic_resolve(reading, candidate->context,
+                          gsi_node_get(&candidate->body, "Properties.TableName"));
+    for (size_t i = 0; json_object_size(reading->defaulted) && i < GSI_COUNT(files); i++)
+        note_overrides(reading, files[i], reading->defaulted);
+    json_decref(reading->defaulted);
+    reading->defaulted = NULL;
+}
+
 static struct gsi_node resolve_properties(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
+    if (!reading->options->table && strcmp(reading->options->path, "-") != 0)
+        note_defaults_in_name(reading, candidate);
     return gsi_intrinsic_resolve(reading, candidate->context, gsi_node_get(&candidate->body, "Properties"));
 }
 

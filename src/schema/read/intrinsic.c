@@ -82,8 +82,11 @@ static struct gsi_node parameter(const struct scope *scope, struct gsi_place pla
     struct gsi_node value = gsi_reading_require(scope->reading, place, name,
                                                 stored ? "is a parameter kept in Parameter Store"
                                                        : "is a parameter with no default");
-    if (value.kind == GSI_NODE_UNKNOWN && fallback)
+    if (value.kind == GSI_NODE_UNKNOWN && fallback) {
         value = *fallback;
+        if (scope->reading->defaulted)
+            json_object_set_new_nocheck(scope->reading->defaulted, name, json_true());
+    }
     return value.kind == GSI_NODE_TEXT && is_list(declared)
                ? split(scope->reading->document, &value, ",", true)
                : value;

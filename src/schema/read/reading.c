@@ -259,11 +259,12 @@ void gsi_read_settle_billing(struct gsi_reading *reading, struct gsi_place place
 {
     struct gsi_table *table = reading->table;
     struct gsi_units units = table->throughput.provisioned;
-    if (!table->key.count || table->on_demand || reading->capacity_unknown || units.read || units.write)
+    if (!table->key.count || table->on_demand || reading->capacity_unknown || (units.read && units.write))
         return;
     for (size_t i = 0; i < table->indexes.count; i++)
         if (table->indexes.at[i].throughput.provisioned.read)
             return;
     table->on_demand = true;
-    gsi_reading_note(reading, place, "the table has no capacity, so it is printed as PAY_PER_REQUEST");
+    gsi_reading_note(reading, place,
+                     "the table lacks read or write capacity, so it is printed as PAY_PER_REQUEST");
 }

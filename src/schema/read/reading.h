@@ -42,6 +42,7 @@ struct gsi_reading {
     struct gsi_definitions definitions;
     bool strict; /* every member must be known */
     bool capacity_unknown;
+    json_t *defaulted; /* if set, an object that gathers the template parameters whose defaults are used */
     struct gsi_table *table;
     struct gsi_wanted *wanted; /* takes the route, drops, derives and notes */
 };

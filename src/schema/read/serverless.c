@@ -107,8 +107,11 @@ static struct gsi_node from_environment(const struct gsi_evaluator *evaluator, s
     service->finding_stage = true;
     struct gsi_node stage = setting(evaluator, place, "stage", "dev");
     service->finding_stage = false;
-    return gsi_serverless_env_get(&service->env, place, stage.kind == GSI_NODE_TEXT ? stage.text : "dev",
-                                  name);
+    if (stage.kind == GSI_NODE_TEXT)
+        return gsi_serverless_env_get(&service->env, place, stage.text, name);
+    /* Any value in .env, and any fallback, may give way to the stage's own file. */
+    return gsi_serverless_env_is_on(service->top) ? stage
+                                                  : gsi_serverless_env_get(&service->env, place, NULL, name);
 }
 
 /* Older services write `service: {name: NAME}`, and either spelling of the reference gives the name. */
@@ -184,6 +187,17 @@ static bool names_source(const char *text)
     return length && (text[length] == '(' || (text[length] == ':' && text[length + 1] != ':'));
 }
 
+/* The framework passes over spaces after the colon, as in "opt: stage". */
+static const char *without_gap(struct gsi_document *document, const char *source)
+{
+    size_t type = strspn(source, GSI_LETTERS GSI_DIGITS "_-");
+    if (!gsi_after(source + type, ": "))
+        return source;
+    const char *address = source + type + 1;
+    return gsi_document_take(document,
+                             gsi_format("%.*s:%s", (int)type, source, address + strspn(address, " ")));
+}
+
 /* `text` is a source, with fallbacks after commas. Anything else, such as AWS::Region, is left to Fn::Sub. */
 static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, struct gsi_place place,
                                          const char *text)
@@ -202,8 +216,9 @@ static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, 
                 gsi_document_keep(document, (struct gsi_span){alternative + 1, length - 2}));
         struct gsi_node value = gsi_evaluate_text(evaluator, place, alternative);
         if (value.kind == GSI_NODE_TEXT && names_source(alternative)) {
-            first = first ? first : value.text;
-            value = from_source(evaluator, place, value.text);
+            const char *source = without_gap(document, value.text);
+            first = first ? first : source;
+            value = from_source(evaluator, place, source);
         }
         if (value.kind)
             return value;

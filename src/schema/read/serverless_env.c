@@ -22,12 +22,18 @@ static enum version version_of(const struct gsi_node *top)
     if (use && !gsi_node_is(use, "", "true") && !gsi_node_is(use, "", "false"))
         return VERSION_NEW;
     const struct gsi_node *range = gsi_node_get(top, "frameworkVersion");
-    if (!gsi_node_has_kind(range, GSI_NODE_TEXT))
+    if (!gsi_node_has_kind(range, GSI_NODE_TEXT) || strchr(range->text, '$'))
         return VERSION_OPEN;
     long major = strtol(range->text + strcspn(range->text, GSI_DIGITS), NULL, 10);
     if (major >= 4 && *range->text != '<')
         return VERSION_NEW;
     return major && !strpbrk(range->text, ">|") ? VERSION_OLD : VERSION_OPEN;
+}
+
+bool gsi_serverless_env_is_on(const struct gsi_node *top)
+{
+    return !gsi_node_is(top, "useDotenv", "false") &&
+           (gsi_node_get(top, "useDotenv") || version_of(top) == VERSION_NEW);
 }
 
 /* NULL if there is no such file. Python's virtual environments are often folders called .env. */

@@ -13,7 +13,10 @@ struct gsi_serverless_env {
     size_t taken;               /* how many values have come from files */
 };
 
-/* The value of ${env:NAME}, or a null node. `stage` is NULL while the stage itself is being worked out. */
+/* Whether the service is known to read .env files. */
+bool gsi_serverless_env_is_on(const struct gsi_node *top);
+
+/* The value of ${env:NAME}, or a null node. `stage` is NULL where it is not known. */
 struct gsi_node gsi_serverless_env_get(struct gsi_serverless_env *env, struct gsi_place place,
                                        const char *stage, const char *name);
 void gsi_serverless_env_free(struct gsi_serverless_env *env);

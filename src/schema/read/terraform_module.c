@@ -238,9 +238,11 @@ void gsi_terraform_module_load(struct gsi_reading *reading, const struct gsi_nod
         if (!gsi_terraform_is_source_name(path))
             return;
     }
-    if (gsi_after(loading.anchor, "modules/") || strstr(loading.anchor, "/modules/"))
-        module->other_inputs = "what a caller passes to this module is not read";
     const char *folder = gsi_path_beside(document, loading.anchor, ".");
+    char *absolute = realpath(folder, NULL);
+    if (absolute && strstr(absolute, "/modules/"))
+        module->other_inputs = "what a caller passes to this module is not read";
+    free(absolute);
     int failure = gsi_folder_list(folder, &loading.names);
     if (failure)
         gsi_document_fail(document, (struct gsi_place){.file = folder}, "cannot list the module's files: %s",

@@ -47,6 +47,10 @@ static struct gsi_node conform(struct gsi_document *document, struct gsi_node va
         return *type;
     if (value.kind == GSI_NODE_TEXT && type->kind == GSI_NODE_TEXT && !gsi_node_is(type, "", "any"))
         value.typed = !gsi_node_is(type, "", "string");
+    if (value.typed && !gsi_hcl_is_plain_number(value.text) && !gsi_node_is(&value, "", "true") &&
+        !gsi_node_is(&value, "", "false"))
+        return gsi_node_unknown(document, value.place,
+                                GSI_HCL_UNKNOWN "how this value is spelt; " GSI_HCL_ADVICE);
     const struct gsi_node *object = constructor(type, "object");
     if (object && value.kind == GSI_NODE_MAP)
         return conform_object(document, value, object->children);
@@ -62,7 +66,8 @@ static struct gsi_node conform(struct gsi_document *document, struct gsi_node va
             tuple && i < tuple->children->count ? &tuple->children->children[i] : inner->children;
         gsi_children_add(document, &items, gsi_node_named(item->name, conform(document, *item, own)));
     }
-    if (constructor(type, "set") && value.kind == GSI_NODE_LIST && value.children->kind == GSI_NODE_TEXT)
+    if (items.at && constructor(type, "set") && value.kind == GSI_NODE_LIST &&
+        value.children->kind == GSI_NODE_TEXT)
         qsort(items.at, items.count, sizeof *items.at, by_text);
     return gsi_children_finish(document, &items, value.kind, value.place);
 }

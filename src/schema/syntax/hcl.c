@@ -110,5 +110,8 @@ struct gsi_node gsi_parse_hcl(struct gsi_document *document, struct gsi_cursor c
     struct gsi_hcl_parser parser = {document, cursor};
     if (memchr(cursor.at, 0, (size_t)(cursor.end - cursor.at)))
         gsi_hcl_reject(&parser, cursor.place, "it is not text in UTF-8; save it as that");
+    /* A comment would run on to the end of such a file, and hide all that it sets. */
+    if (strchr(cursor.at, '\r') && !strchr(cursor.at, '\n'))
+        gsi_hcl_reject(&parser, cursor.place, "its lines end in CR alone; save it with LF or CRLF");
     return parse_body(&parser, cursor.place, false);
 }

@@ -176,16 +176,21 @@ static bool call(struct reader *reader, const char *name, struct gsi_node *value
     return true;
 }
 
-/* What starts with a letter or a digit. Of numbers, only whole ones in their shortest spelling are known. */
+bool gsi_hcl_is_plain_number(const char *text)
+{
+    const char *digits = text + (*text == '-');
+    return *digits && !digits[strspn(digits, GSI_DIGITS)] && (*digits != '0' || !text[1]);
+}
+
+/* What starts with a letter or a digit. */
 static bool word(struct reader *reader, struct gsi_node *value)
 {
     const struct gsi_hcl_scope *scope = reader->scope;
     struct gsi_place place = here(reader);
     const char *name = take_name(reader);
-    const char *digits = name + (*name == '-');
     *value = (struct gsi_node){.kind = GSI_NODE_TEXT, .typed = true, .place = place, .text = name};
-    if (strchr(GSI_DIGITS, *digits))
-        return *digits && !digits[strspn(digits, GSI_DIGITS)] && (*digits != '0' || !name[1]);
+    if (strchr(GSI_DIGITS "-", *name))
+        return gsi_hcl_is_plain_number(name);
     if (take(reader, "("))
         return call(reader, name, value);
     if (strcmp(name, "null") == 0)

@@ -25,6 +25,9 @@ struct gsi_node gsi_hcl_evaluate(const struct gsi_hcl_scope *scope, const struct
 /* Whether the value is unknown because it is an expression that begins with `start`. */
 bool gsi_hcl_is_expression(const struct gsi_node *value, const char *start);
 
+/* Whether this is a whole number as Terraform would print it. No other is known. */
+bool gsi_hcl_is_plain_number(const char *text);
+
 /* The result of a function for a list of arguments. False if it is not one that is known, or cannot take
  * them. */
 bool gsi_hcl_call(struct gsi_document *document, const char *name, const struct gsi_node *arguments,

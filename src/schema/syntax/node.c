@@ -153,7 +153,7 @@ static struct gsi_node conflict_of(struct gsi_document *document, struct gsi_nod
 
 struct gsi_node *gsi_children_find(const struct gsi_children *children, const char *name)
 {
-    const json_t *position = name ? json_object_get(children->names, name) : NULL;
+    const json_t *position = name && children->at ? json_object_get(children->names, name) : NULL;
     return position ? &children->at[json_integer_value(position)] : NULL;
 }
 
