@@ -157,8 +157,8 @@ bool gsi_stack_read_file(struct gsi_request *request, struct gsi_file_options op
                          gsi_change_read_fn *read, struct gsi_error *error)
 {
     struct gsi_stack *stack = &request->stack;
-    struct gsi_buf text = {0};
-    options.text = &text;
+    struct gsi_kept_file kept = {0};
+    options.kept = &kept;
     json_t *listed = gsi_file_list_tables(&options, error);
     options.parameters = json_object();
     options.more_follow = true;
@@ -172,7 +172,7 @@ bool gsi_stack_read_file(struct gsi_request *request, struct gsi_file_options op
     }
     json_decref(options.parameters);
     json_decref(listed);
-    gsi_buf_free(&text);
+    gsi_kept_file_free(&kept);
     return !error->code;
 }
 
@@ -180,6 +180,10 @@ bool gsi_stack_read_plan(struct gsi_request *request, const json_t *report, cons
                          struct gsi_error *error)
 {
     const json_t *tables = json_object_get(report, "tables");
+    if (!gsi_option_is_for(gsi_option_find(request->command, "all"), request->command))
+        return gsi_fail(error, GSI_E_USAGE,
+                        "%s is for several tables, and %s takes one. Name it after the command",
+                        gsi_path_label(path), gsi_command_name(request->command));
     request->all = true;
     if (!gsi_stack_check_options(request, error) || !gsi_saved_plan_check(report, path, error) ||
         !make_room(&request->stack, json_array_size(tables), path, error))

@@ -249,6 +249,7 @@ def test_a_saved_plan_holds_the_whole_stack(db, tool):
         "Plain": "up_to_date",
     }
     tool.run("apply", "other", "--plan", "plan.json", code=2)
+    tool.run("rehearse", "--plan", "plan.json", "--yes", code=2)
 
 
 def grants(policy):

@@ -177,6 +177,8 @@ static void explain(struct gsi_reading *reading, const char *asked)
         read_unseen(reading, unseen);
     if (unseen)
         gsi_buf_printf(&text, ". A table may also be in %.100s: %.300s", unseen->id, unseen->name.text);
+    if (!asked)
+        gsi_buf_add_text(&text, ". For every table, plan and apply take --all");
     if (asked && nearest.name)
         gsi_buf_printf(&text, ". Did you mean --resource %s?", nearest.name);
     else if (asked && unknown)

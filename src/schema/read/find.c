@@ -68,8 +68,9 @@ static void find_in_file(struct gsi_reading *reading, struct gsi_place file)
     struct gsi_document *document = reading->document;
     const struct gsi_file_options *options = reading->options;
     struct gsi_buf own = {0};
-    struct gsi_buf *text = options->text ? options->text : &own;
+    struct gsi_buf *text = options->kept ? &options->kept->text : &own;
     struct gsi_node tops = options->document ? gsi_load_value(document, options->path, options->document)
+                           : options->kept   ? gsi_kept_file_load(options->kept, document, options->path)
                                              : gsi_load_kept(document, options->path, text);
     for (size_t i = 0; i < tops.count && gsi_document_ok(document); i++)
         offer_tables(reading, &tops.children[i]);

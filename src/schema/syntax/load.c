@@ -94,7 +94,7 @@ static void point_at_no_break_space(struct gsi_document *document, struct gsi_cu
 
 struct gsi_node gsi_load_kept(struct gsi_document *document, const char *path, struct gsi_buf *buf)
 {
-    struct gsi_span text = buf->size ? gsi_buf_span(buf) : gsi_load_text(document, path, buf);
+    struct gsi_span text = gsi_load_text(document, path, buf);
     struct gsi_node tops = {0};
     if (gsi_document_ok(document)) {
         struct gsi_cursor cursor = gsi_cursor_start(gsi_path_label(path), text);
@@ -111,6 +111,23 @@ struct gsi_node gsi_load(struct gsi_document *document, const char *path)
     struct gsi_node tops = gsi_load_kept(document, path, &buf);
     gsi_buf_free(&buf);
     return tops;
+}
+
+struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const struct gsi_document *reader,
+                                   const char *path)
+{
+    if (!file->tops.count) {
+        file->document.error = reader->error;
+        file->document.job = reader->job;
+        file->tops = gsi_load_kept(&file->document, path, &file->text);
+    }
+    return file->tops;
+}
+
+void gsi_kept_file_free(struct gsi_kept_file *file)
+{
+    gsi_buf_free(&file->text);
+    gsi_document_free(&file->document);
 }
 
 struct gsi_node gsi_load_value(struct gsi_document *document, const char *path, const json_t *value)

@@ -22,7 +22,7 @@ struct gsi_span gsi_load_text(struct gsi_document *document, const char *path, s
 /* A list of the file's top values: one, unless it is YAML with several documents. */
 struct gsi_node gsi_load(struct gsi_document *document, const char *path);
 
-/* The same, but the text stays in `buf`, and is taken from there if it is not empty. */
+/* The same, but the text stays in `buf`. */
 struct gsi_node gsi_load_kept(struct gsi_document *document, const char *path, struct gsi_buf *buf);
 
 /* The same for a value that was part of the file at `path`. Its nodes have no line or column. */
@@ -60,5 +60,18 @@ struct gsi_node gsi_parse_hcl(struct gsi_document *document, struct gsi_cursor c
 
 /* Whether the text opens with a block, such as `resource "a" "b" {`. */
 bool gsi_looks_like_hcl(struct gsi_cursor cursor);
+
+/* A file that is parsed once, for several readings. It starts zeroed, and its nodes last until it is freed.
+ */
+struct gsi_kept_file {
+    struct gsi_buf text;
+    struct gsi_document document;
+    struct gsi_node tops;
+};
+
+/* As gsi_load. `reader` gives the job, and takes any failure. */
+struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const struct gsi_document *reader,
+                                   const char *path);
+void gsi_kept_file_free(struct gsi_kept_file *file);
 
 #endif
