@@ -69,6 +69,13 @@ struct gsi_run *gsi_run_start(uv_loop_t *loop, struct gsi_request *request, gsi_
 /* Stops cleanly: lets writes in flight finish, saves a checkpoint and gives up the lease. May be repeated. */
 void gsi_run_cancel(struct gsi_run *run);
 
+/* Steer the run as the commands pause, resume and pace do, without waiting for it to obey. The order is
+ * saved, so it also reaches the other shards, outlasts a restart, and can be undone from elsewhere. `name` is
+ * a pace option as for gsi_request_set, such as "max-wcu". */
+void gsi_run_pause(struct gsi_run *run);
+void gsi_run_resume(struct gsi_run *run);
+bool gsi_run_pace(struct gsi_run *run, const char *name, const char *value, struct gsi_error *error);
+
 /* Answers GSI_EVENT_QUESTION, at once or later. */
 void gsi_run_answer(struct gsi_run *run, bool consent);
 

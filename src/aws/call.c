@@ -44,6 +44,8 @@ static bool has_write_deadline(const struct gsi_attempt *attempt)
 
 static bool may_send(const struct gsi_attempt *attempt)
 {
+    if (attempt->task->paused && attempt->retry.flags & GSI_CALL_PACED)
+        return false;
     return !has_write_deadline(attempt) || gsi_task_may_write(attempt->task);
 }
 

@@ -31,6 +31,7 @@ struct gsi_task {
     /* Requests that change a table wait while any deadline has passed, and for good once `halted`. */
     struct gsi_write_deadline *write_deadlines;
     bool halted;
+    bool paused; /* paced requests, which are all that read or write a table's items, wait meanwhile */
     unsigned writes_in_flight;
     uint64_t unanswered_ms;        /* when a write of items was last left without an answer, or 0 */
     uint64_t unanswered_change_ms; /* the same for a change to a table */

@@ -5,6 +5,7 @@
 #include "render_counts.h"
 #include "render_forecast.h"
 #include "render_rehearsal.h"
+#include "render_status.h"
 #include "report.h"
 
 static void text_field(struct cli_page *page, const char *label, const json_t *object, const char *name)
@@ -244,7 +245,7 @@ static void render_next_steps(struct cli_page *page, const json_t *report)
     const json_t *error = json_object_get(report, "error");
     if (cli_member_text(report, "summary")[0])
         cli_page_paragraph(page, error ? CLI_PLAIN : CLI_GOOD, "%s", cli_member_text(report, "summary"));
-    if (json_object_get(report, "running"))
+    if (json_object_get(report, "running") && !json_object_get(report, "runs"))
         cli_page_paragraph(page, CLI_PLAIN, "%s run is working on it now.",
                            cli_member_flag(report, "running") ? "A" : "No");
     /* Markdown is read far from standard error, where the message goes too. */
@@ -270,6 +271,7 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         if (!cli_member_is(report, "state", "planned")) /* a plan that was not begun has carried nothing */
             render_settings(page, report);
         render_indexes(page, json_object_get(report, "indexes"));
+        cli_render_status(page, report);
         render_shards(page, json_object_get(report, "shards"));
         cli_render_counts(page, report);
         cli_render_rehearsal(page, report);

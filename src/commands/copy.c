@@ -5,11 +5,13 @@
 #include "commands/machines.h"
 #include "commands/pair.h"
 #include "commands/signed_items.h"
+#include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/late_writes.h"
 #include "engine/load_capacity.h"
 #include "engine/report.h"
 #include "engine/share_copy.h"
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 
@@ -78,6 +80,7 @@ static bool open_record(struct gsi_run *run)
     struct gsi_copy *copy = gsi_copy_of(run);
     if (!gsi_pair_open_record(run))
         return false;
+    gsi_steering_join(run, "copy");
     const json_t *saved = gsi_run_document(run);
     load(copy, saved);
     copy->capacity_before = json_incref(json_object_get(saved, "capacity_before"));
@@ -145,6 +148,7 @@ static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
 
 static bool compare_first(struct gsi_run *run)
 {
+    gsi_run_enter_state(run, "verifying");
     if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
         return false;
     if (gsi_verifier_was_resumed(gsi_copy_of(run)->comparison)) { /* it knows only this run's missing keys */
@@ -208,6 +212,7 @@ static bool raise_capacity(struct gsi_run *run)
 static bool copy_items(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
+    gsi_run_enter_state(run, "copying");
     if (gsi_run_is_worker(run)) {
         gsi_load_capacity_report(run, run->target.table, copy->capacity_before);
         return gsi_run_switch(run, &gsi_share_copy_machine);
@@ -247,6 +252,7 @@ static bool restore_capacity(struct gsi_run *run)
 
 static bool verify(struct gsi_run *run)
 {
+    gsi_run_enter_state(run, "verifying");
     return compare(
         run, (struct gsi_verifier_spec){
                  .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target)});

@@ -5,8 +5,10 @@
 #include "commands/in_place.h"
 
 #include "commands/machines.h"
+#include "engine/hook.h"
 #include "engine/report.h"
 #include "engine/saved_progress.h"
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "engine/turn.h"
 #include "plan/context.h"
@@ -121,6 +123,7 @@ static bool prepare(struct gsi_run *run)
     data->derive_reports = data->derive != NULL;
     data->counts = gsi_plan_counts(&context);
     list_indexes(run, &context);
+    gsi_steering_join(run, "apply");
 
     /* A later run may find the indexes ACTIVE, and then counts them only if told to. */
     if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->share.count)
@@ -130,6 +133,7 @@ static bool prepare(struct gsi_run *run)
 
 static bool fill_derived(struct gsi_run *run)
 {
+    gsi_run_enter_state(run, "copying");
     return gsi_derive_fill(((struct gsi_in_place *)run->data)->derive);
 }
 
@@ -187,6 +191,7 @@ static bool request_index(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     const char *unsupported = NULL;
+    gsi_run_enter_state(run, "building");
     if (!gsi_control_add_index(run->source.control, addition(run), &run->source.table, &unsupported,
                                next_plain_drop(run) ? &data->table_full : NULL))
         return false;
@@ -291,6 +296,7 @@ static bool end_turn(struct gsi_run *run)
 
 static bool open_count(struct gsi_run *run)
 {
+    gsi_run_enter_state(run, "verifying");
     return gsi_saved_progress_open(run, NULL, "count");
 }
 
@@ -372,13 +378,10 @@ static void release(struct gsi_run *run)
 
 /* Repeated for each addition. */
 static const struct gsi_phase addition_flow[] = {
-    {"drop index", make_room, needs_room},
-    {"add index", request_index, adds},
-    {"add index", give_scaling, scales},
-    {"build index", await_index, waits},
-    {"build index", give_scaling_again, scales_again},
-    {"build index", await_replicas, waits},
-    {0},
+    {NULL, gsi_steering_await_go, adds},    {"drop index", make_room, needs_room},
+    {"add index", request_index, adds},     {"add index", give_scaling, scales},
+    {"build index", await_index, waits},    {"build index", give_scaling_again, scales_again},
+    {"build index", await_replicas, waits}, {0},
 };
 
 static const struct gsi_phase flow[] = {
@@ -392,6 +395,7 @@ static const struct gsi_phase flow[] = {
     {"count index items", count_items, counts},
     {NULL, end_turn},
     {NULL, judge_derived, derives},
+    {NULL, gsi_steering_await_go, drops},
     {"drop index", drop_the_rest, drops},
     {"finish", finish},
     {0},

@@ -2,6 +2,7 @@
 
 #include "compare/sieve.h"
 #include "engine/saved_progress.h"
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "plan/identity.h"
 #include "rebuild/lookup.h"
@@ -16,6 +17,9 @@ bool gsi_item_check_open(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
     bool rebuilds = run->plan->strategy == GSI_STRATEGY_REBUILD && request->command == GSI_COMMAND_APPLY;
+    if (request->command == GSI_COMMAND_APPLY && gsi_run_phase_begins(run) &&
+        request->check_items == GSI_CHECK_ALL)
+        gsi_steering_join(run, "apply");
     char fingerprint[33];
     gsi_fingerprint(run->plan->result, run->plan->derivation, fingerprint);
     char *kind = gsi_format("check#%s#%s%u", fingerprint, request->overwrite ? "overwrite-" : "",

@@ -12,6 +12,8 @@ extern const struct gsi_machine gsi_revert_policy_machine;
 extern const struct gsi_machine gsi_rehearse_machine;
 extern const struct gsi_machine gsi_schema_machine;
 extern const struct gsi_machine gsi_status_machine;
+extern const struct gsi_machine gsi_steer_machine; /* pause, resume and pace */
+extern const struct gsi_machine gsi_stop_machine;  /* the start of abort */
 extern const struct gsi_machine gsi_copy_machine;
 extern const struct gsi_machine gsi_verify_machine;
 

@@ -5,8 +5,10 @@
 #include "commands/pair.h"
 #include "commands/verify_advice.h"
 #include "commands/verify_shares.h"
+#include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "rebuild/admission.h"
@@ -347,12 +349,20 @@ static void release(struct gsi_run *run)
     gsi_write_admission_free(&verify->admission);
 }
 
+static bool join(struct gsi_run *run)
+{
+    gsi_steering_join(run, "verify");
+    gsi_run_enter_state(run, "verifying");
+    return true;
+}
+
 static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", admit_repair, asks_repair},
     {"inspect", gsi_tables_read_ttl},
     {"inspect", read_job, may_be_shared},
     {"inspect", open_record, saves_progress},
+    {NULL, join},
     {.flow = share_flow, .applies = gsi_run_is_worker},
     {"verify", gather, gathers},
     {"verify", compare, counts_first},

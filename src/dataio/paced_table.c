@@ -70,6 +70,14 @@ static void adopt_description(struct gsi_paced_table *paced, const struct gsi_ta
     set_budgets(paced);
 }
 
+/* A percentage is of what others leave unused. */
+static void watch_usage(struct gsi_paced_table *paced)
+{
+    if (!paced->upkeep->metrics && paced->role == GSI_ROLE_SOURCE &&
+        (paced->pace.max_rcu == 0 || paced->pace.max_wcu == 0))
+        paced->upkeep->metrics = gsi_metrics_new(paced->client, paced->table, NULL);
+}
+
 struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const char *address,
                                             const struct gsi_table *table, const struct gsi_pace *pace,
                                             enum gsi_role role)
@@ -97,9 +105,20 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
     double age_ms =
         (gsi_client_time(client) - gsi_json_number(table->description, "CreationDateTime")) * 1000;
     paced->new_until_ms = now_ms + (uint64_t)GSI_CLAMP(NEW_TABLE_MS - age_ms, MINUTE_MS, NEW_TABLE_MS);
-    if (role == GSI_ROLE_SOURCE && (pace->max_rcu == 0 || pace->max_wcu == 0))
-        paced->upkeep->metrics = gsi_metrics_new(client, table, NULL);
+    watch_usage(paced);
     return paced;
+}
+
+void gsi_paced_table_set_pace(struct gsi_paced_table *paced, const struct gsi_pace *pace)
+{
+    if (!paced)
+        return;
+    paced->pace = *pace;
+    paced->pace_changes++;
+    watch_usage(paced);
+    set_budgets(paced);
+    gsi_pacer_drop_burst(&paced->reads);
+    gsi_pacer_drop_burst(&paced->writes);
 }
 
 void gsi_paced_table_free(struct gsi_paced_table *paced)
@@ -205,5 +224,6 @@ void gsi_paced_table_learn_shares(struct gsi_paced_table *paced, const json_t *c
 
 bool gsi_paced_table_may_spend(struct gsi_paced_table *paced, struct gsi_pacer *pacer)
 {
-    return gsi_task_reached(paced->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(paced->task)));
+    return !paced->task->paused &&
+           gsi_task_reached(paced->task, gsi_pacer_ready_at(pacer, gsi_task_now_ms(paced->task)));
 }

@@ -14,6 +14,7 @@ struct gsi_paced_table {
     bool takes_statements;   /* as far as the address goes */
     uint64_t new_until_ms;   /* until then, it may be too new for item calls to find it */
     struct gsi_pace pace;
+    unsigned pace_changes;
     enum gsi_role role;
     struct gsi_pacer reads;
     struct gsi_pacer writes;
@@ -32,6 +33,9 @@ struct gsi_paced_table *gsi_paced_table_new(struct gsi_client *client, const cha
                                             const struct gsi_table *table, const struct gsi_pace *pace,
                                             enum gsi_role role);
 void gsi_paced_table_free(struct gsi_paced_table *paced);
+
+/* Takes effect at once. Accepts NULL. */
+void gsi_paced_table_set_pace(struct gsi_paced_table *paced, const struct gsi_pace *pace);
 
 /* Keeps the budgets in step with the table. Scans and writers call it. Fails the task if the table was
  * replaced by another of the same name. */

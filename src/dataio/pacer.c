@@ -79,6 +79,11 @@ double gsi_pacer_portion(const struct gsi_pacer *pacer)
     return fmax(pacer->tokens, gsi_pacer_rate(pacer) * PORTION_SECONDS);
 }
 
+void gsi_pacer_drop_burst(struct gsi_pacer *pacer)
+{
+    pacer->tokens = fmin(pacer->tokens, 0);
+}
+
 void gsi_pacer_charge(struct gsi_pacer *pacer, double units)
 {
     pacer->tokens -= units;

@@ -51,6 +51,9 @@ uint64_t gsi_pacer_ready_at(struct gsi_pacer *pacer, uint64_t now_ms);
 /* The most units that one request should ask for now. */
 double gsi_pacer_portion(const struct gsi_pacer *pacer);
 
+/* Forgets tokens that were saved up under an earlier budget. */
+void gsi_pacer_drop_burst(struct gsi_pacer *pacer);
+
 /* Spends units; a negative number corrects an estimate that was too high. */
 void gsi_pacer_charge(struct gsi_pacer *pacer, double units);
 

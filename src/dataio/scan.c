@@ -56,6 +56,7 @@ struct gsi_scan {
     struct gsi_task *task;
     struct gsi_pacer *pacer;
     struct gsi_pacer index_pacer;
+    unsigned pace_changes; /* that its budget has allowed for */
     struct gsi_probe probe;
 
     struct gsi_segments segments;
@@ -86,6 +87,7 @@ static void pace_index(struct gsi_scan *scan)
     struct gsi_budget budget = gsi_budget_index_reads(index, &paced->pace, paced->role);
     gsi_pacer_init(&scan->index_pacer, &budget, gsi_task_now_ms(scan->task));
     scan->pacer = &scan->index_pacer;
+    scan->pace_changes = paced->pace_changes;
 }
 
 struct gsi_scan *gsi_scan_new(const struct gsi_scan_spec *spec)
@@ -342,6 +344,10 @@ bool gsi_scan_step(struct gsi_scan *scan)
 {
     struct gsi_paced_table *paced = scan->spec.paced;
     gsi_paced_table_tend(paced);
+    if (scan->spec.index && scan->pace_changes != paced->pace_changes) {
+        pace_index(scan);
+        gsi_pacer_drop_burst(scan->pacer);
+    }
     if (gsi_task_failed(scan->task) || (!scan->segments.count && !choose_segments(scan)))
         return false;
     if (!scan->lane_count)

@@ -3,9 +3,11 @@
 #include <assert.h>
 
 #include "engine/child_run.h"
+#include "engine/hook.h"
 #include "engine/meter.h"
 #include "engine/places.h"
 #include "engine/report.h"
+#include "engine/steering.h"
 #include "engine/worker_share.h"
 
 enum {
@@ -15,8 +17,10 @@ enum {
         100,              /* large state is saved less often, since each save is billed by its size */
     FINISHING_MS = 25000, /* within the 30 s that schedulers usually allow after SIGTERM */
     UNDO_MS = 30000,
-    DRAIN_MS = 2000,   /* for writes in flight */
-    RELEASE_MS = 8000, /* for the last checkpoint; after that the lease runs out by itself */
+    DRAIN_MS = 2000,      /* for writes in flight */
+    RELEASE_MS = 8000,    /* for the last checkpoint; after that the lease runs out by itself */
+    LEAVE_MS = 2000,      /* after that the run's notice goes stale by itself */
+    LAST_HOOKS_MS = 5000, /* once a stop has been asked for */
     /* A time limit keeps this much back for stopping, or a tenth of itself if that is less. */
     STOPPING_MS = 4000,
     SHORTEST_RELEASE_MS = 300,
@@ -26,7 +30,7 @@ enum {
 struct driver {
     struct gsi_run run; /* first, so that the run leads back to its driver */
     const struct gsi_machine *(*first_machine)(const struct gsi_request *request);
-    enum { STARTING, WORKING, STOPPING_CHILDREN, UNDOING, DRAINING, RELEASING } stage;
+    enum { STARTING, WORKING, STOPPING_CHILDREN, UNDOING, DRAINING, RELEASING, LEAVING, NOTIFYING } stage;
     struct gsi_error outcome;
     bool cancelled;
     uint64_t cancelled_ms;
@@ -36,6 +40,7 @@ struct driver {
     size_t depth;
 
     uint64_t give_up_ms; /* on the stage of stopping that is under way */
+    uint64_t notifying_ms;
     uint64_t progress_ms;
     uint64_t checkpoint_ms;
     struct gsi_meter meter;
@@ -56,6 +61,7 @@ static void leave_machine(struct gsi_run *run)
     const struct gsi_machine *machine = run->control.machine;
     if (machine && machine->release)
         machine->release(run);
+    gsi_hooks_call_off_gate(run);
     gsi_unwritten_free(&run->unwritten);
     free(run->data);
     run->data = NULL;
@@ -94,6 +100,7 @@ static void enter_phase(struct gsi_run *run)
     run->control.phase_name = phase->name;
     driver->progress_ms = now_ms + PROGRESS_EVERY_MS;
     gsi_meter_begin_phase(&driver->meter, now_ms);
+    gsi_steering_show(run, NULL);
     gsi_run_emit(run, (struct gsi_event){.kind = GSI_EVENT_PHASE});
 }
 
@@ -126,7 +133,13 @@ static void show_progress(struct gsi_run *run)
                               .progress = {-1, -1, -1, -1, -1, -1, -1, -1, -1, NULL}};
     if (run->control.machine->progress)
         run->control.machine->progress(run, &event.progress);
-    gsi_meter_read(&driver_of(run)->meter, run, &event.progress);
+    if (event.progress.elapsed_s < 0)
+        gsi_meter_read(&driver_of(run)->meter, run, &event.progress);
+    if (run->task.paused) {
+        event.progress.limit = "paused";
+        event.progress.eta_s = -1;
+    }
+    gsi_steering_show(run, &event.progress);
     gsi_run_emit(run, event);
 }
 
@@ -192,7 +205,9 @@ static bool work(struct gsi_run *run)
             enter_next_machine(run);
             continue;
         }
-        if (run->control.machine->tend)
+        gsi_steering_tend(run);
+        gsi_hooks_step(run);
+        if (!has_left_phase(run) && run->control.machine->tend)
             run->control.machine->tend(run);
         bool complete = !has_left_phase(run) && driver->rows[driver->depth]->step(run);
         run->control.phase.stepped = true;
@@ -282,13 +297,35 @@ static void on_closed(void *owner)
     gsi_request_free(run->request);
     gsi_meter_free(&driver->meter);
     free(run->control.question);
+    free(run->control.made_up_name);
     free(driver);
+}
+
+/* The lease is gone by now, so a hook may start the next command. */
+static void begin_last_hooks(struct gsi_run *run)
+{
+    struct driver *driver = driver_of(run);
+    if (run->source.client)
+        gsi_report_set(run, "usage", gsi_meter_usage(run, run->control.began_ms));
+    gsi_hooks_announce_end(run, driver->outcome.code);
+    driver->notifying_ms = gsi_task_now_ms(&run->task);
+    allow(run, UINT32_MAX, 1);
+}
+
+static bool await_last_hooks(struct gsi_run *run)
+{
+    const struct driver *driver = driver_of(run);
+    return gsi_hooks_step(run) || gsi_task_reached(&run->task, driver->give_up_ms) ||
+           (driver->cancelled &&
+            gsi_task_reached(&run->task,
+                             GSI_MAX(driver->cancelled_ms, driver->notifying_ms) + LAST_HOOKS_MS));
 }
 
 static void finish(struct gsi_run *run)
 {
-    if (run->source.client)
-        gsi_report_set(run, "usage", gsi_meter_usage(run, run->control.began_ms));
+    gsi_hooks_free(run);
+    gsi_steering_free(run->steering);
+    run->steering = NULL;
     gsi_shares_free(run->shares);
     gsi_record_free(run->pointer);
     gsi_record_free(run->record);
@@ -332,7 +369,16 @@ static void step(void *owner)
         driver->stage = RELEASING;
         allow(run, RELEASE_MS, 1);
     }
-    if (driver->stage == RELEASING && gsi_child_runs_stop(run) && release_record(run))
+    if (driver->stage == RELEASING && gsi_child_runs_stop(run) && release_record(run)) {
+        driver->stage = LEAVING;
+        allow(run, LEAVE_MS, 2);
+    }
+    if (driver->stage == LEAVING &&
+        (gsi_steering_leave(run, driver->outcome.code) || gsi_task_reached(&run->task, driver->give_up_ms))) {
+        driver->stage = NOTIFYING;
+        begin_last_hooks(run);
+    }
+    if (driver->stage == NOTIFYING && await_last_hooks(run))
         finish(run);
 }
 
@@ -349,6 +395,7 @@ gsi_driver_start(uv_loop_t *loop, struct gsi_request *request,
     run->task.note = on_note;
     run->request = request;
     run->report = json_object();
+    run->steering = gsi_steering_new();
     run->control = (struct gsi_run_control){
         .on_event = on_event, .user = user, .began_ms = gsi_clock_ms(loop), .phase_name = "start"};
     gsi_task_wake(&run->task);

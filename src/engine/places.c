@@ -32,7 +32,8 @@ static void name_places(struct gsi_run *run)
 bool gsi_places_connect(struct gsi_run *run)
 {
     const struct gsi_request *request = run->request;
-    if (!request->table || (request->command == GSI_COMMAND_SCHEMA && request->file_table))
+    if ((!request->table && request->command != GSI_COMMAND_STATUS) ||
+        (request->command == GSI_COMMAND_SCHEMA && request->file_table))
         return true;
     run->source.client = run->target.client = gsi_client_new(&run->task, &request->aws);
     if (run->source.client && request->separate_target)
@@ -41,7 +42,8 @@ bool gsi_places_connect(struct gsi_run *run)
         return run->source.client && gsi_error_wrap(&run->task.error, "for the target");
     if (gsi_run_has_two_places(run))
         name_places(run);
-    run->source.control = gsi_control_new(run->source.client, request->table);
+    if (request->table)
+        run->source.control = gsi_control_new(run->source.client, request->table);
     return true;
 }
 

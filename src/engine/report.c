@@ -45,9 +45,10 @@ static void repeat_command(struct gsi_run *run, const char *extra)
 {
     const struct gsi_worker_share *share = &run->request->share;
     struct gsi_buf options = {0};
-    /* A suggested command has neither --switch, which may hold a secret, nor --at. It would be another one.
-     */
-    if (gsi_request_get(run->request, "switch") || gsi_request_get(run->request, "at")) {
+    /* A suggested command has neither --switch nor --hook, which may hold a secret, nor --at. It would be
+     * another one. */
+    if (gsi_request_get(run->request, "switch") || run->request->hook ||
+        gsi_request_get(run->request, "at")) {
         gsi_report_set(run, "next", NULL);
         return;
     }

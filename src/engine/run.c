@@ -71,12 +71,15 @@ void gsi_run_restart(struct gsi_run *run, const char *why)
 {
     struct gsi_run_control *control = &run->control;
     uint64_t now_ms = gsi_task_now_ms(&run->task);
-    control->restarts = now_ms - control->restarted_ms < RESTARTS_FORGOTTEN_MS ? control->restarts + 1 : 1;
+    if (now_ms - control->restarted_ms >= RESTARTS_FORGOTTEN_MS)
+        control->troubles = 0;
+    control->restarts++;
+    control->troubles += why != NULL;
     control->restarted_ms = now_ms;
     gsi_run_checkpoint(run);
-    if (control->restarts > MOST_RESTARTS)
+    if (why && control->troubles > MOST_RESTARTS)
         gsi_fail(&run->task.error, GSI_E_SERVICE, "%s, again and again. Run the same command later", why);
-    else
+    else if (why)
         gsi_task_note(&run->task, GSI_WARNING, "%s", why);
     /* Either control may be in the middle of a step. */
     gsi_control_free(run->source.control);
@@ -85,6 +88,15 @@ void gsi_run_restart(struct gsi_run *run, const char *why)
     run->target.control = NULL;
     run->source.described = run->target.described = false;
     control->next_machine = control->machine;
+}
+
+void gsi_run_rename_phase(struct gsi_run *run, const char *name)
+{
+    if (strcmp(run->control.phase_name, name) == 0)
+        return;
+    free(run->control.made_up_name);
+    run->control.phase_name = run->control.made_up_name = gsi_strdup(name);
+    gsi_run_emit(run, (struct gsi_event){.kind = GSI_EVENT_PHASE});
 }
 
 bool gsi_run_phase_has_lasted(struct gsi_run *run, uint64_t duration_ms)

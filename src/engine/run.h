@@ -16,6 +16,9 @@
 #include "table/control.h"
 #include "table/settings.h"
 
+/* Where a rebuild keeps its state unless --state says otherwise. */
+#define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
+
 struct gsi_phase {
     const char *name; /* users see it; NULL keeps the name of the phase before */
     bool (*step)(struct gsi_run *run);
@@ -24,19 +27,30 @@ struct gsi_phase {
     const char *starts_over; /* if a later run must do it all again: what it does, as in "too short to ..." */
 };
 
+/* What a run does when it is ordered to pause. */
+enum gsi_pausing {
+    GSI_PAUSE_HOLDS,
+    GSI_PAUSE_STOPS,    /* what it has checked would go stale, so it ends */
+    GSI_PAUSE_DECLINED, /* it cannot wait, but an abort stops it */
+    GSI_PAUSE_AND_ABORT_DECLINED,
+};
+
 struct gsi_machine {
     const struct gsi_phase *flow;
     size_t data_size; /* of run->data, which starts zeroed */
 
     /* Each may be NULL. */
     void (*tend)(struct gsi_run *run); /* steps work that spans phases, before each phase step */
-    void (*progress)(struct gsi_run *run, struct gsi_progress *progress); /* items, total, percent and lag */
+    void (*progress)(struct gsi_run *run,
+                     struct gsi_progress *progress); /* items, total, percent and lag; or all of it */
     void (*checkpoint)(struct gsi_run *run); /* updates run->record's document, every second and at the end */
     void (*conclude)(struct gsi_run *run);   /* completes the report; task.error holds the outcome */
     void (*release)(struct gsi_run *run);    /* frees what run->data holds */
     /* A step, for a run that has failed or been stopped: takes back what must not be left standing. It has
      * half a minute, and task.error is clear meanwhile. */
     bool (*undo)(struct gsi_run *run, enum gsi_code outcome);
+    enum gsi_pausing (*pausing)(const struct gsi_run *run); /* NULL for GSI_PAUSE_HOLDS */
+    void (*on_pause)(struct gsi_run *run, bool paused);     /* when a pause begins, and when it ends */
     uint64_t undo_ms;     /* if not 0, in place of that half minute */
     bool relays_progress; /* it shows its children's, and has none of its own */
 };
@@ -65,11 +79,14 @@ struct gsi_run_control {
     uint64_t began_ms;
     uint64_t stop_ms; /* by the time limit; UINT64_MAX without one */
     unsigned restarts;
+    unsigned troubles; /* recent restarts that had a cause */
     uint64_t restarted_ms;
     char *question;
     enum { GSI_NOT_ASKED, GSI_ASKED, GSI_CONSENTED, GSI_DECLINED } consent;
     struct gsi_child_run *children; /* those at work: child_run.h */
+    const char *state; /* of the work, as a report would give it; NULL until that begins. See hook.h */
     const char *phase_name;
+    char *made_up_name; /* see gsi_run_rename_phase */
     struct gsi_phase_progress {
         uint64_t began_ms;
         uint64_t awaited_revision;
@@ -97,6 +114,8 @@ struct gsi_run {
     struct gsi_record *pointer;     /* while gsi_pointer_put is at work */
     bool pointer_written;
     struct gsi_shares *shares;
+    struct gsi_steering *steering;
+    struct gsi_hooks *hooks;
 
     json_t *report;
     void *data;
@@ -110,8 +129,11 @@ bool gsi_run_repeat_flow(struct gsi_run *run);
 bool gsi_run_succeed(struct gsi_run *run);
 
 /* Takes a checkpoint and starts the machine again from it, as a new run would, but keeping the lease. Fails
- * the task, giving `why`, if that keeps happening. */
+ * the task, giving `why`, if that keeps happening. `why` is NULL where nothing has gone wrong. */
 void gsi_run_restart(struct gsi_run *run, const char *why);
+
+/* Shows the current phase under a name that no flow has. Copies it. */
+void gsi_run_rename_phase(struct gsi_run *run, const char *name);
 
 /* Whether this is the first call of the current phase's step. */
 static inline bool gsi_run_phase_begins(const struct gsi_run *run)

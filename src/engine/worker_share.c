@@ -6,8 +6,6 @@
 
 enum { READ_AT_ONCE = 16, SHARES_MAX = 4096 };
 
-static const char POINTER_KIND[] = "shards";
-
 enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, CONFIRMING, ENTERED };
 
 struct gsi_shares {
@@ -182,7 +180,7 @@ bool gsi_shares_enter(struct gsi_run *run)
     if (shares->stage == OPEN)
         shares->stage = gsi_shares_prepared(run) ? RELEASING : POINTING;
     if (shares->stage == POINTING &&
-        gsi_pointer_write(run, POINTER_KIND, gsi_run_table_name(run), shares->job_id)) {
+        gsi_pointer_write(run, GSI_SHARES_POINTER, gsi_run_table_name(run), shares->job_id)) {
         mark_prepared(run);
         shares->stage = RELEASING;
     }
@@ -326,7 +324,7 @@ bool gsi_shares_report(struct gsi_run *run, struct gsi_store *store)
 {
     struct gsi_shares *shares = shares_of(run);
     if (!shares->pointer)
-        shares->pointer = gsi_record_of_table(store, POINTER_KIND, gsi_run_table_name(run));
+        shares->pointer = gsi_record_of_table(store, GSI_SHARES_POINTER, gsi_run_table_name(run));
     if (!gsi_record_read(shares->pointer, true))
         return false;
     if (!gsi_pointer_leads_to(shares->pointer))

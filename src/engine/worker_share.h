@@ -10,6 +10,9 @@
 
 #include "engine/run.h"
 
+/* The record shards#TABLE leads to the latest split job on that table. */
+#define GSI_SHARES_POINTER "shards"
+
 /* Makes run->record the job's. A run that is not a worker, or is the first, then holds its lease. `location`
  * is the default for --state. Fails if the job was begun with another N. */
 bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id);

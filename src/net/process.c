@@ -1,6 +1,7 @@
 #include "net/process.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define OUTPUT_LIMIT GSI_MB
@@ -90,10 +91,10 @@ static struct gsi_process *new_process(struct gsi_task *task)
     return process;
 }
 
-static bool spawn(struct gsi_process *process, char **argv, char **environment, uv_stdio_container_t out,
-                  uv_stdio_container_t err)
+static bool spawn(struct gsi_process *process, char **argv, char **environment, int input,
+                  uv_stdio_container_t out, uv_stdio_container_t err)
 {
-    uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = STDIN_FILENO}, out, err};
+    uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = input}, out, err};
     uv_process_options_t options = {.exit_cb = on_child_exit,
                                     .file = argv[0],
                                     .args = argv,
@@ -117,7 +118,7 @@ static uv_stdio_container_t into(uv_pipe_t *pipe)
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms)
 {
     struct gsi_process *process = new_process(task);
-    if (!spawn(process, argv, NULL, into(&process->out), into(&process->err)))
+    if (!spawn(process, argv, NULL, STDIN_FILENO, into(&process->out), into(&process->err)))
         return process;
     process->open_pipes = 2;
     process->deadline_ms = gsi_task_now_ms(task) + limit_ms;
@@ -126,7 +127,19 @@ struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64
     return process;
 }
 
-struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables)
+/* A file in memory, unlike a pipe, takes all of it whether or not the child reads. -1 on failure. */
+static int open_text(const char *text)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd >= 0 && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
+                                            const char *input)
 {
     struct gsi_process *process = new_process(task);
     struct gsi_buf environment = {0};
@@ -142,7 +155,10 @@ struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *c
     while (*variables++);
     char *argv[] = {"/bin/sh", "-c", (char *)command, NULL};
     uv_stdio_container_t errors = {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO};
-    spawn(process, argv, (char **)(void *)environment.data, errors, errors);
+    int fd = input ? open_text(input) : STDIN_FILENO;
+    spawn(process, argv, (char **)(void *)environment.data, fd, errors, errors);
+    if (input && fd >= 0)
+        close(fd);
     process->deadline_ms = UINT64_MAX;
     gsi_buf_free(&environment);
     return process;

@@ -1,4 +1,4 @@
-/* A child process. It shares our standard input. */
+/* A child process. Unless it is given input, it shares ours. */
 #ifndef GSI_NET_PROCESS_H
 #define GSI_NET_PROCESS_H
 
@@ -18,8 +18,9 @@ struct gsi_process_result {
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms);
 
 /* Runs `command` under sh -c, for as long as it takes, with its output on our standard error. `variables` are
- * NAME=VALUE, end with NULL, and come in addition to the environment. */
-struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables);
+ * NAME=VALUE, end with NULL, and come in addition to the environment. `input` may be NULL. */
+struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
+                                            const char *input);
 
 /* NULL while it runs, having arranged a wake-up. */
 struct gsi_process_result *gsi_process_poll(struct gsi_process *process);

@@ -1,6 +1,7 @@
 /* abort: undoes an open rebuild. The target is deleted only if add-gsi created it, nobody else has written
  * to it, and the source is still there. */
 #include "engine/load_capacity.h"
+#include "engine/order.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
@@ -22,6 +23,8 @@ enum { LOOK_AGAIN_MS = 500 };
 
 struct undoing {
     struct gsi_rebuild rebuild;
+    struct gsi_survey survey;
+    struct gsi_order stop;
     bool has_source; /* the rebuild's own table, not a later one of its name */
     bool has_target;
     bool deletes;
@@ -73,6 +76,38 @@ static bool ask_consent(struct gsi_run *run)
     const struct gsi_rebuild_state *state = &gsi_rebuild_of(run)->lookup.own;
     return gsi_run_consent(run, "Abort the rebuild of %s, and %s %s?", state->source.label,
                            state->created_target ? "delete" : "stop filling", state->target.label);
+}
+
+/* Runs that cannot be seen are not stopped, and the lease then refuses the abort. */
+static bool find_runs(struct gsi_run *run)
+{
+    struct undoing *undoing = undoing_of(run);
+    const char *job = gsi_record_id(undoing->rebuild.lookup.own_record);
+    if (!gsi_survey_step(&undoing->survey, run))
+        return false;
+    json_t *runs = gsi_survey_runs(&undoing->survey, run);
+    for (size_t i = 0; i < json_array_size(runs) && !run->record; i++)
+        if (gsi_json_is(json_array_get(runs, i), "job", job))
+            gsi_order_add_job(&undoing->stop, job, 0);
+    json_decref(runs);
+    gsi_order_begin(&undoing->stop, gsi_order_stop_change());
+    return true;
+}
+
+static bool has_runs(const struct gsi_run *run)
+{
+    return undoing_of(run)->stop.jobs != NULL;
+}
+
+/* A killed run's notice and its lease run out side by side. */
+static bool stop_runs(struct gsi_run *run)
+{
+    struct undoing *undoing = undoing_of(run);
+    if (gsi_order_step(&undoing->stop, run, &undoing->survey))
+        return true;
+    if (gsi_run_use_record(run, GSI_DEFAULT_STATE, gsi_record_id(undoing->rebuild.lookup.own_record)))
+        gsi_record_acquire(run->record, GSI_CONTEST_WAIT);
+    return false;
 }
 
 static bool acquire(struct gsi_run *run)
@@ -362,6 +397,8 @@ static bool finish(struct gsi_run *run)
 static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", ask_consent},
+    {"prepare", find_runs},
+    {"stop the run", stop_runs, has_runs},
     {"prepare", acquire},
     {"prepare", await_workers, gsi_shares_prepared},
     {"prepare", gsi_late_changes_await, is_setting_up},
@@ -389,4 +426,21 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-const struct gsi_machine gsi_abort_machine = GSI_REBUILD_MACHINE(flow, struct undoing, gsi_rebuild_tend);
+static void release(struct gsi_run *run)
+{
+    gsi_order_free(&undoing_of(run)->stop);
+    gsi_survey_free(&undoing_of(run)->survey);
+    gsi_rebuild_release(run);
+}
+
+const struct gsi_machine gsi_abort_machine = {
+    .flow = flow,
+    .data_size = sizeof(struct undoing),
+    .tend = gsi_rebuild_tend,
+    .progress = gsi_rebuild_progress,
+    .checkpoint = gsi_rebuild_checkpoint,
+    .conclude = gsi_rebuild_conclude,
+    .release = release,
+    .undo = gsi_rebuild_undo,
+    .pausing = gsi_rebuild_pausing,
+};

@@ -7,6 +7,7 @@
 enum {
     /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
     ROUNDS_PER_TIME_LIMIT = 8,
+    BUSY_WITHIN_S = 10,
 };
 
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail)
@@ -116,8 +117,11 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
         gsi_report_copy(run, &state->copy);
 
     state->late_writes = gsi_late_writes_now(run);
-    if (rebuild->replication)
+    if (rebuild->replication) {
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
+        state->was_busy = gsi_client_time(run->source.client) <
+                          gsi_replication_activity(rebuild->replication)->last_change_s + BUSY_WITHIN_S;
+    }
 
     json_t *position = rebuild->replication ? gsi_replication_position(rebuild->replication) : NULL;
     if (position)

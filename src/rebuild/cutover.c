@@ -253,4 +253,5 @@ const struct gsi_machine gsi_cutover_machine = {
     .conclude = conclude,
     .release = gsi_rebuild_release,
     .undo = gsi_window_undo,
+    .pausing = gsi_rebuild_pausing,
 };

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "engine/hook.h"
 #include "engine/pointer.h"
 #include "engine/report.h"
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "rebuild/fences.h"
 #include "rebuild/provision.h"
@@ -113,10 +115,32 @@ static bool require_indexes(struct gsi_run *run)
     return true;
 }
 
+static bool has_hook(const struct gsi_run *run)
+{
+    return run->request->hook != NULL;
+}
+
+static bool enter_cutover(struct gsi_run *run)
+{
+    gsi_run_enter_state(run, gsi_stage_name(GSI_STAGE_CUTTING_OVER));
+    return true;
+}
+
+const struct gsi_phase gsi_handover_gate_flow[] = {
+    {NULL, gsi_steering_await_go},
+    {"run --hook", gsi_hook_gate, has_hook},
+    {NULL, enter_cutover},
+    {0},
+};
+
 const struct gsi_phase gsi_handover_prepare_flow[] = {
-    {"carry settings", gsi_provision_restore}, {"carry settings", gsi_tables_confirm},
-    {"carry settings", require_indexes},       {"carry settings", prepare_settings},
-    {"carry settings", read_new_ttl},          {0},
+    {.flow = gsi_handover_gate_flow, .applies = gsi_window_is_not_held},
+    {"carry settings", gsi_provision_restore},
+    {"carry settings", gsi_tables_confirm},
+    {"carry settings", require_indexes},
+    {"carry settings", prepare_settings},
+    {"carry settings", read_new_ttl},
+    {0},
 };
 
 static bool carry(struct gsi_run *run, bool (*step)(struct gsi_settings *, const struct gsi_table *, bool))
@@ -193,29 +217,13 @@ static bool switches(const struct gsi_run *run)
     return run->request->switch_command != NULL;
 }
 
-static struct gsi_process *start_switch(struct gsi_run *run)
-{
-    const struct gsi_table *target = run->target.table;
-    const char *stream = gsi_table_stream_arn(target);
-    char *variables[] = {gsi_format("ADD_GSI_STATE=%s", gsi_stage_name(gsi_state_of(run)->stage)),
-                         gsi_format("ADD_GSI_SOURCE=%s", gsi_run_table_name(run)),
-                         gsi_format("ADD_GSI_TARGET=%s", target->name),
-                         gsi_format("ADD_GSI_TARGET_ARN=%s", gsi_json_text(target->description, "TableArn")),
-                         gsi_format("ADD_GSI_STREAM_ARN=%s", stream ? stream : ""),
-                         NULL};
-    struct gsi_process *process =
-        gsi_process_start_shell(&run->task, run->request->switch_command, variables);
-    for (char **variable = variables; *variable; variable++)
-        free(*variable);
-    return process;
-}
-
 bool gsi_handover_switch(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     if (!rebuild->switch_command) {
         rebuild->state.switch_pending = true;
-        rebuild->switch_command = start_switch(run);
+        rebuild->switch_command = gsi_user_command_start(run, run->request->switch_command,
+                                                         gsi_stage_name(rebuild->state.stage), NULL);
     }
     const struct gsi_process_result *result = gsi_process_poll(rebuild->switch_command);
     if (result && !result->failure[0])

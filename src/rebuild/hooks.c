@@ -1,5 +1,6 @@
 #include "rebuild/hooks.h"
 
+#include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/worker_share.h"
@@ -66,10 +67,57 @@ static void heed_unexplained_items(struct gsi_run *run)
     gsi_rebuild_refuse_foreign(run, state, keys, state->has_every_change);
 }
 
+static bool is_cutting_over(const struct gsi_run *run)
+{
+    return gsi_text_equal(run->control.state, gsi_stage_name(GSI_STAGE_CUTTING_OVER));
+}
+
+/* A stage at which a run ends is announced with the final report. */
+static void announce_stage(struct gsi_run *run)
+{
+    enum gsi_stage stage = gsi_state_of(run)->stage;
+    bool fills = run->request->command == GSI_COMMAND_APPLY || run->request->command == GSI_COMMAND_REVERT;
+    bool is_filling =
+        stage == GSI_STAGE_CREATING || stage == GSI_STAGE_COPYING || stage == GSI_STAGE_VERIFYING;
+    if ((fills && is_filling && !is_cutting_over(run)) ||
+        (stage == GSI_STAGE_ABORTING && run->request->command == GSI_COMMAND_ABORT))
+        gsi_run_enter_state(run, gsi_stage_name(stage));
+}
+
+enum gsi_pausing gsi_rebuild_pausing(const struct gsi_run *run)
+{
+    enum gsi_window_stage window = gsi_fences_of(run)->window_stage;
+    if (run->request->command == GSI_COMMAND_ABORT || gsi_rebuild_is_cut_over(gsi_state_of(run)) ||
+        window == GSI_WINDOW_COMMITTING || window == GSI_WINDOW_COMMITTED)
+        return GSI_PAUSE_AND_ABORT_DECLINED;
+    if (gsi_rebuild_must_finish(gsi_state_of(run)))
+        return GSI_PAUSE_DECLINED;
+    return run->request->command == GSI_COMMAND_CUTOVER || is_cutting_over(run) ? GSI_PAUSE_STOPS
+                                                                                : GSI_PAUSE_HOLDS;
+}
+
+/* Without a fence, a write rests on a look at the target just before it, so none may outlast a pause. */
+void gsi_rebuild_on_pause(struct gsi_run *run, bool paused)
+{
+    int64_t deadline_s = gsi_rebuild_deadline_s(gsi_state_of(run));
+    if (paused && deadline_s) {
+        json_t *time = gsi_json_time(deadline_s);
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "the stream runs out at %s; after that, catching up takes a comparison of both tables",
+                      json_string_value(time));
+        json_decref(time);
+    }
+    if (!paused && gsi_rebuild_of(run)->replication && gsi_rebuild_is_unfenced(run)) {
+        gsi_rebuild_stop_jobs(run);
+        gsi_run_restart(run, NULL);
+    }
+}
+
 void gsi_rebuild_tend(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     struct gsi_rebuild_state *state = &rebuild->state;
+    announce_stage(run);
     gsi_fences_tend(run);
     if (gsi_fences_are_stale(run)) {
         gsi_rebuild_stop_jobs(run);

@@ -14,11 +14,14 @@ void gsi_rebuild_checkpoint(struct gsi_run *run);
 void gsi_rebuild_conclude(struct gsi_run *run);
 void gsi_rebuild_release(struct gsi_run *run);
 bool gsi_rebuild_undo(struct gsi_run *run, enum gsi_code outcome);
+enum gsi_pausing gsi_rebuild_pausing(const struct gsi_run *run);
+void gsi_rebuild_on_pause(struct gsi_run *run, bool paused);
 
 #define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook)                                   \
     {                                                                                         \
         its_flow, sizeof(data_type), tend_hook, gsi_rebuild_progress, gsi_rebuild_checkpoint, \
-            gsi_rebuild_conclude, gsi_rebuild_release, gsi_rebuild_undo                       \
+            gsi_rebuild_conclude, gsi_rebuild_release, gsi_rebuild_undo, gsi_rebuild_pausing, \
+            gsi_rebuild_on_pause                                                              \
     }
 
 #endif

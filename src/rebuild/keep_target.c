@@ -77,6 +77,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", ask_consent},
     {"prepare", acquire},
     {"prepare", gsi_reopen_target},
+    {.flow = gsi_handover_gate_flow, .applies = gsi_rebuild_is_before_cutover},
     {"prepare", drop_old_proof},
     {"list unapplied changes", read_changes, can_read_changes},
     {"list unapplied changes", list_changes},

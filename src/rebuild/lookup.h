@@ -5,9 +5,6 @@
 #include "engine/run.h"
 #include "rebuild/state.h"
 
-/* Where a rebuild keeps its state unless --state says otherwise. */
-#define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
-
 /* A rebuild's record is rebuild#SOURCE. While it is open, target#TARGET points to the source's name. In a
  * move that pointer is beside the target, and holds the target's identity and the source's ARN. */
 #define GSI_REBUILD_RECORD "rebuild"

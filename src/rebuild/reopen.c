@@ -1,5 +1,6 @@
 #include "rebuild/reopen.h"
 
+#include "engine/steering.h"
 #include "engine/tables.h"
 #include "rebuild/move.h"
 #include "rebuild/state_report.h"
@@ -31,6 +32,7 @@ void gsi_reopen_load(struct gsi_run *run)
         state->target.identity && gsi_text_equal(state->target.identity, peeked->target.identity);
     state->target_is_gone = same_target && peeked->target_is_gone;
     state->direction = same_target ? peeked->direction : gsi_move_direction(state, run, &run->target);
+    gsi_steering_join(run, NULL);
 }
 
 bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)

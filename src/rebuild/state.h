@@ -160,6 +160,7 @@ struct gsi_rebuild_state {
     json_t *doubts;
 
     /* Progress. */
+    bool was_busy; /* the source was being written to when a run last followed it */
     struct gsi_stream_state stream;
     struct gsi_stream_state watch;
     char *closed_view; /* of the owner's stream, once --close-stream is to turn it off */
@@ -196,6 +197,14 @@ static inline bool gsi_rebuild_is_absent(const struct gsi_rebuild_state *state)
 static inline bool gsi_rebuild_is_cut_over(const struct gsi_rebuild_state *state)
 {
     return state && (state->stage == GSI_STAGE_CUTTING_OVER || state->stage == GSI_STAGE_DONE);
+}
+
+/* Whether a cutover or an abort has gone so far that waiting would leave the application or a table in
+ * between. */
+static inline bool gsi_rebuild_must_finish(const struct gsi_rebuild_state *state)
+{
+    return gsi_rebuild_is_cut_over(state) || state->fences.window.falls_s ||
+           state->stage == GSI_STAGE_ABORTING;
 }
 
 /* Whether only a comparison of content can find all that the target lacks. */

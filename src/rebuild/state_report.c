@@ -53,13 +53,37 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
                     certain ? "" : "the tables differ, and there is no telling whether ", target, to_keep);
 }
 
-static void report_deadline(struct gsi_run *run, const struct gsi_rebuild_state *state)
+int64_t gsi_rebuild_deadline_s(const struct gsi_rebuild_state *state)
 {
     int64_t stream_s = gsi_stream_deadline(state->stream.position);
     int64_t watch_s = gsi_stream_deadline(state->watch.position);
-    int64_t deadline_s = stream_s && watch_s ? GSI_MIN(stream_s, watch_s) : GSI_MAX(stream_s, watch_s);
-    if (deadline_s)
-        gsi_report_set(run, "deadline", gsi_json_time(deadline_s));
+    if (gsi_rebuild_is_cut_over(state) || state->stage == GSI_STAGE_ABORTING)
+        return 0;
+    return stream_s && watch_s ? GSI_MIN(stream_s, watch_s) : GSI_MAX(stream_s, watch_s);
+}
+
+static json_t *describe_fence(const struct gsi_tied_table *table, bool open, const struct gsi_window *window)
+{
+    return json_pack("{s:o,s:b,s:o*,s:o*}", "table", gsi_json_format("%s", table->label), "open", open,
+                     "from", window ? gsi_json_time(window->falls_s) : NULL, "until",
+                     window ? gsi_json_time(window->lapses_s) : NULL);
+}
+
+void gsi_rebuild_report_fences(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    const struct gsi_window *window = &state->fences.window;
+    bool is_cut_over = gsi_rebuild_is_cut_over(state);
+    bool has_window = !is_cut_over && gsi_client_time(run->source.client) < (double)window->lapses_s;
+    /* In these cases the saved state does not tell what the policies hold. */
+    if (!state->fences.token || !state->target.identity || state->target_is_gone ||
+        state->stage == GSI_STAGE_ABORTING ||
+        (!is_cut_over && window->falls_s && (state->stream.closing || window->proved)))
+        return;
+    gsi_report_set(
+        run, "fences",
+        json_pack("[oo]",
+                  describe_fence(&state->source, !is_cut_over && !has_window, has_window ? window : NULL),
+                  describe_fence(&state->target, is_cut_over || has_window, has_window ? window : NULL)));
 }
 
 /* A rebuild goes on by the command that began it, which only apply itself is sure to have. */
@@ -169,7 +193,8 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
     } else if (state->target_evidence == GSI_TARGET_FOREIGN) {
         gsi_report_state(run, "different", "Someone else has written to %s, so it no longer follows %s.",
                          target, source);
-        set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
+        if (gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT))
+            set_next(run, state, GSI_COMMAND_CUTOVER, "--keep-target");
     } else if (state->fences.window.falls_s) {
         report_window(run, state);
         set_next(run, state, state->live ? GSI_COMMAND_CUTOVER : GSI_COMMAND_APPLY, NULL);
@@ -180,7 +205,11 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
             source, gsi_rebuild_needs_repair(state) ? ", but for what a comparison has yet to find" : "",
             state->fences.token ? "cutover --switch moves the running application"
                                 : "stop the writers, then cut over");
-        set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
+        /* A plain cutover refuses a busy table, and only the operator knows the --switch command. */
+        if (state->was_busy && gsi_command_shows_status(run->request->command))
+            set_next(run, state, GSI_COMMAND_SYNC, "--follow");
+        else
+            set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else {
         gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,
                          activity(state));
@@ -200,11 +229,13 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
                    state->fences.token ? json_real((double)state->fences.lead_ms / 1000) : NULL);
     gsi_report_set(run, "load", describe_load(&state->load));
     gsi_report_set(run, "next", NULL);
-    gsi_report_set(run, "deadline", NULL);
+    int64_t deadline_s = state->target_is_gone ? 0 : gsi_rebuild_deadline_s(state);
+    gsi_report_set(run, "deadline", deadline_s ? gsi_json_time(deadline_s) : NULL);
     gsi_report_set(run, "target_aws", json_copy(state->move));
     json_object_del(json_object_get(run->report, "target_aws"), "options");
     if (state->direction != GSI_DIRECTED) { /* any next command would have this one's options */
-        gsi_report_set(run, "state", json_string(gsi_stage_name(state->stage)));
+        gsi_report_state(run, gsi_stage_name(state->stage), "The rebuild of %s as %s is %s.",
+                         state->source.label, state->target.label, gsi_stage_name(state->stage));
         return;
     }
     if (state->target_is_gone && state->stage != GSI_STAGE_ABORTING) {
@@ -218,7 +249,5 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
     if (run->request->command == GSI_COMMAND_APPLY && !json_object_get(run->report, "verification") &&
         state->target_evidence != GSI_TARGET_FOREIGN)
         gsi_report_set(run, "verification", json_incref(state->verification));
-    if (!gsi_rebuild_is_cut_over(state) && state->stage != GSI_STAGE_ABORTING)
-        report_deadline(run, state);
     report_stage(run, state);
 }

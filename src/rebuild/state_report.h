@@ -23,4 +23,10 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
 /* For a run that would report a proved cutover: true, unless the cutover was begun with --keep-target. */
 bool gsi_rebuild_refuse_kept(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
+/* Sets "fences" to which table takes the application's writes, where the state tells. */
+void gsi_rebuild_report_fences(struct gsi_run *run, const struct gsi_rebuild_state *state);
+
+/* When a stream that the rebuild needs begins to lose records that it has not read; 0 if none will. */
+int64_t gsi_rebuild_deadline_s(const struct gsi_rebuild_state *state);
+
 #endif

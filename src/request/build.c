@@ -80,6 +80,7 @@ static void free_request(void *owner)
     json_decref(request->change);
     json_decref(request->saved_plan);
     free(request->switch_command);
+    free(request->hook);
     free(request->replaces);
     free(request->index);
     free(request->target_kms_key);

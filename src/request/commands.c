@@ -56,13 +56,34 @@ static const struct gsi_command_row commands[] = {
           "new one serves. A cutover of the new table then moves the application back.",
           EXAMPLES("add-gsi revert orders", "add-gsi revert orders --iam-policy")},
          1},
-    [GSI_COMMAND_STATUS] = {{"status", "TABLE", "Show where a migration stands",
-                             "Shows the table's indexes, any rebuild and its shards, and the next command. "
-                             "It only reads, and works from any machine.",
-                             EXAMPLES("add-gsi status orders", "add-gsi status orders --json")},
+    [GSI_COMMAND_STATUS] =
+        {{"status", "[TABLE]", "Show where a migration stands, or list them all",
+          "Shows the phase, progress, rate, ETA and lag, what limits the pace, who is running it, the "
+          "fences, what "
+          "is being billed, and the next command. With no table it lists every migration. It only reads, and "
+          "works from any machine that shares the state.",
+          EXAMPLES("add-gsi status orders", "add-gsi status orders --watch", "add-gsi status --json")},
+         1},
+    [GSI_COMMAND_PAUSE] =
+        {{"pause", "TABLE", "Hold back all reads and writes of a migration, from any machine",
+          "Returns once every run on the table has paused, shards included. The pause outlasts a restart. A "
+          "cutover is stopped instead, unless it has set its fences.",
+          EXAMPLES("add-gsi pause orders", "add-gsi pause orders --state dynamodb:jobs")},
+         1},
+    [GSI_COMMAND_RESUME] = {{"resume", "TABLE", "End a pause",
+                             "Returns once every run on the table is at work again. It starts no run.",
+                             EXAMPLES("add-gsi resume orders")},
                             1},
-    [GSI_COMMAND_ABORT] = {{"abort", "TABLE", "Undo an open rebuild, or cancel an index build",
-                            "Puts the source back as it was. It deletes the new table only if add-gsi "
+    [GSI_COMMAND_PACE] =
+        {{"pace", "TABLE", "Change a migration's pace while it runs",
+          "Returns once every run on the table has the new pace. It takes the place of the runs' own pace "
+          "options, also after a restart, until the migration is over or --reset is given.",
+          EXAMPLES("add-gsi pace orders --max-wcu 500", "add-gsi pace orders --read-percent 10",
+                   "add-gsi pace orders --reset")},
+         1},
+    [GSI_COMMAND_ABORT] = {{"abort", "TABLE", "Stop a migration and undo it, or cancel an index build",
+                            "Stops any run, on whichever machine, and puts the source back as it was. It "
+                            "deletes the new table only if add-gsi "
                             "created it and nobody else has written to it.",
                             EXAMPLES("add-gsi abort orders", "add-gsi abort orders --index by-customer")},
                            1},

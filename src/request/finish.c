@@ -71,6 +71,16 @@ static bool check_pairs(const struct gsi_request *request, struct gsi_error *err
     return true;
 }
 
+static bool check_pace(const struct gsi_request *request, struct gsi_error *error)
+{
+    const struct gsi_pace *pace = &request->pace;
+    bool sets = pace->read_percent > 0 || pace->write_percent > 0 || pace->max_rcu > 0 || pace->max_wcu > 0;
+    return request->command != GSI_COMMAND_PACE || sets != has(request, "reset") ||
+           gsi_fail(error, GSI_E_USAGE,
+                    "pace needs either --reset, or any of --max-rcu, --max-wcu, --read-percent and "
+                    "--write-percent");
+}
+
 static bool check_shard(const struct gsi_request *request, struct gsi_error *error)
 {
     bool is_shared = request->state
@@ -164,15 +174,16 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
     const struct gsi_command_row *command = gsi_command_row(request->command);
     bool given = command->table_count == 2 ? request->target != NULL
                                            : request->table || has(request, "file") || has(request, "plan");
-    return given || gsi_fail(error, GSI_E_USAGE, "a table is missing. The form is add-gsi %s %s [OPTIONS]",
-                             command->info.name, command->info.arguments);
+    return given || request->command == GSI_COMMAND_STATUS ||
+           gsi_fail(error, GSI_E_USAGE, "a table is missing. The form is add-gsi %s %s [OPTIONS]",
+                    command->info.name, command->info.arguments);
 }
 
 /* The table is checked before any file is read, because a template may refer to the Region of its ARN. */
 static bool check_command_line(struct gsi_request *request, struct gsi_error *error)
 {
     return gsi_stack_check_options(request, error) && check_tables_given(request, error) &&
-           check_each_option(request, error) && check_pairs(request, error) && check_shard(request, error) &&
+           check_each_option(request, error) && check_pairs(request, error) && check_pace(request, error) && check_shard(request, error) &&
            (!request->index || gsi_name_check("the index name", request->index, error)) &&
            (!request->table || locate_table(request->table, &request->aws.region, "--region", error));
 }
@@ -184,6 +195,9 @@ bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint
     if (!check_command_line(request, error) || !gsi_request_read_change(request, task, stop_ms) ||
         !check_change(request, error))
         return false;
+    if (request->command == GSI_COMMAND_STATUS && !request->table)
+        return !places_target(request) ||
+               gsi_fail(error, GSI_E_USAGE, "the --target-... options are for one move. Name its table");
     return request->file_table || request->all ||
            (locate_table(request->table, &request->aws.region, "--region", error) &&
             locate_target(request, error) && check_tables_differ(request, error));

@@ -17,6 +17,9 @@ enum gsi_command {
     GSI_COMMAND_CUTOVER,
     GSI_COMMAND_REVERT,
     GSI_COMMAND_STATUS,
+    GSI_COMMAND_PAUSE,
+    GSI_COMMAND_RESUME,
+    GSI_COMMAND_PACE,
     GSI_COMMAND_ABORT,
     GSI_COMMAND_COPY,
     GSI_COMMAND_VERIFY,
@@ -108,6 +111,8 @@ struct gsi_request {
     bool keep_target;
     bool dry_run; /* of copy */
     bool follow;
+    bool watch;
+    char *hook;
     bool no_wait;
     char *index; /* abort --index */
 
@@ -142,6 +147,12 @@ struct gsi_request {
 bool gsi_request_finish(struct gsi_request *request, struct gsi_task *task, uint64_t stop_ms);
 
 const char *gsi_command_name(enum gsi_command command);
+
+/* status, and the commands that end by showing it. */
+static inline bool gsi_command_shows_status(enum gsi_command command)
+{
+    return command >= GSI_COMMAND_STATUS && command <= GSI_COMMAND_PACE;
+}
 
 /* A new string that a shell reads as `command` on `table`, with those of this request's options that the
  * command takes, except --dry-run, --shard, --no-wait and those that shape output, and then `extra` if given.

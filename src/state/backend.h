@@ -47,6 +47,9 @@ struct gsi_record {
     void *data; /* the backend's own, or NULL */
 };
 
+/* As gsi_store_new, with the failure in `error`. */
+struct gsi_store *gsi_store_locate(struct gsi_client *client, const char *location, struct gsi_error *error);
+
 /* Takes the record's document from an envelope's records, which may be NULL. */
 void gsi_record_load(struct gsi_record *record, const json_t *records);
 

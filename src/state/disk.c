@@ -18,8 +18,7 @@ enum { WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
 void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
                    struct gsi_error *error)
 {
-    *disk =
-        (struct gsi_disk){.id = gsi_strdup(id), .named_by_user = !is_folder, .lock_fd = -1, .error = error};
+    *disk = (struct gsi_disk){.id = gsi_strdup(id), .is_for_many = !is_folder, .lock_fd = -1, .error = error};
     if (is_folder) {
         XXH128_hash_t hash = XXH3_128bits(id, strlen(id));
         disk->path = gsi_format("%s/%016" PRIx64 "%016" PRIx64 ".json", location, hash.high64, hash.low64);
@@ -58,6 +57,16 @@ static char *folder_of(const char *path)
     return slash ? gsi_format("%.*s", (int)GSI_MAX(slash - path, 1), path) : gsi_strdup(".");
 }
 
+void gsi_disk_turn_to_notices(struct gsi_disk *disk)
+{
+    char *folder = folder_of(disk->path);
+    char *path = disk->is_for_many ? gsi_format("%s.notices", disk->path) : gsi_format("%s/notices", folder);
+    free(folder);
+    free(disk->path);
+    disk->path = path;
+    disk->is_for_many = true;
+}
+
 json_t *gsi_disk_read(struct gsi_disk *disk)
 {
     char *what = gsi_format("the state file %s", disk->path);
@@ -68,7 +77,7 @@ json_t *gsi_disk_read(struct gsi_disk *disk)
         gsi_fail(disk->error, GSI_E_STATE, "%s is not a regular file. Give --state a file's path", what);
     } else {
         errno = gsi_text_file_read(disk->path, GSI_STATE_MAX_BYTES, NULL, &text);
-        bool is_blank = !errno && !text.size && disk->named_by_user; /* as made by mktemp */
+        bool is_blank = !errno && !text.size && disk->is_for_many; /* as made by mktemp */
         if (is_blank || errno == ENOENT || errno == ENOTDIR)
             records = json_object();
         else if (errno == EFBIG)
@@ -205,7 +214,7 @@ bool gsi_disk_open_locks(struct gsi_disk *disk)
 /* Each id locks bytes of its own, far past the end of the empty lock file. */
 static struct flock byte_of(const struct gsi_disk *disk, enum gsi_disk_lock lock, short type)
 {
-    bool is_common = lock == GSI_DISK_WRITE && disk->named_by_user;
+    bool is_common = lock == GSI_DISK_WRITE && disk->is_for_many;
     uint64_t slot = is_common ? 0 : XXH3_64bits(disk->id, strlen(disk->id)) >> 4;
     return (struct flock){
         .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(slot << 2 | lock), .l_len = 1};

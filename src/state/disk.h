@@ -19,7 +19,7 @@ struct gsi_disk {
     char *id;
     char *path;
     char *lock_path;
-    bool named_by_user;
+    bool is_for_many;        /* the file may hold other ids too, as one that the user named does */
     int lock_fd;             /* -1 until opened */
     struct gsi_error *error; /* where failures go */
 };
@@ -27,6 +27,8 @@ struct gsi_disk {
 /* `location` is a file, or a folder with a file for each id. */
 void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,
                    struct gsi_error *error);
+/* Has it stand for its id's place in the store's file of notices instead. */
+void gsi_disk_turn_to_notices(struct gsi_disk *disk);
 /* Gives up every lock. */
 void gsi_disk_free(struct gsi_disk *disk);
 

@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "state/parts.h"
 #include "state/row.h"
+#include "state/store.h"
 
 enum {
     LEASE_MS = 10000,
@@ -161,7 +162,7 @@ static bool read_record(struct gsi_record *record, bool optional)
 {
     if (!record->data) {
         record->data = gsi_alloc(1, sizeof(struct row_state));
-        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
+        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record->store, record->id));
     }
     struct row_state *row = record->data;
     struct gsi_call *call = &row->call;
@@ -174,7 +175,7 @@ static bool read_record(struct gsi_record *record, bool optional)
     if (row->action != LOAD || row->owned || !gsi_parts_step(&row->parts, record))
         return false;
     if (row->parts.outdated && ++row->reads < MOST_READS) { /* the holder has saved twice since */
-        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record));
+        send_request(record, READ, GSI_OP_GET_ITEM, gsi_row_get(record->store, record->id));
         return false;
     }
     const json_t *item = json_object_get(call->json, "Item");
@@ -192,10 +193,9 @@ static struct row_state *new_claim(void)
     unsigned long long token = gsi_random();
     (void)snprintf(row->ours.holder, sizeof row->ours.holder, "%016llx%016llx", token,
                    (unsigned long long)gsi_random());
-    char host[UV_MAXHOSTNAMESIZE] = "an unknown host";
-    size_t size = sizeof host;
-    uv_os_gethostname(host, &size);
-    (void)snprintf(row->ours.runner, sizeof row->ours.runner, "pid %d on %s", (int)uv_os_getpid(), host);
+    char *runner = gsi_runner_name();
+    (void)snprintf(row->ours.runner, sizeof row->ours.runner, "%s", runner);
+    free(runner);
     return row;
 }
 
@@ -522,7 +522,7 @@ static bool on_release(struct gsi_record *record, struct row_state *row)
     if (!gsi_record_is_dirty(record) || !row->envelope)
         return !gsi_record_is_dirty(record); /* a lease that could not be given up runs out by itself */
     if (was_refused(call))
-        send_request(record, CHECK_RELEASE, GSI_OP_GET_ITEM, gsi_row_get(record));
+        send_request(record, CHECK_RELEASE, GSI_OP_GET_ITEM, gsi_row_get(record->store, record->id));
     else if (call->error.code)
         fail_call(record);
     else

@@ -90,16 +90,16 @@ json_t *gsi_row_create_table(const struct gsi_store *store)
                      "KeySchema", "AttributeName", KEY, "KeyType", "HASH");
 }
 
-json_t *gsi_row_get(const struct gsi_record *record)
+json_t *gsi_row_get(const struct gsi_store *store, const char *id)
 {
-    json_t *request = gsi_row_keyed(record->store, record->id);
+    json_t *request = gsi_row_keyed(store, id);
     json_object_set_new(request, "ConsistentRead", json_true());
     return request;
 }
 
 json_t *gsi_row_get_lease(const struct gsi_record *record)
 {
-    json_t *request = gsi_row_get(record);
+    json_t *request = gsi_row_get(record->store, record->id);
     put_text(request, "ProjectionExpression", "holder, runner, beat, held_until, yields, asked");
     return request;
 }
@@ -167,6 +167,32 @@ json_t *gsi_row_release(const struct gsi_record *record, const struct gsi_lease 
 json_t *gsi_row_delete(const struct gsi_record *record, const struct gsi_lease *ours)
 {
     return conditional(record, IS_OURS, ours);
+}
+
+json_t *gsi_row_put_notice(const struct gsi_store *store, const char *id, const json_t *notice)
+{
+    struct gsi_buf text = {0};
+    gsi_buf_add_json(&text, notice);
+    json_t *request = gsi_row_keyed(store, id);
+    put_text(request, "UpdateExpression", "SET notice = :notice");
+    put_value(request, ":notice", string(gsi_buf_text(&text)));
+    gsi_buf_free(&text);
+    return request;
+}
+
+json_t *gsi_row_list(const struct gsi_store *store, json_t *after)
+{
+    return json_pack("{ss sb ss sO*}", "TableName", store->table, "ConsistentRead", true,
+                     "ProjectionExpression", KEY ", notice", "ExclusiveStartKey", after);
+}
+
+void gsi_row_add_notice(const json_t *item, json_t *notices)
+{
+    const char *id = gsi_json_text(item, KEY ".S");
+    json_t *notice = *id ? gsi_json_parse(gsi_span_of(gsi_json_text(item, "notice.S"))) : NULL;
+    if (*id)
+        json_object_set(notices, id, json_is_object(notice) ? notice : json_null());
+    json_decref(notice);
 }
 
 int64_t gsi_row_number_at(const json_t *item, const char *path)

@@ -37,7 +37,7 @@ int64_t gsi_row_number_at(const json_t *item, const char *path);
 json_t *gsi_row_envelope(const struct gsi_record *record, struct gsi_buf *packed);
 
 json_t *gsi_row_create_table(const struct gsi_store *store);
-json_t *gsi_row_get(const struct gsi_record *record);
+json_t *gsi_row_get(const struct gsi_store *store, const char *id);
 json_t *gsi_row_get_lease(const struct gsi_record *record);
 
 /* Takes a lease that is free, is ours already, or has not changed since it was seen as `lapsed` (or NULL). */
@@ -49,6 +49,11 @@ json_t *gsi_row_ask(const struct gsi_record *record, const struct gsi_lease *the
 json_t *gsi_row_renew(const struct gsi_record *record, const struct gsi_lease *ours, json_t *envelope);
 json_t *gsi_row_release(const struct gsi_record *record, const struct gsi_lease *ours, json_t *envelope);
 json_t *gsi_row_delete(const struct gsi_record *record, const struct gsi_lease *ours);
+
+/* For notices.h. `after` is the last key of the page before, or NULL. The third takes an item, or NULL. */
+json_t *gsi_row_put_notice(const struct gsi_store *store, const char *id, const json_t *notice);
+json_t *gsi_row_list(const struct gsi_store *store, json_t *after);
+void gsi_row_add_notice(const json_t *item, json_t *notices);
 
 /* `item` may be NULL. */
 struct gsi_lease gsi_row_lease(const json_t *item);

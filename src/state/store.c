@@ -42,12 +42,12 @@ static char *default_folder(struct gsi_error *error)
     return NULL;
 }
 
-struct gsi_store *gsi_store_new(struct gsi_client *client, const char *location)
+struct gsi_store *gsi_store_locate(struct gsi_client *client, const char *location, struct gsi_error *error)
 {
     struct gsi_task *task = gsi_client_task(client);
-    if (location && !check_location(location, &task->error))
+    if (location && !check_location(location, error))
         return NULL;
-    char *name = location ? gsi_strdup(location) : default_folder(&task->error);
+    char *name = location ? gsi_strdup(location) : default_folder(error);
     if (!name)
         return NULL;
     struct gsi_store *store = gsi_alloc(1, sizeof *store);
@@ -55,6 +55,11 @@ struct gsi_store *gsi_store_new(struct gsi_client *client, const char *location)
         .client = client, .task = task, .name = name, .table = table_in(name), .is_folder = !location};
     store->backend = store->table ? &gsi_dynamo_backend : &gsi_file_backend;
     return store;
+}
+
+struct gsi_store *gsi_store_new(struct gsi_client *client, const char *location)
+{
+    return gsi_store_locate(client, location, &gsi_client_task(client)->error);
 }
 
 void gsi_store_free(struct gsi_store *store)
@@ -76,7 +81,7 @@ const char *gsi_store_name(const struct gsi_store *store)
 
 struct gsi_store_needs gsi_store_needs(const char *location)
 {
-    static const enum gsi_op ops[] = {GSI_OP_GET_ITEM, GSI_OP_UPDATE_ITEM, GSI_OP_DELETE_ITEM,
+    static const enum gsi_op ops[] = {GSI_OP_GET_ITEM, GSI_OP_UPDATE_ITEM, GSI_OP_DELETE_ITEM, GSI_OP_SCAN,
                                       GSI_OP_CREATE_TABLE};
     const char *table = table_in(location);
     return table ? (struct gsi_store_needs){table, ops, GSI_COUNT(ops)} : (struct gsi_store_needs){0};
@@ -146,6 +151,19 @@ bool gsi_record_denied(const struct gsi_record *record)
 bool gsi_record_seems_held(const struct gsi_record *record)
 {
     return record->seems_held;
+}
+
+bool gsi_record_is_held(const struct gsi_record *record)
+{
+    return record->held;
+}
+
+char *gsi_runner_name(void)
+{
+    char host[UV_MAXHOSTNAMESIZE] = "an unknown host";
+    size_t size = sizeof host;
+    uv_os_gethostname(host, &size);
+    return gsi_format("pid %d on %s", (int)uv_os_getpid(), host);
 }
 
 bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest)

@@ -49,6 +49,12 @@ bool gsi_record_seems_held(const struct gsi_record *record);
  * taken over once it has run out. While held, the lease sets a write deadline on the task. */
 bool gsi_record_acquire(struct gsi_record *record, enum gsi_contest contest);
 
+/* Whether this run has the lease. */
+bool gsi_record_is_held(const struct gsi_record *record);
+
+/* A new string that tells an operator which process this is, and where. */
+char *gsi_runner_name(void);
+
 /* An object, borrowed, and empty if nothing was saved. The holder changes it in place. It stays the same
  * object for the record's life, but acquiring replaces its members. Strings may hold NUL; names may not. */
 json_t *gsi_record_document(const struct gsi_record *record);

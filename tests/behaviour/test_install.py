@@ -4,10 +4,12 @@ import fcntl
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
-from support import ROOT
+from support import ROOT, wait_until
+from support.scenes import LIVE, STATUS
 
 INSTALLED = [
     "bin/add-gsi",
@@ -20,6 +22,7 @@ INSTALLED = [
     "share/doc/add-gsi/commands.md",
     "share/doc/add-gsi/examples/embed.c",
 ]
+WITH_PKG_CONFIG = 'cc embed.c -o embed $(PKG_CONFIG_PATH="$LIB/pkgconfig" pkg-config --cflags --libs addgsi)'
 CONSUMER = """
 cmake_minimum_required(VERSION 3.20)
 project(consumer C)
@@ -104,7 +107,7 @@ def test_the_library_exports_its_headers_and_nothing_else(packages):
 @pytest.mark.parametrize(
     "build",
     [
-        'cc embed.c -o embed $(PKG_CONFIG_PATH="$LIB/pkgconfig" pkg-config --cflags --libs addgsi)',
+        WITH_PKG_CONFIG,
         'cmake . -DCMAKE_PREFIX_PATH="$LIB/.." && cmake --build .',
     ],
     ids=["pkg-config", "cmake"],
@@ -115,6 +118,22 @@ def test_a_program_uses_the_installed_library_on_its_own_loop(packages, db, tool
     tool.write("CMakeLists.txt", CONSUMER)
     sh(build, tool.home, LIB=library)
     run_the_main_job(db, tool, tool.home / "embed", LD_LIBRARY_PATH=library)
+
+
+def test_a_program_pauses_its_run_as_the_command_would(packages, db, tool):
+    (library,) = (packages / "tarball").glob("lib*")
+    shutil.copy(packages / "tarball/share/doc/add-gsi/examples/embed.c", tool.home)
+    sh(WITH_PKG_CONFIG, tool.home, LIB=library)
+    db.create("orders", 200)
+    run = tool.start(
+        *LIVE[:-1], "--max-wcu", "0.02", program=tool.home / "embed", env={"LD_LIBRARY_PATH": library}
+    )
+    wait_until(lambda: "copy" in run.err)
+    for paused in (True, False):
+        run.signal(signal.SIGUSR1)
+        wait_until(lambda paused=paused: tool.run(*STATUS).json["paused"] == paused)
+    tool.run("pace", "orders", "--max-wcu", "unlimited")
+    run.wait()
 
 
 def test_missing_libraries_are_named_with_their_packages(tmp_path):

@@ -100,9 +100,13 @@ def changes_policy(call):
 
 
 def release_leases(world):
-    """Gives up the leases of runs that were killed, which spares the next run its wait of 10 seconds."""
+    """Removes the leases and notices of runs that were killed, which spares the next run 10 seconds."""
     for table in {"add-gsi-state", "jobs"}.intersection(world.db.tables()):
-        for item in (each for each in world.db.items(table) if "holder" in each):
+        for item in world.db.items(table):
+            if item["add_gsi_id"]["S"].startswith("run#"):
+                world.db.delete(table, {"add_gsi_id": item["add_gsi_id"]})
+            if "holder" not in item:
+                continue
             world.db.client.update_item(
                 TableName=table,
                 Key={"add_gsi_id": item["add_gsi_id"]},

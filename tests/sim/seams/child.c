@@ -21,9 +21,10 @@ struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64
     abort();
 }
 
-struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables)
+struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
+                                            const char *input)
 {
-    (void)command;
+    (void)command, (void)input;
     struct gsi_process *child = keep(sizeof *child);
     *child = (struct gsi_process){task->loop->data, task, .running = true, .result = {.started = true}};
     for (size_t i = 0; i < MOST_VARIABLES && variables[i]; i++)

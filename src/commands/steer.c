@@ -1,0 +1,161 @@
+/* pause, resume and pace: give the order to every job on the table, wait until it is obeyed, and show the
+ * status. */
+#include "commands/machines.h"
+#include "commands/overview.h"
+#include "engine/order.h"
+#include "engine/report.h"
+
+struct steer {
+    struct gsi_survey survey;
+    struct gsi_overview overview;
+    struct gsi_order order;
+    struct gsi_order clean_up;
+    char *decliner; /* the command of a run that cannot be paused */
+};
+
+static struct steer *steer_of(const struct gsi_run *run)
+{
+    return run->data;
+}
+
+static bool pauses(const struct gsi_run *run)
+{
+    return run->request->command == GSI_COMMAND_PAUSE;
+}
+
+static bool look(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    if (gsi_run_phase_begins(run))
+        gsi_overview_free(&steer->overview, run);
+    return gsi_overview_read(&steer->overview, run, &steer->survey) &&
+           gsi_survey_require_complete(&steer->survey, run);
+}
+
+static void add_open_jobs(struct gsi_run *run, struct gsi_order *order)
+{
+    struct steer *steer = steer_of(run);
+    const char *rebuild_job = gsi_overview_open_job(&steer->overview, run);
+    json_t *runs = gsi_overview_runs(&steer->overview, run, &steer->survey), *notice;
+    size_t i;
+    if (rebuild_job)
+        gsi_order_add_job(order, rebuild_job, 0);
+    json_array_foreach (runs, i, notice)
+        gsi_order_add_job(order, gsi_json_text(notice, "job"), (size_t)gsi_json_integer(notice, "place"));
+    json_decref(runs);
+}
+
+static bool refuse_pause(struct gsi_run *run, const char *work)
+{
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the %s of %s has gone too far to be paused. See where it stands with status", work,
+                    run->source.label);
+}
+
+static bool choose_jobs(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    const struct gsi_rebuild_state *rebuild = gsi_overview_rebuild(&steer->overview, run);
+    add_open_jobs(run, &steer->order);
+    if (!json_array_size(steer->order.jobs))
+        return gsi_rebuild_lookup_require_readable(&steer->overview.lookup, run) &&
+               gsi_fail(&run->task.error, GSI_E_STATE,
+                        "%s%s shows no unfinished work on %s in %s. Give the --state and Region that it was "
+                        "started with; only a rebuild is shared between machines by default",
+                        gsi_notices_place(steer->survey.places[0]),
+                        run->request->state ? "" : " or this machine", run->source.label,
+                        gsi_client_region(run->source.client));
+    if (pauses(run) && gsi_overview_open_job(&steer->overview, run) && gsi_rebuild_must_finish(rebuild))
+        return refuse_pause(run, rebuild->stage == GSI_STAGE_ABORTING ? "abort" : "cutover");
+    gsi_order_begin(&steer->order, run->request->command == GSI_COMMAND_PACE
+                                       ? gsi_orders_pace_change(run->request)
+                                       : json_pack("{s:b}", "paused", pauses(run)));
+    return true;
+}
+
+static bool give_order(struct gsi_run *run)
+{
+    return gsi_order_step(&steer_of(run)->order, run, &steer_of(run)->survey);
+}
+
+/* A pause that was declined must not strike later, when nobody expects it. */
+static bool find_decliner(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    json_t *runs = gsi_survey_runs(&steer->survey, run), *notice;
+    size_t i;
+    json_array_foreach (runs, i, notice)
+        if (!steer->decliner && gsi_json_flag(notice, "live") && !gsi_json_flag(notice, "paused") &&
+            gsi_order_is_for(&steer->order, notice))
+            steer->decliner = gsi_strdup(gsi_json_text(notice, "command"));
+    json_decref(runs);
+    if (steer->decliner)
+        gsi_order_begin(&steer->order, json_pack("{s:b}", "paused", false));
+    return true;
+}
+
+static bool was_declined(const struct gsi_run *run)
+{
+    return steer_of(run)->decliner != NULL;
+}
+
+static bool report_declined(struct gsi_run *run)
+{
+    return refuse_pause(run, steer_of(run)->decliner);
+}
+
+/* Nor may a job that ended meanwhile leave its orders for the next one like it. */
+static bool find_ended_jobs(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    struct gsi_order open = {0};
+    add_open_jobs(run, &open);
+    for (size_t i = 0; i < json_array_size(steer->order.jobs); i++) {
+        const json_t *job = json_array_get(steer->order.jobs, i);
+        if (!gsi_order_is_for(&open, job))
+            gsi_order_add_job(&steer->clean_up, gsi_json_text(job, "job"),
+                              (size_t)gsi_json_integer(job, "place"));
+    }
+    gsi_order_free(&open);
+    return true;
+}
+
+static bool clean_up(struct gsi_run *run)
+{
+    return gsi_order_step(&steer_of(run)->clean_up, run, &steer_of(run)->survey);
+}
+
+static bool report(struct gsi_run *run)
+{
+    return gsi_overview_report(&steer_of(run)->overview, run, &steer_of(run)->survey);
+}
+
+static void release(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    gsi_overview_free(&steer->overview, run);
+    gsi_order_free(&steer->order);
+    gsi_order_free(&steer->clean_up);
+    gsi_survey_free(&steer->survey);
+    free(steer->decliner);
+}
+
+static const struct gsi_phase flow[] = {
+    {"inspect", look},
+    {NULL, choose_jobs},
+    {"wait for the runs", give_order},
+    {NULL, find_decliner, pauses},
+    {NULL, give_order, was_declined},
+    {NULL, report_declined, was_declined},
+    {NULL, look},
+    {NULL, find_ended_jobs},
+    {NULL, clean_up},
+    {NULL, report},
+    {0},
+};
+
+const struct gsi_machine gsi_steer_machine = {
+    .flow = flow,
+    .data_size = sizeof(struct steer),
+    .release = release,
+};

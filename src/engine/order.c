@@ -1,0 +1,109 @@
+#include "engine/order.h"
+
+#include "base/random.h"
+
+enum { FIRST_PAUSE_MS = 150, LONGEST_PAUSE_MS = 2000, QUICK_FOR_MS = 3000 };
+
+static bool is_same_job(const json_t *a, const json_t *b)
+{
+    return gsi_json_is(a, "job", gsi_json_text(b, "job")) &&
+           gsi_json_integer(a, "place") == gsi_json_integer(b, "place");
+}
+
+bool gsi_order_is_for(const struct gsi_order *order, const json_t *notice)
+{
+    for (size_t i = 0; i < json_array_size(order->jobs); i++)
+        if (is_same_job(json_array_get(order->jobs, i), notice))
+            return true;
+    return false;
+}
+
+void gsi_order_add_job(struct gsi_order *order, const char *job, size_t place)
+{
+    json_t *entry = json_pack("{s:s,s:i}", "job", job, "place", (int)place);
+    if (!order->jobs)
+        order->jobs = json_array();
+    if (!gsi_order_is_for(order, entry))
+        json_array_append(order->jobs, entry);
+    json_decref(entry);
+}
+
+void gsi_order_begin(struct gsi_order *order, json_t *change)
+{
+    json_decref(order->change);
+    *order = (struct gsi_order){.jobs = order->jobs, .change = change};
+}
+
+json_t *gsi_order_stop_change(void)
+{
+    return json_pack("{s:o}", "stop", gsi_json_format("%016llx", (unsigned long long)gsi_random()));
+}
+
+void gsi_order_free(struct gsi_order *order)
+{
+    json_decref(order->jobs);
+    json_decref(order->change);
+    *order = (struct gsi_order){0};
+}
+
+static bool write_orders(struct gsi_order *order, struct gsi_run *run, const struct gsi_survey *survey)
+{
+    for (const json_t *job; (job = json_array_get(order->jobs, order->written)); order->written++) {
+        size_t place = (size_t)gsi_json_integer(job, "place");
+        struct gsi_notices *notices = survey->places[place];
+        if (!order->writing) {
+            const json_t *before = gsi_survey_orders(survey, place, gsi_json_text(job, "job"));
+            json_t *orders = order->change ? gsi_orders_changed(before, order->change) : NULL;
+            char *id = gsi_format(GSI_ORDERS_NOTICE "%s", gsi_json_text(job, "job"));
+            gsi_notices_put(notices, id, orders);
+            free(id);
+            json_decref(orders);
+        }
+        order->writing = !gsi_notices_step(notices);
+        if (order->writing)
+            return false;
+        if (gsi_notices_error(notices)->code)
+            return gsi_fail_with(&run->task.error, gsi_notices_error(notices));
+    }
+    return true;
+}
+
+/* Another operator may have changed the orders since, so it is the latest that count. */
+static bool has_all_obeyed(const struct gsi_order *order, const struct gsi_run *run,
+                           const struct gsi_survey *survey)
+{
+    json_t *runs = gsi_survey_runs(survey, run), *notice;
+    bool obeyed = true;
+    size_t i;
+    json_array_foreach (runs, i, notice) {
+        const json_t *orders = gsi_survey_orders(survey, (size_t)gsi_json_integer(notice, "place"),
+                                                 gsi_json_text(notice, "job"));
+        if (gsi_json_flag(notice, "live") && gsi_order_is_for(order, notice))
+            obeyed &= !gsi_json_flag(notice, "stopping") &&
+                      (!orders || gsi_json_is(notice, "obeyed", gsi_json_text(orders, "revision")));
+    }
+    json_decref(runs);
+    return obeyed;
+}
+
+bool gsi_order_step(struct gsi_order *order, struct gsi_run *run, struct gsi_survey *survey)
+{
+    if (!json_array_size(order->jobs))
+        return true;
+    if (!write_orders(order, run, survey))
+        return false;
+    while (order->listing || gsi_task_reached(&run->task, order->list_ms)) {
+        if (!order->listing)
+            gsi_survey_again(survey);
+        order->listing = !gsi_survey_step(survey, run);
+        if (order->listing || !gsi_survey_require_complete(survey, run))
+            return false;
+        if (!order->change || has_all_obeyed(order, run, survey))
+            return true;
+        bool is_late = gsi_task_now_ms(&run->task) - run->control.phase.began_ms > QUICK_FOR_MS;
+        order->pause_ms =
+            is_late ? GSI_MIN(2 * GSI_MAX(order->pause_ms, 1), LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
+        order->list_ms = gsi_task_now_ms(&run->task) + order->pause_ms;
+    }
+    return false;
+}
