@@ -6,14 +6,13 @@
 static const struct gsi_machine *first_machine(const struct gsi_request *request)
 {
     static const struct gsi_machine *const machines[] = {
-        [GSI_COMMAND_PLAN] = &gsi_inspect_machine,  [GSI_COMMAND_APPLY] = &gsi_inspect_machine,
-        [GSI_COMMAND_SYNC] = &gsi_sync_machine,     [GSI_COMMAND_CUTOVER] = &gsi_cutover_machine,
-        [GSI_COMMAND_STATUS] = &gsi_status_machine, [GSI_COMMAND_ABORT] = &gsi_stop_machine,
-        [GSI_COMMAND_PAUSE] = &gsi_steer_machine,   [GSI_COMMAND_RESUME] = &gsi_steer_machine,
-        [GSI_COMMAND_PACE] = &gsi_steer_machine,    [GSI_COMMAND_COPY] = &gsi_copy_machine,
-        [GSI_COMMAND_VERIFY] = &gsi_verify_machine, [GSI_COMMAND_SCHEMA] = &gsi_schema_machine,
-[GSI_COMMAND_REHEARSE] = &gsi_inspect_machine,
-        [GSI_COMMAND_REVERT] = &gsi_revert_machine,
+        [GSI_COMMAND_PLAN] = &gsi_inspect_machine,     [GSI_COMMAND_APPLY] = &gsi_inspect_machine,
+        [GSI_COMMAND_SYNC] = &gsi_sync_machine,        [GSI_COMMAND_CUTOVER] = &gsi_cutover_machine,
+        [GSI_COMMAND_STATUS] = &gsi_status_machine,    [GSI_COMMAND_ABORT] = &gsi_stop_machine,
+        [GSI_COMMAND_PAUSE] = &gsi_steer_machine,      [GSI_COMMAND_RESUME] = &gsi_steer_machine,
+        [GSI_COMMAND_PACE] = &gsi_steer_machine,       [GSI_COMMAND_COPY] = &gsi_copy_machine,
+        [GSI_COMMAND_VERIFY] = &gsi_verify_machine,    [GSI_COMMAND_SCHEMA] = &gsi_schema_machine,
+        [GSI_COMMAND_REHEARSE] = &gsi_inspect_machine, [GSI_COMMAND_REVERT] = &gsi_revert_machine,
     };
     if (request->all)
         return &gsi_stack_machine;

@@ -51,7 +51,7 @@ struct gsi_machine {
     bool (*undo)(struct gsi_run *run, enum gsi_code outcome);
     enum gsi_pausing (*pausing)(const struct gsi_run *run); /* NULL for GSI_PAUSE_HOLDS */
     void (*on_pause)(struct gsi_run *run, bool paused);     /* when a pause begins, and when it ends */
-    uint64_t undo_ms;     /* if not 0, in place of that half minute */
+    uint64_t undo_ms;                                       /* if not 0, in place of that half minute */
     bool relays_progress; /* it shows its children's, and has none of its own */
 };
 

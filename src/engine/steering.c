@@ -188,7 +188,8 @@ static bool has_news(struct gsi_run *run)
 {
     struct gsi_steering *steering = run->steering;
     const char *obeyed = steering->obeyed ? steering->obeyed : "";
-    if (steering->shown_state == run->control.state && strcmp(steering->shown ? steering->shown : "", obeyed) == 0)
+    if (steering->shown_state == run->control.state &&
+        strcmp(steering->shown ? steering->shown : "", obeyed) == 0)
         return false;
     steering->shown_state = run->control.state;
     free(steering->shown);

@@ -183,7 +183,8 @@ static bool check_tables_given(const struct gsi_request *request, struct gsi_err
 static bool check_command_line(struct gsi_request *request, struct gsi_error *error)
 {
     return gsi_stack_check_options(request, error) && check_tables_given(request, error) &&
-           check_each_option(request, error) && check_pairs(request, error) && check_pace(request, error) && check_shard(request, error) &&
+           check_each_option(request, error) && check_pairs(request, error) && check_pace(request, error) &&
+           check_shard(request, error) &&
            (!request->index || gsi_name_check("the index name", request->index, error)) &&
            (!request->table || locate_table(request->table, &request->aws.region, "--region", error));
 }

@@ -60,7 +60,10 @@ def test_a_plain_cutover_is_not_suggested_for_a_busy_table(aws, db, tool):
     assert tool.run(*STATUS).json["next"] == "add-gsi cutover orders"
     follower = tool.start(*SYNC, "--follow")
     numbers = itertools.count(100)
-    status_when(tool, lambda report: db.put("orders", edited(next(numbers))) or ("runs" in report and "next" not in report))
+    status_when(
+        tool,
+        lambda report: db.put("orders", edited(next(numbers))) or ("runs" in report and "next" not in report),
+    )
     follower.signal(signal.SIGTERM)
     follower.wait(None)
     assert tool.run(*STATUS).json["next"] == "add-gsi sync orders --follow"
