@@ -489,6 +489,7 @@ def test_a_nested_stack_or_a_loop_is_not_passed_over(offline):
         ("terragrunt.hcl", 'inputs = {\n  name = "a"\n}\n', "terragrunt show -json"),
         ("tf.plan", b"PK\3\4\x14\0\xff", "terraform show -json PLAN"),
         ("prod.tfvars.json", '{"table_name": "hush"}', "module's folder"),
+        ("cdk.json", '{"$schema": "a", "app": "npx ts-node app.ts", "tags": {}}', "cdk synth"),
         (".env", "A=hush", "serverless.yml"),
         ("queue.tf", 'resource "aws_sqs_queue" "q" {}', "Pass the file, or the Terraform folder"),
     ],

@@ -312,14 +312,14 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     read_route(reading, top);
 }
 
-/* Whether some member of the map is, or resembles, one of `known`. */
+/* Whether some member of the map is, or resembles, one of `known`. Two of those are in files of any kind. */
 static bool resembles(const struct gsi_node *map, const char *const *known)
 {
     for (size_t i = 0; map->kind == GSI_NODE_MAP && i < map->count && i < GSI_COUNT(table_members); i++) {
         struct gsi_nearest nearest = {.typed = map->children[i].name};
         for (const char *const *name = known; *name; name++)
             gsi_nearest_offer(&nearest, *name);
-        if (nearest.name)
+        if (nearest.name && strcmp(nearest.name, "$schema") != 0 && strcmp(nearest.name, "Tags") != 0)
             return true;
     }
     return false;
