@@ -319,7 +319,7 @@ static bool resembles(const struct gsi_node *map, const char *const *known)
         struct gsi_nearest nearest = {.typed = map->children[i].name};
         for (const char *const *name = known; *name; name++)
             gsi_nearest_offer(&nearest, *name);
-        if (nearest.name && strcmp(nearest.name, "$schema") != 0 && strcmp(nearest.name, "Tags") != 0)
+        if (nearest.name && strcmp(nearest.typed, "$schema") != 0 && strcmp(nearest.name, "Tags") != 0)
             return true;
     }
     return false;
