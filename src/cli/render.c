@@ -266,6 +266,9 @@ void cli_render_result(struct cli_page *page, const json_t *report)
     bool forecasts_copy = cli_member_is(report, "command", "copy") && json_object_get(report, "estimate");
     if (cli_member_is(report, "command", "plan") || forecasts_copy) {
         cli_render_plan(page, report);
+    } else if (cli_member_is(report, "command", "pause") || cli_member_is(report, "command", "resume") ||
+               cli_member_is(report, "command", "pace")) {
+        render_findings(page, report);
     } else {
         render_checks(page, json_object_get(report, "checks"));
         if (!cli_member_is(report, "state", "planned")) /* a plan that was not begun has carried nothing */
@@ -273,7 +276,8 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_indexes(page, json_object_get(report, "indexes"));
         cli_render_status(page, report);
         render_shards(page, json_object_get(report, "shards"));
-        cli_render_counts(page, report);
+        if (!json_object_get(report, "progress")) /* which is newer */
+            cli_render_counts(page, report);
         cli_render_rehearsal(page, report);
         render_findings(page, report);
     }

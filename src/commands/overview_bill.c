@@ -27,23 +27,24 @@ static void add_second_table(struct gsi_run *run, const struct gsi_table *table,
     add_line(run, -1, gsi_format("the storage of %s", label));
 }
 
-/* Units of a provisioned table are paid for already. */
+/* Units of a provisioned table are paid for already. `side` is "source" or "target". */
 static void add_traffic(struct gsi_run *run, const struct gsi_table *table, const char *label,
                         const char *side)
 {
-    const json_t *progress = json_object_get(run->report, "progress");
-    char *reads_name = gsi_format("%s_read_units_per_second", side);
-    char *writes_name = gsi_format("%s_write_units_per_second", side);
-    double reads = gsi_json_number(progress, reads_name), writes = gsi_json_number(progress, writes_name);
-    free(reads_name);
-    free(writes_name);
-    if ((table && !table->on_demand) || reads + writes < 1)
-        return;
-    struct gsi_prices prices = table ? gsi_prices_for(table, &run->request->prices) : (struct gsi_prices){0};
-    add_line(
-        run, table ? (reads * prices.million_reads + writes * prices.million_writes) * 3600 / 1e6 : -1,
-        gsi_format("%.0f read and %.0f write units a second of %s%s", reads, writes, label,
-                   writes >= 1 && table && table->indexes.count ? ", and its indexes' writes besides" : ""));
+    for (int writes = 0; writes <= 1 && (!table || table->on_demand); writes++) {
+        const char *kind = writes ? "write" : "read";
+        char *path = gsi_format("progress.%s_%s_units_per_second", side, kind);
+        double units = gsi_json_number(run->report, path);
+        free(path);
+        struct gsi_prices prices =
+            table ? gsi_prices_for(table, &run->request->prices) : (struct gsi_prices){0};
+        if (units >= 1)
+            add_line(run,
+                     table ? units * 3600 / 1e6 * (writes ? prices.million_writes : prices.million_reads)
+                           : -1,
+                     gsi_format("%.0f %s units a second of %s%s", units, kind, label,
+                                writes && table && table->indexes.count ? ", not counting its indexes" : ""));
+    }
 }
 
 static void add_rebuild(const struct gsi_overview *overview, struct gsi_run *run,

@@ -116,21 +116,17 @@ static void summarize(struct gsi_run *run, const struct job *job)
     free(work);
 }
 
-static void add_sentence(struct gsi_run *run, char *sentence)
-{
-    const char *summary = gsi_json_text(run->report, "summary");
-    gsi_report_set(run, "summary", gsi_json_format("%s%s%s", summary, *summary ? " " : "", sentence));
-    free(sentence);
-}
-
 static void report_pause(struct gsi_run *run)
 {
     const char *deadline = gsi_json_text(run->report, "deadline");
-    add_sentence(run, *deadline
-                          ? gsi_format("It is paused, and its stream runs out at %s; after that, catching "
-                                       "up takes a comparison of both tables.",
-                                       deadline)
-                          : gsi_strdup("It is paused."));
+    if (*deadline)
+        gsi_report_add_sentence(
+            run,
+            "It is paused, and its stream runs out at %s; after that, catching up takes a "
+            "comparison of both tables.",
+            deadline);
+    else
+        gsi_report_add_sentence(run, "It is paused.");
     gsi_report_next(run, GSI_COMMAND_RESUME, NULL);
 }
 

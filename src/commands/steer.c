@@ -127,7 +127,14 @@ static bool clean_up(struct gsi_run *run)
 
 static bool report(struct gsi_run *run)
 {
-    return gsi_overview_report(&steer_of(run)->overview, run, &steer_of(run)->survey);
+    if (!gsi_overview_report(&steer_of(run)->overview, run, &steer_of(run)->survey))
+        return false;
+    const char *pace = gsi_json_text(run->report, "pace");
+    if (run->request->command == GSI_COMMAND_PACE)
+        gsi_report_add_sentence(run, "The pace is %s.", *pace ? pace : "each run's own");
+    else if (run->request->command == GSI_COMMAND_RESUME)
+        gsi_report_add_sentence(run, "It is not paused.");
+    return true;
 }
 
 static void release(struct gsi_run *run)

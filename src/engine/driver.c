@@ -135,10 +135,6 @@ static void show_progress(struct gsi_run *run)
         run->control.machine->progress(run, &event.progress);
     if (event.progress.elapsed_s < 0)
         gsi_meter_read(&driver_of(run)->meter, run, &event.progress);
-    if (run->task.paused) {
-        event.progress.limit = "paused";
-        event.progress.eta_s = -1;
-    }
     gsi_steering_show(run, &event.progress);
     gsi_run_emit(run, event);
 }

@@ -15,8 +15,20 @@ json_t *gsi_orders_changed(const json_t *orders, const json_t *change)
         if (json_object_get(pace, pace_options[i]))
             json_object_del(json_object_get(changed, "pace"), pace_options[i ^ 1]);
     json_object_update_recursive(changed, (json_t *)change);
+    json_object_set_new(changed, "serial", json_integer(gsi_json_integer(orders, "serial") + 1));
     json_object_set_new(changed, "revision", gsi_json_format("%016llx", (unsigned long long)gsi_random()));
     return changed;
+}
+
+bool gsi_orders_have(const json_t *orders, const json_t *change)
+{
+    json_t *changed = gsi_orders_changed(orders, change);
+    bool same = gsi_json_flag(changed, "paused") == gsi_json_flag(orders, "paused") &&
+                (!json_object_get(change, "pace") ||
+                 json_equal(json_object_get(changed, "pace"), json_object_get(orders, "pace"))) &&
+                (!json_object_get(change, "stop") || json_object_get(orders, "stop"));
+    json_decref(changed);
+    return same;
 }
 
 json_t *gsi_orders_pace_change(const struct gsi_request *request)

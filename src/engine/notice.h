@@ -10,6 +10,7 @@
  * |               | obeyed, paused, stopping               the orders' revision, and what it made of them
  * |               | ended                                  it stopped with its job unfinished
  * | orders#JOB    | revision                               a random token, new with each change
+ * |               | serial                                 rises with each change: see state/notices.h
  * |               | paused, pace                           `pace` has the text of each pace option
  * |               | stop                                   runs end when this token changes */
 #ifndef GSI_ENGINE_NOTICE_H
@@ -28,6 +29,9 @@ enum {
 
 /* New orders: `orders`, which may be NULL, with the members of `change` and a new revision. */
 json_t *gsi_orders_changed(const json_t *orders, const json_t *change);
+
+/* Whether the change would make no difference to them. */
+bool gsi_orders_have(const json_t *orders, const json_t *change);
 
 /* A new change, for the pace options that `request` was given. */
 json_t *gsi_orders_pace_change(const struct gsi_request *request);

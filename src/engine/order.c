@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 
-enum { FIRST_PAUSE_MS = 150, LONGEST_PAUSE_MS = 2000, QUICK_FOR_MS = 3000 };
+enum { FIRST_PAUSE_MS = 150, LONGEST_PAUSE_MS = 2000, QUICK_FOR_MS = 3000, MOST_REWRITES = 3 };
 
 static bool is_same_job(const json_t *a, const json_t *b)
 {
@@ -62,13 +62,27 @@ static bool write_orders(struct gsi_order *order, struct gsi_run *run, const str
         order->writing = !gsi_notices_step(notices);
         if (order->writing)
             return false;
-        if (gsi_notices_error(notices)->code)
+        if (gsi_notices_error(notices)->code &&
+            !gsi_error_is(gsi_notices_error(notices), "ConditionalCheckFailedException"))
             return gsi_fail_with(&run->task.error, gsi_notices_error(notices));
     }
     return true;
 }
 
-/* Another operator may have changed the orders since, so it is the latest that count. */
+/* Another operator may have written orders at the same moment. A job that has ended has none. */
+static bool was_overwritten(const struct gsi_order *order, const struct gsi_survey *survey)
+{
+    for (size_t i = 0; i < json_array_size(order->jobs); i++) {
+        const json_t *job = json_array_get(order->jobs, i);
+        const json_t *orders =
+            gsi_survey_orders(survey, (size_t)gsi_json_integer(job, "place"), gsi_json_text(job, "job"));
+        if (orders && !gsi_orders_have(orders, order->change))
+            return true;
+    }
+    return false;
+}
+
+/* Another operator may have added to the orders since, so it is the latest that count. */
 static bool has_all_obeyed(const struct gsi_order *order, const struct gsi_run *run,
                            const struct gsi_survey *survey)
 {
@@ -90,16 +104,23 @@ bool gsi_order_step(struct gsi_order *order, struct gsi_run *run, struct gsi_sur
 {
     if (!json_array_size(order->jobs))
         return true;
-    if (!write_orders(order, run, survey))
-        return false;
-    while (order->listing || gsi_task_reached(&run->task, order->list_ms)) {
+    while (write_orders(order, run, survey) &&
+           (order->listing || gsi_task_reached(&run->task, order->list_ms))) {
         if (!order->listing)
             gsi_survey_again(survey);
         order->listing = !gsi_survey_step(survey, run);
         if (order->listing || !gsi_survey_require_complete(survey, run))
             return false;
-        if (!order->change || has_all_obeyed(order, run, survey))
+        if (order->change && was_overwritten(order, survey)) {
+            if (++order->rewrites > MOST_REWRITES)
+                return gsi_fail(
+                    &run->task.error, GSI_E_BUSY,
+                    "someone else keeps giving %s the opposite order. See status, and run this again",
+                    run->source.label);
+            order->written = 0;
+        } else if (!order->change || has_all_obeyed(order, run, survey)) {
             return true;
+        }
         bool is_late = gsi_task_now_ms(&run->task) - run->control.phase.began_ms > QUICK_FOR_MS;
         order->pause_ms =
             is_late ? GSI_MIN(2 * GSI_MAX(order->pause_ms, 1), LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;

@@ -10,6 +10,7 @@ struct gsi_order {
     json_t *jobs; /* an array of {job, place} */
     json_t *change;
     size_t written;
+    unsigned rewrites;
     bool writing, listing;
     uint64_t list_ms, pause_ms;
 };

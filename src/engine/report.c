@@ -85,6 +85,18 @@ void gsi_report_state(struct gsi_run *run, const char *state, const char *format
     gsi_report_set(run, "state", json_string(state));
 }
 
+void gsi_report_add_sentence(struct gsi_run *run, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    json_t *added = sentence(format, args);
+    va_end(args);
+    const char *summary = gsi_json_text(run->report, "summary");
+    gsi_report_set(run, "summary",
+                   gsi_json_format("%s%s%s", summary, *summary ? " " : "", json_string_value(added)));
+    json_decref(added);
+}
+
 void gsi_report_next(struct gsi_run *run, enum gsi_command command, const char *extra)
 {
     char *line = gsi_request_command_line(run->request, command, run->request->table, extra);

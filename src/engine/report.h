@@ -19,6 +19,8 @@ static inline const char *gsi_items_word(uint64_t count)
     return count == 1 ? "item" : "items";
 }
 
+void gsi_report_add_sentence(struct gsi_run *run, const char *format, ...) GSI_PRINTF(2, 3);
+
 /* Sets a member, and takes the reference. */
 void gsi_report_set(struct gsi_run *run, const char *name, json_t *value);
 

@@ -125,8 +125,19 @@ bool gsi_steering_await_go(struct gsi_run *run)
     return !run->task.paused;
 }
 
-void gsi_steering_show(struct gsi_run *run, const struct gsi_progress *progress)
+/* Rates fade slowly, and would show a run that is still at work. */
+static void stand_still(struct gsi_progress *progress, bool paused)
 {
+    progress->items_per_s = progress->read_units_per_s = progress->write_units_per_s = progress->eta_s = -1;
+    progress->source_read_units_per_s = progress->source_write_units_per_s = -1;
+    progress->target_read_units_per_s = progress->target_write_units_per_s = -1;
+    progress->limit = paused ? "paused" : NULL;
+}
+
+void gsi_steering_show(struct gsi_run *run, struct gsi_progress *progress)
+{
+    if (progress && run->steering->paused)
+        stand_still(progress, true);
     if (run->steering->job.notices)
         gsi_json_replace(&run->steering->progress, progress ? gsi_progress_save(progress) : NULL);
 }
@@ -165,9 +176,13 @@ static void take_own_change(struct gsi_steering *steering)
     gsi_json_replace(&steering->own_change, NULL);
 }
 
-static void on_orders(struct gsi_steering *steering)
+static void on_orders(struct gsi_run *run)
 {
+    struct gsi_steering *steering = run->steering;
     struct membership *job = &steering->job;
+    /* It may have been paused. Work without a lease needs no state at all, and goes on. */
+    if (!job->old_stop && run->record && gsi_notices_error(job->notices)->code)
+        gsi_fail_with(&run->task.error, gsi_notices_error(job->notices));
     json_t *orders = json_object_get(gsi_notices_found(job->notices), job->orders_id);
     /* Orders that could not be saved are this run's alone, and stay. */
     if (!gsi_notices_error(job->notices)->code && (orders || !gsi_json_flag(job->orders, "unsaved")))
@@ -197,15 +212,15 @@ static bool has_news(struct gsi_run *run)
     return true;
 }
 
-static void finish_exchange(struct gsi_steering *steering)
+static void finish_exchange(struct gsi_run *run)
 {
-    struct membership *job = &steering->job;
+    struct membership *job = &run->steering->job;
     int done = job->doing;
     job->doing = IDLE;
     if (done == POSTING)
         read_orders(job);
     else if (done == READING)
-        on_orders(steering);
+        on_orders(run);
     else if (done == ORDERING && gsi_notices_error(job->notices)->code)
         json_object_set_new(job->orders, "unsaved", json_true());
 }
@@ -251,6 +266,9 @@ static void obey_pause(struct gsi_run *run, bool paused)
     if (paused == steering->paused)
         return;
     steering->paused = paused;
+    struct gsi_progress progress = gsi_progress_load(steering->progress);
+    stand_still(&progress, paused);
+    gsi_steering_show(run, &progress);
     if (!paused)
         gsi_task_note(&run->task, GSI_INFO, "resumed");
     else
@@ -316,10 +334,10 @@ void gsi_steering_tend(struct gsi_run *run)
         return;
     say_farewell(run, &steering->former, false, run->request->share.count != 0);
     while (job->doing != IDLE && gsi_notices_step(job->notices))
-        finish_exchange(steering);
+        finish_exchange(run);
     if (!job->notices && steering->own_change)
         take_own_change(steering);
-    if (job->heard || !job->notices)
+    if ((job->heard || !job->notices) && !gsi_task_failed(&run->task))
         obey(run);
     if (job->posted && job->doing == IDLE && steering->stopping)
         post(run, job, false);
@@ -334,6 +352,10 @@ void gsi_steering_tend(struct gsi_run *run)
 bool gsi_steering_leave(struct gsi_run *run, enum gsi_code outcome)
 {
     struct membership *job = &run->steering->job;
+    if (run->steering->stopping) { /* what comes next is up to whoever stopped it */
+        json_object_del(run->report, "next");
+        json_object_del(run->report, "deadline");
+    }
     bool is_verdict =
         !outcome || outcome == GSI_E_DATA || outcome == GSI_E_REFUSED || outcome == GSI_E_CONSENT;
     /* A rebuild's own state says where it stands, and its orders last until it is over. */

@@ -2,7 +2,7 @@
  * (notice.h).
  *
  * A pause holds back every read and write of items, and nothing else: the run keeps its lease, and goes on
- * guarding the target. If the notices cannot be reached, the run keeps to the orders that it last read. */
+ * guarding the target. If the notices cannot be reached, a run keeps to the orders that it has read. */
 #ifndef GSI_ENGINE_STEERING_H
 #define GSI_ENGINE_STEERING_H
 
@@ -22,8 +22,8 @@ void gsi_steering_free(struct gsi_steering *steering);
 
 /* On every wake-up while the run works. Fails the task if the run is ordered to stop. */
 void gsi_steering_tend(struct gsi_run *run);
-/* NULL when a phase begins. */
-void gsi_steering_show(struct gsi_run *run, const struct gsi_progress *progress);
+/* Keeps `progress` for the notice, having corrected it for a pause. NULL when a phase begins. */
+void gsi_steering_show(struct gsi_run *run, struct gsi_progress *progress);
 
 /* A step that stays true, once the lease has been given up: takes down the notice, and the orders of a job
  * that is over. */

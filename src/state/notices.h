@@ -1,5 +1,6 @@
 /* Notices: small JSON objects by id, kept beside a store's records. They have no lease, so the last writer
- * wins. Runs and operators talk through them, and nothing that is proved rests on one.
+ * wins; except that in a table, one with a `serial` is refused unless that is higher than the last. Runs and
+ * operators talk through them, and nothing that is proved rests on one.
  *
  * One operation is under way at a time. None creates a state table or fails the task. */
 #ifndef GSI_STATE_NOTICES_H

@@ -174,7 +174,13 @@ json_t *gsi_row_put_notice(const struct gsi_store *store, const char *id, const 
     struct gsi_buf text = {0};
     gsi_buf_add_json(&text, notice);
     json_t *request = gsi_row_keyed(store, id);
-    put_text(request, "UpdateExpression", "SET notice = :notice");
+    int64_t serial = gsi_json_integer(notice, "serial");
+    put_text(request, "UpdateExpression",
+             serial ? "SET notice = :notice, beat = :beat" : "SET notice = :notice");
+    if (serial) {
+        put_text(request, "ConditionExpression", "attribute_not_exists(beat) OR beat < :beat");
+        put_value(request, ":beat", gsi_row_number(serial));
+    }
     put_value(request, ":notice", string(gsi_buf_text(&text)));
     gsi_buf_free(&text);
     return request;

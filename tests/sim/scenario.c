@@ -217,8 +217,8 @@ micros max_pause_of(const struct command *command)
 
 const char *verb_name(enum verb verb)
 {
-    static const char *const names[VERB_COUNT] = {"apply",  "sync",   "cutover", "abort",
-                                                  "status", "verify", "copy",    "revert"};
+    static const char *const names[VERB_COUNT] = {"apply", "sync",   "cutover", "abort",  "status", "verify",
+                                                  "copy",  "revert", "pause",   "resume", "pace"};
     return names[verb];
 }
 
@@ -256,6 +256,8 @@ const char *command_line(const struct command *command)
 {
     enum verb verb = command->verb;
     struct gsi_buf line = {0};
+    if (command->names_no_table)
+        return "status";
     gsi_buf_printf(&line, "%s %s", verb_name(verb),
                    verb == REVERT || command->names_target ? scenario.target : scenario.source);
     if (verb == VERIFY || verb == COPY)
@@ -264,11 +266,17 @@ const char *command_line(const struct command *command)
         add_apply_options(&line);
     else if (verb == CUTOVER)
         add_cutover_options(&line, command);
+    else if (verb == PACE && command->rate)
+        gsi_buf_printf(&line, " --max-rcu %d --max-wcu %d", command->rate, command->rate);
+    else if (verb == PACE)
+        gsi_buf_add_text(&line, " --reset");
+    if (command->hook)
+        gsi_buf_add_text(&line, " --hook ./notify");
     if (scenario.unverified && (verb == APPLY || verb == CUTOVER))
         gsi_buf_printf(&line, " --verify %s", verb == APPLY ? "none" : "content");
     if (scenario.load_wcu && (verb == APPLY || verb == COPY))
         gsi_buf_printf(&line, " --load-wcu %d", scenario.load_wcu);
-    if (scenario.max_rate && verb != STATUS)
+    if (scenario.max_rate && !only_steers(verb))
         gsi_buf_printf(&line, " --max-rcu %d --max-wcu %d", scenario.max_rate, scenario.max_rate);
     if (scenario.scale == LONG && verb == APPLY)
         gsi_buf_add_text(&line, " --max-wcu 0.1");

@@ -67,7 +67,12 @@ void scenario_turn_around(void);
 /* What the migration should make of a source item. NULL stays NULL. */
 const struct item *migrated(const struct item *item);
 
-enum verb { APPLY, SYNC, CUTOVER, ABORT, STATUS, VERIFY, COPY, REVERT, VERB_COUNT };
+enum verb { APPLY, SYNC, CUTOVER, ABORT, STATUS, VERIFY, COPY, REVERT, PAUSE, RESUME, PACE, VERB_COUNT };
+
+static inline bool only_steers(enum verb verb)
+{
+    return verb == STATUS || verb == PAUSE || verb == RESUME || verb == PACE;
+}
 
 struct command {
     enum verb verb;
@@ -75,6 +80,9 @@ struct command {
     bool overwrite, keep_target, follow, repair;
     bool asks;         /* no --yes */
     bool names_target; /* by mistake, in place of the source */
+    bool names_no_table;
+    bool hook;
+    int rate; /* of pace; 0 for --reset */
     micros time_limit;
 
     /* Of cutover. */

@@ -4,6 +4,7 @@
 #include "actors/administrator.h"
 #include "actors/advice.h"
 #include "actors/application.h"
+#include "actors/on_call.h"
 #include "actors/owner.h"
 #include "check/check.h"
 #include "check/verdict.h"
@@ -126,6 +127,7 @@ static void run(struct command command)
         application_stop();
     command.overwrite |= command.verb != STATUS && !command.keep_target && chance(2);
     command.asks = chance(4);
+    command.hook = command.verb != STATUS && chance(10);
     struct process *process = run_command(command, on_outcome);
     if (command.follow || chance(overlap_percent))
         return;
@@ -368,6 +370,7 @@ static void end_faults(void)
     network_end_faults();
     runs_end_mishaps();
     administrator_end();
+    on_call_end();
     habits.unprocessed_left = habits.transfer_failures_left = 0;
     application_correct_items(true);
 }
@@ -473,7 +476,7 @@ static void take_turn(void *subject, int64_t tag)
     micros asleep_until = 0;
     for (const struct process *process = newest_process(); process; process = process->older)
         asleep_until = GSI_MAX(asleep_until, process->run ? process->suspended_until : 0);
-    if (runs_alive() || owner_is_busy())
+    if (runs_alive() || owner_is_busy() || on_call_is_busy())
         take_turn_in(GSI_MAX(asleep_until - now(), SECOND));
     else
         finish();
@@ -496,6 +499,7 @@ void operator_begin(void)
     straight_moves_left = scenario.fenced && chance(60) ? STRAIGHT_MOVES : 0;
     runs_choose_mishaps(straight_moves_left);
     administrator_begin();
+    on_call_begin();
     if (chance(90))
         application_start();
     if (scenario.migration->route == REBUILD && chance(25))

@@ -3,7 +3,9 @@
 
 #include "actors/administrator.h"
 #include "actors/application.h"
+#include "actors/on_call.h"
 #include "check/check.h"
+#include "check/steering.h"
 #include "check/verdict.h"
 #include "core/dice.h"
 #include "core/trace.h"
@@ -86,8 +88,9 @@ static bool has_had(struct process *process, micros length, event_fn *ask_again)
 {
     if (!process_is_alive(process))
         return false;
-    if (process->suspended_until && now() < process->suspended_until + length) {
-        schedule(process->suspended_until + length - now(), ask_again, process, 0);
+    micros awake_since = GSI_MAX(process->suspended_until, process->resumed);
+    if (awake_since && now() < awake_since + length) {
+        schedule(awake_since + length - now(), ask_again, process, 0);
         return false;
     }
     return true;
@@ -201,6 +204,7 @@ static void deny(struct process *process, const char *operation, const char *tab
 static void on_send(struct process *process, const struct request *request)
 {
     struct mishap *mishap = process->mishap;
+    steering_check_send(process, request);
     if (mishap->step != AT_WRITE && mishap->step != AT_REQUEST && mishap->step != AT_POLICY)
         return;
     const char *table = request_table(request);
@@ -224,22 +228,37 @@ static void move_application(void *subject, int64_t tag)
         application_move_to(child_variable(subject, "ADD_GSI_TARGET"));
 }
 
-static void end_switch(void *subject, int64_t fails)
+static void end_child(void *subject, int64_t fails)
 {
     if (child_is_running(subject))
         child_exit(subject, !fails ? "" : (chance(70) ? "exited with status 1" : "was ended by signal 9"));
 }
 
+static void begin_hook(struct process *process, struct gsi_process *child)
+{
+    bool fails = chance(switch_failure_percent / 2);
+    micros length = roll_scale(20 * MS, chance(90) ? SECOND : 30 * SECOND);
+    TRACE(STORY, process->name, "HOOK at %s takes %s%s", child_variable(child, "ADD_GSI_STATE"),
+          length_text(length), fails ? ", and fails" : "");
+    process->gate_failed |= fails && same(child_variable(child, "ADD_GSI_STATE"), "cutting_over") &&
+                            same(process->phase, "run --hook");
+    schedule(length, end_child, child, fails);
+}
+
 /* A command that fails may have moved the application first. */
 static void on_child(struct process *process, struct gsi_process *child)
 {
+    if (child_is_hook(child)) {
+        begin_hook(process, child);
+        return;
+    }
     micros length = roll_scale(20 * MS, chance(80) ? 3 * SECOND : MINUTE);
     bool fails = chance(switch_failure_percent);
     TRACE(STORY, process->name, "SWITCH takes %s%s", length_text(length), fails ? ", and fails" : "");
     check_switch(process, child);
     if (!fails || chance(50))
         schedule(roll(0, length), move_application, child, 0);
-    schedule(length, end_switch, child, fails);
+    schedule(length, end_child, child, fails);
     if (is_due(process->mishap, AT_SWITCH))
         schedule(roll(0, length), strike, process, 0);
 }
@@ -252,6 +271,7 @@ static void answer(void *subject, int64_t consent)
 static void on_event(struct process *process, const struct gsi_event *event)
 {
     check_event(process, event);
+    on_call_hear(process, event);
     if (event->kind == GSI_EVENT_PHASE && is_due(process->mishap, AT_PHASE))
         strike_soon(process);
     if (event->kind == GSI_EVENT_PHASE && same(event->phase, "wait for fence") &&
@@ -266,6 +286,7 @@ static void on_event(struct process *process, const struct gsi_event *event)
 static void on_end(struct process *process)
 {
     check_end(process);
+    steering_check_end(process);
     if (!process->killed)
         tell_outcome(process, 0);
 }
@@ -307,6 +328,7 @@ struct process *run_command(struct command command, outcome_fn *on_outcome)
     mishap->on_outcome = on_outcome;
     process->mishap = mishap;
     check_start(process);
+    steering_check_start(process);
     if (command.follow)
         schedule(roll_scale(2 * SECOND, LONGEST_FOLLOWING), terminate, process, 0);
     if (scenario.scale == LONG && command.verb == APPLY && chance(60))

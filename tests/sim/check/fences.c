@@ -275,7 +275,7 @@ void fences_check_end(struct process *process)
                     format("%s: then %s", step,
                            process->killed ? "killed" : (process->exit_status ? "fails" : "exit 0")));
     if (process->exit_status || !scenario.fenced || fences.tampered || !source || !target ||
-        process->command.verb == STATUS || process->command.follow || fences.editor != process ||
+        only_steers(process->command.verb) || process->command.follow || fences.editor != process ||
         !same(wire_text(process->report, "state"), "in_sync"))
         return;
     if (policy_answers(target) != MAY_REFUSE || shape_now(target).kind != CLOSED)

@@ -10,7 +10,7 @@ struct gsi_process {
     struct process *parent;
     struct gsi_task *task; /* NULL once freed */
     const char *variables[MOST_VARIABLES + 1];
-    bool running;
+    bool running, is_hook;
     struct gsi_process_result result;
 };
 
@@ -24,9 +24,10 @@ struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64
 struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
                                             const char *input)
 {
-    (void)command, (void)input;
+    (void)command;
     struct gsi_process *child = keep(sizeof *child);
-    *child = (struct gsi_process){task->loop->data, task, .running = true, .result = {.started = true}};
+    *child = (struct gsi_process){task->loop->data, task, .running = true, .is_hook = input != NULL,
+                                  .result = {.started = true}};
     for (size_t i = 0; i < MOST_VARIABLES && variables[i]; i++)
         child->variables[i] = format("%s", variables[i]);
     child->parent->open_handles++;
@@ -55,6 +56,11 @@ const char *child_variable(const struct gsi_process *child, const char *name)
         if (starts_with(*variable, prefix))
             return *variable + strlen(prefix);
     return "";
+}
+
+bool child_is_hook(const struct gsi_process *child)
+{
+    return child->is_hook;
 }
 
 bool child_is_running(const struct gsi_process *child)

@@ -1,4 +1,5 @@
-/* net/process.h, for the command of --switch. The run's listener decides what the command does. */
+/* net/process.h, for the commands of --switch and --hook. The run's listener decides what the command does.
+ */
 #ifndef SIM_SEAMS_CHILD_H
 #define SIM_SEAMS_CHILD_H
 
@@ -6,6 +7,9 @@
 
 /* "" if it was not given that one. */
 const char *child_variable(const struct gsi_process *child, const char *name);
+
+/* Only a hook is given input. */
+bool child_is_hook(const struct gsi_process *child);
 
 /* It outlives a parent that is killed, but not one that stops in good order. */
 bool child_is_running(const struct gsi_process *child);

@@ -32,6 +32,8 @@ struct process {
     micros slept;           /* what its monotonic clock has missed */
     micros suspended_until; /* 0 if it never was */
     micros cut_off_until;   /* from the network */
+    micros resumed;         /* from its last pause, or 0 */
+    bool gate_failed;       /* of its --hook */
     bool killed;
     bool was_held_up; /* a change of policy that it sent met a fault, or it was suspended or cut off */
 
