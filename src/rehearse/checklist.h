@@ -5,13 +5,13 @@
 
 #include "engine/run.h"
 
-/* In the order of the report. */
+/* In the order of the report, which has causes before their effects. */
 enum gsi_assumption {
     GSI_ASSUME_PERMISSIONS,
     GSI_ASSUME_APPLY,
     GSI_ASSUME_PROBE,
-    GSI_ASSUME_TOKEN,
     GSI_ASSUME_LEAD,
+    GSI_ASSUME_TOKEN,
     GSI_ASSUME_STREAM_CLOSE,
     GSI_ASSUME_CUTOVER,
     GSI_ASSUME_EDGE,

@@ -101,7 +101,7 @@ static bool apply(struct gsi_run *run)
 
 static void skip_fence_checks(struct gsi_checklist *checklist, const char *why)
 {
-    gsi_checklist_skip(checklist, GSI_ASSUME_PROBE, GSI_ASSUME_LEAD, why);
+    gsi_checklist_skip(checklist, GSI_ASSUME_PROBE, GSI_ASSUME_TOKEN, why);
     gsi_checklist_skip(checklist, GSI_ASSUME_EDGE, GSI_ASSUME_OLD_CLOSED, why);
 }
 
@@ -111,7 +111,7 @@ static bool learn_route(struct gsi_run *run)
     struct gsi_rehearsal *rehearsal = gsi_rehearsal_of(run);
     const json_t *report = gsi_child_run_report(rehearsal->child);
     rehearsal->route.rebuilds = gsi_json_is(report, "strategy", "rebuild");
-    rehearsal->route.is_live = gsi_json_is(report, "state", "in_sync");
+    rehearsal->route.is_live = !gsi_json_is(report, "state", "done");
     rehearsal->route.is_fenced = gsi_json_flag(report, "fenced");
     gsi_route_list_checks(rehearsal);
     if (!rehearsal->route.is_fenced)
