@@ -7,7 +7,7 @@ env:
   variables:
     TABLE: orders
     TEMPLATE: template.yaml
-    # Where you keep the .deb that docs/install.md makes, built on the image's release of Ubuntu.
+    # Where you keep the .deb that docs/reference/install.md makes, built on the image's release of Ubuntu.
     ADD_GSI_PACKAGE: s3://example-tools/add-gsi.deb
 
 phases:

@@ -14,7 +14,7 @@ permissions:
   id-token: write
 
 env:
-  # Where you keep the .deb that docs/install.md makes, built on the runner's release of Ubuntu.
+  # Where you keep the .deb that docs/reference/install.md makes, built on the runner's release of Ubuntu.
   ADD_GSI_PACKAGE: ${{ vars.ADD_GSI_PACKAGE }}
 
 jobs:

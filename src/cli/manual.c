@@ -1,5 +1,5 @@
-/* A build tool: writes the man page, the completions and the reference in docs/commands.md into the current
- * folder, all from the library's table of commands and options. */
+/* A build tool: writes the man page, the completions and the tables of docs/reference/commands.md into the
+ * current folder, all from the library's table of commands and options. */
 #include <stdlib.h>
 #include <string.h>
 

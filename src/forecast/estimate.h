@@ -1,4 +1,4 @@
-/* What a run will use, cost and take. Pure. docs/forecast.md gives the method. */
+/* What a run will use, cost and take. Pure. docs/reference/plan.md gives the method. */
 #ifndef GSI_FORECAST_ESTIMATE_H
 #define GSI_FORECAST_ESTIMATE_H
 

@@ -1,5 +1,5 @@
 /* The running total of one forecast, and the work that every route is made of: scans, writes and backfills.
- * docs/forecast.md gives the method. */
+ * docs/reference/plan.md gives the method. */
 #ifndef GSI_FORECAST_TALLY_H
 #define GSI_FORECAST_TALLY_H
 

@@ -268,7 +268,7 @@ def test_the_terraform_commands_apply_only_a_plan_that_deletes_nothing(aws, tool
     assert (tool.home / "ran").read_text().split() == ["plan", "plan", "apply"]
 
 
-@pytest.mark.skipif("TERRAFORM_PLUGINS" not in os.environ, reason="see docs/testing.md")
+@pytest.mark.skipif("TERRAFORM_PLUGINS" not in os.environ, reason="see docs/contributing/testing.md")
 def test_terraform_itself_adopts_the_new_table_and_forgets_the_old(db, tool, proxy, shell):
     tool.env.update(CHECKPOINT_DISABLE="1")
     tool.write("provider.tf", PROVIDER % proxy.witness_url)

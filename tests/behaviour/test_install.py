@@ -19,7 +19,7 @@ INSTALLED = [
     "share/bash-completion/completions/add-gsi",
     "share/fish/vendor_completions.d/add-gsi.fish",
     "share/zsh/*/_add-gsi",
-    "share/doc/add-gsi/commands.md",
+    "share/doc/add-gsi/reference/commands.md",
     "share/doc/add-gsi/examples/embed.c",
 ]
 WITH_PKG_CONFIG = 'cc embed.c -o embed $(PKG_CONFIG_PATH="$LIB/pkgconfig" pkg-config --cflags --libs addgsi)'

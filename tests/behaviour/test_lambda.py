@@ -147,7 +147,7 @@ def test_arguments_stay_text(function, tool):
 def test_an_event_cannot_name_a_command_to_run(function, tool, proxy):
     proxy.policies.enforce()
     tool.run("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--state", "dynamodb:jobs")
-    reference = (ROOT / "docs/commands.md").read_text()
+    reference = (ROOT / "docs/reference/commands.md").read_text()
     options = re.findall(r"^\| `(--[\w-]+) CMD`", reference, re.M)
     assert "--switch" in options
     cutover = ["cutover", "orders", "--yes"]

@@ -138,8 +138,8 @@ def test_the_examples_in_help_are_valid(offline, command):
 
 
 def test_the_docs_hold_the_current_reference():
-    reference = (MANUAL / "reference.md").read_text()
-    assert reference in (ROOT / "docs/commands.md").read_text(), f"paste {MANUAL}/reference.md into the docs"
+    page = (ROOT / "docs/reference/commands.md").read_text()
+    assert (MANUAL / "reference.md").read_text() in page, f"paste {MANUAL}/reference.md into the docs"
 
 
 def test_the_man_page_is_clean_and_has_every_option(offline):

@@ -1,5 +1,5 @@
 /* The checker holds add-gsi to its promises. It also hears from the service, through service/observer.h.
- * docs/testing.md lists the violations, and what is allowed. */
+ * docs/contributing/testing.md lists the violations, and what is allowed. */
 #ifndef SIM_CHECK_CHECK_H
 #define SIM_CHECK_CHECK_H
 
