@@ -14,7 +14,7 @@ MANUAL = BUILD / "manual"
 
 MISTAKES = {
     "aply orders": "Did you mean apply?",
-    "frobnicate orders": "The commands are plan, apply",
+    "frobnicate orders": "The commands are plan, rehearse, apply",
     "--region us-east-1": "no command",
     "--regoin us-east-1 status orders": "Did you mean --region?",
     "status": "a table is missing",
@@ -23,7 +23,7 @@ MISTAKES = {
     "status 'my orders'": "my orders",
     "status orders -yes": "Did you mean --yes?",
     "status orders --endpoint http://127.0.0.1": "Did you mean --endpoint-url?",
-    "status orders --gsi a=b": "is for plan and apply",
+    "status orders --gsi a=b": "is for plan, rehearse and apply",
     "status orders --yes=no": "takes no value",
     "status orders --region ''": "needs a value",
     "status orders --region a --region b": "given twice",
