@@ -17,7 +17,7 @@ MISTAKES = {
     "frobnicate orders": "The commands are plan, rehearse, apply",
     "--region us-east-1": "no command",
     "--regoin us-east-1 status orders": "Did you mean --region?",
-    "status": "a table is missing",
+    "pause": "a table is missing",
     "copy orders": "SOURCE TARGET",
     "status orders more": 'unexpected argument "more"',
     "status 'my orders'": "my orders",
