@@ -4,6 +4,7 @@
 
 #include "render_counts.h"
 #include "render_forecast.h"
+#include "render_items.h"
 #include "render_rehearsal.h"
 #include "render_status.h"
 #include "report.h"
@@ -123,28 +124,6 @@ static void render_settings(struct cli_page *page, const json_t *report)
     render_settings_of(page, settings, "unreadable", "unreadable", CLI_WARN);
 }
 
-/* A new string such as: pk="order#1" sk=7 */
-static char *spell_key(json_t *key)
-{
-    struct cli_text text;
-    cli_text_open(&text);
-    const char *separator = "";
-    const char *name;
-    json_t *value;
-    json_object_foreach (key, name, value) {
-        const json_t *string = json_object_get(value, "S");
-        fprintf(text.out, "%s%s=", separator, name);
-        if (json_object_get(value, "N"))
-            fputs(cli_member_text(value, "N"), text.out);
-        else if (json_object_get(value, "B"))
-            fprintf(text.out, "base64:%s", cli_member_text(value, "B"));
-        else
-            json_dumpf(string ? string : value, text.out, JSON_COMPACT | JSON_ENCODE_ANY);
-        separator = " ";
-    }
-    return cli_text_close(&text);
-}
-
 static void render_finding(struct cli_page *page, const json_t *finding, enum cli_tone tone,
                            const char *label)
 {
@@ -153,7 +132,7 @@ static void render_finding(struct cli_page *page, const json_t *finding, enum cl
     size_t i;
     json_t *item;
     json_array_foreach (items, i, item) {
-        char *key = spell_key(json_object_get(item, "key"));
+        char *key = cli_spell_attributes(json_object_get(item, "key"));
         cli_page_detail(page, key, cli_member_text(item, "reason"));
         free(key);
     }
@@ -187,6 +166,7 @@ void cli_render_plan(struct cli_page *page, const json_t *report)
         render_route(page, report);
     render_steps(page, report);
     render_checks(page, json_object_get(report, "checks"));
+    cli_render_preview(page, json_object_get(report, "preview"));
     cli_render_forecast(page, report);
     render_settings(page, report);
     render_findings(page, report);

@@ -11,13 +11,32 @@
 
 enum { MAX_FILLING_PASSES = 3, CHECKPOINT_LIFE_S = 24 * 60 * 60 };
 
+/* What a pass can leave undone in an item. */
+enum lack { MISSING, DIFFERENT, UNREMOVED, UNFIT, CONFLICT, LACKS };
+
+static const struct {
+    enum gsi_derive_need need;
+    const char *member; /* in checkpoints and in the report */
+    const char *code;
+    const char *message;
+} lacks[LACKS] = {
+    [MISSING] = {GSI_DERIVE_MISSING, "missing", "derive_missing",
+                 "these items lack a derived value that is due"},
+    [DIFFERENT] = {GSI_DERIVE_DIFFERENT, "different", "derive_different",
+                   "these items hold another value than the derivation gives"},
+    [UNREMOVED] = {GSI_DERIVE_OUTDATED, "unremoved", "derive_unremoved",
+                   "these items still hold an attribute that is to be removed"},
+    [UNFIT] = {GSI_DERIVE_UNFIT, "unfit", "derive_unfit",
+               "a function cannot take a value of these items, so they were left as they are"},
+    [CONFLICT] = {GSI_DERIVE_CONFLICT, "conflicts", "derive_conflict",
+                  "two groups give these items different values, so they were left as they are"},
+};
+
 struct pass {
     unsigned number; /* from 0 */
     bool final;
     bool wrote;
     bool lost_race;
-    struct gsi_problem_list missing;
-    struct gsi_problem_list different;
 };
 
 struct gsi_derive {
@@ -31,9 +50,10 @@ struct gsi_derive {
     bool checked;
     struct gsi_pump *pump; /* NULL between passes */
     struct pass pass;
-    struct gsi_problem_list rejected; /* in the last filling pass */
-    uint64_t scanned;                 /* by the last whole pass */
-    uint64_t written;                 /* by the passes before this one */
+    struct gsi_problem_list lacking[LACKS]; /* in this pass */
+    struct gsi_problem_list rejected;       /* in the last filling pass */
+    uint64_t scanned;                       /* by the last whole pass */
+    uint64_t written;                       /* by the passes before this one */
 };
 
 struct gsi_derive *gsi_derive_new(struct gsi_run *run)
@@ -48,11 +68,11 @@ struct gsi_derive *gsi_derive_new(struct gsi_run *run)
     return derive;
 }
 
-static void reset_pass(struct pass *pass, unsigned number, bool final)
+static void reset_pass(struct gsi_derive *derive, unsigned number, bool final)
 {
-    gsi_problem_list_free(&pass->missing);
-    gsi_problem_list_free(&pass->different);
-    *pass = (struct pass){.number = number, .final = final};
+    for (size_t i = 0; i < LACKS; i++)
+        gsi_problem_list_free(&derive->lacking[i]);
+    derive->pass = (struct pass){.number = number, .final = final};
 }
 
 void gsi_derive_free(struct gsi_derive *derive)
@@ -60,7 +80,7 @@ void gsi_derive_free(struct gsi_derive *derive)
     if (!derive)
         return;
     gsi_pump_free(derive->pump);
-    reset_pass(&derive->pass, 0, false);
+    reset_pass(derive, 0, false);
     gsi_problem_list_free(&derive->rejected);
     gsi_deriver_free(derive->deriver);
     gsi_skimmer_free(derive->skimmer);
@@ -81,16 +101,16 @@ static bool map_item(void *user, const struct gsi_item *item, struct gsi_write *
 {
     struct gsi_derive *derive = user;
     struct pass *pass = &derive->pass;
-    if (!pass->final && gsi_deriver_update(derive->deriver, &derive->key, item, update)) {
+    unsigned need = gsi_deriver_judge(derive->deriver, item);
+    if (need && !pass->final && gsi_deriver_update(derive->deriver, &derive->key, item, update)) {
         write->kind = GSI_WRITE_UPDATE;
         pass->wrote = true;
         return true;
     }
-    unsigned need = gsi_deriver_judge(derive->deriver, item);
-    if (need & GSI_DERIVE_MISSING)
-        note_problem(derive, &pass->missing, item, NULL);
-    if (need & GSI_DERIVE_DIFFERENT)
-        note_problem(derive, &pass->different, item, NULL);
+    for (size_t i = 0; need && i < LACKS; i++)
+        if (need & lacks[i].need)
+            note_problem(derive, &derive->lacking[i], item,
+                         i == UNFIT || i == CONFLICT ? gsi_deriver_reason(derive->deriver) : NULL);
     return false;
 }
 
@@ -124,10 +144,9 @@ static void report_counts(struct gsi_derive *derive)
     uint64_t written = derive->written + totals.written;
     json_t *counts = json_pack("{s:I, s:I}", "scanned", (json_int_t)GSI_MAX(derive->scanned, totals.items),
                                "written", (json_int_t)written);
-    if (derive->checked)
-        json_object_update_new(counts,
-                               json_pack("{s:I, s:I}", "missing", (json_int_t)derive->pass.missing.count,
-                                         "different", (json_int_t)derive->pass.different.count));
+    for (size_t i = 0; derive->checked && i < LACKS; i++)
+        if (derive->lacking[i].count || i == MISSING || i == DIFFERENT)
+            json_object_set_new(counts, lacks[i].member, json_integer((json_int_t)derive->lacking[i].count));
     gsi_report_set(derive->run, "derive", counts);
 }
 
@@ -147,8 +166,8 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
                                             pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
                                             "written", (json_int_t)derive->written));
-    json_object_set_new(saved, "missing", gsi_problem_list_save(&pass->missing));
-    json_object_set_new(saved, "different", gsi_problem_list_save(&pass->different));
+    for (size_t i = 0; i < LACKS; i++)
+        json_object_set_new(saved, lacks[i].member, gsi_problem_list_save(&derive->lacking[i]));
     json_object_set_new(saved, "rejected", gsi_problem_list_save(&derive->rejected));
     json_object_set_new(gsi_run_document(run), "derive", saved);
 }
@@ -162,11 +181,11 @@ static bool resume(struct gsi_derive *derive)
     struct pass *pass = &derive->pass;
     if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite)
         return false;
-    reset_pass(pass, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
+    reset_pass(derive, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
     pass->wrote = gsi_json_flag(saved, "wrote");
     pass->lost_race = gsi_json_flag(saved, "lost_race");
-    gsi_problem_list_load(&pass->missing, json_object_get(saved, "missing"));
-    gsi_problem_list_load(&pass->different, json_object_get(saved, "different"));
+    for (size_t i = 0; i < LACKS; i++)
+        gsi_problem_list_load(&derive->lacking[i], json_object_get(saved, lacks[i].member));
     gsi_problem_list_load(&derive->rejected, json_object_get(saved, "rejected"));
     derive->written = (uint64_t)gsi_json_integer(saved, "written");
     start_pass(derive, json_object_get(saved, "position"));
@@ -235,7 +254,7 @@ static bool fill(struct gsi_derive *derive)
         if (!pass->wrote)
             break;
         unsigned next = pass->number + 1;
-        reset_pass(pass, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
+        reset_pass(derive, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
         if (!pass->final)
             gsi_problem_list_free(&derive->rejected);
         if (!pass->final || !derive->run->request->share.count)
@@ -257,19 +276,21 @@ bool gsi_derive_fill(struct gsi_derive *derive)
     return gsi_shares_finish(run) && gsi_run_succeed(run);
 }
 
+static bool is_accepted(const struct gsi_derive *derive, enum lack lack)
+{
+    return lack == UNFIT && derive->run->request->allow_invalid;
+}
+
 static void report_findings(struct gsi_derive *derive)
 {
     struct gsi_run *run = derive->run;
-    const struct pass *pass = &derive->pass;
     if (derive->rejected.count)
         gsi_report_finding(run, "error", "derive_rejected", &derive->rejected,
                            "the table refused the derived values of these items");
-    if (pass->missing.count)
-        gsi_report_finding(run, "error", "derive_missing", &pass->missing,
-                           "these items lack a derived value that is due");
-    if (pass->different.count)
-        gsi_report_finding(run, "error", "derive_different", &pass->different,
-                           "these items hold another value than the derivation gives");
+    for (enum lack lack = 0; lack < LACKS; lack++)
+        if (derive->lacking[lack].count)
+            gsi_report_finding(run, is_accepted(derive, lack) ? "warning" : "error", lacks[lack].code,
+                               &derive->lacking[lack], "%s", lacks[lack].message);
 }
 
 bool gsi_derive_check(struct gsi_derive *derive)
@@ -296,25 +317,39 @@ static const char *advice(const struct gsi_derive *derive)
 {
     if (derive->rejected.count)
         return "Correct the items that the table refused, then run this again";
-    if (derive->pass.different.count && !derive->run->request->overwrite)
+    if (derive->lacking[CONFLICT].count)
+        return "Narrow a group with a second --when, so that no item is in both";
+    if (derive->lacking[UNFIT].count && !is_accepted(derive, UNFIT))
+        return "Correct the items named and run this again, or accept them with --allow-invalid";
+    if (derive->lacking[DIFFERENT].count && !derive->run->request->overwrite)
         return "Have the application write the derived values, then run this again; only --overwrite "
                "replaces "
                "or removes one that differs";
+    if (derive->lacking[UNREMOVED].count)
+        return "The application still writes what is to be removed. Have it stop, then run this again";
     return "The application does not write the derived values yet. Have it do so, then run this again";
 }
 
 bool gsi_derive_verdict(struct gsi_derive *derive)
 {
-    if (!derive || !(derive->pass.missing.count || derive->pass.different.count))
+    bool is_complete = true;
+    for (enum lack lack = 0; derive && lack < LACKS; lack++)
+        is_complete &= !derive->lacking[lack].count || is_accepted(derive, lack);
+    if (is_complete)
         return true;
     struct gsi_run *run = derive->run;
     const char *table = run->source.table->name;
     gsi_report_state(run, "different", "Not every item of %s has its derived values.", table);
     gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
+    const struct gsi_problem_list *lacking = derive->lacking;
+    unsigned long long missing = lacking[MISSING].count, different = lacking[DIFFERENT].count;
+    unsigned long long others = lacking[UNREMOVED].count + lacking[UNFIT].count + lacking[CONFLICT].count;
+    if (!missing && !different)
+        return gsi_fail(&run->task.error, GSI_E_DATA, "%llu items of %s do not follow the rules. %s", others,
+                        table, advice(derive));
     return gsi_fail(&run->task.error, GSI_E_DATA,
                     "in %s, a derived value is missing from %llu items and different in %llu. %s", table,
-                    (unsigned long long)derive->pass.missing.count,
-                    (unsigned long long)derive->pass.different.count, advice(derive));
+                    missing, different, advice(derive));
 }
 
 void gsi_derive_progress(struct gsi_derive *derive, struct gsi_progress *progress)

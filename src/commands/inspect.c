@@ -266,6 +266,8 @@ static bool needs_sample(const struct gsi_run *run)
     if (run->plan->stats || run->request->iam_policy)
         return false;
     return gsi_plan_open_attribute(run->plan) || checks_derivation(run) ||
+           (has_work(run) && run->request->preview) ||
+           (is_fresh(run) && gsi_plan_doubts_template(run->plan)) ||
            gsi_plan_report_checks(run, inspection_of(run)->resume) != GSI_CHECK_NONE;
 }
 
@@ -306,6 +308,8 @@ static void checkpoint(struct gsi_run *run)
 
 static bool infer_types(struct gsi_run *run)
 {
+    if (!run->request->allow_empty_index && !gsi_plan_check_templates(run->plan, &run->task.error))
+        return false;
     if (!run->plan->stats || !gsi_plan_open_attribute(run->plan))
         return true;
     if (!gsi_plan_types_agree(run->plan, &run->task.error))
@@ -412,8 +416,10 @@ static void add_question(const struct gsi_run *run, struct gsi_buf *out)
         gsi_buf_printf(out, gsi_run_has_two_places(run) ? "Move %s to %s%s?" : "Rebuild %s as %s%s?", source,
                        plan->result->label, plan->offline ? ", while nothing writes to it" : "");
     else if (plan->derivation)
-        gsi_buf_printf(out, "Write derived attributes to the items of %s%s?", source,
-                       drops ? ", and drop indexes from it" : "");
+        gsi_buf_printf(out, "%s the items of %s%s?",
+                       gsi_derivation_lost_attribute(plan->derivation) ? "Remove attributes, for good, from"
+                                                                       : "Write derived attributes to",
+                       source, drops ? ", and drop indexes from it" : "");
     else if (drops > 1)
         gsi_buf_printf(out, "Drop %zu indexes from %s?", drops, source);
     else if (drops)

@@ -68,6 +68,8 @@ bool gsi_item_check_step(struct gsi_item_check *check, struct gsi_run *run, enum
     if (!check->sampler) {
         plan->stats =
             gsi_item_stats_new(run->source.table, plan->result, plan->derivation, run->request->overwrite);
+        if (run->request->preview)
+            gsi_item_stats_preview(plan->stats, (size_t)run->request->preview);
         check->sampler =
             gsi_item_sampler_new(gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE), plan->stats, depth);
         gsi_item_sampler_limit(check->sampler, run->request->time_limit_ms, saved_check(run));

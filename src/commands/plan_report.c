@@ -8,6 +8,7 @@
 #include "plan/hazards.h"
 #include "plan/identity.h"
 #include "plan/loads.h"
+#include "plan/skew.h"
 #include "schema/wire.h"
 
 void gsi_plan_report_begin(struct gsi_run *run)
@@ -157,6 +158,7 @@ static const json_t *report_work(struct gsi_run *run, const struct gsi_plan_cont
         gsi_crossing_report(run);
     gsi_report_set(run, "steps", gsi_plan_steps(context));
     gsi_report_set(run, "checks", gsi_plan_checks(context));
+    gsi_report_set(run, "preview", gsi_plan_preview(context));
     gsi_forecast_report(context, run->report);
     if (gsi_plan_rebuilds(context))
         gsi_report_set(run, "settings", gsi_settings_report(run->source.settings, context->adopted != NULL));

@@ -4,7 +4,7 @@
 
 #include "dataio/item_keys.h"
 #include "dataio/paced_table.h"
-#include "item/derive.h"
+#include "item/deriver.h"
 #include "item/key.h"
 
 /* The two tables, and how items change between them. Its users borrow it, and all that it points to. */
@@ -31,6 +31,9 @@ struct gsi_mapping {
     struct gsi_key *index_keys; /* one for each index of the target */
     size_t source_ttl_slot;     /* SIZE_MAX if there is none */
     size_t target_ttl_slot;
+    struct gsi_skimmer *key_skimmer; /* for restored keys; NULL unless the rules change the source's key */
+    struct gsi_key restored_key;
+    unsigned needs; /* of the item that was mapped last */
     struct gsi_item derived;
     struct gsi_buf derived_text;
     struct gsi_buf key_text;
@@ -45,7 +48,7 @@ void gsi_mapping_free(struct gsi_mapping *mapping);
 /* The source item as the target should hold it: `item` itself if nothing changes. */
 const struct gsi_item *gsi_mapping_apply(struct gsi_mapping *mapping, const struct gsi_item *item);
 
-/* Why the target cannot take this item, or NULL. */
+/* Why the target cannot take this item, which is the one that was mapped last; or NULL. */
 const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_item *item);
 
 /* Whether the item has a valid key for the target. */

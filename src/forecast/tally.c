@@ -166,9 +166,11 @@ struct gsi_work gsi_tally_scan_index(struct gsi_tally *tally, const struct gsi_t
 
 static bool holds_derived(const struct gsi_plan *plan, const struct gsi_index *index)
 {
-    bool holds = index->projection == GSI_PROJECT_ALL || gsi_plan_derives_key(plan, &index->key);
+    bool holds =
+        index->projection == GSI_PROJECT_ALL || gsi_derivation_changes_key(plan->derivation, &index->key);
     for (size_t i = 0; i < json_array_size(index->included); i++)
-        holds |= gsi_plan_derives(plan, json_string_value(json_array_get(index->included, i)));
+        holds |=
+            gsi_derivation_changes(plan->derivation, json_string_value(json_array_get(index->included, i)));
     return holds;
 }
 

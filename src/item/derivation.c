@@ -1,51 +1,51 @@
-/* Reads the text of rules and conditions. */
-#include "base/json.h"
+/* Reads the text of rules and conditions, and refuses those that cannot go together. */
 #include "item/number.h"
 #include "item/rules.h"
+
+static const char *const term_names[] = {[GSI_TERM_DERIVE] = "derive",
+                                         [GSI_TERM_REMOVE] = "remove",
+                                         [GSI_TERM_WHEN] = "when",
+                                         [GSI_TERM_WHERE] = "where"};
+
+const char *gsi_term_name(enum gsi_term_kind kind)
+{
+    return term_names[kind];
+}
+
+enum gsi_term_kind gsi_term_named(const char *name)
+{
+    enum gsi_term_kind kind = GSI_TERM_DERIVE;
+    while (kind < GSI_TERM_KINDS && !gsi_text_equal(name, term_names[kind]))
+        kind++;
+    return kind;
+}
 
 struct gsi_derivation *gsi_derivation_new(void)
 {
     return gsi_alloc(1, sizeof(struct gsi_derivation));
 }
 
-static void free_rule(struct gsi_rule *rule)
-{
-    for (size_t i = 0; i < rule->piece_count; i++)
-        gsi_buf_free(&rule->pieces[i].escaped);
-    free(rule->pieces);
-    free(rule->text);
-}
-
 void gsi_derivation_free(struct gsi_derivation *derivation)
 {
     if (!derivation)
         return;
-    for (size_t i = 0; i < derivation->name_count; i++)
-        free(derivation->names[i]);
-    for (size_t i = 0; i < derivation->rule_count; i++)
-        free_rule(&derivation->rules[i]);
+    for (size_t i = 0; i < derivation->names.count; i++)
+        free(derivation->names.at[i]);
+    for (size_t i = 0; i < derivation->rule_count; i++) {
+        gsi_template_free(&derivation->rules[i].template);
+        free(derivation->rules[i].term.text);
+    }
     for (size_t i = 0; i < derivation->condition_count; i++) {
-        free(derivation->conditions[i].text);
+        free(derivation->conditions[i].term.text);
         gsi_buf_free(&derivation->conditions[i].value);
         gsi_buf_free(&derivation->conditions[i].number);
     }
     free(derivation);
 }
 
-/* Finds the name's place, adding it if it is new. */
-static bool place_name(struct gsi_derivation *derivation, struct gsi_span name, size_t *place,
-                       struct gsi_error *error)
+void gsi_derivation_take_only_names(struct gsi_derivation *derivation)
 {
-    for (*place = 0; *place < derivation->name_count; ++*place) {
-        if (gsi_span_is(name, derivation->names[*place]))
-            return true;
-    }
-    if (*place == GSI_DERIVE_MAX_ATTRIBUTES)
-        return gsi_fail(error, GSI_E_USAGE,
-                        "one run can name at most %d attributes. Split the rules over runs",
-                        GSI_DERIVE_MAX_ATTRIBUTES);
-    derivation->names[derivation->name_count++] = gsi_format("%.*s", (int)name.size, name.data);
-    return true;
+    derivation->only_names = true;
 }
 
 /* Reads "ATTR=" and returns what follows it, or NULL. */
@@ -53,141 +53,109 @@ static const char *read_attribute(struct gsi_derivation *derivation, const char 
                                   size_t *place, struct gsi_error *error)
 {
     struct gsi_span name = {text, strcspn(text, "=")};
-    bool ok = false;
-    if (strlen(text) > GSI_DERIVE_MAX_TEXT_BYTES)
-        gsi_fail(error, GSI_E_USAGE, "it is longer than %d bytes", GSI_DERIVE_MAX_TEXT_BYTES);
-    else if (!gsi_text_is_utf8(text))
-        gsi_fail(error, GSI_E_USAGE, "it is not UTF-8 text");
-    else if (!name.size || !text[name.size])
-        gsi_fail(error, GSI_E_USAGE, "write it as %s", form);
-    else
-        ok = place_name(derivation, name, place, error);
+    bool ok = name.size && text[name.size] ? gsi_attribute_place(&derivation->names, name, place, error)
+                                           : gsi_fail(error, GSI_E_USAGE, "write it as %s", form);
     return ok ? text + name.size + 1 : NULL;
 }
 
-static void add_piece(struct gsi_rule *rule, struct gsi_span text, size_t input)
+static struct gsi_term term_of(const struct gsi_derivation *derivation, enum gsi_term_kind kind,
+                               const char *text, size_t attribute)
 {
-    struct gsi_buf escaped = {0};
-    gsi_buf_add_quoted(&escaped, text);
-    escaped.size -= 2;
-    memmove(escaped.data, escaped.data + 1, escaped.size);
-    rule->pieces = gsi_realloc(rule->pieces, rule->piece_count + 1, sizeof *rule->pieces);
-    rule->pieces[rule->piece_count++] = (struct gsi_rule_piece){escaped, input};
+    return (struct gsi_term){kind, gsi_strdup(text), derivation->names.at[attribute],
+                             kind == GSI_TERM_WHERE ? 0 : derivation->open_group};
 }
 
-/* Collects fixed text up to the end or to a brace that is not doubled, and returns that place. */
-static const char *read_fixed(const char *at, struct gsi_buf *fixed)
-{
-    for (fixed->size = 0; *at; at++) {
-        if (*at == '{' || *at == '}') {
-            if (at[1] != at[0])
-                break;
-            at++;
-        }
-        gsi_buf_add(fixed, at, 1);
-    }
-    return at;
-}
-
-static bool read_input(struct gsi_derivation *derivation, const char **at, size_t *input,
-                       struct gsi_error *error)
-{
-    if (**at == '}')
-        return gsi_fail(error, GSI_E_USAGE, "a } has no {. Write }} for the brace itself");
-    struct gsi_span name = {*at + 1, strcspn(*at + 1, "{}")};
-    if (name.data[name.size] != '}')
-        return gsi_fail(error, GSI_E_USAGE, "a { has no }. Write {{ for the brace itself");
-    if (!name.size)
-        return gsi_fail(error, GSI_E_USAGE, "{} names no attribute. Write {name}, or {{}} for the braces");
-    *at = name.data + name.size + 1;
-    return place_name(derivation, name, input, error);
-}
-
-static bool read_template(struct gsi_derivation *derivation, const char *at, struct gsi_rule *rule,
-                          struct gsi_error *error)
-{
-    bool ok = *at || gsi_fail(error, GSI_E_USAGE, "nothing follows the =. Write it as ATTR=text{attr}");
-    struct gsi_buf fixed = {0};
-    while (ok && *at) {
-        size_t input = GSI_NO_INPUT;
-        at = read_fixed(at, &fixed);
-        ok = !*at || read_input(derivation, &at, &input, error);
-        add_piece(rule, gsi_buf_span(&fixed), input);
-    }
-    gsi_buf_free(&fixed);
-    return ok;
-}
-
-/* Otherwise the result would depend on the order of the rules, or change on every run. */
+/* Rules read the item as it was, so a reader that expects the writer's result would be misled. */
 static bool check_unread(const struct gsi_derivation *derivation, const struct gsi_rule *writer,
                          const struct gsi_rule *reader, struct gsi_error *error)
 {
-    for (size_t i = 0; i < reader->piece_count; i++) {
-        if (reader->pieces[i].input == writer->attribute)
-            return gsi_fail(
-                error, GSI_E_USAGE,
-                "%s is both derived and read. Build each attribute from ones that are not derived",
-                derivation->names[writer->attribute]);
-    }
-    return true;
+    if (gsi_rule_removes(writer) || !gsi_template_reads(&reader->template, writer->attribute, false) ||
+        gsi_template_reads(&writer->template, writer->attribute, false))
+        return true;
+    return gsi_fail(error, GSI_E_USAGE,
+                    "%s is both derived and read. Build each attribute from ones that are not derived",
+                    derivation->names.at[writer->attribute]);
 }
 
-static bool check_rule(const struct gsi_derivation *derivation, const struct gsi_rule *rule,
-                       struct gsi_error *error)
+/* Whether two groups disagree about an item is left to the items: their conditions may never both hold. */
+static bool check_pair(const struct gsi_derivation *derivation, const struct gsi_rule *rule,
+                       const struct gsi_rule *other, struct gsi_error *error)
 {
-    for (size_t i = 0; i < derivation->rule_count; i++) {
-        const struct gsi_rule *other = &derivation->rules[i];
-        if (other->attribute == rule->attribute)
-            return gsi_fail(error, GSI_E_USAGE,
-                            "%s is derived twice. Give each kind of item a run of its own, with --where",
-                            derivation->names[rule->attribute]);
-        if (!check_unread(derivation, rule, other, error) || !check_unread(derivation, other, rule, error))
-            return false;
-    }
-    return check_unread(derivation, rule, rule, error);
+    const char *name = derivation->names.at[rule->attribute];
+    bool same_group = other->term.group == derivation->open_group;
+    bool same_items = same_group || !other->term.group || !derivation->open_group;
+    if (other->attribute == rule->attribute && same_items && other->term.kind != rule->term.kind)
+        return gsi_fail(error, GSI_E_USAGE, "%s is both derived and removed. Keep one of the two", name);
+    if (other->attribute == rule->attribute && same_group && gsi_rule_removes(rule))
+        return gsi_fail(error, GSI_E_USAGE, "%s is removed twice. Keep one", name);
+    if (other->attribute == rule->attribute && same_group)
+        return gsi_fail(error, GSI_E_USAGE,
+                        "%s is derived twice. Give each kind of item a group of its own, with --when", name);
+    return !same_items ||
+           (check_unread(derivation, rule, other, error) && check_unread(derivation, other, rule, error));
 }
 
-bool gsi_derivation_add_rule(struct gsi_derivation *derivation, const char *text, struct gsi_error *error)
+static bool read_rule(struct gsi_derivation *derivation, const char *text, struct gsi_rule *rule,
+                      struct gsi_error *error)
 {
-    struct gsi_rule rule = {0};
-    const char *template = read_attribute(derivation, text, "ATTR=text{attr}", &rule.attribute, error);
-    if (!template || !read_template(derivation, template, &rule, error) ||
-        !check_rule(derivation, &rule, error)) {
-        free_rule(&rule);
-        return gsi_error_wrap(error, "--derive '%.200s'", text);
+    if (gsi_rule_removes(rule))
+        return *text ? gsi_attribute_place(&derivation->names, gsi_span_of(text), &rule->attribute, error)
+                     : gsi_fail(error, GSI_E_USAGE, "it names no attribute");
+    const char *template = read_attribute(derivation, text, "ATTR=text{attr}", &rule->attribute, error);
+    return template &&
+           gsi_template_parse(&rule->template, template, &derivation->names, derivation->only_names, error);
+}
+
+static bool add_rule(struct gsi_derivation *derivation, enum gsi_term_kind kind, const char *text,
+                     struct gsi_error *error)
+{
+    struct gsi_rule rule = {.term.kind = kind};
+    bool ok = read_rule(derivation, text, &rule, error);
+    for (size_t i = 0; ok && i < derivation->rule_count; i++)
+        ok = check_pair(derivation, &rule, &derivation->rules[i], error);
+    if (!ok) {
+        gsi_template_free(&rule.template);
+        return false;
     }
-    rule.text = gsi_strdup(text);
+    rule.term = term_of(derivation, kind, text, rule.attribute);
     derivation->rules[derivation->rule_count++] = rule;
+    derivation->bare_when = NULL;
     return true;
 }
 
-static bool check_condition(const struct gsi_derivation *derivation, size_t attribute,
+static bool check_condition(const struct gsi_derivation *derivation, size_t group, size_t attribute,
                             struct gsi_error *error)
 {
     for (size_t i = 0; i < derivation->condition_count; i++) {
-        if (derivation->conditions[i].attribute == attribute)
-            return gsi_fail(
-                error, GSI_E_USAGE,
-                "%s has a condition already, and an item must meet all. Use one run for each value",
-                derivation->names[attribute]);
+        const struct gsi_condition *other = &derivation->conditions[i];
+        if (other->attribute == attribute && other->term.group == group)
+            return gsi_fail(error, GSI_E_USAGE,
+                            "%s has a condition already, and an item must meet all. Give each value a "
+                            "--when of its own, followed by its rules",
+                            other->term.attribute);
     }
     return true;
 }
 
-bool gsi_derivation_add_condition(struct gsi_derivation *derivation, const char *text,
-                                  struct gsi_error *error)
+static bool add_condition(struct gsi_derivation *derivation, enum gsi_term_kind kind, const char *text,
+                          struct gsi_error *error)
 {
     struct gsi_condition condition = {0};
+    size_t group = kind == GSI_TERM_WHERE ? 0 : derivation->last_group + !derivation->bare_when;
     const char *value = read_attribute(derivation, text, "ATTR=VALUE, or ATTR=VALUE* for a prefix",
                                        &condition.attribute, error);
-    if (!value || !check_condition(derivation, condition.attribute, error))
-        return gsi_error_wrap(error, "--where '%.200s'", text);
+    if (!value || !check_condition(derivation, group, condition.attribute, error))
+        return false;
+    if (group) {
+        derivation->open_group = derivation->last_group = group;
+        derivation->bare_when = &derivation->conditions[derivation->condition_count].term;
+    }
 
     size_t size = strlen(value);
     size_t stars = 0;
     while (stars < size && value[size - 1 - stars] == '*')
         stars++;
-    condition.text = gsi_strdup(text);
+    condition.term = term_of(derivation, kind, text, condition.attribute);
     condition.prefix = stars % 2;
     gsi_buf_add(&condition.value, value, size - (stars + 1) / 2);
     struct gsi_number number;
@@ -197,76 +165,61 @@ bool gsi_derivation_add_condition(struct gsi_derivation *derivation, const char 
     return true;
 }
 
-size_t gsi_derivation_count(const struct gsi_derivation *derivation)
+bool gsi_derivation_add(struct gsi_derivation *derivation, enum gsi_term_kind kind, const char *text,
+                        struct gsi_error *error)
 {
-    return derivation ? derivation->rule_count : 0;
+    bool is_rule = kind == GSI_TERM_DERIVE || kind == GSI_TERM_REMOVE;
+    bool ok = false;
+    if (strlen(text) > GSI_DERIVE_MAX_TEXT_BYTES)
+        gsi_fail(error, GSI_E_USAGE, "it is longer than %d bytes", GSI_DERIVE_MAX_TEXT_BYTES);
+    else if (!gsi_text_is_utf8(text))
+        gsi_fail(error, GSI_E_USAGE, "it is not UTF-8 text");
+    else if ((is_rule ? derivation->rule_count : derivation->condition_count) == GSI_DERIVE_MAX_TERMS)
+        gsi_fail(error, GSI_E_USAGE, "one run takes at most %d %s. Split them over runs",
+                 GSI_DERIVE_MAX_TERMS, is_rule ? "rules" : "conditions");
+    else
+        ok = (is_rule ? add_rule : add_condition)(derivation, kind, text, error);
+    return ok || gsi_error_wrap(error, "--%s '%.200s'", gsi_term_name(kind), text);
 }
 
-const char *gsi_derivation_rule_text(const struct gsi_derivation *derivation, size_t rule)
+bool gsi_derivation_end_group(struct gsi_derivation *derivation, struct gsi_error *error)
 {
-    return derivation->rules[rule].text;
+    if (derivation->bare_when)
+        return gsi_fail(error, GSI_E_USAGE,
+                        "--when '%.200s': no rule follows it. Put it before the --derive or --remove that it "
+                        "is for",
+                        derivation->bare_when->text);
+    derivation->open_group = 0;
+    return true;
 }
 
-const char *gsi_derivation_attribute(const struct gsi_derivation *derivation, size_t rule)
+/* A derived value that another group selects by would bring the item under that group in the next pass. */
+static bool check_unselected(const struct gsi_derivation *derivation, const struct gsi_rule *rule,
+                             struct gsi_error *error)
 {
-    return derivation->names[derivation->rules[rule].attribute];
-}
-
-const char *gsi_derivation_input(const struct gsi_derivation *derivation, size_t rule, size_t index)
-{
-    const struct gsi_rule *own = &derivation->rules[rule];
-    if (index >= own->piece_count || own->pieces[index].input == GSI_NO_INPUT)
-        return NULL;
-    return derivation->names[own->pieces[index].input];
-}
-
-bool gsi_derivation_keeps_type(const struct gsi_derivation *derivation, size_t rule)
-{
-    const struct gsi_rule *own = &derivation->rules[rule];
-    return own->piece_count == 1 && !own->pieces[0].escaped.size;
-}
-
-size_t gsi_derivation_condition_count(const struct gsi_derivation *derivation)
-{
-    return derivation ? derivation->condition_count : 0;
-}
-
-const char *gsi_derivation_condition_text(const struct gsi_derivation *derivation, size_t index)
-{
-    return derivation->conditions[index].text;
-}
-
-const char *gsi_derivation_condition_attribute(const struct gsi_derivation *derivation, size_t index)
-{
-    if (index >= gsi_derivation_condition_count(derivation))
-        return NULL;
-    return derivation->names[derivation->conditions[index].attribute];
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static void add_sorted(const char **texts, size_t count, const char *lead, const char *separator,
-                       struct gsi_buf *out)
-{
-    qsort(texts, count, sizeof *texts, compare_texts);
-    for (size_t i = 0; i < count; i++) {
-        gsi_buf_add_text(out, i ? separator : lead);
-        gsi_buf_add_quoted(out, gsi_span_of(texts[i]));
+    for (size_t i = 0; i < derivation->condition_count && !gsi_rule_removes(rule); i++) {
+        const struct gsi_term *when = &derivation->conditions[i].term;
+        if (derivation->conditions[i].attribute == rule->attribute && when->group &&
+            when->group != rule->term.group)
+            return gsi_fail(error, GSI_E_USAGE,
+                            "--when '%.200s' selects by %s, which is derived, so in place a second pass "
+                            "could give an item other values",
+                            when->text, when->attribute);
     }
+    return true;
 }
 
-void gsi_derivation_describe(const struct gsi_derivation *derivation, struct gsi_buf *out)
+bool gsi_derivation_check_repeatable(const struct gsi_derivation *derivation, struct gsi_error *error)
 {
-    if (!derivation)
-        return;
-    const char *texts[GSI_DERIVE_MAX_ATTRIBUTES];
-    for (size_t i = 0; i < derivation->rule_count; i++)
-        texts[i] = derivation->rules[i].text;
-    add_sorted(texts, derivation->rule_count, "", ", ", out);
-    for (size_t i = 0; i < derivation->condition_count; i++)
-        texts[i] = derivation->conditions[i].text;
-    add_sorted(texts, derivation->condition_count, " where ", " and ", out);
+    for (size_t i = 0; i < gsi_derivation_count(derivation); i++) {
+        const struct gsi_rule *rule = &derivation->rules[i];
+        if (gsi_derivation_replaces_input(derivation, i))
+            return gsi_fail(error, GSI_E_USAGE,
+                            "--derive '%.200s': %s is both derived and read, and in place a new value could "
+                            "not be told from an old one",
+                            rule->term.text, rule->term.attribute);
+        if (!check_unselected(derivation, rule, error))
+            return false;
+    }
+    return true;
 }

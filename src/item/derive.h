@@ -1,11 +1,7 @@
-/* Attributes made from others: --derive 'ATTR=text{attr}' and --where ATTR=VALUE.
+/* The rules by which attributes are made from others, or removed: --derive, --remove, --when and --where.
+ * docs/derive.md says what they mean, and item/deriver.h applies them.
  *
- * A template joins text with S and N attributes into an S; {{ and }} stand for the braces themselves. Numbers
- * are spelled plainly, as 1500 or -0.015. A template that is one attribute alone keeps its type: S, N or B.
- * An item gets no value if an input is absent or of another type, or if the value would be empty.
- *
- * A condition holds for an equal S, N or BOOL; VALUE* for an S that starts with VALUE. At the end of a value,
- * ** stands for the star itself. The rules leave alone any item that does not meet every condition. */
+ * Rules stand in groups. Group 0 has no condition of its own; each --when after a rule starts another. */
 #ifndef GSI_ITEM_DERIVE_H
 #define GSI_ITEM_DERIVE_H
 
@@ -14,67 +10,83 @@
 
 enum {
     GSI_DERIVE_MAX_ATTRIBUTES = GSI_UPDATE_MAX_ATTRIBUTES, /* in all rules */
+    GSI_DERIVE_MAX_TERMS = 400,                            /* rules, and also conditions */
     GSI_DERIVE_MAX_TEXT_BYTES = 8192,                      /* of one rule or condition */
 };
 
-/* The parsed rules. They all share the conditions. */
+/* Each is one flag. */
+enum gsi_term_kind { GSI_TERM_DERIVE, GSI_TERM_REMOVE, GSI_TERM_WHEN, GSI_TERM_WHERE, GSI_TERM_KINDS };
+
+/* The flag without its dashes; and the kind of that name, or GSI_TERM_KINDS. */
+const char *gsi_term_name(enum gsi_term_kind kind);
+enum gsi_term_kind gsi_term_named(const char *name);
+
+/* A rule or a condition, lent by its derivation. */
+struct gsi_term {
+    enum gsi_term_kind kind;
+    char *text; /* as it was given */
+    const char *attribute;
+    size_t group; /* 0 for --where */
+};
+
 struct gsi_derivation;
 
 struct gsi_derivation *gsi_derivation_new(void);
 void gsi_derivation_free(struct gsi_derivation *derivation);
-/* Both fail with GSI_E_USAGE and a message that quotes the flag. No attribute may be derived twice, be both
- * derived and an input, or have two conditions. */
-bool gsi_derivation_add_rule(struct gsi_derivation *derivation, const char *text, struct gsi_error *error);
-bool gsi_derivation_add_condition(struct gsi_derivation *derivation, const char *text,
-                                  struct gsi_error *error);
 
-/* 0 for NULL. */
+/* Rules that are added from now on have no paths or functions, as in release 0.1.0. */
+void gsi_derivation_take_only_names(struct gsi_derivation *derivation);
+
+/* Both fail with GSI_E_USAGE and a message that quotes the flag. After the second, rules go to group 0. */
+bool gsi_derivation_add(struct gsi_derivation *derivation, enum gsi_term_kind kind, const char *text,
+                        struct gsi_error *error);
+bool gsi_derivation_end_group(struct gsi_derivation *derivation, struct gsi_error *error);
+
+/* Every function from here on takes NULL for a derivation without rules. */
+
+/* Of rules, which are --derive and --remove. */
 size_t gsi_derivation_count(const struct gsi_derivation *derivation);
-/* As it was given: ATTR=TEMPLATE. */
-const char *gsi_derivation_rule_text(const struct gsi_derivation *derivation, size_t rule);
-const char *gsi_derivation_attribute(const struct gsi_derivation *derivation, size_t rule);
-/* The attributes that a rule reads, in its order and with any repeats; NULL after the last. */
-const char *gsi_derivation_input(const struct gsi_derivation *derivation, size_t rule, size_t index);
-/* Whether the template is its one input alone. Any other rule gives an S. */
-bool gsi_derivation_keeps_type(const struct gsi_derivation *derivation, size_t rule);
+size_t gsi_derivation_group_count(const struct gsi_derivation *derivation);
 
-/* 0 for NULL. */
-size_t gsi_derivation_condition_count(const struct gsi_derivation *derivation);
-/* As it was given: ATTR=VALUE. */
-const char *gsi_derivation_condition_text(const struct gsi_derivation *derivation, size_t index);
-/* The attributes that the conditions read; NULL after the last. */
-const char *gsi_derivation_condition_attribute(const struct gsi_derivation *derivation, size_t index);
+/* Each is NULL after the last. */
+const struct gsi_term *gsi_derivation_rule(const struct gsi_derivation *derivation, size_t rule);
+const struct gsi_term *gsi_derivation_condition(const struct gsi_derivation *derivation, size_t index);
+
+/* Visits every term, in an order in which adding them makes the same derivation. */
+void gsi_derivation_visit(const struct gsi_derivation *derivation,
+                          void (*visit)(void *user, const struct gsi_term *term), void *user);
+
+/* The top-level attributes that one input of a rule may be read from, in order of preference. */
+struct gsi_input_names {
+    const char *whole; /* all that stands between the braces; NULL after the rule's last input */
+    const char *path;  /* without the functions */
+    const char *root;
+    const char *doubt; /* see gsi_input */
+};
+
+struct gsi_input_names gsi_derivation_input(const struct gsi_derivation *derivation, size_t rule,
+                                            size_t index);
+
+/* The rule's first input that has a doubt; zeroed if none has. */
+struct gsi_input_names gsi_derivation_doubt(const struct gsi_derivation *derivation, size_t rule);
+
+/* GSI_TYPE_NONE for a removal, and for a rule that keeps the type of its one input. */
+enum gsi_type gsi_derivation_type(const struct gsi_derivation *derivation, size_t rule);
+
+/* Whether the rule reads the very attribute that it gives. */
+bool gsi_derivation_replaces_input(const struct gsi_derivation *derivation, size_t rule);
+
+/* Whether any rule gives or removes the attribute, or a part of the key. */
+bool gsi_derivation_changes(const struct gsi_derivation *derivation, const char *attribute);
+bool gsi_derivation_changes_key(const struct gsi_derivation *derivation, const struct gsi_key_schema *key);
+
+/* An attribute that the rules remove, or replace even without --overwrite; NULL if there is none. */
+const char *gsi_derivation_lost_attribute(const struct gsi_derivation *derivation);
+
+/* Fails with GSI_E_USAGE if the rules could change an item again that they have changed once. */
+bool gsi_derivation_check_repeatable(const struct gsi_derivation *derivation, struct gsi_error *error);
 
 /* Appends the rules and conditions in one fixed spelling and order, for plans and fingerprints. */
 void gsi_derivation_describe(const struct gsi_derivation *derivation, struct gsi_buf *out);
-
-/* The rules tied to one skimmer's slots. */
-struct gsi_deriver;
-
-/* Borrows both. With `overwrite`, a value that differs is replaced, and one that should be absent removed. */
-struct gsi_deriver *gsi_deriver_new(const struct gsi_derivation *derivation, struct gsi_skimmer *skimmer,
-                                    bool overwrite);
-void gsi_deriver_free(struct gsi_deriver *deriver);
-
-/* Whether the item meets the conditions. */
-bool gsi_deriver_matches(struct gsi_deriver *deriver, const struct gsi_item *item);
-
-/* What an item needs, as bits. None: it is right as it is, or does not meet the conditions. */
-enum gsi_derive_need {
-    GSI_DERIVE_MISSING = 1,   /* the rule gives a value, and the attribute is absent */
-    GSI_DERIVE_DIFFERENT = 2, /* the attribute holds another value, or the rule gives none */
-};
-
-unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item);
-
-/* Appends the item as the rules leave it, every other attribute untouched. False, appending nothing, if they
- * leave it as it is. */
-bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *item, struct gsi_buf *out);
-
-/* The same change as the text of an update (update.h). Its condition is that
- * the item exists, and that what it writes, its inputs and the conditions' attributes are all as they were
- * read. `key` is the table's, on the same skimmer. */
-bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, const struct gsi_item *item,
-                        struct gsi_buf *out);
 
 #endif

@@ -1,41 +1,52 @@
-/* Applies a derivation to items: judges them, rewrites them, or builds the update that does so. */
+/* Works out what the rules make of an item. */
+#include "item/deriver.h"
+
+#include <inttypes.h>
 #include <strings.h>
 
 #include "base/json.h"
+#include "item/deriver_state.h"
+#include "item/key_carrier.h"
 #include "item/number.h"
-#include "item/rules.h"
 #include "item/text.h"
 
-/* What one rule asks of the item that was judged last. */
-struct rule_result {
-    bool changes;
-    enum gsi_type type;  /* GSI_TYPE_NONE if the rule gives no value */
-    struct gsi_buf text; /* as inside a JSON string */
-};
-
-struct gsi_deriver {
-    const struct gsi_derivation *derivation;
-    bool overwrite;
-    size_t slots[GSI_DERIVE_MAX_ATTRIBUTES];
-    struct gsi_buf quoted_names[GSI_DERIVE_MAX_ATTRIBUTES];
-    struct rule_result results[GSI_DERIVE_MAX_ATTRIBUTES];
-    struct gsi_buf unescaped;
-    struct gsi_buf spelled;
-};
+static void relate_rules(struct gsi_deriver *deriver, const struct gsi_rule *writer)
+{
+    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
+        const struct gsi_template *template = &deriver->derivation->rules[i].template;
+        const struct gsi_input *lone = gsi_template_lone_input(template);
+        if (gsi_template_reads(template, writer->attribute, true)) {
+            deriver->rules[i].loses_inputs = true;
+            deriver->rules[i].moves |= lone && !lone->call_count && gsi_rule_removes(writer);
+        }
+    }
+}
 
 struct gsi_deriver *gsi_deriver_new(const struct gsi_derivation *derivation, struct gsi_skimmer *skimmer,
                                     bool overwrite)
 {
-    static const struct gsi_derivation no_rules;
     struct gsi_deriver *deriver = gsi_alloc(1, sizeof *deriver);
-    deriver->derivation = derivation ? derivation : &no_rules;
+    deriver->derivation = derivation;
     deriver->overwrite = overwrite;
-    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
-        const char *name = deriver->derivation->names[i];
-        deriver->slots[i] = gsi_skimmer_watch(skimmer, name);
-        gsi_buf_add_quoted(&deriver->quoted_names[i], gsi_span_of(name));
+    for (size_t i = 0; i < derivation->names.count; i++) {
+        deriver->slots[i] = gsi_skimmer_watch(skimmer, derivation->names.at[i]);
+        gsi_buf_add_quoted(&deriver->quoted_names[i], gsi_span_of(derivation->names.at[i]));
+        if (gsi_derivation_changes(derivation, derivation->names.at[i]))
+            deriver->targets[deriver->target_count++] = i;
     }
+    for (size_t i = 0; i < derivation->rule_count; i++)
+        relate_rules(deriver, &derivation->rules[i]);
     return deriver;
+}
+
+void gsi_deriver_keep_key(struct gsi_deriver *deriver, const struct gsi_key_schema *source,
+                          const struct gsi_key_schema *target)
+{
+    for (size_t i = 0; i < source->count; i++) {
+        size_t rule = gsi_key_carrier(deriver->derivation, source->parts[i].name, target);
+        if (rule != GSI_NO_CARRIER && gsi_derivation_changes(deriver->derivation, source->parts[i].name))
+            deriver->rules[rule].carries_key = true;
+    }
 }
 
 void gsi_deriver_free(struct gsi_deriver *deriver)
@@ -44,17 +55,14 @@ void gsi_deriver_free(struct gsi_deriver *deriver)
         return;
     for (size_t i = 0; i < GSI_DERIVE_MAX_ATTRIBUTES; i++) {
         gsi_buf_free(&deriver->quoted_names[i]);
-        gsi_buf_free(&deriver->results[i].text);
+        gsi_buf_free(&deriver->outcomes[i].json);
     }
+    gsi_buf_free(&deriver->candidate.json);
+    gsi_buf_free(&deriver->reason);
     gsi_buf_free(&deriver->unescaped);
-    gsi_buf_free(&deriver->spelled);
+    gsi_buf_free(&deriver->rooms[0]);
+    gsi_buf_free(&deriver->rooms[1]);
     free(deriver);
-}
-
-static const struct gsi_value *value_of(const struct gsi_deriver *deriver, const struct gsi_item *item,
-                                        size_t attribute)
-{
-    return &item->values[deriver->slots[attribute]];
 }
 
 static void spell_number(struct gsi_deriver *deriver, const struct gsi_value *value, struct gsi_buf *out)
@@ -62,6 +70,16 @@ static void spell_number(struct gsi_deriver *deriver, const struct gsi_value *va
     struct gsi_number number;
     gsi_number_parse(gsi_unescaped(value->text, &deriver->unescaped), &number);
     gsi_number_spell(&number, out);
+}
+
+/* Lent until the next call, or the second function that is applied to it. */
+static struct gsi_operand operand_of(struct gsi_deriver *deriver, const struct gsi_value *value)
+{
+    if (value->type != GSI_TYPE_N)
+        return (struct gsi_operand){value->type, gsi_unescaped(value->text, &deriver->unescaped)};
+    deriver->rooms[1].size = 0;
+    spell_number(deriver, value, &deriver->rooms[1]);
+    return (struct gsi_operand){GSI_TYPE_N, gsi_buf_span(&deriver->rooms[1])};
 }
 
 static bool flag_is(const struct gsi_value *value, struct gsi_span word)
@@ -78,219 +96,248 @@ static bool meets(struct gsi_deriver *deriver, const struct gsi_condition *condi
                   const struct gsi_value *value)
 {
     struct gsi_span wanted = gsi_buf_span(&condition->value);
+    struct gsi_span text = operand_of(deriver, value).text;
     if (value->type == GSI_TYPE_S) {
-        struct gsi_span text = gsi_unescaped(value->text, &deriver->unescaped);
         if (condition->prefix)
             text.size = GSI_MIN(text.size, wanted.size);
         return gsi_span_equal(text, wanted);
     }
-    if (value->type == GSI_TYPE_N) {
-        deriver->spelled.size = 0;
-        spell_number(deriver, value, &deriver->spelled);
-        return gsi_span_equal(gsi_buf_span(&deriver->spelled), gsi_buf_span(&condition->number));
-    }
+    if (value->type == GSI_TYPE_N)
+        return gsi_span_equal(text, gsi_buf_span(&condition->number));
     return value->type == GSI_TYPE_BOOL && !condition->prefix && flag_is(value, wanted);
 }
 
-bool gsi_deriver_matches(struct gsi_deriver *deriver, const struct gsi_item *item)
+static void select_rules(struct gsi_deriver *deriver, const struct gsi_item *item)
 {
-    for (size_t i = 0; i < deriver->derivation->condition_count; i++) {
-        const struct gsi_condition *condition = &deriver->derivation->conditions[i];
-        if (!meets(deriver, condition, value_of(deriver, item, condition->attribute)))
-            return false;
+    const struct gsi_derivation *derivation = deriver->derivation;
+    bool *passed_over = deriver->passed_over;
+    memset(passed_over, 0, derivation->last_group + 1);
+    for (size_t i = 0; i < derivation->condition_count && !passed_over[0]; i++) {
+        const struct gsi_condition *condition = &derivation->conditions[i];
+        passed_over[condition->term.group] |=
+            !meets(deriver, condition, gsi_deriver_value(deriver, item, condition->attribute));
     }
+    for (size_t i = 0; i < derivation->rule_count; i++)
+        deriver->rules[i].sight =
+            passed_over[0] || passed_over[derivation->rules[i].term.group] ? 0 : GSI_RULE_APPLIES;
+}
+
+/* One rule, while it is being applied to one item. */
+struct filling {
+    const struct gsi_item *item;
+    const struct gsi_rule *rule;
+    struct gsi_rule_state *state;
+    struct gsi_outcome *outcome;
+    unsigned sight;
+    bool unfit;
+};
+
+static bool is_ascii(struct gsi_span text)
+{
+    unsigned char all = 0;
+    for (size_t i = 0; i < text.size; i++)
+        all |= (unsigned char)text.data[i];
+    return all < 0x80;
+}
+
+/* The text "007" and the text "7" would become one key. */
+static const char *check_reversible(struct gsi_deriver *deriver, const struct gsi_operand *operand)
+{
+    struct gsi_number number;
+    deriver->reason.size = 0;
+    if (!gsi_number_parse(operand->text, &number))
+        return NULL;
+    gsi_number_spell(&number, &deriver->reason);
+    return gsi_span_equal(operand->text, gsi_buf_span(&deriver->reason))
+               ? NULL
+               : "a primary key that is not the plain spelling of its number";
+}
+
+static void note_unfit(struct gsi_deriver *deriver, struct filling *filling, const struct gsi_input *input,
+                       struct gsi_function_call call, const char *what)
+{
+    struct gsi_buf *reason = &deriver->reason;
+    filling->unfit = true;
+    reason->size = 0;
+    gsi_buf_printf(reason, "%s: %s", deriver->derivation->names.at[input->path],
+                   gsi_function_name(call.function));
+    if (call.argument)
+        gsi_buf_printf(reason, ":%" PRIu32, call.argument);
+    gsi_buf_printf(reason, " cannot take %s", what);
+}
+
+/* Appends what the input's functions make of the value, and returns its type. */
+static enum gsi_type add_called(struct gsi_deriver *deriver, struct filling *filling,
+                                const struct gsi_input *input, const struct gsi_value *value)
+{
+    struct gsi_operand operand = operand_of(deriver, value);
+    bool is_bare_number = operand.type == GSI_TYPE_N;
+    for (size_t i = 0; i < input->call_count && !filling->unfit; i++) {
+        struct gsi_function_call call = input->calls[i];
+        const char *unfit = NULL;
+        if (call.function == GSI_FUNCTION_LOWER || call.function == GSI_FUNCTION_UPPER)
+            filling->sight |= is_ascii(operand.text) ? 0 : GSI_RULE_BEYOND_ASCII;
+        else if (call.function != GSI_FUNCTION_STRING)
+            is_bare_number = call.function == GSI_FUNCTION_NUMBER;
+        if (filling->state->carries_key && call.function != GSI_FUNCTION_STRING)
+            unfit = check_reversible(deriver, &operand);
+        if (unfit || (unfit = gsi_function_apply(call, &operand, &deriver->rooms[i % 2])))
+            note_unfit(deriver, filling, input, call, unfit);
+    }
+    filling->sight |= is_bare_number ? GSI_RULE_NUMBER_AS_TEXT : 0;
+    gsi_escape(operand.text, &filling->outcome->json);
+    return operand.type;
+}
+
+/* Appends the input's text and returns its type, which is none if the item does not supply it. */
+static enum gsi_type add_input(struct gsi_deriver *deriver, struct filling *filling,
+                               const struct gsi_input *input, struct gsi_value *value)
+{
+    size_t source =
+        filling->state->carries_key ? input->path : gsi_deriver_source(deriver, filling->item, input);
+    *value = *gsi_deriver_value(deriver, filling->item, source);
+    if (value->type && source != input->whole && source != input->path)
+        *value = gsi_input_follow(input, value, &deriver->unescaped);
+    filling->outcome->replaces_input |= source == filling->rule->attribute;
+    if (!value->type || value->type == GSI_TYPE_NULL)
+        return GSI_TYPE_NONE;
+    if (source != input->whole && input->call_count)
+        return add_called(deriver, filling, input, value);
+    if (value->type == GSI_TYPE_N) {
+        filling->sight |= GSI_RULE_NUMBER_AS_TEXT;
+        spell_number(deriver, value, &filling->outcome->json);
+    } else {
+        gsi_buf_add_span(&filling->outcome->json, value->text);
+    }
+    return gsi_type_is_scalar(value->type) ? value->type : GSI_TYPE_NONE;
+}
+
+/* Sets the outcome's value. False if the item lacks an input: it is then not unfit, whatever else it holds.
+ */
+static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling, struct gsi_value *last_input)
+{
+    static const char opening[] = "{\"S\":\"";
+    const struct gsi_template *template = &filling->rule->template;
+    bool is_lone = gsi_template_lone_input(template) != NULL;
+    struct gsi_buf *json = &filling->outcome->json;
+    enum gsi_type type = GSI_TYPE_S;
+    json->size = 0;
+    gsi_buf_add_text(json, opening);
+    for (size_t i = 0; i < template->input_count; i++) {
+        gsi_buf_add_span(json, gsi_buf_span(&template->texts[i]));
+        enum gsi_type added = add_input(deriver, filling, &template->inputs[i], last_input);
+        if (!added || (added == GSI_TYPE_B && !is_lone && !filling->unfit))
+            return false;
+        type = is_lone ? added : type;
+    }
+    gsi_buf_add_span(json, gsi_buf_span(&template->texts[template->input_count]));
+    size_t size = json->size - strlen(opening);
+    gsi_buf_add_text(json, "\"}");
+    json->data[2] = *gsi_type_name(type);
+    if (size)
+        filling->outcome->value = (struct gsi_value){
+            .type = type, .json = gsi_buf_span(json), .text = {json->data + strlen(opening), size}};
+    filling->state->sight |= filling->sight & (type == GSI_TYPE_S ? ~0U : ~(unsigned)GSI_RULE_NUMBER_AS_TEXT);
     return true;
 }
 
-/* Puts the rule's value in `text` and returns its type. */
-static enum gsi_type fill_template(struct gsi_deriver *deriver, size_t index, const struct gsi_item *item,
-                                   struct gsi_buf *text)
+/* Puts what the rule gives into the candidate. False if the item is unfit. */
+static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct gsi_item *item)
 {
-    const struct gsi_rule *rule = &deriver->derivation->rules[index];
-    bool keeps_type = gsi_derivation_keeps_type(deriver->derivation, index);
-    enum gsi_type type = GSI_TYPE_S;
-    text->size = 0;
-    for (size_t i = 0; i < rule->piece_count; i++) {
-        const struct gsi_rule_piece *piece = &rule->pieces[i];
-        gsi_buf_add_span(text, gsi_buf_span(&piece->escaped));
-        if (piece->input == GSI_NO_INPUT)
-            break;
-        const struct gsi_value *input = value_of(deriver, item, piece->input);
-        if (input->type == GSI_TYPE_N)
-            spell_number(deriver, input, text);
-        else if (input->type == GSI_TYPE_S || (input->type == GSI_TYPE_B && keeps_type))
-            gsi_buf_add_span(text, input->text);
-        else
-            return GSI_TYPE_NONE;
-        if (keeps_type)
-            type = input->type;
-    }
-    return text->size ? type : GSI_TYPE_NONE;
+    struct gsi_outcome *outcome = &deriver->candidate;
+    struct filling filling = {item, &deriver->derivation->rules[index], &deriver->rules[index], outcome};
+    *outcome = (struct gsi_outcome){.rule = filling.rule, .json = outcome->json};
+    if (gsi_rule_removes(filling.rule))
+        return true;
+    struct gsi_value input = {0};
+    if (fill_scalar(deriver, &filling, &input) && filling.unfit)
+        return false;
+    if (!outcome->value.type && filling.state->moves)
+        outcome->value = input;
+    /* The item may have been through the rules already, and what they gave it then has to stay. */
+    if (!outcome->value.type && filling.state->loses_inputs)
+        outcome->rule = NULL;
+    return true;
 }
 
-static bool holds(const struct gsi_value *value, const struct rule_result *result)
+static bool are_equal(const struct gsi_value *a, const struct gsi_value *b)
 {
-    struct gsi_value derived = {.type = result->type, .text = gsi_buf_span(&result->text)};
-    if (value->type != derived.type)
-        return false;
-    return derived.type == GSI_TYPE_NONE || gsi_span_equal(value->text, derived.text) ||
-           gsi_digest_equal(gsi_value_digest(value), gsi_value_digest(&derived));
+    return a->type == b->type && (!a->type || gsi_span_equal(a->json, b->json) ||
+                                  gsi_digest_equal(gsi_value_digest(a), gsi_value_digest(b)));
+}
+
+/* Makes the candidate its attribute's outcome. False if another group has given another. */
+static bool adopt_candidate(struct gsi_deriver *deriver)
+{
+    struct gsi_outcome *candidate = &deriver->candidate;
+    if (!candidate->rule)
+        return true;
+    struct gsi_outcome *outcome = &deriver->outcomes[candidate->rule->attribute];
+    if (!outcome->rule) {
+        GSI_SWAP(*outcome, *candidate);
+        return true;
+    }
+    outcome->replaces_input |= candidate->replaces_input;
+    if (are_equal(&outcome->value, &candidate->value))
+        return true;
+    const struct gsi_term *first = &outcome->rule->term, *second = &candidate->rule->term;
+    deriver->reason.size = 0;
+    gsi_buf_printf(&deriver->reason, "--%s '%.200s' and --%s '%.200s' disagree", gsi_term_name(first->kind),
+                   first->text, gsi_term_name(second->kind), second->text);
+    return false;
+}
+
+static unsigned need_of(const struct gsi_deriver *deriver, const struct gsi_item *item, size_t attribute)
+{
+    const struct gsi_outcome *outcome = &deriver->outcomes[attribute];
+    const struct gsi_value *held = gsi_deriver_value(deriver, item, attribute);
+    if (!outcome->rule || are_equal(held, &outcome->value))
+        return 0;
+    if (!held->type)
+        return GSI_DERIVE_MISSING;
+    return outcome->replaces_input || gsi_rule_removes(outcome->rule) ? GSI_DERIVE_OUTDATED
+                                                                      : GSI_DERIVE_DIFFERENT;
+}
+
+static unsigned decide_changes(struct gsi_deriver *deriver, const struct gsi_item *item)
+{
+    unsigned char each[GSI_DERIVE_MAX_ATTRIBUTES];
+    unsigned needs = 0;
+    size_t count = deriver->target_count;
+    for (size_t i = 0; i < count; i++) {
+        each[i] = (unsigned char)need_of(deriver, item, deriver->targets[i]);
+        needs |= each[i];
+    }
+    unsigned met = deriver->overwrite || !(needs & GSI_DERIVE_DIFFERENT) ? needs : GSI_DERIVE_MISSING;
+    for (size_t i = 0; i < count; i++)
+        deriver->outcomes[deriver->targets[i]].changes = (each[i] & met) != 0;
+    return needs;
 }
 
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item)
 {
-    if (!gsi_deriver_matches(deriver, item))
-        return 0;
-    unsigned needs = 0;
-    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        const struct gsi_value *value = value_of(deriver, item, deriver->derivation->rules[i].attribute);
-        struct rule_result *result = &deriver->results[i];
-        result->type = fill_template(deriver, i, item, &result->text);
-        result->changes = false;
-        if (holds(value, result))
-            continue;
-        needs |= value->type == GSI_TYPE_NONE ? GSI_DERIVE_MISSING : GSI_DERIVE_DIFFERENT;
-        result->changes = value->type == GSI_TYPE_NONE || deriver->overwrite;
-    }
-    return needs;
-}
-
-static bool would_change(struct gsi_deriver *deriver, const struct gsi_item *item)
-{
-    unsigned needs = gsi_deriver_judge(deriver, item);
-    return deriver->overwrite ? needs != 0 : (needs & GSI_DERIVE_MISSING) != 0;
-}
-
-static bool sets_value(const struct rule_result *result)
-{
-    return result->changes && result->type != GSI_TYPE_NONE;
-}
-
-static void add_derived_value(const struct rule_result *result, struct gsi_buf *out)
-{
-    gsi_buf_add_text(out, "{\"");
-    gsi_buf_add_text(out, gsi_type_name(result->type));
-    gsi_buf_add_text(out, "\":\"");
-    gsi_buf_add_span(out, gsi_buf_span(&result->text));
-    gsi_buf_add_text(out, "\"}");
-}
-
-/* The first member from `at` on that the rules replace or remove; else an empty span at the closing brace. */
-static struct gsi_span next_cut(const struct gsi_deriver *deriver, const struct gsi_item *item,
-                                const char *at)
-{
-    struct gsi_span cut = {item->json.data + item->json.size - 1, 0};
-    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        const struct gsi_value *value = value_of(deriver, item, deriver->derivation->rules[i].attribute);
-        if (deriver->results[i].changes && value->type != GSI_TYPE_NONE && value->member.data >= at &&
-            value->member.data < cut.data)
-            cut = value->member;
-    }
-    return cut;
-}
-
-/* Appends the members between two places, if there are any, and a comma. */
-static void add_members(const char *from, const char *to, struct gsi_buf *out)
-{
-    while (from < to && *from != '"')
-        from++;
-    while (from < to && to[-1] != '}')
-        to--;
-    if (from < to) {
-        gsi_buf_add(out, from, (size_t)(to - from));
-        gsi_buf_add_text(out, ",");
-    }
-}
-
-/* Ends a list in which a comma follows every entry. */
-static void close_list(struct gsi_buf *out, const char *closer)
-{
-    if (out->data[out->size - 1] == ',')
-        out->size--;
-    gsi_buf_add_text(out, closer);
-}
-
-bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *item, struct gsi_buf *out)
-{
-    if (!would_change(deriver, item))
-        return false;
-    gsi_buf_add_text(out, "{");
-    struct gsi_span cut = {item->json.data, 1};
-    while (cut.size) {
-        const char *kept = cut.data + cut.size;
-        cut = next_cut(deriver, item, kept);
-        add_members(kept, cut.data, out);
+    select_rules(deriver, item);
+    for (size_t i = 0; i < deriver->target_count; i++) {
+        deriver->outcomes[deriver->targets[i]].rule = NULL;
+        deriver->outcomes[deriver->targets[i]].changes = false;
     }
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        if (!sets_value(&deriver->results[i]))
+        if (!deriver->rules[i].sight)
             continue;
-        gsi_buf_add_span(out, gsi_buf_span(&deriver->quoted_names[deriver->derivation->rules[i].attribute]));
-        gsi_buf_add_text(out, ":");
-        add_derived_value(&deriver->results[i], out);
-        gsi_buf_add_text(out, ",");
+        if (!apply_rule(deriver, i, item))
+            return GSI_DERIVE_UNFIT;
+        if (!adopt_candidate(deriver))
+            return GSI_DERIVE_CONFLICT;
     }
-    close_list(out, "}");
-    return true;
+    return decide_changes(deriver, item);
 }
 
-/* Marks the attributes that the update writes or depends on. */
-static void mark_guarded(const struct gsi_deriver *deriver, bool *guarded)
+const char *gsi_deriver_reason(struct gsi_deriver *deriver)
 {
-    const struct gsi_derivation *derivation = deriver->derivation;
-    for (size_t i = 0; i < derivation->condition_count; i++)
-        guarded[derivation->conditions[i].attribute] = true;
-    for (size_t i = 0; i < derivation->rule_count; i++) {
-        const struct gsi_rule *rule = &derivation->rules[i];
-        if (!deriver->results[i].changes)
-            continue;
-        guarded[rule->attribute] = true;
-        for (size_t k = 0; k < rule->piece_count; k++) {
-            if (rule->pieces[k].input != GSI_NO_INPUT)
-                guarded[rule->pieces[k].input] = true;
-        }
-    }
+    return gsi_buf_text(&deriver->reason);
 }
 
-static bool is_in_key(const struct gsi_key *key, size_t slot)
+unsigned gsi_deriver_sight(const struct gsi_deriver *deriver, size_t rule)
 {
-    for (size_t i = 0; i < key->schema->count; i++) {
-        if (key->slots[i] == slot)
-            return true;
-    }
-    return false;
-}
-
-/* NULL if no rule changes the attribute. */
-static const struct rule_result *change_of(const struct gsi_deriver *deriver, size_t attribute)
-{
-    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        if (deriver->derivation->rules[i].attribute == attribute && deriver->results[i].changes)
-            return &deriver->results[i];
-    }
-    return NULL;
-}
-
-bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, const struct gsi_item *item,
-                        struct gsi_buf *out)
-{
-    if (!would_change(deriver, item))
-        return false;
-    bool guarded[GSI_DERIVE_MAX_ATTRIBUTES] = {0};
-    mark_guarded(deriver, guarded);
-    gsi_update_begin(out, key, item);
-    for (size_t i = 0; i < deriver->derivation->name_count; i++) {
-        const struct rule_result *change = change_of(deriver, i);
-        if (!guarded[i] || (!change && is_in_key(key, deriver->slots[i]))) /* a key cannot change */
-            continue;
-        deriver->spelled.size = 0;
-        if (change && sets_value(change))
-            add_derived_value(change, &deriver->spelled);
-        const struct gsi_buf *quoted = &deriver->quoted_names[i];
-        gsi_update_add(out, &(struct gsi_update_attribute){.name = {quoted->data + 1, quoted->size - 2},
-                                                           .as_read = value_of(deriver, item, i)->json,
-                                                           .changes = change != NULL,
-                                                           .new_value = gsi_buf_span(&deriver->spelled)});
-    }
-    gsi_update_end(out);
-    return true;
+    return deriver->rules[rule].sight;
 }

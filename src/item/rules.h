@@ -1,28 +1,20 @@
-/* The parsed form of a derivation, for the code that applies it. */
+/* The parsed form of a derivation, for the code that reads, checks and applies it. */
 #ifndef GSI_ITEM_RULES_H
 #define GSI_ITEM_RULES_H
 
 #include "item/derive.h"
-
-#define GSI_NO_INPUT SIZE_MAX
+#include "item/template.h"
 
 /* Attributes are known by their place in the derivation's `names`. */
 
-/* Fixed text, and then an attribute's value. */
-struct gsi_rule_piece {
-    struct gsi_buf escaped; /* as inside a JSON string */
-    size_t input;           /* or GSI_NO_INPUT, in the last piece */
-};
-
 struct gsi_rule {
-    char *text;
+    struct gsi_term term;
     size_t attribute;
-    struct gsi_rule_piece *pieces;
-    size_t piece_count;
+    struct gsi_template template; /* zeroed in a removal */
 };
 
 struct gsi_condition {
-    char *text;
+    struct gsi_term term;
     size_t attribute;
     struct gsi_buf value;
     bool prefix;
@@ -30,12 +22,22 @@ struct gsi_condition {
 };
 
 struct gsi_derivation {
-    char *names[GSI_DERIVE_MAX_ATTRIBUTES];
-    size_t name_count;
-    struct gsi_rule rules[GSI_DERIVE_MAX_ATTRIBUTES];
+    struct gsi_attribute_names names;
+    struct gsi_rule rules[GSI_DERIVE_MAX_TERMS];
     size_t rule_count;
-    struct gsi_condition conditions[GSI_DERIVE_MAX_ATTRIBUTES];
+    struct gsi_condition conditions[GSI_DERIVE_MAX_TERMS];
     size_t condition_count;
+    size_t last_group;
+
+    /* While it is being read. */
+    size_t open_group;
+    const struct gsi_term *bare_when; /* the open group's last condition, until a rule follows */
+    bool only_names;
 };
+
+static inline bool gsi_rule_removes(const struct gsi_rule *rule)
+{
+    return rule->term.kind == GSI_TERM_REMOVE;
+}
 
 #endif

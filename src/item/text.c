@@ -170,3 +170,15 @@ struct gsi_span gsi_unescaped(struct gsi_span escaped, struct gsi_buf *scratch)
     gsi_unescape(escaped.data, escaped.data + escaped.size, &size, scratch);
     return gsi_buf_span(scratch);
 }
+
+void gsi_escape(struct gsi_span text, struct gsi_buf *out)
+{
+    for (size_t done = 0; done < text.size; done++) {
+        const char *plain = text.data + done;
+        const char *stop = gsi_skip_plain(plain, text.data + text.size);
+        gsi_buf_add(out, plain, (size_t)(stop - plain));
+        done += (size_t)(stop - plain);
+        if (done < text.size)
+            gsi_buf_printf(out, *stop < ' ' ? "\\u%04x" : "\\%c", *stop);
+    }
+}

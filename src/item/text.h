@@ -57,4 +57,7 @@ const char *gsi_unescape(const char *at, const char *end, size_t *size, struct g
  * that replaces what `scratch` holds. */
 struct gsi_span gsi_unescaped(struct gsi_span escaped, struct gsi_buf *scratch);
 
+/* Appends text as the content of a string. */
+void gsi_escape(struct gsi_span text, struct gsi_buf *out);
+
 #endif

@@ -65,6 +65,11 @@ json_t *gsi_plan_checks(const struct gsi_plan_context *context);
 /* Fails with GSI_E_USAGE if the items that were read hold a key attribute of open type with several types. */
 bool gsi_plan_types_agree(const struct gsi_plan *plan, struct gsi_error *error);
 
+/* Whether what follows a | in a template is no function. It may be part of a name, which only items can tell:
+ * the second fails with GSI_E_USAGE if none of those that were read has it. */
+bool gsi_plan_doubts_template(const struct gsi_plan *plan);
+bool gsi_plan_check_templates(const struct gsi_plan *plan, struct gsi_error *error);
+
 /* Fails with GSI_E_USAGE, asking for the type of a key attribute that is still open. */
 bool gsi_plan_ask_type(const struct gsi_plan *plan, const char *attribute, struct gsi_error *error);
 

@@ -1,12 +1,15 @@
 #include "plan/plan.h"
 
+#include "item/key_carrier.h"
 #include "plan/identity.h"
+#include "plan/retype.h"
 #include "schema/rules.h"
 #include "stats/item_stats.h"
 #include "table/replicas.h"
 
 struct planner {
-    const struct gsi_table *table;
+    const struct gsi_table *source;
+    const struct gsi_table *table; /* the source, with the key types that the derivation leaves */
     const struct gsi_wanted *wanted;
     struct gsi_plan *plan;
     struct gsi_error *error;
@@ -45,63 +48,43 @@ static bool check_type(const struct planner *planner, const struct gsi_key_part 
                     table->name, part->name, gsi_type_name(defined), gsi_type_name(part->type));
 }
 
-/* The type that the derivation gives this attribute, if that is known without reading items. */
-static enum gsi_type derived_type(const struct planner *planner, const char *attribute)
-{
-    const struct gsi_derivation *derivation = planner->plan->derivation;
-    for (size_t rule = 0; rule < gsi_derivation_count(derivation); rule++) {
-        if (strcmp(gsi_derivation_attribute(derivation, rule), attribute) != 0)
-            continue;
-        if (!gsi_derivation_keeps_type(derivation, rule))
-            return GSI_TYPE_S;
-        return gsi_attribute_type(&planner->table->key, &planner->table->indexes,
-                                  gsi_derivation_input(derivation, rule, 0));
-    }
-    return GSI_TYPE_NONE;
-}
-
-static bool settle_derived(const struct planner *planner, struct gsi_key_part *part)
-{
-    enum gsi_type derived = derived_type(planner, part->name);
-    if (!part->type)
-        part->type = derived;
-    if (!derived || derived == part->type)
-        return true;
-    return gsi_fail(
-        planner->error, GSI_E_USAGE,
-        "--derive makes \"%s\" %s, but a key takes it as %s. A template keeps a type only if it is "
-        "one attribute alone",
-        part->name, gsi_type_name(derived), gsi_type_name(part->type));
-}
-
 /* Fills in the types that the request or the table gives elsewhere, and checks them all. */
 static bool settle_key(const struct planner *planner, struct gsi_key_schema *key)
 {
     adopt_types(key, &planner->wanted->key, &planner->wanted->indexes);
     adopt_types(key, &planner->table->key, &planner->table->indexes);
     for (size_t i = 0; i < key->count; i++)
-        if (!settle_derived(planner, &key->parts[i]) || !check_type(planner, &key->parts[i]))
+        if (!gsi_settle_derived_type(planner->source, planner->plan->derivation, &key->parts[i],
+                                     planner->error) ||
+            !check_type(planner, &key->parts[i]))
             return false;
     return true;
+}
+
+static bool check_key_kept(const struct planner *planner)
+{
+    const struct gsi_plan *plan = planner->plan;
+    const struct gsi_term *rule;
+    for (size_t i = 0; (rule = gsi_derivation_rule(plan->derivation, i)); i++)
+        if (rule->kind == GSI_TERM_REMOVE && gsi_key_schema_has(&plan->result->key, rule->attribute))
+            return gsi_fail(planner->error, GSI_E_USAGE,
+                            "\"%s\" is in the primary key, so it cannot be removed. Choose a key without it "
+                            "with --key",
+                            rule->attribute);
+    return gsi_key_carriers_check(plan->derivation, &planner->source->key, &plan->result->key,
+                                  planner->error);
 }
 
 static bool plan_key(const struct planner *planner)
 {
     struct gsi_plan *plan = planner->plan;
-    const struct gsi_table *table = planner->table;
-    for (size_t i = 0; i < table->key.count; i++)
-        if (gsi_plan_derives(plan, table->key.parts[i].name))
-            return gsi_fail(planner->error, GSI_E_USAGE,
-                            "\"%s\" is in the primary key of %s, so it cannot be derived. Derive another "
-                            "attribute, and make that the key with --key",
-                            table->key.parts[i].name, table->name);
     struct gsi_key_schema key = planner->wanted->key;
     if (!settle_key(planner, &key))
         return false;
-    plan->new_key = key.count && !gsi_key_schema_match(&key, &table->key);
-    if (plan->new_key)
+    if (key.count && !gsi_key_schema_match(&key, &planner->table->key))
         plan->result->key = key;
-    return true;
+    plan->new_key = !gsi_key_schema_match(&plan->result->key, &planner->source->key);
+    return check_key_kept(planner);
 }
 
 /* The wanted index as it would be in the result. Its projection is borrowed from `wanted`. */
@@ -250,7 +233,8 @@ static bool check_in_place(const struct planner *planner)
                 "%s is an LSI, which cannot be dropped in place. Add --strategy rebuild to make a "
                 "table without it",
                 table->indexes.at[i].name);
-    return true;
+    return gsi_derivation_check_repeatable(plan->derivation, planner->error) ||
+           gsi_error_advise(planner->error, "Derive another attribute, or add --strategy rebuild");
 }
 
 static bool replaces_index(const struct gsi_plan *plan)
@@ -313,13 +297,16 @@ struct gsi_plan *gsi_plan_make(const struct gsi_table *table, const struct gsi_w
                                struct gsi_error *error)
 {
     struct gsi_plan *plan = gsi_alloc(1, sizeof *plan);
-    const struct planner planner = {table, wanted, plan, error};
-    plan->result = gsi_table_copy(table);
+    plan->derivation = gsi_derivation_count(wanted->derivation) ? wanted->derivation : NULL;
+    struct gsi_table *retyped = gsi_table_retyped(table, plan->derivation);
+    const struct planner planner = {table, retyped, wanted, plan, error};
+    plan->result = gsi_table_copy(retyped);
     gsi_index_list_free(&plan->result->indexes);
     plan->drops = json_array();
-    plan->derivation = gsi_derivation_count(wanted->derivation) ? wanted->derivation : NULL;
-    if (!plan_key(&planner) || !plan_indexes(&planner) || !choose_route(&planner) ||
-        !check_replicas(&planner)) {
+    bool ok =
+        plan_key(&planner) && plan_indexes(&planner) && choose_route(&planner) && check_replicas(&planner);
+    gsi_table_free(retyped);
+    if (!ok) {
         gsi_plan_free(plan);
         return NULL;
     }
@@ -371,23 +358,7 @@ bool gsi_plan_is_met(const struct gsi_plan *plan)
     const struct gsi_item_stats *stats = plan->stats;
     return plan->strategy == GSI_STRATEGY_IN_PLACE && !plan->additions.count &&
            !json_array_size(plan->drops) && stats && stats->complete && !stats->rewritten &&
-           !stats->different.count;
-}
-
-bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute)
-{
-    for (size_t i = 0; i < gsi_derivation_count(plan->derivation); i++)
-        if (strcmp(gsi_derivation_attribute(plan->derivation, i), attribute) == 0)
-            return true;
-    return false;
-}
-
-bool gsi_plan_derives_key(const struct gsi_plan *plan, const struct gsi_key_schema *key)
-{
-    for (size_t i = 0; i < key->count; i++)
-        if (gsi_plan_derives(plan, key->parts[i].name))
-            return true;
-    return false;
+           !stats->different.count && !stats->conflicts.count;
 }
 
 bool gsi_plan_needs_checks(const struct gsi_plan *plan)

@@ -47,9 +47,6 @@ bool gsi_plan_is_met(const struct gsi_plan *plan);
 
 size_t gsi_count_gsis(const struct gsi_index_list *indexes);
 
-bool gsi_plan_derives(const struct gsi_plan *plan, const char *attribute);
-bool gsi_plan_derives_key(const struct gsi_plan *plan, const struct gsi_key_schema *key);
-
 /* Whether a key, an index or a derived value is new, so that items may not fit it. */
 bool gsi_plan_needs_checks(const struct gsi_plan *plan);
 

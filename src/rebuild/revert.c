@@ -39,6 +39,12 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
             error, GSI_E_REFUSED,
             "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
             former->target.label, former->source.label);
+    if (*gsi_json_text(former->derivation, "loses"))
+        return gsi_fail(error, GSI_E_REFUSED,
+                        "the rebuild removed or replaced \"%s\", and going back would do the same to %s. "
+                        "Rebuild %s with apply instead, and rules that bring it back",
+                        gsi_json_text(former->derivation, "loses"), former->source.label,
+                        former->target.label);
     return !gsi_json_flag(former->derivation, "overwrite") ||
            gsi_fail(error, GSI_E_REFUSED,
                     "the rebuild may have replaced or removed attributes by --derive with --overwrite, and "

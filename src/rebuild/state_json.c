@@ -2,41 +2,50 @@
 #include "rebuild/state.h"
 #include "schema/wire.h"
 
+static void save_term(void *terms, const struct gsi_term *term)
+{
+    json_array_append_new(terms, json_pack("[s,s]", gsi_term_name(term->kind), term->text));
+}
+
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
                               bool overwrite)
 {
     if (!gsi_derivation_count(derivation))
         return;
-    json_t *saved = state->derivation =
-        json_pack("{s:[],s:[],s:b}", "rules", "where", "overwrite", overwrite);
-    for (size_t i = 0; i < gsi_derivation_count(derivation); i++)
-        json_array_append_new(json_object_get(saved, "rules"),
-                              json_string(gsi_derivation_rule_text(derivation, i)));
-    for (size_t i = 0; i < gsi_derivation_condition_count(derivation); i++)
-        json_array_append_new(json_object_get(saved, "where"),
-                              json_string(gsi_derivation_condition_text(derivation, i)));
+    state->derivation = json_pack("{s:[],s:b,s:s*}", "terms", "overwrite", overwrite, "loses",
+                                  gsi_derivation_lost_attribute(derivation));
+    gsi_derivation_visit(derivation, save_term, json_object_get(state->derivation, "terms"));
 }
 
-static bool load_texts(struct gsi_derivation *derivation, const json_t *texts, struct gsi_error *error,
-                       bool (*add)(struct gsi_derivation *, const char *, struct gsi_error *))
+static bool load_term(struct gsi_derivation *derivation, enum gsi_term_kind kind, const json_t *text,
+                      struct gsi_error *error)
 {
-    for (size_t i = 0; i < json_array_size(texts); i++) {
-        const char *text = json_string_value(json_array_get(texts, i));
-        if (!add(derivation, text ? text : "", error))
-            return gsi_error_wrap(error, "the saved state of this rebuild");
-    }
-    return true;
+    if (kind == GSI_TERM_KINDS || !json_is_string(text))
+        gsi_fail(error, GSI_E_STATE, "it has a rule that this release does not know. Upgrade add-gsi");
+    else if (gsi_derivation_add(derivation, kind, json_string_value(text), error))
+        return true;
+    return gsi_error_wrap(error, "the saved state of this rebuild");
 }
 
 bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_route *route,
                              struct gsi_error *error)
 {
     const json_t *saved = state->derivation;
-    route->derivation = gsi_derivation_new();
+    struct gsi_derivation *derivation = route->derivation = gsi_derivation_new();
     route->replace_derived = gsi_json_flag(saved, "overwrite");
-    return load_texts(route->derivation, json_object_get(saved, "rules"), error, gsi_derivation_add_rule) &&
-           load_texts(route->derivation, json_object_get(saved, "where"), error,
-                      gsi_derivation_add_condition);
+    bool ok = true;
+    size_t i;
+    json_t *term;
+    json_array_foreach (json_object_get(saved, "terms"), i, term)
+        ok = ok && load_term(derivation, gsi_term_named(json_string_value(json_array_get(term, 0))),
+                             json_array_get(term, 1), error);
+    /* A rebuild that 0.1.0 began goes on as its copy did. */
+    gsi_derivation_take_only_names(derivation);
+    json_array_foreach (json_object_get(saved, "rules"), i, term)
+        ok = ok && load_term(derivation, GSI_TERM_DERIVE, term, error);
+    json_array_foreach (json_object_get(saved, "where"), i, term)
+        ok = ok && load_term(derivation, GSI_TERM_WHERE, term, error);
+    return ok;
 }
 
 /* The planned table is kept as CreateTable's input, which reads like a description. */

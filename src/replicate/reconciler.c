@@ -201,7 +201,11 @@ struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec
     struct gsi_reconciler *reconciler = gsi_alloc(1, sizeof *reconciler);
     reconciler->spec = *spec;
     reconciler->task = spec->route->source->task;
-    gsi_origin_init(&reconciler->origin, &spec->route->source->table->key, &spec->route->target->table->key);
+    const struct gsi_key_schema *source = &spec->route->source->table->key;
+    const struct gsi_key_schema *target = &spec->route->target->table->key;
+    /* A target key that carries the source's (item/key_carrier.h) tells the origin by itself. */
+    gsi_origin_init(&reconciler->origin,
+                    gsi_derivation_changes_key(spec->route->derivation, source) ? target : source, target);
     reconciler->recheck = gsi_key_recheck_new(&(struct gsi_key_recheck_spec){.route = spec->route,
                                                                              .take = take_keys,
                                                                              .on_difference = on_difference,

@@ -90,6 +90,7 @@ static void free_request(void *owner)
     free_aws_options(&request->aws);
     free_aws_options(&request->target_aws);
     json_decref(request->given);
+    json_decref(request->terms);
     free(request);
 }
 
@@ -158,6 +159,10 @@ bool gsi_request_set(struct gsi_request *request, const char *name, const char *
     if (!gsi_value_store(request, option, value, error))
         return gsi_error_wrap(error, "--%s %s", name, value);
     json_array_append_new(gsi_json_array_in(request->given, name), json_string_nocheck(value ? value : ""));
+    if (gsi_term_named(name) != GSI_TERM_KINDS) {
+        request->terms = request->terms ? request->terms : json_array();
+        json_array_append_new(request->terms, json_pack("{s:s,s:s}", "name", name, "value", value));
+    }
     if (strcmp(name, "dry-run") == 0 && request->command == GSI_COMMAND_APPLY)
         request->command = GSI_COMMAND_PLAN;
     return true;

@@ -57,6 +57,17 @@ static struct gsi_file_options file_options(struct gsi_request *request)
     };
 }
 
+static bool read_derivation(struct gsi_request *request, struct gsi_error *error)
+{
+    size_t i;
+    json_t *term;
+    json_array_foreach (request->terms, i, term)
+        if (!gsi_wanted_add_term(&request->wanted, gsi_term_named(gsi_json_text(term, "name")),
+                                 gsi_json_text(term, "value"), error))
+            return false;
+    return !request->terms || gsi_derivation_end_group(request->wanted.derivation, error);
+}
+
 static bool read_file(struct gsi_request *request, const struct gsi_file_options *options,
                       struct gsi_error *error)
 {
@@ -80,9 +91,7 @@ static bool read_flags_and_file(struct gsi_request *request, const struct gsi_fi
     return read_flag(request, "key", gsi_wanted_set_key, error) &&
            read_flag(request, "gsi", gsi_wanted_add_gsi, error) &&
            read_flag(request, "lsi", gsi_wanted_add_lsi, error) &&
-           read_flag(request, "drop-gsi", gsi_wanted_add_drop, error) &&
-           read_flag(request, "derive", gsi_wanted_add_rule, error) &&
-           read_flag(request, "where", gsi_wanted_add_condition, error) &&
+           read_flag(request, "drop-gsi", gsi_wanted_add_drop, error) && read_derivation(request, error) &&
            read_flag(request, "strategy", set_strategy, error) &&
            read_flag(request, "target", set_target, error) && read_flag(request, "load", set_load, error) &&
            read_file(request, options, error) &&
@@ -110,6 +119,7 @@ static void start_reading(struct gsi_request *request, struct gsi_task *task)
     draft->table = gsi_strdup(request->table);
     draft->aws.region = gsi_strdup(request->aws.region);
     draft->given = json_deep_copy(request->given);
+    draft->terms = json_deep_copy(request->terms);
     gsi_job_start(&draft->job, task, read_on_thread, draft);
 }
 

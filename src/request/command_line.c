@@ -62,6 +62,22 @@ static bool as_typed(const struct gsi_request *request, enum gsi_command command
     return command == GSI_COMMAND_REVERT && request->before_turn.given;
 }
 
+/* The options of a derivation stay together, in their order. */
+static void add_values(struct gsi_buf *line, const struct gsi_request *request,
+                       const struct gsi_option_info *option, const json_t *values)
+{
+    size_t i;
+    json_t *value;
+    if (gsi_term_named(option->name) == GSI_TERM_KINDS) {
+        json_array_foreach (values, i, value)
+            add_option(line, option, json_string_value(value));
+    } else if (gsi_json_is(json_array_get(request->terms, 0), "name", option->name)) {
+        json_array_foreach (request->terms, i, value)
+            add_option(line, &gsi_option_find(request->command, gsi_json_text(value, "name"))->info,
+                       gsi_json_text(value, "value"));
+    }
+}
+
 static void add_options(struct gsi_buf *line, const struct gsi_request *request, enum gsi_command command,
                         const char *extra)
 {
@@ -80,8 +96,7 @@ static void add_options(struct gsi_buf *line, const struct gsi_request *request,
                                                          : option->reach == GSI_REACH_ALL;
         bool replaced = !option->info.repeatable && mentions(extra, name);
         if (reaches && !replaced && gsi_option_is_for(option, command))
-            for (size_t i = 0; i < json_array_size(values); i++)
-                add_option(line, &option->info, json_string_value(json_array_get(values, i)));
+            add_values(line, request, &option->info, values);
     }
     if (extra && extra[0])
         gsi_buf_printf(line, " %s", extra);

@@ -101,7 +101,7 @@ static bool check_change(const struct gsi_request *request, struct gsi_error *er
     const struct gsi_wanted *wanted = &request->wanted;
     bool derives = gsi_derivation_count(wanted->derivation) > 0;
     if (has(request, "where") && !derives)
-        return gsi_fail(error, GSI_E_USAGE, "--where needs --derive");
+        return gsi_fail(error, GSI_E_USAGE, "--where needs --derive or --remove");
     return has(request, "file") || has(request, "plan") || wanted->indexes.count || wanted->key.count ||
            wanted->drops || derives || wanted->strategy == GSI_STRATEGY_REBUILD || places_target(request) ||
            gsi_fail(error, GSI_E_USAGE,

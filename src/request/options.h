@@ -18,6 +18,7 @@ enum gsi_value_kind {
     GSI_VALUE_PERCENT,  /* double */
     GSI_VALUE_RATE,     /* double; may be INFINITY */
     GSI_VALUE_UNITS,    /* int64_t */
+    GSI_VALUE_FEW,      /* int64_t, up to 1,000 */
     GSI_VALUE_DURATION, /* uint64_t, in milliseconds */
     GSI_VALUE_MOMENT,   /* struct gsi_moment */
     GSI_VALUE_SHARD,    /* struct gsi_worker_share */

@@ -92,6 +92,7 @@ struct gsi_request {
     bool close_stream;
 
     enum gsi_check_items check_items;
+    int64_t preview;
     bool allow_invalid;
     bool allow_empty_index;
     bool allow_signed;
@@ -132,6 +133,7 @@ struct gsi_request {
     struct gsi_turn *turn;     /* borrowed; NULL if it need not take turns at reading items */
 
     json_t *given; /* the options as they were set */
+    json_t *terms; /* those of the derivation again, since their order matters: {name, value} each; or NULL */
     struct {
         char *table;
         json_t *given;

@@ -68,6 +68,15 @@ static bool read_units(const char *text, int64_t *units, struct gsi_error *error
     return true;
 }
 
+static bool read_few(const char *text, int64_t *count, struct gsi_error *error)
+{
+    double number;
+    if (!take_whole(&text, &number) || *text || number < 1 || number > 1000)
+        return expected(error, "a whole number from 1 to 1000");
+    *count = (int64_t)number;
+    return true;
+}
+
 static double take_time_unit_ms(const char **at)
 {
     static const struct {
@@ -205,6 +214,8 @@ bool gsi_value_store(struct gsi_request *request, const struct gsi_option_row *o
         return read_rate(text, member, error);
     case GSI_VALUE_UNITS:
         return read_units(text, member, error);
+    case GSI_VALUE_FEW:
+        return read_few(text, member, error);
     case GSI_VALUE_DURATION:
         return read_duration(text, member, error);
     case GSI_VALUE_MOMENT:

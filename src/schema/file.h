@@ -6,7 +6,8 @@
 #include "schema/file_options.h"
 #include "schema/wanted.h"
 
-/* Adds what the file asks for to `wanted`. Call it after --gsi, --lsi, --key, --drop-gsi, --derive, --where,
+/* Adds what the file asks for to `wanted`. Call it after --gsi, --lsi, --key, --drop-gsi, the derivation's
+ * flags,
  * --strategy and --target, and before --project and --capacity. A flag's key, strategy and target win over
  * the file's; an index that both name is an error.
  *

@@ -240,21 +240,12 @@ struct gsi_units gsi_wanted_capacity(const struct gsi_index *index, const struct
                               unless_outgrown(asked.write, index->file_table_units.write, now.write)};
 }
 
-static struct gsi_derivation *derivation_of(struct gsi_wanted *wanted)
+bool gsi_wanted_add_term(struct gsi_wanted *wanted, enum gsi_term_kind kind, const char *text,
+                         struct gsi_error *error)
 {
     if (!wanted->derivation)
         wanted->derivation = gsi_derivation_new();
-    return wanted->derivation;
-}
-
-bool gsi_wanted_add_rule(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
-{
-    return gsi_derivation_add_rule(derivation_of(wanted), text, error);
-}
-
-bool gsi_wanted_add_condition(struct gsi_wanted *wanted, const char *text, struct gsi_error *error)
-{
-    return gsi_derivation_add_condition(derivation_of(wanted), text, error);
+    return gsi_derivation_add(wanted->derivation, kind, text, error);
 }
 
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error)

@@ -48,8 +48,8 @@ bool gsi_wanted_add_lsi(struct gsi_wanted *wanted, const char *text, struct gsi_
 bool gsi_wanted_set_key(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_set_projection(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
 bool gsi_wanted_set_capacity(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
-bool gsi_wanted_add_rule(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
-bool gsi_wanted_add_condition(struct gsi_wanted *wanted, const char *text, struct gsi_error *error);
+bool gsi_wanted_add_term(struct gsi_wanted *wanted, enum gsi_term_kind kind, const char *text,
+                         struct gsi_error *error);
 bool gsi_wanted_add_drop(struct gsi_wanted *wanted, const char *name, struct gsi_error *error);
 
 /* The provisioned capacity that is asked for a wanted index of the `live` table; 0 stands for the table's. A

@@ -138,11 +138,24 @@ json_t *gsi_wire_create_index(const struct gsi_table *table, const struct gsi_in
     return request;
 }
 
-/* `text` is NAME=VALUE. */
-static void add_assignment(json_t *file, const char *member, const char *text)
+static void add_term(void *file, const struct gsi_term *term)
 {
-    size_t length = strcspn(text, "=");
-    json_object_setn_new(gsi_json_object_in(file, member), text, length, json_string(text + length + 1));
+    static const char *const members[] = {[GSI_TERM_DERIVE] = "Derive",
+                                          [GSI_TERM_REMOVE] = "Remove",
+                                          [GSI_TERM_WHEN] = "When",
+                                          [GSI_TERM_WHERE] = "Where"};
+    json_t *holder = file;
+    if (term->group) {
+        json_t *groups = gsi_json_array_in(file, "Groups");
+        if (json_array_size(groups) < term->group)
+            json_array_append_new(groups, json_object());
+        holder = json_array_get(groups, term->group - 1);
+    }
+    if (term->kind == GSI_TERM_REMOVE)
+        json_array_append_new(gsi_json_array_in(holder, members[term->kind]), json_string(term->attribute));
+    else
+        json_object_set_new(gsi_json_object_in(holder, members[term->kind]), term->attribute,
+                            json_string(term->text + strlen(term->attribute) + 1));
 }
 
 json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
@@ -158,11 +171,7 @@ json_t *gsi_wanted_to_json(const struct gsi_wanted *wanted, const char *table)
         add_units(entry, &gsi_warm_spelling, index->throughput.warm);
         json_array_append_new(list_for(file, index), entry);
     }
-    const struct gsi_derivation *derivation = wanted->derivation;
-    for (size_t i = 0; i < gsi_derivation_count(derivation); i++)
-        add_assignment(file, "Derive", gsi_derivation_rule_text(derivation, i));
-    for (size_t i = 0; i < gsi_derivation_condition_count(derivation); i++)
-        add_assignment(file, "Where", gsi_derivation_condition_text(derivation, i));
+    gsi_derivation_visit(wanted->derivation, add_term, file);
     const char *strategy = gsi_strategy_name(wanted->strategy);
     json_object_update_new(file, json_pack("{s:o*, s:s, s:s*, s:o*}", "DropIndexes",
                                            json_deep_copy(wanted->drops), "Strategy", strategy, "Target",

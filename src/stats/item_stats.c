@@ -20,7 +20,9 @@ struct gsi_item_stats_member {
 struct gsi_item_stats_scratch {
     struct gsi_key_schema source_schema;
     struct gsi_key source_key;
+    const struct gsi_derivation *derivation;
     struct gsi_deriver *deriver;
+    bool changes_key;
     bool new_lsi;
     size_t signature_slots[GSI_COUNT(signature_attributes)];
     size_t legacy_slot;
@@ -88,11 +90,13 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
         scratch->signature_slots[i] = gsi_skimmer_watch(stats->skimmer, signature_attributes[i]);
     scratch->legacy_slot = gsi_skimmer_watch(stats->skimmer, "aws:rep:updateregion");
     stats->rule_count = gsi_derivation_count(derivation);
-    stats->rules = gsi_alloc(stats->rule_count + 1, sizeof *stats->rules);
-    for (size_t i = 0; i < stats->rule_count; i++)
-        stats->rules[i].slot = gsi_skimmer_watch(stats->skimmer, gsi_derivation_attribute(derivation, i));
-    if (stats->rule_count)
+    stats->rules = gsi_rule_stats_new(derivation, stats->skimmer);
+    if (stats->rule_count) {
+        scratch->derivation = derivation;
         scratch->deriver = gsi_deriver_new(derivation, stats->skimmer, overwrite);
+        scratch->changes_key = gsi_derivation_changes_key(derivation, &source->key);
+        gsi_deriver_keep_key(scratch->deriver, &source->key, &table->key);
+    }
 
     stats->primary.is_new = !gsi_key_schema_equal(&source->key, &table->key);
     watch_key(stats, &stats->primary, &table->key);
@@ -108,10 +112,21 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
     return stats;
 }
 
+void gsi_item_stats_preview(struct gsi_item_stats *stats, size_t count)
+{
+    stats->preview = gsi_preview_new(count, stats->scratch->derivation, stats->skimmer);
+    if (stats->primary.is_new)
+        gsi_preview_show_key(stats->preview, &stats->primary.key);
+    for (size_t i = 0; i < stats->table->indexes.count; i++)
+        if (stats->indexes[i].is_new)
+            gsi_preview_show_key(stats->preview, &stats->indexes[i].key);
+}
+
 static void free_key(struct gsi_item_stats_key *key)
 {
     gsi_problem_list_free(&key->invalid);
     gsi_heavy_hitters_free(&key->busiest);
+    gsi_key_census_free(&key->census);
     free(key->projected);
 }
 
@@ -131,6 +146,9 @@ void gsi_item_stats_free(struct gsi_item_stats *stats)
     for (size_t i = 0; i < stats->table->indexes.count; i++)
         free_key(&stats->indexes[i]);
     gsi_problem_list_free(&stats->different);
+    gsi_problem_list_free(&stats->unfit);
+    gsi_problem_list_free(&stats->conflicts);
+    gsi_preview_free(stats->preview);
     gsi_problem_list_free(&stats->oversized);
     gsi_problem_list_free(&stats->collisions);
     gsi_problem_list_free(&stats->signed_items);
@@ -167,10 +185,8 @@ static void gather_name(void *names, struct gsi_span name)
         json_object_setn_new(names, name.data, name.size, json_null());
 }
 
-static void count_before_derivation(struct gsi_item_stats *stats, const struct gsi_item *item)
+static void count_used_indexes(struct gsi_item_stats *stats, const struct gsi_item *item)
 {
-    for (size_t i = 0; i < stats->rule_count; i++)
-        stats->rules[i].held_before += item->values[stats->rules[i].slot].type != GSI_TYPE_NONE;
     for (size_t i = 0; i < stats->table->indexes.count; i++) {
         struct gsi_item_stats_key *key = &stats->indexes[i];
         if (!key->is_new && !key->was_used)
@@ -178,26 +194,43 @@ static void count_before_derivation(struct gsi_item_stats *stats, const struct g
     }
 }
 
-/* The item as the derivation leaves it. */
-static struct gsi_item derive(struct gsi_item_stats *stats, const struct gsi_item *item)
+/* Returns why the item has a problem with the rules, or NULL. */
+static const char *count_need(struct gsi_item_stats *stats, const struct gsi_item *item, unsigned need)
 {
     struct gsi_item_stats_scratch *scratch = stats->scratch;
-    struct gsi_item result = *item;
-    scratch->is_rewritten = false;
-    if (!scratch->deriver || !gsi_deriver_matches(scratch->deriver, item))
-        return result;
-    stats->matched++;
-    count_before_derivation(stats, item);
-    unsigned need = gsi_deriver_judge(scratch->deriver, item);
     if (need & GSI_DERIVE_DIFFERENT)
         gsi_problem_list_add(&stats->different, source_key_of(scratch, item), NULL);
+    if (!(need & (GSI_DERIVE_UNFIT | GSI_DERIVE_CONFLICT)))
+        return NULL;
+    const char *reason = gsi_deriver_reason(scratch->deriver);
+    gsi_problem_list_add(need == GSI_DERIVE_UNFIT ? &stats->unfit : &stats->conflicts,
+                         source_key_of(scratch, item), reason);
+    return reason;
+}
+
+/* Replaces the item by what the derivation makes of it. False if the rules cannot be applied to it. */
+static bool derive(struct gsi_item_stats *stats, struct gsi_item *item)
+{
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
+    struct gsi_deriver *deriver = scratch->deriver;
+    unsigned need = deriver ? gsi_deriver_judge(deriver, item) : 0;
+    scratch->is_rewritten = false;
+    if (deriver && !gsi_rule_stats_add(stats->rules, stats->rule_count, deriver, item))
+        return true;
+    if (deriver)
+        count_used_indexes(stats, item);
+    const char *problem = count_need(stats, item, need);
+    bool is_previewed = gsi_preview_begin(stats->preview, deriver, item);
+    if (scratch->changes_key)
+        source_key_of(scratch, item); /* while the item still has it */
     scratch->rewritten.size = 0;
-    scratch->is_rewritten = need && gsi_deriver_rewrite(scratch->deriver, item, &scratch->rewritten) &&
-                            gsi_skim_text(stats->skimmer, gsi_buf_span(&scratch->rewritten), &result);
+    scratch->is_rewritten = need && gsi_deriver_rewrite(deriver, item, &scratch->rewritten) &&
+                            gsi_skim_text(stats->skimmer, gsi_buf_span(&scratch->rewritten), item);
     stats->rewritten += scratch->is_rewritten;
-    for (size_t i = 0; i < stats->rule_count; i++)
-        stats->rules[i].held_after += result.values[stats->rules[i].slot].type != GSI_TYPE_NONE;
-    return result;
+    gsi_rule_stats_add_result(stats->rules, stats->rule_count, deriver, item);
+    if (is_previewed)
+        gsi_preview_end(stats->preview, source_key_of(scratch, item), item, problem);
+    return !problem;
 }
 
 static void settle_type(struct gsi_key_schema *key, const char *attribute, enum gsi_type type)
@@ -220,9 +253,8 @@ void gsi_item_stats_settle(struct gsi_item_stats *stats, struct gsi_item_stats_a
 }
 
 static void count_attribute(struct gsi_item_stats *stats, struct gsi_item_stats_attribute *attribute,
-                            const struct gsi_item *item)
+                            enum gsi_type type)
 {
-    enum gsi_type type = item->values[attribute->slot].type;
     attribute->items[type]++;
     gsi_item_stats_settle(stats, attribute, type);
 }
@@ -283,6 +315,10 @@ static uint32_t count_key(struct gsi_item_stats_scratch *scratch, struct gsi_ite
         key->rewritten_units += gsi_write_units(size);
     if ((key->is_new || !key->has_source_partitions) && !(key->index && key->index->local))
         count_partition(scratch, key, item);
+    if (key->is_new)
+        gsi_key_census_add(&key->census, &key->key, item,
+                           gsi_key_census_has_room(&key->census) ? source_key_of(scratch, item)
+                                                                 : (struct gsi_span){0});
     return size;
 }
 
@@ -320,9 +356,13 @@ void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *ite
         gsi_item_names(item, gather_name, scratch->names);
     count_marks(stats, item);
 
-    struct gsi_item result = derive(stats, item);
+    struct gsi_item result = *item;
+    bool is_fit = derive(stats, &result);
     for (size_t i = 0; i < stats->attribute_count; i++)
-        count_attribute(stats, &stats->attributes[i], &result);
+        count_attribute(stats, &stats->attributes[i],
+                        is_fit ? result.values[stats->attributes[i].slot].type : GSI_TYPE_NONE);
+    if (!is_fit)
+        return;
     if (count_key(scratch, &stats->primary, &result) && keys)
         gsi_spill_add(keys, gsi_key_id(&stats->primary.key, &result), source_key_of(scratch, &result));
 

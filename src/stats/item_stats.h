@@ -4,9 +4,11 @@
 
 #include "dataio/problem_list.h"
 #include "dataio/spill.h"
-#include "item/derive.h"
 #include "schema/table.h"
 #include "stats/heavy_hitters.h"
+#include "stats/key_census.h"
+#include "stats/preview.h"
+#include "stats/rule_stats.h"
 
 /* One attribute of some key. */
 struct gsi_item_stats_attribute {
@@ -15,13 +17,6 @@ struct gsi_item_stats_attribute {
     bool open;                       /* its type was not given, and no item has shown one yet */
     enum gsi_type settled;           /* the type that an item showed, if it was open */
     uint64_t items[GSI_TYPE_BS + 1]; /* by the type that they hold; GSI_TYPE_NONE counts those without */
-};
-
-/* One rule of the derivation, among the items that meet the conditions. */
-struct gsi_item_stats_rule {
-    size_t slot;
-    uint64_t held_before; /* items that hold its attribute */
-    uint64_t held_after;
 };
 
 /* The primary key, or one index. */
@@ -36,6 +31,7 @@ struct gsi_item_stats_key {
     struct gsi_heavy_hitters busiest; /* its partition keys; a label is one item's source key */
     bool has_source_partitions; /* its partition key is the source's, so it is counted only if it is new */
 
+    struct gsi_key_census census; /* of a new one, in this run */
     struct gsi_key key;
     bool is_new;
     bool was_used; /* an existing index that holds some item which meets the derivation's conditions */
@@ -53,9 +49,10 @@ struct gsi_item_stats {
     uint64_t json_bytes;
     uint64_t write_units;
     struct gsi_heavy_hitters source_partitions;
-    uint64_t matched;                  /* items that meet the derivation's conditions */
     uint64_t rewritten;                /* items that the derivation changes */
     struct gsi_problem_list different; /* hold another value than the derivation gives */
+    struct gsi_problem_list unfit;     /* see gsi_derive_need. These two are counted under no key */
+    struct gsi_problem_list conflicts;
     struct gsi_problem_list oversized;
     struct gsi_problem_list collisions;   /* counts the items beyond the first of each new key */
     struct gsi_problem_list signed_items; /* by a client-side encryption library */
@@ -64,7 +61,7 @@ struct gsi_item_stats {
     struct gsi_item_stats_key *indexes; /* in the order of the table's */
     struct gsi_item_stats_attribute *attributes;
     size_t attribute_count;
-    struct gsi_item_stats_rule *rules; /* in the order of the derivation's */
+    struct gsi_rule_stats *rules; /* in the order of the derivation's */
     size_t rule_count;
 
     /* Set by whoever supplied the items. */
@@ -75,6 +72,7 @@ struct gsi_item_stats {
     bool rough;               /* table_items is estimated from few partition keys */
     bool may_hide_collisions; /* not every new key was held against every other */
 
+    struct gsi_preview *preview; /* of this run, or NULL */
     struct gsi_skimmer *skimmer; /* for the items that are added */
     struct gsi_item_stats_scratch *scratch;
 };
@@ -83,6 +81,9 @@ struct gsi_item_stats {
 struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const struct gsi_table *result,
                                           const struct gsi_derivation *derivation, bool overwrite);
 void gsi_item_stats_free(struct gsi_item_stats *stats);
+
+/* Before any item is added: sets `preview`. */
+void gsi_item_stats_preview(struct gsi_item_stats *stats, size_t count);
 
 /* Uses the skimmer, so `item->values` is stale afterwards. With `keys`, adds the item's new key to it. */
 void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *item, struct gsi_spill *keys);

@@ -70,12 +70,19 @@ static void pass_attribute(struct walk *walk, struct gsi_item_stats *stats,
         pass_number(walk, &attribute->items[i]);
 }
 
+static void pass_rule(struct walk *walk, struct gsi_rule_stats *rule)
+{
+    uint64_t *numbers[] = {&rule->selected,        &rule->held_before,  &rule->held_after,
+                           &rule->numbers_as_text, &rule->beyond_ascii, &rule->doubt_resolved};
+    pass_numbers(walk, numbers, GSI_COUNT(numbers));
+}
+
 static void pass_all(struct walk *walk, struct gsi_item_stats *stats)
 {
-    uint64_t *numbers[] = {&stats->items,   &stats->bytes,     &stats->json_bytes,       &stats->write_units,
-                           &stats->matched, &stats->rewritten, &stats->legacy_replicated};
-    struct gsi_problem_list *lists[] = {&stats->different, &stats->oversized, &stats->collisions,
-                                        &stats->signed_items};
+    uint64_t *numbers[] = {&stats->items,       &stats->bytes,     &stats->json_bytes,
+                           &stats->write_units, &stats->rewritten, &stats->legacy_replicated};
+    struct gsi_problem_list *lists[] = {&stats->different,    &stats->oversized, &stats->collisions,
+                                        &stats->signed_items, &stats->unfit,     &stats->conflicts};
     pass_numbers(walk, numbers, GSI_COUNT(numbers));
     for (size_t i = 0; i < GSI_COUNT(lists); i++)
         pass_list(walk, lists[i]);
@@ -86,7 +93,7 @@ static void pass_all(struct walk *walk, struct gsi_item_stats *stats)
     for (size_t i = 0; i < stats->attribute_count; i++)
         pass_attribute(walk, stats, &stats->attributes[i]);
     for (size_t i = 0; i < stats->rule_count; i++)
-        pass_numbers(walk, (uint64_t *[]){&stats->rules[i].held_before, &stats->rules[i].held_after}, 2);
+        pass_rule(walk, &stats->rules[i]);
 }
 
 /* The indexes in their order, which is that of the numbers. */

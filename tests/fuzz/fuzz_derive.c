@@ -1,9 +1,12 @@
-/* The input's first line is an item, and each further line a rule or, after a ?, a condition.
- * A rewritten item must be an item that needs no more, and an update must be JSON whose expressions hold
- * nothing but keywords and exactly the placeholders that it defines. */
+/* The input's first line is an item, and each further line a --derive, or after a ? a --where, after a @ a
+ * --when and after a - a --remove.
+ * A rewritten item must be an item, and need no more if the rules may run in place. A key that the rules
+ * carry must come back. An update must be JSON whose expressions hold nothing but keywords and exactly the
+ * placeholders that it defines. */
 #include "base/json.h"
 #include "fuzz.h"
-#include "item/derive.h"
+#include "item/deriver.h"
+#include "item/key_carrier.h"
 
 static const char *const keywords[] = {"SET", "REMOVE", "AND", "attribute_exists", "attribute_not_exists"};
 
@@ -57,6 +60,12 @@ static void check_update(struct gsi_span text)
     json_decref(update);
 }
 
+static bool is_repeatable(const struct gsi_derivation *derivation)
+{
+    struct gsi_error error = {0};
+    return gsi_derivation_check_repeatable(derivation, &error);
+}
+
 static void apply(const struct gsi_derivation *derivation, struct gsi_span text, bool overwrite)
 {
     static const struct gsi_key_schema schema = {1, 1, {{"pk", GSI_TYPE_S}}};
@@ -66,17 +75,56 @@ static void apply(const struct gsi_derivation *derivation, struct gsi_span text,
     struct gsi_buf update = {0};
     struct gsi_buf rewritten = {0};
     struct gsi_item item;
-    if (gsi_skim_text(skimmer, text, &item) && gsi_deriver_update(deriver, &key, &item, &update)) {
+    if (gsi_skim_text(skimmer, text, &item) && gsi_deriver_judge(deriver, &item) &&
+        gsi_deriver_update(deriver, &key, &item, &update)) {
         check_update(gsi_buf_span(&update));
         REQUIRE(gsi_deriver_rewrite(deriver, &item, &rewritten));
         REQUIRE(gsi_skim_text(skimmer, gsi_buf_span(&rewritten), &item));
-        unsigned needs = gsi_deriver_judge(deriver, &item);
-        REQUIRE(needs == 0 || (!overwrite && needs == GSI_DERIVE_DIFFERENT));
+        gsi_deriver_judge(deriver, &item);
+        REQUIRE(!is_repeatable(derivation) || !gsi_deriver_update(deriver, &key, &item, &update));
     }
     gsi_buf_free(&rewritten);
     gsi_buf_free(&update);
     gsi_deriver_free(deriver);
     gsi_skimmer_free(skimmer);
+}
+
+static void carry_key(const struct gsi_derivation *derivation, struct gsi_span text, enum gsi_type type)
+{
+    const struct gsi_key_schema old = {1, 1, {{"pk", type}}}, new = {1, 1, {{"id", GSI_TYPE_NONE}}};
+    struct gsi_error error = {0};
+    if (!gsi_derivation_changes_key(derivation, &old) ||
+        !gsi_key_carriers_check(derivation, &old, &new, &error))
+        return;
+    struct gsi_skimmer *skimmer = gsi_skimmer_new(false);
+    struct gsi_key source = gsi_key_watch(skimmer, &old), target = gsi_key_watch(skimmer, &new);
+    struct gsi_deriver *deriver = gsi_deriver_new(derivation, skimmer, true);
+    gsi_deriver_keep_key(deriver, &old, &new);
+    struct gsi_buf rewritten = {0}, restored = {0};
+    struct gsi_item item;
+    if (gsi_skim_text(skimmer, text, &item) && gsi_key_check(&source, &item, NULL) == GSI_KEY_VALID &&
+        gsi_deriver_judge(deriver, &item) && gsi_deriver_rewrite(deriver, &item, &rewritten)) {
+        struct gsi_digest id = gsi_key_id(&source, &item);
+        REQUIRE(gsi_skim_text(skimmer, gsi_buf_span(&rewritten), &item));
+        /* The service sends no number that `number` refuses, but the fuzzer does. */
+        if (gsi_key_restore(derivation, &source, &target, &item, &restored)) {
+            REQUIRE(gsi_skim_text(skimmer, gsi_buf_span(&restored), &item));
+            REQUIRE(gsi_digest_equal(gsi_key_id(&source, &item), id));
+        }
+    }
+    gsi_buf_free(&restored);
+    gsi_buf_free(&rewritten);
+    gsi_deriver_free(deriver);
+    gsi_skimmer_free(skimmer);
+}
+
+static bool add_line(struct gsi_derivation *derivation, const char *line, struct gsi_error *error)
+{
+    enum gsi_term_kind kind = *line == '?'   ? GSI_TERM_WHERE
+                              : *line == '@' ? GSI_TERM_WHEN
+                              : *line == '-' ? GSI_TERM_REMOVE
+                                             : GSI_TERM_DERIVE;
+    return gsi_derivation_add(derivation, kind, line + (kind != GSI_TERM_DERIVE), error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -87,8 +135,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct gsi_derivation *derivation = gsi_derivation_new();
     for (const char *line; (line = strsep(&rest, "\n"));) {
         struct gsi_error error = {0};
-        bool ok = *line == '?' ? gsi_derivation_add_condition(derivation, line + 1, &error)
-                               : gsi_derivation_add_rule(derivation, line, &error);
+        bool ok = add_line(derivation, line, &error);
         REQUIRE(error.code == (ok ? GSI_OK : GSI_E_USAGE));
     }
 
@@ -97,6 +144,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (tree) {
         apply(derivation, gsi_span_of(item), false);
         apply(derivation, gsi_span_of(item), true);
+        carry_key(derivation, gsi_span_of(item), GSI_TYPE_S);
+        carry_key(derivation, gsi_span_of(item), GSI_TYPE_N);
     }
     json_decref(tree);
     gsi_derivation_free(derivation);

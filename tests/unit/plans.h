@@ -26,11 +26,7 @@ static inline bool add_flag(struct gsi_wanted *wanted, const char *name, const c
         wanted->strategy = strcmp(value, "rebuild") == 0 ? GSI_STRATEGY_REBUILD : GSI_STRATEGY_IN_PLACE;
         return true;
     }
-    if (!wanted->derivation)
-        wanted->derivation = gsi_derivation_new();
-    if (strcmp(name, "where") == 0)
-        return gsi_derivation_add_condition(wanted->derivation, value, error);
-    return gsi_derivation_add_rule(wanted->derivation, value, error);
+    return gsi_wanted_add_term(wanted, gsi_term_named(name), value, error);
 }
 
 /* From names and values in turn. */

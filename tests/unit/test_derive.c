@@ -1,22 +1,21 @@
 #include "unit.h"
 
-#include "item/derive.h"
+#include "item/deriver.h"
 #include "quotes.h"
 
-/* Rules, and after "where" conditions. */
+/* Rules, until a flag's name says what those after it are. */
 #define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static struct gsi_derivation *parse(const char *const *flags, struct gsi_error *error)
 {
     struct gsi_derivation *derivation = gsi_derivation_new();
-    for (bool conditions = false; *flags; flags++) {
-        if (strcmp(*flags, "where") == 0)
-            conditions = true;
-        else if (conditions)
-            gsi_derivation_add_condition(derivation, *flags, error);
+    for (enum gsi_term_kind kind = GSI_TERM_DERIVE; *flags; flags++) {
+        if (gsi_term_named(*flags) != GSI_TERM_KINDS)
+            kind = gsi_term_named(*flags);
         else
-            gsi_derivation_add_rule(derivation, *flags, error);
+            gsi_derivation_add(derivation, kind, *flags, error);
     }
+    gsi_derivation_end_group(derivation, error);
     return derivation;
 }
 
@@ -182,6 +181,73 @@ static void an_update_guards_all_that_it_read(void **state)
           "'ExpressionAttributeValues':{':a0':{'S':'old'},':a2':{'NULL':true},':d2':{'S':'new'}}");
 }
 
+static void paths_reach_into_maps_and_lists(void **state)
+{
+    (void)state;
+    const char *nested = "{'M':{'x':{'L':[]}, '\\u0062': {'L':[{'N':'1.0'}, {'M':{'c':{'S':'É\\''}}}]}}}";
+    check_value("g={a.b[0]}", nested, "{'N':'1'}");
+    check_value("g={a.b[1].c|lower}", nested, "{'S':'É\\''}");
+    static const char *const nowhere[] = {"g={a.b[2]}", "g={a.b}",     "g={a.b.c}", "g={a[0]}",
+                                          "g={a..b}",   "g={a.b[0]x}", "g={a.b[}",  "g={a.y|lower}"};
+    for (size_t i = 0; i < GSI_COUNT(nowhere); i++)
+        check_value(nowhere[i], nested, NULL);
+}
+
+static void an_attribute_of_exactly_that_name_wins(void **state)
+{
+    (void)state;
+    check(FLAGS("g={a.b|upper}"), FILL, "{'a':{'M':{'b':{'S':'x'}}},'a.b':{'S':'y'}}", GSI_DERIVE_MISSING,
+          "{'a':{'M':{'b':{'S':'x'}}},'a.b':{'S':'y'},'g':{'S':'Y'}}");
+    check(FLAGS("g={a|upper}", "h={a|b}"), FILL, "{'a':{'S':'x'},'a|upper':{'S':'y'},'a|b':{'N':'1'}}",
+          GSI_DERIVE_MISSING,
+          "{'a':{'S':'x'},'a|upper':{'S':'y'},'a|b':{'N':'1'},'g':{'S':'y'},'h':{'N':'1'}}");
+}
+
+static void an_unfit_item_is_left_as_it_is(void **state)
+{
+    (void)state;
+    check(FLAGS("h={a}", "g={a|pad:2}", "remove", "a"), OVERWRITE, "{'a':{'N':'100'},'g':{'S':'x'}}",
+          GSI_DERIVE_UNFIT, "");
+    check(FLAGS("g={a|number}#{absent}"), FILL, "{'a':{'S':'x'}}", 0, "");
+}
+
+static void groups_must_agree(void **state)
+{
+    (void)state;
+    const char *const *flags =
+        FLAGS("when", "t=a*", "derive", "g={x}", "when", "t=ab", "u=1", "derive", "g={y}");
+    check(flags, FILL, "{'t':{'S':'ab'},'x':{'N':'1'}}", GSI_DERIVE_MISSING,
+          "{'t':{'S':'ab'},'x':{'N':'1'},'g':{'N':'1'}}");
+    check(flags, FILL, "{'t':{'S':'ab'},'u':{'N':'1'},'x':{'N':'1'},'y':{'N':'1'},'g':{'N':'1'}}", 0, "");
+    check(flags, OVERWRITE, "{'t':{'S':'ab'},'u':{'N':'1'},'x':{'N':'1'},'y':{'N':'2'}}", GSI_DERIVE_CONFLICT,
+          "");
+    check(flags, OVERWRITE, "{'t':{'S':'b'},'g':{'N':'1'}}", 0, "");
+}
+
+static void a_rename_loses_nothing(void **state)
+{
+    (void)state;
+    const char *const *rename = FLAGS("g={a}", "remove", "a");
+    check(rename, FILL, "{'a':{'SS':['x']}}", GSI_DERIVE_MISSING | GSI_DERIVE_OUTDATED, "{'g':{'SS':['x']}}");
+    check(rename, FILL, "{'a':{'S':''}}", GSI_DERIVE_MISSING | GSI_DERIVE_OUTDATED, "{'g':{'S':''}}");
+    check(rename, OVERWRITE, "{'g':{'S':'renamed already'}}", 0, "");
+    check(rename, FILL, "{'a':{'S':'x'},'g':{'S':'y'}}", GSI_DERIVE_DIFFERENT | GSI_DERIVE_OUTDATED, "");
+    /* The application may change g after the scan, and a would then be all that is left of the value. */
+    check(rename, UPDATE, "{'pk':{'S':'p'},'a':{'S':'x'},'g':{'S':'x'}}", GSI_DERIVE_OUTDATED,
+          "'Key':{'pk':{'S':'p'}},'UpdateExpression':'REMOVE #a1',"
+          "'ConditionExpression':'attribute_exists(#k) AND #a0 = :a0 AND #a1 = :a1',"
+          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g','#a1':'a'},"
+          "'ExpressionAttributeValues':{':a0':{'S':'x'},':a1':{'S':'x'}}");
+}
+
+static void rules_read_the_item_as_it_was(void **state)
+{
+    (void)state;
+    check(FLAGS("a={a|number}", "g=#{a}"), FILL, "{'a':{'S':'007'}}",
+          GSI_DERIVE_MISSING | GSI_DERIVE_OUTDATED, "{'a':{'N':'7'},'g':{'S':'#007'}}");
+    check(FLAGS("a={a|number}"), OVERWRITE, "{'a':{'NULL':true}}", 0, "");
+}
+
 static void check_refused(const char *const *flags, const char *cause)
 {
     struct gsi_error error = {0};
@@ -202,7 +268,10 @@ static void bad_rules_are_refused_with_the_cause(void **state)
     check_refused(FLAGS("g=a}"), "a } has no {");
     check_refused(FLAGS("g={}"), "names no attribute");
     check_refused(FLAGS("g=\xff"), "not UTF-8");
-    check_refused(FLAGS("g=x{g}"), "g is both derived and read");
+    check_refused(FLAGS("g={a}", "when", "t=1"), "--when 't=1': no rule follows it");
+    check_refused(FLAGS("when", "t=1", "t=2"), "t has a condition already");
+    check_refused(FLAGS("g={a}", "when", "t=1", "remove", "g"), "g is both derived and removed");
+    check_refused(FLAGS("g={a}", "when", "t=1", "derive", "h={g|lower}"), "g is both derived and read");
     check_refused(FLAGS("g={a}", "h={g}"), "g is both derived and read");
     check_refused(FLAGS("h={g}", "g={a}"), "g is both derived and read");
     check_refused(FLAGS("g={a}", "g={b}"), "g is derived twice");
@@ -232,14 +301,13 @@ static void a_derivation_describes_itself(void **state)
     gsi_derivation_describe(derivation, &out);
     assert_string_equal(gsi_buf_text(&out), "\"g=#{a}{b}!\", \"h={n}\" where \"t=x*\" and \"u=1\"");
     assert_int_equal(gsi_derivation_count(derivation), 2);
-    assert_string_equal(gsi_derivation_attribute(derivation, 1), "g");
-    assert_string_equal(gsi_derivation_input(derivation, 1, 1), "b");
-    assert_null(gsi_derivation_input(derivation, 1, 2));
-    assert_null(gsi_derivation_input(derivation, 0, 1));
-    assert_true(gsi_derivation_keeps_type(derivation, 0));
-    assert_false(gsi_derivation_keeps_type(derivation, 1));
-    assert_string_equal(gsi_derivation_condition_attribute(derivation, 1), "t");
-    assert_null(gsi_derivation_condition_attribute(derivation, 2));
+    assert_string_equal(gsi_derivation_rule(derivation, 1)->attribute, "g");
+    assert_string_equal(gsi_derivation_input(derivation, 1, 1).whole, "b");
+    assert_null(gsi_derivation_input(derivation, 1, 2).whole);
+    assert_int_equal(gsi_derivation_type(derivation, 0), GSI_TYPE_NONE);
+    assert_int_equal(gsi_derivation_type(derivation, 1), GSI_TYPE_S);
+    assert_string_equal(gsi_derivation_condition(derivation, 1)->attribute, "t");
+    assert_null(gsi_derivation_condition(derivation, 2));
     gsi_buf_free(&out);
     gsi_derivation_free(derivation);
 }
@@ -254,6 +322,12 @@ int main(void)
         cmocka_unit_test(another_spelling_is_no_difference),
         cmocka_unit_test(conditions_choose_the_items),
         cmocka_unit_test(an_update_guards_all_that_it_read),
+        cmocka_unit_test(paths_reach_into_maps_and_lists),
+        cmocka_unit_test(an_attribute_of_exactly_that_name_wins),
+        cmocka_unit_test(an_unfit_item_is_left_as_it_is),
+        cmocka_unit_test(groups_must_agree),
+        cmocka_unit_test(a_rename_loses_nothing),
+        cmocka_unit_test(rules_read_the_item_as_it_was),
         cmocka_unit_test(bad_rules_are_refused_with_the_cause),
         cmocka_unit_test(limits_are_stated),
         cmocka_unit_test(a_derivation_describes_itself),

@@ -132,8 +132,10 @@ static void a_change_reads_back_from_its_json(void **state)
     give(&wanted, gsi_wanted_set_projection, "local=x,y");
     give(&wanted, gsi_wanted_set_capacity, "global=3,4");
     give(&wanted, gsi_wanted_add_drop, "old");
-    assert_true(gsi_derivation_add_rule(wanted.derivation, "c={e}=#{f}", &error));
-    assert_true(gsi_derivation_add_condition(wanted.derivation, "kind=ORDER*", &error));
+    assert_true(gsi_wanted_add_term(&wanted, GSI_TERM_DERIVE, "c={e}=#{f}", &error));
+    assert_true(gsi_wanted_add_term(&wanted, GSI_TERM_WHERE, "kind=ORDER*", &error));
+    assert_true(gsi_wanted_add_term(&wanted, GSI_TERM_WHEN, "state=open", &error));
+    assert_true(gsi_wanted_add_term(&wanted, GSI_TERM_REMOVE, "a=b", &error));
 
     json_t *written = gsi_wanted_to_json(&wanted, "orders");
     struct gsi_wanted read = {0};
@@ -144,6 +146,7 @@ static void a_change_reads_back_from_its_json(void **state)
     assert_index(gsi_index_find(&read.indexes, "local"), "LSI d:B, projecting x,y");
     assert_int_equal(gsi_index_find(&read.indexes, "global")->throughput.provisioned.write, 4);
     assert_string_equal(gsi_json_text(again, "Derive.c"), "{e}=#{f}");
+    assert_true(gsi_json_is(json_array_get(json_object_get(again, "Groups"), 0), "When.state", "open"));
     assert_true(read.offline && read.strategy == GSI_STRATEGY_REBUILD && gsi_names_have(read.drops, "old"));
     json_decref(written);
     json_decref(again);

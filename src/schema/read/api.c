@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/nearest.h"
-#include "schema/read/reading.h"
+#include "schema/read/derivation.h"
 
 static const char *const table_members[] = {"TableName",
                                             "AttributeDefinitions",
@@ -13,6 +13,8 @@ static const char *const table_members[] = {"TableName",
                                             "GlobalSecondaryIndexUpdates",
                                             "DropIndexes",
                                             "Derive",
+                                            "Remove",
+                                            "Groups",
                                             "Where",
                                             "Strategy",
                                             "Target",
@@ -189,69 +191,6 @@ static void note_other_changes(struct gsi_reading *reading, const struct gsi_nod
     }
 }
 
-/* Hands each member to `add` as the text NAME=VALUE that its flag would take. */
-static void read_rules(struct gsi_reading *reading, const struct gsi_node *map,
-                       bool (*add)(struct gsi_wanted *, const char *, struct gsi_error *))
-{
-    for (size_t i = 0; gsi_node_expect(reading->document, map, GSI_NODE_MAP) && i < map->count; i++) {
-        const struct gsi_node *member = &map->children[i];
-        struct gsi_error fault = {0};
-        if (member->kind == GSI_NODE_MAP)
-            gsi_fail(&fault, GSI_E_FILE,
-                     "%s must be text; put quotes around a value that starts with a brace", member->name);
-        else if (member->cut_short)
-            gsi_fail(&fault, GSI_E_FILE,
-                     "YAML takes all from \" #\" on as a comment, which leaves %s as \"%.300s\"; put quotes "
-                     "around the value",
-                     member->name, member->text);
-        else if (strchr(member->name, '='))
-            gsi_fail(&fault, GSI_E_FILE, "an attribute with '=' in its name cannot be used here");
-        else if (gsi_node_expect(reading->document, member, GSI_NODE_TEXT)) {
-            char *text = gsi_format("%s=%s", member->name, member->text);
-            add(reading->wanted, text, &fault);
-            free(text);
-        }
-        gsi_reading_fail_at(reading, member->place, &fault);
-    }
-}
-
-static void note_constants(struct gsi_reading *reading, const struct gsi_node *rules)
-{
-    for (size_t i = 0; gsi_node_has_kind(rules, GSI_NODE_MAP) && i < rules->count; i++) {
-        const struct gsi_node *rule = &rules->children[i];
-        if (rule->kind == GSI_NODE_TEXT && rule->unquoted && !strchr(rule->text, '{'))
-            gsi_reading_note(
-                reading, rule->place,
-                "every item gets the same %.300s, \"%.300s\". Put quotes around the value, whether "
-                "that is meant or not: without them, YAML drops all from \" #\" on",
-                rule->name, rule->text);
-    }
-}
-
-/* A null member counts as absent elsewhere, but an absent Where selects every item. */
-static void refuse_empty_where(struct gsi_reading *reading, const struct gsi_node *top)
-{
-    for (size_t i = 0; i < top->count; i++) {
-        const struct gsi_node *member = &top->children[i];
-        if (strcasecmp(member->name, "Where") == 0 && !member->count && !member->text)
-            gsi_document_fail(
-                reading->document, member->place,
-                "Where is empty; indent a condition under it, or remove it to derive for every item");
-    }
-}
-
-static void read_derivation(struct gsi_reading *reading, const struct gsi_node *top)
-{
-    const struct gsi_node *rules = gsi_node_get(top, "Derive");
-    const struct gsi_node *where = gsi_node_get(top, "Where");
-    read_rules(reading, rules, gsi_wanted_add_rule);
-    note_constants(reading, rules);
-    refuse_empty_where(reading, top);
-    read_rules(reading, where, gsi_wanted_add_condition);
-    if (where && !gsi_derivation_count(reading->wanted->derivation))
-        gsi_document_fail(reading->document, where->place, "Where limits Derive, and there is no Derive");
-}
-
 static void read_load(struct gsi_reading *reading, const struct gsi_node *top)
 {
     struct gsi_wanted *wanted = reading->wanted;
@@ -308,7 +247,7 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     struct gsi_node drops = gsi_node_list(reading->document, gsi_node_get(top, "DropIndexes"));
     for (size_t i = 0; i < drops.count; i++)
         read_drop(reading, &drops.children[i]);
-    read_derivation(reading, top);
+    gsi_read_derivation(reading, top);
     read_route(reading, top);
 }
 
