@@ -323,7 +323,8 @@ static const char *why_no_revert(const struct gsi_run *run)
     if (is_offline(run) && (gsi_client_service(run->source.client)->may_lack_streams ||
                             gsi_client_service(run->target.client)->may_lack_streams))
         return "revert needs streams, which this service may lack";
-    return run->plan->derivation && run->request->overwrite
+    return (run->plan->derivation && run->request->overwrite) ||
+                   gsi_derivation_lost_attribute(run->plan->derivation)
                ? "a rebuild that replaces or removes attributes cannot be reverted"
                : NULL;
 }
