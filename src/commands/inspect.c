@@ -8,6 +8,7 @@
 #include "commands/item_check.h"
 #include "commands/machines.h"
 #include "commands/plan_report.h"
+#include "commands/target_search.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/turn.h"
@@ -28,6 +29,7 @@ struct inspection {
     bool has_streams;
     bool target_lacks_streams;
     bool target_described;
+    struct gsi_target_search search;
     struct gsi_drift_check drift;
     struct gsi_item_check check;
     struct gsi_item_peek peek;
@@ -219,11 +221,9 @@ static bool ignore_denial(struct gsi_run *run)
 static bool find_target(struct gsi_run *run)
 {
     struct inspection *inspection = inspection_of(run);
-    if (!run->target.control)
-        run->target.control = gsi_control_new(run->target.client, run->plan->result->name);
     if (!inspection->target_described && !gsi_task_failed(&run->task))
         inspection->target_described =
-            gsi_control_find(run->target.control, &run->target.table) || ignore_denial(run);
+            gsi_target_search_step(&inspection->search, run, inspection->lookup.store) || ignore_denial(run);
     return inspection->target_described;
 }
 
@@ -500,6 +500,7 @@ static void release(struct gsi_run *run)
     gsi_optional_calls_free(&inspection->legacy.calls);
     gsi_item_peek_free(&inspection->peek);
     gsi_item_sampler_free(inspection->check.sampler);
+    gsi_target_search_free(&inspection->search);
     gsi_rebuild_lookup_free(&inspection->lookup);
 }
 

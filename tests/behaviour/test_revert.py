@@ -1,7 +1,7 @@
 """`revert`: back to the old table, with every write made since the cutover."""
 
 import pytest
-from support import key, order, wait_until
+from support import faults, key, order, wait_until
 from support.scenes import (
     ABORT,
     LIVE,
@@ -60,6 +60,29 @@ def test_the_old_table_is_no_longer_retired(fenced, db, tool):
     add = ("--gsi", "by-status=status:S", "--yes")
     tool.run("apply", "orders", *add)
     assert "retired" in tool.run("apply", "orders_v2", *add, code=4).err
+
+
+def test_a_new_rebuild_passes_over_the_tables_that_reverts_have_retired(fenced, db, tool, proxy):
+    cut_over(fenced)
+    tool.run(*REVERT)
+    tool.run(*SWITCH_BACK)
+    assert tool.run(*LIVE).json["target"] == "orders_v3"
+    tool.run(*SWITCH)
+    tool.run(*REVERT)
+    tool.run("cutover", "orders_v3", *SWITCH_BACK[2:])
+    assert open_tables(db) == ["orders"]
+    plan = ("plan", "orders", "--lsi", "other=created:N", "--json")
+    assert tool.run(*plan).json["target"] == "orders_v4"
+    tool.run(*plan, "--target", "orders_v2", code=4)
+
+    # The printed IAM policy names only the source and the new target.
+    proxy.on("DescribeTable", faults.error("AccessDeniedException"), table="orders_v2")
+    assert tool.run(*plan).json["target"] == "orders_v4"
+    proxy.on("DescribeTable", faults.error("AccessDeniedException"), table="orders_v4")
+    assert tool.run(*plan, code=1).json["error"]["aws_type"] == "AccessDeniedException"
+    proxy.clear()
+    db.drop("orders_v2")
+    assert tool.run(*plan).json["target"] == "orders_v2"
 
 
 def test_an_offline_rebuild_is_reverted_live(db, tool):
