@@ -182,8 +182,8 @@ bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
     struct gsi_loading *loading = &gsi_rebuild_of(run)->loading;
     if (!has_stopped_loading(run, outcome) || may_be_in_use(run))
         return true;
-    if (!loading->lowering) { /* the control may be in the middle of another step */
-        if (gsi_control_may_be_changing(run->target.control))
+    if (!loading->lowering) { /* the control may be in the middle of another step, or gone after a restart */
+        if (run->target.control && gsi_control_may_be_changing(run->target.control))
             loading->unsettled_until_ms =
                 gsi_task_now_ms(&run->task) + gsi_client_service(run->target.client)->description_ms;
         gsi_control_free(run->target.control);

@@ -88,6 +88,14 @@ def test_a_stopped_run_lowers_the_capacity_and_the_next_raises_it(fenced, db, to
     assert sum(map(switches_mode, proxy.select("UpdateTable"))) == 1
 
 
+def test_a_run_that_gives_up_after_many_restarts_lowers_the_capacity(fenced, db, tool, proxy):
+    db.create("orders", 40)
+    proxy.on("GetRecords", faults.error("TrimmedDataAccessException"))
+    run, _ = start_loading(fenced)
+    assert "again and again" in run.wait(code=1).json["error"]["message"]
+    assert write_units(db) == 1
+
+
 def test_a_stop_that_may_not_lower_the_capacity_says_so(fenced, db, proxy):
     db.create("orders", 40)
     run, hold = start_loading(fenced)
