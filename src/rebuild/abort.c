@@ -433,14 +433,5 @@ static void release(struct gsi_run *run)
     gsi_rebuild_release(run);
 }
 
-const struct gsi_machine gsi_abort_machine = {
-    .flow = flow,
-    .data_size = sizeof(struct undoing),
-    .tend = gsi_rebuild_tend,
-    .progress = gsi_rebuild_progress,
-    .checkpoint = gsi_rebuild_checkpoint,
-    .conclude = gsi_rebuild_conclude,
-    .release = release,
-    .undo = gsi_rebuild_undo,
-    .pausing = gsi_rebuild_pausing,
-};
+const struct gsi_machine gsi_abort_machine =
+    GSI_REBUILD_MACHINE(flow, struct undoing, gsi_rebuild_tend, release);

@@ -133,4 +133,5 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-const struct gsi_machine gsi_apply_machine = GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend);
+const struct gsi_machine gsi_apply_machine =
+    GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend, gsi_rebuild_release);

@@ -17,11 +17,13 @@ bool gsi_rebuild_undo(struct gsi_run *run, enum gsi_code outcome);
 enum gsi_pausing gsi_rebuild_pausing(const struct gsi_run *run);
 void gsi_rebuild_on_pause(struct gsi_run *run, bool paused);
 
-#define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook)                                   \
-    {                                                                                         \
-        its_flow, sizeof(data_type), tend_hook, gsi_rebuild_progress, gsi_rebuild_checkpoint, \
-            gsi_rebuild_conclude, gsi_rebuild_release, gsi_rebuild_undo, gsi_rebuild_pausing, \
-            gsi_rebuild_on_pause                                                              \
+/* A machine whose data begins with a struct gsi_rebuild. Its own two hooks end by calling the shared ones. */
+#define GSI_REBUILD_MACHINE(its_flow, data_type, tend_hook, release_hook)                      \
+    {                                                                                          \
+        .flow = (its_flow), .data_size = sizeof(data_type), .tend = (tend_hook),               \
+        .progress = gsi_rebuild_progress, .checkpoint = gsi_rebuild_checkpoint,                \
+        .conclude = gsi_rebuild_conclude, .release = (release_hook), .undo = gsi_rebuild_undo, \
+        .pausing = gsi_rebuild_pausing, .on_pause = gsi_rebuild_on_pause                       \
     }
 
 #endif

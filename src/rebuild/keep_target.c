@@ -87,4 +87,4 @@ static const struct gsi_phase flow[] = {
 };
 
 const struct gsi_machine gsi_keep_target_machine =
-    GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend);
+    GSI_REBUILD_MACHINE(flow, struct gsi_rebuild, gsi_rebuild_tend, gsi_rebuild_release);

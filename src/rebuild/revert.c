@@ -170,14 +170,8 @@ static void release(struct gsi_run *run)
     gsi_rebuild_release(run);
 }
 
-static const struct gsi_machine turned_machine = {flow,
-                                                  sizeof(struct revert),
-                                                  gsi_rebuild_tend,
-                                                  gsi_rebuild_progress,
-                                                  gsi_rebuild_checkpoint,
-                                                  gsi_rebuild_conclude,
-                                                  release,
-                                                  NULL};
+static const struct gsi_machine turned_machine =
+    GSI_REBUILD_MACHINE(flow, struct revert, gsi_rebuild_tend, release);
 
 /* Each side's record is rebuild#NAME, which one file can hold only once. */
 static bool check_room_for_state(struct gsi_run *run, const struct gsi_rebuild_lookup *lookup)
@@ -216,4 +210,5 @@ static const struct gsi_phase first_flow[] = {
     {0},
 };
 
-const struct gsi_machine gsi_revert_machine = GSI_REBUILD_MACHINE(first_flow, struct gsi_rebuild, NULL);
+const struct gsi_machine gsi_revert_machine =
+    GSI_REBUILD_MACHINE(first_flow, struct gsi_rebuild, NULL, gsi_rebuild_release);

@@ -81,4 +81,4 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-const struct gsi_machine gsi_sync_machine = GSI_REBUILD_MACHINE(flow, struct sync, tend);
+const struct gsi_machine gsi_sync_machine = GSI_REBUILD_MACHINE(flow, struct sync, tend, gsi_rebuild_release);

@@ -10,6 +10,7 @@ from support.scenes import (
     CUTOVER,
     LIVE,
     OFFLINE,
+    REVERT,
     STATUS,
     SYNC,
     changes_policy,
@@ -82,6 +83,23 @@ def test_a_rebuild_is_paused_and_paced_from_another_machine(aws, db, tool, proxy
     tool.run(*CUTOVER)
     db.assert_same("orders", "orders_v2")
     assert not notices(db)
+
+
+def test_an_unfenced_revert_looks_again_at_what_was_written_during_a_pause(aws, db, tool):
+    db.create("orders", ITEMS)
+    tool.run(*LIVE)
+    tool.run(*CUTOVER)
+    db.put("orders_v2", *(edited(n, "since") for n in range(ITEMS)))
+    aws.proxy.calls.clear()
+    run = tool.start(*REVERT, "--overwrite", *CRAWL)
+    wait_until(lambda: any(call.table == "orders" for call in aws.proxy.item_writes()))
+    tool.run("pause", "orders_v2")
+    theirs = [edited(n, "theirs") for n in range(ITEMS)]
+    db.put("orders", *theirs)
+    tool.run("pace", "orders_v2", *UNLIMITED[2:])
+    tool.run("resume", "orders_v2")
+    run.wait(code=4)
+    db.assert_holds("orders", theirs)
 
 
 def test_a_pause_and_a_pace_outlast_a_kill(aws, db, tool):
