@@ -60,6 +60,17 @@ static int show_help(char *const *words)
     return cli_result_deliver(cli_help(command, cli_look_of(STDOUT_FILENO)), 0);
 }
 
+/* `add-gsi help WORD`, unlike --help on a command line that may be wrong, asks for one command. */
+static int show_topic(char *const *words)
+{
+    const char *topic = words[1];
+    if (!topic || *topic == '-' || strcmp(topic, "help") == 0 || gsi_command_find(topic))
+        return show_help(words);
+    struct gsi_error error = {0};
+    gsi_request_free(gsi_request_new(topic, &error));
+    return cli_session_refuse(false, error.code, error.message);
+}
+
 static int show_version(void)
 {
     struct cli_text text;
@@ -75,7 +86,9 @@ static int run_command(int argc, char **argv)
         return gsi_code_exit_status(GSI_E_USAGE);
     }
     char *const *words = argv + 1;
-    if (has_option(words, "--help") || has_option(words, "-h") || strcmp(words[0], "help") == 0)
+    if (strcmp(words[0], "help") == 0)
+        return show_topic(words);
+    if (has_option(words, "--help") || has_option(words, "-h"))
         return show_help(words);
     if (has_option(words, "--version"))
         return show_version();

@@ -88,12 +88,17 @@ static bool note_left_out(struct gsi_stack *stack, const json_t *listed)
 {
     const char *resource = gsi_json_text(listed, "resource");
     bool disabled = gsi_json_flag(listed, "disabled");
-    if (!disabled && !gsi_json_flag(listed, "unlikely"))
+    json_t *message = NULL;
+    if (disabled)
+        message =
+            gsi_json_format("%s is left out, as its condition or count leaves it out of a deploy", resource);
+    else if (gsi_json_flag(listed, "unlikely"))
+        message = gsi_json_format("any table in %s is left out: %s", resource, gsi_json_text(listed, "why"));
+    else if (json_object_get(listed, "elsewhere"))
+        message = gsi_json_format("%s is left out, as it is in %s. Pass the folder to take it too", resource,
+                                  gsi_json_text(listed, "elsewhere"));
+    else
         return false;
-    json_t *message =
-        disabled
-            ? gsi_json_format("%s is left out, as its condition or count leaves it out of a deploy", resource)
-            : gsi_json_format("any table in %s is left out: %s", resource, gsi_json_text(listed, "why"));
     if (!stack->left_out)
         stack->left_out = json_array();
     json_array_append_new(stack->left_out,
@@ -102,15 +107,26 @@ static bool note_left_out(struct gsi_stack *stack, const json_t *listed)
     return true;
 }
 
+static void explain_nameless(const struct gsi_request *request, const json_t *listed, const char *path,
+                             struct gsi_stack_entry *entry)
+{
+    gsi_fail(&entry->fault, GSI_E_FILE, "%s does not name the table of %s", gsi_path_label(path),
+             entry->resource ? entry->resource : "one of its definitions");
+    if (json_object_get(listed, "why"))
+        gsi_error_advise(&entry->fault, "%s", gsi_json_text(listed, "why"));
+    if (gsi_json_flag(listed, "takes_name"))
+        gsi_error_advise(&entry->fault, "--param %s=TABLE gives the name that it was deployed with",
+                         entry->resource);
+    else
+        gsi_error_advise(&entry->fault, "Give its name in a run of its own: add-gsi %s TABLE -f FILE",
+                         gsi_command_name(request->command));
+}
+
 static void read_entry(struct gsi_request *request, struct gsi_file_options options, gsi_change_read_fn *read,
                        struct gsi_stack_entry *entry)
 {
     options.resource = entry->resource;
-    if (!entry->table)
-        gsi_fail(&entry->fault, GSI_E_FILE, "%s does not name the table of %s", gsi_path_label(options.path),
-                 entry->resource ? entry->resource : "one of its definitions");
-    else
-        read(request, &options, &entry->fault);
+    read(request, &options, &entry->fault);
     GSI_SWAP(entry->wanted, request->wanted);
 }
 
@@ -123,16 +139,13 @@ static void read_entries(struct gsi_request *request, const struct gsi_file_opti
             continue;
         struct gsi_stack_entry *entry =
             add_entry(&request->stack, json_object_get(table, "resource"), json_object_get(table, "name"));
-        if (gsi_json_flag(table, "unseen")) {
+        if (gsi_json_flag(table, "unseen"))
             gsi_fail(&entry->fault, GSI_E_FILE, "%s: %s", gsi_path_label(options->path),
                      gsi_json_text(table, "why"));
-            continue;
-        }
-        read_entry(request, *options, read, entry);
-        if (!entry->table)
-            gsi_error_advise(&entry->fault, "%s%sGive its name in a run of its own: add-gsi %s TABLE -f FILE",
-                             gsi_json_text(table, "why"), json_object_get(table, "why") ? ". " : "",
-                             gsi_command_name(request->command));
+        else if (!entry->table)
+            explain_nameless(request, table, options->path, entry);
+        else
+            read_entry(request, *options, read, entry);
     }
 }
 

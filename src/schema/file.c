@@ -101,6 +101,9 @@ static void read_file(struct gsi_reading *reading, bool name_needed)
             reading, chosen->body.place,
             "this table's condition is false, so a deploy would leave it out, but it is used here. "
             "Check the values given with --param");
+    if (chosen->doubt && !reading->options->table)
+        gsi_reading_note(reading, chosen->body.place,
+                         "a deploy may leave this table out, but it is used here: %s", chosen->doubt);
     chosen->read(reading, chosen);
     gsi_read_table_end(reading);
     if (!name_needed)
@@ -141,6 +144,9 @@ static json_t *describe_candidate(struct gsi_document *document, const struct gs
     const char *resource = candidate->id ? candidate->id : known;
     json_t *entry = json_pack("{s:b, s:b}", "disabled", candidate->disabled, "unseen", candidate->unseen);
     json_object_set_new(entry, "unlikely", json_boolean(candidate->unlikely));
+    json_object_set_new(entry, "takes_name", json_boolean(candidate->takes_name));
+    if (candidate->elsewhere)
+        json_object_set_new(entry, "elsewhere", gsi_json_format("%s", candidate->body.place.file));
     if (resource)
         json_object_set_new(entry, "resource", gsi_json_format("%s", resource));
     if (name.kind)
@@ -158,8 +164,7 @@ json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_
         .document = &document, .options = options, .parameters = json_object(), .wanted = &unused};
     json_t *tables = gsi_reading_find(&reading) ? json_array() : NULL;
     for (size_t i = 0; tables && i < reading.candidate_count; i++)
-        if (!reading.candidates[i].elsewhere)
-            json_array_append_new(tables, describe_candidate(&document, &reading.candidates[i]));
+        json_array_append_new(tables, describe_candidate(&document, &reading.candidates[i]));
     gsi_wanted_free(&unused);
     free(reading.candidates);
     json_decref(reading.parameters);

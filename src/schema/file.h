@@ -24,7 +24,9 @@ bool gsi_file_read(const struct gsi_file_options *options, struct gsi_wanted *wa
  *   disabled  true if a condition or a count leaves it out of a deploy
  *   unseen    true for a part that may hold tables but cannot be looked into, such as a Terraform module.
  *             `why` explains, and reading it fails
- *   unlikely  true for such a part if nothing suggests that it holds a table */
+ *   unlikely  true for such a part if nothing suggests that it holds a table
+ *   elsewhere   the neighbour that it is in, if the file that was asked for has tables of its own
+ *   takes_name  true if --param RESOURCE=NAME gives its name */
 json_t *gsi_file_list_tables(const struct gsi_file_options *options, struct gsi_error *error);
 
 /* A JSON object or array, under the same rules of size, encoding and duplicates. NULL on failure. */

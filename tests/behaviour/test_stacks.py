@@ -361,3 +361,84 @@ def test_a_whole_stack_moves(db, tool):
     report = tool.run("apply", *ALL, "--target-region", "eu-west-1", "--offline", "--yes", "--json").json
     assert outcomes(report) == {"Orders": "done", "Users": "done"}
     db.in_region("eu-west-1").assert_holds("users", db.items("users"))
+
+
+HOOK = ("--hook", 'cat >"report-$ADD_GSI_SOURCE"; echo "$ADD_GSI_STATE" >>"heard-$ADD_GSI_SOURCE"')
+# Past the first burst, the rest of the items would take hours.
+CRAWL = ("--max-wcu", "0.02")
+UNLIMITED = ("--max-wcu", "unlimited")
+
+
+def heard(tool):
+    return {path.name.removeprefix("heard-"): path.read_text().split() for path in tool.home.glob("heard-*")}
+
+
+def start_crawling(tool, proxy, *options):
+    """orders is being copied, and users waits for its turn."""
+    run = tool.start("apply", *ALL, "--yes", "--check-items", "none", "--json", *CRAWL, *options)
+    wait_until(lambda: proxy.item_writes("orders_v2"), "the copy")
+    return run
+
+
+def test_a_hook_hears_of_each_table_that_changes_and_of_the_whole(db, tool):
+    make_stack(db, tool, orders=LSI, users=GSI, plain={})
+    tool.run("plan", *ALL, *HOOK)
+    tool.run("apply", *ALL, "--dry-run", *HOOK)
+    assert not heard(tool)
+    report = tool.run("apply", *ALL, "--yes", "--json", *HOOK).json
+    assert heard(tool) == {
+        "orders": ["creating", "copying", "verifying", "in_sync"],
+        "users": ["building", "verifying", "done"],
+        "": ["in_sync"],
+    }
+    assert json.loads((tool.home / "report-").read_text()) == report
+    assert "heard" not in json.dumps(report)
+
+
+def test_a_hook_that_refuses_one_cutover_stops_no_other(db, tool):
+    make_stack(db, tool, orders=LSI, users=LSI)
+    gate = ("--hook", '[ "$ADD_GSI_SOURCE $ADD_GSI_STATE" != "orders cutting_over" ]')
+    report = tool.run("apply", *ALL, "--offline", "--yes", "--json", *gate, code=4).json
+    assert outcomes(report) == {"Orders": "refused", "Users": "done"}
+
+
+@pytest.mark.parametrize("stop", ["signal", "time limit"])
+def test_a_stop_in_the_middle_of_a_copy(db, tool, proxy, stop):
+    make_stack(db, tool, items=120, orders=LSI, users=LSI, carts=GSI)
+    proxy.indexes.backfill_seconds = math.inf
+    run = start_crawling(tool, proxy, *HOOK, *(() if stop == "signal" else ("--time-limit", "10s")))
+    if stop == "signal":
+        run.signal(signal.SIGTERM)
+    report = run.wait(143 if stop == "signal" else 75).json
+    assert [table.get("begun") for table in report["tables"]] == [None, False, None]
+    assert {name: states[-1] for name, states in heard(tool).items()} == dict.fromkeys(
+        ["orders", "carts", ""], "stopped"
+    )
+    proxy.indexes.backfill_seconds = 0
+    report = tool.run("apply", *ALL, "--yes", "--verify", "content", "--json").json
+    assert outcomes(report) == {"Orders": "in_sync", "Users": "in_sync", "Carts": "done"}
+    assert proxy.count("CreateTable", table="orders_v2") == 1
+    db.assert_same("orders", "orders_v2")
+    db.assert_same("users", "users_v2")
+
+
+def test_each_table_is_watched_and_steered_by_its_name(db, tool, proxy):
+    make_stack(db, tool, items=120, orders=LSI, users=LSI, carts=GSI)
+    proxy.indexes.backfill_seconds = math.inf
+    run = start_crawling(tool, proxy)
+
+    def at_work():
+        return {each["table"] for each in tool.run("status", "--json").json["migrations"] if each["running"]}
+
+    wait_until(lambda: at_work() == {"orders", "carts"})
+    assert tool.run("pause", "orders", "--json").json["paused"]
+    assert tool.run("abort", "carts", "--yes", "--json").json["state"] == "aborted"
+    assert not db.indexes("carts")
+    tool.run("pause", "users", code=1)  # it has not begun
+    assert tool.run("abort", "orders", "--yes", "--json").json["state"] == "aborted"
+    wait_until(lambda: proxy.item_writes("users_v2"), "the next copy")
+    tool.run("pace", "users", *UNLIMITED)
+    report = run.wait(4).json
+    assert outcomes(report) == {"Orders": "refused", "Users": "in_sync", "Carts": "refused"}
+    assert "orders_v2" not in db.tables()
+    db.assert_same("users", "users_v2")

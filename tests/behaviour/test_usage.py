@@ -116,6 +116,8 @@ def test_version_and_help(offline):
     assert all(f"\n  add-gsi {command} " in overview for command in COMMANDS)
     assert offline.run(code=2).err == overview
     assert offline.run("help", "copy").out == offline.run("copy", "--nonsense", "-h").out != overview
+    assert offline.run("help").out == overview
+    assert 'unknown command "nonsense"' in offline.run("help", "nonsense", code=2).err
 
 
 def options_in_help(tool, command):

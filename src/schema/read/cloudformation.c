@@ -1,6 +1,6 @@
 /* CloudFormation templates, which is also what SAM takes and CDK makes. */
-#include "base/text_file.h"
 #include "schema/read/intrinsic.h"
+#include "schema/syntax/evaluate.h"
 #include "schema/syntax/parse.h"
 
 #define READS "ReadProvisionedThroughputSettings"
@@ -71,32 +71,35 @@ static void read_global_capacity(struct gsi_reading *reading, const struct gsi_n
 /* SAM's settings have a section for each environment, so only the user knows which one counts. */
 static void note_overrides(struct gsi_reading *reading, const char *file, json_t *defaulted)
 {
-    const char *path = gsi_path_beside(reading->document, reading->options->path, file);
-    struct gsi_buf text = {0};
-    if (gsi_path_kind(path) == GSI_PATH_FILE)
-        gsi_text_file_read(path, GSI_MB, reading->document->job, &text);
-    const char *overrides = strstr(gsi_buf_text(&text), "parameter_overrides");
-    struct gsi_place place = {.file = path};
+    struct gsi_place place = {.file = gsi_path_beside(reading->document, reading->options->path, file)};
+    const char *text = gsi_reading_glance(reading, place.file);
+    const char *overrides = text ? strstr(text, "parameter_overrides") : NULL;
     for (void *at = json_object_iter(defaulted);
-         at && overrides && gsi_document_spend(reading->document, place, text.size);
+         at && overrides && gsi_document_spend(reading->document, place, strlen(overrides));
          at = json_object_iter_next(defaulted, at)) {
         const char *name = json_object_iter_key(at);
         if (strstr(overrides, name))
             gsi_reading_note(
                 reading, place,
-                "this file is not read, and the table's name has the default of %.200s. If a deploy "
+                "this file is not read, and the table depends on the default of %.200s. If a deploy "
                 "gives it another value, add --param %.200s=VALUE",
                 name, name);
     }
-    gsi_buf_free(&text);
 }
 
-static void note_defaults_in_name(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+static void note_defaults(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
     static const char *const files[] = {"samconfig.toml", "samconfig.yaml", "samconfig.yml"};
+    static const char *const members[] = {"TableName",
+                                          "KeySchema",
+                                          "PrimaryKey",
+                                          "AttributeDefinitions",
+                                          "GlobalSecondaryIndexes",
+                                          "LocalSecondaryIndexes"};
+    const struct gsi_node *properties = gsi_node_get(&candidate->body, "Properties");
     reading->defaulted = json_object();
-    gsi_intrinsic_resolve(reading, candidate->context,
-                          gsi_node_get(&candidate->body, "Properties.TableName"));
+    for (size_t i = reading->options->table ? 1 : 0; i < GSI_COUNT(members); i++)
+        gsi_intrinsic_resolve(reading, candidate->context, gsi_node_get(properties, members[i]));
     for (size_t i = 0; json_object_size(reading->defaulted) && i < GSI_COUNT(files); i++)
         note_overrides(reading, files[i], reading->defaulted);
     json_decref(reading->defaulted);
@@ -105,8 +108,8 @@ static void note_defaults_in_name(struct gsi_reading *reading, const struct gsi_
 
 static struct gsi_node resolve_properties(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
-    if (!reading->options->table && strcmp(reading->options->path, "-") != 0)
-        note_defaults_in_name(reading, candidate);
+    if (strcmp(reading->options->path, "-") != 0)
+        note_defaults(reading, candidate);
     return gsi_intrinsic_resolve(reading, candidate->context, gsi_node_get(&candidate->body, "Properties"));
 }
 
@@ -139,13 +142,14 @@ static void read_simple_table(struct gsi_reading *reading, const struct gsi_cand
 }
 
 /* Amplify's own resources take CreateTable's members, in another letter case. */
+static const char *const table_types[] = {"AWS::DynamoDB::Table", "AWS::DynamoDB::GlobalTable", SIMPLE_TABLE,
+                                          "Custom::AmplifyDynamoDBTable",
+                                          "Custom::ImportedAmplifyDynamoDBTable"};
+
 static bool is_table(const struct gsi_node *resource)
 {
-    static const char *const types[] = {"AWS::DynamoDB::Table", "AWS::DynamoDB::GlobalTable", SIMPLE_TABLE,
-                                        "Custom::AmplifyDynamoDBTable",
-                                        "Custom::ImportedAmplifyDynamoDBTable"};
-    for (size_t i = 0; i < GSI_COUNT(types); i++)
-        if (gsi_node_is(resource, "Type", types[i]))
+    for (size_t i = 0; i < GSI_COUNT(table_types); i++)
+        if (gsi_node_is(resource, "Type", table_types[i]))
             return true;
     return false;
 }
@@ -167,20 +171,69 @@ static bool mentions_table(struct gsi_document *document, const struct gsi_node 
     return found;
 }
 
-/* Nested stacks, loops and macros make resources that the template does not show. */
-static void offer_maker(struct gsi_reading *reading, const struct gsi_node *resource)
+static const char *text_at(const struct gsi_node *node, const char *path)
+{
+    node = gsi_node_get(node, path);
+    return gsi_node_has_kind(node, GSI_NODE_TEXT) ? node->text : "";
+}
+
+/* The other template decides if it is at hand, as it is for SAM and in cdk.out. Otherwise the names do. */
+static bool brings_table(struct gsi_reading *reading, const struct gsi_node *resource)
+{
+    static const char *const sources[] = {"Properties.TemplateURL", "Properties.Location",
+                                          "Metadata.aws:asset:path", "Parameters.Location", "Type"};
+    bool suggested = strcasestr(resource->name, "dynamo") != NULL;
+    for (size_t i = 0; i < GSI_COUNT(sources); i++) {
+        const char *source = text_at(resource, sources[i]);
+        const char *text =
+            gsi_reading_glance(reading, gsi_path_beside(reading->document, reading->options->path, source));
+        for (size_t t = 0; text && t < GSI_COUNT(table_types); t++)
+            if (strstr(text, table_types[t]))
+                return true;
+        if (text)
+            return false;
+        suggested = suggested || strcasestr(source, "dynamo");
+    }
+    return suggested;
+}
+
+/* Nested stacks, modules, loops and macros make resources that the template does not show. */
+static void offer_maker(struct gsi_reading *reading, const struct gsi_node *template,
+                        const struct gsi_node *resource)
 {
     bool nested = gsi_node_is(resource, "Type", "AWS::CloudFormation::Stack") ||
                   gsi_node_is(resource, "Type", "AWS::Serverless::Application");
     bool loop = gsi_after(resource->name, "Fn::ForEach") && mentions_table(reading->document, resource);
-    if (!nested && !loop && strcmp(resource->name, "Fn::Transform") != 0)
+    bool included =
+        strcmp(resource->name, "Fn::Transform") == 0 || gsi_path_ends(text_at(resource, "Type"), "::MODULE");
+    if (!nested && !loop && !included)
         return;
+    struct gsi_node made = gsi_intrinsic_condition(reading, template, gsi_node_get(resource, "Condition"));
     struct gsi_node why =
         gsi_node_unknown(reading->document, resource->place,
                          nested ? "%.200s is a nested stack; pass its own template"
                                 : "only CloudFormation can work out %.200s; pass the processed template",
                          resource->name);
-    gsi_reading_offer_unseen(reading, gsi_node_named(resource->name, why), !loop);
+    gsi_reading_offer_unseen(reading, gsi_node_named(resource->name, why),
+                             gsi_node_is(&made, "", "false") || !(loop || brings_table(reading, resource)));
+}
+
+/* CloudFormation makes up a name where the template has none. --param gives it by the id, as Ref does. */
+static struct gsi_node name_of(struct gsi_reading *reading, const struct gsi_node *template,
+                               const struct gsi_node *resource, bool takes_name)
+{
+    struct gsi_node own =
+        gsi_intrinsic_resolve(reading, template, gsi_node_get(resource, "Properties.TableName"));
+    struct gsi_node given =
+        takes_name ? gsi_reading_parameter(reading, resource->place, resource->name) : (struct gsi_node){0};
+    if (given.kind != GSI_NODE_TEXT)
+        return own;
+    if (own.kind != GSI_NODE_TEXT || strcmp(own.text, given.text) == 0)
+        return given;
+    return gsi_node_unknown(
+        reading->document, own.place,
+        "--param %.200s says %.300s, but the file's parameters lead to %.300s; give those of that deploy too",
+        resource->name, given.text, own.text);
 }
 
 static void offer_resource(struct gsi_reading *reading, const struct gsi_node *template,
@@ -193,19 +246,24 @@ static void offer_resource(struct gsi_reading *reading, const struct gsi_node *t
     }
     if (!is_table(resource)) {
         if (resource->name)
-            offer_maker(reading, resource);
+            offer_maker(reading, template, resource);
         return;
     }
+    struct gsi_node made = gsi_intrinsic_condition(reading, template, gsi_node_get(resource, "Condition"));
+    bool takes_name =
+        resource->name &&
+        !gsi_evaluate_lookup(reading->document, gsi_node_get(template, "Parameters"), resource->name);
     gsi_reading_offer(
-        reading,
-        (struct gsi_candidate){
-            .id = resource->name,
-            .name = gsi_intrinsic_resolve(reading, template, gsi_node_get(resource, "Properties.TableName")),
-            .disabled = gsi_intrinsic_rules_out(reading, template, gsi_node_get(resource, "Condition")),
-            .body = *resource,
-            .context = template,
-            .read = gsi_node_is(resource, "Type", SIMPLE_TABLE) ? read_simple_table : read_table,
-        });
+        reading, (struct gsi_candidate){
+                     .id = resource->name,
+                     .name = name_of(reading, template, resource, takes_name),
+                     .disabled = gsi_node_is(&made, "", "false"),
+                     .doubt = made.kind == GSI_NODE_UNKNOWN ? made.text : NULL,
+                     .takes_name = takes_name,
+                     .body = *resource,
+                     .context = template,
+                     .read = gsi_node_is(resource, "Type", SIMPLE_TABLE) ? read_simple_table : read_table,
+                 });
 }
 
 static bool is_resource(const struct gsi_node *node)

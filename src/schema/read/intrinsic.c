@@ -353,14 +353,13 @@ struct gsi_node gsi_intrinsic_resolve(struct gsi_reading *reading, const struct 
     return gsi_evaluate(&evaluator, node);
 }
 
-bool gsi_intrinsic_rules_out(struct gsi_reading *reading, const struct gsi_node *template,
-                             const struct gsi_node *condition)
+struct gsi_node gsi_intrinsic_condition(struct gsi_reading *reading, const struct gsi_node *template,
+                                        const struct gsi_node *condition)
 {
     if (!condition)
-        return false;
+        return truth(true);
     struct gsi_node test = gsi_node_wrap(reading->document, "Condition", *condition);
-    test = gsi_intrinsic_resolve(reading, template, &test);
-    return is_truth(&test, false);
+    return gsi_intrinsic_resolve(reading, template, &test);
 }
 
 static void check_allowed(struct gsi_document *document, const struct gsi_node *declared, const char *value)

@@ -11,8 +11,8 @@ void gsi_intrinsic_declare(struct gsi_reading *reading, const struct gsi_node *t
 struct gsi_node gsi_intrinsic_resolve(struct gsi_reading *reading, const struct gsi_node *template,
                                       const struct gsi_node *node);
 
-/* Whether the condition of this name, which may be NULL, is known to be false. */
-bool gsi_intrinsic_rules_out(struct gsi_reading *reading, const struct gsi_node *template,
-                             const struct gsi_node *condition);
+/* The condition of this name: "true", "false" or unknown. NULL is true. */
+struct gsi_node gsi_intrinsic_condition(struct gsi_reading *reading, const struct gsi_node *template,
+                                        const struct gsi_node *condition);
 
 #endif

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/nearest.h"
+#include "base/text_file.h"
 
 enum { MAX_INDEXES = 200 };
 
@@ -39,6 +40,18 @@ void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const
     json_array_append_new(reading->wanted->notes,
                           place.line ? gsi_json_format("%s, line %u: %s", place.file, place.line, text)
                                      : gsi_json_format("%s: %s", place.file, text));
+}
+
+const char *gsi_reading_glance(struct gsi_reading *reading, const char *path)
+{
+    struct gsi_document *document = reading->document;
+    struct gsi_buf text = {0};
+    bool read = gsi_path_kind(path) == GSI_PATH_FILE &&
+                gsi_text_file_read(path, 2 * GSI_MB, document->job, &text) == 0 &&
+                gsi_document_spend(document, (struct gsi_place){.file = path}, text.size);
+    const char *kept = read ? gsi_document_keep(document, gsi_buf_span(&text)) : NULL;
+    gsi_buf_free(&text);
+    return kept;
 }
 
 void gsi_reading_fail_at(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault)

@@ -16,6 +16,8 @@ struct gsi_candidate {
     const char *id;       /* what --resource calls it, or NULL */
     struct gsi_node name; /* text, unknown or null */
     bool disabled;        /* by a condition: it is chosen only if nothing else is there */
+    const char *doubt;    /* why it is not known whether a deploy makes it, or NULL */
+    bool takes_name;      /* --param ID=NAME gives its name */
     bool unseen;          /* a part that may hold tables, but cannot be looked into. `name` says why */
     bool unlikely;  /* such a part, where nothing suggests a table: it gets a warning, and is no rival */
     bool elsewhere; /* in a neighbour of the file that was asked for: chosen only by its name or id */
@@ -78,6 +80,9 @@ struct gsi_node gsi_reading_require(struct gsi_reading *reading, struct gsi_plac
 /* Tells the user of something in the file that has no effect. */
 void gsi_reading_note(struct gsi_reading *reading, struct gsi_place place, const char *format, ...)
     GSI_PRINTF(3, 4);
+
+/* The text of a file that is not parsed, but only searched for a word. NULL if it cannot be read. */
+const char *gsi_reading_glance(struct gsi_reading *reading, const char *path);
 
 /* Fails the document at `place` if `fault` is set. */
 void gsi_reading_fail_at(struct gsi_reading *reading, struct gsi_place place, const struct gsi_error *fault);

@@ -1,4 +1,6 @@
 /* serverless.yml: its `resources` are a CloudFormation template once its variables are filled in. */
+#include <limits.h>
+
 #include "base/text_file.h"
 #include "schema/read/serverless_env.h"
 #include "schema/syntax/evaluate.h"
@@ -10,6 +12,7 @@ struct service {
     struct gsi_children files; /* those read so far, named by their paths */
     struct gsi_serverless_env env;
     bool finding_stage; /* for the name of a .env file */
+    bool stage_noted;
 };
 
 /* The value at names joined by dots; null if there is none. Only what lies on the way is worked out. */
@@ -135,6 +138,21 @@ static const char *parameter_name(const char *source)
     return source;
 }
 
+/* Those who give a stage expect its table, but the framework leaves provider.stage as it is written. */
+static void note_fixed_stage(struct service *service, struct gsi_place place, const struct gsi_node *written)
+{
+    struct gsi_node given = gsi_reading_parameter(service->reading, place, "stage");
+    if (service->stage_noted || given.kind != GSI_NODE_TEXT || written->kind != GSI_NODE_TEXT ||
+        strcmp(given.text, written->text) == 0)
+        return;
+    service->stage_noted = true;
+    gsi_reading_note(
+        service->reading, place,
+        "${self:provider.stage} keeps the file's value, whatever stage is given. If a deploy gives it "
+        "that stage, add --param self:provider.stage=%.100s",
+        given.text);
+}
+
 /* Null if the source has no such value, so that a fallback applies; unknown if only AWS can tell. */
 static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct gsi_place place,
                                    const char *source)
@@ -149,6 +167,8 @@ static struct gsi_node from_source(const struct gsi_evaluator *evaluator, struct
         return gsi_node_of_text(evaluator->document, place, gsi_span_of(region));
     if (gsi_after(source, "self:"))
         value = from_self(evaluator, gsi_after(source, "self:"));
+    if (strcmp(source, "self:provider.stage") == 0)
+        note_fixed_stage(service, place, &value);
     if (strcmp(source, "sls:stage") == 0 || (!value.kind && strcmp(source, "self:provider.stage") == 0))
         return setting(evaluator, place, "stage", "dev");
     if (strcmp(source, "aws:region") == 0)
@@ -228,25 +248,82 @@ static struct gsi_node evaluate_variable(const struct gsi_evaluator *evaluator, 
     return gsi_reading_require(service->reading, place, parameter_name(first), "has no value");
 }
 
-/* `resources` may be a list of templates, which the framework merges section by section. */
+/* As the framework merges them: maps by name and lists by position, down to `levels`. Below, the later wins.
+ */
+static struct gsi_node merged(struct gsi_document *document, const struct gsi_node *earlier,
+                              const struct gsi_node *later, unsigned levels)
+{
+    if (levels && earlier->kind == GSI_NODE_UNKNOWN && later->count)
+        return *earlier;
+    if (!levels || earlier->kind != later->kind || !earlier->count ||
+        !gsi_document_spend(document, later->place, (earlier->count + later->count) * sizeof *later))
+        return *later;
+    struct gsi_children children = {0};
+    for (size_t i = 0; i < earlier->count; i++)
+        gsi_children_add(document, &children, earlier->children[i]);
+    for (size_t i = 0; i < later->count; i++) {
+        const struct gsi_node *child = &later->children[i];
+        struct gsi_node *old = gsi_children_find(&children, child->name);
+        if (later->kind == GSI_NODE_LIST && i < earlier->count)
+            old = &children.at[i];
+        if (old)
+            *old = merged(document, old, child, levels - 1);
+        else
+            gsi_children_add(document, &children, *child);
+    }
+    return gsi_node_named(later->name, gsi_children_finish(document, &children, later->kind, earlier->place));
+}
+
+/* `resources` may be a list of templates, which the framework merges. */
 static struct gsi_node merge_section(struct gsi_document *document, const struct gsi_node *parts,
                                      const char *name)
 {
     struct gsi_children members = {0};
-    for (size_t i = parts->count; i--;) {
+    for (size_t i = 0; i < parts->count; i++) {
         const struct gsi_node *section = gsi_node_get(&parts->children[i], name);
         if (gsi_node_has_kind(section, GSI_NODE_UNKNOWN) && strcmp(name, "Resources") == 0) {
             struct gsi_node stand_in = *section;
             stand_in.name = gsi_document_take(document, gsi_format("resources[%zu]", i));
             gsi_children_add(document, &members, stand_in);
         }
-        for (size_t m = 0; gsi_node_has_kind(section, GSI_NODE_MAP) && m < section->count; m++)
-            if (!gsi_children_find(&members, section->children[m].name))
-                gsi_children_add(document, &members, section->children[m]);
+        for (size_t m = 0; gsi_node_has_kind(section, GSI_NODE_MAP) && m < section->count; m++) {
+            const struct gsi_node *member = &section->children[m];
+            const struct gsi_node *old = gsi_children_find(&members, member->name);
+            gsi_children_set(document, &members, old ? merged(document, old, member, UINT_MAX) : *member);
+        }
     }
-    struct gsi_node merged = gsi_children_finish(document, &members, GSI_NODE_MAP, parts->place);
-    merged.name = name;
-    return merged;
+    return gsi_node_named(name, gsi_children_finish(document, &members, GSI_NODE_MAP, parts->place));
+}
+
+/* An extension replaces whole properties of a resource. Most are for resources that the framework makes. */
+static struct gsi_node extended_resources(struct gsi_document *document, const struct gsi_node *parts)
+{
+    struct gsi_node resources = merge_section(document, parts, "Resources");
+    struct gsi_node extensions = merge_section(document, parts, "extensions");
+    struct gsi_children members = {0};
+    for (size_t i = 0; i < resources.count; i++) {
+        const struct gsi_node *resource = &resources.children[i];
+        const struct gsi_node *extension = gsi_evaluate_lookup(document, &extensions, resource->name);
+        gsi_children_add(document, &members,
+                         extension ? merged(document, resource, extension, 2) : *resource);
+    }
+    return gsi_node_named(resources.name,
+                          gsi_children_finish(document, &members, GSI_NODE_MAP, resources.place));
+}
+
+/* The Lift plugin makes tables that are not among the resources. */
+static void offer_constructs(struct gsi_reading *reading, const struct gsi_node *constructs)
+{
+    for (size_t i = 0; gsi_node_has_kind(constructs, GSI_NODE_MAP) && i < constructs->count; i++) {
+        const struct gsi_node *construct = &constructs->children[i];
+        if (!gsi_node_is(construct, "type", "database/dynamodb-single-table"))
+            continue;
+        struct gsi_node why = gsi_node_unknown(reading->document, construct->place,
+                                               "only a plugin can work out the construct %.200s; pass the "
+                                               "template that `serverless package` writes",
+                                               construct->name);
+        gsi_reading_offer_unseen(reading, gsi_node_named(construct->name, why), false);
+    }
 }
 
 /* A table of the same name may well exist in the Region that is used instead. */
@@ -270,7 +347,7 @@ static void note_region(const struct gsi_evaluator *evaluator)
 
 bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *top)
 {
-    static const char *const sections[] = {"Resources", "Parameters", "Conditions", "Mappings"};
+    static const char *const sections[] = {"Parameters", "Conditions", "Mappings"};
     struct gsi_document *document = reading->document;
     if (!gsi_node_get(top, "service") && !gsi_node_member(gsi_node_member(top, "resources"), "Resources"))
         return false;
@@ -286,10 +363,12 @@ bool gsi_offer_serverless(struct gsi_reading *reading, const struct gsi_node *to
 
     struct gsi_node parts = gsi_node_list(document, resources.kind ? &resources : NULL);
     parts.place = top->place;
-    struct gsi_children merged = {0};
+    struct gsi_children whole = {0};
+    gsi_children_add(document, &whole, extended_resources(document, &parts));
     for (size_t i = 0; i < GSI_COUNT(sections); i++)
-        gsi_children_add(document, &merged, merge_section(document, &parts, sections[i]));
+        gsi_children_add(document, &whole, merge_section(document, &parts, sections[i]));
     struct gsi_node *template = gsi_document_alloc(document, sizeof *template);
-    *template = gsi_children_finish(document, &merged, GSI_NODE_MAP, top->place);
+    *template = gsi_children_finish(document, &whole, GSI_NODE_MAP, top->place);
+    offer_constructs(reading, gsi_node_member(top, "constructs"));
     return gsi_offer_cloudformation(reading, template);
 }

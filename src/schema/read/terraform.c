@@ -3,6 +3,7 @@
 
 #include "aws/arn.h"
 #include "schema/syntax/hcl_expression.h"
+#include "schema/syntax/hcl_scan.h"
 
 /* The file's resources that belong to some table. */
 struct attachments {
@@ -204,6 +205,63 @@ static void note_management(struct gsi_reading *reading, const struct gsi_candid
             gsi_terraform_list_address(&input->policies, policies->children[i].name);
 }
 
+static void read_table(struct gsi_reading *reading, const struct gsi_candidate *candidate);
+
+static bool has_table(const struct gsi_reading *reading, const struct gsi_node *index)
+{
+    for (size_t i = 0; i < reading->candidate_count; i++)
+        if (reading->candidates[i].read == read_table && belongs_to(index, &reading->candidates[i].name))
+            return true;
+    return false;
+}
+
+/* Whether an unknown value is an expression that refers to this resource or module. */
+static bool refers_to(const struct gsi_node *value, const char *address)
+{
+    const char *found = strstr(value->text, address);
+    return found && !strspn(found + strlen(address), GSI_HCL_NAME);
+}
+
+/* An index whose table is not known may be this one's, which would then seem to need nothing. */
+static void refuse_strays(struct gsi_reading *reading, const struct gsi_candidate *candidate)
+{
+    struct gsi_document *document = reading->document;
+    const struct gsi_node *indexes = &((const struct attachments *)candidate->context)->indexes;
+    for (size_t i = 0; i < indexes->count; i++) {
+        const struct gsi_node *index = &indexes->children[i];
+        const struct gsi_node *name = settled(index, "table_name");
+        if (!gsi_node_has_kind(name, GSI_NODE_UNKNOWN) ||
+            !gsi_document_spend(document, index->place, reading->candidate_count) ||
+            has_table(reading, index))
+            continue;
+        bool is_anothers = gsi_hcl_is_expression(name, GSI_TERRAFORM_TABLE ".") ||
+                           gsi_hcl_is_expression(name, "data.") || gsi_hcl_is_expression(name, "module.");
+        if (!is_anothers || refers_to(name, candidate->id))
+            gsi_document_fail(document, name->place, "%.200s may be an index of this table: %s", index->name,
+                              name->text);
+    }
+}
+
+/* A table of the same name may well exist where add-gsi works instead. A plan or a state gives every
+ * resource a Region, and none an alias. */
+static void note_place(struct gsi_reading *reading, const struct gsi_node *table)
+{
+    const char *given = reading->options->region;
+    const struct gsi_node *region = settled(table, "region");
+    const struct gsi_node *provider = gsi_node_member(table, "provider");
+    if (!provider)
+        provider = gsi_node_member(table, "providers");
+    if (given && gsi_node_has_kind(region, GSI_NODE_TEXT) && strcmp(region->text, given) != 0)
+        gsi_reading_note(reading, region->place, "this table is in %.100s, but --region says %s",
+                         region->text, given);
+    else if (!given && (provider || region))
+        gsi_reading_note(reading, provider ? provider->place : region->place,
+                         "this table's %s is not used: the Region and the account come from the command "
+                         "line, the environment or the "
+                         "profile. Give --region to say where it is",
+                         provider ? "provider" : "region");
+}
+
 static void read_table(struct gsi_reading *reading, const struct gsi_candidate *candidate)
 {
     static const char *const members[] = {"attribute",
@@ -223,6 +281,8 @@ static void read_table(struct gsi_reading *reading, const struct gsi_candidate *
     read_throughput(reading, table, &reading->table->throughput);
     read_key(reading, NULL, table);
 
+    note_place(reading, table);
+    refuse_strays(reading, candidate);
     read_separate(reading, candidate);
     size_t separate = reading->table->indexes.count;
     /* Newer providers leave the whole list unknown in the plan of a table that declares no GSI. */
@@ -250,14 +310,20 @@ static void offer(struct gsi_reading *reading, const struct gsi_node *resource,
 {
     const struct gsi_node *name =
         table ? argument(resource, "name") : gsi_node_need(reading->document, resource, "table_name");
-    gsi_reading_offer(reading, (struct gsi_candidate){
-                                   .id = resource->name,
-                                   .name = name ? *name : (struct gsi_node){0},
-                                   .disabled = gsi_node_is(resource, "count", "0"),
-                                   .body = *resource,
-                                   .context = attachments,
-                                   .read = table ? read_table : read_separate,
-                               });
+    const struct gsi_node *each = gsi_node_get(resource, "for_each");
+    const struct gsi_node *repeats = each ? each : gsi_node_get(resource, "count");
+    bool for_none =
+        (gsi_node_has_kind(each, GSI_NODE_MAP) || gsi_node_has_kind(each, GSI_NODE_LIST)) && !each->count;
+    gsi_reading_offer(reading,
+                      (struct gsi_candidate){
+                          .id = resource->name,
+                          .name = name ? *name : (struct gsi_node){0},
+                          .disabled = for_none || gsi_node_is(resource, "count", "0"),
+                          .doubt = gsi_node_has_kind(repeats, GSI_NODE_UNKNOWN) ? repeats->text : NULL,
+                          .body = *resource,
+                          .context = attachments,
+                          .read = table ? read_table : read_separate,
+                      });
 }
 
 static void offer_unseen(struct gsi_reading *reading, struct gsi_children *parts, bool unlikely)

@@ -161,36 +161,79 @@ static bool is_main_inputs(const char *name)
     return strcmp(name, "terraform.tfvars") == 0 || strcmp(name, "terraform.tfvars.json") == 0;
 }
 
-static void note_variable_file(struct loading *loading, const char *folder, const char *name)
+static void add_sign(struct gsi_document *document, struct gsi_terraform_module *module, const char *clause,
+                     const char *text)
 {
-    loading->module->other_inputs = gsi_document_take(
-        loading->document, gsi_format("%s%s%.200s is not read, since Terraform takes it only by -var-file",
-                                      folder, *folder ? "/" : "", name));
+    gsi_children_set(document, &module->other_inputs, (struct gsi_node){.name = clause, .text = text});
 }
 
-static void look_for_other_inputs(struct loading *loading, const char *name)
+static void note_variable_file(struct gsi_reading *reading, struct loading *loading, const char *name)
 {
-    static const char *const folders[] = {"config", "env",    "environments", "envs",
-                                          "stages", "tfvars", "variables",    "vars"};
-    if (has_ending(name, ".tfvars") && !has_ending(name, ".auto.tfvars") && !is_main_inputs(name))
-        note_variable_file(loading, "", name);
-    if (strcmp(name, "terragrunt.hcl") == 0)
-        loading->module->other_inputs = "the inputs in terragrunt.hcl are not read";
-    for (size_t i = 0; i < GSI_COUNT(folders); i++) {
-        struct gsi_buf inner = {0};
-        if (strcmp(name, folders[i]) == 0)
-            gsi_folder_list(gsi_path_beside(loading->document, loading->anchor, name), &inner);
-        for (const char *each = next_name(&inner, NULL); each; each = next_name(&inner, each))
-            if (has_ending(each, ".tfvars"))
-                note_variable_file(loading, name, each);
-        gsi_buf_free(&inner);
+    struct gsi_document *document = loading->document;
+    add_sign(
+        document, loading->module,
+        gsi_document_take(document,
+                          gsi_format("%.300s is not read, since Terraform takes it only by -var-file", name)),
+        gsi_reading_glance(reading, gsi_path_beside(document, loading->anchor, name)));
+}
+
+/* Such files are kept beside the module, in a folder of their own, or in one for each environment below that.
+ */
+static void find_variable_files(struct gsi_reading *reading, struct loading *loading, const char *folder,
+                                unsigned levels)
+{
+    struct gsi_document *document = loading->document;
+    const char *path = gsi_path_beside(document, loading->anchor, folder);
+    struct gsi_buf names = {0};
+    if (gsi_document_spend(document, (struct gsi_place){.file = path}, GSI_KB))
+        gsi_folder_list(path, &names);
+    for (const char *name = next_name(&names, NULL); name; name = next_name(&names, name)) {
+        const char *inner = gsi_document_take(document, gsi_format("%s/%s", folder, name));
+        if (has_ending(name, ".tfvars"))
+            note_variable_file(reading, loading, inner);
+        else if (levels > 1)
+            find_variable_files(reading, loading, inner, levels - 1);
     }
+    gsi_buf_free(&names);
 }
 
-/* Each loop is one step of Terraform's order, within which names go by their bytes. */
-static void add_folder(struct loading *loading)
+static void look_for_other_inputs(struct gsi_reading *reading, struct loading *loading, const char *name)
+{
+    static const char *const folders[] = {"config",       "configs", "env",       "environment",
+                                          "environments", "envs",    "stages",    "tfvars",
+                                          "variables",    "vars",    "workspaces"};
+    if (has_ending(name, ".tfvars") && !has_ending(name, ".auto.tfvars") && !is_main_inputs(name))
+        note_variable_file(reading, loading, name);
+    if (strcmp(name, "terragrunt.hcl") == 0)
+        add_sign(loading->document, loading->module, "the inputs in terragrunt.hcl are not read", NULL);
+    for (size_t i = 0; i < GSI_COUNT(folders); i++)
+        if (strcmp(name, folders[i]) == 0)
+            find_variable_files(reading, loading, name, 2);
+}
+
+const char *gsi_terraform_other_input(struct gsi_document *document,
+                                      const struct gsi_terraform_module *module, struct gsi_place place,
+                                      const char *variable)
+{
+    for (size_t i = 0; i < module->other_inputs.count; i++) {
+        const struct gsi_node *sign = &module->other_inputs.at[i];
+        if (!sign->text ||
+            (gsi_document_spend(document, place, strlen(sign->text)) && strstr(sign->text, variable)))
+            return sign->name;
+    }
+    return NULL;
+}
+
+/* Here and in add_values, each loop is one step of Terraform's order, within which names go by their bytes.
+ */
+static void add_sources(struct loading *loading)
 {
     const struct gsi_buf *names = &loading->names;
+    const char *folder = gsi_path_beside(loading->document, loading->anchor, ".");
+    int failure = gsi_folder_list(folder, &loading->names);
+    if (failure)
+        gsi_document_fail(loading->document, (struct gsi_place){.file = folder},
+                          "cannot list the module's files: %s", strerror(failure));
     const char *own = loading->named ? gsi_path_name(loading->named) : "";
     for (const char *name = next_name(names, NULL); name; name = next_name(names, name))
         if (gsi_terraform_is_source_name(name) && !is_override(name) && strcmp(name, own) != 0)
@@ -200,13 +243,19 @@ static void add_folder(struct loading *loading)
             struct gsi_node top = load(loading, name);
             add_file(loading, &top, true);
         }
+    }
+}
+
+static void add_values(struct gsi_reading *reading, struct loading *loading)
+{
+    const struct gsi_buf *names = &loading->names;
+    for (const char *name = next_name(names, NULL); name; name = next_name(names, name))
         if (is_main_inputs(name))
             add_inputs(loading, name);
-    }
     for (const char *name = next_name(names, NULL); name; name = next_name(names, name)) {
         if (has_ending(name, ".auto.tfvars"))
             add_inputs(loading, name);
-        look_for_other_inputs(loading, name);
+        look_for_other_inputs(reading, loading, name);
     }
 }
 
@@ -238,16 +287,21 @@ void gsi_terraform_module_load(struct gsi_reading *reading, const struct gsi_nod
         if (!gsi_terraform_is_source_name(path))
             return;
     }
-    const char *folder = gsi_path_beside(document, loading.anchor, ".");
-    char *absolute = realpath(folder, NULL);
+    char *absolute = realpath(gsi_path_beside(document, loading.anchor, "."), NULL);
     if (absolute && strstr(absolute, "/modules/"))
-        module->other_inputs = "what a caller passes to this module is not read";
+        add_sign(document, module, "what a caller passes to this module is not read", NULL);
     free(absolute);
-    int failure = gsi_folder_list(folder, &loading.names);
-    if (failure)
-        gsi_document_fail(document, (struct gsi_place){.file = folder}, "cannot list the module's files: %s",
-                          strerror(failure));
-    add_folder(&loading);
+    add_sources(&loading);
+    add_values(reading, &loading);
+    gsi_buf_free(&loading.names);
+}
+
+void gsi_terraform_module_load_called(struct gsi_document *document, const char *folder,
+                                      struct gsi_terraform_module *module)
+{
+    struct loading loading = {document, module,
+                              .anchor = gsi_document_take(document, gsi_format("%s/", folder))};
+    add_sources(&loading);
     gsi_buf_free(&loading.names);
 }
 
@@ -256,5 +310,6 @@ void gsi_terraform_module_free(struct gsi_terraform_module *module)
     for (size_t i = 0; i < GSI_TERRAFORM_KINDS; i++)
         gsi_children_free(&module->declared[i]);
     gsi_children_free(&module->inputs);
+    gsi_children_free(&module->other_inputs);
     gsi_children_free(&module->unreadable);
 }

@@ -10,7 +10,8 @@ struct evaluation {
     struct gsi_terraform_resources *found;
     struct gsi_children known; /* the references that have been worked out, as ROOT.NAME */
     struct gsi_children names; /* of tables, by their source text */
-    const char *open_variable; /* the first that was used and that no --param gives */
+    json_t *looked_at;         /* the folders of local modules */
+    bool deciding;             /* what is being worked out is a table's name, key or indexes */
 };
 
 /* An unknown name gets a text of its own, by which the indexes that refer to it find their table. */
@@ -51,6 +52,18 @@ static struct gsi_node exported(const struct gsi_hcl_scope *scope, const struct 
     return gsi_node_member(block, "count") ? gsi_node_wrap(scope->document, "0", instance) : instance;
 }
 
+static void note_other_input(struct evaluation *evaluation, struct gsi_place place, const char *name)
+{
+    struct gsi_reading *reading = evaluation->reading;
+    const char *sign = gsi_terraform_other_input(reading->document, &evaluation->module, place, name);
+    if (sign && !gsi_reading_parameter(reading, place, name).kind)
+        gsi_reading_note(
+            reading, place,
+            "a table depends on the variable %.200s, and %s. If a deploy gives it another value, "
+            "add --param %.200s=VALUE",
+            name, sign, name);
+}
+
 static bool look_up(const struct gsi_hcl_scope *scope, struct gsi_place place, const char *root,
                     const char *name, struct gsi_node *value)
 {
@@ -60,9 +73,9 @@ static bool look_up(const struct gsi_hcl_scope *scope, struct gsi_place place, c
     const struct gsi_node *table = gsi_children_find(&declared[GSI_TERRAFORM_TABLES], name);
     const struct gsi_node *call = gsi_children_find(&declared[GSI_TERRAFORM_CALLS], name);
     if (strcmp(root, "var") == 0) {
-        if (!evaluation->open_variable && !gsi_reading_parameter(evaluation->reading, place, name).kind)
-            evaluation->open_variable = name;
         *value = gsi_terraform_variable(evaluation->reading, &evaluation->module, place, name);
+        if (evaluation->deciding && value->kind != GSI_NODE_UNKNOWN)
+            note_other_input(evaluation, place, name);
     } else if (strcmp(root, "terraform") == 0 && strcmp(name, "workspace") == 0) {
         *value = gsi_reading_require(evaluation->reading, place, WORKSPACE, "is chosen when Terraform runs");
     } else if (local && strcmp(root, "local") == 0) {
@@ -131,19 +144,12 @@ static void add_resources(const struct gsi_hcl_scope *scope, enum gsi_terraform_
     }
 }
 
-static bool suggests_table(const struct gsi_node *call)
-{
-    const struct gsi_node *source = gsi_node_member(call, "source");
-    const char *text = gsi_node_has_kind(source, GSI_NODE_TEXT) ? source->text : "";
-    return strcasestr(text, "dynamo") || strcasestr(call->name, "dynamo") ||
-           gsi_node_member(call, "hash_key") || gsi_node_member(call, "global_secondary_indexes");
-}
-
 /* A module's source is not quoted, since a URL may hold a token. */
 static void add_call(const struct gsi_hcl_scope *scope, const struct gsi_node *call)
 {
     struct gsi_document *document = scope->document;
-    struct gsi_terraform_resources *found = ((struct evaluation *)scope->context)->found;
+    const struct evaluation *evaluation = scope->context;
+    struct gsi_terraform_resources *found = evaluation->found;
     if (calls_table_module(document, call)) {
         struct gsi_node inputs = evaluate_block(scope, call, "name");
         add(document, &found->tables, "module", call, gsi_terraform_table_of_call(document, &inputs));
@@ -153,31 +159,48 @@ static void add_call(const struct gsi_hcl_scope *scope, const struct gsi_node *c
     }
     struct gsi_node count = gsi_hcl_evaluate(scope, gsi_node_member(call, "count"));
     if (!gsi_node_is(&count, "", "0"))
-        add(document, suggests_table(call) ? &found->unseen : &found->unlikely, "module", call,
+        add(document,
+            gsi_terraform_call_makes_table(document->job, call, evaluation->looked_at) ? &found->unseen
+                                                                                       : &found->unlikely,
+            "module", call,
             gsi_node_unknown(document, call->place,
                              "only Terraform can look into module.%.200s; " GSI_HCL_ADVICE, call->name));
 }
 
-/* Names come first, so that the variables used by then are those that a name depends on. */
-static void work_out_names(const struct gsi_hcl_scope *scope)
+/* A variable is worked out once. These arguments come first, so that those which only tags and other settings
+ * use get no warning. */
+static void work_out_essentials(const struct gsi_hcl_scope *scope)
 {
+    static const char *const essentials[] = {"count",
+                                             "for_each",
+                                             "create_table",
+                                             "hash_key",
+                                             "range_key",
+                                             "key_schema",
+                                             "attribute",
+                                             "attributes",
+                                             "global_secondary_index",
+                                             "global_secondary_indexes",
+                                             "local_secondary_index",
+                                             "local_secondary_indexes",
+                                             "table_name",
+                                             "index_name",
+                                             "projection"};
+    static const enum gsi_terraform_kind kinds[] = {GSI_TERRAFORM_TABLES, GSI_TERRAFORM_CALLS,
+                                                    GSI_TERRAFORM_INDEXES};
     struct evaluation *evaluation = scope->context;
-    const struct gsi_children *tables = &evaluation->module.declared[GSI_TERRAFORM_TABLES];
-    const struct gsi_children *calls = &evaluation->module.declared[GSI_TERRAFORM_CALLS];
-    bool warned = !evaluation->module.other_inputs;
-    for (size_t i = 0; i < tables->count + calls->count; i++) {
-        const struct gsi_node *block = i < tables->count ? &tables->at[i] : &calls->at[i - tables->count];
-        if (i >= tables->count && !calls_table_module(scope->document, block))
-            continue;
-        if (table_name(scope, block).kind != GSI_NODE_TEXT || !evaluation->open_variable || warned)
-            continue;
-        warned = true;
-        gsi_reading_note(
-            evaluation->reading, block->place,
-            "a table's name depends on the variable %.200s, and %s. If a deploy gives it another value, "
-            "add --param %.200s=VALUE",
-            evaluation->open_variable, evaluation->module.other_inputs, evaluation->open_variable);
+    evaluation->deciding = true;
+    for (size_t k = 0; k < GSI_COUNT(kinds); k++) {
+        const struct gsi_children *blocks = &evaluation->module.declared[kinds[k]];
+        for (size_t i = 0; i < blocks->count; i++) {
+            if (kinds[k] == GSI_TERRAFORM_CALLS && !calls_table_module(scope->document, &blocks->at[i]))
+                continue;
+            table_name(scope, &blocks->at[i]);
+            for (size_t e = 0; evaluation->module.other_inputs.count && e < GSI_COUNT(essentials); e++)
+                gsi_hcl_evaluate(scope, gsi_node_member(&blocks->at[i], essentials[e]));
+        }
     }
+    evaluation->deciding = false;
 }
 
 bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_node *top,
@@ -187,7 +210,7 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
     if (top->kind && !gsi_node_member(top, "resource") && !gsi_node_member(top, "module") &&
         !gsi_terraform_is_source_name(reading->options->path))
         return false;
-    struct evaluation evaluation = {.reading = reading, .found = found};
+    struct evaluation evaluation = {.reading = reading, .found = found, .looked_at = json_object()};
     const struct gsi_children *declared = evaluation.module.declared;
     const struct gsi_hcl_scope scope = {document, &evaluation, reference};
     gsi_terraform_module_load(reading, top, &evaluation.module);
@@ -195,7 +218,7 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
     for (size_t i = 0; i < declared[GSI_TERRAFORM_VARIABLES].count; i++)
         gsi_reading_parameter(reading, top->place, declared[GSI_TERRAFORM_VARIABLES].at[i].name);
 
-    work_out_names(&scope);
+    work_out_essentials(&scope);
     add_resources(&scope, GSI_TERRAFORM_TABLES, GSI_TERRAFORM_TABLE);
     add_resources(&scope, GSI_TERRAFORM_INDEXES, GSI_TERRAFORM_INDEX);
     add_resources(&scope, GSI_TERRAFORM_POLICIES, GSI_TERRAFORM_POLICY);
@@ -204,6 +227,7 @@ bool gsi_terraform_find_in_source(struct gsi_reading *reading, const struct gsi_
     for (size_t i = 0; i < evaluation.module.unreadable.count; i++)
         gsi_children_add(document, &found->unlikely, evaluation.module.unreadable.at[i]);
 
+    json_decref(evaluation.looked_at);
     gsi_children_free(&evaluation.known);
     gsi_children_free(&evaluation.names);
     gsi_terraform_module_free(&evaluation.module);

@@ -62,6 +62,9 @@ struct gsi_node gsi_terraform_table_of_call(struct gsi_document *document, const
         if (input.kind)
             gsi_children_set(document, &arguments, input);
     }
+    const struct gsi_node *create = gsi_node_get(inputs, "create_table");
+    if (gsi_node_has_kind(create, GSI_NODE_UNKNOWN) && !gsi_node_is(inputs, "count", "0"))
+        gsi_children_set(document, &arguments, gsi_node_named("count", *create));
     if (gsi_node_is(inputs, "create_table", "false") || gsi_node_is(inputs, "create", "false"))
         gsi_children_set(document, &arguments, text(place, "count", "0"));
     if (gsi_node_is(inputs, "autoscaling_enabled", "true") &&
