@@ -124,6 +124,20 @@ static void render_settings(struct cli_page *page, const json_t *report)
     render_settings_of(page, settings, "unreadable", "unreadable", CLI_WARN);
 }
 
+/* A new string. DynamoDB gives a key's attributes in any order, so a list keeps to that of its first key. */
+static char *spell_key(json_t *key, json_t *first)
+{
+    json_t *ordered = cli_checked(json_object());
+    const char *name;
+    json_t *value;
+    json_object_foreach (first, name, value)
+        json_object_set(ordered, name, json_object_get(key, name));
+    json_object_update(ordered, key);
+    char *text = cli_spell_attributes(ordered);
+    json_decref(ordered);
+    return text;
+}
+
 static void render_finding(struct cli_page *page, const json_t *finding, enum cli_tone tone,
                            const char *label)
 {
@@ -132,7 +146,7 @@ static void render_finding(struct cli_page *page, const json_t *finding, enum cl
     size_t i;
     json_t *item;
     json_array_foreach (items, i, item) {
-        char *key = cli_spell_attributes(json_object_get(item, "key"));
+        char *key = spell_key(json_object_get(item, "key"), json_object_get(json_array_get(items, 0), "key"));
         cli_page_detail(page, key, cli_member_text(item, "reason"));
         free(key);
     }
@@ -225,7 +239,8 @@ static void render_next_steps(struct cli_page *page, const json_t *report)
     const json_t *error = json_object_get(report, "error");
     if (cli_member_text(report, "summary")[0])
         cli_page_paragraph(page, error ? CLI_PLAIN : CLI_GOOD, "%s", cli_member_text(report, "summary"));
-    if (json_object_get(report, "running") && !json_object_get(report, "runs"))
+    if (json_object_get(report, "running") && !json_object_get(report, "runs") &&
+        (cli_member_flag(report, "running") || !cli_member_is(report, "state", "done")))
         cli_page_paragraph(page, CLI_PLAIN, "%s run is working on it now.",
                            cli_member_flag(report, "running") ? "A" : "No");
     /* Markdown is read far from standard error, where the message goes too. */
@@ -256,7 +271,8 @@ void cli_render_result(struct cli_page *page, const json_t *report)
         render_indexes(page, json_object_get(report, "indexes"));
         cli_render_status(page, report);
         render_shards(page, json_object_get(report, "shards"));
-        if (!json_object_get(report, "progress")) /* which is newer */
+        /* Progress is newer than the counts, and those of a rehearsal are only of its plan. */
+        if (!json_object_get(report, "progress") && !cli_member_is(report, "command", "rehearse"))
             cli_render_counts(page, report);
         cli_render_rehearsal(page, report);
         render_findings(page, report);

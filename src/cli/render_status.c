@@ -17,7 +17,10 @@ static char *describe_done(const json_t *progress)
     if (total > 0 && total >= items)
         return cli_safe("%s of about %s items (%.0f%%)", cli_rough(items).text, cli_rough(total).text,
                         floor(100 * items / total));
-    return items > 0 ? cli_safe("%s so far", cli_count(items).text) : cli_safe("%s", "");
+    bool are_changes = !json_object_get(progress, "total_items") && json_object_get(progress, "lag_seconds");
+    return items > 0 ? cli_safe("%s %s%s so far", cli_count(items).text, are_changes ? "change" : "item",
+                                items == 1 ? "" : "s")
+                     : cli_safe("%s", "");
 }
 
 static void duration_field(struct cli_page *page, const char *label, const json_t *progress, const char *name)

@@ -1,5 +1,7 @@
 #include "repeats.h"
 
+#include <string.h>
+
 #include "render_counts.h"
 #include "report.h"
 
@@ -88,13 +90,34 @@ static void remove_checks_if_counted(json_t *report)
         json_object_del(report, "checks");
 }
 
+/* The summary of a paused rebuild gives the deadline with its meaning. */
+static void word_deadline_once(json_t *report)
+{
+    if (strstr(cli_member_text(report, "summary"), cli_member_text(report, "deadline")))
+        json_object_del(report, "deadline");
+}
+
+/* The error quotes the first check of a rehearsal that failed. */
+static void word_failed_check_once(json_t *report)
+{
+    const char *message = cli_member_text(json_object_get(report, "error"), "message");
+    size_t i;
+    json_t *check;
+    json_array_foreach (json_object_get(report, "checklist"), i, check)
+        if (cli_member_is(check, "status", "failed") && strstr(message, cli_member_text(check, "observed")))
+            json_object_set_new(check, "observed", json_string("see the error"));
+}
+
 json_t *cli_without_repeats(const json_t *report, const json_t *plan_shown, bool stands_alone)
 {
     json_t *rest = cli_checked(json_deep_copy(report));
     remove_plan(rest, plan_shown);
     remove_checks_if_counted(rest);
     word_refusal_once(rest, stands_alone);
-    if (!stands_alone)
+    word_deadline_once(rest);
+    if (!stands_alone) {
         word_difference_once(rest);
+        word_failed_check_once(rest);
+    }
     return rest;
 }

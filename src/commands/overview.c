@@ -34,6 +34,15 @@ bool gsi_overview_read(struct gsi_overview *overview, struct gsi_run *run, struc
            overview->described;
 }
 
+bool gsi_overview_is_leased(const struct gsi_overview *overview, const struct gsi_run *run)
+{
+    const json_t *shards = json_object_get(run->report, "shards");
+    for (size_t i = 0; i < json_array_size(shards); i++)
+        if (gsi_json_flag(json_array_get(shards, i), "running"))
+            return true;
+    return overview->lookup.running;
+}
+
 json_t *gsi_overview_runs(const struct gsi_overview *overview, const struct gsi_run *run,
                           const struct gsi_survey *survey)
 {
@@ -66,9 +75,9 @@ static void report_rebuild(const struct gsi_overview *overview, struct gsi_run *
                            const struct gsi_rebuild_state *rebuild)
 {
     int64_t read_s = gsi_json_integer(rebuild->stream.position, "read_at");
+    gsi_report_set(run, "running", json_boolean(overview->lookup.running));
     gsi_rebuild_report(run, rebuild);
     gsi_rebuild_report_fences(run, rebuild);
-    gsi_report_set(run, "running", json_boolean(overview->lookup.running));
     gsi_report_copy(run, &rebuild->copy);
     if (read_s)
         gsi_report_set(run, "sync", json_pack("{s:o}", "caught_up_at", gsi_json_time(read_s)));
@@ -96,13 +105,14 @@ bool gsi_overview_report(const struct gsi_overview *overview, struct gsi_run *ru
     } else if (changing) {
         gsi_report_state(run, "building", "Index %s of %s is %s.", changing->name, table, changing->status);
     } else {
-        gsi_report_state(run, "none", "No migration of %s is under way, as far as %s%s shows.", table,
-                         gsi_store_name(overview->lookup.store),
-                         run->request->state ? "" : " or this machine");
+        char *where = gsi_survey_where(survey);
+        gsi_report_state(run, "none", "No migration of %s is under way, as far as the records %s show.",
+                         table, where);
+        free(where);
     }
     gsi_overview_report_runs(overview, run, survey);
     gsi_overview_report_bill(overview, run, moving_from ? NULL : rebuild);
-    if (survey->error.code && !overview->lookup.denied)
+    if (survey->error.code && (!overview->lookup.denied || json_object_get(run->report, "runs")))
         gsi_report_finding(run, "warning", "runs_unknown", NULL, "there may be runs that are not shown: %s",
                            survey->error.message);
     return changing || json_object_get(run->report, "runs") ||

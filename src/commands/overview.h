@@ -1,6 +1,6 @@
 /* Where one table's migration stands, from the table, the saved state and the notices. It takes no lease. */
-#ifndef GSI_COMMANDS_STANDING_H
-#define GSI_COMMANDS_STANDING_H
+#ifndef GSI_COMMANDS_OVERVIEW_H
+#define GSI_COMMANDS_OVERVIEW_H
 
 #include "engine/survey.h"
 #include "rebuild/lookup.h"
@@ -20,6 +20,9 @@ const struct gsi_rebuild_state *gsi_overview_rebuild(const struct gsi_overview *
 
 /* The job of that rebuild, unless it is done; else NULL. */
 const char *gsi_overview_open_job(const struct gsi_overview *overview, const struct gsi_run *run);
+
+/* Whether some run seems to hold the lease of the table's rebuild, or of one of its shares. */
+bool gsi_overview_is_leased(const struct gsi_overview *overview, const struct gsi_run *run);
 
 /* A new array: those of gsi_survey_runs that work on the table. */
 json_t *gsi_overview_runs(const struct gsi_overview *overview, const struct gsi_run *run,

@@ -144,15 +144,6 @@ static void advise_share(struct gsi_run *run, const struct gsi_rebuild_state *re
                                             : gsi_json_format("%s --shard %zu/%zu", next, first, count));
 }
 
-static bool has_running_share(const struct gsi_run *run)
-{
-    const json_t *shards = json_object_get(run->report, "shards");
-    for (size_t i = 0; i < json_array_size(shards); i++)
-        if (gsi_json_flag(json_array_get(shards, i), "running"))
-            return true;
-    return false;
-}
-
 /* While a run holds the lease, another would be refused. Only a follower hands over, to a cutover or an
  * abort. */
 static void correct_next(struct gsi_run *run, const struct job *job, const struct gsi_rebuild_state *rebuild)
@@ -183,9 +174,11 @@ void gsi_overview_report_runs(const struct gsi_overview *overview, struct gsi_ru
     /* A stopped run is no news beside an index that is being built, or a rebuild that is done. */
     if (job.first && !rebuild_job && (job.live || gsi_json_is(run->report, "state", "none")))
         summarize(run, &job);
-    if (job.id || has_running_share(run))
-        gsi_report_set(run, "running",
-                       json_boolean(job.live || overview->lookup.running || has_running_share(run)));
+    bool running = job.live || gsi_overview_is_leased(overview, run);
+    if (job.id || running)
+        gsi_report_set(run, "running", json_boolean(running));
+    if (job.followers && !gsi_json_flag(job.orders, "paused"))
+        gsi_report_add_sentence(run, "sync --follow is keeping it current, and hands over to a cutover.");
     if (job.id)
         gsi_report_set(run, "paused", json_boolean(gsi_json_flag(job.orders, "paused")));
     char *pace = gsi_orders_pace_text(job.orders);

@@ -65,13 +65,11 @@ static bool describe(struct gsi_run *run)
     return gsi_control_describe(run->source.control, &run->source.table);
 }
 
-/* pause and its kin end here too, and need no options for a move's target. */
 static bool report_table(struct gsi_run *run)
 {
     struct status *status = status_of(run);
     return gsi_overview_report(&status->overview, run, &status->survey) &&
-           (run->request->command != GSI_COMMAND_STATUS ||
-            gsi_move_require_directed(run, gsi_overview_rebuild(&status->overview, run)));
+           gsi_move_require_directed(run, gsi_overview_rebuild(&status->overview, run));
 }
 
 static const struct gsi_phase table_flow[] = {
@@ -149,10 +147,10 @@ static bool report_list(struct gsi_run *run)
     struct status *status = status_of(run);
     size_t count = json_array_size(status->migrations);
     gsi_report_set(run, "migrations", json_incref(status->migrations));
-    gsi_report_state(run, "none", "%s%s%s %zu migration%s in %s.",
-                     gsi_notices_place(status->survey.places[0]),
-                     run->request->state ? "" : " and this machine", run->request->state ? " shows" : " show",
-                     count, count == 1 ? "" : "s", gsi_client_region(run->source.client));
+    char *where = gsi_survey_where(&status->survey);
+    gsi_report_state(run, "none", "The records %s show %zu migration%s in %s.", where, count,
+                     count == 1 ? "" : "s", gsi_client_region(run->source.client));
+    free(where);
     return true;
 }
 

@@ -5,12 +5,18 @@
 #include "engine/order.h"
 #include "engine/report.h"
 
+enum {
+    LOOK_AGAIN_MS = 500,
+    SILENCE_MS = 15000, /* by then, the lease of a killed run has run out */
+};
+
 struct steer {
     struct gsi_survey survey;
     struct gsi_overview overview;
     struct gsi_order order;
     struct gsi_order clean_up;
-    char *decliner; /* the command of a run that cannot be paused */
+    char *decliner;     /* the command of a run that cannot be paused */
+    uint64_t silent_ms; /* when a run was first found to hold a lease without a notice */
 };
 
 static struct steer *steer_of(const struct gsi_run *run)
@@ -28,8 +34,7 @@ static bool look(struct gsi_run *run)
     struct steer *steer = steer_of(run);
     if (gsi_run_phase_begins(run))
         gsi_overview_free(&steer->overview, run);
-    return gsi_overview_read(&steer->overview, run, &steer->survey) &&
-           gsi_survey_require_complete(&steer->survey, run);
+    return gsi_overview_read(&steer->overview, run, &steer->survey);
 }
 
 static void add_open_jobs(struct gsi_run *run, struct gsi_order *order)
@@ -52,19 +57,30 @@ static bool refuse_pause(struct gsi_run *run, const char *work)
                     run->source.label);
 }
 
+static bool fail_without_work(struct gsi_run *run)
+{
+    const struct steer *steer = steer_of(run);
+    if (!gsi_survey_require_complete(&steer->survey, run) ||
+        !gsi_rebuild_lookup_require_readable(&steer->overview.lookup, run))
+        return false;
+    char *where = gsi_survey_where(&steer->survey);
+    gsi_fail(&run->task.error, GSI_E_STATE,
+             "the records %s show no unfinished work on %s in %s. Give the --state and Region that it was "
+             "started with; only a rebuild is shared between machines by default",
+             where, run->source.label, gsi_client_region(run->source.client));
+    free(where);
+    return false;
+}
+
 static bool choose_jobs(struct gsi_run *run)
 {
     struct steer *steer = steer_of(run);
     const struct gsi_rebuild_state *rebuild = gsi_overview_rebuild(&steer->overview, run);
     add_open_jobs(run, &steer->order);
     if (!json_array_size(steer->order.jobs))
-        return gsi_rebuild_lookup_require_readable(&steer->overview.lookup, run) &&
-               gsi_fail(&run->task.error, GSI_E_STATE,
-                        "%s%s shows no unfinished work on %s in %s. Give the --state and Region that it was "
-                        "started with; only a rebuild is shared between machines by default",
-                        gsi_notices_place(steer->survey.places[0]),
-                        run->request->state ? "" : " or this machine", run->source.label,
-                        gsi_client_region(run->source.client));
+        return fail_without_work(run);
+    if (!gsi_order_require_listed(&steer->order, run, &steer->survey))
+        return false;
     if (pauses(run) && gsi_overview_open_job(&steer->overview, run) && gsi_rebuild_must_finish(rebuild))
         return refuse_pause(run, rebuild->stage == GSI_STAGE_ABORTING ? "abort" : "cutover");
     gsi_order_begin(&steer->order, run->request->command == GSI_COMMAND_PACE
@@ -104,7 +120,44 @@ static bool report_declined(struct gsi_run *run)
     return refuse_pause(run, steer_of(run)->decliner);
 }
 
-/* Nor may a job that ended meanwhile leave its orders for the next one like it. */
+/* A run that has just taken the lease has no notice up yet. One of add-gsi 0.1.0 never has, and reads no
+ * orders. */
+static bool has_silent_run(const struct gsi_run *run)
+{
+    const struct steer *steer = steer_of(run);
+    json_t *runs = gsi_overview_runs(&steer->overview, run, &steer->survey);
+    bool is_silent = gsi_overview_is_leased(&steer->overview, run);
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        is_silent &= !gsi_json_flag(json_array_get(runs, i), "live");
+    json_decref(runs);
+    return is_silent && run->request->command != GSI_COMMAND_RESUME;
+}
+
+static bool await_silent_run(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    uint64_t now_ms = gsi_task_now_ms(&run->task);
+    if (!steer->silent_ms)
+        steer->silent_ms = now_ms;
+    if (now_ms - steer->silent_ms > SILENCE_MS)
+        return gsi_fail(&run->task.error, GSI_E_BUSY,
+                        "a run is working on %s but has not obeyed, so it may be an older add-gsi. Stop it "
+                        "where it runs. The order holds for the next run",
+                        run->source.label);
+    return gsi_run_phase_has_lasted(run, LOOK_AGAIN_MS) && gsi_run_repeat_flow(run);
+}
+
+static const struct gsi_phase order_flow[] = {
+    {"wait for the runs", give_order},
+    {NULL, find_decliner, pauses},
+    {NULL, give_order, was_declined},
+    {NULL, report_declined, was_declined},
+    {NULL, look},
+    {NULL, await_silent_run, has_silent_run},
+    {0},
+};
+
+/* A job that ended meanwhile must not leave its orders for the next one like it. */
 static bool find_ended_jobs(struct gsi_run *run)
 {
     struct steer *steer = steer_of(run);
@@ -150,11 +203,7 @@ static void release(struct gsi_run *run)
 static const struct gsi_phase flow[] = {
     {"inspect", look},
     {NULL, choose_jobs},
-    {"wait for the runs", give_order},
-    {NULL, find_decliner, pauses},
-    {NULL, give_order, was_declined},
-    {NULL, report_declined, was_declined},
-    {NULL, look},
+    {.flow = order_flow},
     {NULL, find_ended_jobs},
     {NULL, clean_up},
     {NULL, report},

@@ -6,11 +6,14 @@
 #include "engine/report.h"
 #include "rebuild/machines.h"
 
+enum { LOOK_AGAIN_MS = 250 };
+
 struct stop {
     struct gsi_survey survey;
     struct gsi_overview overview;
     struct gsi_order order;
     json_t *notice; /* of one of the runs */
+    uint64_t describe_ms;
 };
 
 static struct stop *stop_of(const struct gsi_run *run)
@@ -18,6 +21,7 @@ static struct stop *stop_of(const struct gsi_run *run)
     return run->data;
 }
 
+/* Which runs are live is judged later, once a reply has told the service's time. */
 static bool survey(struct gsi_run *run)
 {
     if (!gsi_survey_step(&stop_of(run)->survey, run))
@@ -26,7 +30,7 @@ static bool survey(struct gsi_run *run)
     bool has_other_work = false;
     size_t i;
     json_array_foreach (runs, i, notice)
-        has_other_work |= gsi_json_flag(notice, "live") && !gsi_json_is(notice, "kind", "rebuild");
+        has_other_work |= !gsi_json_flag(notice, "ended") && !gsi_json_is(notice, "kind", "rebuild");
     json_decref(runs);
     return has_other_work || gsi_run_switch(run, &gsi_abort_machine);
 }
@@ -67,24 +71,55 @@ static bool give_order(struct gsi_run *run)
     return gsi_order_step(&stop_of(run)->order, run, &stop_of(run)->survey);
 }
 
-static bool describe(struct gsi_run *run)
+/* A shard leaves its job's orders to the others, so a pause would outlast the abort. */
+static bool remove_orders(struct gsi_run *run)
 {
-    return gsi_control_describe(run->source.control, &run->source.table);
+    if (gsi_run_phase_begins(run))
+        gsi_order_begin(&stop_of(run)->order, NULL);
+    return give_order(run);
 }
 
-/* Any other build may be someone else's. */
-static bool undo(struct gsi_run *run)
+/* The index that the run was building, or NULL. Any other build may be someone else's. */
+static const struct gsi_index *own_build(const struct gsi_run *run)
 {
-    const json_t *notice = stop_of(run)->notice;
     const struct gsi_index_list *indexes = &run->source.table->indexes;
-    gsi_report_state(run, "aborted", "The %s has been stopped. Any items that it wrote stay as they are.",
-                     gsi_json_text(notice, "command"));
     for (size_t i = 0; i < indexes->count; i++)
         if (gsi_index_is_building(&indexes->at[i]) &&
-            gsi_names_have(json_object_get(notice, "adds"), indexes->at[i].name))
-            return gsi_request_set(run->request, "index", indexes->at[i].name, &run->task.error) &&
-                   gsi_run_switch(run, &gsi_cancel_index_machine);
-    return true;
+            gsi_names_have(json_object_get(stop_of(run)->notice, "adds"), indexes->at[i].name))
+            return &indexes->at[i];
+    return NULL;
+}
+
+static bool lacks_an_addition(const struct gsi_run *run)
+{
+    const json_t *names = json_object_get(stop_of(run)->notice, "adds");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (!gsi_index_find(&run->source.table->indexes, json_string_value(json_array_get(names, i))))
+            return true;
+    return false;
+}
+
+/* The run may have only just asked for an index, which a description does not show at first. */
+static bool find_build(struct gsi_run *run)
+{
+    struct stop *stop = stop_of(run);
+    uint64_t shown_ms = run->control.phase.began_ms + gsi_client_service(run->source.client)->description_ms;
+    while (gsi_task_reached(&run->task, stop->describe_ms) &&
+           gsi_control_describe(run->source.control, &run->source.table)) {
+        if (own_build(run) || !lacks_an_addition(run) || stop->describe_ms >= shown_ms)
+            return true;
+        stop->describe_ms = gsi_task_now_ms(&run->task) + LOOK_AGAIN_MS;
+    }
+    return false;
+}
+
+static bool undo(struct gsi_run *run)
+{
+    const struct gsi_index *index = own_build(run);
+    gsi_report_state(run, "aborted", "The %s has been stopped. Any items that it wrote stay as they are.",
+                     gsi_json_text(stop_of(run)->notice, "command"));
+    return !index || (gsi_request_set(run->request, "index", index->name, &run->task.error) &&
+                      gsi_run_switch(run, &gsi_cancel_index_machine));
 }
 
 static void release(struct gsi_run *run)
@@ -97,8 +132,8 @@ static void release(struct gsi_run *run)
 }
 
 static const struct gsi_phase flow[] = {
-    {"prepare", survey}, {NULL, choose_jobs}, {NULL, ask}, {"stop the run", give_order},
-    {NULL, describe},    {NULL, undo},        {0},
+    {"prepare", survey},   {NULL, choose_jobs}, {NULL, ask},  {"stop the run", give_order},
+    {NULL, remove_orders}, {NULL, find_build},  {NULL, undo}, {0},
 };
 
 const struct gsi_machine gsi_stop_machine = {

@@ -1,5 +1,8 @@
 #include "engine/hook.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 /* One that hangs would hold up those after it, and the exit. The gate may be waiting for a person. */
 enum { LONGEST_HOOK_MS = 5 * 60 * 1000 };
 
@@ -13,7 +16,7 @@ struct gsi_hooks {
 };
 
 struct gsi_process *gsi_user_command_start(struct gsi_run *run, const char *command, const char *state,
-                                           const char *input)
+                                           const char *input, bool apart)
 {
     const struct gsi_table *target = run->target.table;
     const char *stream = target ? gsi_table_stream_arn(target) : NULL;
@@ -24,7 +27,7 @@ struct gsi_process *gsi_user_command_start(struct gsi_run *run, const char *comm
         gsi_format("ADD_GSI_TARGET_ARN=%s", target ? gsi_json_text(target->description, "TableArn") : ""),
         gsi_format("ADD_GSI_STREAM_ARN=%s", stream ? stream : ""),
         NULL};
-    struct gsi_process *process = gsi_process_start_shell(&run->task, command, variables, input);
+    struct gsi_process *process = gsi_process_start_shell(&run->task, command, variables, input, apart);
     for (char **variable = variables; *variable; variable++)
         free(*variable);
     return process;
@@ -106,13 +109,23 @@ static void end_call(struct gsi_hooks *hooks)
     json_array_remove(hooks->queue, 0);
 }
 
+/* What a killed hook had started would live on, and keep a pipeline waiting for the end of our output. So
+ * hooks run apart, except a gate that could ask a person on the terminal. */
+static bool runs_apart(const json_t *call)
+{
+    int terminal = gsi_json_flag(call, "gates") ? open("/dev/tty", O_RDONLY | O_CLOEXEC) : -1;
+    if (terminal >= 0)
+        close(terminal);
+    return terminal < 0;
+}
+
 bool gsi_hooks_step(struct gsi_run *run)
 {
     struct gsi_hooks *hooks = run->hooks;
     for (const json_t *call; hooks && (call = json_array_get(hooks->queue, 0)); end_call(hooks)) {
         if (!hooks->process) {
             hooks->process = gsi_user_command_start(run, run->request->hook, gsi_json_text(call, "state"),
-                                                    gsi_json_text(call, "report"));
+                                                    gsi_json_text(call, "report"), runs_apart(call));
             hooks->began_ms = gsi_task_now_ms(&run->task);
         }
         const struct gsi_process_result *result = gsi_process_poll(hooks->process);

@@ -7,9 +7,10 @@
 #include "engine/run.h"
 #include "net/process.h"
 
-/* Runs `command` with the ADD_GSI_... variables set. `input` may be NULL, as for gsi_process_start_shell. */
+/* Runs `command` with the ADD_GSI_... variables set. `input` and `apart` are as for gsi_process_start_shell.
+ */
 struct gsi_process *gsi_user_command_start(struct gsi_run *run, const char *command, const char *state,
-                                           const char *input);
+                                           const char *input, bool apart);
 
 /* Sets run->control.state to a static string, and tells the hook if that is a change. */
 void gsi_run_enter_state(struct gsi_run *run, const char *state);

@@ -100,6 +100,18 @@ static bool has_all_obeyed(const struct gsi_order *order, const struct gsi_run *
     return obeyed;
 }
 
+/* Only the jobs' own places count: the role of a run with local state may have no right to the state table.
+ */
+bool gsi_order_require_listed(const struct gsi_order *order, struct gsi_run *run,
+                              const struct gsi_survey *survey)
+{
+    for (size_t i = 0; i < json_array_size(order->jobs); i++)
+        if (!gsi_survey_require_place(survey, run,
+                                      (size_t)gsi_json_integer(json_array_get(order->jobs, i), "place")))
+            return false;
+    return true;
+}
+
 bool gsi_order_step(struct gsi_order *order, struct gsi_run *run, struct gsi_survey *survey)
 {
     if (!json_array_size(order->jobs))
@@ -109,7 +121,7 @@ bool gsi_order_step(struct gsi_order *order, struct gsi_run *run, struct gsi_sur
         if (!order->listing)
             gsi_survey_again(survey);
         order->listing = !gsi_survey_step(survey, run);
-        if (order->listing || !gsi_survey_require_complete(survey, run))
+        if (order->listing || !gsi_order_require_listed(order, run, survey))
             return false;
         if (order->change && was_overwritten(order, survey)) {
             if (++order->rewrites > MOST_REWRITES)

@@ -24,7 +24,12 @@ void gsi_order_begin(struct gsi_order *order, json_t *change);
 /* A new change that stops the runs which are now at work. */
 json_t *gsi_order_stop_change(void);
 
-/* A step that returns true once. `survey` is complete at the first call, and up to date after the last. */
+/* Fails the task unless the survey has listed the place of each job. */
+bool gsi_order_require_listed(const struct gsi_order *order, struct gsi_run *run,
+                              const struct gsi_survey *survey);
+
+/* A step that returns true once, and may be repeated to wait for later runs. `survey` has been made at the
+ * first call, and is up to date after the last. */
 bool gsi_order_step(struct gsi_order *order, struct gsi_run *run, struct gsi_survey *survey);
 
 bool gsi_order_is_for(const struct gsi_order *order, const json_t *notice);

@@ -72,6 +72,8 @@ void gsi_report_end(struct gsi_run *run, const struct gsi_error *outcome)
         repeat_command(run, run->resume_options);
     else if (outcome->code == GSI_E_CONSENT)
         repeat_command(run, "--yes");
+    else if (outcome->code == GSI_E_BUSY) /* what comes next depends on the run that is at work */
+        gsi_report_set(run, "next", NULL);
     if (outcome->code)
         gsi_report_set(run, "error", gsi_report_error(outcome));
 }

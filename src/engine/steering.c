@@ -21,7 +21,7 @@ struct membership {
     bool heard;     /* the orders have been read since it joined, and since it first posted */
     json_t *orders; /* NULL for none */
     char *old_stop; /* as first read: that abort was for earlier runs */
-    unsigned farewells;
+    enum { REMOVING_ORDERS, REMOVING_NOTICE, AWAITING_LAST_REPLY, GONE } farewell;
 };
 
 struct gsi_steering {
@@ -260,6 +260,12 @@ static void obey_pace(struct gsi_run *run, const json_t *orders)
     free(text);
 }
 
+/* A new string. */
+static char *resume_command(const struct gsi_run *run)
+{
+    return gsi_request_command_line(run->request, GSI_COMMAND_RESUME, run->request->table, NULL);
+}
+
 static void obey_pause(struct gsi_run *run, bool paused)
 {
     struct gsi_steering *steering = run->steering;
@@ -269,19 +275,30 @@ static void obey_pause(struct gsi_run *run, bool paused)
     struct gsi_progress progress = gsi_progress_load(steering->progress);
     stand_still(&progress, paused);
     gsi_steering_show(run, &progress);
-    if (!paused)
-        gsi_task_note(&run->task, GSI_INFO, "resumed");
+    char *resume = resume_command(run);
+    if (paused)
+        gsi_task_note(&run->task, GSI_WARNING, "paused, until: %s", resume);
     else
-        gsi_task_note(&run->task, GSI_WARNING, "paused, until: add-gsi resume %s", gsi_run_table_name(run));
+        gsi_task_note(&run->task, GSI_INFO, "resumed");
+    free(resume);
     gsi_hook_announce(run, paused ? "paused" : "resumed");
     if (run->control.machine && run->control.machine->on_pause)
         run->control.machine->on_pause(run, paused);
 }
 
-static void stop(struct gsi_run *run, const char *by, const char *advice)
+static void stop_for_abort(struct gsi_run *run)
 {
     run->steering->stopping = true;
-    gsi_fail(&run->task.error, GSI_E_REFUSED, "stopped by add-gsi %s%s", by, advice);
+    gsi_fail(&run->task.error, GSI_E_REFUSED, "stopped by add-gsi abort");
+}
+
+static void stop_for_pause(struct gsi_run *run)
+{
+    char *resume = resume_command(run);
+    run->steering->stopping = true;
+    gsi_fail(&run->task.error, GSI_E_REFUSED,
+             "the rebuild is paused, and a cutover does not wait. Run this again after: %s", resume);
+    free(resume);
 }
 
 static void obey(struct gsi_run *run)
@@ -299,9 +316,9 @@ static void obey(struct gsi_run *run)
     if (job->old_stop && json_object_get(job->orders, "stop") &&
         !gsi_json_is(job->orders, "stop", job->old_stop) && pausing != GSI_PAUSE_AND_ABORT_DECLINED &&
         !run->request->follow)
-        stop(run, "abort", "");
+        stop_for_abort(run);
     else if (pauses && pausing == GSI_PAUSE_STOPS)
-        stop(run, "pause", ", since a cutover does not wait. After add-gsi resume, run this again");
+        stop_for_pause(run);
     else
         obey_pause(run, pauses && pausing == GSI_PAUSE_HOLDS);
     if (is_new && !(steering->paused && run->task.writes_in_flight)) {
@@ -313,14 +330,14 @@ static void obey(struct gsi_run *run)
 /* A step that stays true. */
 static bool say_farewell(struct gsi_run *run, struct membership *job, bool keeps_notice, bool keeps_orders)
 {
-    for (; job->notices && job->farewells <= 2; job->farewells++) {
+    for (; job->notices && job->farewell != GONE; job->farewell++) {
         if (!gsi_notices_step(job->notices))
             return false;
-        if (job->farewells == 0 && job->orders && !keeps_orders)
+        if (job->farewell == REMOVING_ORDERS && job->orders && !keeps_orders)
             gsi_notices_put(job->notices, job->orders_id, NULL);
-        else if (job->farewells == 1 && job->posted && keeps_notice)
+        else if (job->farewell == REMOVING_NOTICE && job->posted && keeps_notice)
             post(run, job, true);
-        else if (job->farewells == 1 && job->posted)
+        else if (job->farewell == REMOVING_NOTICE && job->posted)
             gsi_notices_put(job->notices, job->notice_id, NULL);
     }
     return true;

@@ -52,6 +52,18 @@ bool gsi_survey_require_complete(const struct gsi_survey *survey, struct gsi_run
     return !survey->error.code || gsi_fail_with(&run->task.error, &survey->error);
 }
 
+bool gsi_survey_require_place(const struct gsi_survey *survey, struct gsi_run *run, size_t place)
+{
+    const struct gsi_error *error = gsi_notices_error(survey->places[place]);
+    return !error->code || gsi_fail_with(&run->task.error, error);
+}
+
+char *gsi_survey_where(const struct gsi_survey *survey)
+{
+    return gsi_format("in %s%s", gsi_notices_place(survey->places[0]),
+                      survey->places[1] ? " and on this machine" : "");
+}
+
 static void add_run(json_t *runs, json_t *notice, size_t place, double now_s)
 {
     double age_s = now_s - gsi_json_number(notice, "seen_at");

@@ -21,8 +21,12 @@ bool gsi_survey_step(struct gsi_survey *survey, struct gsi_run *run);
 void gsi_survey_again(struct gsi_survey *survey);
 void gsi_survey_free(struct gsi_survey *survey);
 
-/* Fails the task unless every place was listed. */
+/* Fail the task unless every place was listed, or that one. */
 bool gsi_survey_require_complete(const struct gsi_survey *survey, struct gsi_run *run);
+bool gsi_survey_require_place(const struct gsi_survey *survey, struct gsi_run *run, size_t place);
+
+/* A new string that goes on from "the records", such as "in dynamodb:jobs". */
+char *gsi_survey_where(const struct gsi_survey *survey);
 
 /* A new array of the runs' notices, in the order of their ids, each with `live` and the number of its
  * `place`. It leaves out a run that is not live if it is a rebuild's, or more than a day old. */

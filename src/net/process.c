@@ -14,6 +14,7 @@ struct gsi_process {
     uv_process_t child;
     uv_pipe_t out, err;
     bool running;
+    bool apart; /* it leads a session, and so a process group */
     unsigned open_pipes;
     unsigned open_handles;
     uint64_t deadline_ms;
@@ -99,6 +100,7 @@ static bool spawn(struct gsi_process *process, char **argv, char **environment, 
                                     .file = argv[0],
                                     .args = argv,
                                     .env = environment,
+                                    .flags = process->apart ? UV_PROCESS_DETACHED : 0,
                                     .stdio_count = 3,
                                     .stdio = stdio};
     int status = uv_spawn(process->task->loop, &process->child, &options);
@@ -139,9 +141,10 @@ static int open_text(const char *text)
 }
 
 struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
-                                            const char *input)
+                                            const char *input, bool apart)
 {
     struct gsi_process *process = new_process(task);
+    process->apart = apart;
     struct gsi_buf environment = {0};
     for (char **old = environ; *old; old++) {
         char **twin = variables;
@@ -180,6 +183,8 @@ void gsi_process_free(struct gsi_process *process)
     process->task = NULL;
     uv_close((uv_handle_t *)&process->out, on_closed);
     uv_close((uv_handle_t *)&process->err, on_closed);
+    if (process->running && process->apart)
+        uv_kill(-process->child.pid, SIGKILL);
     /* A killed child's handle closes at its exit, so that no zombie is left. */
     if (!process->running || uv_process_kill(&process->child, SIGKILL) != 0)
         uv_close((uv_handle_t *)&process->child, on_closed);

@@ -18,9 +18,12 @@ struct gsi_process_result {
 struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64_t limit_ms);
 
 /* Runs `command` under sh -c, for as long as it takes, with its output on our standard error. `variables` are
- * NAME=VALUE, end with NULL, and come in addition to the environment. `input` may be NULL. */
+ * NAME=VALUE, end with NULL, and come in addition to the environment. `input` may be NULL.
+ *
+ * One that is `apart` is killed together with all that it has started. It has no terminal to ask on, and gets
+ * no Ctrl-C. */
 struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
-                                            const char *input);
+                                            const char *input, bool apart);
 
 /* NULL while it runs, having arranged a wake-up. */
 struct gsi_process_result *gsi_process_poll(struct gsi_process *process);

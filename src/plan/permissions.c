@@ -84,7 +84,8 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
 static struct grants list_grants(const struct gsi_plan_context *context, const struct gsi_settings *settings)
 {
     const struct gsi_plan *plan = context->plan;
-    struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true}, .state = {[GSI_OP_GET_ITEM] = true}};
+    struct grants grants = {.source = {[GSI_OP_DESCRIBE_TABLE] = true},
+                            .state = {[GSI_OP_GET_ITEM] = true, [GSI_OP_SCAN] = true}};
     grants.counts_indexes = grants.source[GSI_OP_BATCH_GET_ITEM] = gsi_plan_counts(context);
     grants.source[GSI_OP_SCAN] = grants.source[GSI_OP_GET_METRIC_DATA] =
         gsi_plan_needs_checks(plan) || plan->additions.count || grants.counts_indexes;

@@ -85,6 +85,9 @@ static bool find_runs(struct gsi_run *run)
     const char *job = gsi_record_id(undoing->rebuild.lookup.own_record);
     if (!gsi_survey_step(&undoing->survey, run))
         return false;
+    if (undoing->survey.error.code && undoing->rebuild.lookup.running && !run->record)
+        gsi_task_note(&run->task, GSI_WARNING, "a run that is at work cannot be told to stop: %s",
+                      undoing->survey.error.message);
     json_t *runs = gsi_survey_runs(&undoing->survey, run);
     for (size_t i = 0; i < json_array_size(runs) && !run->record; i++)
         if (gsi_json_is(json_array_get(runs, i), "job", job))

@@ -21,6 +21,7 @@ static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_st
     const char *source = state->source.label;
     const char *target = state->target.label;
     gsi_rebuild_report(run, state);
+    gsi_rebuild_report_refused(run, state);
     gsi_report_set(run, "verification", NULL); /* it is of the other change */
     if (state->stage == GSI_STAGE_DONE)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,

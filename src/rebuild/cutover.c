@@ -223,6 +223,7 @@ static const struct gsi_phase late_switch_flow[] = {
 static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", gsi_pause_ask_consent},
+    {"prepare", gsi_reopen_heed_pause},
     {"prepare", acquire},
     {"prepare", find_tables},
     {.flow = late_switch_flow, .applies = is_done},

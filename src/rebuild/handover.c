@@ -223,7 +223,7 @@ bool gsi_handover_switch(struct gsi_run *run)
     if (!rebuild->switch_command) {
         rebuild->state.switch_pending = true;
         rebuild->switch_command = gsi_user_command_start(run, run->request->switch_command,
-                                                         gsi_stage_name(rebuild->state.stage), NULL);
+                                                         gsi_stage_name(rebuild->state.stage), NULL, false);
     }
     const struct gsi_process_result *result = gsi_process_poll(rebuild->switch_command);
     if (result && !result->failure[0])

@@ -75,6 +75,7 @@ static bool list_changes(struct gsi_run *run)
 static const struct gsi_phase flow[] = {
     {"prepare", peek},
     {"prepare", ask_consent},
+    {"prepare", gsi_reopen_heed_pause},
     {"prepare", acquire},
     {"prepare", gsi_reopen_target},
     {.flow = gsi_handover_gate_flow, .applies = gsi_rebuild_is_before_cutover},

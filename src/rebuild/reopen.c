@@ -18,7 +18,26 @@ bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit)
         gsi_rebuild_moving_from(lookup, lookup->as_source ? lookup->own.source.identity : NULL);
     if (moving_from)
         return gsi_rebuild_refuse_arriving(run, run->source.label, moving_from);
-    return gsi_move_require_directed(run, &lookup->own) && admit(run, &lookup->own);
+    bool admitted = gsi_move_require_directed(run, &lookup->own) && admit(run, &lookup->own);
+    if (run->task.error.code == GSI_E_REFUSED)
+        gsi_rebuild_report_refused(run, &lookup->own);
+    return admitted;
+}
+
+static bool use_own_record(struct gsi_run *run)
+{
+    return gsi_run_use_record(run, GSI_DEFAULT_STATE, gsi_record_id(gsi_rebuild_of(run)->lookup.own_record));
+}
+
+bool gsi_reopen_heed_pause(struct gsi_run *run)
+{
+    const struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
+    if (!lookup->running || gsi_rebuild_must_finish(&lookup->own))
+        return true;
+    if (!use_own_record(run))
+        return false;
+    gsi_steering_join(run, NULL);
+    return gsi_steering_await_go(run);
 }
 
 void gsi_reopen_load(struct gsi_run *run)
@@ -39,7 +58,7 @@ bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit)
 {
     enum gsi_command command = run->request->command;
     bool ends_it = command == GSI_COMMAND_CUTOVER || command == GSI_COMMAND_ABORT;
-    if (!gsi_run_use_record(run, GSI_DEFAULT_STATE, gsi_record_id(gsi_rebuild_of(run)->lookup.own_record)) ||
+    if (!use_own_record(run) ||
         !gsi_record_acquire(run->record, ends_it ? GSI_CONTEST_HANDOVER : GSI_CONTEST_REFUSE))
         return false;
     gsi_reopen_load(run);

@@ -10,6 +10,10 @@ typedef bool gsi_admit_fn(struct gsi_run *run, const struct gsi_rebuild_state *s
 /* Reads the state without its lease, reports it, and asks `admit`. */
 bool gsi_reopen_peek(struct gsi_run *run, gsi_admit_fn *admit);
 
+/* A step for a cutover, after the peek. It fails if the rebuild is paused, before a follower is asked to hand
+ * over for nothing. */
+bool gsi_reopen_heed_pause(struct gsi_run *run);
+
 /* Takes the lease, loads the state and asks again. cutover and abort have a follower hand the lease over. */
 bool gsi_reopen_acquire(struct gsi_run *run, gsi_admit_fn *admit);
 

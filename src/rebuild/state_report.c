@@ -93,6 +93,10 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
     /* The switch command may hold a secret, and a cutover without it would not move the application. */
     if (command == GSI_COMMAND_CUTOVER && !extra && (run->request->switch_command || state->switch_pending))
         return;
+    /* So may the hook, and without it the command would pass a gate that has just held this run up. */
+    if (run->task.error.code && (run->request->hook || gsi_request_get(run->request, "at")) &&
+        (command == GSI_COMMAND_CUTOVER || command == GSI_COMMAND_APPLY))
+        return;
     if (command == GSI_COMMAND_APPLY && run->request->command != GSI_COMMAND_APPLY) {
         gsi_report_set(run, "next", json_string(state->command));
         return;
@@ -104,9 +108,15 @@ static void set_next(struct gsi_run *run, const struct gsi_rebuild_state *state,
     free(line);
 }
 
-static const char *switch_advice(const struct gsi_rebuild_state *state)
+/* Only status and its kin report this. They must not advise what the run at work would refuse. */
+static bool is_other_run_at_work(const struct gsi_run *run)
 {
-    return state->switch_pending
+    return gsi_json_flag(run->report, "running");
+}
+
+static const char *switch_advice(const struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    return state->switch_pending && !is_other_run_at_work(run)
                ? " The application has not been moved: run the same cutover again, with its --switch."
                : "";
 }
@@ -122,18 +132,18 @@ static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *s
         gsi_report_state(run, stage,
                          "A cutover to %s has come as far as its commit, so expect %s to refuse writes until "
                          "it is finished.%s",
-                         target, source, switch_advice(state));
+                         target, source, switch_advice(run, state));
     else if (gsi_client_time(run->source.client) >= (double)state->fences.window.lapses_s)
         gsi_report_state(run, stage,
                          "A cutover to %s did not finish, and its fences lapsed at %s, so expect %s to take "
                          "writes again.%s",
-                         target, json_string_value(lapses), source, switch_advice(state));
+                         target, json_string_value(lapses), source, switch_advice(run, state));
     else
         gsi_report_state(run, stage,
                          "A cutover to %s has been begun: %s refuses writes from %s until %s, unless that is "
                          "finished first.%s",
                          target, source, json_string_value(falls), json_string_value(lapses),
-                         switch_advice(state));
+                         switch_advice(run, state));
     json_decref(falls);
     json_decref(lapses);
 }
@@ -160,6 +170,23 @@ static json_t *describe_load(const struct gsi_load_state *load)
                      load->left_in_bucket);
 }
 
+static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    bool was_refused = run->task.error.code == GSI_E_REFUSED; /* the error then has the advice */
+    gsi_report_state(run, gsi_stage_name(state->stage), "%s is a copy of %s as of the last catch-up%s.",
+                     state->target.label, state->source.label,
+                     gsi_rebuild_needs_repair(state) ? ", but for what a comparison has yet to find" : "");
+    if (!was_refused && !is_other_run_at_work(run))
+        gsi_report_add_sentence(run, "Keep it current with sync --follow; %s.",
+                                state->fences.token ? "cutover --switch moves the running application"
+                                                    : "stop the writers, then cut over");
+    /* A plain cutover refuses a busy table, and only the operator knows the --switch command. */
+    if (state->was_busy && (was_refused || gsi_command_shows_status(run->request->command)))
+        set_next(run, state, GSI_COMMAND_SYNC, "--follow");
+    else
+        set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
+}
+
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *source = state->source.label;
@@ -182,7 +209,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
     } else if (state->stage == GSI_STAGE_CUTTING_OVER && state->fences.token) {
         gsi_report_state(run, stage,
                          "%s is closed to writes and %s is open, but the cutover is not finished.%s", source,
-                         target, switch_advice(state));
+                         target, switch_advice(run, state));
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
     } else if (state->stage == GSI_STAGE_CUTTING_OVER) {
         gsi_report_state(
@@ -199,17 +226,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
         report_window(run, state);
         set_next(run, state, state->live ? GSI_COMMAND_CUTOVER : GSI_COMMAND_APPLY, NULL);
     } else if (state->stage == GSI_STAGE_IN_SYNC) {
-        gsi_report_state(
-            run, stage,
-            "%s is a copy of %s as of the last catch-up%s. Keep it current with sync --follow; %s.", target,
-            source, gsi_rebuild_needs_repair(state) ? ", but for what a comparison has yet to find" : "",
-            state->fences.token ? "cutover --switch moves the running application"
-                                : "stop the writers, then cut over");
-        /* A plain cutover refuses a busy table, and only the operator knows the --switch command. */
-        if (state->was_busy && gsi_command_shows_status(run->request->command))
-            set_next(run, state, GSI_COMMAND_SYNC, "--follow");
-        else
-            set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
+        report_in_sync(run, state);
     } else {
         gsi_report_state(run, stage, "The rebuild of %s as %s is not finished: it is %s.", source, target,
                          activity(state));
@@ -250,4 +267,13 @@ void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *sta
         state->target_evidence != GSI_TARGET_FOREIGN)
         gsi_report_set(run, "verification", json_incref(state->verification));
     report_stage(run, state);
+}
+
+void gsi_rebuild_report_refused(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    bool is_in_cutover = state->stage != GSI_STAGE_DONE && state->stage != GSI_STAGE_ABORTING &&
+                         gsi_rebuild_must_finish(state);
+    if (!is_in_cutover && !state->switch_pending && !state->target_is_gone &&
+        state->target_evidence != GSI_TARGET_FOREIGN)
+        gsi_report_set(run, "summary", NULL);
 }

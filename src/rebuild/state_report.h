@@ -8,6 +8,10 @@
 /* Says in the report where the rebuild stands, with the next command and the deadline. Accepts NULL. */
 void gsi_rebuild_report(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
+/* After that, for a command that the rebuild's stage does not admit. The error tells the stage, so the
+ * summary stays only where it has more to tell. */
+void gsi_rebuild_report_refused(struct gsi_run *run, const struct gsi_rebuild_state *state);
+
 /* Fails the task, since `lost`, one of the rebuild's two tables, is not there any more. */
 bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state *state,
                              const struct gsi_tied_table *lost);

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 from support import faults, wait_until
@@ -85,6 +86,7 @@ def test_a_failing_gate_stops_the_cutover_before_it_changes_anything(aws, db, to
     before = db.policy("orders"), db.policy("orders_v2"), db.stream("orders")
     report = tool.run(*CUTOVER, *options, "--hook", "exit 1", code=4).json
     assert (report["state"], "--hook" in report["error"]["message"]) == ("in_sync", True)
+    assert "next" not in report, "it would lack the hook, and pass the gate"
     assert (db.policy("orders"), db.policy("orders_v2"), db.stream("orders")) == before
     assert tool.run(*CUTOVER, *options).json["state"] == "done"
 
@@ -121,6 +123,18 @@ def test_a_signal_ends_a_gate_that_hangs(fenced, db, tool):
     wait_until((tool.home / "waiting").exists)
     run.signal(signal.SIGTERM)
     assert run.wait(143).json["state"] == "in_sync"
+
+
+def test_a_hook_that_is_ended_leaves_no_child_to_hold_a_pipe_open(db, tool):
+    db.create("orders", 5)
+    run = tool.start(*LIVE, "--hook", f"({WAIT}); true", stderr=subprocess.PIPE)
+    wait_until((tool.home / "waiting").exists)
+    run.signal(signal.SIGTERM)
+    try:
+        assert b"no time to wait for the --hook command" in run.process.communicate(timeout=30)[1]
+    finally:
+        tool.write("go", "")
+    run.wait(None)
 
 
 def test_the_command_is_never_saved_suggested_or_run_by_a_plan(db, tool, proxy):

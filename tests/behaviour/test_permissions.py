@@ -291,6 +291,7 @@ def test_an_offline_rebuild_into_an_adopted_table(db, tool, proxy, options):
     without_unreadable_settings(proxy)
     role = Role(proxy, policy_of(tool, *LSI, "--offline", *options))
     tool.run(*APPLY, "--offline", *options)
+    tool.run(*STATUS)
     for_a_difference = {"BatchGetItem orders", "BatchGetItem orders_v2", "BatchWriteItem orders_v2"}
     assert role.unused() <= for_a_difference | (
         set() if options else INSERTS | {"DeleteResourcePolicy orders"}
@@ -330,6 +331,7 @@ def test_a_drop_with_auto_scaling_on_a_table_that_may_be_global(db, tool, proxy)
     without_unreadable_settings(proxy)
     role = Role(proxy, policy_of(tool, "orders", "--drop-gsi", "old"))
     tool.run("apply", "orders", "--drop-gsi", "old", "--yes")
+    tool.run(*STATUS)
     assert proxy.count("DeregisterScalableTarget") and proxy.count("DescribeGlobalTable")
     assert role.unused() == {"DescribeGlobalTable orders"}  # AWS checks the table's ARN as well
 
@@ -348,4 +350,5 @@ def test_counting_an_index_that_is_there_already(db, tool, proxy):
     role = Role(proxy, policy_of(tool, *change))
     tool.run("apply", *change)
     assert proxy.count("Scan")
+    tool.run(*STATUS)
     assert role.unused() <= {"BatchGetItem orders", "Query orders/index/*"}  # for an index that lags

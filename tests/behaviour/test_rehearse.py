@@ -66,7 +66,7 @@ def test_in_place_as_text(aws):
     )
     run = aws.tool.run("rehearse", "orders", *change, "--allow-empty-index", "--yes")
     assert "No acknowledged write is lost" in run.out and "fence" not in run.out
-    assert "costs about" in run.err
+    assert "costs about" in run.err and "Counts" not in run.out
     assert any(call.statements and is_scratch(call) for call in aws.proxy.calls) or aws.proxy.count(
         "UpdateItem"
     )
@@ -210,6 +210,13 @@ def test_a_fence_that_is_slower_than_the_lead(fenced):
     )
     run = fenced.tool.run(*REHEARSE, code=3)
     assert set(checks(run, "failed")) == {"fence_lead"} and "--fence-lead" in run.json["error"]["message"]
+
+
+def test_a_failure_and_its_consequence_are_worded_once(aws):
+    aws.db.create("orders", 5)
+    aws.proxy.on("UpdateTable", faults.error("ValidationException", "not today"), when=is_scratch)
+    run = aws.tool.run(*IN_PLACE[:-1], code=1)
+    assert run.text.count("not today") == 1 and run.out.count("not tried") > run.out.count("this far")
 
 
 def test_a_write_that_the_service_loses_is_found(aws):

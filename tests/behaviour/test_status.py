@@ -6,7 +6,18 @@ import signal
 import socket
 
 from support import faults, wait_until
-from support.scenes import ABORT, COPY, CUTOVER, LIVE, STATUS, SYNC, edited, rebuild_until_in_sync
+from support.scenes import (
+    ABORT,
+    COPY,
+    CUTOVER,
+    LIVE,
+    STATUS,
+    SYNC,
+    changes_policy,
+    edited,
+    rebuild_until_in_sync,
+    start_and_hold,
+)
 
 CRAWL = ("--max-wcu", "0.5")
 ITEMS = 300
@@ -51,8 +62,22 @@ def test_a_follower_hands_over_so_cutover_is_still_next(aws, tool):
     rebuild_until_in_sync(aws)
     follower = tool.start(*SYNC, "--follow")
     report = status_when(tool, lambda report: "runs" in report)
+    assert "Keep it current" not in report["summary"] and "is keeping it current" in report["summary"]
     tool.run(*shlex.split(report["next"])[1:], "--yes")
     follower.wait()
+
+
+def test_a_cutover_at_work_is_not_to_be_run_again(fenced, tool):
+    rebuild_until_in_sync(fenced)
+    switch = (*CUTOVER, "--switch", "true")
+    run, hold = start_and_hold(
+        fenced, switch, "PutResourcePolicy", nth=1, table="orders", when=changes_policy
+    )
+    report = tool.run(*STATUS).json
+    assert "has been begun" in report["summary"] and "again" not in report["summary"] and "next" not in report
+    fenced.proxy.clear()
+    hold.release()
+    run.wait()
 
 
 def test_a_plain_cutover_is_not_suggested_for_a_busy_table(aws, db, tool):

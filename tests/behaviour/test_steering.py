@@ -1,5 +1,6 @@
 """pause, resume, pace and abort reach a run through the state that it shares."""
 
+import shlex
 import signal
 
 import pytest
@@ -20,6 +21,7 @@ from support.scenes import (
     release_leases,
     start_and_hold,
 )
+from test_permissions import Role, policy_of
 
 PAUSE = ("pause", "orders", "--json")
 RESUME = ("resume", "orders", "--json")
@@ -161,7 +163,8 @@ def test_work_with_local_state_is_steered_from_its_own_machine(aws, db, tool, co
     report = tool.run(*PAUSE, *state).json
     assert (report["state"], report["running"]) == ("copying", True)
     assert_stays_paused(aws, state)
-    tool.run(*RESUME, *state)
+    wait_until(lambda: "paused, until: " in run.err)
+    tool.run(*shlex.split(run.err.split("paused, until: add-gsi ")[1].splitlines()[0]))
     run.wait()
     assert tool.run(*STATUS, *state).json["state"] == "none"
     assert not [*tool.home.rglob("*notices")]
@@ -216,6 +219,62 @@ def test_a_pause_that_cannot_see_the_runs_fails(aws, tool, proxy):
     assert report["state"] == "in_sync"
     assert finding(report, "runs_unknown")
     tool.run(*ABORT)
+
+
+@pytest.mark.parametrize("denied", ["Scan", None], ids=["a role of 0.1.0", "no right to the state table"])
+def test_local_work_is_steered_without_listing_the_state_table(aws, db, tool, proxy, denied):
+    db.create("orders", ITEMS)
+    db.create("copy")
+    proxy.on(denied, faults.denied, table="add-gsi-state")
+    run = tool.start(*COPY, *CRAWL)
+    wait_until(proxy.item_writes)
+    report = tool.run(*PAUSE).json
+    assert report["runs"][0]["activity"] == "paused" and finding(report, "runs_unknown")
+    tool.run(*ABORT)
+    run.wait(4)
+
+
+def test_the_policy_of_a_change_in_place_covers_its_steering(aws, db, tool, proxy):
+    db.create("orders", ITEMS)
+    role = Role(proxy, policy_of(tool, *DERIVE[1:6]))
+    run = start_crawling(aws, DERIVE)
+    tool.run(*PAUSE)
+    assert len(tool.run("status", "--json").json["migrations"]) == 1
+    tool.run(*ABORT)
+    run.wait(4)
+    assert not role.denied
+
+
+def test_an_abort_that_cannot_see_the_run_says_why_and_does_not_advise_going_on(aws, db, tool, proxy):
+    db.create("orders", ITEMS)
+    start_crawling(aws, LIVE)
+    proxy.on("Scan", faults.denied, table="add-gsi-state")
+    run = tool.run(*ABORT, code=4)
+    assert "dynamodb:Scan" in run.err and "next" not in run.json
+
+
+def test_a_pause_fails_beside_a_run_that_reads_no_orders(aws, db, tool):
+    """As one of 0.1.0, which holds the lease and has no notice."""
+    rebuild_until_in_sync(aws)
+    db.client.update_item(
+        TableName="add-gsi-state",
+        Key={"add_gsi_id": {"S": "rebuild#orders"}},
+        UpdateExpression="SET holder = :holder, held_until = :until",
+        ExpressionAttributeValues={":holder": {"S": "old"}, ":until": {"N": str(2**33)}},
+    )
+    assert "has not obeyed" in tool.run(*PAUSE, code=4).json["error"]["message"]
+
+
+@pytest.mark.parametrize("options", [(), ("--keep-target",)], ids=["plain", "keep target"])
+def test_a_cutover_that_a_pause_refuses_leaves_the_follower_at_work(fenced, tool, options):
+    rebuild_until_in_sync(fenced)
+    follower = tool.start(*SYNC, "--follow")
+    wait_until(lambda: "runs" in tool.run(*STATUS).json)
+    tool.run(*PAUSE)
+    assert "add-gsi resume orders" in tool.run(*CUTOVER, *options, code=4).json["error"]["message"]
+    assert [run["command"] for run in tool.run(*RESUME).json["runs"]] == ["sync"]
+    tool.run(*CUTOVER, *options)
+    follower.wait()
 
 
 def test_a_paused_rebuild_is_not_cut_over_but_can_be_aborted(fenced, db, tool):
@@ -278,6 +337,45 @@ def test_abort_stops_a_change_in_place_and_cancels_its_index(db, tool, proxy):
     assert tool.run(*ABORT).json["state"] == "aborted"
     run.wait(4)
     assert not db.indexes("orders")
+
+
+def test_abort_cancels_an_index_that_a_description_does_not_show_at_first(db, tool, proxy):
+    db.create("orders", 5)
+    db.create("copy")
+    tool.run(*COPY, *SHARED)  # makes the state table
+    proxy.indexes.backfill_seconds = 3600
+    run = tool.start("apply", "orders", "--gsi", "by-status=status:S", *SHARED)
+    wait_until(lambda: tool.run(*STATUS, *SHARED).json.get("running"))
+    deleted = proxy.count("DeleteItem", "jobs")
+
+    def has_stopped(call):
+        return proxy.count("DeleteItem", "jobs") > deleted
+
+    proxy.on("DescribeTable", faults.describe_as(GlobalSecondaryIndexes=[]), when=has_stopped, times=2)
+    tool.run(*ABORT, *SHARED)
+    run.wait(4)
+    assert not db.indexes("orders")
+
+
+def test_abort_judges_a_run_with_a_state_file_by_the_services_clock(aws, db, tool, proxy):
+    db.create("orders", ITEMS)
+    db.create("copy")
+    proxy.clock.advance(-120)
+    run = start_crawling(aws, COPY, ("--state", "state.json"))
+    tool.run(*ABORT, "--state", "state.json")
+    run.wait(4)
+
+
+def test_abort_ends_the_pause_of_a_sharded_copy(aws, db, tool):
+    db.create("orders", ITEMS)
+    db.create("copy")
+    shard = (*COPY, "--shard", "0/2")
+    worker = start_crawling(aws, shard, SHARED)
+    tool.run(*PAUSE, *SHARED)
+    tool.run(*ABORT, *SHARED)
+    worker.wait(4)
+    assert not notices(db, "jobs")
+    assert "paused" not in tool.run(*shard, *SHARED).err
 
 
 def test_abort_stops_a_copy_and_deletes_nothing(aws, db, tool):

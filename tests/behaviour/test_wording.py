@@ -1,6 +1,7 @@
 """What a newcomer reads: each fact once, in the operator's words, and no advice that does harm."""
 
 import collections
+import itertools
 import math
 import re
 import signal
@@ -97,6 +98,38 @@ def test_a_foreign_write_is_told_by_its_keys_and_the_error(aws, db, tool):
     db.put("orders_v2", order(77))
     text = in_one_file(tool, "sync", "orders", code=4)
     assert text.lower().count("someone else has written to orders_v2") == text.count("order#00077") == 1
+
+
+def test_a_refusal_by_the_rebuilds_stage_tells_that_stage_once(fenced, tool):
+    rebuild_until_in_sync(fenced, 5)
+    assert "is a copy of" not in in_one_file(tool, "apply", "orders", "--lsi", "other=created:N", code=4)
+    tool.run(*CUTOVER)
+    assert len(in_one_file(tool, "abort", "orders", "--yes", code=4).splitlines()) == 1
+
+
+def test_a_busy_table_is_refused_with_one_piece_of_advice(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, 5)
+    numbers = itertools.count(100)
+    proxy.on("GetRecords", faults.before(lambda call: db.put("orders", edited(next(numbers)))))
+    text = in_one_file(tool, "cutover", "orders", "--yes", code=4)
+    assert "still being written to" in text and "Keep it current" not in text
+    assert "add-gsi sync orders --follow" in text and "add-gsi cutover" not in text
+
+
+def test_a_list_of_keys_keeps_one_order_of_attributes(db, tool, proxy):
+    db.create("orders", [order(n, customer={"N": "1"}) for n in range(6)])
+
+    def reverse_every_other(page):
+        page["Items"][::2] = [dict(reversed(item.items())) for item in page["Items"][::2]]
+
+    proxy.on("Scan", faults.edit(reverse_every_other), table="orders")
+    firsts = re.findall(r"^ +(pk|sk)=", tool.run("plan", *GSI, code=4).out, re.MULTILINE)
+    assert len(firsts) == 6 and len(set(firsts)) == 1
+
+
+def test_a_pause_gives_its_deadline_once(fenced, tool):
+    rebuild_until_in_sync(fenced, 5)
+    assert len(re.findall(r"\d\dT\d\d:", in_one_file(tool, "pause", "orders"))) == 1
 
 
 def test_no_usage_error_doubles_its_prefix(offline):

@@ -22,9 +22,9 @@ struct gsi_process *gsi_process_start(struct gsi_task *task, char **argv, uint64
 }
 
 struct gsi_process *gsi_process_start_shell(struct gsi_task *task, const char *command, char **variables,
-                                            const char *input)
+                                            const char *input, bool apart)
 {
-    (void)command;
+    (void)command, (void)apart;
     struct gsi_process *child = keep(sizeof *child);
     *child = (struct gsi_process){task->loop->data, task, .running = true, .is_hook = input != NULL,
                                   .result = {.started = true}};
