@@ -9,7 +9,7 @@ enum {
     DESCRIBE_EVERY_MS = 15000,
     MINUTE_MS = 60000,
     NEW_TABLE_MS = 15 * MINUTE_MS,
-    MINUTES_KEPT = 8, /* at least as far back as CloudWatch is asked */
+    MINUTES_KEPT = GSI_METRICS_MINUTES + 1, /* CloudWatch's figures are used for a minute */
 };
 
 /* How much one reply moves an index's share. */

@@ -63,9 +63,6 @@ bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_cha
                               const struct gsi_table *wanted, struct gsi_table **table,
                               struct gsi_error *refusal);
 
-/* Whether warm throughput is being raised, on the table or on a GSI. */
-bool gsi_table_is_warming(const struct gsi_table *table);
-
 /* Requests the GSI, once no other change is under way, and ends when the description shows it. An index that
  * is there already must have the same definition. If the service cannot add an index at all, that is no
  * failure:

@@ -20,16 +20,6 @@ static json_t *capacity_request(struct gsi_control *control, const struct gsi_ta
     return gsi_throughput_request(capacity->change, table, capacity->wanted);
 }
 
-bool gsi_table_is_warming(const struct gsi_table *table)
-{
-    size_t i = 0;
-    const json_t *index = NULL;
-    json_array_foreach (gsi_json_at(table->description, "GlobalSecondaryIndexes"), i, index)
-        if (gsi_json_is(index, "WarmThroughput.Status", "UPDATING"))
-            return true;
-    return gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING");
-}
-
 static enum gsi_next judge_capacity(struct gsi_control *control, const struct gsi_table *table)
 {
     const struct capacity_change *capacity = control->wanted;

@@ -50,12 +50,22 @@ bool gsi_table_is_idle(const struct gsi_table *table)
     return gsi_json_is(table->description, "TableStatus", "ACTIVE") && !gsi_table_changing_index(table);
 }
 
+bool gsi_table_is_warming(const struct gsi_table *table)
+{
+    size_t i = 0;
+    const json_t *index = NULL;
+    json_array_foreach (gsi_json_at(table->description, "GlobalSecondaryIndexes"), i, index)
+        if (gsi_json_is(index, "WarmThroughput.Status", "UPDATING"))
+            return true;
+    return gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING");
+}
+
 /* Another Region's index build, or pre-warming, blocks changes without showing in a status. */
 static bool may_be_busy(const struct gsi_table *table)
 {
     return table &&
            (!gsi_table_is_idle(table) || json_array_size(gsi_json_at(table->description, "Replicas")) ||
-            gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING"));
+            gsi_table_is_warming(table));
 }
 
 static bool call_describe(struct gsi_control *control, const char *name)

@@ -76,6 +76,9 @@ const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table);
 /* Whether the table and all of its GSIs are ACTIVE. */
 bool gsi_table_is_idle(const struct gsi_table *table);
 
+/* Whether warm throughput is being raised, on the table or on a GSI. */
+bool gsi_table_is_warming(const struct gsi_table *table);
+
 /* When to ask again about something that has been awaited since `since_ms`. */
 uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms);
 

@@ -4,8 +4,7 @@
 
 enum {
     PERIOD_S = 60,
-    /* CloudWatch runs a few minutes behind. */
-    WINDOW_S = 10 * PERIOD_S,
+    WINDOW_S = GSI_METRICS_MINUTES * 60,
     /* The run waits for the first answer, but not long. */
     FIRST_ANSWER_MS = 3000,
 };

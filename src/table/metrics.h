@@ -5,6 +5,8 @@
 #include "aws/client.h"
 #include "schema/table.h"
 
+enum { GSI_METRICS_MINUTES = 10 }; /* how far back it looks: CloudWatch runs a few minutes behind */
+
 struct gsi_metrics;
 
 /* `index` is one that is being built, or NULL. Nothing is known of a table in another account. */
@@ -17,7 +19,7 @@ bool gsi_metrics_step(struct gsi_metrics *metrics);
 
 /* Each is negative while unknown. */
 struct gsi_usage {
-    double read_units_per_s; /* consumed by everyone, in the busiest of the last few minutes */
+    double read_units_per_s; /* consumed by everyone, in the busiest of those minutes */
     double write_units_per_s;
     double backfill_percent;
 };

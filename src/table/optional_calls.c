@@ -44,7 +44,6 @@ static char *explain(const struct gsi_optional_call *optional)
 static void give_up(struct gsi_optional_calls *calls, struct gsi_optional_call *optional)
 {
     gsi_optional_calls_fail(calls, explain(optional));
-    gsi_call_free(&optional->call);
     optional->state = GSI_OPTIONAL_CALL_FAILED;
 }
 
@@ -88,6 +87,7 @@ static void advance(struct gsi_optional_calls *calls, struct gsi_optional_call *
         else
             return;
     }
+    gsi_call_free(&optional->call); /* a list may have a call for each of a Region's tables */
 }
 
 bool gsi_optional_calls_step(struct gsi_optional_calls *calls, struct gsi_client *client)

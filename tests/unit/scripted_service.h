@@ -54,7 +54,7 @@ static inline void service_serve(struct service *service, int connection, struct
     json_t *request = body ? gsi_json_parse(gsi_span_of(body)) : NULL;
     if (!request)
         return;
-    char *op = strstr(received->data, "_20120810.") + strlen("_20120810.");
+    char *op = strchr(strstr(received->data, "X-Amz-Target:"), '.') + 1;
     op[strcspn(op, "\r")] = '\0';
     struct gsi_buf reply = {0};
     int status = service->answer(op, request, &reply);
