@@ -1,6 +1,6 @@
 #include "aws/pools.h"
 
-#include "base/error.h"
+#include "base/text.h"
 #include "net/multi.h"
 
 struct gsi_pool {

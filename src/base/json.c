@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "base/error.h"
+#include "base/text.h"
 
 json_t *gsi_json_at(const json_t *root, const char *path)
 {

@@ -1,11 +1,10 @@
 #include "base/task.h"
 
+enum { FIRST_POLL_MS = 50, SLOWEST_POLL_MS = 5000 };
+
 void gsi_task_init(struct gsi_task *task, uv_loop_t *loop, void (*step)(void *owner), void *owner)
 {
-    *task = (struct gsi_task){.loop = loop,
-
-                              .owner = owner,
-                              .alarm = gsi_alarm_new(loop, step, owner)};
+    *task = (struct gsi_task){.loop = loop, .owner = owner, .alarm = gsi_alarm_new(loop, step, owner)};
 }
 
 void gsi_task_close(struct gsi_task *task, void (*closed)(void *owner))
@@ -29,6 +28,12 @@ bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms)
     if (task->alarm)
         gsi_alarm_by(task->alarm, at_ms);
     return false;
+}
+
+uint64_t gsi_task_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
+{
+    uint64_t now_ms = gsi_task_now_ms(task);
+    return now_ms + GSI_CLAMP((now_ms - since_ms) / 6, FIRST_POLL_MS, SLOWEST_POLL_MS);
 }
 
 void gsi_task_set_write_deadline(struct gsi_task *task, struct gsi_write_deadline *deadline, uint64_t at_ms)

@@ -58,6 +58,10 @@ void gsi_task_wake(struct gsi_task *task);
 /* Whether the clock has reached `at_ms`. If not, the task wakes by then; ask again on each step. */
 bool gsi_task_reached(struct gsi_task *task, uint64_t at_ms);
 
+/* When to ask again about something that has been awaited since `since_ms`: the longer ago, the less often.
+ */
+uint64_t gsi_task_next_poll_ms(const struct gsi_task *task, uint64_t since_ms);
+
 /* A monotonic clock. */
 static inline uint64_t gsi_task_now_ms(const struct gsi_task *task)
 {

@@ -1,6 +1,6 @@
 #include "compare/buckets.h"
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 #include "item/hash.h"
 
 enum { WORD_BITS = 64 };

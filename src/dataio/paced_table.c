@@ -4,6 +4,7 @@
 
 #include "dataio/statement.h"
 #include "table/metrics.h"
+#include "table/status.h"
 
 enum {
     DESCRIBE_EVERY_MS = 15000,
@@ -137,11 +138,8 @@ void gsi_paced_table_free(struct gsi_paced_table *paced)
 
 bool gsi_paced_table_refresh(struct gsi_paced_table *paced, const struct gsi_table *table)
 {
-    if (!gsi_table_is_same(paced->table, table))
-        return gsi_fail(&paced->task->error, GSI_E_SERVICE,
-                        "table %s was deleted and created again during this run. Find out who did that, then "
-                        "start over",
-                        table->label);
+    if (!gsi_table_check_same(paced->table, table, &paced->task->error))
+        return false;
     adopt_description(paced, table);
     return true;
 }

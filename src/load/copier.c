@@ -127,5 +127,5 @@ void gsi_copier_hold(struct gsi_copier *copier, bool held)
 
 bool gsi_copier_has_written(const struct gsi_copier *copier, uint64_t at_ms)
 {
-    return !copier || !copier->pump || gsi_pump_landed(copier->pump, at_ms);
+    return !copier || !copier->pump || gsi_pump_has_written(copier->pump, at_ms);
 }

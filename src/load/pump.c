@@ -357,7 +357,7 @@ json_t *gsi_pump_checkpoint(struct gsi_pump *pump)
     return saved;
 }
 
-bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms)
+bool gsi_pump_has_written(const struct gsi_pump *pump, uint64_t at_ms)
 {
     for (unsigned i = 0; i < pump->lane_count; i++)
         if (pump->lanes[i].oldest && pump->lanes[i].oldest->asked_ms <= at_ms)

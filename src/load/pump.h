@@ -49,6 +49,6 @@ struct gsi_pump_totals gsi_pump_totals(const struct gsi_pump *pump);
 json_t *gsi_pump_checkpoint(struct gsi_pump *pump);
 
 /* Whether the items of every page that was requested up to `at_ms` have been written. */
-bool gsi_pump_landed(const struct gsi_pump *pump, uint64_t at_ms);
+bool gsi_pump_has_written(const struct gsi_pump *pump, uint64_t at_ms);
 
 #endif

@@ -1,7 +1,6 @@
 #include "load/transfer.h"
 
 #include "aws/arn.h"
-#include "table/converge.h"
 #include "table/refusal.h"
 
 /* What differs between the calls of the two kinds. */
@@ -175,7 +174,7 @@ bool gsi_transfer_await(struct gsi_transfer *transfer)
             return false;
         if (!too_new)
             gsi_json_replace(&transfer->description, json_incref(replied_description(transfer)));
-        transfer->describe_ms = gsi_converge_next_poll_ms(task, transfer->since_ms);
+        transfer->describe_ms = gsi_task_next_poll_ms(task, transfer->since_ms);
     }
     return true;
 }
@@ -196,15 +195,10 @@ char *gsi_transfer_failure(const struct gsi_transfer *transfer)
                       *message ? ": " : "", message);
 }
 
-static const char *table_arn(const struct gsi_table *table)
-{
-    return gsi_json_text(table->description, "TableArn");
-}
-
 /* Naming the owner also keeps a mistyped name from leading to a stranger's bucket. */
 static json_t *new_bucket(const struct gsi_load_route *route, const struct gsi_table *source)
 {
-    struct gsi_span account = gsi_arn_field(table_arn(source), GSI_ARN_ACCOUNT);
+    struct gsi_span account = gsi_arn_field(gsi_table_arn(source), GSI_ARN_ACCOUNT);
     return json_pack("{s:s, s:o*}", "S3Bucket", route->bucket, "S3BucketOwner",
                      account.size ? json_stringn(account.data, account.size) : NULL);
 }
@@ -213,7 +207,7 @@ json_t *gsi_transfer_export_request(const struct gsi_load_route *route, const st
 {
     json_t *request = new_bucket(route, source);
     json_object_update_new(request,
-                           json_pack("{s:s, s:s*, s:s}", "TableArn", table_arn(source), "S3Prefix",
+                           json_pack("{s:s, s:s*, s:s}", "TableArn", gsi_table_arn(source), "S3Prefix",
                                      *route->prefix ? route->prefix : NULL, "ExportFormat", "DYNAMODB_JSON"));
     return request;
 }

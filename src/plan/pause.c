@@ -53,7 +53,7 @@ static double close_stream_s(const struct gsi_pause_basis *basis)
 double gsi_pause_forecast_s(const struct gsi_pause_basis *basis)
 {
     const struct gsi_service_traits *service = basis->service;
-    double sweep_s = GSI_STREAM_CAREFUL_PAGES * pass_s(basis);
+    double sweep_s = GSI_STREAM_QUIET_PAGES * pass_s(basis);
     double quiet_s = (double)service->fence_edge_ms / 1000 + SWEEPS_TO_QUIET * sweep_s;
     double proof_s = basis->comparison_s > 0 ? sweep_s + basis->comparison_s : close_stream_s(basis);
     return quiet_s + proof_s + CALLS_IN_A_ROW * call_s(basis) +

@@ -10,7 +10,6 @@
 #include "rebuild/fences.h"
 #include "rebuild/state_report.h"
 #include "rebuild/target_check.h"
-#include "table/converge.h"
 
 static struct gsi_load_state *load_of(const struct gsi_run *run)
 {
@@ -132,7 +131,7 @@ static bool take_position(struct gsi_run *run)
                                                            .arn = state->stream.arn,
                                                            .start = GSI_START_NOW,
                                                            .on_change = ignore_change});
-        gsi_stream_sweep(*stream, GSI_SWEEP_CAREFUL);
+        gsi_stream_sweep(*stream, GSI_SWEEP_UNTIL_QUIET);
     }
     if (!gsi_stream_step(*stream, true)) {
         if (gsi_stream_gap(*stream))
@@ -262,7 +261,7 @@ static bool tie_imported_table(struct gsi_run *run)
                 gsi_table_tie(&state->target, target->table);
             return true;
         }
-        *describe_ms = gsi_converge_next_poll_ms(&run->task, run->control.phase.began_ms);
+        *describe_ms = gsi_task_next_poll_ms(&run->task, run->control.phase.began_ms);
     }
     return false;
 }

@@ -1,7 +1,6 @@
 #include "rehearse/trial.h"
 
 #include "plan/pause.h"
-#include "table/converge.h"
 #include "table/fence_probe.h"
 #include "table/optional_calls.h"
 #include "table/policy_editor.h"
@@ -113,7 +112,7 @@ static bool await_closed_stream(struct gsi_service_trial *trial)
         if (trial->spec.checklist->entries[GSI_ASSUME_STREAM_CLOSE].observed)
             return true;
         gsi_optional_calls_free(calls);
-        trial->next_ms = gsi_converge_next_poll_ms(trial->task, trial->closing_ms);
+        trial->next_ms = gsi_task_next_poll_ms(trial->task, trial->closing_ms);
     }
     return false;
 }

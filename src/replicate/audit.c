@@ -69,7 +69,7 @@ static bool read_stream(struct gsi_audit *audit)
             return false;
         audit->sweeping = true;
         audit->sweep_ms = gsi_task_now_ms(audit->task);
-        gsi_stream_sweep(audit->stream, GSI_SWEEP_CAREFUL);
+        gsi_stream_sweep(audit->stream, GSI_SWEEP_UNTIL_QUIET);
     }
 }
 

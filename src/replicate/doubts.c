@@ -1,6 +1,6 @@
 #include "replicate/doubts.h"
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 
 enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 256 };
 

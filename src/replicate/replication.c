@@ -283,7 +283,7 @@ static void begin_sweep(struct gsi_replication *replication)
 {
     replication->sweep_drain = replication->drain;
     replication->last_sweep_begun = replication->ending;
-    gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_CAREFUL);
+    gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_UNTIL_QUIET);
 }
 
 static bool has_read_all(const struct gsi_replication *replication)

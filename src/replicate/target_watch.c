@@ -1,6 +1,6 @@
 #include "replicate/target_watch.h"
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 
 enum {
     JOURNAL_ENTRIES = 10000,
@@ -161,7 +161,7 @@ void gsi_target_watch_free(struct gsi_target_watch *watch)
 bool gsi_target_watch_check(struct gsi_target_watch *watch)
 {
     if (!watch->checking)
-        gsi_stream_sweep(watch->stream, watch->closing ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_CAREFUL);
+        gsi_stream_sweep(watch->stream, watch->closing ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_UNTIL_QUIET);
     watch->checking = !gsi_stream_step(watch->stream, true) || watch->foreign.count;
     if (!watch->checking)
         drop_spent_entries(watch);

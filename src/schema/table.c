@@ -33,9 +33,14 @@ void gsi_table_set_place(struct gsi_table *table, const char *place)
     gsi_label_make(table->label, table->name, !*place && table->in_other_account ? "other account" : place);
 }
 
+const char *gsi_table_arn(const struct gsi_table *table)
+{
+    return gsi_json_text(table->description, "TableArn");
+}
+
 const char *gsi_table_address(const struct gsi_table *table)
 {
-    return table->in_other_account ? gsi_json_text(table->description, "TableArn") : table->name;
+    return table->in_other_account ? gsi_table_arn(table) : table->name;
 }
 
 bool gsi_table_next_part(const struct gsi_table *table, struct gsi_table_part *part)

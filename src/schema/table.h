@@ -63,6 +63,9 @@ void gsi_table_free(struct gsi_table *table);
 void gsi_label_make(char label[GSI_LABEL_BYTES], const char *name, const char *place);
 void gsi_table_set_place(struct gsi_table *table, const char *place);
 
+/* Empty unless the table was described. */
+const char *gsi_table_arn(const struct gsi_table *table);
+
 /* What a request has to call the table: its name, or its ARN if it is in another account. */
 const char *gsi_table_address(const struct gsi_table *table);
 

@@ -2,11 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 #include "state/envelope.h"
 #include "state/row.h"
 
-/* A multiple of three, so that only the last part's base64 has padding. */
 enum { PART_BYTES = 240 * 1024, MOST_PARTS = GSI_STATE_MAX_BYTES / PART_BYTES + 1, SETS = 2 };
 
 json_t *gsi_manifest_save(struct gsi_manifest manifest)

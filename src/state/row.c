@@ -4,7 +4,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 #include "state/envelope.h"
 
 #define KEY "add_gsi_id"

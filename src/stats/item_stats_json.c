@@ -1,7 +1,7 @@
 /* One walk over the members serves both directions, so the two cannot come to differ. */
 #include "stats/item_stats_json.h"
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 
 struct walk {
     bool loads;

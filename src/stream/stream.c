@@ -324,8 +324,7 @@ static void note_evidence(struct gsi_stream *stream, const struct gsi_shard_read
         return;
     shard->replaying = false;
     shard->read_through_s = reader->asked_s;
-    shard->swept |=
-        !is_closing(stream) && !shard->has_child && shard->empty_pages >= GSI_STREAM_CAREFUL_PAGES;
+    shard->swept |= !is_closing(stream) && !shard->has_child && shard->empty_pages >= GSI_STREAM_QUIET_PAGES;
 }
 
 /* Returns whether the page was short. */

@@ -29,13 +29,14 @@ struct gsi_stream_spec {
 };
 
 enum gsi_sweep {
-    GSI_SWEEP_CAREFUL,
+    /* Reads every shard until it seems to have no more. */
+    GSI_SWEEP_UNTIL_QUIET,
     /* Waits until the stream is off, lists it from its start, and reads every shard to its end. It ends in a
      * gap if a shard cannot be accounted for. It may be the first sweep of a resumed reader. */
     GSI_SWEEP_TO_THE_END,
 };
 
-enum { GSI_STREAM_CAREFUL_PAGES = 3 }; /* empty ones in a row, before a careful sweep leaves a shard */
+enum { GSI_STREAM_QUIET_PAGES = 3 }; /* empty ones in a row, after which a shard counts as quiet */
 
 struct gsi_stream;
 

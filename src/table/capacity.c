@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "table/control.h"
-#include "table/converge.h"
 #include "table/traffic.h"
 
 /* CloudWatch averages over minutes, and so understates a peak. The margin also keeps a slightly higher peak

@@ -66,17 +66,6 @@ bool gsi_control_describe(struct gsi_control *control, struct gsi_table **table)
     return true;
 }
 
-bool gsi_table_check_own(const struct gsi_table *table, const char *action, struct gsi_error *error)
-{
-    struct gsi_span account = gsi_arn_field(gsi_table_address(table), GSI_ARN_ACCOUNT);
-    return !table->in_other_account ||
-           gsi_fail(
-               error, GSI_E_REFUSED,
-               "%s is in account %.*s, and these credentials are another account's. To %s, use credentials "
-               "of that account, such as a --profile that assumes a role there",
-               table->name, (int)account.size, account.data, action);
-}
-
 bool gsi_control_may_have_changed(const struct gsi_control *control)
 {
     return control->may_have_changed;

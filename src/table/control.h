@@ -6,6 +6,7 @@
 #define GSI_TABLE_CONTROL_H
 
 #include "aws/client.h"
+#include "table/status.h"
 #include "table/throughput.h"
 
 struct gsi_control;
@@ -54,9 +55,6 @@ bool gsi_control_confirm_stream(struct gsi_control *control, struct gsi_table **
 /* Sets `*available` to whether the service has DynamoDB Streams at all. A denied permission means it has. */
 bool gsi_control_probe_streams(struct gsi_control *control, bool *available);
 
-/* Fails with GSI_E_REFUSED for a table in another account. `action` is such as "rebuild it". */
-bool gsi_table_check_own(const struct gsi_table *table, const char *action, struct gsi_error *error);
-
 /* Makes one change of capacity toward `wanted`, if it differs, and waits until that is in force. A refusal
  * goes to `refusal` and ends the step; if that is NULL, it fails the task. */
 bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_change change,
@@ -82,13 +80,5 @@ enum gsi_drop_flags {
 /* Deletes the GSI, which cancels its build, and waits until it is gone; `unsupported` is as above. */
 bool gsi_control_drop_index(struct gsi_control *control, const char *name, unsigned flags,
                             struct gsi_table **table, const char **unsupported);
-
-/* For a described index. The status alone does not tell: a change of capacity shows as UPDATING, both during
- * a build and after it. */
-bool gsi_index_is_building(const struct gsi_index *index);
-bool gsi_index_is_deleting(const struct gsi_index *index);
-
-/* Fails with GSI_E_REFUSED for an index that is built. */
-bool gsi_index_check_cancellable(const struct gsi_index *index, struct gsi_error *error);
 
 #endif

@@ -15,25 +15,6 @@ struct index_change {
     bool *full; /* may be NULL */
 };
 
-bool gsi_index_is_building(const struct gsi_index *index)
-{
-    return strcmp(index->status, "CREATING") == 0 || (index->backfilling && !gsi_index_is_deleting(index));
-}
-
-bool gsi_index_is_deleting(const struct gsi_index *index)
-{
-    return strcmp(index->status, "DELETING") == 0;
-}
-
-bool gsi_index_check_cancellable(const struct gsi_index *index, struct gsi_error *error)
-{
-    return gsi_index_is_building(index) || gsi_index_is_deleting(index) ||
-           gsi_fail(error, GSI_E_REFUSED,
-                    "index %s is built and may be in use, so there is no build to cancel. To delete it, use "
-                    "apply with --drop-gsi %s%s",
-                    index->name, index->name, index->local ? " and --strategy rebuild" : "");
-}
-
 /* Whether the reply to the accepted request shows the change. */
 static bool was_echoed(const struct gsi_control *control, const struct index_change *change)
 {

@@ -45,7 +45,7 @@ static enum stream_state poll_stream(struct gsi_control *control, const char *ar
     const char *status = too_new ? "ENABLING" : gsi_json_text(call->json, "StreamDescription.StreamStatus");
     if (strcmp(status, "ENABLED") == 0)
         return STREAM_RECORDING;
-    control->stream_describe_ms = gsi_converge_next_poll_ms(task, control->stream_since_ms);
+    control->stream_describe_ms = gsi_task_next_poll_ms(task, control->stream_since_ms);
     (void)gsi_task_reached(task, control->stream_describe_ms);
     return strcmp(status, "ENABLING") == 0 ? STREAM_PENDING : STREAM_TURNED_OFF;
 }

@@ -3,8 +3,6 @@
 #include "table/refusal.h"
 
 enum {
-    FIRST_POLL_MS = 50,
-    SLOWEST_POLL_MS = 5000,
     /* A request that is still being retried after this long may have been applied: describe meanwhile. */
     SLOW_CHANGE_MS = 1000,
     /* How long "not found" may be a stale answer, for a table that was seen before and for a new one. */
@@ -13,12 +11,6 @@ enum {
     /* How long a description may take to show a request that failed after an unanswered attempt. */
     UNANSWERED_MS = 3000,
 };
-
-uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms)
-{
-    uint64_t now_ms = gsi_task_now_ms(task);
-    return now_ms + GSI_CLAMP((now_ms - since_ms) / 6, FIRST_POLL_MS, SLOWEST_POLL_MS);
-}
 
 static bool has_lasted(const struct gsi_control *control, uint64_t since_ms, uint64_t duration_ms)
 {
@@ -33,31 +25,6 @@ bool gsi_converge_accepted_for(const struct gsi_control *control, uint64_t durat
 bool gsi_converge_may_be_changing(const struct gsi_control *control)
 {
     return control->progress.accepted_ms || control->progress.unanswered || control->update.busy;
-}
-
-const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table)
-{
-    for (size_t i = 0; i < table->indexes.count; i++) {
-        const struct gsi_index *index = &table->indexes.at[i];
-        if (!index->local && index->status[0] && strcmp(index->status, "ACTIVE") != 0)
-            return index;
-    }
-    return NULL;
-}
-
-bool gsi_table_is_idle(const struct gsi_table *table)
-{
-    return gsi_json_is(table->description, "TableStatus", "ACTIVE") && !gsi_table_changing_index(table);
-}
-
-bool gsi_table_is_warming(const struct gsi_table *table)
-{
-    size_t i = 0;
-    const json_t *index = NULL;
-    json_array_foreach (gsi_json_at(table->description, "GlobalSecondaryIndexes"), i, index)
-        if (gsi_json_is(index, "WarmThroughput.Status", "UPDATING"))
-            return true;
-    return gsi_json_is(table->description, "WarmThroughput.Status", "UPDATING");
 }
 
 /* Another Region's index build, or pre-warming, blocks changes without showing in a status. */
@@ -89,8 +56,7 @@ static bool find_owner(struct gsi_control *control)
     if (!gsi_error_is(&call->error, "ResourceNotFoundException") && !gsi_refusal_is_denial(&call->error) &&
         !gsi_call_ok(call))
         return false;
-    bool same = !call->error.code &&
-                gsi_json_is(call->json, "Table.TableArn", gsi_json_text(table->description, "TableArn"));
+    bool same = !call->error.code && gsi_json_is(call->json, "Table.TableArn", gsi_table_arn(table));
     control->owner = same ? GSI_OWNER_CALLER : GSI_OWNER_OTHER;
     return true;
 }
@@ -150,17 +116,6 @@ static bool check_usable(struct gsi_control *control, const struct gsi_table *ta
     return true;
 }
 
-static bool check_same_table(struct gsi_control *control, const struct gsi_table *before,
-                             const struct gsi_table *now)
-{
-    return !before ||
-           gsi_json_is(now->description, "TableId", gsi_json_text(before->description, "TableId")) ||
-           gsi_fail(&control->task->error, GSI_E_SERVICE,
-                    "table %s was deleted and created again during this run. Check that it is the table you "
-                    "mean, then run this again",
-                    now->name);
-}
-
 /* Stores a fresh description, which is NULL for a missing table. False if there is nothing to judge. */
 static bool take_description(struct gsi_control *control, const struct gsi_table_change *change,
                              struct gsi_table *fresh, struct gsi_table **table)
@@ -176,7 +131,8 @@ static bool take_description(struct gsi_control *control, const struct gsi_table
         return change->table_may_be_gone;
     }
     progress->missing_ms = 0;
-    bool same = change->table_may_be_gone || check_same_table(control, *table, fresh);
+    bool same =
+        change->table_may_be_gone || !*table || gsi_table_check_same(*table, fresh, &control->task->error);
     gsi_table_free(*table);
     *table = fresh;
     bool leaving = change->table_may_be_gone && gsi_json_is(fresh->description, "TableStatus", "DELETING");
@@ -225,7 +181,7 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
             gsi_task_note(control->task, GSI_INFO, "waiting for %s: %s", control->name, error->message);
             progress->told = true;
         }
-        progress->resend_ms = gsi_converge_next_poll_ms(control->task, progress->since_ms);
+        progress->resend_ms = gsi_task_next_poll_ms(control->task, progress->since_ms);
     } else {
         enum gsi_next next = change->on_refusal ? change->on_refusal(control, table, error) : GSI_NEXT_WAIT;
         if (next != GSI_NEXT_WAIT)
@@ -265,7 +221,7 @@ bool gsi_converge(struct gsi_control *control, const struct gsi_table_change *ch
         struct gsi_table *fresh = NULL;
         if (!gsi_converge_describe(control, &fresh))
             return false;
-        progress->describe_ms = gsi_converge_next_poll_ms(task, progress->since_ms);
+        progress->describe_ms = gsi_task_next_poll_ms(task, progress->since_ms);
         if (!take_description(control, change, fresh, table))
             continue;
         enum gsi_next next = change->judge(control, fresh);

@@ -1,5 +1,5 @@
-/* The loop behind every step of table/control.h: describe the table, compare it with what is wanted, then
- * send a request or wait.
+/* Private to table/control.h, and the loop behind every step of it: describe the table, compare it with what
+ * is wanted, then send a request or wait.
  *
  * CreateTable and UpdateTable have no idempotency token, and descriptions lag. So neither a reply nor a
  * conflict ends the loop: only a description that shows the change does. */
@@ -7,7 +7,7 @@
 #define GSI_TABLE_CONVERGE_H
 
 #include "aws/client.h"
-#include "schema/table.h"
+#include "table/status.h"
 
 /* One step's progress. It is zeroed when the step ends. */
 struct gsi_converge_progress {
@@ -69,17 +69,5 @@ bool gsi_converge_describe(struct gsi_control *control, struct gsi_table **table
 /* Whether the request was accepted at least this long ago. */
 bool gsi_converge_accepted_for(const struct gsi_control *control, uint64_t duration_ms);
 bool gsi_converge_may_be_changing(const struct gsi_control *control);
-
-/* The first GSI that is not ACTIVE, or NULL. */
-const struct gsi_index *gsi_table_changing_index(const struct gsi_table *table);
-
-/* Whether the table and all of its GSIs are ACTIVE. */
-bool gsi_table_is_idle(const struct gsi_table *table);
-
-/* Whether warm throughput is being raised, on the table or on a GSI. */
-bool gsi_table_is_warming(const struct gsi_table *table);
-
-/* When to ask again about something that has been awaited since `since_ms`. */
-uint64_t gsi_converge_next_poll_ms(const struct gsi_task *task, uint64_t since_ms);
 
 #endif

@@ -1,6 +1,5 @@
 #include "table/optional_calls.h"
 
-#include "table/converge.h"
 #include "table/refusal.h"
 
 enum {
@@ -53,7 +52,7 @@ static void take_reply(struct gsi_optional_calls *calls, struct gsi_optional_cal
     const struct gsi_error *error = &optional->call.error;
     json_t *reply = optional->call.json;
     if (gsi_refusal_is_temporary(error)) {
-        optional->send_ms = gsi_converge_next_poll_ms(task, optional->since_ms);
+        optional->send_ms = gsi_task_next_poll_ms(task, optional->since_ms);
     } else if (!error->code) {
         if (!calls->replies)
             calls->replies = json_array();

@@ -64,7 +64,7 @@ static void ask_for_policy(struct gsi_optional_calls *calls, const char *arn)
 
 void gsi_policy_ask(struct gsi_setting_reading *reading)
 {
-    ask_for_policy(&reading->calls, gsi_json_text(reading->table->description, "TableArn"));
+    ask_for_policy(&reading->calls, gsi_table_arn(reading->table));
 }
 
 void gsi_policy_ask_stream(struct gsi_setting_reading *reading)
@@ -89,8 +89,7 @@ void gsi_policy_describe(const json_t *value, struct gsi_buf *out)
 
 void gsi_policy_adapt(json_t *value, const struct gsi_table *source, const struct gsi_table *target)
 {
-    gsi_policy_retarget(value, gsi_json_text(source->description, "TableArn"),
-                        gsi_json_text(target->description, "TableArn"));
+    gsi_policy_retarget(value, gsi_table_arn(source), gsi_table_arn(target));
 }
 
 json_t *gsi_policy_text(const json_t *policy)
@@ -106,8 +105,7 @@ void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_setting
     const char *revision = gsi_json_text(json_array_get(target->calls.replies, 0), "RevisionId");
     json_t *merged = gsi_fence_put(target->value, &(struct gsi_fence){0}, NULL, wanted);
     gsi_optional_calls_add(calls, GSI_OP_PUT_RESOURCE_POLICY,
-                           json_pack("{s:s, s:o, s:s}", "ResourceArn",
-                                     gsi_json_text(target->table->description, "TableArn"), "Policy",
+                           json_pack("{s:s, s:o, s:s}", "ResourceArn", gsi_table_arn(target->table), "Policy",
                                      gsi_policy_text(merged), "ExpectedRevisionId",
                                      *revision ? revision : "NO_POLICY"))
         ->harmless = "PolicyNotFoundException";

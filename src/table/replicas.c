@@ -13,7 +13,7 @@ static bool lists_other_region(const json_t *replicas, struct gsi_span own)
 
 static struct gsi_span region_of(const struct gsi_table *table)
 {
-    return gsi_arn_field(gsi_json_text(table->description, "TableArn"), GSI_ARN_REGION);
+    return gsi_arn_field(gsi_table_arn(table), GSI_ARN_REGION);
 }
 
 bool gsi_table_has_replicas(const struct gsi_table *table)
@@ -26,7 +26,7 @@ bool gsi_table_has_replicas(const struct gsi_table *table)
 /* A new string: the replica's ARN, or its name where that means the same table. */
 static char *address_of(const struct gsi_table *table, const json_t *listed)
 {
-    const char *arn = gsi_json_text(table->description, "TableArn");
+    const char *arn = gsi_table_arn(table);
     struct gsi_span region = region_of(table);
     if (*gsi_json_text(listed, "ReplicaArn"))
         return gsi_strdup(gsi_json_text(listed, "ReplicaArn"));
@@ -40,7 +40,7 @@ static void open_replica(struct gsi_replica *replica, struct gsi_client *client,
                          const struct gsi_table *table, const json_t *listed)
 {
     char *address = address_of(table, listed);
-    struct gsi_span account = gsi_arn_field(gsi_json_text(table->description, "TableArn"), GSI_ARN_ACCOUNT);
+    struct gsi_span account = gsi_arn_field(gsi_table_arn(table), GSI_ARN_ACCOUNT);
     replica->client = gsi_client_in_region(client, gsi_json_text(listed, "RegionName"));
     replica->control = gsi_control_new(replica->client, address);
     replica->in_other_account =

@@ -1,7 +1,5 @@
 #include "table/setting_copy.h"
 
-#include "table/converge.h"
-
 void gsi_setting_copy_start(struct gsi_setting_copy *copy, const struct gsi_setting *setting,
                             const struct gsi_table *target, json_t *wanted, bool may_write)
 {
@@ -105,7 +103,7 @@ static void judge_read_back(struct gsi_setting_copy *copy, struct gsi_client *cl
         give_up(copy, gsi_format("it was set, but %s does not show it in force after %u seconds",
                                  copy->target->label, (unsigned)(patience_ms / 1000)));
     else
-        read_again(copy, gsi_converge_next_poll_ms(task, copy->written_ms));
+        read_again(copy, gsi_task_next_poll_ms(task, copy->written_ms));
 }
 
 void gsi_setting_copy_step(struct gsi_setting_copy *copy, struct gsi_client *client, bool its_turn)

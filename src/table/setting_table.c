@@ -18,8 +18,7 @@ static json_t *by_name(const struct gsi_table *table, const char *member, json_t
 
 static json_t *by_arn(const struct gsi_table *table, const char *member, json_t *value)
 {
-    return json_pack("{s:s, s:o*}", "ResourceArn", gsi_json_text(table->description, "TableArn"), member,
-                     value);
+    return json_pack("{s:s, s:o*}", "ResourceArn", gsi_table_arn(table), member, value);
 }
 
 static json_t *text_or_null(const char *text)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/u64_base64.h"
+#include "base/base64.h"
 #include "compare/buckets.h"
 #include "compare/merge.h"
 #include "item/hash.h"

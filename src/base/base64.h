@@ -1,13 +1,13 @@
 /* Base64 strings for saved state: of bytes, and of 64-bit integers, which read the same on every machine. */
-#ifndef GSI_BASE_U64_BASE64_H
-#define GSI_BASE_U64_BASE64_H
+#ifndef GSI_BASE_BASE64_H
+#define GSI_BASE_BASE64_H
 
 #include "base/json.h"
 
 /* A new string. */
 json_t *gsi_base64_save(const void *bytes, size_t size);
 
-/* New memory, or NULL if `saved` is not base64. `size` includes a zero for each character of padding. */
+/* New memory, or NULL if `saved` is not base64. */
 void *gsi_base64_load(const json_t *saved, size_t *size);
 
 /* A new string. */

@@ -1,4 +1,4 @@
-#include "base/u64_base64.h"
+#include "base/base64.h"
 
 #include <endian.h>
 #include <openssl/evp.h>
@@ -12,16 +12,18 @@ json_t *gsi_base64_save(const void *bytes, size_t size)
 
 void *gsi_base64_load(const json_t *saved, size_t *size)
 {
+    const char *text = json_string_value(saved);
     size_t length = json_string_length(saved);
     unsigned char *bytes = gsi_alloc(length, 1);
-    int decoded = json_is_string(saved)
-                      ? EVP_DecodeBlock(bytes, (const unsigned char *)json_string_value(saved), (int)length)
-                      : -1;
+    int decoded = text ? EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) : -1;
     *size = (size_t)GSI_MAX(decoded, 0);
-    if (decoded >= 0)
-        return bytes;
-    free(bytes);
-    return NULL;
+    if (decoded < 0) {
+        free(bytes);
+        return NULL;
+    }
+    if (decoded > 0) /* OpenSSL counts each character of padding as a byte */
+        *size -= (size_t)(text[length - 1] == '=') + (text[length - 2] == '=');
+    return bytes;
 }
 
 json_t *gsi_u64_base64_save(const uint64_t *words, size_t count)
