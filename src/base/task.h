@@ -40,6 +40,8 @@ struct gsi_task {
      * fence's refusal does not count. NULL for none; a run shares it with its children. */
     json_t *denials;
 
+    struct gsi_spool *spool; /* takes every offending key, for --findings; or NULL. Children borrow it */
+
     void *owner;
     void (*note)(void *owner, enum gsi_level level, const char *text); /* may be NULL */
     bool verbose; /* whether GSI_DEBUG notes are wanted */

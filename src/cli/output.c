@@ -228,13 +228,24 @@ void cli_output_flush_all(void)
         cli_output_flush(output);
 }
 
+/* Fills in `folder` for the one that holds the path, and returns the name in it; NULL if there is none. */
+static const char *locate(const char *path, struct stat *folder)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder_path = cli_checked(slash ? strndup(path, (size_t)(slash + 1 - path)) : strdup("."));
+    bool found = stat(folder_path, folder) == 0;
+    free(folder_path);
+    return !found ? NULL : slash ? slash + 1 : path;
+}
+
 bool cli_is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
-    if (stat(a, &first) != 0 || stat(b, &second) != 0)
-        return strcmp(a, b) == 0;
-    return S_ISREG(first.st_mode) && is_same_inode(&first, &second);
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return S_ISREG(first.st_mode) && is_same_inode(&first, &second);
+    const char *name = locate(a, &first), *other = locate(b, &second);
+    return name && other ? strcmp(name, other) == 0 && is_same_inode(&first, &second) : strcmp(a, b) == 0;
 }
 
 static int replace_regular_file(const char *path, const char *text)

@@ -211,7 +211,7 @@ static char *prepare(struct session *session, const struct gsi_request *request,
 
     *code = GSI_E_USAGE;
     char *clash = check_output(request, "out");
-    if (clash || (clash = check_output(request, "log")))
+    if (clash || (clash = check_output(request, "log")) || (clash = check_output(request, "findings")))
         return clash;
     int failure = log ? cli_log_open(&session->log, log, &session->console) : 0;
     if (failure)

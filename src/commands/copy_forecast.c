@@ -4,6 +4,7 @@
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "forecast/estimate.h"
+#include "plan/finding.h"
 
 enum { SMALL_TARGET_BYTES = 16 << 20 };
 
@@ -37,13 +38,16 @@ static bool sample(struct gsi_run *run)
 static void warn_of_rejections(struct gsi_run *run)
 {
     const struct gsi_item_stats *stats = run->plan->stats;
-    for (size_t i = 0; i < stats->table->indexes.count; i++)
-        if (stats->indexes[i].invalid.count)
-            gsi_report_finding(run, "warning", "would_be_rejected", &stats->indexes[i].invalid,
-                               "the index %s of %s cannot take these of the %llu items read, so the copy "
-                               "would skip them and exit with 3",
-                               stats->table->indexes.at[i].name, run->target.label,
-                               (unsigned long long)stats->items);
+    for (size_t i = 0; i < stats->table->indexes.count; i++) {
+        if (!stats->indexes[i].invalid.count)
+            continue;
+        gsi_report_finding(run, "warning", "would_be_rejected", &stats->indexes[i].invalid,
+                           "the index %s of %s cannot take these of the %llu items read, so the copy "
+                           "would skip them and exit with 3",
+                           stats->table->indexes.at[i].name, run->target.label,
+                           (unsigned long long)stats->items);
+        gsi_finding_name_index(json_object_get(run->report, "findings"), stats->table->indexes.at[i].name);
+    }
 }
 
 static bool forecast(struct gsi_run *run)

@@ -48,6 +48,7 @@ struct gsi_derive {
 
     bool begun;
     bool checked;
+    bool gave_up;          /* the last filling pass still lost a race */
     struct gsi_pump *pump; /* NULL between passes */
     struct pass pass;
     struct gsi_problem_list lacking[LACKS]; /* in this pass */
@@ -92,9 +93,9 @@ static void note_problem(struct gsi_derive *derive, struct gsi_problem_list *ite
                          const struct gsi_item *item, const char *reason)
 {
     derive->text.size = 0;
-    if (gsi_problem_list_names_next(items))
+    if (gsi_problem_list_wants_key(items, derive->run->task.spool))
         gsi_key_json(&derive->key, item, &derive->text);
-    gsi_problem_list_add(items, gsi_buf_span(&derive->text), reason);
+    gsi_problem_list_add(items, derive->run->task.spool, gsi_buf_span(&derive->text), reason);
 }
 
 static bool map_item(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *update)
@@ -254,6 +255,7 @@ static bool fill(struct gsi_derive *derive)
         if (!pass->wrote)
             break;
         unsigned next = pass->number + 1;
+        derive->gave_up = pass->lost_race && next >= MAX_FILLING_PASSES;
         reset_pass(derive, next, !pass->lost_race || next >= MAX_FILLING_PASSES);
         if (!pass->final)
             gsi_problem_list_free(&derive->rejected);
@@ -325,6 +327,10 @@ static const char *advice(const struct gsi_derive *derive)
         return "Have the application write the derived values, then run this again; only --overwrite "
                "replaces "
                "or removes one that differs";
+    if (derive->gave_up)
+        return "In every pass, what a rule reads changed before the update arrived. Have the application "
+               "write "
+               "the derived values, or run this again when those items are quieter";
     if (derive->lacking[UNREMOVED].count)
         return "The application still writes what is to be removed. Have it stop, then run this again";
     return "The application does not write the derived values yet. Have it do so, then run this again";

@@ -20,11 +20,12 @@ static void note_invalid(struct gsi_index_count *count, const struct gsi_item *i
     struct gsi_problem_list *invalid = &count->indexes.totals[position].invalid;
     struct gsi_buf reason = {0};
     count->text.size = 0;
-    if (gsi_problem_list_names_next(invalid)) {
+    if (gsi_problem_list_wants_key(invalid, count->indexes.paced->task->spool)) {
         gsi_key_json(&count->indexes.table_key, item, &count->text);
         gsi_key_explain(&count->indexes.keys[position], item, &reason);
     }
-    gsi_problem_list_add(invalid, gsi_buf_span(&count->text), reason.size ? gsi_buf_text(&reason) : NULL);
+    gsi_problem_list_add(invalid, count->indexes.paced->task->spool, gsi_buf_span(&count->text),
+                         reason.size ? gsi_buf_text(&reason) : NULL);
     gsi_buf_free(&reason);
 }
 

@@ -59,7 +59,7 @@ struct gsi_index_suspects *gsi_index_suspects_new(const struct gsi_counted_index
         /* Once the verdict is settled, more rounds would only cost. */
         suspects->last_round |= list->count >= GSI_BELIEVED_AFTER;
         if (list->count >= GSI_BELIEVED_AFTER && batch[i].standing == GSI_ALONE)
-            list->count++;
+            gsi_problem_list_add_unnamed(list, suspects->task->spool, batch[i].keys.source.json, NULL);
         else if (!totals->unreadable)
             suspects->open[suspects->count++] = &batch[i];
     }
@@ -85,8 +85,8 @@ static void conclude(struct gsi_index_suspects *suspects, struct suspect *suspec
     if (cleared)
         suspects->cleared_ms = gsi_task_now_ms(suspects->task);
     else if (suspects->last_round)
-        gsi_problem_list_add(entry->expected ? &totals->missing : &totals->extra, entry->keys.source.json,
-                             NULL);
+        gsi_problem_list_add(entry->expected ? &totals->missing : &totals->extra, suspects->task->spool,
+                             entry->keys.source.json, NULL);
     else
         suspects->open[suspects->kept++] = entry;
 }

@@ -75,7 +75,8 @@ static bool judge_unread(struct gsi_verifier *verifier, const struct gsi_entry *
         difference == GSI_MISSING ? spec->count_missing : difference == GSI_EXTRA && spec->count_extra;
     if (!only_counted && (spec->rereads_all || list->count < GSI_BELIEVED_AFTER))
         return false;
-    list->count++;
+    gsi_problem_list_add_unnamed(list, only_counted ? NULL : verifier->task->spool,
+                                 gsi_item_keys_name(&entry->keys), NULL);
     if (!only_counted)
         pass_on(verifier, &(struct gsi_key_difference){difference, &entry->keys});
     else if (difference == GSI_MISSING && spec->on_counted_missing)
@@ -131,7 +132,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     if (entry && entry->standing == GSI_UNSURE && !entry->expected && found->difference == GSI_DIFFERENT)
         list = &verifier->seen_from_target;
     if (entry || gsi_idmap_find(&verifier->left_behind, found->keys->source.id) == GSI_NO_ID)
-        gsi_problem_list_add(list, gsi_item_keys_name(found->keys), found->objection);
+        gsi_problem_list_add(list, verifier->task->spool, gsi_item_keys_name(found->keys), found->objection);
     if (found->difference != GSI_MISSING || !spec->count_missing)
         pass_on(verifier, found);
     else if (spec->on_counted_missing)

@@ -1,25 +1,35 @@
-/* Counts the items that have one problem, and names the first few. It starts zeroed. */
+/* Counts the items that have one problem, and names the first few. With a spool it keeps them all there.
+ * It starts zeroed. */
 #ifndef GSI_DATAIO_PROBLEM_LIST_H
 #define GSI_DATAIO_PROBLEM_LIST_H
 
-#include "base/json.h"
+#include "dataio/spool.h"
 
 enum { GSI_PROBLEMS_NAMED = 20 };
 
 struct gsi_problem_list {
     uint64_t count;
     json_t *named; /* an array of {"key", "reason"} for reports, or NULL */
+    json_t *parts; /* see spool.h; or NULL */
 };
 
-/* Whether the next item would be named: if not, its key and reason need not be worked out. */
-static inline bool gsi_problem_list_names_next(const struct gsi_problem_list *list)
+/* Whether the next item's key and reason have to be worked out. */
+static inline bool gsi_problem_list_wants_key(const struct gsi_problem_list *list,
+                                              const struct gsi_spool *spool)
 {
-    return json_array_size(list->named) < GSI_PROBLEMS_NAMED;
+    return spool || json_array_size(list->named) < GSI_PROBLEMS_NAMED;
 }
 
-/* `key` is as requests spell it; `reason` may be NULL. */
-void gsi_problem_list_add(struct gsi_problem_list *list, struct gsi_span key, const char *reason);
+/* `key` is as requests spell it; `spool` and `reason` may be NULL. */
+void gsi_problem_list_add(struct gsi_problem_list *list, struct gsi_spool *spool, struct gsi_span key,
+                          const char *reason);
+/* The same for an item that is not to be among the few that are named. */
+void gsi_problem_list_add_unnamed(struct gsi_problem_list *list, struct gsi_spool *spool, struct gsi_span key,
+                                  const char *reason);
 void gsi_problem_list_free(struct gsi_problem_list *list);
+
+/* Appends one of `named` as the spool has it. */
+void gsi_problem_line(const json_t *entry, struct gsi_buf *out);
 
 /* For checkpoints. Loading NULL gives an empty list. */
 json_t *gsi_problem_list_save(const struct gsi_problem_list *list);

@@ -38,6 +38,7 @@ struct sorter {
     struct gsi_error *error;
     struct sorter *parent; /* whose partition this one splits */
     unsigned level;        /* which byte of an id chooses its partition */
+    size_t most_kept;      /* payloads of a group */
 
     struct gsi_buf records;
     const char **sorted;
@@ -66,8 +67,11 @@ static void push_sorter(struct gsi_spill *spill)
 {
     struct sorter *parent = spill->sorter;
     spill->sorter = gsi_alloc(1, sizeof *spill->sorter);
-    *spill->sorter = (struct sorter){
-        .error = &spill->job.error, .parent = parent, .level = parent ? parent->level + 1 : 0, .file = -1};
+    *spill->sorter = (struct sorter){.error = &spill->job.error,
+                                     .parent = parent,
+                                     .level = parent ? parent->level + 1 : 0,
+                                     .most_kept = parent ? parent->most_kept : GSI_SPILL_GROUP_MAX,
+                                     .file = -1};
 }
 
 static void pop_sorter(struct gsi_spill *spill)
@@ -87,6 +91,11 @@ struct gsi_spill *gsi_spill_new(struct gsi_task *task)
     spill->task = task;
     push_sorter(spill);
     return spill;
+}
+
+void gsi_spill_keep_all(struct gsi_spill *spill)
+{
+    spill->sorter->most_kept = SIZE_MAX;
 }
 
 static void free_spill(void *owner)
@@ -185,7 +194,7 @@ static void add_group(struct sorter *sorter, struct gsi_buf *block)
     const char **first = &sorter->sorted[sorter->at];
     size_t last_offset = 0;
     for (size_t n = 0; sorter->at < sorter->count && !compare_records(first, first + n); n++, sorter->at++) {
-        if (n < GSI_SPILL_GROUP_MAX) {
+        if (n < sorter->most_kept) {
             last_offset = block->size;
             gsi_buf_add(block, first[n], record_size(first[n]));
         } else {
@@ -244,12 +253,31 @@ static bool may_continue(const struct gsi_spill *spill)
     return !spill->job.error.code && !spill->job.abandoned;
 }
 
+/* A partition that cannot be split is one group. Leaves more than one record for the next piece, or none. */
+static void load_piece(struct gsi_spill *spill, unsigned partition)
+{
+    struct sorter *sorter = spill->sorter;
+    struct block *block = &sorter->last_blocks[partition];
+    uint64_t *left = &sorter->partition_bytes[partition];
+    while (block->size && may_continue(spill) &&
+           (sorter->records.size < MEMORY_BYTES / 2 || *left < HEADROOM_BYTES)) {
+        *left -= block->size;
+        read_block(sorter, block, &sorter->records);
+    }
+    sort_records(sorter);
+    sorter->next_partition -= block->size != 0;
+}
+
 static void load_next_partition(struct gsi_spill *spill)
 {
     struct sorter *sorter = spill->sorter;
     unsigned partition = sorter->next_partition++;
     struct block block = sorter->last_blocks[partition];
     gsi_buf_free(&sorter->records);
+    if (sorter->level == DEEPEST_LEVEL && sorter->most_kept == SIZE_MAX) {
+        load_piece(spill, partition);
+        return;
+    }
     if (sorter->partition_bytes[partition] <= MEMORY_BYTES || sorter->level == DEEPEST_LEVEL) {
         while (block.size && may_continue(spill))
             read_block(sorter, &block, &sorter->records);
@@ -322,14 +350,22 @@ static void give_group(struct gsi_spill *spill, struct gsi_spill_group *group)
 {
     struct sorter *sorter = spill->sorter;
     const char **first = &sorter->sorted[sorter->at];
-    group->count = 0;
+    group->count = group->kept = 0;
+    group->records = first;
     for (size_t n = 0; sorter->at < sorter->count && !compare_records(first, first + n); n++, sorter->at++) {
         struct header header = header_at(first[n]);
         if (n < GSI_SPILL_GROUP_MAX)
-            group->payloads[n] = (struct gsi_span){first[n] + sizeof header, header.size};
+            group->payloads[n] = gsi_spill_payload(group, n);
+        group->kept += n < sorter->most_kept;
         group->count += header.copies;
         spill->bytes_this_turn += sizeof header + header.size;
     }
+}
+
+struct gsi_span gsi_spill_payload(const struct gsi_spill_group *group, size_t index)
+{
+    return (struct gsi_span){group->records[index] + sizeof(struct header),
+                             header_at(group->records[index]).size};
 }
 
 enum gsi_spill_status gsi_spill_next(struct gsi_spill *spill, struct gsi_spill_group *group)

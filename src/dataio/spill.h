@@ -27,11 +27,19 @@ bool gsi_spill_has_room(const struct gsi_spill *spill, uint64_t most_bytes);
 
 enum { GSI_SPILL_GROUP_MAX = 16 };
 
+/* Before the first add: groups keep every payload, and not only GSI_SPILL_GROUP_MAX. One that is too large
+ * for memory then comes as several, each of more than one record. */
+void gsi_spill_keep_all(struct gsi_spill *spill);
+
 /* The payloads are lent until the next call. */
 struct gsi_spill_group {
-    uint64_t count; /* all records with this id, of which the first GSI_SPILL_GROUP_MAX are given */
+    uint64_t count; /* all records with this id, of which the first GSI_SPILL_GROUP_MAX are given here */
     struct gsi_span payloads[GSI_SPILL_GROUP_MAX];
+    size_t kept; /* those that gsi_spill_payload can give */
+    const char *const *records;
 };
+
+struct gsi_span gsi_spill_payload(const struct gsi_spill_group *group, size_t index);
 
 enum gsi_spill_status {
     GSI_SPILL_GROUP,

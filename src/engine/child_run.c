@@ -86,6 +86,7 @@ struct gsi_child_run *gsi_child_run_start(struct gsi_run *parent, struct gsi_req
     if (!parent->task.denials)
         parent->task.denials = json_object();
     child->run->task.denials = json_incref(parent->task.denials);
+    child->run->task.spool = parent->task.spool;
     return child;
 }
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "engine/child_run.h"
+#include "engine/findings_file.h"
 #include "engine/hook.h"
 #include "engine/meter.h"
 #include "engine/places.h"
@@ -181,6 +182,7 @@ static void begin(struct gsi_run *run)
         return;
     driver->stage = WORKING;
     run->task.verbose = run->request->verbose;
+    gsi_findings_file_begin(run);
     bool connected = !gsi_task_failed(&run->task) && gsi_places_connect(run);
     gsi_report_begin(run);
     if (connected)
@@ -366,6 +368,7 @@ static void step(void *owner)
         allow(run, RELEASE_MS, 1);
     }
     if (driver->stage == RELEASING && gsi_child_runs_stop(run) && release_record(run)) {
+        gsi_findings_file_end(run, &driver->outcome); /* without the lease, since it blocks */
         driver->stage = LEAVING;
         allow(run, LEAVE_MS, 2);
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/report.h"
+#include "plan/finding.h"
 
 bool gsi_index_build_await(struct gsi_run *run, struct gsi_table_handle *handle, const char *name,
                            struct gsi_metrics **metrics)
@@ -26,14 +27,18 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
 {
     struct gsi_error *error = &run->task.error;
     uint64_t missing = totals->missing.count, extra = totals->extra.count, invalid = totals->invalid.count;
-    if (missing)
+    if (missing) {
         gsi_report_finding(run, "error", "missing_from_index", &totals->missing,
                            "Index %s lacks %" PRIu64 " %s with a valid key.", name, missing,
                            gsi_items_word(missing));
-    if (extra)
+        gsi_finding_name_index(json_object_get(run->report, "findings"), name);
+    }
+    if (extra) {
         gsi_report_finding(run, "error", "extra_in_index", &totals->extra,
                            "Index %s has %" PRIu64 " %s that it should not.", name, extra,
                            gsi_items_word(extra));
+        gsi_finding_name_index(json_object_get(run->report, "findings"), name);
+    }
     if (missing || extra)
         gsi_fail(
             error, GSI_E_DATA,
@@ -50,6 +55,7 @@ static void judge_index(struct gsi_run *run, const char *name, const struct gsi_
     gsi_report_finding(run, run->request->allow_invalid ? "warning" : "error", "left_out_of_index",
                        &totals->invalid, "Index %s leaves out %" PRIu64 " %s with an invalid key.", name,
                        invalid, gsi_items_word(invalid));
+    gsi_finding_name_index(json_object_get(run->report, "findings"), name);
     if (!run->request->allow_invalid)
         gsi_fail(error, GSI_E_DATA,
                  "index %s is built, but leaves out %" PRIu64

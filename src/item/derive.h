@@ -1,5 +1,5 @@
 /* The rules by which attributes are made from others, or removed: --derive, --remove, --when and --where.
- * docs/derive.md says what they mean, and item/deriver.h applies them.
+ * docs/reference/derive.md says what they mean, and item/deriver.h applies them.
  *
  * Rules stand in groups. Group 0 has no condition of its own; each --when after a rule starts another. */
 #ifndef GSI_ITEM_DERIVE_H

@@ -88,8 +88,9 @@ static void mark_guarded(const struct gsi_deriver *deriver, const struct gsi_ite
         for (size_t k = 0; k < rule->template.input_count; k++) {
             const struct gsi_input *input = &rule->template.inputs[k];
             size_t source = gsi_deriver_source(deriver, item, input);
-            guarded[source] = true;
-            guarded[input->path] |= !gsi_deriver_value(deriver, item, source)->type;
+            /* Those that would be read in its place must still be absent. */
+            guarded[source] = guarded[input->whole] = true;
+            guarded[input->path] |= source != input->whole;
         }
     }
 }

@@ -1,5 +1,5 @@
-/* The functions of a template. docs/derive.md defines each for applications, which compute the same values:
- * a change here changes the keys of their tables. */
+/* The functions of a template. docs/reference/derive.md defines each for applications, which compute the same
+ * values: a change here changes the keys of their tables. */
 #ifndef GSI_ITEM_FUNCTION_H
 #define GSI_ITEM_FUNCTION_H
 

@@ -27,7 +27,8 @@ void gsi_copy_progress_free(struct gsi_copy_progress *progress)
 
 static void reject(struct gsi_copier *copier, const struct gsi_item *item, const char *reason)
 {
-    gsi_problem_list_add(copier->spec.rejected, gsi_mapping_keys(&copier->mapping, item).source.json, reason);
+    gsi_problem_list_add(copier->spec.rejected, copier->spec.route->source->task->spool,
+                         gsi_mapping_keys(&copier->mapping, item).source.json, reason);
 }
 
 static bool map(void *user, const struct gsi_item *item, struct gsi_write *write, struct gsi_buf *rewritten)

@@ -131,6 +131,7 @@ static void check_invalid(const struct gsi_item_judgement *check, const struct g
     gsi_buf_printf(&message, "the key of the index %s is invalid in %" PRIu64 " of %s: %s", key->index->name,
                    key->invalid.count, check->items_read, consequence);
     gsi_judgement_refuse_items(check, "invalid_keys", &key->invalid, &message);
+    gsi_finding_name_index(check->findings, key->index->name);
 }
 
 static void check_new_key(const struct gsi_item_judgement *check)

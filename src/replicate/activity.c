@@ -20,7 +20,7 @@ void gsi_activity_note(struct gsi_activity *activity, const struct gsi_change *c
     if (change->expired)
         return;
     if (breaks_quiet(activity, change, read_drain))
-        gsi_problem_list_add(&activity->still_written, change->keys, NULL);
+        gsi_problem_list_add(&activity->still_written, NULL, change->keys, NULL);
     /* A record's time is cut to the second. */
     if (!change->replayed)
         activity->last_change_s =

@@ -82,7 +82,7 @@ static bool judge_differences(struct gsi_audit *audit)
     bool explained = false;
     for (size_t at = 0; gsi_unexplained_next(&audit->differences, &at, &keys, &explained);)
         if (!explained)
-            gsi_problem_list_add(&audit->unexplained, gsi_item_keys_name(&keys),
+            gsi_problem_list_add(&audit->unexplained, audit->task->spool, gsi_item_keys_name(&keys),
                                  "no change to the source explains it");
     audit->unexplained.count += audit->differences.dropped;
     gsi_unexplained_free(&audit->differences);

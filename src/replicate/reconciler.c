@@ -149,7 +149,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     }
     gsi_problem_list_add(found->difference == GSI_COLLISION ? &spec->unwritten->collisions
                                                             : &spec->unwritten->rejected,
-                         gsi_item_keys_name(found->keys), found->objection);
+                         reconciler->task->spool, gsi_item_keys_name(found->keys), found->objection);
     if (found->difference != GSI_COLLISION)
         spec->on_kept(spec->user, gsi_mark_of(found));
 }
@@ -188,8 +188,8 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     if (outcome->result == GSI_WRITE_CONDITION_FAILED || fix->is_image) {
         defer(reconciler, &keys);
     } else {
-        gsi_problem_list_add(&reconciler->spec.unwritten->rejected, gsi_item_keys_name(&keys),
-                             outcome->reason);
+        gsi_problem_list_add(&reconciler->spec.unwritten->rejected, reconciler->task->spool,
+                             gsi_item_keys_name(&keys), outcome->reason);
         reconciler->spec.on_kept(reconciler->spec.user, fix->replaced_mark);
     }
     if (reconciler->watch)

@@ -157,7 +157,8 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
         }
         reason = "no change to the source explains it";
     }
-    gsi_problem_list_add(&replication->withheld, gsi_item_keys_name(found->keys), reason);
+    gsi_problem_list_add(&replication->withheld, replication->task->spool, gsi_item_keys_name(found->keys),
+                         reason);
     return false;
 }
 

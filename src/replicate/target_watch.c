@@ -96,13 +96,13 @@ static void on_change(void *user, const struct gsi_change *change)
     struct gsi_item item;
     struct gsi_span text = change->new_image.size && !change->removed ? change->new_image : change->keys;
     if (!gsi_skim_text(watch->mapping.skimmer, text, &item)) {
-        gsi_problem_list_add(&watch->foreign, change->keys, NULL);
+        gsi_problem_list_add(&watch->foreign, gsi_client_task(watch->client)->spool, change->keys, NULL);
         return;
     }
     struct gsi_item_keys keys = gsi_mapping_keys(&watch->mapping, &item);
     struct entry *entry = find(watch, mark_of(watch, &keys.target, change->removed ? NULL : &item));
     if (!entry || (!entry->due && !entry->doubtful)) {
-        gsi_problem_list_add(&watch->foreign, change->keys, NULL);
+        gsi_problem_list_add(&watch->foreign, gsi_client_task(watch->client)->spool, change->keys, NULL);
         return;
     }
     entry->due -= entry->due > 0;

@@ -81,6 +81,7 @@ static void free_request(void *owner)
     json_decref(request->saved_plan);
     free(request->switch_command);
     free(request->hook);
+    free(request->findings);
     free(request->replaces);
     free(request->index);
     free(request->target_kms_key);

@@ -196,6 +196,8 @@ static const struct gsi_option_row options[] = {
             "Replace a price in the forecast: million-reads, million-writes, rcu-hour, wcu-hour, million-stream-calls, export-gb or import-gb",
             .repeatable = true),
      APPLY | COPY, GSI_REACH_ALL, INTO(PRICE, prices)},
+    {OUTPUT("findings", "FILE", "Write every offending key to this file as JSON lines, not only the first 20", .is_path = true),
+     REAL_APPLY | SYNC | CUTOVER | REVERT | COPY | VERIFY, GSI_REACH_SAME, INTO(TEXT, findings)},
     {OUTPUT("log", "FILE", "Append events to this file as JSON lines, as they happen", .is_path = true),
      EVERY, GSI_REACH_SAME},
     {OUTPUT("quiet", NULL, "Print no progress: only warnings, questions and the result", .letter = 'q'),

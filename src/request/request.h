@@ -93,6 +93,7 @@ struct gsi_request {
 
     enum gsi_check_items check_items;
     int64_t preview;
+    char *findings;
     bool allow_invalid;
     bool allow_empty_index;
     bool allow_signed;

@@ -20,10 +20,9 @@ static bool suits_every_table(const struct gsi_request *request, const char *nam
     static const char *const routes[] = {"all",      "file",       "param", "plan",
                                          "strategy", "offline",    "load",  "defer-indexes",
                                          "no-fence", "fence-lead", NULL};
-    static const char *const others[] = {"shard", "findings", NULL};
     if (gsi_option_find(request->command, name)->reach == GSI_REACH_CHANGE)
         return is_among(name, routes);
-    return !is_among(name, others);
+    return strcmp(name, "shard") != 0;
 }
 
 bool gsi_stack_check_options(const struct gsi_request *request, struct gsi_error *error)
@@ -214,7 +213,7 @@ bool gsi_stack_read_plan(struct gsi_request *request, const json_t *report, cons
 static struct gsi_request *request_for(const struct gsi_request *whole, enum gsi_command command,
                                        struct gsi_error *error)
 {
-    static const char *const whole_runs_own[] = {"all", "out", "dry-run", NULL};
+    static const char *const whole_runs_own[] = {"all", "out", "dry-run", "findings", NULL};
     struct gsi_request *request = gsi_request_new(gsi_command_name(command), error);
     request->change_is_read = true;
     const char *name;

@@ -48,9 +48,12 @@ struct gsi_item_sampler *gsi_item_sampler_new(struct gsi_paced_table *paced, str
         .paced = paced, .skimmer = stats->skimmer, .on_item = on_item, .user = sampler};
     sampler->task = gsi_client_task(paced->client);
     sampler->stats = stats;
+    stats->spool = sampler->task->spool;
     stats->sampled = depth <= GSI_SAMPLE_SOME;
     if (depth == GSI_SAMPLE_UNIQUE) {
         sampler->keys = gsi_spill_new(sampler->task);
+        if (stats->spool)
+            gsi_spill_keep_all(sampler->keys);
         sampler->most_key_bytes = gsi_spill_most_bytes();
     }
     if (stats->sampled) {

@@ -199,11 +199,11 @@ static const char *count_need(struct gsi_item_stats *stats, const struct gsi_ite
 {
     struct gsi_item_stats_scratch *scratch = stats->scratch;
     if (need & GSI_DERIVE_DIFFERENT)
-        gsi_problem_list_add(&stats->different, source_key_of(scratch, item), NULL);
+        gsi_problem_list_add(&stats->different, stats->spool, source_key_of(scratch, item), NULL);
     if (!(need & (GSI_DERIVE_UNFIT | GSI_DERIVE_CONFLICT)))
         return NULL;
     const char *reason = gsi_deriver_reason(scratch->deriver);
-    gsi_problem_list_add(need == GSI_DERIVE_UNFIT ? &stats->unfit : &stats->conflicts,
+    gsi_problem_list_add(need == GSI_DERIVE_UNFIT ? &stats->unfit : &stats->conflicts, stats->spool,
                          source_key_of(scratch, item), reason);
     return reason;
 }
@@ -259,16 +259,18 @@ static void count_attribute(struct gsi_item_stats *stats, struct gsi_item_stats_
     gsi_item_stats_settle(stats, attribute, type);
 }
 
-static void count_invalid(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
+static void count_invalid(struct gsi_item_stats *stats, struct gsi_item_stats_key *key,
                           const struct gsi_item *item)
 {
-    if (!gsi_problem_list_names_next(&key->invalid)) {
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
+    if (!gsi_problem_list_wants_key(&key->invalid, stats->spool)) {
         key->invalid.count++;
         return;
     }
     scratch->text.size = 0;
     gsi_key_explain(&key->key, item, &scratch->text);
-    gsi_problem_list_add(&key->invalid, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
+    gsi_problem_list_add(&key->invalid, stats->spool, source_key_of(scratch, item),
+                         gsi_buf_text(&scratch->text));
 }
 
 /* The partition key's value may be private, so an item that has it is named instead. */
@@ -295,16 +297,17 @@ static uint32_t entry_size(const struct gsi_item_stats_key *key, const struct gs
 }
 
 /* The size of the item's entry under this key; 0 if it has none. */
-static uint32_t count_key(struct gsi_item_stats_scratch *scratch, struct gsi_item_stats_key *key,
+static uint32_t count_key(struct gsi_item_stats *stats, struct gsi_item_stats_key *key,
                           const struct gsi_item *item)
 {
+    struct gsi_item_stats_scratch *scratch = stats->scratch;
     enum gsi_key_verdict verdict = gsi_key_check(&key->key, item, NULL);
     if (verdict == GSI_KEY_ABSENT && key->index) {
         key->sparse++;
         return 0;
     }
     if (verdict != GSI_KEY_VALID) {
-        count_invalid(scratch, key, item);
+        count_invalid(stats, key, item);
         return 0;
     }
     uint32_t size = entry_size(key, item);
@@ -328,7 +331,8 @@ static void count_oversized(struct gsi_item_stats *stats, const struct gsi_item 
     scratch->text.size = 0;
     gsi_buf_printf(&scratch->text, "%llu bytes%s", (unsigned long long)size,
                    size > item->size ? " with its LSI entries" : "");
-    gsi_problem_list_add(&stats->oversized, source_key_of(scratch, item), gsi_buf_text(&scratch->text));
+    gsi_problem_list_add(&stats->oversized, stats->spool, source_key_of(scratch, item),
+                         gsi_buf_text(&scratch->text));
 }
 
 static void count_marks(struct gsi_item_stats *stats, const struct gsi_item *item)
@@ -338,7 +342,7 @@ static void count_marks(struct gsi_item_stats *stats, const struct gsi_item *ite
     for (size_t i = 0; i < GSI_COUNT(signature_attributes); i++)
         is_signed |= item->values[scratch->signature_slots[i]].type != GSI_TYPE_NONE;
     if (is_signed)
-        gsi_problem_list_add(&stats->signed_items, source_key_of(scratch, item), NULL);
+        gsi_problem_list_add(&stats->signed_items, stats->spool, source_key_of(scratch, item), NULL);
     stats->legacy_replicated += item->values[scratch->legacy_slot].type != GSI_TYPE_NONE;
 }
 
@@ -363,12 +367,12 @@ void gsi_item_stats_add(struct gsi_item_stats *stats, const struct gsi_item *ite
                         is_fit ? result.values[stats->attributes[i].slot].type : GSI_TYPE_NONE);
     if (!is_fit)
         return;
-    if (count_key(scratch, &stats->primary, &result) && keys)
+    if (count_key(stats, &stats->primary, &result) && keys)
         gsi_spill_add(keys, gsi_key_id(&stats->primary.key, &result), source_key_of(scratch, &result));
 
     uint64_t size = result.size;
     for (size_t i = 0; i < stats->table->indexes.count; i++) {
-        uint32_t entry = count_key(scratch, &stats->indexes[i], &result);
+        uint32_t entry = count_key(stats, &stats->indexes[i], &result);
         if (stats->indexes[i].index->local)
             size += entry;
     }
@@ -386,8 +390,9 @@ void gsi_item_stats_add_group(struct gsi_item_stats *stats, const struct gsi_spi
     reason->size = 0;
     gsi_buf_printf(reason, "one of %llu items with the same new key (group %llu)",
                    (unsigned long long)group->count, (unsigned long long)++stats->scratch->groups);
-    for (size_t i = 0; i < GSI_MIN(group->count, NAMED_IN_GROUP); i++)
-        gsi_problem_list_add(&stats->collisions, group->payloads[i], gsi_buf_text(reason));
+    for (size_t i = 0; i < group->kept; i++)
+        (i < NAMED_IN_GROUP ? gsi_problem_list_add : gsi_problem_list_add_unnamed)(
+            &stats->collisions, stats->spool, gsi_spill_payload(group, i), gsi_buf_text(reason));
     stats->collisions.count = total;
 }
 

@@ -65,6 +65,7 @@ struct gsi_item_stats {
     size_t rule_count;
 
     /* Set by whoever supplied the items. */
+    struct gsi_spool *spool; /* for every offending key; or NULL */
     bool sampled;
     bool complete;
     double table_items;

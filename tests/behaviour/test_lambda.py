@@ -144,6 +144,15 @@ def test_arguments_stay_text(function, tool):
     assert [path.name for path in tool.home.iterdir()] == [log]
 
 
+def test_an_event_cannot_ask_for_a_findings_file(function, tool):
+    for option in (["--findings", "bad.jsonl"], ["--findings=bad.jsonl"]):
+        assert (
+            "--findings"
+            in function.invoke({"args": ["verify", "orders", "copy", *option]}).body["errorMessage"]
+        )
+    assert not list(tool.home.iterdir())
+
+
 def test_an_event_cannot_name_a_command_to_run(function, tool, proxy):
     proxy.policies.enforce()
     tool.run("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--state", "dynamodb:jobs")

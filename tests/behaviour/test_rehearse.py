@@ -52,6 +52,33 @@ def test_a_rebuild_there_and_back_under_its_own_policy(fenced):
     assert_untouched_and_clean(fenced)
 
 
+def test_the_made_up_items_meet_every_rule_and_there_is_no_way_back(aws):
+    aws.db.create("orders", 20)
+    rules = (
+        *(
+            "--derive",
+            "created={created|string}",
+            "--when",
+            "status=OPEN",
+            "--derive",
+            "g=A#{at.lines[1]|pad:1}",
+        ),
+        *("--remove", "at", "--when", "status=PA*", "--derive", "g=B#{customer|upper|left:9}"),
+    )
+    run = aws.tool.run("rehearse", "orders", "--lsi", "by-g=g:S", *rules, "--yes", "--json")
+    assert (
+        run.json["state"] == "rehearsed"
+        and "cannot be reverted" in checks(run, "not_tried")["revert"]["observed"]
+    )
+    puts = [call for call in aws.proxy.select("PutItem") if "add_gsi_rehearsal" in call.json["Item"]]
+    before = [call.json["Item"] for call in puts if not call.table.endswith("_v2")]
+    assert not [item for item in before if "N" not in item["created"] or ("g" in item) == ("status" in item)]
+    assert any(item.get("status") == {"S": "OPEN"} and item["at"]["M"]["lines"]["L"][1] for item in before)
+    assert any(item.get("status", {}).get("S", "").startswith("PA") and item["customer"] for item in before)
+    assert any("status" not in item for item in before)
+    assert_untouched_and_clean(aws)
+
+
 def test_in_place_as_text(aws):
     aws.db.create("orders", 20, gsis=[index("old", "status:S")])
     change = (

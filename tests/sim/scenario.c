@@ -5,11 +5,13 @@
 #include <time.h>
 
 #include "core/dice.h"
+#include <ctype.h>
+
 #include "core/trace.h"
 #include "service/habits.h"
 #include "service/stream.h"
 
-#define DERIVE "--derive label=L#{group}"
+#define DERIVE "--when group=* --derive label=L#{group|upper}"
 
 static const struct migration migrations[] = {
     {"lsi", 35, REBUILD, "--lsi by-time=created:N", .needs_sort_key = true, .index = "by-time",
@@ -187,7 +189,12 @@ void scenario_turn_around(void)
 const struct item *migrated(const struct item *item)
 {
     const char *group = scenario.migration->derives ? wire_text(item_get(item, "group"), "S") : "";
-    return *group ? item_with(item, "label", gsi_span_of(format("{\"S\":\"L#%s\"}", group))) : item;
+    if (!*group)
+        return item;
+    char *label = (char *)format("{\"S\":\"L#%s\"}", group);
+    for (char *at = label; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return item_with(item, "label", gsi_span_of(label));
 }
 
 const char *load_text(void)

@@ -193,6 +193,18 @@ static void paths_reach_into_maps_and_lists(void **state)
         check_value(nowhere[i], nested, NULL);
 }
 
+static void an_update_guards_a_path_and_the_names_that_would_win(void **state)
+{
+    (void)state;
+    check(FLAGS("g={a.b|upper}"), UPDATE, "{'pk':{'S':'p'},'sk':{'N':'1'},'a':{'M':{'b':{'S':'x'}}}}",
+          GSI_DERIVE_MISSING,
+          "'Key':{'pk':{'S':'p'},'sk':{'N':'1'}},'UpdateExpression':'SET #a0 = :d0',"
+          "'ConditionExpression':'attribute_exists(#k) AND attribute_not_exists(#a0) AND "
+          "attribute_not_exists(#a1) AND attribute_not_exists(#a2) AND #a3 = :a3',"
+          "'ExpressionAttributeNames':{'#k':'pk','#a0':'g','#a1':'a.b|upper','#a2':'a.b','#a3':'a'},"
+          "'ExpressionAttributeValues':{':d0':{'S':'X'},':a3':{'M':{'b':{'S':'x'}}}}");
+}
+
 static void an_attribute_of_exactly_that_name_wins(void **state)
 {
     (void)state;
@@ -323,6 +335,7 @@ int main(void)
         cmocka_unit_test(conditions_choose_the_items),
         cmocka_unit_test(an_update_guards_all_that_it_read),
         cmocka_unit_test(paths_reach_into_maps_and_lists),
+        cmocka_unit_test(an_update_guards_a_path_and_the_names_that_would_win),
         cmocka_unit_test(an_attribute_of_exactly_that_name_wins),
         cmocka_unit_test(an_unfit_item_is_left_as_it_is),
         cmocka_unit_test(groups_must_agree),

@@ -134,6 +134,29 @@ static void one_id_over_and_over(void **state)
     assert_false(next_group(fixture, &group));
 }
 
+static void all_of_one_id_can_be_kept(void **state)
+{
+    enum { RECORDS = 20001 };
+    struct fixture *fixture = *state;
+    char payload[1000] = "";
+    gsi_spill_keep_all(fixture->spill);
+    for (uint32_t n = 0; n < RECORDS; n++)
+        add(fixture, (struct gsi_digest){1, 2}, memcpy(payload, &n, sizeof n), sizeof payload);
+    bool *seen = gsi_alloc(RECORDS, sizeof *seen);
+    size_t total = 0;
+    for (struct gsi_spill_group group; next_group(fixture, &group); total += group.kept) {
+        assert_in_range(group.kept, 2, RECORDS - 2); /* not all in memory at once */
+        for (size_t i = 0; i < group.kept; i++) {
+            uint32_t n = 0;
+            memcpy(&n, gsi_spill_payload(&group, i).data, sizeof n);
+            assert_true(n < RECORDS && !seen[n]);
+            seen[n] = true;
+        }
+    }
+    assert_int_equal(total, RECORDS);
+    free(seen);
+}
+
 static void a_missing_folder_is_named(void **state)
 {
     struct fixture *fixture = *state;
@@ -156,6 +179,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(on_disk, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_partition_too_large_to_load, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_id_over_and_over, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(all_of_one_id_can_be_kept, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_missing_folder_is_named, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
