@@ -1,4 +1,4 @@
-"""Groups, paths, functions and removals: as flags, in a file and in a saved plan; in place and in a rebuild."""
+"""Groups, paths, functions and removals: as flags, in a file and in a saved plan, on either route."""
 
 import shlex
 import zlib
