@@ -208,7 +208,7 @@ void cli_console_progress(struct cli_console *console, const struct gsi_event *e
     if (look.live) {
         draw(parts, look);
         console->drawn = true;
-    } else {
+    } else if (parts[DONE] || parts[LAG] || parts[TIME]) { /* or it would only repeat the phase's own line */
         say(CLI_PLAIN, "", join(parts));
     }
     for (size_t i = 0; i < PART_COUNT; i++)

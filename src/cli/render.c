@@ -270,7 +270,8 @@ void cli_render_result(struct cli_page *page, const json_t *report)
             render_settings(page, report);
         render_indexes(page, json_object_get(report, "indexes"));
         cli_render_status(page, report);
-        render_shards(page, json_object_get(report, "shards"));
+        if (!cli_member_is(report, "state", "in_sync")) /* by which time all have finished */
+            render_shards(page, json_object_get(report, "shards"));
         /* Progress is newer than the counts, and those of a rehearsal are only of its plan. */
         if (!json_object_get(report, "progress") && !cli_member_is(report, "command", "rehearse"))
             cli_render_counts(page, report);

@@ -94,7 +94,7 @@ static void render_sync(struct cli_page *page, const json_t *report)
     if (json_object_get(sync, "lag_seconds"))
         cli_page_entry(page, CLI_FAINT, "Lag", "%s",
                        cli_duration(cli_member_number(sync, "lag_seconds")).text);
-    if (json_object_get(sync, "caught_up_at"))
+    if (json_object_get(sync, "caught_up_at") && !cli_member_is(report, "state", "copying"))
         cli_page_entry(page, CLI_FAINT, "Caught up", "%s", cli_member_text(sync, "caught_up_at"));
 }
 

@@ -170,6 +170,15 @@ static json_t *describe_load(const struct gsi_load_state *load)
                      load->left_in_bucket);
 }
 
+static bool has_met_writers(const struct gsi_run *run)
+{
+    const json_t *findings = json_object_get(run->report, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        if (gsi_json_is(json_array_get(findings, i), "code", "still_written"))
+            return true;
+    return false;
+}
+
 static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     bool was_refused = run->task.error.code == GSI_E_REFUSED; /* the error then has the advice */
@@ -181,7 +190,7 @@ static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *
                                 state->fences.token ? "cutover --switch moves the running application"
                                                     : "stop the writers, then cut over");
     /* A plain cutover refuses a busy table, and only the operator knows the --switch command. */
-    if (state->was_busy && (was_refused || gsi_command_shows_status(run->request->command)))
+    if (has_met_writers(run) || (state->was_busy && gsi_command_shows_status(run->request->command)))
         set_next(run, state, GSI_COMMAND_SYNC, "--follow");
     else
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);

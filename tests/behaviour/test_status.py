@@ -100,8 +100,12 @@ def test_the_next_command_of_a_sharded_rebuild_is_a_shard_until_all_are_done(db,
     for ending in ("--shard 0/3", "--shard 2/3", "--yes"):
         command = tool.run(*STATUS).json["next"]
         assert command.endswith(ending)
+        text = tool.run("status", "orders").out
+        assert "Shards" in text and "Caught up" not in text
         tool.run(*shlex.split(command)[1:])
     assert tool.run(*STATUS).json["state"] == "in_sync"
+    text = tool.run("status", "orders").out
+    assert "Shards" not in text and "Caught up" in text
 
 
 def test_with_no_table_every_migration_is_listed(db, tool):
