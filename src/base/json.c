@@ -72,14 +72,19 @@ json_t *gsi_json_take_text(char *text)
     return value;
 }
 
-json_t *gsi_json_time(int64_t epoch_s)
+struct gsi_time_text gsi_time_text(int64_t epoch_s)
 {
-    char text[32] = "";
+    struct gsi_time_text time = {""};
     struct tm parts;
     time_t moment = (time_t)epoch_s;
     if (gmtime_r(&moment, &parts))
-        (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return json_string(text);
+        (void)strftime(time.text, sizeof time.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return time;
+}
+
+json_t *gsi_json_time(int64_t epoch_s)
+{
+    return json_string(gsi_time_text(epoch_s).text);
 }
 
 json_t *gsi_json_parse(struct gsi_span text)

@@ -35,6 +35,13 @@ json_t *gsi_json_take_text(char *text);
 /* A new string such as "2027-01-02T08:00:00Z". */
 json_t *gsi_json_time(int64_t epoch_s);
 
+/* The same time, for a message. */
+struct gsi_time_text {
+    char text[32];
+};
+
+struct gsi_time_text gsi_time_text(int64_t epoch_s);
+
 /* A new value, or NULL if the text is not JSON. Strings may hold NUL. */
 json_t *gsi_json_parse(struct gsi_span text);
 

@@ -10,13 +10,11 @@
 enum { FIRST_ENTRIES = 16 };
 
 /* An index's cursor holds both keys, which may share attributes. */
-static void join_keys(struct gsi_span table_key, struct gsi_span index_key, struct gsi_buf *out)
+static void join_keys(const struct gsi_item_keys *keys, struct gsi_buf *out)
 {
-    json_t *joined = gsi_json_parse(table_key);
-    json_object_update_new(joined, gsi_json_parse(index_key));
+    json_t *joined = gsi_item_keys_join(keys);
     out->size = 0;
-    if (joined)
-        gsi_buf_add_json(out, joined);
+    gsi_buf_add_json(out, joined);
     json_decref(joined);
 }
 
@@ -76,7 +74,7 @@ static void on_entry(void *user, const struct gsi_item *item)
         return;
     struct gsi_buf text = {0};
     struct gsi_item_keys keys = gsi_item_keys_of(item, question->table_key, question->index_key, &text);
-    join_keys(keys.source.json, keys.target.json, &query->met);
+    join_keys(&keys, &query->met);
     gsi_buf_free(&text);
 }
 
@@ -89,7 +87,7 @@ static enum gsi_index_query_stage next_stage(struct gsi_index_query *query, cons
     if (query->indexed || (!page->cursor.size && (stage == GSI_QUERY_FIRST || stage == GSI_QUERY_ALL)))
         return GSI_QUERY_ANSWERED;
     if (stage == GSI_QUERY_FIRST) {
-        join_keys(keys->source.json, keys->target.json, &query->cursor);
+        join_keys(keys, &query->cursor);
         return GSI_QUERY_AFTER;
     }
     if (page->cursor.size && (!page->items || stage == GSI_QUERY_ALL)) {

@@ -40,11 +40,6 @@ struct gsi_verifier {
     double first_units; /* that the source had given when this run's comparison began */
 };
 
-static struct gsi_digest id_of(const struct gsi_item_keys *keys)
-{
-    return gsi_hash_join(gsi_hash_mix(keys->source.id), keys->target.id);
-}
-
 static struct gsi_problem_list *list_for(struct gsi_verifier *verifier, enum gsi_difference difference)
 {
     return difference == GSI_EXTRA       ? &verifier->result.extra
@@ -94,7 +89,7 @@ static bool take(void *user, struct gsi_item_keys *keys)
             break;
         size_t number = verifier->taken++;
         *keys = verifier->batch[number].keys;
-        if (gsi_idmap_find(&verifier->by_keys, id_of(keys)) == number &&
+        if (gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == number &&
             !judge_unread(verifier, &verifier->batch[number]))
             return true;
     }
@@ -121,7 +116,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_verifier *verifier = user;
     const struct gsi_verifier_spec *spec = &verifier->spec;
-    size_t number = gsi_idmap_find(&verifier->by_keys, id_of(found->keys));
+    size_t number = gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(found->keys));
     const struct gsi_entry *entry = number == GSI_NO_ID ? NULL : &verifier->batch[number];
     struct gsi_problem_list *list = list_for(verifier, found->difference);
     if (entry && !entry->expected && found->difference == GSI_EXTRA)
@@ -142,7 +137,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_verifier *verifier = user;
-    if (gsi_idmap_find(&verifier->by_keys, id_of(keys)) == GSI_NO_ID)
+    if (gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == GSI_NO_ID)
         gsi_key_set_add(&verifier->moved, keys);
 }
 
@@ -310,7 +305,7 @@ static void begin_batch(struct gsi_verifier *verifier)
     for (int expected = 1; expected >= 0; expected--)
         for (size_t i = 0; i < verifier->batch_count; i++)
             if (verifier->batch[i].expected == expected)
-                gsi_idmap_add(&verifier->by_keys, id_of(&verifier->batch[i].keys), i);
+                gsi_idmap_add(&verifier->by_keys, gsi_item_keys_id(&verifier->batch[i].keys), i);
     if (!verifier->recheck)
         verifier->recheck = gsi_key_recheck_new(
             &(struct gsi_key_recheck_spec){.route = verifier->spec.route,

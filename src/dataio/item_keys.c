@@ -76,6 +76,14 @@ struct gsi_item_keys gsi_item_keys_unpack(const char *packed)
     return keys;
 }
 
+json_t *gsi_item_keys_join(const struct gsi_item_keys *keys)
+{
+    json_t *both = json_object();
+    json_object_update_new(both, gsi_json_parse(keys->source.json));
+    json_object_update_new(both, gsi_json_parse(keys->target.json));
+    return both;
+}
+
 struct gsi_digest gsi_item_keys_id(const struct gsi_item_keys *keys)
 {
     return (struct gsi_digest){keys->source.id.low + keys->target.id.high,

@@ -26,6 +26,9 @@ static inline struct gsi_span gsi_item_keys_name(const struct gsi_item_keys *key
 /* Identifies the pair. */
 struct gsi_digest gsi_item_keys_id(const struct gsi_item_keys *keys);
 
+/* A new object with the attributes of both keys. */
+json_t *gsi_item_keys_join(const struct gsi_item_keys *keys);
+
 /* The item's values for two keys, each empty unless it is valid. The result points into `text`. */
 struct gsi_item_keys gsi_item_keys_of(const struct gsi_item *item, const struct gsi_key *source,
                                       const struct gsi_key *target, struct gsi_buf *text);

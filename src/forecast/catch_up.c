@@ -22,8 +22,7 @@ struct ceiling {
 /* add-gsi's own stream has both images. */
 static bool lacks_new_images(const struct gsi_plan_context *context)
 {
-    const char *view = gsi_table_stream_view(context->source);
-    return context->owners_stream && !(view && strstr(view, "NEW_"));
+    return context->owners_stream && !gsi_view_has_new_images(gsi_table_stream_view(context->source));
 }
 
 static bool reads_both_tables(const struct gsi_plan_context *context)

@@ -24,7 +24,7 @@ struct gsi_tally gsi_forecast_in_place(const struct gsi_plan_context *context)
     if (context->plan->derivation)
         derive(&tally);
     for (size_t i = 0; i < additions->count; i++) {
-        tally.dollars_an_hour += gsi_tally_hourly(&tally, additions->at[i].throughput.provisioned);
+        tally.dollars_an_hour += gsi_prices_hourly(&tally.prices, additions->at[i].throughput.provisioned);
         gsi_tally_add_time(&tally, gsi_tally_backfill(&tally, &additions->at[i]));
     }
     tally.kind = GSI_COST_VERIFICATION;

@@ -69,7 +69,7 @@ static double hourly(const struct gsi_tally *tally, const struct gsi_table *tabl
 {
     double dollars = 0;
     for (struct gsi_table_part part = {0}; gsi_table_next_part(table, &part);)
-        dollars += gsi_tally_hourly(tally, part.throughput->provisioned);
+        dollars += gsi_prices_hourly(&tally->prices, part.throughput->provisioned);
     return dollars;
 }
 
@@ -98,7 +98,7 @@ static void warm_up(struct rebuild *rebuild, struct gsi_table *target)
         added.write += GSI_MAX(rebuild->load.wcu - warm, 0);
         part.throughput->warm.write = GSI_MAX(rebuild->load.wcu, warm);
     }
-    rebuild->tally.dollars[GSI_COST_LOAD] += gsi_tally_hourly(&rebuild->tally, added);
+    rebuild->tally.dollars[GSI_COST_LOAD] += gsi_prices_hourly(&rebuild->tally.prices, added);
     if (added.write)
         wait_for(rebuild, rebuild->context->service->warm_up_s, "pre-warming the table");
 }

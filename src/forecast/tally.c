@@ -5,7 +5,6 @@
 
 #include "compare/compare.h"
 #include "dataio/spill.h"
-#include "forecast/prices.h"
 #include "table/throughput.h"
 
 enum {
@@ -41,11 +40,6 @@ void gsi_tally_charge(struct gsi_tally *tally, const struct gsi_table *table, do
     if (table->on_demand)
         tally->dollars[tally->kind] +=
             (reads * tally->prices.million_reads + writes * tally->prices.million_writes) / 1e6;
-}
-
-double gsi_tally_hourly(const struct gsi_tally *tally, struct gsi_units units)
-{
-    return gsi_prices_hourly(&tally->prices, units);
 }
 
 double gsi_billed_hours(double seconds)

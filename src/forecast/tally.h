@@ -3,6 +3,7 @@
 #ifndef GSI_FORECAST_TALLY_H
 #define GSI_FORECAST_TALLY_H
 
+#include "forecast/prices.h"
 #include "forecast/volume.h"
 #include "plan/loads.h"
 
@@ -83,8 +84,6 @@ void gsi_tally_add_time(struct gsi_tally *tally, struct gsi_work work);
 /* Counts the units, and bills them if the table is on demand. */
 void gsi_tally_charge(struct gsi_tally *tally, const struct gsi_table *table, double reads, double writes);
 
-/* For an hour of this capacity. */
-double gsi_tally_hourly(const struct gsi_tally *tally, struct gsi_units units);
 /* Provisioned capacity is billed by the hour. */
 double gsi_billed_hours(double seconds);
 

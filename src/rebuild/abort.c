@@ -29,8 +29,8 @@ struct undoing {
     bool has_target;
     bool deletes;
     bool audited;
-    double reopened_by_s; /* the source, after a cutover had fenced it */
-    bool relies_on_fence; /* to keep others out of the target between its check and its deletion */
+    int64_t reopened_by_s; /* the source, after a cutover had fenced it */
+    bool relies_on_fence;  /* to keep others out of the target between its check and its deletion */
 };
 
 static struct undoing *undoing_of(const struct gsi_run *run)
@@ -305,7 +305,7 @@ static bool reopen_source(struct gsi_run *run)
     if (!gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE))
         return false;
     if (gsi_rebuild_of(run)->lookup.own.fences.window.falls_s)
-        undoing_of(run)->reopened_by_s = (double)gsi_state_of(run)->fences.source.enforced_s;
+        undoing_of(run)->reopened_by_s = gsi_state_of(run)->fences.source.enforced_s;
     return true;
 }
 
@@ -382,14 +382,11 @@ static bool finish(struct gsi_run *run)
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (run->target.table && !undoing->deletes)
         gsi_table_tie(&state->target, run->target.table);
-    if (gsi_run_phase_begins(run) && undoing->reopened_by_s > gsi_client_time(run->source.client)) {
-        json_t *time = gsi_json_time((int64_t)undoing->reopened_by_s);
+    if (gsi_run_phase_begins(run) && (double)undoing->reopened_by_s > gsi_client_time(run->source.client))
         gsi_report_finding(
             run, "warning", "still_fenced", NULL,
             "%s may refuse writes until %s, when the removal of its fence is sure to be enforced",
-            state->source.label, json_string_value(time));
-        json_decref(time);
-    }
+            state->source.label, gsi_time_text(undoing->reopened_by_s).text);
     return gsi_rebuild_advance(run, GSI_ON_ABORTED) &&
            report_aborted(run, undoing->deletes       ? " has been deleted."
                                : !undoing->has_target ? " was not add-gsi's to delete, or is gone."
@@ -424,7 +421,7 @@ static const struct gsi_phase flow[] = {
     {"undo", release_target, keeps_fenced},
     {"undo", release_namesake, has_namesake},
     {"undo", gsi_late_changes_await},
-    {"undo", gsi_handover_unclaim_target},
+    {"undo", gsi_rebuild_unclaim_target},
     {"undo", finish},
     {0},
 };

@@ -1,6 +1,9 @@
 #include "rebuild/context.h"
 
+#include <math.h>
+
 #include "engine/item_report.h"
+#include "engine/pointer.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 
@@ -28,6 +31,34 @@ bool gsi_rebuild_note_equal(struct gsi_run *run)
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event)
 {
     return (!gsi_run_phase_begins(run) || gsi_rebuild_note(run, event, NULL)) && gsi_run_save(run);
+}
+
+bool gsi_rebuild_claim_target(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (!state->move)
+        return gsi_pointer_write(run, GSI_TARGET_POINTER, state->target.name, state->source.name);
+    struct gsi_span source = gsi_tied_arn(&state->source);
+    json_t *members =
+        json_pack("{s:s,s:s%}", "identity", state->target.identity, "moving_from", source.data, source.size);
+    bool written =
+        gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, members);
+    json_decref(members);
+    return written;
+}
+
+bool gsi_rebuild_unclaim_target(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return (state->move && !state->target.identity) ||
+           gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, NULL);
+}
+
+bool gsi_rebuild_time_reached(struct gsi_run *run, double at_s)
+{
+    double left_s = at_s - gsi_rebuild_now_s(run);
+    return left_s <= 0 ||
+           gsi_task_reached(&run->task, gsi_task_now_ms(&run->task) + (uint64_t)ceil(left_s * 1000));
 }
 
 /* A round waits for the writes of the copy and of earlier runs, or they could land on top of its own. */
@@ -119,7 +150,7 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     state->late_writes = gsi_late_writes_now(run);
     if (rebuild->replication) {
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
-        state->was_busy = gsi_client_time(run->source.client) <
+        state->was_busy = gsi_rebuild_now_s(run) <
                           gsi_replication_activity(rebuild->replication)->last_change_s + BUSY_WITHIN_S;
     }
 

@@ -140,6 +140,23 @@ static inline struct gsi_fences *gsi_fences_of(const struct gsi_run *run)
     return &gsi_rebuild_of(run)->fences;
 }
 
+static inline struct gsi_loading *gsi_loading_of(const struct gsi_run *run)
+{
+    return &gsi_rebuild_of(run)->loading;
+}
+
+/* A cutover can be finished after its source has been deleted. */
+static inline bool gsi_rebuild_has_source(const struct gsi_run *run)
+{
+    return run->source.table != NULL;
+}
+
+/* By the clock of the source's service, as are the times of a window. */
+static inline double gsi_rebuild_now_s(const struct gsi_run *run)
+{
+    return gsi_client_time(run->source.client);
+}
+
 /* Applies an event as gsi_rebuild_state_apply does. An illegal one fails the task. */
 bool gsi_rebuild_note(struct gsi_run *run, enum gsi_rebuild_event event, json_t *detail);
 
@@ -148,6 +165,14 @@ bool gsi_rebuild_note_equal(struct gsi_run *run);
 
 /* A step: applies the event, and waits until the state is saved. */
 bool gsi_rebuild_advance(struct gsi_run *run, enum gsi_rebuild_event event);
+
+/* Phases that write and remove the target's pointer (lookup.h), which keeps other changes away from that
+ * table. In a move, the target must be tied first. */
+bool gsi_rebuild_claim_target(struct gsi_run *run);
+bool gsi_rebuild_unclaim_target(struct gsi_run *run);
+
+/* A step: whether gsi_rebuild_now_s has reached that time. */
+bool gsi_rebuild_time_reached(struct gsi_run *run, double at_s);
 
 /* How long a difference waits for a record that explains it. A time limit shortens the wait, or a short run
  * would never reach its verdict. */

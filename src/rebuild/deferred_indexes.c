@@ -20,20 +20,15 @@ void gsi_deferred_indexes_leave_out(struct gsi_table *table)
     table->indexes = local;
 }
 
-static struct gsi_loading *loading_of(const struct gsi_run *run)
-{
-    return &gsi_rebuild_of(run)->loading;
-}
-
 static bool list_indexes(struct gsi_run *run)
 {
-    add_indexes(&loading_of(run)->indexes, &gsi_state_of(run)->load.planned->indexes, false);
+    add_indexes(&gsi_loading_of(run)->indexes, &gsi_state_of(run)->load.planned->indexes, false);
     return true;
 }
 
 static const struct gsi_index *next_index(const struct gsi_run *run)
 {
-    return &loading_of(run)->indexes.at[loading_of(run)->indexes_built];
+    return &gsi_loading_of(run)->indexes.at[gsi_loading_of(run)->indexes_built];
 }
 
 static bool request_index(struct gsi_run *run)
@@ -50,7 +45,7 @@ static bool request_index(struct gsi_run *run)
 
 static bool await_index(struct gsi_run *run)
 {
-    struct gsi_loading *loading = loading_of(run);
+    struct gsi_loading *loading = gsi_loading_of(run);
     const struct gsi_index *live = gsi_index_find(&run->target.table->indexes, next_index(run)->name);
     if (live && gsi_index_is_building(live)) /* it is not the one that an earlier run counted */
         gsi_json_replace(&gsi_state_of(run)->load.count, NULL);
@@ -69,7 +64,7 @@ static const struct gsi_phase build_flow[] = {
 
 static void report_count(struct gsi_run *run)
 {
-    const struct gsi_loading *loading = loading_of(run);
+    const struct gsi_loading *loading = gsi_loading_of(run);
     json_t *entries = json_array();
     for (size_t i = 0; i < loading->indexes.count; i++) {
         const char *name = loading->indexes.at[i].name;
@@ -83,7 +78,7 @@ static void report_count(struct gsi_run *run)
 /* A backfill leaves out an item with an invalid key and says nothing, so no --verify spares the count. */
 static bool count_items(struct gsi_run *run)
 {
-    struct gsi_loading *loading = loading_of(run);
+    struct gsi_loading *loading = gsi_loading_of(run);
     json_t **saved = &gsi_state_of(run)->load.count;
     if (!loading->count) {
         if (!gsi_paced_table_refresh(run->target.paced, run->target.table))
@@ -117,14 +112,14 @@ const struct gsi_phase gsi_deferred_indexes_flow[] = {
 
 void gsi_deferred_indexes_checkpoint(struct gsi_run *run)
 {
-    struct gsi_loading *loading = loading_of(run);
+    struct gsi_loading *loading = gsi_loading_of(run);
     if (loading->count && gsi_saved_progress_is_due(run, &loading->count_due_ms))
         gsi_json_replace(&gsi_state_of(run)->load.count, gsi_index_count_checkpoint(loading->count));
 }
 
 void gsi_deferred_indexes_progress(const struct gsi_run *run, struct gsi_progress *progress)
 {
-    const struct gsi_loading *loading = loading_of(run);
+    const struct gsi_loading *loading = gsi_loading_of(run);
     if (loading->backfill)
         progress->percent = gsi_metrics_usage(loading->backfill).backfill_percent;
     if (loading->count)
@@ -133,7 +128,7 @@ void gsi_deferred_indexes_progress(const struct gsi_run *run, struct gsi_progres
 
 bool gsi_deferred_indexes_cancel(struct gsi_run *run)
 {
-    struct gsi_index_list *building = &loading_of(run)->indexes;
+    struct gsi_index_list *building = &gsi_loading_of(run)->indexes;
     const struct gsi_index_list *live = &run->target.table->indexes;
     const char *unsupported = NULL;
     for (size_t i = 0; gsi_run_phase_begins(run) && i < live->count; i++)

@@ -70,13 +70,6 @@ bool gsi_fence_set(struct gsi_run *run, struct gsi_policy_editor *policy, enum g
     return gsi_policy_editor_step(policy);
 }
 
-bool gsi_service_time_reached(struct gsi_run *run, double at_s)
-{
-    double left_s = at_s - gsi_client_time(run->source.client);
-    return left_s <= 0 ||
-           gsi_task_reached(&run->task, gsi_task_now_ms(&run->task) + (uint64_t)ceil(left_s * 1000));
-}
-
 bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle, unsigned verdicts,
                              uint64_t patience_ms)
 {
@@ -106,7 +99,7 @@ bool gsi_fence_await_target(struct gsi_run *run)
     if (gsi_run_phase_begins(run) && left_s > WORTH_A_NOTE_S)
         gsi_task_note(&run->task, GSI_INFO, "waiting %.0f s for DynamoDB to enforce the fence on %s", left_s,
                       run->target.table->label);
-    if (!gsi_service_time_reached(run, gsi_client_time(run->source.client) + left_s))
+    if (!gsi_rebuild_time_reached(run, gsi_rebuild_now_s(run) + left_s))
         return false;
     *enforced_s = 0;
     return true;
@@ -143,7 +136,7 @@ static bool check_room(struct gsi_run *run)
         return false;
     /* The target is given the same statements, and its fence is the larger. */
     struct gsi_fence fence = gsi_fence_of(run, GSI_FENCE_OPENING);
-    fence.falls_s = fence.lapses_s = (int64_t)gsi_client_time(run->source.client);
+    fence.falls_s = fence.lapses_s = (int64_t)gsi_rebuild_now_s(run);
     return gsi_policy_editor_size_with(gsi_source_policy(run), fence) <= POLICY_BYTES ||
            gsi_fail(
                &run->task.error, GSI_E_REFUSED,

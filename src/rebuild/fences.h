@@ -15,9 +15,6 @@ struct gsi_policy_editor *gsi_target_policy(struct gsi_run *run);
 /* A step: makes the policy hold the rebuild's fence of that kind, and no other. */
 bool gsi_fence_set(struct gsi_run *run, struct gsi_policy_editor *policy, enum gsi_fence_kind kind);
 
-/* A step: whether the source's clock has reached that time. */
-bool gsi_service_time_reached(struct gsi_run *run, double at_s);
-
 /* A step: probes the table until it gives one of these verdicts, or until the phase has lasted too long. The
  * last verdict is then in the run's gsi_fences. */
 bool gsi_fence_await_verdict(struct gsi_run *run, const struct gsi_table_handle *handle, unsigned verdicts,

@@ -241,17 +241,12 @@ bool gsi_handover_switch(struct gsi_run *run)
 static bool report_pause(struct gsi_run *run)
 {
     int64_t falls_s = gsi_state_of(run)->fences.window.falls_s;
-    double seconds = gsi_client_time(run->source.client) - (double)falls_s;
+    double seconds = gsi_rebuild_now_s(run) - (double)falls_s;
     if (!gsi_state_of(run)->kept_target)
         gsi_report_set(run, "pause",
                        json_pack("{s:o,s:f}", "began", gsi_json_time(falls_s), "seconds",
                                  round(fmax(seconds, 0) * 100) / 100));
     return true;
-}
-
-static bool has_source(const struct gsi_run *run)
-{
-    return run->source.table != NULL;
 }
 
 static bool describe_source(struct gsi_run *run)
@@ -267,8 +262,8 @@ static const struct gsi_phase switch_flow[] = {
     {"run --switch", gsi_handover_switch, switches},
     {NULL, report_pause},
     {"hand over", gsi_window_carry_policy},
-    {"hand over", describe_source, has_source},
-    {"hand over", gsi_handover_add_capacity, has_source},
+    {"hand over", describe_source, gsi_rebuild_has_source},
+    {"hand over", gsi_handover_add_capacity, gsi_rebuild_has_source},
     {0},
 };
 
@@ -282,11 +277,6 @@ static bool end_retirement(struct gsi_run *run)
 {
     return gsi_pointer_put(run, gsi_run_target_store(run), GSI_REBUILD_RECORD, gsi_state_of(run)->target.name,
                            NULL);
-}
-
-bool gsi_handover_unclaim_target(struct gsi_run *run)
-{
-    return gsi_rebuild_unclaim_target(run, gsi_state_of(run));
 }
 
 static bool finish(struct gsi_run *run)
@@ -332,7 +322,7 @@ const struct gsi_phase gsi_handover_flow[] = {
     {.flow = switch_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = carry_flow},
     {"hand over", end_retirement, reverts},
-    {"hand over", gsi_handover_unclaim_target},
+    {"hand over", gsi_rebuild_unclaim_target},
     {"hand over", finish},
     {"hand over", list_what_is_left},
     {0},

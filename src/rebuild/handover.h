@@ -20,10 +20,6 @@ bool gsi_handover_begin_unproved(struct gsi_run *run);
 /* From that stage to GSI_STAGE_DONE. */
 extern const struct gsi_phase gsi_handover_flow[];
 
-/* Phases of that flow which other flows need too. */
-/* Lets other changes be made to the target. */
-bool gsi_handover_unclaim_target(struct gsi_run *run);
-
 /* The phase that runs the command of --switch. */
 bool gsi_handover_switch(struct gsi_run *run);
 

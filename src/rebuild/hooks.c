@@ -100,13 +100,10 @@ enum gsi_pausing gsi_rebuild_pausing(const struct gsi_run *run)
 void gsi_rebuild_on_pause(struct gsi_run *run, bool paused)
 {
     int64_t deadline_s = gsi_rebuild_deadline_s(gsi_state_of(run));
-    if (paused && deadline_s) {
-        json_t *time = gsi_json_time(deadline_s);
+    if (paused && deadline_s)
         gsi_task_note(&run->task, GSI_WARNING,
                       "the stream runs out at %s; after that, catching up takes a comparison of both tables",
-                      json_string_value(time));
-        json_decref(time);
-    }
+                      gsi_time_text(deadline_s).text);
     if (!paused && gsi_rebuild_of(run)->replication && gsi_rebuild_is_unfenced(run)) {
         gsi_rebuild_stop_jobs(run);
         gsi_run_restart(run, NULL);

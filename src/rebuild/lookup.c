@@ -172,21 +172,3 @@ bool gsi_rebuild_refuse_arriving(struct gsi_run *run, const char *table, const c
                     "with --target-... options that lead here",
                     table, source_arn);
 }
-
-bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
-{
-    if (!state->move)
-        return gsi_pointer_write(run, GSI_TARGET_POINTER, state->target.name, state->source.name);
-    json_t *members = json_pack("{s:s,s:s#}", "identity", state->target.identity, "moving_from",
-                                state->source.identity, (int)strcspn(state->source.identity, "#"));
-    bool written =
-        gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, members);
-    json_decref(members);
-    return written;
-}
-
-bool gsi_rebuild_unclaim_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
-{
-    return (state->move && !state->target.identity) ||
-           gsi_pointer_put(run, gsi_run_target_store(run), GSI_TARGET_POINTER, state->target.name, NULL);
-}

@@ -53,8 +53,4 @@ const char *gsi_rebuild_moving_into(const struct gsi_rebuild_lookup *lookup, con
 /* Fails the task, since `table` is the target of an open move from `source_arn`. */
 bool gsi_rebuild_refuse_arriving(struct gsi_run *run, const char *table, const char *source_arn);
 
-/* Steps that return true once: write the target's pointer, and remove it. A move's needs a tied target. */
-bool gsi_rebuild_claim_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
-bool gsi_rebuild_unclaim_target(struct gsi_run *run, const struct gsi_rebuild_state *state);
-
 #endif

@@ -39,19 +39,19 @@ bool gsi_move_require_directed(struct gsi_run *run, const struct gsi_rebuild_sta
     struct gsi_error *error = &run->task.error;
     if (!state || state->direction == GSI_DIRECTED)
         return true;
-    const char *source = state->source.label, *target = state->target.label,
-               *identity = state->target.identity;
+    const char *source = state->source.label, *target = state->target.label;
     if (!state->move)
         return gsi_fail(error, GSI_E_REFUSED,
                         "the rebuild of %s as %s is not a move: both tables are in one place. Leave out the "
                         "--target-... options",
                         source, target);
-    if (state->direction == GSI_UNCONFIRMED)
+    if (state->direction == GSI_UNCONFIRMED) {
+        struct gsi_span arn = gsi_tied_arn(&state->target);
         return gsi_fail(error, GSI_E_REFUSED,
                         "%s, the target of the move of %s, is not found with%s. Check that these still lead "
                         "to %.*s. If that table has been deleted, close the move with abort --overwrite",
-                        target, source, gsi_json_text(state->move, "options"), (int)strcspn(identity, "#"),
-                        identity);
+                        target, source, gsi_json_text(state->move, "options"), (int)arn.size, arn.data);
+    }
     return gsi_fail(
         error, GSI_E_REFUSED,
         "%s %s moved to %s, and this command's options do not lead there. Give%s, for Region %s at %s",

@@ -122,11 +122,6 @@ static bool needs_proof(const struct gsi_run *run)
     return gsi_rebuild_is_verifying(run) && !gsi_window_is_proved(run);
 }
 
-static bool has_source(const struct gsi_run *run)
-{
-    return run->source.table != NULL;
-}
-
 static bool refuse_kept(struct gsi_run *run)
 {
     return gsi_rebuild_refuse_kept(run, gsi_state_of(run));
@@ -134,7 +129,7 @@ static bool refuse_kept(struct gsi_run *run)
 
 const struct gsi_phase gsi_offline_flow[] = {
     {NULL, refuse_kept},
-    {NULL, gsi_tables_read_ttl, has_source},
+    {NULL, gsi_tables_read_ttl, gsi_rebuild_has_source},
     {NULL, prove_again, has_old_proof},
     {.flow = verify_flow, .applies = needs_proof},
     {"open target", gsi_handover_begin_proved},

@@ -21,11 +21,6 @@ enum {
     STILL_WRITTEN_S = 30, /* after the fence has fallen */
 };
 
-static double now_s(const struct gsi_run *run)
-{
-    return gsi_client_time(run->source.client);
-}
-
 bool gsi_pause_ask_consent(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = &gsi_rebuild_of(run)->lookup.own;
@@ -95,8 +90,9 @@ static bool check_forecast(struct gsi_run *run)
             compares(run) ? "The table's own stream stays on, so the proof is a whole comparison. Add "
                             "--close-stream to prove by turning that stream off, or raise --max-pause"
                           : "Raise --max-pause, or give catch-up more with --max-rcu and --max-wcu");
-    double needed_s = fmax(gsi_window_notice_s(state) + 1, (double)gsi_window_requested_s(run) - now_s(run)) +
-                      pause_s + STOPPING_S;
+    double needed_s =
+        fmax(gsi_window_notice_s(state) + 1, (double)gsi_window_requested_s(run) - gsi_rebuild_now_s(run)) +
+        pause_s + STOPPING_S;
     double left_s = ((double)run->control.stop_ms - (double)gsi_task_now_ms(&run->task)) / 1000;
     return needed_s <= left_s || gsi_fail(&run->task.error, GSI_E_REFUSED,
                                           "from setting its fences to the end of the pause, this cutover "
@@ -109,8 +105,8 @@ bool gsi_pause_check(struct gsi_run *run)
 {
     int64_t at_s = run->request->at.epoch_s;
     return (!at_s ||
-            (double)at_s >=
-                now_s(run) - (double)(gsi_task_now_ms(&run->task) - run->control.began_ms) / 1000 ||
+            (double)at_s >= gsi_rebuild_now_s(run) -
+                                (double)(gsi_task_now_ms(&run->task) - run->control.began_ms) / 1000 ||
             gsi_fail(&run->task.error, GSI_E_REFUSED,
                      "the time given with --at has passed. Give a later one, such as +10m")) &&
            check_forecast(run);
@@ -123,12 +119,12 @@ static double last_preparations_s(const struct gsi_run *run)
 
 static bool is_early(const struct gsi_run *run)
 {
-    return now_s(run) < last_preparations_s(run);
+    return gsi_rebuild_now_s(run) < last_preparations_s(run);
 }
 
 static bool await_time(struct gsi_run *run)
 {
-    return gsi_service_time_reached(run, last_preparations_s(run));
+    return gsi_rebuild_time_reached(run, last_preparations_s(run));
 }
 
 /* The source's capacity may have changed meanwhile. */
@@ -195,7 +191,7 @@ static bool await_quiet(struct gsi_run *run)
     double last_s = fmax(closed_s, gsi_replication_activity(gsi_rebuild_of(run)->replication)->last_change_s);
     if (last_s > closed_s + STILL_WRITTEN_S)
         return gsi_pause_refuse_busy(run);
-    return gsi_service_time_reached(
+    return gsi_rebuild_time_reached(
                run, last_s + (double)gsi_client_service(run->source.client)->fence_edge_ms / 1000) ||
            (gsi_run_phase_has_lasted(run, DRAIN_EVERY_MS) && gsi_run_repeat_flow(run));
 }
@@ -209,13 +205,13 @@ static const struct gsi_phase quiet_flow[] = {
 static bool await_last_look(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return gsi_service_time_reached(run,
+    return gsi_rebuild_time_reached(run,
                                     (double)state->fences.window.falls_s - gsi_window_notice_s(state) / 3);
 }
 
 static bool has_fallen(struct gsi_run *run)
 {
-    return gsi_service_time_reached(run, (double)gsi_state_of(run)->fences.window.falls_s);
+    return gsi_rebuild_time_reached(run, (double)gsi_state_of(run)->fences.window.falls_s);
 }
 
 /* What is not done when the fence falls is done after the switch. */

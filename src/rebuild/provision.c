@@ -115,7 +115,7 @@ const struct gsi_phase gsi_provision_raise_flow[] = {
 
 bool gsi_provision_keep_raised(struct gsi_run *run, bool copied)
 {
-    bool *raising = &gsi_rebuild_of(run)->loading.raising;
+    bool *raising = &gsi_loading_of(run)->raising;
     const struct gsi_table *latest = gsi_paced_table_latest(run->target.paced);
     if (gsi_rebuild_provisions(run) && !copied && !latest->on_demand &&
         latest->throughput.provisioned.write < load_units(run))
@@ -179,7 +179,7 @@ static bool has_stopped_loading(const struct gsi_run *run, enum gsi_code outcome
 
 bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
 {
-    struct gsi_loading *loading = &gsi_rebuild_of(run)->loading;
+    struct gsi_loading *loading = gsi_loading_of(run);
     if (!has_stopped_loading(run, outcome) || may_be_in_use(run))
         return true;
     if (!loading->lowering) { /* the control may be in the middle of another step, or gone after a restart */
@@ -205,6 +205,6 @@ bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
 void gsi_provision_conclude(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (!gsi_rebuild_of(run)->loading.lowered && state->stage != GSI_STAGE_ABORTED)
+    if (!gsi_loading_of(run)->lowered && state->stage != GSI_STAGE_ABORTED)
         gsi_load_capacity_report(run, run->target.table, state->capacity_before);
 }

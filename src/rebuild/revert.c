@@ -147,18 +147,13 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run, admit) && gsi_reopen_route(run);
 }
 
-static bool claim_target(struct gsi_run *run)
-{
-    return gsi_rebuild_claim_target(run, gsi_state_of(run));
-}
-
 static const struct gsi_phase flow[] = {
     {"prepare", look_up},
     {"prepare", find_tables},
     {"prepare", ask_consent},
     {"prepare", acquire},
     {"prepare", gsi_run_save},
-    {"prepare", claim_target},
+    {"prepare", gsi_rebuild_claim_target},
     {.flow = gsi_take_over_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_reach_sync_flow},
     {0},

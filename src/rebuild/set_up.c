@@ -126,11 +126,6 @@ static bool is_in_one_place(const struct gsi_run *run)
     return !is_move(run);
 }
 
-static bool claim_target(struct gsi_run *run)
-{
-    return gsi_rebuild_claim_target(run, gsi_state_of(run));
-}
-
 static void disown_target(struct gsi_run *run)
 {
     gsi_state_of(run)->created_target = false;
@@ -224,13 +219,13 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {"prepare", await_target, has_target},
     {"prepare", check_target, has_target},
     {"prepare", record_plan, is_fresh},
-    {"prepare", claim_target, is_in_one_place},
+    {"prepare", gsi_rebuild_claim_target, is_in_one_place},
     {.flow = gsi_source_stream_on_flow, .applies = gsi_rebuild_is_live},
     {.flow = create_flow, .applies = creates_target},
     {.flow = gsi_through_s3_flow, .applies = gsi_rebuild_imports},
     {"create target", tie_target},
     {NULL, gsi_run_save, is_move},
-    {NULL, claim_target, is_move},
+    {NULL, gsi_rebuild_claim_target, is_move},
     {NULL, check_target_has_policies, target_may_lack_policies},
     {NULL, gsi_rebuild_check_ttl, is_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},

@@ -263,11 +263,15 @@ bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table
 }
 
 /* An identity is the table's ARN, a # and its id. */
+struct gsi_span gsi_tied_arn(const struct gsi_tied_table *tied)
+{
+    return (struct gsi_span){tied->identity, strcspn(tied->identity, "#")};
+}
+
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table)
 {
     const char *arn = table ? gsi_json_text(table->description, "TableArn") : "";
-    return *arn && tied->identity &&
-           !gsi_span_is((struct gsi_span){tied->identity, strcspn(tied->identity, "#")}, arn);
+    return *arn && tied->identity && !gsi_span_is(gsi_tied_arn(tied), arn);
 }
 
 bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table *table)

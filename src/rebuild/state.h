@@ -238,6 +238,9 @@ enum { GSI_INTENT_LIFE_S = 120 };
 void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
+
+/* The ARN of a table that has been tied. */
+struct gsi_span gsi_tied_arn(const struct gsi_tied_table *tied);
 /* Whether `table`, which may be NULL, has that name in another account or Region. */
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, is that very one. */

@@ -24,12 +24,12 @@ bool gsi_rebuild_refuse_kept(struct gsi_run *run, const struct gsi_rebuild_state
 
 bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    const char *identity = state->source.identity;
+    struct gsi_span arn = gsi_tied_arn(&state->source);
     return gsi_fail(
         &run->task.error, GSI_E_REFUSED,
         "the saved state is of the rebuild of another table named %s, %.*s. Give that table's Region "
         "and profile, or give this one a --state of its own",
-        state->source.name, (int)strcspn(identity, "#"), identity);
+        state->source.name, (int)arn.size, arn.data);
 }
 
 bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_state *state,
@@ -126,26 +126,23 @@ static void report_window(struct gsi_run *run, const struct gsi_rebuild_state *s
 {
     const char *stage = gsi_stage_name(state->stage), *source = state->source.label,
                *target = state->target.label;
-    json_t *falls = gsi_json_time(state->fences.window.falls_s),
-           *lapses = gsi_json_time(state->fences.window.lapses_s);
-    if (state->stream.closing || state->fences.window.proved)
+    const struct gsi_window *window = &state->fences.window;
+    if (state->stream.closing || window->proved)
         gsi_report_state(run, stage,
                          "A cutover to %s has come as far as its commit, so expect %s to refuse writes until "
                          "it is finished.%s",
                          target, source, switch_advice(run, state));
-    else if (gsi_client_time(run->source.client) >= (double)state->fences.window.lapses_s)
+    else if (gsi_client_time(run->source.client) >= (double)window->lapses_s)
         gsi_report_state(run, stage,
                          "A cutover to %s did not finish, and its fences lapsed at %s, so expect %s to take "
                          "writes again.%s",
-                         target, json_string_value(lapses), source, switch_advice(run, state));
+                         target, gsi_time_text(window->lapses_s).text, source, switch_advice(run, state));
     else
         gsi_report_state(run, stage,
                          "A cutover to %s has been begun: %s refuses writes from %s until %s, unless that is "
                          "finished first.%s",
-                         target, source, json_string_value(falls), json_string_value(lapses),
-                         switch_advice(run, state));
-    json_decref(falls);
-    json_decref(lapses);
+                         target, source, gsi_time_text(window->falls_s).text,
+                         gsi_time_text(window->lapses_s).text, switch_advice(run, state));
 }
 
 static const char *activity(const struct gsi_rebuild_state *state)

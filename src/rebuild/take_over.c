@@ -49,7 +49,7 @@ static bool still_stands(struct gsi_run *run)
 {
     return !gsi_fences_of(run)->disturbed && has_both_fences(run) &&
            gsi_state_of(run)->fences.window.enforced_s &&
-           gsi_client_time(run->source.client) + 1 < gsi_window_last_change_s(run) &&
+           gsi_rebuild_now_s(run) + 1 < gsi_window_last_change_s(run) &&
            gsi_window_can_be_proved(gsi_state_of(run));
 }
 

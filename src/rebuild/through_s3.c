@@ -16,27 +16,22 @@ static struct gsi_load_state *load_of(const struct gsi_run *run)
     return &gsi_state_of(run)->load;
 }
 
-static struct gsi_loading *loading_of(const struct gsi_run *run)
-{
-    return &gsi_rebuild_of(run)->loading;
-}
-
 /* The saved state of the transfer that the run is at. */
 static struct gsi_transfer_state *job_of(const struct gsi_run *run)
 {
-    return loading_of(run)->importing ? &load_of(run)->import : &load_of(run)->export;
+    return gsi_loading_of(run)->importing ? &load_of(run)->import : &load_of(run)->export;
 }
 
 static bool turn_to(struct gsi_run *run, enum gsi_transfer_kind kind)
 {
-    struct gsi_loading *loading = loading_of(run);
+    struct gsi_loading *loading = gsi_loading_of(run);
     loading->importing = kind == GSI_IMPORT;
     loading->resumed_transfer = job_of(run)->token != NULL;
     gsi_transfer_free(loading->transfer);
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    const char *source = state->source.identity; /* its ARN, a # and its id */
+    struct gsi_span source = gsi_tied_arn(&state->source);
     char *table = loading->importing ? gsi_strdup(state->target.name)
-                                     : gsi_format("%.*s", (int)strcspn(source, "#"), source);
+                                     : gsi_format("%.*s", (int)source.size, source.data);
     loading->transfer = gsi_transfer_new((loading->importing ? &run->target : &run->source)->client, kind,
                                          table, job_of(run));
     free(table);
@@ -72,7 +67,7 @@ static bool may_be_lost(const struct gsi_run *run)
 static bool find_job(struct gsi_run *run)
 {
     struct gsi_error refusal = {0};
-    if (!gsi_transfer_find(loading_of(run)->transfer, &refusal))
+    if (!gsi_transfer_find(gsi_loading_of(run)->transfer, &refusal))
         return false;
     if (refusal.code)
         gsi_task_note(&run->task, GSI_WARNING, "cannot look for an earlier run's job: %s", refusal.message);
@@ -89,7 +84,7 @@ static bool save_intent(struct gsi_run *run)
 /* Takes the reference to `request`. */
 static bool start_job(struct gsi_run *run, json_t *request)
 {
-    struct gsi_loading *loading = loading_of(run);
+    struct gsi_loading *loading = gsi_loading_of(run);
     if (gsi_transfer_start(loading->transfer, request))
         return true;
     if (gsi_task_failed(&run->task) && gsi_transfer_was_refused(loading->transfer) &&
@@ -103,7 +98,7 @@ static bool await_job(struct gsi_run *run)
     if (gsi_run_phase_begins(run))
         gsi_task_note(&run->task, GSI_INFO, "waiting for %s; DynamoDB goes on with it if this run is stopped",
                       job_of(run)->arn);
-    return gsi_run_save(run) && gsi_transfer_await(loading_of(run)->transfer);
+    return gsi_run_save(run) && gsi_transfer_await(gsi_loading_of(run)->transfer);
 }
 
 /* The export. */
@@ -112,7 +107,7 @@ static bool lacks_position(const struct gsi_run *run)
 {
     const json_t *position = gsi_state_of(run)->stream.position;
     return gsi_rebuild_is_live(run) &&
-           (!position || (double)gsi_stream_deadline(position) < gsi_client_time(run->source.client));
+           (!position || (double)gsi_stream_deadline(position) < gsi_rebuild_now_s(run));
 }
 
 static void ignore_change(void *user, const struct gsi_change *change)
@@ -125,7 +120,7 @@ static void ignore_change(void *user, const struct gsi_change *change)
 static bool take_position(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    struct gsi_stream **stream = &loading_of(run)->stream;
+    struct gsi_stream **stream = &gsi_loading_of(run)->stream;
     if (!*stream) {
         *stream = gsi_stream_new(&(struct gsi_stream_spec){.client = run->source.client,
                                                            .arn = state->stream.arn,
@@ -156,8 +151,8 @@ static bool await_margin(struct gsi_run *run)
     int64_t *since_s = &load_of(run)->followed_since_s;
     double margin_s = (double)gsi_client_service(run->source.client)->export_margin_ms / 1000;
     if (!*since_s)
-        *since_s = (int64_t)gsi_client_time(run->source.client) + 1;
-    return gsi_service_time_reached(run, (double)*since_s + margin_s);
+        *since_s = (int64_t)gsi_rebuild_now_s(run) + 1;
+    return gsi_rebuild_time_reached(run, (double)*since_s + margin_s);
 }
 
 static bool start_export(struct gsi_run *run)
@@ -180,7 +175,7 @@ static bool note_location(struct gsi_run *run)
 static bool judge_export(struct gsi_run *run)
 {
     struct gsi_load_state *load = load_of(run);
-    const struct gsi_transfer *transfer = loading_of(run)->transfer;
+    const struct gsi_transfer *transfer = gsi_loading_of(run)->transfer;
     char *failure = gsi_transfer_failure(transfer);
     load->exported_items = gsi_json_integer(gsi_transfer_description(transfer), "ItemCount");
     if (!failure)
@@ -252,7 +247,7 @@ static bool tie_imported_table(struct gsi_run *run)
     if (!target->control)
         target->control = gsi_control_new(target->client, state->target.name);
     while (gsi_task_reached(&run->task, *describe_ms) && gsi_control_find(target->control, &target->table)) {
-        const char *id = gsi_json_text(gsi_transfer_description(loading_of(run)->transfer), "TableId");
+        const char *id = gsi_json_text(gsi_transfer_description(gsi_loading_of(run)->transfer), "TableId");
         bool ours = target->table && *id && gsi_json_is(target->table->description, "TableId", id);
         if (ours ? !is_in_flux(target->table)
                  : gsi_run_phase_has_lasted(run, gsi_client_service(target->client)->description_ms)) {
@@ -295,9 +290,9 @@ static bool require_table(struct gsi_run *run, const json_t *import, const char 
 
 static bool judge_import(struct gsi_run *run)
 {
-    const json_t *import = gsi_transfer_description(loading_of(run)->transfer);
+    const json_t *import = gsi_transfer_description(gsi_loading_of(run)->transfer);
     int64_t exported = load_of(run)->exported_items, imported = gsi_json_integer(import, "ImportedItemCount");
-    char *failure = gsi_transfer_failure(loading_of(run)->transfer);
+    char *failure = gsi_transfer_failure(gsi_loading_of(run)->transfer);
     bool usable = require_table(run, import, failure);
     free(failure);
     if (usable && imported < exported)
@@ -328,7 +323,7 @@ const struct gsi_phase gsi_through_s3_flow[] = {
 /* Only the search can show that a request which got no answer made no table. */
 static bool find_job_for_certain(struct gsi_run *run)
 {
-    return gsi_transfer_find(loading_of(run)->transfer, &run->task.error) && !gsi_task_failed(&run->task);
+    return gsi_transfer_find(gsi_loading_of(run)->transfer, &run->task.error) && !gsi_task_failed(&run->task);
 }
 
 static bool forget_if_fruitless(struct gsi_run *run)
@@ -359,7 +354,7 @@ const struct gsi_phase gsi_import_repair_flow[] = {
 
 void gsi_through_s3_progress(const struct gsi_run *run, struct gsi_progress *progress)
 {
-    const struct gsi_loading *loading = loading_of(run);
+    const struct gsi_loading *loading = gsi_loading_of(run);
     const json_t *import = loading->importing ? gsi_transfer_description(loading->transfer) : NULL;
     if (!gsi_json_is(import, "ImportStatus", "IN_PROGRESS"))
         return;

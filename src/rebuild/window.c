@@ -24,11 +24,6 @@ static double lead_s(const struct gsi_run *run)
     return (double)gsi_state_of(run)->fences.lead_ms / 1000;
 }
 
-static double now_s(const struct gsi_run *run)
-{
-    return gsi_client_time(run->source.client);
-}
-
 double gsi_window_max_pause_s(const struct gsi_request *request, const struct gsi_rebuild_state *state)
 {
     if (!state->live)
@@ -51,7 +46,7 @@ int64_t gsi_window_requested_s(const struct gsi_run *run)
 {
     const struct gsi_moment *at = &run->request->at;
     double elapsed_ms = (double)(gsi_task_now_ms(&run->task) - run->control.began_ms);
-    return at->delay_ms ? (int64_t)ceil(now_s(run) + ((double)at->delay_ms - elapsed_ms) / 1000)
+    return at->delay_ms ? (int64_t)ceil(gsi_rebuild_now_s(run) + ((double)at->delay_ms - elapsed_ms) / 1000)
                         : at->epoch_s;
 }
 
@@ -74,7 +69,7 @@ void gsi_window_enter(struct gsi_run *run, enum gsi_window_stage stage)
     gsi_task_set_write_deadline(
         &run->task, &fences->deadline,
         can_lapse ? gsi_task_now_ms(&run->task) +
-                        (uint64_t)(fmax(gsi_window_last_change_s(run) - now_s(run), 0) * 1000)
+                        (uint64_t)(fmax(gsi_window_last_change_s(run) - gsi_rebuild_now_s(run), 0) * 1000)
                   : UINT64_MAX);
 }
 
@@ -121,7 +116,7 @@ static bool check_policies(struct gsi_run *run)
 /* In a move, each table enforces its fence by its own service's clock. */
 static int64_t target_skew_s(const struct gsi_run *run)
 {
-    double skew_s = gsi_client_time(run->target.client) - now_s(run);
+    double skew_s = gsi_client_time(run->target.client) - gsi_rebuild_now_s(run);
     return fabs(skew_s) > CLOCK_PRECISION_S ? llround(skew_s) : 0;
 }
 
@@ -131,9 +126,10 @@ static bool choose_times(struct gsi_run *run)
     struct gsi_fences *fences = gsi_fences_of(run);
     if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_WINDOW_SET, NULL)) {
         if (gsi_window_is_not_held(run))
-            fences->first_attempt_s = now_s(run);
-        double delay_s = fmin(now_s(run) - fences->first_attempt_s, LONGEST_DELAY_S);
-        int64_t falls_s = (int64_t)ceil(now_s(run) + delay_s + gsi_window_notice_s(gsi_state_of(run)));
+            fences->first_attempt_s = gsi_rebuild_now_s(run);
+        double delay_s = fmin(gsi_rebuild_now_s(run) - fences->first_attempt_s, LONGEST_DELAY_S);
+        int64_t falls_s =
+            (int64_t)ceil(gsi_rebuild_now_s(run) + delay_s + gsi_window_notice_s(gsi_state_of(run)));
         falls_s = GSI_MAX(falls_s, gsi_window_requested_s(run));
         *window_of(run) = (struct gsi_window){
             .falls_s = falls_s, .lapses_s = falls_s + (int64_t)ceil(max_pause_s(run) + 2 * lead_s(run))};
@@ -142,7 +138,7 @@ static bool choose_times(struct gsi_run *run)
         remember_carried(run);
         gsi_window_enter(run, GSI_WINDOW_SETTING);
         /* The target's fence guards it until then. */
-        double guarded_s = fmax((double)falls_s - OPENING_MARGIN_S - now_s(run), 0);
+        double guarded_s = fmax((double)falls_s - OPENING_MARGIN_S - gsi_rebuild_now_s(run), 0);
         if (gsi_rebuild_of(run)->replication)
             gsi_replication_end_trust(gsi_rebuild_of(run)->replication,
                                       gsi_task_now_ms(&run->task) + (uint64_t)(guarded_s * 1000));
@@ -190,10 +186,8 @@ static bool set_source(struct gsi_run *run)
         return false;
     window->enforced_s = GSI_MAX(window->falls_s, gsi_state_of(run)->fences.source.enforced_s);
     gsi_window_enter(run, GSI_WINDOW_STANDING);
-    json_t *falls = gsi_json_time(window->falls_s);
     gsi_task_note(&run->task, GSI_INFO, "%s takes writes until %s", run->source.table->label,
-                  json_string_value(falls));
-    json_decref(falls);
+                  gsi_time_text(window->falls_s).text);
     gsi_run_checkpoint(run);
     return true;
 }
@@ -210,7 +204,7 @@ const struct gsi_phase gsi_window_set_flow[] = {
 
 static bool await_fall(struct gsi_run *run)
 {
-    return gsi_service_time_reached(run, (double)window_of(run)->enforced_s);
+    return gsi_rebuild_time_reached(run, (double)window_of(run)->enforced_s);
 }
 
 static bool probe_source(struct gsi_run *run)
@@ -220,7 +214,7 @@ static bool probe_source(struct gsi_run *run)
             run, &run->source, GSI_PROBED_FENCED,
             (uint64_t)((fmin(max_pause_s(run), GSI_PAUSE_USUAL_MOST_S) + lead_s(run)) * 1000)))
         return false;
-    fences->closed_s = now_s(run);
+    fences->closed_s = gsi_rebuild_now_s(run);
     return fences->verdict == GSI_PROBED_FENCED ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "a probe does not show DynamoDB enforcing the fence on %s. Run this again; if it stays "
@@ -293,9 +287,9 @@ static void extend(struct gsi_run *run)
     struct gsi_fences *fences = gsi_fences_of(run);
     double span_s = fmax(max_pause_s(run), lead_s(run));
     if (fences->window_stage == GSI_WINDOW_STANDING &&
-        gsi_service_time_reached(run, gsi_window_last_change_s(run) - span_s / 2)) {
+        gsi_rebuild_time_reached(run, gsi_window_last_change_s(run) - span_s / 2)) {
         fences->window_stage = GSI_WINDOW_EXTENDING;
-        fences->next_lapse_s = (int64_t)ceil(now_s(run) + span_s + 2 * lead_s(run));
+        fences->next_lapse_s = (int64_t)ceil(gsi_rebuild_now_s(run) + span_s + 2 * lead_s(run));
     }
     if (fences->window_stage != GSI_WINDOW_EXTENDING)
         return;
@@ -319,7 +313,8 @@ void gsi_window_tend(struct gsi_run *run)
     if (!gsi_window_is_held(run) || !fences->polls || fences->disturbed)
         return;
     /* The deadline is by a clock that stops while the machine sleeps. */
-    if (gsi_task_reached(&run->task, fences->deadline.at_ms) || now_s(run) > gsi_window_last_change_s(run))
+    if (gsi_task_reached(&run->task, fences->deadline.at_ms) ||
+        gsi_rebuild_now_s(run) > gsi_window_last_change_s(run))
         gsi_fail(&run->task.error, GSI_E_REFUSED, "the cutover could not be proved in time. Run this again%s",
                  gsi_window_interrupts(run->request) ? ", with a longer --max-pause" : "");
     else if (!gsi_window_interrupts(run->request))
@@ -381,15 +376,15 @@ void gsi_window_conclude(struct gsi_run *run)
         stage = GSI_WINDOW_COMMITTED;
     if (!stage || !error->code || gsi_rebuild_is_cut_over(state))
         return;
-    json_t *time = gsi_json_time(stage == GSI_WINDOW_WITHDRAWN
-                                     ? state->fences.source.enforced_s
-                                     : GSI_MAX(window_of(run)->lapses_s, gsi_fences_of(run)->next_lapse_s));
+    struct gsi_time_text time = gsi_time_text(
+        stage == GSI_WINDOW_WITHDRAWN ? state->fences.source.enforced_s
+                                      : GSI_MAX(window_of(run)->lapses_s, gsi_fences_of(run)->next_lapse_s));
     if (stage == GSI_WINDOW_COMMITTED)
         gsi_error_advise(error, "%s stays closed to writes until cutover finishes, or abort reopens it",
                          state->source.label);
     else if (stage == GSI_WINDOW_WITHDRAWN)
         gsi_error_advise(error, "The fences are withdrawn: %s takes writes again by %s", state->source.label,
-                         json_string_value(time));
+                         time.text);
     else if (gsi_fences_of(run)->may_be_committed)
         gsi_error_advise(error, "%s may be closed to writes until cutover is run again, or abort reopens it",
                          state->source.label);
@@ -397,6 +392,5 @@ void gsi_window_conclude(struct gsi_run *run)
         gsi_error_advise(
             error,
             "The fences may still stand: %s takes writes again by %s, unless a cutover is finished first",
-            state->source.label, json_string_value(time));
-    json_decref(time);
+            state->source.label, time.text);
 }

@@ -9,7 +9,7 @@ struct gsi_audit {
     struct gsi_task *task;
     struct gsi_verifier *comparison;
     struct gsi_unexplained differences;
-    struct gsi_idmap doubtful;
+    struct gsi_doubts doubts;
     struct gsi_replication *replication;
 
     struct gsi_change_reader reader;
@@ -29,7 +29,7 @@ struct gsi_audit {
 static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_audit *audit = user;
-    if ((found->held || !found->objection) && !gsi_marks_explain(&audit->doubtful, found))
+    if ((found->held || !found->objection) && !gsi_doubts_explain(&audit->doubts, found))
         gsi_unexplained_add(&audit->differences, found);
 }
 
@@ -121,10 +121,7 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
     audit->reader = (struct gsi_change_reader){
         .has_old_images = gsi_view_has_old_images(spec->stream.view), .visit = explain, .user = audit};
     gsi_mapping_init(&audit->reader.mapping, spec->route, true);
-    struct gsi_doubts doubts = {0};
-    gsi_doubts_load(&doubts, spec->doubts, &audit->reader.mapping);
-    gsi_doubts_list_marks(&doubts, &audit->doubtful);
-    gsi_doubts_free(&doubts);
+    gsi_doubts_load(&audit->doubts, spec->doubts, &audit->reader.mapping);
     audit->replication = spec->replication;
     audit->patience_ms = spec->patience_ms;
     audit->is_hurried = spec->route->time_limit_ms && spec->saved;
@@ -151,7 +148,7 @@ void gsi_audit_free(struct gsi_audit *audit)
     gsi_stream_free(audit->stream);
     gsi_mapping_free(&audit->reader.mapping);
     gsi_unexplained_free(&audit->differences);
-    gsi_idmap_free(&audit->doubtful);
+    gsi_doubts_free(&audit->doubts);
     gsi_problem_list_free(&audit->unexplained);
     json_decref(audit->position);
     free(audit->arn);

@@ -1,9 +1,11 @@
 #include "replicate/backlog.h"
 
+enum { MOST_MARKS = 200000 };
+
 bool gsi_backlog_has_room(const struct gsi_backlog *backlog, double most_images, double most_keys)
 {
     return backlog->keys.packed.size < GSI_BACKLOG_BYTES && backlog->images.packed.size < GSI_BACKLOG_BYTES &&
-           backlog->marks.count < GSI_BACKLOG_MARKS && (double)backlog->keys.seen.count < most_keys &&
+           backlog->marks.count < MOST_MARKS && (double)backlog->keys.seen.count < most_keys &&
            (double)gsi_images_left(&backlog->images) < most_images;
 }
 

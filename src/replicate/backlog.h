@@ -4,7 +4,7 @@
 
 #include "replicate/images.h"
 
-enum { GSI_BACKLOG_BYTES = 4 * 1024 * 1024, GSI_BACKLOG_MARKS = 200000 };
+enum { GSI_BACKLOG_BYTES = 4 * 1024 * 1024 };
 
 struct gsi_backlog {
     struct gsi_images images; /* to write as they are */

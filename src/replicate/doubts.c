@@ -2,9 +2,9 @@
 
 #include "base/base64.h"
 
-enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 256 };
+enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 256, OWN_MARKS = 200000 };
 
-/* Where marks never stop coming, the older half are long settled. */
+/* A full buffer drops its older half, whose writes have long since been reconciled. */
 static void add_mark(struct gsi_buf *marks, struct gsi_digest mark, size_t half_count)
 {
     size_t half = half_count * sizeof mark;
@@ -20,27 +20,29 @@ static json_t *save_marks(const struct gsi_buf *marks)
     return gsi_u64_base64_save((const uint64_t *)(const void *)marks->data, marks->size / sizeof(uint64_t));
 }
 
-static void load_marks(struct gsi_buf *marks, const json_t *saved)
+/* Returns whether the mark is new. */
+static bool add_own(struct gsi_doubts *doubts, struct gsi_digest mark)
+{
+    return doubts->own.count < OWN_MARKS && gsi_idmap_add(&doubts->own, mark, 0);
+}
+
+static void load_marks(struct gsi_doubts *doubts, struct gsi_buf *marks, const json_t *saved)
 {
     size_t count = 0;
     uint64_t *words = gsi_u64_base64_load(saved, &count);
-    if (words)
-        gsi_buf_add(marks, words, count / 2 * sizeof(struct gsi_digest));
-    free(words);
-}
-
-static void list_marks(const struct gsi_buf *marks, struct gsi_idmap *set)
-{
-    struct gsi_digest mark;
-    for (size_t at = 0; at < marks->size; at += sizeof mark) {
-        memcpy(&mark, marks->data + at, sizeof mark);
-        gsi_idmap_add(set, mark, 0);
+    for (size_t i = 0; words && i + 1 < count; i += 2) {
+        struct gsi_digest mark;
+        memcpy(&mark, &words[i], sizeof mark);
+        gsi_buf_add(marks, &mark, sizeof mark);
+        add_own(doubts, mark);
     }
+    free(words);
 }
 
 void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
-    add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
+    if (add_own(doubts, mark))
+        add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
 }
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
@@ -48,6 +50,7 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
 {
     gsi_key_set_add(&doubts->newer, keys);
     gsi_idmap_add(&doubts->newer_targets, keys->target.id, 0);
+    add_own(doubts, mark);
     add_mark(&doubts->marks, mark, MARKS_KEPT);
     doubts->newer_due_ms = due_ms;
 }
@@ -79,12 +82,8 @@ bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gs
 static void save_set(struct gsi_key_set set, json_t *saved)
 {
     struct gsi_item_keys keys;
-    for (set.taken_bytes = 0; gsi_key_set_take(&set, &keys);) {
-        json_t *both = json_object();
-        json_object_update_new(both, gsi_json_parse(keys.source.json));
-        json_object_update_new(both, gsi_json_parse(keys.target.json));
-        json_array_append_new(saved, both);
-    }
+    for (set.taken_bytes = 0; gsi_key_set_take(&set, &keys);)
+        json_array_append_new(saved, gsi_item_keys_join(&keys));
 }
 
 void gsi_doubts_forget_ripe(struct gsi_doubts *doubts)
@@ -121,14 +120,8 @@ void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_
         }
     }
     gsi_buf_free(&text);
-    load_marks(&doubts->marks, json_object_get(saved, "marks"));
-    load_marks(&doubts->kept, json_object_get(saved, "kept"));
-}
-
-void gsi_doubts_list_marks(const struct gsi_doubts *doubts, struct gsi_idmap *marks)
-{
-    list_marks(&doubts->marks, marks);
-    list_marks(&doubts->kept, marks);
+    load_marks(doubts, &doubts->marks, json_object_get(saved, "marks"));
+    load_marks(doubts, &doubts->kept, json_object_get(saved, "kept"));
 }
 
 void gsi_doubts_free(struct gsi_doubts *doubts)
@@ -138,6 +131,7 @@ void gsi_doubts_free(struct gsi_doubts *doubts)
     gsi_buf_free(&doubts->kept);
     gsi_idmap_free(&doubts->older_targets);
     gsi_idmap_free(&doubts->newer_targets);
+    gsi_idmap_free(&doubts->own);
     gsi_buf_free(&doubts->marks);
     gsi_key_set_free(&doubts->ripe);
 }

@@ -3,7 +3,7 @@
 #ifndef GSI_REPLICATE_DOUBTS_H
 #define GSI_REPLICATE_DOUBTS_H
 
-#include "dataio/mapping.h"
+#include "replicate/unexplained.h"
 
 struct gsi_doubts {
     struct gsi_key_set older, newer;
@@ -12,6 +12,7 @@ struct gsi_doubts {
     struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
     struct gsi_buf kept;     /* marks of versions that stay, because the target cannot take newer ones */
     struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */
+    struct gsi_idmap own;    /* both kinds of mark, including those that are too old to be saved */
 };
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
@@ -21,7 +22,8 @@ void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys,
  * its own keys would not bring that item back. */
 void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys);
 
-/* Has such a version saved along with the doubts, so that a later run knows it for ours. */
+/* The target keeps this version, since it cannot take a newer one. Its mark is saved along with the doubts,
+ * so that a later run knows it for ours. */
 void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark);
 
 static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
@@ -41,8 +43,11 @@ json_t *gsi_doubts_save(const struct gsi_doubts *doubts);
 /* Adds those of such an object, as due at once: whoever gives them waits for them to land. */
 void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_mapping *mapping);
 
-/* Adds the marks to a set. */
-void gsi_doubts_list_marks(const struct gsi_doubts *doubts, struct gsi_idmap *marks);
+/* Whether the target holds a version that a doubtful write carried, or one that was kept. */
+static inline bool gsi_doubts_explain(const struct gsi_doubts *doubts, const struct gsi_key_difference *found)
+{
+    return gsi_marks_explain(&doubts->own, found);
+}
 
 void gsi_doubts_free(struct gsi_doubts *doubts);
 

@@ -117,7 +117,7 @@ static void fix_by_image(struct gsi_reconciler *reconciler, const struct gsi_ima
 
 static bool trusts_images(const struct gsi_reconciler *reconciler)
 {
-    return !reconciler->watch && reconciler->spec.trusts_images(reconciler->spec.user);
+    return reconciler->spec.trusts_images(reconciler->spec.user);
 }
 
 static void take_images(struct gsi_reconciler *reconciler)

@@ -19,7 +19,7 @@ struct gsi_reconciler_spec {
     struct gsi_unwritten *unwritten;
     bool inserts_only; /* a put is on condition that its key is still free */
 
-    /* Whether images may be written now, over whatever the target holds. */
+    /* Whether images may be written now, over whatever the target holds. Never while there is a watch. */
     bool (*trusts_images)(void *user);
     /* An item is about to be put at these keys. */
     void (*on_put)(void *user, const struct gsi_item_keys *keys);

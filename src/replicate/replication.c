@@ -59,8 +59,6 @@ struct gsi_replication {
     struct milestone applied;
     json_t *position;
 
-    /* Versions that may land late, or that stay because the target cannot take newer ones. */
-    struct gsi_idmap own_marks;
     struct gsi_trial trial;
     struct gsi_problem_list withheld;
     bool overflowed;
@@ -129,7 +127,7 @@ static bool is_explained(const struct gsi_replication *replication, const struct
 {
     return gsi_marks_explain(&replication->taken.marks, found) ||
            gsi_marks_explain(&replication->waiting.marks, found) ||
-           gsi_marks_explain(&replication->own_marks, found);
+           gsi_doubts_explain(&replication->doubts, found);
 }
 
 static void on_put(void *user, const struct gsi_item_keys *keys)
@@ -162,24 +160,16 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
     return false;
 }
 
-/* Returns whether the mark is new. */
-static bool own(struct gsi_replication *replication, struct gsi_digest mark)
-{
-    return replication->own_marks.count < GSI_BACKLOG_MARKS &&
-           gsi_idmap_add(&replication->own_marks, mark, 0);
-}
-
 static void on_kept(void *user, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    if (own(replication, mark))
-        gsi_doubts_keep(&replication->doubts, mark);
+
+    gsi_doubts_keep(&replication->doubts, mark);
 }
 
 static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    own(replication, mark);
     gsi_doubts_add(&replication->doubts, keys, mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);
@@ -212,7 +202,6 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
                                       trusts_images, on_put, may_write, on_doubt, on_kept, replication});
     gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
-    gsi_doubts_list_marks(&replication->doubts, &replication->own_marks);
     return replication;
 }
 
@@ -225,7 +214,6 @@ void gsi_replication_free(struct gsi_replication *replication)
     gsi_mapping_free(&replication->reader.mapping);
     gsi_backlog_free(&replication->waiting);
     gsi_backlog_free(&replication->taken);
-    gsi_idmap_free(&replication->own_marks);
     gsi_doubts_free(&replication->doubts);
     gsi_trial_free(&replication->trial);
     gsi_problem_list_free(&replication->withheld);
@@ -261,7 +249,7 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
     replication->stream = NULL;
     if (!stream.arn)
         return;
-    bool reads = !trusts_images(replication) || !strstr(stream.view, "NEW");
+    bool reads = !trusts_images(replication) || !gsi_view_has_new_images(stream.view);
     replication->stream =
         gsi_stream_new(&(struct gsi_stream_spec){.client = replication->client,
                                                  .arn = stream.arn,

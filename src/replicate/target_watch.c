@@ -123,7 +123,7 @@ struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec
 {
     struct gsi_target_watch *watch = gsi_alloc(1, sizeof *watch);
     watch->client = spec->route->target->client;
-    watch->has_images = spec->view && strstr(spec->view, "NEW");
+    watch->has_images = gsi_view_has_new_images(spec->view);
     watch->save_journal = spec->save_journal;
     watch->user = spec->user;
     gsi_mapping_init(&watch->mapping, spec->route, true);

@@ -126,4 +126,9 @@ static inline bool gsi_view_has_old_images(const char *view)
     return view && strstr(view, "OLD_IMAGE");
 }
 
+static inline bool gsi_view_has_new_images(const char *view)
+{
+    return view && strstr(view, "NEW_");
+}
+
 #endif
