@@ -57,8 +57,8 @@ struct gsi_index_suspects *gsi_index_suspects_new(const struct gsi_counted_index
         struct gsi_index_totals *totals = &indexes->totals[batch[i].position];
         struct gsi_problem_list *list = batch[i].expected ? &totals->missing : &totals->extra;
         /* Once the verdict is settled, more rounds would only cost. */
-        suspects->last_round |= list->count >= GSI_BELIEVED_AFTER;
-        if (list->count >= GSI_BELIEVED_AFTER && batch[i].standing == GSI_ALONE)
+        suspects->last_round |= list->count >= GSI_RECHECKS_PER_KIND;
+        if (list->count >= GSI_RECHECKS_PER_KIND && batch[i].standing == GSI_ALONE)
             gsi_problem_list_add_unnamed(list, suspects->task->spool, batch[i].keys.source.json, NULL);
         else if (!totals->unreadable)
             suspects->open[suspects->count++] = &batch[i];

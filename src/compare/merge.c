@@ -84,7 +84,7 @@ static bool pop_single(struct gsi_merge *merge, struct gsi_entry *entry)
     return false;
 }
 
-/* Most lanes wait for a page most of the time, and need no memory then. */
+/* Most segments wait for a page most of the time, and need no memory then. */
 static void release_empty_queues(struct gsi_merge *merge)
 {
     for (unsigned i = 0; i < 2; i++) {

@@ -23,7 +23,7 @@ enum {
 static const double NARROWING_SHARE = 0.75;
 
 enum stage {
-    MEASURING,
+    MEASURING, /* the first table's size */
     SCANNING,
     RELEASING, /* the tables have just proved alike, so the leftovers until now become suspects */
     SCANNED,
@@ -83,6 +83,7 @@ static uint64_t batch_ms(const struct gsi_sieve *sieve)
     return limit_ms ? GSI_MIN(limit_ms / BATCHES_PER_TIME_LIMIT, BATCH_MS) : BATCH_MS;
 }
 
+/* As many suspects as can be read again, and written if need be, in batch_ms. */
 static size_t batch_size(const struct gsi_sieve *sieve)
 {
     double per_s = read_rate(sieve) / ceil(item_bytes(sieve) / UNIT_BYTES);
@@ -97,7 +98,7 @@ static bool has_room(void *user)
     return !gsi_suspects_are_full(&sieve->suspects, batch_size(sieve));
 }
 
-static void suspect(struct gsi_sieve *sieve, const struct gsi_entry *entry)
+static void add_suspect(struct gsi_sieve *sieve, const struct gsi_entry *entry)
 {
     gsi_suspects_add(&sieve->suspects, entry, gsi_task_now_ms(sieve->task));
 }
@@ -122,7 +123,7 @@ static void sift(struct gsi_sieve *sieve, struct gsi_entry *entries, unsigned co
         if (count == 2 || !sieve->pairing.trusted)
             entries->standing = count == 2 ? GSI_DIFFERS : GSI_UNSURE;
         entries->twin_digest = count == 2 ? entries[1].digest.low : 0;
-        suspect(sieve, entries);
+        add_suspect(sieve, entries);
         return;
     }
     for (unsigned i = 0; i < count; i++) {
@@ -201,17 +202,17 @@ static json_t *save_position(const struct gsi_sieve *sieve)
 }
 
 /* Takes the reference to a position before which every suspect has been judged. */
-static void commit(struct gsi_sieve *sieve, json_t *position)
+static void keep_checkpoint(struct gsi_sieve *sieve, json_t *position)
 {
     if (position && sieve->spec.save_findings(sieve->spec.scans.user, position))
         GSI_SWAP(sieve->settled, position);
     json_decref(position);
 }
 
-static void commit_if_idle(struct gsi_sieve *sieve)
+static void keep_checkpoint_if_idle(struct gsi_sieve *sieve)
 {
     if (!gsi_suspects_remain(&sieve->suspects))
-        commit(sieve, save_position(sieve));
+        keep_checkpoint(sieve, save_position(sieve));
 }
 
 static void load(struct gsi_sieve *sieve, const json_t *saved)
@@ -303,7 +304,7 @@ static bool merge(struct gsi_sieve *sieve)
         sift(sieve, entries, count);
         if (!sieve->pairing.trusted && sieve->list.spill && gsi_pairing_seems_alike(&sieve->pairing)) {
             if (sieve->list.count > most) /* or a short run might never get past them */
-                commit_if_idle(sieve);
+                keep_checkpoint_if_idle(sieve);
             sieve->stage = RELEASING;
         }
     }
@@ -321,6 +322,7 @@ static void scan(struct gsi_sieve *sieve)
     }
 }
 
+/* For RELEASING and LISTING: makes suspects of the listed leftovers, until the list is empty. */
 static void take_from_list(struct gsi_sieve *sieve)
 {
     bool is_over = sieve->stage == LISTING, is_share = sieve->spec.scans.share.count;
@@ -330,7 +332,7 @@ static void take_from_list(struct gsi_sieve *sieve)
            gsi_entry_list_take(&sieve->list, is_over, &entry)) {
         if (is_over && is_share && entry.standing == GSI_ALONE)
             entry.standing = GSI_UNSURE;
-        suspect(sieve, &entry);
+        add_suspect(sieve, &entry);
     }
     if (sieve->list.spill)
         return;
@@ -362,6 +364,7 @@ static void begin_next_pass(struct gsi_sieve *sieve)
     start_scans(sieve, NULL);
 }
 
+/* Even buckets end the comparison. Otherwise the list gives the suspects, or another pass has to. */
 static void end_pass(struct gsi_sieve *sieve)
 {
     bool is_share = sieve->spec.scans.share.count;
@@ -371,7 +374,7 @@ static void end_pass(struct gsi_sieve *sieve)
         sieve->stage = DONE;
         return;
     }
-    commit_if_idle(sieve);
+    keep_checkpoint_if_idle(sieve);
     if (has_list)
         sieve->stage = LISTING;
     else
@@ -416,7 +419,7 @@ const struct gsi_entry *gsi_sieve_batch(const struct gsi_sieve *sieve, size_t *c
 
 void gsi_sieve_settle(struct gsi_sieve *sieve)
 {
-    commit(sieve, gsi_suspects_settle(&sieve->suspects));
+    keep_checkpoint(sieve, gsi_suspects_settle(&sieve->suspects));
     gsi_task_wake(sieve->task);
 }
 
@@ -462,7 +465,7 @@ uint64_t gsi_sieve_entries(const struct gsi_sieve *sieve, bool expected)
 
 json_t *gsi_sieve_checkpoint(struct gsi_sieve *sieve)
 {
-    commit_if_idle(sieve);
+    keep_checkpoint_if_idle(sieve);
     json_t *saved = json_copy(sieve->settled);
     /* Not the time now: a machine that wakes up only to be stopped must not make a stale comparison look
      * fresh. */
@@ -470,7 +473,7 @@ json_t *gsi_sieve_checkpoint(struct gsi_sieve *sieve)
     return saved;
 }
 
-bool gsi_sieve_checkpoints_level(const json_t *a, const json_t *b)
+bool gsi_sieve_checkpoints_equal(const json_t *a, const json_t *b)
 {
     json_t *copies[] = {json_copy((json_t *)a), json_copy((json_t *)b)};
     for (size_t i = 0; i < GSI_COUNT(copies); i++) {

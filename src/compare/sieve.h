@@ -15,7 +15,7 @@
 enum {
     GSI_COMPARE_PAUSE_S = 15 * 60,
     /* Once so many suspects of one kind have been confirmed, the rest of that kind need not be read again. */
-    GSI_BELIEVED_AFTER = 100,
+    GSI_RECHECKS_PER_KIND = 100,
 };
 
 /* All that it points to is borrowed until the sieve is freed, except `resume`. */
@@ -79,7 +79,7 @@ uint64_t gsi_sieve_entries(const struct gsi_sieve *sieve, bool expected);
 /* A new value, or NULL if there is nothing to save. */
 json_t *gsi_sieve_checkpoint(struct gsi_sieve *sieve);
 
-/* Whether two checkpoints have come equally far. */
-bool gsi_sieve_checkpoints_level(const json_t *a, const json_t *b);
+/* Whether two checkpoints have come equally far, whatever their times. */
+bool gsi_sieve_checkpoints_equal(const json_t *a, const json_t *b);
 
 #endif

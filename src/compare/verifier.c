@@ -68,7 +68,7 @@ static bool judge_unread(struct gsi_verifier *verifier, const struct gsi_entry *
         return true;
     bool only_counted =
         difference == GSI_MISSING ? spec->count_missing : difference == GSI_EXTRA && spec->count_extra;
-    if (!only_counted && (spec->rereads_all || list->count < GSI_BELIEVED_AFTER))
+    if (!only_counted && (spec->rereads_all || list->count < GSI_RECHECKS_PER_KIND))
         return false;
     gsi_problem_list_add_unnamed(list, only_counted ? NULL : verifier->task->spool,
                                  gsi_item_keys_name(&entry->keys), NULL);
@@ -329,7 +329,8 @@ static void judge_batch(struct gsi_verifier *verifier)
     const struct gsi_verifier_spec *spec = &verifier->spec;
     struct gsi_sieve *sieve = gsi_compare_sieve(verifier->compare);
     if (!verifier->batch) {
-        /* A restart may have cut in. That step would not cover this batch. */
+        /* A restart may have interrupted a settle. That one must end first, since it would not cover this
+         * batch. */
         if (verifier->settling && !settle(verifier))
             return;
         verifier->batch = gsi_sieve_batch(sieve, &verifier->batch_count);
@@ -337,7 +338,7 @@ static void judge_batch(struct gsi_verifier *verifier)
             return;
         begin_batch(verifier);
     }
-    bool has_verdict = gsi_verification_differences(&verifier->result) >= GSI_BELIEVED_AFTER;
+    bool has_verdict = gsi_verification_differences(&verifier->result) >= GSI_RECHECKS_PER_KIND;
     if (!has_verdict && !gsi_task_reached(verifier->task, verifier->batch_ms + spec->follower_lag_ms))
         return;
     if (!gsi_key_recheck_step(verifier->recheck) || verifier->taken < verifier->batch_count ||
@@ -419,7 +420,7 @@ bool gsi_verifier_checkpoint(struct gsi_verifier *verifier, bool at_once)
     if (verifier->position)
         gsi_json_replace(spec->saved, with_unwritten(verifier->position, spec->unwritten));
     return !at_once || spec->route->source->reads.used == verifier->first_units ||
-           !gsi_sieve_checkpoints_level(verifier->position, verifier->resumed_from);
+           !gsi_sieve_checkpoints_equal(verifier->position, verifier->resumed_from);
 }
 
 void gsi_verifier_progress(const struct gsi_verifier *verifier, struct gsi_progress *progress)

@@ -33,10 +33,10 @@ static double refused_share(const struct gsi_strain *strain)
 }
 
 /* NULL if no share is over `least`. The earlier of two that are about equal wins. */
-static const struct gsi_traffic *most(const struct gsi_traffic *traffic, size_t count,
-                                      double (*share)(const struct gsi_strain *strain), double least)
+static const struct gsi_paced_traffic *most(const struct gsi_paced_traffic *traffic, size_t count,
+                                            double (*share)(const struct gsi_strain *strain), double least)
 {
-    const struct gsi_traffic *found = NULL;
+    const struct gsi_paced_traffic *found = NULL;
     for (size_t i = 0; i < count; i++) {
         if (share(&traffic[i].pacer->strain) > least) {
             found = &traffic[i];
@@ -47,9 +47,9 @@ static const struct gsi_traffic *most(const struct gsi_traffic *traffic, size_t 
 }
 
 /* Of the traffic that is awaited most, that with the slowest replies; NULL if little is awaited at all. */
-static const struct gsi_traffic *slowest(const struct gsi_traffic *traffic, size_t count)
+static const struct gsi_paced_traffic *slowest(const struct gsi_paced_traffic *traffic, size_t count)
 {
-    const struct gsi_traffic *found = most(traffic, count, awaited_share, 0);
+    const struct gsi_paced_traffic *found = most(traffic, count, awaited_share, 0);
     double often = found ? awaited_share(&found->pacer->strain) * NEARLY_ALWAYS : INFINITY;
     double total = 0;
     for (size_t i = 0; found && i < count; i++) {
@@ -62,7 +62,7 @@ static const struct gsi_traffic *slowest(const struct gsi_traffic *traffic, size
     return total > NEARLY_ALWAYS ? found : NULL;
 }
 
-static void name_throttling(const struct gsi_traffic *traffic, struct gsi_buf *out)
+static void name_throttling(const struct gsi_paced_traffic *traffic, struct gsi_buf *out)
 {
     const struct gsi_strain *strain = &traffic->pacer->strain;
     gsi_buf_printf(out, "%s%s throttles %s",
@@ -70,7 +70,7 @@ static void name_throttling(const struct gsi_traffic *traffic, struct gsi_buf *o
                    traffic->writes ? "writes" : "reads");
 }
 
-static void name_pace(const struct gsi_traffic *traffic, struct gsi_buf *out)
+static void name_pace(const struct gsi_paced_traffic *traffic, struct gsi_buf *out)
 {
     const struct gsi_budget *budget = &traffic->pacer->budget;
     double rate = gsi_pacer_rate(traffic->pacer);
@@ -82,7 +82,7 @@ static void name_pace(const struct gsi_traffic *traffic, struct gsi_buf *out)
         name_throttling(traffic, out);
 }
 
-static void name_latency(const struct gsi_traffic *traffic, struct gsi_buf *out)
+static void name_latency(const struct gsi_paced_traffic *traffic, struct gsi_buf *out)
 {
     if (traffic->is_held)
         gsi_buf_printf(out, "a hold on writes to %s", traffic->table);
@@ -91,12 +91,12 @@ static void name_latency(const struct gsi_traffic *traffic, struct gsi_buf *out)
                        traffic->table, gsi_strain_latency_s(&traffic->pacer->strain) * 1000);
 }
 
-bool gsi_bottleneck_name(const struct gsi_traffic *traffic, size_t count, double cpu_share,
+bool gsi_bottleneck_name(const struct gsi_paced_traffic *traffic, size_t count, double cpu_share,
                          struct gsi_buf *out)
 {
-    const struct gsi_traffic *paced = most(traffic, count, spent_share, NEARLY_ALWAYS);
-    const struct gsi_traffic *throttled = most(traffic, count, refused_share, TELLING_REFUSALS);
-    const struct gsi_traffic *slow = slowest(traffic, count);
+    const struct gsi_paced_traffic *paced = most(traffic, count, spent_share, NEARLY_ALWAYS);
+    const struct gsi_paced_traffic *throttled = most(traffic, count, refused_share, TELLING_REFUSALS);
+    const struct gsi_paced_traffic *slow = slowest(traffic, count);
     size_t before = out->size;
     if (paced)
         name_pace(paced, out);

@@ -5,7 +5,7 @@
 #include "dataio/pacer.h"
 
 /* The reads or the writes of one table. */
-struct gsi_traffic {
+struct gsi_paced_traffic {
     const struct gsi_pacer *pacer; /* with its strain up to date */
     const char *table;
     bool writes;
@@ -14,7 +14,7 @@ struct gsi_traffic {
 
 /* Appends the limit, or returns false if the run waits for something else. List the writes first: while a
  * buffer fills, reads may be at their limit too. `cpu_share` is of the time that the loop was not waiting. */
-bool gsi_bottleneck_name(const struct gsi_traffic *traffic, size_t count, double cpu_share,
+bool gsi_bottleneck_name(const struct gsi_paced_traffic *traffic, size_t count, double cpu_share,
                          struct gsi_buf *out);
 
 #endif

@@ -220,8 +220,8 @@ static bool work(struct gsi_run *run)
     return true;
 }
 
-/* How long a stage of stopping may take: `usual_ms`, or its share of what a time limit has left. */
-static void allow(struct gsi_run *run, uint64_t usual_ms, unsigned parts)
+/* How long a stage of stopping may take: `usual_ms`, or one of `parts` of what a time limit has left. */
+static void set_stage_limit(struct gsi_run *run, uint64_t usual_ms, unsigned parts)
 {
     uint64_t now_ms = gsi_task_now_ms(&run->task);
     uint64_t end_ms = run->control.began_ms + run->request->time_limit_ms;
@@ -295,7 +295,7 @@ static void on_closed(void *owner)
     gsi_request_free(run->request);
     gsi_meter_free(&driver->meter);
     free(run->control.question);
-    free(run->control.made_up_name);
+    free(run->control.renamed_phase);
     free(driver);
 }
 
@@ -307,7 +307,7 @@ static void begin_last_hooks(struct gsi_run *run)
         gsi_report_set(run, "usage", gsi_meter_usage(run, run->control.began_ms));
     gsi_hooks_announce_end(run, driver->outcome.code);
     driver->notifying_ms = gsi_task_now_ms(&run->task);
-    allow(run, UINT32_MAX, 1);
+    set_stage_limit(run, UINT32_MAX, 1);
 }
 
 static bool await_last_hooks(struct gsi_run *run)
@@ -354,23 +354,23 @@ static void step(void *owner)
     if (driver->stage == STOPPING_CHILDREN && gsi_child_runs_stop(run)) {
         driver->stage = UNDOING;
         const struct gsi_machine *machine = run->control.machine;
-        allow(run, machine && machine->undo_ms ? machine->undo_ms : UNDO_MS, 2);
+        set_stage_limit(run, machine && machine->undo_ms ? machine->undo_ms : UNDO_MS, 2);
     }
     if (driver->stage == UNDOING && undo(run)) {
         run->task.halted = true;
         driver->stage = DRAINING;
-        allow(run, DRAIN_MS, 2);
+        set_stage_limit(run, DRAIN_MS, 2);
     }
     if (driver->stage == DRAINING &&
         (!run->task.writes_in_flight || gsi_task_reached(&run->task, driver->give_up_ms))) {
         conclude(run);
         driver->stage = RELEASING;
-        allow(run, RELEASE_MS, 1);
+        set_stage_limit(run, RELEASE_MS, 1);
     }
     if (driver->stage == RELEASING && gsi_child_runs_stop(run) && release_record(run)) {
         gsi_findings_file_end(run, &driver->outcome); /* without the lease, since it blocks */
         driver->stage = LEAVING;
-        allow(run, LEAVE_MS, 2);
+        set_stage_limit(run, LEAVE_MS, 2);
     }
     if (driver->stage == LEAVING &&
         (gsi_steering_leave(run, driver->outcome.code) || gsi_task_reached(&run->task, driver->give_up_ms))) {

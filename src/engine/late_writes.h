@@ -25,7 +25,8 @@ bool gsi_late_writes_await(struct gsi_run *run);
 /* The same, and also for changes to a table: one that landed late could undo the next. */
 bool gsi_late_changes_await(struct gsi_run *run);
 
-/* The same, but not for this run's writes of items, which may never stop coming. */
+/* gsi_late_changes_await without this run's own writes of items, for a run whose catch-up never stops
+ * writing. */
 bool gsi_late_others_await(struct gsi_run *run);
 
 #endif

@@ -62,7 +62,7 @@ static double time_to_go(struct gsi_meter *meter, const struct gsi_progress *pro
                       : -1;
 }
 
-static size_t list_traffic(const struct gsi_run *run, bool afresh, struct gsi_traffic *traffic)
+static size_t list_traffic(const struct gsi_run *run, bool afresh, struct gsi_paced_traffic *traffic)
 {
     struct gsi_paced_table *tables[] = {run->target.paced, run->source.paced};
     size_t count = 0;
@@ -74,8 +74,8 @@ static size_t list_traffic(const struct gsi_run *run, bool afresh, struct gsi_tr
         for (size_t k = 0; k < GSI_COUNT(pacers) && pacers[k]; k++) {
             gsi_pacer_review(pacers[k], afresh, gsi_task_now_ms(&run->task));
             bool writes = pacers[k] == &paced->writes;
-            traffic[count++] = (struct gsi_traffic){pacers[k], paced->table->label, writes,
-                                                    writes && !gsi_task_may_write(&run->task)};
+            traffic[count++] = (struct gsi_paced_traffic){pacers[k], paced->table->label, writes,
+                                                          writes && !gsi_task_may_write(&run->task)};
         }
     }
     return count;
@@ -84,7 +84,7 @@ static size_t list_traffic(const struct gsi_run *run, bool afresh, struct gsi_tr
 /* A phase's first reading only sets the marks, so that the phase before it leaves no trace. */
 static const char *binding_limit(struct gsi_meter *meter, const struct gsi_run *run, double seconds)
 {
-    struct gsi_traffic traffic[MOST_TRAFFIC];
+    struct gsi_paced_traffic traffic[MOST_TRAFFIC];
     bool afresh = !meter->has_reading;
     size_t count = list_traffic(run, afresh, traffic);
     double idle_share = watch(&meter->idle, gsi_clock_idle_s(run->task.loop), seconds);

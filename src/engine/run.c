@@ -94,8 +94,8 @@ void gsi_run_rename_phase(struct gsi_run *run, const char *name)
 {
     if (strcmp(run->control.phase_name, name) == 0)
         return;
-    free(run->control.made_up_name);
-    run->control.phase_name = run->control.made_up_name = gsi_strdup(name);
+    free(run->control.renamed_phase);
+    run->control.phase_name = run->control.renamed_phase = gsi_strdup(name);
     gsi_run_emit(run, (struct gsi_event){.kind = GSI_EVENT_PHASE});
 }
 

@@ -79,14 +79,14 @@ struct gsi_run_control {
     uint64_t began_ms;
     uint64_t stop_ms; /* by the time limit; UINT64_MAX without one */
     unsigned restarts;
-    unsigned troubles; /* recent restarts that had a cause */
+    unsigned troubles; /* recent restarts because something went wrong */
     uint64_t restarted_ms;
     char *question;
     enum { GSI_NOT_ASKED, GSI_ASKED, GSI_CONSENTED, GSI_DECLINED } consent;
     struct gsi_child_run *children; /* those at work: child_run.h */
     const char *state; /* of the work, as a report would give it; NULL until that begins. See hook.h */
     const char *phase_name;
-    char *made_up_name; /* see gsi_run_rename_phase */
+    char *renamed_phase; /* see gsi_run_rename_phase */
     struct gsi_phase_progress {
         uint64_t began_ms;
         uint64_t awaited_revision;

@@ -102,11 +102,10 @@ static void add_caveats(const struct gsi_tally *tally, json_t *findings)
                          context->copies ? "" : ". --check-items all makes the size exact");
     note_unseen_items(tally, findings);
     if (tally->outlasts_stream)
-        gsi_finding_warn(
-            findings, "outlasts_stream",
-            "nothing reads the stream during this load, which may take longer than the 24 hours for which a "
-            "stream keeps a change. What "
-            "is lost must then be repaired by comparing the tables, which this forecast leaves out");
+        gsi_finding_warn(findings, "outlasts_stream",
+                         "nothing reads the stream during this load, which may take longer than the 24 hours "
+                         "for which a stream keeps a change. What is lost must then be repaired by comparing "
+                         "the tables, which this forecast leaves out");
     if (tally->dollars_an_hour > 0)
         gsi_finding_note(findings, "running_cost",
                          "the provisioned capacity that this adds costs about $%.2f a month",

@@ -1,5 +1,7 @@
 /* abort: undoes an open rebuild. The target is deleted only if add-gsi created it, nobody else has written
- * to it, and the source is still there. */
+ * to it, and the source is still there.
+ *
+ * It stops any run of the rebuild, finds the tables, checks the target, and only then undoes anything. */
 #include "engine/load_capacity.h"
 #include "engine/order.h"
 #include "engine/report.h"
@@ -25,10 +27,10 @@ struct undoing {
     struct gsi_rebuild rebuild;
     struct gsi_survey survey;
     struct gsi_order stop;
-    bool has_source; /* the rebuild's own table, not a later one of its name */
-    bool has_target;
-    bool deletes;
-    bool audited;
+    bool has_source;       /* the rebuild's own table, not a later one of its name */
+    bool has_target;       /* likewise */
+    bool deletes;          /* the target */
+    bool audited;          /* and found nothing of anyone else's in the target */
     int64_t reopened_by_s; /* the source, after a cutover had fenced it */
     bool relies_on_fence;  /* to keep others out of the target between its check and its deletion */
 };
@@ -38,6 +40,7 @@ static struct undoing *undoing_of(const struct gsi_run *run)
     return run->data;
 }
 
+/* `fate` ends a sentence about the target, or is empty. */
 static bool report_aborted(struct gsi_run *run, const char *fate)
 {
     gsi_report_state(run, "aborted", "The rebuild of %s is undone.%s%s%s", run->source.label,
@@ -102,7 +105,7 @@ static bool has_runs(const struct gsi_run *run)
     return undoing_of(run)->stop.jobs != NULL;
 }
 
-/* A killed run's notice and its lease run out side by side. */
+/* The lease is asked for meanwhile, so that the waits for a killed run's notice and for its lease overlap. */
 static bool stop_runs(struct gsi_run *run)
 {
     struct undoing *undoing = undoing_of(run);
@@ -145,7 +148,7 @@ static bool find_tables(struct gsi_run *run)
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (!gsi_tables_describe(run, state->target.name, false))
         return false;
-    gsi_rebuild_state_doubt_creation(state, run->target.table);
+    gsi_rebuild_state_disown_late_target(state, run->target.table);
     if (gsi_table_is_namesake(&state->source, run->source.table))
         return gsi_rebuild_refuse_namesake(run, state);
     undoing->has_source = gsi_table_is_tied(&state->source, run->source.table);
@@ -173,7 +176,7 @@ static double target_shows_by_s(const struct gsi_run *run)
 }
 
 /* A table that was only just created may not be found yet, and would be left behind. */
-static bool may_be_hidden(const struct gsi_run *run)
+static bool target_may_be_hidden(const struct gsi_run *run)
 {
     return !run->target.table && gsi_state_of(run)->created_target &&
            gsi_client_time(run->target.client) < target_shows_by_s(run);
@@ -186,11 +189,12 @@ static bool look_again(struct gsi_run *run)
 
 static const struct gsi_phase find_flow[] = {
     {NULL, find_tables},
-    {NULL, look_again, may_be_hidden},
+    {NULL, look_again, target_may_be_hidden},
     {0},
 };
 
-static bool looks_first(const struct gsi_run *run)
+/* There is no check with --overwrite, or once an earlier abort has got past it for good. */
+static bool must_check_target(const struct gsi_run *run)
 {
     const struct undoing *undoing = undoing_of(run);
     bool under_way = gsi_state_of(run)->stage == GSI_STAGE_ABORTING &&
@@ -205,14 +209,15 @@ static bool withdraw_earlier_abort(struct gsi_run *run)
            gsi_rebuild_note(run, GSI_ON_ABORT_WITHDRAWN, NULL);
 }
 
-static bool deletes(const struct gsi_run *run)
+static bool deletes_target(const struct gsi_run *run)
 {
     return undoing_of(run)->deletes;
 }
 
 static bool deletes_before_copy(const struct gsi_run *run)
 {
-    return deletes(run) && gsi_state_of(run)->stage == GSI_STAGE_CREATING && !gsi_rebuild_has_import(run);
+    return deletes_target(run) && gsi_state_of(run)->stage == GSI_STAGE_CREATING &&
+           !gsi_rebuild_has_import(run);
 }
 
 static bool await_target(struct gsi_run *run)
@@ -228,10 +233,10 @@ static bool spare_if_filled(struct gsi_run *run)
 
 static bool deletes_copy(const struct gsi_run *run)
 {
-    return deletes(run) && !deletes_before_copy(run);
+    return deletes_target(run) && !deletes_before_copy(run);
 }
 
-static bool is_unknown(const struct gsi_run *run)
+static bool lacks_evidence(const struct gsi_run *run)
 {
     return !gsi_rebuild_target_is_ours(gsi_state_of(run));
 }
@@ -241,6 +246,7 @@ static bool audit(struct gsi_run *run)
     return undoing_of(run)->audited = gsi_target_audit(run);
 }
 
+/* A watch proves something only when it has been read to its end. */
 static bool lacks_proof(const struct gsi_run *run)
 {
     return !gsi_fence_guards_target(run) && !gsi_rebuild_of(run)->watch_proved && !undoing_of(run)->audited;
@@ -254,14 +260,14 @@ static bool needs_watch(const struct gsi_run *run)
 /* A table that is provisioned only for its load has too few read units for a comparison. */
 static bool audits_without_reads(const struct gsi_run *run)
 {
-    return is_unknown(run) && gsi_load_capacity_ends_on_demand(gsi_state_of(run)->capacity_before);
+    return lacks_evidence(run) && gsi_load_capacity_ends_on_demand(gsi_state_of(run)->capacity_before);
 }
 
 /* The fence or the watch covers the time that an audit takes. */
 static const struct gsi_phase prove_flow[] = {
     {NULL, gsi_provision_restore, audits_without_reads},
     {.flow = gsi_watch_open_flow, .applies = needs_watch},
-    {NULL, audit, is_unknown},
+    {NULL, audit, lacks_evidence},
     {.flow = gsi_watch_close_flow, .applies = needs_watch},
     {NULL, audit, lacks_proof},
     {0},
@@ -272,19 +278,19 @@ static bool has_fenced_copy(const struct gsi_run *run)
     return gsi_rebuild_is_fenced(run) && gsi_state_of(run)->stage != GSI_STAGE_CREATING;
 }
 
-static const struct gsi_phase look_flow[] = {
+static const struct gsi_phase check_target_flow[] = {
     {"check target", withdraw_earlier_abort},
     {.flow = gsi_take_over_flow, .applies = has_fenced_copy},
-    {"check target", gsi_target_refuse_foreign},
+    {"check target", gsi_target_require_no_foreign_writes},
     {"check target", await_target, deletes_before_copy},
     {"check target", spare_if_filled, deletes_before_copy},
     {.flow = prove_flow, .applies = deletes_copy},
     {0},
 };
 
-static bool begin(struct gsi_run *run)
+static bool begin_undoing(struct gsi_run *run)
 {
-    undoing_of(run)->relies_on_fence |= deletes(run) && gsi_fence_guards_target(run);
+    undoing_of(run)->relies_on_fence |= deletes_target(run) && gsi_fence_guards_target(run);
     gsi_rebuild_stop_jobs(run);
     gsi_fences_free(run);
     return gsi_rebuild_advance(run, GSI_ON_ABORT_BEGUN);
@@ -320,7 +326,7 @@ static bool remove_scaling(struct gsi_run *run)
 
 static bool deletes_unindexed(const struct gsi_run *run)
 {
-    return deletes(run) && gsi_rebuild_has_pending_indexes(run);
+    return deletes_target(run) && gsi_rebuild_has_pending_indexes(run);
 }
 
 static bool relies_on_fence(const struct gsi_run *run)
@@ -344,14 +350,14 @@ static bool delete_target(struct gsi_run *run)
     return gsi_control_delete(run->target.control);
 }
 
-static bool keeps(const struct gsi_run *run)
+static bool keeps_target(const struct gsi_run *run)
 {
-    return undoing_of(run)->has_target && !deletes(run);
+    return undoing_of(run)->has_target && !deletes_target(run);
 }
 
-static bool keeps_fenced(const struct gsi_run *run)
+static bool keeps_fenced_target(const struct gsi_run *run)
 {
-    return keeps(run) && gsi_rebuild_is_fenced(run);
+    return keeps_target(run) && gsi_rebuild_is_fenced(run);
 }
 
 /* The target of a revert goes back into retirement. */
@@ -405,20 +411,20 @@ static const struct gsi_phase flow[] = {
     {.flow = gsi_export_find_flow, .applies = gsi_rebuild_imports},
     {.flow = gsi_import_await_flow, .applies = may_be_importing},
     {.flow = find_flow},
-    {.flow = look_flow, .applies = looks_first},
-    {"undo", begin},
+    {.flow = check_target_flow, .applies = must_check_target},
+    {"undo", begin_undoing},
     {"undo", gsi_late_changes_await},
     {.flow = gsi_source_stream_restore_flow, .applies = has_closed_owners_stream},
     {"undo", reopen_source, has_fenced_source},
     {"undo", gsi_deferred_indexes_cancel, deletes_unindexed},
-    {"undo", remove_scaling, deletes},
+    {"undo", remove_scaling, deletes_target},
     {"undo", confirm_fence, relies_on_fence},
-    {"undo", delete_target, deletes},
+    {"undo", delete_target, deletes_target},
     /* The stream stays on until here: a rerun that audits the target needs it to explain the differences. */
     {.flow = gsi_source_stream_off_flow},
-    {.flow = gsi_watch_stream_off_flow, .applies = keeps},
-    {"undo", gsi_provision_restore, keeps},
-    {"undo", release_target, keeps_fenced},
+    {.flow = gsi_watch_stream_off_flow, .applies = keeps_target},
+    {"undo", gsi_provision_restore, keeps_target},
+    {"undo", release_target, keeps_fenced_target},
     {"undo", release_namesake, has_namesake},
     {"undo", gsi_late_changes_await},
     {"undo", gsi_rebuild_unclaim_target},

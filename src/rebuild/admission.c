@@ -88,7 +88,7 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status)
 {
-    const struct gsi_rebuild_state *state = gsi_rebuild_unless_void(own);
+    const struct gsi_rebuild_state *state = gsi_rebuild_if_relevant(own);
     *status = GSI_RESUME_FRESH;
     if (run->plan->strategy == GSI_STRATEGY_NONE)
         return true;

@@ -120,8 +120,7 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
            (source && strcmp(source, target) == 0) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
-                    "to live "
-                    "off there until after the cutover",
+                    "to live off there until after the cutover",
                     run->target.table->label, target, run->source.table->label);
 }
 

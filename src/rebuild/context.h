@@ -36,8 +36,8 @@ struct gsi_fences {
     } window_stage;
     double first_attempt_s; /* to set the window */
     bool may_be_committed;  /* the source's half of the commit has been sent */
-    bool inherited_commit;  /* an earlier run made it, so the application may have moved since */
-    bool stream_stays_on;   /* DynamoDB has refused to turn it off for the proof */
+    bool inherited_commit;  /* an earlier run committed, so the application may have moved since */
+    bool stream_stays_on;   /* DynamoDB has refused to turn off the source's */
     int64_t next_lapse_s;   /* while extending */
     double closed_s;        /* when probes first found the source closed */
     struct gsi_write_deadline deadline;
@@ -47,7 +47,8 @@ struct gsi_fences {
 struct gsi_loading {
     /* provision.h */
     struct gsi_quota quota;
-    bool raising, lowering, lowered;
+    bool raising;                /* the capacity, again, during the copy */
+    bool lowering, lowered;      /* by the undo hook */
     uint64_t unsettled_until_ms; /* 0 unless the run was stopped with a change to the target on its way */
 
     /* deferred_indexes.h */
@@ -87,9 +88,9 @@ struct gsi_rebuild {
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */
     bool resumed_intent;       /* an earlier run may have asked for the stream that is being turned on */
     bool watch_proved;         /* the watch was read to its end, and showed no foreign write */
-    bool stream_proved;        /* the source's was read to its end */
+    bool stream_proved;        /* the source's stream was read to its end */
     bool compared_quiet;       /* a whole comparison, made after the source went quiet, found no difference */
-    bool tolerates_source_gap; /* the flow deals with one itself, so the machine does not start again */
+    bool tolerates_source_gap; /* the flow deals with the gap, so the machine does not start again */
     uint64_t describe_ms;      /* when a phase that doubts the target's description next asks for it */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
     uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */

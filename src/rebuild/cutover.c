@@ -40,7 +40,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
                       "the cutover has been finished already, so --switch is not run");
     if (state->stage == GSI_STAGE_DONE)
         return gsi_run_succeed(run);
-    if (!gsi_rebuild_refuse_kept(run, state))
+    if (!gsi_rebuild_require_not_kept(run, state))
         return false;
     return state->fences.token || !(gsi_window_interrupts(run->request) || run->request->close_stream) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
@@ -115,12 +115,15 @@ static bool expects_stopped_writers(const struct gsi_run *run)
 static bool needs_verification(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_rebuild_has_source_gap(run) || run->request->verify == GSI_VERIFY_NONE)
-        return gsi_rebuild_has_source_gap(run);
+    if (gsi_rebuild_has_source_gap(run))
+        return true;
+    if (run->request->verify == GSI_VERIFY_NONE)
+        return false;
     return !state->compared ||
            (run->request->verify == GSI_VERIFY_CONTENT && !gsi_rebuild_target_is_ours(state));
 }
 
+/* With the writers stopped, a whole comparison that had nothing to repair can serve as the proof. */
 static bool note_quiet_repair(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -212,7 +215,7 @@ static bool is_done(const struct gsi_run *run)
     return gsi_state_of(run)->stage == GSI_STAGE_DONE;
 }
 
-/* A cutover without --switch has finished one that was begun with it. */
+/* For a cutover that was begun with --switch and then finished without: only that command is left to run. */
 static const struct gsi_phase late_switch_flow[] = {
     {"run --switch", gsi_handover_switch},
     {NULL, gsi_run_save},

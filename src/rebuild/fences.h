@@ -39,7 +39,8 @@ extern const struct gsi_phase gsi_fences_check_flow[];
 /* Turns a denial, which the task has just failed with, into a refusal that names --no-fence. */
 void gsi_fences_advise(struct gsi_run *run);
 
-/* Whether the run relies on a reading that is too old, as after the machine has slept. */
+/* Whether the run relies on a reading of the target's policy that is too old, as after the computer has
+ * slept. */
 bool gsi_fences_are_stale(const struct gsi_run *run);
 
 void gsi_fences_tend(struct gsi_run *run);

@@ -104,19 +104,19 @@ static bool read_created_policy(struct gsi_run *run)
     return false;
 }
 
-static bool was_born_fenced(const struct gsi_run *run)
+static bool was_created_fenced(const struct gsi_run *run)
 {
     return !stood_open(run);
 }
 
-static bool stands(const struct gsi_run *run)
+static bool is_enforced(const struct gsi_run *run)
 {
     return gsi_fences_of(run)->verdict == GSI_PROBED_FENCED && gsi_fence_guards_target(run);
 }
 
 static bool judge(struct gsi_run *run)
 {
-    return stands(run) || gsi_client_service(run->target.client)->may_lack_fences ||
+    return is_enforced(run) || gsi_client_service(run->target.client)->may_lack_fences ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "a probe does not show DynamoDB enforcing the fence on %s. If someone has changed its "
                     "policy, undo the rebuild with abort, then start again. %s",
@@ -128,7 +128,7 @@ static const struct gsi_phase raise_flow[] = {
     {NULL, gsi_fence_await_target, stood_open},
     {NULL, await_denial},
     {NULL, await_clear_answer, is_unclear},
-    {NULL, read_created_policy, was_born_fenced},
+    {NULL, read_created_policy, was_created_fenced},
     {NULL, judge},
     {0},
 };
@@ -137,17 +137,17 @@ static const struct gsi_phase raise_flow[] = {
  * imported one is full, and the first comparison has to show whose its items are. */
 static bool rely_on_fence(struct gsi_run *run)
 {
-    bool cleared = gsi_rebuild_imports(run) || ((was_born_fenced(run) || gsi_check_target_empty(run)) &&
+    bool cleared = gsi_rebuild_imports(run) || ((was_created_fenced(run) || gsi_check_target_empty(run)) &&
                                                 gsi_fence_note_target_cleared(run));
     return cleared && (gsi_fences_of(run)->polls = true);
 }
 
-static bool has_failed(const struct gsi_run *run)
+static bool is_not_enforced(const struct gsi_run *run)
 {
-    return !stands(run);
+    return !is_enforced(run);
 }
 
-static bool do_without(struct gsi_run *run)
+static bool go_without_fences(struct gsi_run *run)
 {
     if (!gsi_fence_set(run, gsi_target_policy(run), GSI_FENCE_NONE))
         return false;
@@ -162,8 +162,8 @@ static bool do_without(struct gsi_run *run)
 
 const struct gsi_phase gsi_first_fence_flow[] = {
     {.flow = raise_flow, .applies = is_wanted},
-    {.flow = gsi_fences_check_flow, .applies = stands},
-    {NULL, rely_on_fence, stands},
-    {NULL, do_without, has_failed},
+    {.flow = gsi_fences_check_flow, .applies = is_enforced},
+    {NULL, rely_on_fence, is_enforced},
+    {NULL, go_without_fences, is_not_enforced},
     {0},
 };

@@ -7,7 +7,8 @@
 /* A step: adds whatever capacity the source has gained, so that a cutover has little of that left to do. */
 bool gsi_handover_add_capacity(struct gsi_run *run);
 
-/* Where a cutover begins, for --hook and for pause. The next flow starts with it. */
+/* The last point at which --hook or a pause can hold a cutover back. gsi_handover_prepare_flow starts with
+ * it. */
 extern const struct gsi_phase gsi_handover_gate_flow[];
 
 /* Gives the target the source's capacity, and the settings that leave the rebuild abortable. */

@@ -1,4 +1,4 @@
-/* The hooks that the machines of a rebuild share.
+/* The hooks of struct gsi_machine that the machines of a rebuild share. For --hook, see engine/hook.h.
  *
  * A gap in either stream, a changed fence, or someone else's write to the target becomes an event, and the
  * machine starts again from the saved state. So there is one way to deal with each, whether it happened

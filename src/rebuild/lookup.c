@@ -35,6 +35,7 @@ static bool find_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *cl
     return lookup->target_sought;
 }
 
+/* Finds out whether the target of the table's own rebuild is gone. */
 static bool check_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *client)
 {
     struct gsi_rebuild_state *state = &lookup->own;
@@ -48,22 +49,22 @@ static bool check_target(struct gsi_rebuild_lookup *lookup, struct gsi_client *c
 /* Any options will do that find the move's target. Not finding it shows little, since no call tells which
  * account a profile leads to. So it counts as gone only if another table has its ARN, or with abort
  * --overwrite. */
-static void judge_moved(struct gsi_rebuild_state *state, const struct gsi_request *request,
-                        const struct gsi_table *found)
+static void judge_move_target(struct gsi_rebuild_state *state, const struct gsi_request *request,
+                              const struct gsi_table *found)
 {
-    bool is_told = request->command == GSI_COMMAND_ABORT && request->overwrite;
+    bool is_given_up = request->command == GSI_COMMAND_ABORT && request->overwrite;
     if (gsi_table_is_tied(&state->target, found))
         state->direction = GSI_DIRECTED;
     else if (state->direction == GSI_MISDIRECTED || state->stage == GSI_STAGE_ABORTING)
         return;
-    else if (found ? !gsi_table_is_namesake(&state->target, found) : is_told)
+    else if (found ? !gsi_table_is_namesake(&state->target, found) : is_given_up)
         state->target_is_gone = true;
     else
         state->direction = GSI_UNCONFIRMED;
 }
 
-static bool check_moved(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
-                        const struct gsi_table_handle *side)
+static bool check_move_target(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
+                              const struct gsi_table_handle *side)
 {
     struct gsi_rebuild_state *state = &lookup->own;
     if (!state->target.identity || state->stage == GSI_STAGE_ABORTED ||
@@ -72,7 +73,7 @@ static bool check_moved(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
     if (gsi_task_failed(&run->task))
         return false;
     if (find_target(lookup, side->client)) {
-        judge_moved(state, run->request, lookup->target);
+        judge_move_target(state, run->request, lookup->target);
     } else if (state->direction == GSI_MISDIRECTED && gsi_refusal_is_denial(&run->task.error)) {
         run->task.error = (struct gsi_error){0};
         lookup->target_sought = true;
@@ -89,7 +90,7 @@ static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
     if (lookup->target_sought)
         return true;
     lookup->own.direction = gsi_move_direction(&lookup->own, run, other);
-    return lookup->own.move ? check_moved(lookup, run, other) : check_target(lookup, handle->client);
+    return lookup->own.move ? check_move_target(lookup, run, other) : check_target(lookup, handle->client);
 }
 
 static bool read_as_target(struct gsi_rebuild_lookup *lookup)
@@ -102,7 +103,7 @@ static bool read_as_target(struct gsi_rebuild_lookup *lookup)
     return !source || read_state(lookup->other_record, &lookup->other);
 }
 
-const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state)
+const struct gsi_rebuild_state *gsi_rebuild_if_relevant(const struct gsi_rebuild_state *state)
 {
     bool is_void = gsi_rebuild_is_absent(state) || (state->stage == GSI_STAGE_DONE && state->target_is_gone);
     return is_void ? NULL : state;
@@ -123,8 +124,8 @@ bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *
     if (!read_as_target(lookup) || !read)
         return false;
     const struct gsi_rebuild_state *other = &lookup->other;
-    bool is_open = gsi_rebuild_unless_void(other) && other->stage != GSI_STAGE_DONE;
-    lookup->as_source = gsi_rebuild_unless_void(&lookup->own);
+    bool is_open = gsi_rebuild_if_relevant(other) && other->stage != GSI_STAGE_DONE;
+    lookup->as_source = gsi_rebuild_if_relevant(&lookup->own);
     lookup->as_target = is_open && strcmp(other->target.name, table) == 0 ? other : NULL;
     lookup->denied = gsi_record_denied(lookup->own_record);
     lookup->running = gsi_record_seems_held(lookup->own_record) ||

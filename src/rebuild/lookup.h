@@ -42,7 +42,7 @@ bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup
 
 /* NULL in place of a state that has no bearing on its table: none, aborted, or done with the
  * target deleted since. */
-const struct gsi_rebuild_state *gsi_rebuild_unless_void(const struct gsi_rebuild_state *state);
+const struct gsi_rebuild_state *gsi_rebuild_if_relevant(const struct gsi_rebuild_state *state);
 
 /* The ARN of the source of an open move into the table of this identity, or of any for NULL; else NULL. */
 const char *gsi_rebuild_moving_from(const struct gsi_rebuild_lookup *lookup, const char *identity);

@@ -29,7 +29,8 @@ static bool prove_again(struct gsi_run *run)
     return gsi_rebuild_refuse_foreign(run, gsi_state_of(run), NULL, false);
 }
 
-/* A comparison that only reports, and was begun after one that differed, shows that the repair is over. */
+/* A run repairs after a reported difference, or with --overwrite. If the saved comparison only reports, it
+ * was begun after that repair, which is therefore over. */
 static bool repairs(const struct gsi_run *run)
 {
     if (gsi_state_of(run)->differed && gsi_verifier_only_reported(gsi_state_of(run)->comparison))
@@ -38,7 +39,7 @@ static bool repairs(const struct gsi_run *run)
            (run->request->overwrite && !run->overwrite_spent);
 }
 
-static const struct gsi_phase second_try_flow[] = {
+static const struct gsi_phase repair_flow[] = {
     {.flow = gsi_target_check_flow},
     {.flow = gsi_repair_flow},
     {"verify", gsi_late_writes_await},
@@ -62,11 +63,9 @@ static const char *advice(const struct gsi_verification *found)
 {
     return found->extra.count || found->different.count
                ? "One of them was written to. With all writers stopped, add --overwrite to make the target "
-                 "match, "
-                 "which replaces and deletes those items"
+                 "match, which replaces and deletes those items"
                : "One of them was written to, or the target cannot take some items. With all writers "
-                 "stopped, "
-                 "the same command adds what is missing";
+                 "stopped, the same command adds what is missing";
 }
 
 static bool judge(struct gsi_run *run)
@@ -107,7 +106,7 @@ static const struct gsi_phase fence_flow[] = {
 
 static const struct gsi_phase verify_flow[] = {
     {NULL, gsi_late_writes_await},
-    {.flow = second_try_flow, .applies = repairs},
+    {.flow = repair_flow, .applies = repairs},
     {.flow = gsi_handover_prepare_flow},
     {.flow = fence_flow, .applies = gsi_rebuild_is_fenced},
     {"verify", compare, compares},
@@ -122,13 +121,13 @@ static bool needs_proof(const struct gsi_run *run)
     return gsi_rebuild_is_verifying(run) && !gsi_window_is_proved(run);
 }
 
-static bool refuse_kept(struct gsi_run *run)
+static bool require_not_kept(struct gsi_run *run)
 {
-    return gsi_rebuild_refuse_kept(run, gsi_state_of(run));
+    return gsi_rebuild_require_not_kept(run, gsi_state_of(run));
 }
 
 const struct gsi_phase gsi_offline_flow[] = {
-    {NULL, refuse_kept},
+    {NULL, require_not_kept},
     {NULL, gsi_tables_read_ttl, gsi_rebuild_has_source},
     {NULL, prove_again, has_old_proof},
     {.flow = verify_flow, .applies = needs_proof},

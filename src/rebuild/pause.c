@@ -16,9 +16,9 @@ enum {
     SMALL_LAG_MS = 1000,
     DRAIN_EVERY_MS = 100,
     LAST_PREPARATIONS_S = 30, /* before the fences for --at are due */
-    STOPPING_S = 2,
-    CHECKED_S = 2,
-    STILL_WRITTEN_S = 30, /* after the fence has fallen */
+    STOPPING_S = 2,           /* for the run to end */
+    CHECKED_S = 2,            /* the changes of this long before the fence falls are read from both tables */
+    STILL_WRITTEN_S = 30,     /* after the fence has fallen */
 };
 
 bool gsi_pause_ask_consent(struct gsi_run *run)
@@ -33,8 +33,7 @@ bool gsi_pause_ask_consent(struct gsi_run *run)
         return gsi_run_consent(
             run,
             "Should this fail or be killed, writes may be refused for up to %s or, in its last seconds, "
-            "until it is run again. Close %s to the "
-            "running application%s, so that %s can replace it?",
+            "until it is run again. Close %s to the running application%s, so that %s can replace it?",
             gsi_duration_text(gsi_window_max_pause_s(run->request, state) + 2 * lead_s).text, source, stream,
             target);
     if (lead_s > 0)
@@ -94,11 +93,11 @@ static bool check_forecast(struct gsi_run *run)
         fmax(gsi_window_notice_s(state) + 1, (double)gsi_window_requested_s(run) - gsi_rebuild_now_s(run)) +
         pause_s + STOPPING_S;
     double left_s = ((double)run->control.stop_ms - (double)gsi_task_now_ms(&run->task)) / 1000;
-    return needed_s <= left_s || gsi_fail(&run->task.error, GSI_E_REFUSED,
-                                          "from setting its fences to the end of the pause, this cutover "
-                                          "takes about %s, which is more than "
-                                          "--time-limit leaves. Raise that, or catch up with sync first",
-                                          gsi_duration_text(needed_s).text);
+    return needed_s <= left_s ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "from setting its fences to the end of the pause, this cutover takes about %s, which is "
+                    "more than --time-limit leaves. Raise that, or catch up with sync first",
+                    gsi_duration_text(needed_s).text);
 }
 
 bool gsi_pause_check(struct gsi_run *run)
@@ -202,6 +201,7 @@ static const struct gsi_phase quiet_flow[] = {
     {0},
 };
 
+/* The last look at the source's capacity comes when a third of the lead is left. */
 static bool await_last_look(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -235,7 +235,8 @@ static const struct gsi_phase await_flow[] = {
     {0},
 };
 
-/* A run that turned the stream off had waited already. A stale description may lack the stream as well. */
+/* An earlier run that turned the stream off had waited for quiet already. The saved state has to say so too,
+ * since a stale description also lacks the stream. */
 static bool has_yet_to_wait(const struct gsi_run *run)
 {
     const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;

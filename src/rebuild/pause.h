@@ -1,4 +1,5 @@
-/* The pause in the application's writes: asking for it, keeping it short, and knowing that it has begun. */
+/* The pause in the application's writes: asking for it, keeping it short, and knowing that it has begun.
+ * The pause command, which holds a run back, is another thing: see engine/steering.h. */
 #ifndef GSI_REBUILD_PAUSE_H
 #define GSI_REBUILD_PAUSE_H
 

@@ -68,9 +68,9 @@ bool gsi_provision_choose_rate(struct gsi_run *run)
     if (units < LEAST_USEFUL_UNITS && units < gsi_load_write_units(request, run->plan, run->source.table,
                                                                    gsis_during_load(load), INT64_MAX))
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "the account's quota has only %" PRId64 " write units to spare, and production needs "
-                        "half of them. Have the quota raised, choose a rate with --load-wcu, or close the "
-                        "rebuild with abort, then load on demand",
+                        "the account's quota has only %" PRId64
+                        " write units to spare, and production needs half of them. Have the quota raised, "
+                        "choose a rate with --load-wcu, or close the rebuild with abort, then load on demand",
                         GSI_MAX(spare, 0));
     load->write_units = quota->table_units ? GSI_MIN(units, quota->table_units) : units;
     gsi_task_note(&run->task, GSI_INFO,

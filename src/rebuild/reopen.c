@@ -80,7 +80,7 @@ bool gsi_reopen_fail_absent(struct gsi_run *run)
 bool gsi_reopen_require(struct gsi_run *run, const struct gsi_rebuild_state *state, bool verified)
 {
     const char *source = run->source.label;
-    if (!gsi_rebuild_unless_void(state))
+    if (!gsi_rebuild_if_relevant(state))
         return gsi_reopen_fail_absent(run);
     if (state->stage == GSI_STAGE_ABORTING)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,

@@ -17,6 +17,7 @@ struct revert {
     struct gsi_rebuild_lookup retired; /* of the old table, which is the run's target */
 };
 
+/* The finished rebuild that is being reverted. */
 static const struct gsi_rebuild_state *former_of(const struct gsi_run *run)
 {
     return &((struct revert *)run->data)->retired.own;
@@ -48,8 +49,7 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
     return !gsi_json_flag(former->derivation, "overwrite") ||
            gsi_fail(error, GSI_E_REFUSED,
                     "the rebuild may have replaced or removed attributes by --derive with --overwrite, and "
-                    "going back "
-                    "would do the same to %s. To accept that, rebuild %s with apply instead",
+                    "going back would do the same to %s. To accept that, rebuild %s with apply instead",
                     former->source.label, former->target.label);
 }
 
@@ -131,7 +131,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     bool of_an_earlier_table =
         state->stage == GSI_STAGE_DONE && !gsi_table_is_tied(&state->source, run->source.table);
-    if (!gsi_rebuild_unless_void(state) || of_an_earlier_table) {
+    if (!gsi_rebuild_if_relevant(state) || of_an_earlier_table) {
         begin(run);
         return true;
     }
@@ -168,15 +168,14 @@ static void release(struct gsi_run *run)
 static const struct gsi_machine turned_machine =
     GSI_REBUILD_MACHINE(flow, struct revert, gsi_rebuild_tend, release);
 
-/* Each side's record is rebuild#NAME, which one file can hold only once. */
+/* The move and its revert each have the record rebuild#NAME, so with one name they cannot share a file. */
 static bool check_room_for_state(struct gsi_run *run, const struct gsi_rebuild_lookup *lookup)
 {
     const struct gsi_rebuild_state *former = &lookup->own;
     return gsi_store_is_shared(lookup->store) || strcmp(former->source.name, former->target.name) != 0 ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "both tables are named %s, and the state file %s cannot hold the way back beside the "
-                    "move. To go back, move %s with apply, "
-                    "another --target name and another --state",
+                    "move. To go back, move %s with apply, another --target name and another --state",
                     former->source.name, gsi_store_name(lookup->store), former->target.label);
 }
 

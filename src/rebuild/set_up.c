@@ -64,12 +64,12 @@ static bool creates_target(const struct gsi_run *run)
 
 static bool await_target(struct gsi_run *run)
 {
-    gsi_rebuild_state_doubt_creation(gsi_state_of(run), run->target.table);
+    gsi_rebuild_state_disown_late_target(gsi_state_of(run), run->target.table);
     return gsi_control_await_active(run->target.control, &run->target.table);
 }
 
 /* The target as it is created. */
-static struct gsi_table *new_first_table(const struct gsi_run *run)
+static struct gsi_table *new_initial_target(const struct gsi_run *run)
 {
     struct gsi_table *table = gsi_table_copy(run->plan->result);
     if (gsi_rebuild_has_pending_indexes(run))
@@ -77,7 +77,7 @@ static struct gsi_table *new_first_table(const struct gsi_run *run)
     return table;
 }
 
-/* Also for a table that we created: a lost reply to CreateTable looks like someone else's table. */
+/* A table that we created is checked too: after a lost reply to CreateTable, it may be someone else's. */
 static bool check_target(struct gsi_run *run)
 {
     const struct gsi_table *target = run->target.table;
@@ -87,7 +87,7 @@ static bool check_target(struct gsi_run *run)
             "%s exists already, and this way of loading is only for a table that add-gsi creates. "
             "Delete it, or abort and name another table with --target",
             target->label);
-    struct gsi_table *first = new_first_table(run);
+    struct gsi_table *first = new_initial_target(run);
     bool fits = gsi_check_target_shape(run, first);
     gsi_table_free(first);
     return fits && gsi_check_target_empty(run);
@@ -136,7 +136,7 @@ static bool create_target(struct gsi_run *run)
 {
     gsi_state_of(run)->created_target = true;
     gsi_state_of(run)->creating_s = (int64_t)gsi_client_time(run->target.client);
-    struct gsi_table *table = new_first_table(run);
+    struct gsi_table *table = new_initial_target(run);
     if (gsi_rebuild_provisions(run))
         gsi_provision_prepare(run, table);
     json_t *request = gsi_tables_create_request(run, table);
@@ -261,7 +261,7 @@ static bool inspects_fences(const struct gsi_run *run)
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_take_over_flow, .applies = inspects_fences},
-    {"prepare", gsi_target_refuse_foreign, is_copied},
+    {"prepare", gsi_target_require_no_foreign_writes, is_copied},
     {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},
     {NULL, gsi_run_save, holds_lease},

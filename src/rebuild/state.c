@@ -227,7 +227,7 @@ const char *gsi_stage_name(enum gsi_stage stage)
     return names[stage];
 }
 
-void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target)
+void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const struct gsi_table *target)
 {
     if (target && !state->target.identity && state->creating_s &&
         gsi_json_integer(target->description, "CreationDateTime") > state->creating_s + GSI_INTENT_LIFE_S)

@@ -74,7 +74,7 @@ struct gsi_stream_state {
     int64_t intended_s;  /* when a run last tried to turn it on */
     char *arn;
     bool own;            /* add-gsi turned it on */
-    bool closing;        /* and is turning it off */
+    bool closing;        /* add-gsi is turning it off, or has */
     int64_t off_since_s; /* when it was first found turned off by someone else, or 0 */
     json_t *position;
 };
@@ -235,7 +235,7 @@ static inline enum gsi_role gsi_rebuild_target_role(const struct gsi_rebuild_sta
 enum { GSI_INTENT_LIFE_S = 120 };
 
 /* For a target that is not tied yet: one that was made after add-gsi had stopped trying is someone else's. */
-void gsi_rebuild_state_doubt_creation(struct gsi_rebuild_state *state, const struct gsi_table *target);
+void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
 
@@ -257,7 +257,8 @@ void gsi_fence_state_free(struct gsi_fence_state *fences);
 void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
                                  const struct gsi_table *planned);
 
-/* Keeps the derivation in the state; and gives it to a route, failing if it cannot be read. */
+/* The first keeps the derivation in the state. The second gives it to a route, and fails if it cannot be
+ * read. */
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
                               bool overwrite);
 bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_route *route,

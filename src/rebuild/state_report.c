@@ -13,7 +13,7 @@ bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state
         lost->label, state->source.label);
 }
 
-bool gsi_rebuild_refuse_kept(struct gsi_run *run, const struct gsi_rebuild_state *state)
+bool gsi_rebuild_require_not_kept(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     return !state->kept_target ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,

@@ -25,7 +25,7 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
                                 const struct gsi_problem_list *keys, bool certain);
 
 /* For a run that would report a proved cutover: true, unless the cutover was begun with --keep-target. */
-bool gsi_rebuild_refuse_kept(struct gsi_run *run, const struct gsi_rebuild_state *state);
+bool gsi_rebuild_require_not_kept(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
 /* Sets "fences" to which table takes the application's writes, where the state tells. */
 void gsi_rebuild_report_fences(struct gsi_run *run, const struct gsi_rebuild_state *state);

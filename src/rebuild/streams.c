@@ -158,6 +158,7 @@ const struct gsi_phase gsi_watch_stream_on_flow[] = {
     {0},
 };
 
+/* Whether add-gsi turned on the table's present stream. */
 static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
 {
     return handle->table && ((stream->own && gsi_stream_is_current(stream, handle->table)) ||

@@ -85,7 +85,8 @@ static bool withdraw_left_over(struct gsi_run *run)
     return gsi_window_withdraw(run, false);
 }
 
-static bool withdraw_late_ones(struct gsi_run *run)
+/* An earlier run's change of policy may have landed after the first withdrawal. */
+static bool withdraw_again(struct gsi_run *run)
 {
     if (gsi_run_phase_begins(run)) {
         gsi_policy_editor_refresh(gsi_source_policy(run));
@@ -112,13 +113,13 @@ static bool forget_commit(struct gsi_run *run)
 }
 
 static const struct gsi_phase left_over_flow[] = {
-    {"check target", gsi_target_refuse_foreign, looks_before_reopening},
+    {"check target", gsi_target_require_no_foreign_writes, looks_before_reopening},
     {"check target", gsi_target_audit, looks_before_reopening},
     {NULL, forget_commit},
     {.flow = gsi_source_stream_restore_flow, .applies = may_have_committed},
     {NULL, withdraw_left_over},
     {NULL, gsi_late_changes_await},
-    {NULL, withdraw_late_ones},
+    {NULL, withdraw_again},
     {0},
 };
 

@@ -14,7 +14,7 @@ static bool may_overwrite(const struct gsi_run *run)
     return run->request->overwrite && !run->overwrite_spent;
 }
 
-bool gsi_target_refuse_foreign(struct gsi_run *run)
+bool gsi_target_require_no_foreign_writes(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     if (state->target_evidence != GSI_TARGET_FOREIGN)
@@ -57,7 +57,7 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
                                      .saved = &state->comparison,
                                      .is_guarded = rebuild->watch || gsi_fence_guards_target(run),
                                      .ignores_missing = ignores_missing(run),
-                                     .may_be_barely_begun = state->stage == GSI_STAGE_COPYING});
+                                     .target_may_be_small = state->stage == GSI_STAGE_COPYING});
     }
     if (!gsi_audit_step(rebuild->audit))
         return false;
@@ -158,7 +158,7 @@ static bool let_replication_go(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_target_check_flow[] = {
-    {"check target", gsi_target_refuse_foreign},
+    {"check target", gsi_target_require_no_foreign_writes},
     {"check target", gsi_rebuild_check_ttl},
     {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
     {.flow = watch_flow, .applies = is_watched},

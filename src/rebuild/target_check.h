@@ -10,7 +10,7 @@ extern const struct gsi_phase gsi_target_check_flow[];
 
 /* Phases of that flow, for use on their own. */
 /* Refuses if the state says that someone else has written, unless --overwrite. */
-bool gsi_target_refuse_foreign(struct gsi_run *run);
+bool gsi_target_require_no_foreign_writes(struct gsi_run *run);
 /* Compares the tables, and refuses if the source's stream does not explain every difference. */
 bool gsi_target_audit(struct gsi_run *run);
 

@@ -16,41 +16,41 @@ static struct gsi_load_state *load_of(const struct gsi_run *run)
     return &gsi_state_of(run)->load;
 }
 
-/* The saved state of the transfer that the run is at. */
-static struct gsi_transfer_state *job_of(const struct gsi_run *run)
+/* The saved state of the selected transfer: the export, or the import. */
+static struct gsi_transfer_state *transfer_state(const struct gsi_run *run)
 {
     return gsi_loading_of(run)->importing ? &load_of(run)->import : &load_of(run)->export;
 }
 
-static bool turn_to(struct gsi_run *run, enum gsi_transfer_kind kind)
+static bool select_transfer(struct gsi_run *run, enum gsi_transfer_kind kind)
 {
     struct gsi_loading *loading = gsi_loading_of(run);
     loading->importing = kind == GSI_IMPORT;
-    loading->resumed_transfer = job_of(run)->token != NULL;
+    loading->resumed_transfer = transfer_state(run)->token != NULL;
     gsi_transfer_free(loading->transfer);
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     struct gsi_span source = gsi_tied_arn(&state->source);
     char *table = loading->importing ? gsi_strdup(state->target.name)
                                      : gsi_format("%.*s", (int)source.size, source.data);
     loading->transfer = gsi_transfer_new((loading->importing ? &run->target : &run->source)->client, kind,
-                                         table, job_of(run));
+                                         table, transfer_state(run));
     free(table);
     return true;
 }
 
-static bool turn_to_export(struct gsi_run *run)
+static bool select_export(struct gsi_run *run)
 {
-    return turn_to(run, GSI_EXPORT);
+    return select_transfer(run, GSI_EXPORT);
 }
 
-static bool turn_to_import(struct gsi_run *run)
+static bool select_import(struct gsi_run *run)
 {
-    return turn_to(run, GSI_IMPORT);
+    return select_transfer(run, GSI_IMPORT);
 }
 
 static bool is_unstarted(const struct gsi_run *run)
 {
-    return !job_of(run)->arn;
+    return !transfer_state(run)->arn;
 }
 
 static bool is_started(const struct gsi_run *run)
@@ -58,9 +58,9 @@ static bool is_started(const struct gsi_run *run)
     return !is_unstarted(run);
 }
 
-static bool may_be_lost(const struct gsi_run *run)
+static bool may_have_lost_reply(const struct gsi_run *run)
 {
-    return job_of(run)->token && is_unstarted(run);
+    return transfer_state(run)->token && is_unstarted(run);
 }
 
 /* If the search is refused, the token still keeps a recent job from being started twice. */
@@ -76,8 +76,8 @@ static bool find_job(struct gsi_run *run)
 
 static bool save_intent(struct gsi_run *run)
 {
-    if (!job_of(run)->token)
-        job_of(run)->token = gsi_format("add-gsi-%016" PRIx64, gsi_random());
+    if (!transfer_state(run)->token)
+        transfer_state(run)->token = gsi_format("add-gsi-%016" PRIx64, gsi_random());
     return gsi_run_save(run);
 }
 
@@ -89,7 +89,7 @@ static bool start_job(struct gsi_run *run, json_t *request)
         return true;
     if (gsi_task_failed(&run->task) && gsi_transfer_was_refused(loading->transfer) &&
         !loading->resumed_transfer)
-        gsi_transfer_state_free(job_of(run));
+        gsi_transfer_state_free(transfer_state(run));
     return false;
 }
 
@@ -97,7 +97,7 @@ static bool await_job(struct gsi_run *run)
 {
     if (gsi_run_phase_begins(run))
         gsi_task_note(&run->task, GSI_INFO, "waiting for %s; DynamoDB goes on with it if this run is stopped",
-                      job_of(run)->arn);
+                      transfer_state(run)->arn);
     return gsi_run_save(run) && gsi_transfer_await(gsi_loading_of(run)->transfer);
 }
 
@@ -196,8 +196,8 @@ static bool confirm_position(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_export_find_flow[] = {
-    {NULL, turn_to_export},
-    {NULL, find_job, may_be_lost},
+    {NULL, select_export},
+    {NULL, find_job, may_have_lost_reply},
     {NULL, note_location, is_started},
     {0},
 };
@@ -232,7 +232,7 @@ static bool start_import(struct gsi_run *run)
     return started;
 }
 
-static bool is_in_flux(const struct gsi_table *table)
+static bool is_being_created_or_deleted(const struct gsi_table *table)
 {
     return gsi_json_is(table->description, "TableStatus", "CREATING") ||
            gsi_json_is(table->description, "TableStatus", "DELETING");
@@ -249,7 +249,7 @@ static bool tie_imported_table(struct gsi_run *run)
     while (gsi_task_reached(&run->task, *describe_ms) && gsi_control_find(target->control, &target->table)) {
         const char *id = gsi_json_text(gsi_transfer_description(gsi_loading_of(run)->transfer), "TableId");
         bool ours = target->table && *id && gsi_json_is(target->table->description, "TableId", id);
-        if (ours ? !is_in_flux(target->table)
+        if (ours ? !is_being_created_or_deleted(target->table)
                  : gsi_run_phase_has_lasted(run, gsi_client_service(target->client)->description_ms)) {
             state->created_target = ours;
             if (ours)
@@ -272,7 +272,7 @@ static bool require_table(struct gsi_run *run, const json_t *import, const char 
     if (!state->created_target && state->target.identity)
         return gsi_rebuild_refuse_lost(run, state, &state->target);
     if (!state->created_target) {
-        gsi_transfer_state_free(job_of(run));
+        gsi_transfer_state_free(transfer_state(run));
         return gsi_fail(error, GSI_E_SERVICE,
                         "the import has left no table %s (%s). Correct that, and the same command imports "
                         "again from the same export",
@@ -283,8 +283,8 @@ static bool require_table(struct gsi_run *run, const json_t *import, const char 
                         failure);
     return gsi_json_integer(import, "ProcessedItemCount") || !state->load.exported_items ||
            gsi_fail(error, GSI_E_REFUSED,
-                    "the import into %s found none of the %" PRId64 " items that were exported. Check what "
-                    "removes objects from the bucket %s. " START_AGAIN,
+                    "the import into %s found none of the %" PRId64
+                    " items that were exported. Check what removes objects from the bucket %s. " START_AGAIN,
                     target, state->load.exported_items, state->load.route.bucket);
 }
 
@@ -296,10 +296,11 @@ static bool judge_import(struct gsi_run *run)
     bool usable = require_table(run, import, failure);
     free(failure);
     if (usable && imported < exported)
-        gsi_report_finding(run, "warning", "import_incomplete", NULL,
-                           "The import took %" PRId64 " of the %" PRId64 " items that were exported. The "
-                           "comparison copies the rest, or names those that %s cannot take.",
-                           imported, exported, run->target.table->label);
+        gsi_report_finding(
+            run, "warning", "import_incomplete", NULL,
+            "The import took %" PRId64 " of the %" PRId64
+            " items that were exported. The comparison copies the rest, or names those that %s cannot take.",
+            imported, exported, run->target.table->label);
     return usable;
 }
 
@@ -310,8 +311,8 @@ static bool lacks_import(const struct gsi_run *run)
 
 const struct gsi_phase gsi_through_s3_flow[] = {
     {.flow = export_flow, .applies = lacks_import},
-    {"import", turn_to_import},
-    {"import", find_job, may_be_lost},
+    {"import", select_import},
+    {"import", find_job, may_have_lost_reply},
     {"import", save_intent, is_unstarted},
     {"import", start_import, is_unstarted},
     {"import", await_job},
@@ -326,17 +327,20 @@ static bool find_job_for_certain(struct gsi_run *run)
     return gsi_transfer_find(gsi_loading_of(run)->transfer, &run->task.error) && !gsi_task_failed(&run->task);
 }
 
-static bool forget_if_fruitless(struct gsi_run *run)
+static bool forget_import_without_table(struct gsi_run *run)
 {
     if (!gsi_state_of(run)->created_target)
-        gsi_transfer_state_free(job_of(run));
+        gsi_transfer_state_free(transfer_state(run));
     return gsi_run_save(run);
 }
 
 const struct gsi_phase gsi_import_await_flow[] = {
-    {"wait for import", turn_to_import},        {"wait for import", find_job_for_certain, may_be_lost},
-    {"wait for import", await_job, is_started}, {"wait for import", tie_imported_table, is_started},
-    {"wait for import", forget_if_fruitless},   {0},
+    {"wait for import", select_import},
+    {"wait for import", find_job_for_certain, may_have_lost_reply},
+    {"wait for import", await_job, is_started},
+    {"wait for import", tie_imported_table, is_started},
+    {"wait for import", forget_import_without_table},
+    {0},
 };
 
 static bool note_checked(struct gsi_run *run)

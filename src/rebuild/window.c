@@ -146,9 +146,10 @@ static bool choose_times(struct gsi_run *run)
     return gsi_run_save(run);
 }
 
-/* A Deny on writes could shut add-gsi out too, so it waits until the last item has been written. What an
- * earlier attempt carried, and the source's owner has removed since, goes. */
-static void want_of_target(struct gsi_run *run, enum gsi_fence_kind kind)
+/* Has the target's policy hold that fence and the source's other statements. A Deny on writes could shut
+ * add-gsi out too, so it is carried only after the last item has been written. A statement that an earlier
+ * attempt carried is revoked if the source no longer has it. */
+static void want_target_policy(struct gsi_run *run, enum gsi_fence_kind kind)
 {
     json_t *carried = carried_policy(run);
     bool is_known = !gsi_settings_policy_problem(gsi_rebuild_of(run)->settings);
@@ -165,7 +166,7 @@ bool gsi_window_carry_policy(struct gsi_run *run)
 {
     if (!gsi_rebuild_of(run)->settings)
         return true;
-    want_of_target(run, GSI_FENCE_NONE);
+    want_target_policy(run, GSI_FENCE_NONE);
     return gsi_policy_editor_step(gsi_target_policy(run));
 }
 
@@ -173,7 +174,7 @@ bool gsi_window_carry_policy(struct gsi_run *run)
 static bool set_target(struct gsi_run *run)
 {
     struct gsi_policy_editor *policy = gsi_target_policy(run);
-    want_of_target(run, GSI_FENCE_OPENING);
+    want_target_policy(run, GSI_FENCE_OPENING);
     gsi_policy_editor_send_by(policy, (double)gsi_fence_of(run, GSI_FENCE_OPENING).falls_s - lead_s(run));
     return gsi_policy_editor_step(policy) &&
            (gsi_policy_editor_has(policy, gsi_fence_of(run, GSI_FENCE_OPENING)) || gsi_run_repeat_flow(run));
@@ -218,8 +219,7 @@ static bool probe_source(struct gsi_run *run)
     return fences->verdict == GSI_PROBED_FENCED ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "a probe does not show DynamoDB enforcing the fence on %s. Run this again; if it stays "
-                    "so, abort "
-                    "and rebuild with a longer --fence-lead, or with --no-fence",
+                    "so, abort and rebuild with a longer --fence-lead, or with --no-fence",
                     run->source.table->label);
 }
 
@@ -281,7 +281,8 @@ const struct gsi_phase gsi_window_proved_flow[] = {
     {0},
 };
 
-/* Moves the lapse on. Only where the writers have stopped anyway: otherwise the lapse bounds their pause. */
+/* Postpones the lapse. This is only for writers that have stopped anyway: otherwise the lapse bounds their
+ * pause. */
 static void extend(struct gsi_run *run)
 {
     struct gsi_fences *fences = gsi_fences_of(run);
@@ -331,8 +332,8 @@ static void begin_withdrawal(struct gsi_run *run)
     gsi_window_enter(run, GSI_WINDOW_WITHDRAWING);
 }
 
-/* Only if the proof has failed for good. A request to turn the stream off may still land, which the next run
- * can wait for. */
+/* A commit is taken back only if the proof has failed for good, and no request can still land: a late one
+ * might turn the stream off after the source has reopened. */
 static bool takes_commit_back(const struct gsi_run *run)
 {
     const struct gsi_fences *fences = gsi_fences_of(run);
@@ -341,7 +342,8 @@ static bool takes_commit_back(const struct gsi_run *run)
            !fences->inherited_commit && (fences->stream_stays_on || !gsi_window_can_be_proved(state));
 }
 
-/* An offline rebuild may take many runs for its comparison, and the next one takes the window over. */
+/* At a time limit, an offline rebuild leaves its window standing: its comparison may take many runs, and the
+ * next takes the window over. */
 bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
 {
     struct gsi_fences *fences = gsi_fences_of(run);

@@ -62,7 +62,8 @@ bool gsi_window_carry_policy(struct gsi_run *run);
 void gsi_window_enter(struct gsi_run *run, enum gsi_window_stage stage);
 /* A change that is sent by then is in force before the lapse, even if it gets no answer and lands late. */
 double gsi_window_last_change_s(const struct gsi_run *run);
-/* A step: puts both fences back as they were. */
+/* A step: puts both fences back as they were. A target that has no fence at all gets one only if
+ * `closes_open_target`. */
 bool gsi_window_withdraw(struct gsi_run *run, bool closes_open_target);
 
 /* A gap or a foreign write needs a repair, which is never done while the source is closed. */

@@ -21,7 +21,7 @@ struct gsi_audit {
     uint64_t sweep_ms;
     uint64_t until_ms; /* a sweep that begins after this shows every change that the comparison met */
 
-    bool is_hurried; /* by a time limit */
+    bool has_time_limit; /* and saves its progress */
     bool complete;
     struct gsi_problem_list unexplained;
 };
@@ -98,7 +98,7 @@ static bool judge_differences(struct gsi_audit *audit)
 static bool settle(void *user)
 {
     struct gsi_audit *audit = user;
-    return !audit->is_hurried || !audit->differences.entries.size || judge_differences(audit);
+    return !audit->has_time_limit || !audit->differences.entries.size || judge_differences(audit);
 }
 
 static bool holds_differences(void *user)
@@ -124,13 +124,13 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
     gsi_doubts_load(&audit->doubts, spec->doubts, &audit->reader.mapping);
     audit->replication = spec->replication;
     audit->patience_ms = spec->patience_ms;
-    audit->is_hurried = spec->route->time_limit_ms && spec->saved;
+    audit->has_time_limit = spec->route->time_limit_ms && spec->saved;
     audit->comparison = gsi_verifier_new(
         &(struct gsi_verifier_spec){.route = spec->route,
                                     .saved = spec->saved,
                                     .pauses_are_covered = spec->is_guarded && audit->arn,
                                     .count_missing = spec->ignores_missing,
-                                    .tries_target_only = spec->ignores_missing && spec->may_be_barely_begun,
+                                    .tries_target_only = spec->ignores_missing && spec->target_may_be_small,
                                     .rereads_all = true,
                                     .settle = settle,
                                     .holds_differences = holds_differences,
@@ -158,7 +158,7 @@ void gsi_audit_free(struct gsi_audit *audit)
 bool gsi_audit_step(struct gsi_audit *audit)
 {
     /* The rest of the tables could not change the verdict, and might not fit within the time limit. */
-    if (audit->is_hurried && audit->unexplained.count)
+    if (audit->has_time_limit && audit->unexplained.count)
         return true;
     audit->complete = audit->complete || (gsi_verifier_step(audit->comparison) && judge_differences(audit));
     return audit->complete;

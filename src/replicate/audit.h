@@ -14,8 +14,8 @@ struct gsi_audit_spec {
     uint64_t patience_ms;                /* for a record that explains a difference */
     struct gsi_replication *replication; /* is given each record that is read; may be NULL */
     bool is_guarded;                     /* a fence or a watch notices writes to the target meanwhile */
-    bool ignores_missing;
-    bool may_be_barely_begun; /* the copy */
+    bool ignores_missing;                /* items that the target lacks are no difference */
+    bool target_may_be_small; /* since the copy is not over, so it may pay to scan only the target */
 };
 
 struct gsi_audit;

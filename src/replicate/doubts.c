@@ -74,7 +74,7 @@ bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gs
     if (!gsi_doubts_remain(doubts) || !gsi_task_reached(task, doubts->older_due_ms) ||
         !gsi_key_set_take(&doubts->older, keys))
         return false;
-    gsi_key_set_add(&doubts->ripe, keys);
+    gsi_key_set_add(&doubts->due, keys);
     return true;
 }
 
@@ -86,20 +86,20 @@ static void save_set(struct gsi_key_set set, json_t *saved)
         json_array_append_new(saved, gsi_item_keys_join(&keys));
 }
 
-void gsi_doubts_forget_ripe(struct gsi_doubts *doubts)
+void gsi_doubts_forget_due(struct gsi_doubts *doubts)
 {
-    gsi_key_set_free(&doubts->ripe);
+    gsi_key_set_free(&doubts->due);
     if (!gsi_doubts_remain(doubts))
         gsi_buf_free(&doubts->marks);
 }
 
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts)
 {
-    size_t bytes = doubts->older.packed.size + doubts->newer.packed.size + doubts->ripe.packed.size;
+    size_t bytes = doubts->older.packed.size + doubts->newer.packed.size + doubts->due.packed.size;
     if ((!bytes && !doubts->kept.size) || bytes > SAVED_BYTES)
         return bytes ? json_true() : NULL;
     json_t *keys = json_array();
-    save_set(doubts->ripe, keys);
+    save_set(doubts->due, keys);
     save_set(doubts->older, keys);
     save_set(doubts->newer, keys);
     return json_pack("{s:o,s:o,s:o}", "keys", keys, "marks", save_marks(&doubts->marks), "kept",
@@ -133,5 +133,5 @@ void gsi_doubts_free(struct gsi_doubts *doubts)
     gsi_idmap_free(&doubts->newer_targets);
     gsi_idmap_free(&doubts->own);
     gsi_buf_free(&doubts->marks);
-    gsi_key_set_free(&doubts->ripe);
+    gsi_key_set_free(&doubts->due);
 }

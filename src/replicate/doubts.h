@@ -6,13 +6,13 @@
 #include "replicate/unexplained.h"
 
 struct gsi_doubts {
-    struct gsi_key_set older, newer;
+    struct gsi_key_set older, newer; /* two generations, each due at one time; keys join the newer */
     struct gsi_idmap older_targets, newer_targets; /* the target's keys that those writes went to */
     uint64_t older_due_ms, newer_due_ms;
-    struct gsi_key_set ripe; /* handed out, and kept for checkpoints until they have been reconciled */
-    struct gsi_buf kept;     /* marks of versions that stay, because the target cannot take newer ones */
-    struct gsi_buf marks;    /* of the versions that those writes carried: see unexplained.h */
-    struct gsi_idmap own;    /* both kinds of mark, including those that are too old to be saved */
+    struct gsi_key_set due; /* handed out, and kept for checkpoints until they have been reconciled */
+    struct gsi_buf kept;    /* marks of versions that stay, because the target cannot take newer ones */
+    struct gsi_buf marks;   /* of the versions that those writes carried: see unexplained.h */
+    struct gsi_idmap own;   /* both kinds of mark, including those that are too old to be saved */
 };
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
@@ -35,7 +35,7 @@ static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gsi_item_keys *keys);
 
 /* Once the keys that were handed out have been reconciled. */
-void gsi_doubts_forget_ripe(struct gsi_doubts *doubts);
+void gsi_doubts_forget_due(struct gsi_doubts *doubts);
 
 /* A new value: NULL for none, an object, or `true` if they are too many to save. */
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts);

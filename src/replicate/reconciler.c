@@ -21,7 +21,7 @@ enum stage { IDLE, BEGINNING, MAKING_ROOM, EXAMINING, JOURNALLING, CHECKING, WRI
 struct fix {
     struct gsi_write_job job;
     struct fix *older;
-    uint64_t journal_mark;
+    uint64_t journal_id;
     struct gsi_digest mark;
     struct gsi_digest replaced_mark;
     bool is_image; /* nothing was read for it */
@@ -96,8 +96,7 @@ static void fix_difference(struct gsi_reconciler *reconciler, const struct gsi_k
         add_fix(reconciler, keys,
                 (struct gsi_write){item ? item->json : keys->target.json,
                                    gsi_write_units(item ? item->size : 0), item ? put : GSI_WRITE_DELETE});
-    fix->journal_mark =
-        reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
+    fix->journal_id = reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
     fix->mark = gsi_mark_of_version(keys, item);
     fix->replaced_mark = gsi_mark_of(found);
 }
@@ -175,7 +174,7 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     if (outcome->doubtful) {
         reconciler->spec.on_doubt(reconciler->spec.user, &keys, fix->mark);
         if (reconciler->watch)
-            gsi_target_watch_doubt(reconciler->watch, fix->journal_mark);
+            gsi_target_watch_doubt(reconciler->watch, fix->journal_id);
     }
     if (outcome->result == GSI_WRITE_REFUSED) {
         gsi_write_queue_push(&reconciler->unsent, job);
@@ -193,7 +192,7 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
         reconciler->spec.on_kept(reconciler->spec.user, fix->replaced_mark);
     }
     if (reconciler->watch)
-        gsi_target_watch_withdraw(reconciler->watch, fix->journal_mark);
+        gsi_target_watch_withdraw(reconciler->watch, fix->journal_id);
 }
 
 struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec)

@@ -1,7 +1,8 @@
 /* Reading and rounds of the reconciler overlap. A round notes where the stream stood when it took its
  * changes, and that becomes the saved position when the round is over.
  *
- * Each drain has an id. It completes when a sweep that was started for that id has been applied. */
+ * Drains are numbered. Each is asked for (`asked_drain`), gets a sweep (`sweep_drain`), has been read
+ * (`read_drain`), and is complete once a round that took its changes is over (`applied.drain`). */
 #include "replicate/replication.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ enum {
     WATCHED_ROUND_EVERY_MS = 250,
     IDLE_WATCHED_ROUND_EVERY_MS = 5000,
     SHARDS_NOTED_PER_MS = 5, /* a position of many shards is taken only now and then */
-    HURRY_BEFORE_MS = 3000,  /* trust ends: what is left then has to be read */
+    HURRY_BEFORE_MS = 3000,  /* before trust_ends_ms, after which each change costs two reads */
     FAR_BEHIND_S = 600,
 };
 
@@ -36,15 +37,15 @@ struct gsi_replication {
     struct gsi_reconciler *reconciler;
     struct gsi_target_watch *watch;
     struct gsi_activity activity;
-    uint64_t trust_ends_ms;
+    uint64_t trust_ends_ms; /* see gsi_replication_end_trust */
 
     struct gsi_stream *stream;
     uint64_t sweep_drain; /* the id that the sweep under way serves, or 0 */
     uint64_t read_drain;
-    bool ending;
+    bool ending;           /* the stream is about to be turned off */
     bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
 
-    bool has_image; /* the change that is being read */
+    bool writes_image; /* for the change that is being read, in place of reading its key */
     struct gsi_backlog waiting;
     struct gsi_doubts doubts;
 
@@ -55,39 +56,39 @@ struct gsi_replication {
     uint64_t round_ms;        /* when the round took its keys, or when the last one ended */
     struct milestone round;
     json_t *round_position;
-    uint64_t position_ms; /* when one was last taken */
+    uint64_t position_ms; /* when a round last took a position */
     struct milestone applied;
     json_t *position;
 
     struct gsi_trial trial;
     struct gsi_problem_list withheld;
-    bool overflowed;
+    bool overflowed; /* the trial had no room for some differences */
 
-    uint64_t drain;          /* the id of the last one asked for */
+    uint64_t asked_drain;
     uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
 };
 
-static void add_keys(void *user, const struct gsi_item_keys *keys)
+static void queue_keys(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_replication *replication = user;
     gsi_key_set_add(&replication->waiting.keys, keys);
     gsi_task_wake(replication->task);
 }
 
-static void add_explained(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+static void queue_explained(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-    if (!replication->has_image)
-        add_keys(replication, keys);
+    if (!replication->writes_image)
+        queue_keys(replication, keys);
     gsi_idmap_add(&replication->waiting.marks, mark, 0);
     gsi_trial_explain(&replication->trial, mark);
 }
 
-static void add_image(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item)
+static void queue_image(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item)
 {
     struct gsi_replication *replication = user;
-    if (!replication->has_image)
+    if (!replication->writes_image)
         return;
     struct gsi_image image = {*keys, .mark = gsi_mark_of_version(keys, item)};
     if (item) {
@@ -96,7 +97,7 @@ static void add_image(void *user, const struct gsi_item_keys *keys, const struct
     }
     /* The source may have corrected an item that the target cannot take. */
     if (!keys->target.json.size || (item && gsi_mapping_objection(&replication->reader.mapping, item)))
-        add_keys(replication, keys);
+        queue_keys(replication, keys);
     else
         gsi_images_put(&replication->waiting.images, &image);
 }
@@ -110,17 +111,17 @@ static bool trusts_images(void *user)
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
                                 struct gsi_digest mark)
 {
-    add_explained(replication, keys, mark);
+    queue_explained(replication, keys, mark);
 }
 
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
     gsi_activity_note(&replication->activity, change, replication->read_drain);
-    replication->has_image = change->in_order && trusts_images(replication) &&
-                             gsi_change_reader_has_image(&replication->reader, change);
+    replication->writes_image = change->in_order && trusts_images(replication) &&
+                                gsi_change_reader_has_image(&replication->reader, change);
     gsi_change_reader_visit(&replication->reader, change);
-    replication->has_image = false;
+    replication->writes_image = false;
 }
 
 static bool is_explained(const struct gsi_replication *replication, const struct gsi_key_difference *found)
@@ -137,6 +138,7 @@ static void on_put(void *user, const struct gsi_item_keys *keys)
         gsi_doubts_add_successor(&replication->doubts, keys);
 }
 
+/* Applies the mode to a difference. One that may not be corrected goes on trial, or is listed as withheld. */
 static bool may_write(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_replication *replication = user;
@@ -196,7 +198,7 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->activity = (struct gsi_activity){replication->client, gsi_client_time(replication->client)};
     replication->trust_ends_ms = UINT64_MAX;
     replication->reader =
-        (struct gsi_change_reader){.visit = add_explained, .leaves = add_image, .user = replication};
+        (struct gsi_change_reader){.visit = queue_explained, .leaves = queue_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
     replication->reconciler = gsi_reconciler_new(
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
@@ -270,7 +272,7 @@ bool gsi_replication_has_stream(const struct gsi_replication *replication)
 
 static void begin_sweep(struct gsi_replication *replication)
 {
-    replication->sweep_drain = replication->drain;
+    replication->sweep_drain = replication->asked_drain;
     replication->last_sweep_begun = replication->ending;
     gsi_stream_sweep(replication->stream, replication->ending ? GSI_SWEEP_TO_THE_END : GSI_SWEEP_UNTIL_QUIET);
 }
@@ -280,6 +282,7 @@ static bool has_read_all(const struct gsi_replication *replication)
     return !replication->stream || (replication->last_sweep_begun && !replication->sweep_drain);
 }
 
+/* Whether the stream should be read as fast as it can be. */
 static bool is_hurried(struct gsi_replication *replication)
 {
     uint64_t ends_ms = replication->trust_ends_ms;
@@ -291,14 +294,14 @@ static bool is_hurried(struct gsi_replication *replication)
 static void tend_stream(struct gsi_replication *replication)
 {
     if (has_read_all(replication)) {
-        replication->read_drain = replication->drain;
+        replication->read_drain = replication->asked_drain;
         return;
     }
     /* Until a drain asks for its end, the stream may be on its way off, which a reader would take for a gap.
      */
     if (!replication->sweep_drain && replication->ending && !replication->awaited_drain)
         return;
-    if (!replication->sweep_drain && replication->read_drain < replication->drain)
+    if (!replication->sweep_drain && replication->read_drain < replication->asked_drain)
         begin_sweep(replication);
     gsi_stream_hurry(replication->stream, is_hurried(replication));
     if (gsi_stream_step(replication->stream, has_room(replication)) && replication->sweep_drain) {
@@ -315,7 +318,7 @@ static uint64_t begin_drain(void *user)
 {
     struct gsi_replication *replication = user;
     gsi_task_wake(replication->task);
-    return ++replication->drain;
+    return ++replication->asked_drain;
 }
 
 static void tend_trial(struct gsi_replication *replication)
@@ -323,7 +326,7 @@ static void tend_trial(struct gsi_replication *replication)
     gsi_trial_tend(&replication->trial,
                    &(struct gsi_trial_context){replication->task, replication->spec.patience_ms,
                                                has_read_all(replication), replication->applied.drain,
-                                               begin_drain, add_keys, replication});
+                                               begin_drain, queue_keys, replication});
 }
 
 /* A doubtful write may have undone a later one. If the watch saw it land, that key's item is ours. */
@@ -334,9 +337,9 @@ static void add_doubtful_keys(struct gsi_replication *replication)
     if (replication->watch)
         gsi_target_watch_take_doubts(replication->watch, &landed);
     while (gsi_key_set_take(&landed, &keys))
-        add_explained(replication, &keys, gsi_mark_of_any(&keys));
+        queue_explained(replication, &keys, gsi_mark_of_any(&keys));
     while (gsi_doubts_take(&replication->doubts, replication->task, &keys))
-        add_keys(replication, &keys);
+        queue_keys(replication, &keys);
     gsi_key_set_free(&landed);
 }
 
@@ -380,7 +383,7 @@ static void end_round(struct gsi_replication *replication)
         gsi_json_replace(&replication->position, json_incref(replication->round_position));
     gsi_json_replace(&replication->round_position, NULL);
     gsi_backlog_free(&replication->taken);
-    gsi_doubts_forget_ripe(&replication->doubts);
+    gsi_doubts_forget_due(&replication->doubts);
 }
 
 void gsi_replication_tend(struct gsi_replication *replication)
@@ -442,7 +445,7 @@ void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_t
 
 static void repair_difference(void *replication, const struct gsi_key_difference *found)
 {
-    add_keys(replication, found->keys);
+    queue_keys(replication, found->keys);
 }
 
 /* Differences that are unexplained take room too, until their trial. */
@@ -477,7 +480,7 @@ struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
 
 bool gsi_replication_has_doubts(const struct gsi_replication *replication)
 {
-    return gsi_doubts_remain(&replication->doubts) || replication->doubts.ripe.packed.size;
+    return gsi_doubts_remain(&replication->doubts) || replication->doubts.due.packed.size;
 }
 
 json_t *gsi_replication_doubts(const struct gsi_replication *replication)
@@ -543,7 +546,7 @@ const struct gsi_activity *gsi_replication_activity(const struct gsi_replication
 
 void gsi_replication_expect_quiet(struct gsi_replication *replication)
 {
-    gsi_activity_expect_quiet(&replication->activity, replication->drain + 1);
+    gsi_activity_expect_quiet(&replication->activity, replication->asked_drain + 1);
 }
 
 double gsi_replication_lag_s(const struct gsi_replication *replication)

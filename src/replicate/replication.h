@@ -94,7 +94,7 @@ const struct gsi_problem_list *gsi_replication_withheld(const struct gsi_replica
 /* A step before the stream is turned off. From then on it is read only for a drain, and to its end. */
 bool gsi_replication_await_end(struct gsi_replication *replication);
 
-/* Why changes may have been missed, or NULL. Only gsi_replication_follow clears it. */
+/* Why changes may have been missed, or NULL. */
 const char *gsi_replication_gap(const struct gsi_replication *replication);
 
 /* Borrowed. It covers only changes that were reconciled. NULL until a fresh stream has been entered. */

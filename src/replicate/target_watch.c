@@ -12,8 +12,8 @@ enum {
 static const uint64_t DELETION = 0x9E3779B97F4A7C15;
 
 struct entry {
-    uint64_t mark; /* see mark_of; not a mark of unexplained.h */
-    unsigned due;  /* records that are still expected */
+    uint64_t id;  /* see write_id_of */
+    unsigned due; /* records that are still expected */
     bool doubtful;
     int64_t entered_s;
 };
@@ -33,24 +33,24 @@ struct gsi_target_watch {
 
     struct entry *entries;
     size_t count;
-    struct gsi_idmap by_mark;
-    size_t load; /* what the entries take in a checkpoint */
+    struct gsi_idmap by_id;
+    size_t load; /* counts against JOURNAL_ENTRIES: the records that are due, and at least one an entry */
 };
 
-static struct entry *find(const struct gsi_target_watch *watch, uint64_t mark)
+static struct entry *find(const struct gsi_target_watch *watch, uint64_t id)
 {
-    size_t at = gsi_idmap_find(&watch->by_mark, (struct gsi_digest){mark, 0});
+    size_t at = gsi_idmap_find(&watch->by_id, (struct gsi_digest){id, 0});
     return at == GSI_NO_ID ? NULL : &watch->entries[at];
 }
 
-static struct entry *enter(struct gsi_target_watch *watch, uint64_t mark, int64_t now_s)
+static struct entry *enter(struct gsi_target_watch *watch, uint64_t id, int64_t now_s)
 {
-    if (gsi_idmap_add(&watch->by_mark, (struct gsi_digest){mark, 0}, watch->count)) {
+    if (gsi_idmap_add(&watch->by_id, (struct gsi_digest){id, 0}, watch->count)) {
         watch->entries =
             gsi_realloc(watch->entries, (watch->count / 1024 + 1) * 1024, sizeof *watch->entries);
-        watch->entries[watch->count++] = (struct entry){.mark = mark};
+        watch->entries[watch->count++] = (struct entry){.id = id};
     }
-    struct entry *entry = find(watch, mark);
+    struct entry *entry = find(watch, id);
     entry->due++;
     entry->entered_s = now_s;
     watch->load++;
@@ -65,14 +65,14 @@ static void drop_spent_entries(struct gsi_target_watch *watch)
         SHORTEST_LIFE_S + (int64_t)(service->late_write_ms + service->late_record_ms) / 1000;
     bool crowded = watch->load > JOURNAL_ENTRIES / 2;
     size_t kept = 0;
-    gsi_idmap_free(&watch->by_mark);
+    gsi_idmap_free(&watch->by_id);
     watch->load = 0;
     for (size_t i = 0; i < watch->count; i++) {
         struct entry entry = watch->entries[i];
         int64_t life_s = entry.due && !crowded ? UNSEEN_LIFE_S : doubt_life_s;
         if ((!entry.due && !entry.doubtful) || now_s - entry.entered_s > life_s)
             continue;
-        gsi_idmap_add(&watch->by_mark, (struct gsi_digest){entry.mark, 0}, kept);
+        gsi_idmap_add(&watch->by_id, (struct gsi_digest){entry.id, 0}, kept);
         watch->entries[kept++] = entry;
         watch->load += GSI_MAX(entry.due, 1);
     }
@@ -80,8 +80,8 @@ static void drop_spent_entries(struct gsi_target_watch *watch)
 }
 
 /* Without new images, a write is known only by its key. */
-static uint64_t mark_of(const struct gsi_target_watch *watch, const struct gsi_key_ref *key,
-                        const struct gsi_item *item)
+static uint64_t write_id_of(const struct gsi_target_watch *watch, const struct gsi_key_ref *key,
+                            const struct gsi_item *item)
 {
     if (!item)
         return key->id.low ^ DELETION;
@@ -100,7 +100,7 @@ static void on_change(void *user, const struct gsi_change *change)
         return;
     }
     struct gsi_item_keys keys = gsi_mapping_keys(&watch->mapping, &item);
-    struct entry *entry = find(watch, mark_of(watch, &keys.target, change->removed ? NULL : &item));
+    struct entry *entry = find(watch, write_id_of(watch, &keys.target, change->removed ? NULL : &item));
     if (!entry || (!entry->due && !entry->doubtful)) {
         gsi_problem_list_add(&watch->foreign, gsi_client_task(watch->client)->spool, change->keys, NULL);
         return;
@@ -113,10 +113,10 @@ static void on_change(void *user, const struct gsi_change *change)
 static void load_journal(struct gsi_target_watch *watch, const json_t *saved)
 {
     size_t count = 0;
-    uint64_t *marks = gsi_u64_base64_load(json_object_get(saved, "journal"), &count);
+    uint64_t *ids = gsi_u64_base64_load(json_object_get(saved, "journal"), &count);
     for (size_t i = 0; i < count; i++)
-        enter(watch, marks[i], gsi_json_integer(saved, "journalled_at"));
-    free(marks);
+        enter(watch, ids[i], gsi_json_integer(saved, "journalled_at"));
+    free(ids);
 }
 
 struct gsi_target_watch *gsi_target_watch_new(const struct gsi_target_watch_spec *spec)
@@ -153,7 +153,7 @@ void gsi_target_watch_free(struct gsi_target_watch *watch)
     gsi_mapping_free(&watch->mapping);
     gsi_problem_list_free(&watch->foreign);
     gsi_key_set_free(&watch->doubts);
-    gsi_idmap_free(&watch->by_mark);
+    gsi_idmap_free(&watch->by_id);
     free(watch->entries);
     free(watch);
 }
@@ -200,21 +200,21 @@ size_t gsi_target_watch_room(const struct gsi_target_watch *watch)
 uint64_t gsi_target_watch_expect(struct gsi_target_watch *watch, const struct gsi_key_ref *key,
                                  const struct gsi_item *item)
 {
-    return enter(watch, mark_of(watch, key, item), (int64_t)gsi_client_time(watch->client))->mark;
+    return enter(watch, write_id_of(watch, key, item), (int64_t)gsi_client_time(watch->client))->id;
 }
 
-void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t mark)
+void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t id)
 {
-    struct entry *entry = find(watch, mark);
+    struct entry *entry = find(watch, id);
     if (entry) {
         entry->doubtful = true;
         entry->entered_s = (int64_t)gsi_client_time(watch->client);
     }
 }
 
-void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t mark)
+void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t id)
 {
-    struct entry *entry = find(watch, mark);
+    struct entry *entry = find(watch, id);
     if (entry && entry->due)
         entry->due--;
 }
@@ -232,19 +232,19 @@ json_t *gsi_target_watch_checkpoint(const struct gsi_target_watch *watch)
     json_t *saved = gsi_stream_position(watch->stream);
     if (!saved)
         return NULL;
-    uint64_t *marks = gsi_alloc(watch->count, sizeof *marks);
+    uint64_t *ids = gsi_alloc(watch->count, sizeof *ids);
     size_t count = 0;
     int64_t newest_s = 0;
     for (const struct entry *entry = watch->entries; entry != watch->entries + watch->count; entry++) {
         if (entry->due || entry->doubtful) {
-            marks[count++] = entry->mark;
+            ids[count++] = entry->id;
             newest_s = GSI_MAX(newest_s, entry->entered_s);
         }
     }
     if (watch->since_s)
         json_object_set_new(saved, "watched_since", json_integer(watch->since_s));
-    json_object_set_new(saved, "journal", gsi_u64_base64_save(marks, count));
+    json_object_set_new(saved, "journal", gsi_u64_base64_save(ids, count));
     json_object_set_new(saved, "journalled_at", json_integer(newest_s));
-    free(marks);
+    free(ids);
     return saved;
 }

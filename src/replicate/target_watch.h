@@ -43,16 +43,16 @@ const char *gsi_target_watch_gap(const struct gsi_target_watch *watch);
 /* How many more writes the journal can take. */
 size_t gsi_target_watch_room(const struct gsi_target_watch *watch);
 
-/* Enters a write: of an item with a digest, or a delete for NULL. Returns the mark for the two below. */
+/* Enters a write: of an item with a digest, or a delete for NULL. Returns its id, for the two below. */
 uint64_t gsi_target_watch_expect(struct gsi_target_watch *watch, const struct gsi_key_ref *key,
                                  const struct gsi_item *item);
 /* A step that returns true once: when the journal, as it is now, has been saved. */
 bool gsi_target_watch_save_journal(struct gsi_target_watch *watch);
 
 /* The write may land more than once, or late. */
-void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t mark);
+void gsi_target_watch_doubt(struct gsi_target_watch *watch, uint64_t id);
 /* The write will not land. */
-void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t mark);
+void gsi_target_watch_withdraw(struct gsi_target_watch *watch, uint64_t id);
 
 /* Moves out the keys at which a doubtful write has shown up: it may have undone a later one. */
 void gsi_target_watch_take_doubts(struct gsi_target_watch *watch, struct gsi_key_set *into);

@@ -64,8 +64,8 @@ static void check(struct copy copy, const char *limit)
     struct side *reads = &copy.sides[READS];
     begin(writes, true);
     begin(reads, false);
-    struct gsi_traffic traffic[] = {{&writes->pacer, "target", true, writes->is_held},
-                                    {&reads->pacer, "source"}};
+    struct gsi_paced_traffic traffic[] = {{&writes->pacer, "target", true, writes->is_held},
+                                          {&reads->pacer, "source"}};
     struct gsi_buf named = {0};
     double held = 0;
     for (uint64_t now_ms = 1; now_ms <= 20000; now_ms++) {
