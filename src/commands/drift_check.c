@@ -1,8 +1,12 @@
 #include "commands/drift_check.h"
 
+#include <stdio.h>
+
 #include "engine/report.h"
 #include "plan/drift.h"
 #include "table/refusal.h"
+
+enum { NAMED_PARTS = 4 };
 
 void gsi_drift_check_compare(struct gsi_drift_check *check, struct gsi_run *run)
 {
@@ -11,15 +15,21 @@ void gsi_drift_check_compare(struct gsi_drift_check *check, struct gsi_run *run)
     bool has_file = gsi_request_get(request, "file") != NULL;
     /* A file without a key lists a change, and not all that the table should have. */
     bool has_whole_table = has_file && request->wanted.key.count;
-    json_t *found = json_array();
-    size_t differences = request->check ? gsi_drift_in_wanted(table, &request->wanted, found) : 0;
-    if (request->check ? has_file || request->exact
-                       : has_whole_table && request->command == GSI_COMMAND_PLAN) {
-        size_t extra = gsi_drift_beyond_wanted(table, &request->wanted, has_file ? "the file" : "the request",
-                                               request->check ? "warning" : "note", found);
-        differences += request->exact ? extra : 0;
-    }
-    *check = (struct gsi_drift_check){differences, json_array_get(found, 0)};
+    json_t *found = json_array(), *parts = json_array();
+    if (request->check)
+        gsi_drift_in_wanted(table, &request->wanted, found, parts);
+    size_t in_wanted = json_array_size(parts);
+    if (request->check ? has_file || request->exact : has_whole_table && request->command == GSI_COMMAND_PLAN)
+        gsi_drift_beyond_wanted(table, &request->wanted, has_file ? "the file" : "the request",
+                                request->check ? "warning" : "note", found, parts);
+    *check = (struct gsi_drift_check){request->exact ? json_array_size(parts) : in_wanted};
+    struct gsi_buf names = {0};
+    for (size_t i = 0; i < GSI_MIN(check->differences, NAMED_PARTS); i++)
+        gsi_buf_printf(&names, "%s%.100s", i ? ", " : "", json_string_value(json_array_get(parts, i)));
+    (void)snprintf(check->parts, sizeof check->parts, "%s%s", gsi_buf_text(&names),
+                   check->differences > NAMED_PARTS ? " and more" : "");
+    gsi_buf_free(&names);
+    json_decref(parts);
     if (json_array_size(found))
         json_array_extend(gsi_json_array_in(run->report, "findings"), found);
     json_decref(found);
@@ -31,9 +41,7 @@ bool gsi_drift_check_fail(const struct gsi_drift_check *check, struct gsi_run *r
     const char *table = run->source.table->label;
     if (gsi_json_is(run->report, "state", "up_to_date"))
         gsi_report_state(run, "different", "%s is not as wanted, but apply would leave it as it is.", table);
-    gsi_fail(error, GSI_E_PENDING, "%s", gsi_json_text(check->first, "message"));
-    if (check->differences > 1)
-        gsi_error_advise(error, "The findings have all %zu differences", check->differences);
+    gsi_fail(error, GSI_E_PENDING, "%s is not as wanted: see the findings on %s", table, check->parts);
     if (gsi_json_is(run->report, "state", "done"))
         gsi_error_advise(error, "%s has replaced it, so check that table instead", run->target.label);
     return false;

@@ -7,7 +7,7 @@
 /* Zeroed, the table has not been found to differ. */
 struct gsi_drift_check {
     size_t differences;
-    const json_t *first; /* its finding, in the run's report */
+    char parts[512]; /* the key and the indexes that differ, as a list for a message */
 };
 
 /* Puts the differences in the report. Without --check, a plan only notes the indexes that its file lacks. */

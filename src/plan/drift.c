@@ -36,25 +36,34 @@ static void compare_index(const struct gsi_table *table, const struct gsi_index 
     }
 }
 
-size_t gsi_drift_in_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted, json_t *findings)
+/* Names what the latest finding is about, if there is a new one. */
+static void name_part(json_t *parts, const json_t *findings, const char *name)
 {
-    size_t before = json_array_size(findings);
+    if (json_array_size(parts) < json_array_size(findings))
+        json_array_append_new(parts, json_string(name));
+}
+
+void gsi_drift_in_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted, json_t *findings,
+                         json_t *parts)
+{
     compare_key(table, &wanted->key, findings);
-    for (size_t i = 0; i < wanted->indexes.count; i++)
+    name_part(parts, findings, "the primary key");
+    for (size_t i = 0; i < wanted->indexes.count; i++) {
         compare_index(table, &wanted->indexes.at[i], findings);
+        name_part(parts, findings, wanted->indexes.at[i].name);
+    }
     for (size_t i = 0; i < table->indexes.count; i++) {
         const char *name = table->indexes.at[i].name;
         if (gsi_names_have(wanted->drops, name) && !gsi_index_find(&wanted->indexes, name))
             gsi_finding_warn(findings, "index_not_dropped",
                              "%s still has the index %s, which is to be dropped", table->label, name);
+        name_part(parts, findings, name);
     }
-    return json_array_size(findings) - before;
 }
 
-size_t gsi_drift_beyond_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted,
-                               const char *asker, const char *severity, json_t *findings)
+void gsi_drift_beyond_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted,
+                             const char *asker, const char *severity, json_t *findings, json_t *parts)
 {
-    size_t before = json_array_size(findings);
     for (size_t i = 0; i < table->indexes.count; i++) {
         const struct gsi_index *live = &table->indexes.at[i];
         if (gsi_index_find(&wanted->indexes, live->name) || gsi_names_have(wanted->drops, live->name) ||
@@ -66,7 +75,7 @@ size_t gsi_drift_beyond_wanted(const struct gsi_table *table, const struct gsi_w
                         gsi_json_format("%s has the index %s (%s), which %s lacks. It stays unless "
                                         "--drop-gsi names it",
                                         table->label, live->name, gsi_buf_text(&text), asker));
+        name_part(parts, findings, live->name);
         gsi_buf_free(&text);
     }
-    return json_array_size(findings) - before;
 }

@@ -4,13 +4,15 @@
 
 #include "schema/wanted.h"
 
-/* Each adds a finding for every difference of its kind, and returns their number. */
+/* Each adds a finding for every difference of its kind, and to `parts` the name of what differs. The two
+ * arrays must be equally long. */
 
 /* The primary key, and the indexes that `wanted` names. */
-size_t gsi_drift_in_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted, json_t *findings);
+void gsi_drift_in_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted, json_t *findings,
+                         json_t *parts);
 
 /* The indexes that `wanted` neither names nor drops. `asker` is such as "the file". */
-size_t gsi_drift_beyond_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted,
-                               const char *asker, const char *severity, json_t *findings);
+void gsi_drift_beyond_wanted(const struct gsi_table *table, const struct gsi_wanted *wanted,
+                             const char *asker, const char *severity, json_t *findings, json_t *parts);
 
 #endif

@@ -81,3 +81,10 @@ def test_the_old_table_of_a_rebuild_still_differs(db, tool):
     tool.run("apply", "orders", *change, "--offline", "--yes")
     assert "orders_v2" in check(tool, "orders", *change)[0]["error"]["message"]
     check(tool, "orders_v2", *change, code=0)
+
+
+@pytest.mark.parametrize("more", [(), ("--drop-gsi", "by-customer")], ids=["one", "two"])
+def test_each_difference_is_said_once(db, tool, more):
+    db.create("orders", 5, gsis=[LIVE])
+    run = tool.run("plan", "orders", "--gsi", "by-status=status:S", *more, "--check", code=5)
+    assert run.text.count("lacks the index by-status") == run.out.count("lacks the index by-status") == 1
