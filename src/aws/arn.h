@@ -14,7 +14,7 @@ enum gsi_arn_field {
 
 static inline bool gsi_is_arn(const char *text)
 {
-    return strncmp(text, "arn:", strlen("arn:")) == 0;
+    return gsi_after(text, "arn:") != NULL;
 }
 
 /* Points into `arn`. Empty if the field is missing. */

@@ -342,8 +342,7 @@ void gsi_call_start(struct gsi_call *call, struct gsi_client *client, enum gsi_o
     attempt->has_body_hash = false;
 
     clear_result(call);
-    json_decref(call->json);
-    call->json = NULL;
+    gsi_json_replace(&call->json, NULL);
     call->reply.size = 0;
     call->latency_us = 0;
     call->unanswered = false;

@@ -19,8 +19,7 @@ struct gsi_call {
     json_t *json;           /* the parsed reply, unless GSI_CALL_RAW */
     bool throttle;          /* a GSI_CALL_PACED call ended at a throttle */
     bool too_large;
-    bool unanswered; /* some attempt was sent and got no clear answer: it may have been applied, or may still
-                        be */
+    bool unanswered;     /* some attempt got no clear answer, so it may have been applied or may yet be */
     uint64_t latency_us; /* of the last attempt, without connecting */
 
     bool busy;
@@ -35,6 +34,7 @@ void gsi_call_start(struct gsi_call *call, struct gsi_client *client, enum gsi_o
 void gsi_call_start_json(struct gsi_call *call, struct gsi_client *client, enum gsi_op op, unsigned flags,
                          json_t *request);
 
+/* Only for gsi_call_poll, which is inline because most polls have nothing to do. */
 bool gsi_call_advance(struct gsi_call *call);
 
 /* True once, when the call has ended, well or not; it is then idle. Never fails the task. */

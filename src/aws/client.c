@@ -37,8 +37,7 @@ static bool load_session(struct gsi_session *session, struct gsi_task *task,
         return gsi_fail(&task->error, GSI_E_CREDENTIALS,
                         "no Region is set. Give --region, set AWS_REGION, or add a region to profile \"%s\"",
                         config->profile_name);
-    const char *service = gsi_env("ADD_GSI_SERVICE");
-    session->assume_aws = service && strcmp(service, "aws") == 0;
+    session->assume_aws = gsi_text_equal(gsi_env("ADD_GSI_SERVICE"), "aws");
     session->loop = task->loop;
     session->flag_url = gsi_strdup(options->endpoint_url);
     char *ca_bundle = gsi_config_path(

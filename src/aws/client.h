@@ -27,7 +27,8 @@ void gsi_client_free(struct gsi_client *client);
  * keeps its first token, since requests under way borrow it. */
 void gsi_client_set_token(struct gsi_client *client, const char *token);
 
-/* What tells its tables from those of the run's other client, in messages. Empty until it is set. */
+/* A place is the text, such as a Region, by which messages tell this client's tables from those of the run's
+ * other client. It is empty until it is set. */
 void gsi_client_set_place(struct gsi_client *client, const char *place);
 const char *gsi_client_place(const struct gsi_client *client);
 

@@ -116,8 +116,7 @@ static enum gsi_fault judge_success(struct gsi_exchange *exchange)
         exchange->json = gsi_json_parse(gsi_buf_span(exchange->body));
     if (json_is_object(exchange->json))
         return GSI_FAULT_NONE;
-    json_decref(exchange->json);
-    exchange->json = NULL;
+    gsi_json_replace(&exchange->json, NULL);
     return reject(exchange, GSI_FAULT_GARBLED, op->target ? "the reply is not JSON" : "the reply is not XML");
 }
 

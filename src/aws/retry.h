@@ -20,8 +20,8 @@ enum gsi_call_flags {
     GSI_CALL_VITAL = 8,
     /* The table may be new. Calls on its items may not find it for a while, even once it is ACTIVE. */
     GSI_CALL_NEW_TABLE = 16,
-    /* A write that cannot change anything, sent to meet a fence: on a new connection, and without the token.
-     */
+    /* A write that cannot change anything, and tests a fence. It goes on a new connection, without the token
+     * that passes fences. */
     GSI_CALL_PROBE = 32,
 };
 

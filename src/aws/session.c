@@ -51,11 +51,6 @@ void gsi_client_close(struct gsi_client *client)
     free(client);
 }
 
-static bool same_url(const struct gsi_service_route *a, const struct gsi_service_route *b)
-{
-    return a->endpoint.url && b->endpoint.url && strcmp(a->endpoint.url, b->endpoint.url) == 0;
-}
-
 struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_service service,
                                            struct gsi_error *error)
 {
@@ -70,7 +65,7 @@ struct gsi_service_route *gsi_client_route(struct gsi_client *client, enum gsi_s
     if (!gsi_endpoint_resolve(&route->endpoint, &query, service, error))
         return NULL;
     const struct gsi_service_route *tables = &client->routes[GSI_SERVICE_DYNAMODB];
-    route->reached = tables->reached && same_url(route, tables);
+    route->reached = tables->reached && gsi_text_equal(route->endpoint.url, tables->endpoint.url);
     return route;
 }
 

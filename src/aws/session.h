@@ -33,7 +33,7 @@ struct gsi_session {
     struct gsi_multi *multi;
     struct gsi_pool *own_pool; /* NULL if `multi` is shared */
     double skew_s;             /* the service's clock minus ours */
-    double jump_s;             /* that the last answer showed, unconfirmed */
+    double jump_s;             /* a jump of that clock that only the last answer has shown, or 0 */
     bool assume_aws;           /* a test wants AWS's traits at any endpoint */
 };
 
@@ -57,7 +57,7 @@ struct gsi_client {
     struct gsi_latency latencies[GSI_OP_COUNT];
     struct gsi_latency vital_latency;
     uint64_t fastest_us; /* of all answers, or 0 */
-    int64_t stamped_s;
+    int64_t stamped_s;   /* the second that `timestamp` spells */
     char timestamp[sizeof "20150830T123600Z"];
 };
 

@@ -50,7 +50,7 @@ extern const struct gsi_source gsi_source_environment, gsi_source_role, gsi_sour
 enum gsi_answer gsi_source_found(struct gsi_credential_lookup *lookup, const char *id, const char *secret,
                                  const char *token, const char *expiration);
 
-/* The same, from an object with AccessKeyId, SecretAccessKey, Expiration and the token's member. */
+/* Likewise, from an object with AccessKeyId, SecretAccessKey, Expiration and `token_member`. */
 enum gsi_answer gsi_source_found_in(struct gsi_credential_lookup *lookup, const json_t *object,
                                     const char *token_member);
 

@@ -135,9 +135,8 @@ static bool is_safe_for_container(const struct gsi_endpoint *endpoint)
         if (strcmp(endpoint->host, hosts[i]) == 0)
             return true;
     struct in_addr address;
-    return strncmp(endpoint->url, "https:", strlen("https:")) == 0 ||
-           (inet_pton(AF_INET, endpoint->host, &address) == 1 &&
-            ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+    return gsi_after(endpoint->url, "https:") || (inet_pton(AF_INET, endpoint->host, &address) == 1 &&
+                                                  ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 static bool set_container_token(struct gsi_credential_lookup *lookup, struct fetch *fetch)

@@ -58,9 +58,9 @@ static const char *complaint_of(struct gsi_buf *err)
     while (err->size && strchr(SPACES, err->data[err->size - 1]))
         err->size--;
     const char *text = gsi_buf_text(err), *last_break = strrchr(text, '\n');
-    return strcasestr(text, "SecretAccessKey") || strcasestr(text, "secret_access_key") ? ""
-           : last_break                                                                 ? last_break + 1
-                                                                                        : text;
+    if (strcasestr(text, "SecretAccessKey") || strcasestr(text, "secret_access_key"))
+        return "";
+    return last_break ? last_break + 1 : text;
 }
 
 static enum gsi_answer read_output(struct gsi_credential_lookup *lookup, const struct gsi_buf *out)

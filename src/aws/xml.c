@@ -51,10 +51,8 @@ json_t *gsi_xml_flatten(struct gsi_span text)
     XML_SetElementHandler(reader.parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader.parser, on_text);
     XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
-    if (XML_Parse(reader.parser, text.data, (int)text.size, XML_TRUE) != XML_STATUS_OK) {
-        json_decref(reader.elements);
-        reader.elements = NULL;
-    }
+    if (XML_Parse(reader.parser, text.data, (int)text.size, XML_TRUE) != XML_STATUS_OK)
+        gsi_json_replace(&reader.elements, NULL);
     XML_ParserFree(reader.parser);
     gsi_buf_free(&reader.text);
     return reader.elements;

@@ -11,8 +11,7 @@ void gsi_task_close(struct gsi_task *task, void (*closed)(void *owner))
 {
     gsi_alarm_close(task->alarm, closed);
     task->alarm = NULL;
-    json_decref(task->denials);
-    task->denials = NULL;
+    gsi_json_replace(&task->denials, NULL);
 }
 
 void gsi_task_wake(struct gsi_task *task)

@@ -11,12 +11,11 @@
 #ifndef GSI_BASE_TASK_H
 #define GSI_BASE_TASK_H
 
-#include <jansson.h>
-
 #include <addgsi/run.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/json.h"
 
 /* Until when one lease allows writes. Each renewal moves it on. */
 struct gsi_write_deadline {

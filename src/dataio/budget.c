@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "table/throughput.h"
+
 enum {
-    NEW_TABLE_READS = 12000, /* what an on-demand table sustains before it has grown */
-    NEW_TABLE_WRITES = 4000,
     SOURCE_PERCENT = 50,
     TARGET_PERCENT = 90,
     BURST_SECONDS = 150,
@@ -29,7 +29,7 @@ static struct levels levels_of(const struct gsi_throughput *throughput, bool wri
     if (provisioned > 0)
         return (struct levels){(double)provisioned, (double)provisioned};
     if (warm <= 0)
-        warm = writes ? NEW_TABLE_WRITES : NEW_TABLE_READS;
+        warm = writes ? GSI_NEW_TABLE_WARM_WRITES : GSI_NEW_TABLE_WARM_READS;
     double ceiling = cap > 0 ? (double)cap : INFINITY;
     return (struct levels){ceiling, fmin(ceiling, (double)warm)};
 }

@@ -15,13 +15,14 @@ struct gsi_paced_call {
     uint64_t rest_until_ms;
     bool busy;
     bool refused;      /* the table had no capacity for it, so the owner is to ask again */
-    bool is_explained; /* and gave its reasons, as DynamoDB does and emulators do not */
+    bool is_explained; /* the throttle had ThrottlingReasons, which DynamoDB gives and emulators do not */
 };
 
 /* Sends the request, and charges the `units` that it is expected to cost. */
 void gsi_paced_call_start(struct gsi_paced_call *request, const struct gsi_paced_table *paced,
                           struct gsi_pacer *pacer, enum gsi_op op, double units);
 
+/* Only for gsi_paced_call_poll. */
 bool gsi_paced_call_advance(struct gsi_paced_call *request);
 
 /* True once, when the request has ended. One that was refused first rests for a moment. */

@@ -9,12 +9,12 @@
 struct gsi_paced_table {
     struct gsi_task *task;
     struct gsi_client *client;
-    struct gsi_table *table; /* its own copy; does not change, so keys and indexes may be borrowed */
+    struct gsi_table *table; /* a copy that does not change, so keys and indexes may be borrowed */
     struct gsi_buf address;  /* the name or ARN that requests use, as a JSON string */
-    bool takes_statements;   /* as far as the address goes */
+    bool takes_statements;   /* a PartiQL statement can name it by that address */
     uint64_t new_until_ms;   /* until then, it may be too new for item calls to find it */
     struct gsi_pace pace;
-    unsigned pace_changes;
+    unsigned pace_changes; /* counts the calls of gsi_paced_table_set_pace */
     enum gsi_role role;
     struct gsi_pacer reads;
     struct gsi_pacer writes;
@@ -23,7 +23,7 @@ struct gsi_paced_table {
     /* The size as best known. It starts as the service's stale figures, which scans and writers raise. */
     double items;
     double bytes;
-    bool measured;
+    bool measured; /* by a probe or a scan of this run */
 
     struct gsi_upkeep *upkeep;
 };

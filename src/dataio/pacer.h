@@ -25,18 +25,18 @@ struct gsi_pacer {
 
     /* The table has said that its capacity is used up, so others are being throttled too. */
     uint64_t exhausted_ms;  /* when it last did, or 0 */
-    unsigned replies_since; /* counted up to the number that shows that it has eased */
+    unsigned replies_since; /* counted only up to EASED_REPLIES */
 
     /* A target's other refusals are tolerated if they go on far below the rate at which they began. */
-    double rate_before_cuts; /* 0 once that rate has been regained */
-    double accepted_when_slow;
+    double rate_before_cuts;   /* 0 once that rate has been regained */
+    double accepted_when_slow; /* units, in the intervals spent below a quarter of that rate */
     double refused_when_slow;
     unsigned slow_intervals;
-    bool persisted; /* in the last stretch of evidence */
+    bool persisted; /* the last such intervals had a tolerable share of refusals */
     double tolerated_share;
     uint64_t tolerant_until_ms;
 
-    uint64_t refused_ms;
+    uint64_t refused_ms; /* of the last refusal, or 0 */
     struct gsi_strain strain;
 };
 

@@ -43,7 +43,7 @@ bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool
             paced->bytes = fmax(paced->bytes, fmax(page.units - 0.5, 0) * BYTES_PER_UNIT * slices);
         }
         if (exhausted)
-            probe->most_spread_items = (items + slices) * UNEVEN_FACTOR;
+            probe->most_partition_keys = (items + slices) * UNEVEN_FACTOR;
         paced->measured = exhausted || !thorough || ++probe->level == GSI_COUNT(SLICES);
     }
     if (!paced->measured && !request->busy && !gsi_task_failed(paced->task) &&

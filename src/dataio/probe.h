@@ -7,12 +7,13 @@
 /* It starts zeroed. */
 struct gsi_probe {
     struct gsi_paced_call request;
-    size_t level;
+    size_t level; /* the higher, the thinner the slice */
     uint64_t items_read;
-    double most_spread_items; /* a generous bound on those under different keys; 0 if there is none */
+    double most_partition_keys; /* a generous bound on the table's partition keys; 0 if none is known */
 };
 
-/* Raises the table's `items` and `bytes`, and sets `measured`. Only `thorough` tells large from huge. */
+/* A step that raises the table's `items` and `bytes`, and sets `measured`. Unless it is `thorough` it sends
+ * one request, which gives only a lower bound for a large table. */
 bool gsi_probe_step(struct gsi_probe *probe, struct gsi_paced_table *paced, bool thorough);
 
 /* A step that returns true once, having found out by consistent reads whether a table holds any item. */

@@ -8,6 +8,7 @@
 #include "dataio/concurrency.h"
 #include "dataio/probe.h"
 #include "dataio/reply.h"
+#include "dataio/segment_counts.h"
 
 enum {
     FETCHES_MIN = 4,
@@ -34,9 +35,6 @@ enum {
     KEPT_CURSOR_BYTES = 128 * 1024, /* room for the cursors in a checkpoint that may repeat items */
 };
 
-/* Below this relative standard error, a sample's estimate of the table's size is used as it is. */
-static const double TRUSTED_ERROR = 0.1;
-
 struct fetch {
     struct gsi_paced_call request;
     unsigned lane;
@@ -47,8 +45,7 @@ struct fetch {
 
 struct lane_state {
     bool fetching;
-    bool ended;     /* read to its end, though the keeper may still hold its items */
-    uint64_t items; /* of its segment so far */
+    bool ended; /* read to its end, though the keeper may still hold its items */
 };
 
 struct gsi_scan {
@@ -56,26 +53,25 @@ struct gsi_scan {
     struct gsi_task *task;
     struct gsi_pacer *pacer;
     struct gsi_pacer index_pacer;
-    unsigned pace_changes; /* that its budget has allowed for */
+    unsigned pace_changes; /* the table's, when `index_pacer` was set up */
     struct gsi_probe probe;
 
     struct gsi_segments segments;
     struct lane_state lanes[GSI_LANES_MAX];
     unsigned lane_count;
-    unsigned turn;
+    unsigned turn; /* the lane that is asked first */
     unsigned open; /* lanes */
 
     struct gsi_concurrency concurrency;
     struct fetch fetches[FETCHES_MAX];
-    unsigned fetching;
+    unsigned fetching; /* pages that are on their way, which are expected to come to these: */
     size_t expected_bytes;
     uint64_t expected_items;
 
     double item_wire_bytes; /* running means */
     double item_bytes;
-    uint64_t items;
+    struct gsi_segment_counts counts;
     uint64_t bytes;
-    double squares; /* the sum of the squares of each segment's items so far, for a sample's variance */
 };
 
 static void pace_index(struct gsi_scan *scan)
@@ -134,16 +130,17 @@ static bool choose_segments(struct gsi_scan *scan)
     if ((sample || size_matters) && !gsi_probe_step(&scan->probe, paced, sample))
         return false;
     /* ItemCount may be from before the table was emptied, and each empty segment costs a request. */
-    double spread_items =
-        fmin(paced->items, scan->probe.most_spread_items ? scan->probe.most_spread_items : INFINITY);
+    double partition_keys =
+        fmin(paced->items, scan->probe.most_partition_keys ? scan->probe.most_partition_keys : INFINITY);
     if (sample && paced->items * 2 > (double)scan->spec.sample_items)
-        scan->segments.count = gsi_power_of_two(spread_items / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
+        scan->segments.count = gsi_power_of_two(partition_keys / SAMPLE_SEGMENT_ITEMS, SAMPLE_SEGMENTS_MAX);
     else
         scan->segments.count = gsi_segments_for(paced->items, paced->bytes, rate);
     return true;
 }
 
-static void open_lanes(struct gsi_scan *scan)
+/* Chooses the number of lanes, and makes a first guess at the size of an item. */
+static void set_up_lanes(struct gsi_scan *scan)
 {
     unsigned wanted = scan->spec.keeper ? scan->spec.keeper->lanes : PLAIN_LANES;
     scan->lane_count = GSI_MIN(scan->spec.sample_items ? SAMPLE_LANES : wanted, scan->segments.count);
@@ -163,7 +160,7 @@ static void open_lanes(struct gsi_scan *scan)
 
 static uint64_t sample_left(const struct gsi_scan *scan)
 {
-    uint64_t taken = scan->probe.items_read + scan->items + scan->expected_items;
+    uint64_t taken = scan->probe.items_read + scan->counts.items + scan->expected_items;
     return scan->spec.sample_items > taken ? scan->spec.sample_items - taken : 0;
 }
 
@@ -226,7 +223,7 @@ static void close_if_finished(struct gsi_scan *scan, unsigned lane)
 {
     if (scan->lanes[lane].ended && !keeper_holds(scan, lane, NULL)) {
         scan->lanes[lane].ended = scan->segments.lanes[lane].open = false;
-        scan->lanes[lane].items = 0;
+        scan->counts.lane_items[lane] = 0;
         scan->open--;
     }
 }
@@ -283,7 +280,7 @@ static void learn_sizes(struct gsi_scan *scan, const struct gsi_page *page, size
         return;
     double items = (double)page->items;
     double bytes = page->bytes ? (double)page->bytes : fmax(page->units, 1) * UNIT_BYTES;
-    double weight = scan->items ? 0.125 : 1;
+    double weight = scan->counts.items ? 0.125 : 1;
     scan->item_bytes += (bytes / items - scan->item_bytes) * weight;
     scan->item_wire_bytes += ((double)wire_bytes / items - scan->item_wire_bytes) * weight;
 }
@@ -299,9 +296,7 @@ static void take_page(struct gsi_scan *scan, struct fetch *fetch)
         return;
     learn_sizes(scan, &page, call->reply.size);
     scan->lanes[fetch->lane].ended = !page.cursor.size;
-    scan->squares += (double)page.items * (double)(page.items + 2 * scan->lanes[fetch->lane].items);
-    scan->lanes[fetch->lane].items += page.items;
-    scan->items += page.items;
+    gsi_segment_counts_add(&scan->counts, fetch->lane, page.items);
     scan->bytes += page.bytes;
 
     double units = fmax(page.units, (double)gsi_read_units(page.bytes) * (spec->index ? 0.5 : 1));
@@ -351,7 +346,7 @@ bool gsi_scan_step(struct gsi_scan *scan)
     if (gsi_task_failed(scan->task) || (!scan->segments.count && !choose_segments(scan)))
         return false;
     if (!scan->lane_count)
-        open_lanes(scan);
+        set_up_lanes(scan);
     if (scan->spec.keeper && !scan->spec.sample_items)
         scan->lane_count = GSI_CLAMP(scan->spec.keeper->lanes, scan->lane_count, scan->segments.count);
 
@@ -372,56 +367,19 @@ bool gsi_scan_step(struct gsi_scan *scan)
     return true;
 }
 
-static double unfinished_items(const struct gsi_scan *scan)
-{
-    double items = 0;
-    for (unsigned i = 0; i < scan->lane_count; i++)
-        items += (double)scan->lanes[i].items;
-    return items;
-}
-
-/* Scales up a sample's segments. One that is partly read counts as no smaller than the finished ones. */
-static double measure_table(const struct gsi_scan *scan, double at_least)
-{
-    unsigned finished = scan->segments.opened - scan->open;
-    double finished_items = (double)scan->items - unfinished_items(scan);
-    double items = finished_items;
-    for (unsigned i = 0; i < scan->lane_count; i++)
-        if (scan->segments.lanes[i].open)
-            items += fmax((double)scan->lanes[i].items, finished_items / GSI_MAX(finished, 1));
-    return fmax(items * scan->segments.count / scan->segments.opened, finished ? 0 : at_least);
-}
-
-/* A partition key's items share a segment, so large collections make segments uneven, and leave some of them
- * partly read. The sample is then a worse measure than an ItemCount that it cannot rule out. */
-static void weigh_item_count(const struct gsi_scan *scan, struct gsi_scan_totals *totals)
-{
-    double seen = fmax((double)scan->items, 1);
-    double relative_error = sqrt(fmax(0, scan->squares / (seen * seen) - 1.0 / scan->segments.opened));
-    bool mostly_cut_short = unfinished_items(scan) > seen / 2;
-    if (relative_error < TRUSTED_ERROR && !mostly_cut_short)
-        return;
-    double reported = (double)scan->spec.paced->table->item_count;
-    double margin = 1 + 3 * fmax(relative_error, TRUSTED_ERROR);
-    totals->rough = reported < fmax(seen, totals->table_items / margin) ||
-                    (reported > totals->table_items * margin && !mostly_cut_short);
-    if (!totals->rough)
-        totals->table_items = reported;
-}
-
 struct gsi_scan_totals gsi_scan_totals(const struct gsi_scan *scan)
 {
     const struct gsi_segments *segments = &scan->segments;
     bool complete = is_complete(scan);
-    double items = (double)scan->items;
+    double items = (double)scan->counts.items;
     double estimate = fmax(items, scan->spec.paced->items / GSI_MAX(scan->spec.share.count, 1));
-    struct gsi_scan_totals totals = {scan->items, scan->bytes, complete, estimate,
+    struct gsi_scan_totals totals = {scan->counts.items, scan->bytes, complete, estimate,
                                      (double)segments->opened / GSI_MAX(segments->count, 1)};
     if (complete && !scan->spec.resume) {
         totals.table_items = items;
     } else if (scan->spec.sample_items && scan->lane_count && segments->opened) {
-        totals.table_items = measure_table(scan, estimate);
-        weigh_item_count(scan, &totals);
+        double item_count = (double)scan->spec.paced->table->item_count;
+        totals.table_items = gsi_estimate_items(&scan->counts, segments, estimate, item_count, &totals.rough);
     }
     return totals;
 }

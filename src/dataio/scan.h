@@ -69,7 +69,7 @@ enum { GSI_SCAN_CURSOR_BYTES = 48 * 1024 };
  * resume; other consumers must see each item once, and get NULL. */
 json_t *gsi_scan_checkpoint(const struct gsi_scan *scan);
 
-/* Whether a lane has a segment open, and which. */
+/* Lent. It tells whether the lane has a segment open, and which. */
 const struct gsi_lane *gsi_scan_lane(const struct gsi_scan *scan, unsigned lane);
 
 /* When the oldest page that is still on its way was asked for; UINT64_MAX if none is. */

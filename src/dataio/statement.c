@@ -8,7 +8,7 @@ enum { STATEMENT_BYTES = 8192 };
 
 bool gsi_statement_can_name(const char *address)
 {
-    return !address[strspn(address, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")];
+    return !address[strspn(address, GSI_LETTERS GSI_DIGITS "_.-")];
 }
 
 /* Whether a JSON escape, given without its backslash, means the same inside a PartiQL string. Parsers may

@@ -19,8 +19,7 @@ struct gsi_write {
     struct gsi_span json;
     uint32_t units;
     enum gsi_write_kind kind;
-    const uint32_t
-        *layout; /* of the item (item/item.h), or NULL; it saves an insert from skimming it again */
+    const uint32_t *layout; /* the item's (item/item.h), which spares an insert a second skim; or NULL */
 };
 
 enum gsi_write_result {
@@ -34,7 +33,7 @@ struct gsi_write_outcome {
     enum gsi_write_result result;
     bool doubtful;      /* an attempt got no answer, and may still land */
     const char *reason; /* for GSI_WRITE_REJECTED; it quotes no value */
-    bool is_explained;  /* for GSI_WRITE_REFUSED: the whole request was, by an error that says what is full */
+    bool is_explained;  /* for GSI_WRITE_REFUSED: the service said whether a partition or the table is full */
 };
 
 /* The owner embeds this, and keeps it and its text in place until it is settled. */

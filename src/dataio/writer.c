@@ -19,7 +19,7 @@ enum {
     KEPT_BODY_BYTES = 64 * 1024,
     FILL_WAIT_MS = 10,
     MEASURE_EVERY_MS = 50,
-    /* A batch is spread over partitions, so if it is refused whole and has this many, the table is full. */
+    /* A batch is spread over partitions, so if one of this many jobs is refused whole, the table is full. */
     TELLING_REFUSALS = 4,
 };
 

@@ -14,7 +14,7 @@ enum {
     SHARING_HELD_BYTES = 24 * 1024 * 1024,
     LANES_MIN = 4,
     HOT_SPOT_PARTS = 3, /* a hot spot is no more than one of so many parts of the table */
-    /* Fewer lanes have larger pages, and so need fewer scans. So it starts with this many, or ten for each
+    /* Fewer lanes have larger pages, and need fewer scans. So a pump starts with this many, or ten for each
      * partition that the pace is known to need, and opens the rest if a write is refused. */
     FIRST_LANES = 64,
     UNITS_PER_S_PER_FIRST_LANE = 100,
@@ -213,7 +213,7 @@ static struct gsi_write_job *next_job(void *user)
             lane->ready_count--;
             pump->ready_count--;
             struct entry *entry = (struct entry *)gsi_write_queue_pop(&lane->ready);
-            /* Neither has been touched since its page arrived, so neither is in the CPU's cache. */
+            /* The item and the lane's next entry have left the CPU's cache since their page arrived. */
             __builtin_prefetch(entry->job.write.json.data);
             __builtin_prefetch(entry->job.write.json.data + entry->job.write.json.size - 1);
             __builtin_prefetch(entry->job.write.layout);

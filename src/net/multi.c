@@ -145,14 +145,10 @@ static int on_socket_done(void *user, curl_socket_t socket)
  * request has been written whole. */
 static void set_cork(struct watcher *watcher, bool corked)
 {
-#ifdef TCP_CORK
     int value = corked;
     if (corked != watcher->is_corked &&
         setsockopt(watcher->socket, IPPROTO_TCP, TCP_CORK, &value, sizeof value) == 0)
         watcher->is_corked = corked;
-#else
-    (void)watcher, (void)corked;
-#endif
 }
 
 static int on_socket_wanted(CURL *easy, curl_socket_t socket, int what, void *multi, void *unused)

@@ -12,7 +12,6 @@
 #include "base/text_file.h"
 #include "state/envelope.h"
 
-/* A file has room for ten documents of the largest size. Parsed, JSON can take eighty times its size. */
 enum { WRITE_LOCK_POLL_MS = 5, WRITE_LOCK_PATIENCE_MS = 30000 };
 
 void gsi_disk_init(struct gsi_disk *disk, const char *location, bool is_folder, const char *id,

@@ -9,6 +9,7 @@
  *
  * Two machines' own clocks are never compared. A contender times the lease from when it first saw a
  * heartbeat, and the holder from when it sent that heartbeat, which is earlier. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -21,7 +22,10 @@ enum {
     LEASE_MS = 10000,
     WRITE_DEADLINE_MS = 7000, /* the rest of the lease is for writes already on their way to land */
     RENEW_MS = 2000,
-    LONG_OVER_S = 20, /* far more than two ideas of the service's clock can differ by */
+    /* A lease that ended this long ago, far more than two ideas of the service's clock can differ by, is
+     * watched only briefly. Otherwise a run whose time limit is shorter than a lease could never follow a
+     * killed one. */
+    LONG_OVER_S = 20,
     LONG_OVER_WATCH_MS = RENEW_MS + 100,
     MAX_SLOW_RENEWALS = 3, /* in a row, each answered only after the write deadline that it set */
     YIELDING_RENEW_MS = 1000,
@@ -45,33 +49,36 @@ struct row_state {
     struct gsi_call call;
     enum action action; /* under way if the call is busy, else due at `due_ms` */
     uint64_t due_ms;
-    struct gsi_write_deadline write_deadline;
 
+    /* Our lease. */
     struct gsi_lease ours;
-    bool owned; /* the item names us, even if its document could not be read */
-    bool damaged;
-    bool claim_unanswered; /* such a claim may have been applied, or may still be */
-    bool write_failed;     /* for good: only the release is still tried */
-    bool asked;
+    struct gsi_write_deadline write_deadline;
+    bool owned;              /* the item names us, even if its document could not be read */
+    bool damaged;            /* that document is unread, so the item must outlast the release */
+    bool claim_unanswered;   /* such a claim may have been applied, or may still be */
+    bool write_failed;       /* for good: only the release is still tried */
+    bool asked;              /* another run wants a handover */
     struct moment sent;      /* of the write under way, or of an unanswered claim */
     struct moment confirmed; /* when the last acknowledged write was sent */
-    uint64_t sent_revision;  /* 0 if it carries no save */
+    uint64_t sent_revision;  /* 0 if the write under way carries no save */
     unsigned slow_renewals;
 
+    /* The document. */
     struct gsi_parts parts;
     struct gsi_manifest in_use; /* as the item last confirmed */
     unsigned reads;
     uint64_t staged_revision; /* of the save that is on its way, or 0 */
     json_t *envelope;         /* of that save; NULL while its parts are being written */
-    enum { PARTS_KEPT, PARTS_DELETING, PARTS_DEALT_WITH } clean_up;
+    bool deletes_parts;
 
+    /* Waiting for another run's lease, or for the table. */
     struct gsi_lease seen;
-    uint64_t seen_at_ms;
+    uint64_t seen_at_ms; /* when its heartbeat last moved */
     bool lapsed;
     uint64_t poll_ms;
-    uint64_t missing_since_ms;
+    uint64_t missing_since_ms; /* since when the table has not been found, or 0 */
     uint64_t create_at_ms;
-    uint64_t abandon_at_ms;
+    uint64_t abandon_at_ms; /* when a run that is stopping gives up on its claim, or 0 */
 };
 
 static struct moment now(const struct gsi_record *record)
@@ -137,6 +144,8 @@ static void cancel(struct gsi_record *record)
     record->data = NULL;
 }
 
+/* Reading. */
+
 static void begin_load(struct row_state *row, const json_t *item)
 {
     row->action = LOAD;
@@ -144,7 +153,7 @@ static void begin_load(struct row_state *row, const json_t *item)
     gsi_parts_begin_read(&row->parts, row->in_use);
 }
 
-/* Once the parts have been read. One that is outdated leaves the document damaged. */
+/* Loads the document, once any parts have been read. If one was outdated, it fails as damaged. */
 static bool load(struct gsi_record *record, struct row_state *row, const json_t *item, bool held)
 {
     if (row->parts.call.error.code)
@@ -186,13 +195,15 @@ static bool read_record(struct gsi_record *record, bool optional)
     return true;
 }
 
+/* Taking the lease. */
+
 static struct row_state *new_claim(void)
 {
     struct row_state *row = gsi_alloc(1, sizeof *row);
     row->action = CLAIM;
-    unsigned long long token = gsi_random();
-    (void)snprintf(row->ours.holder, sizeof row->ours.holder, "%016llx%016llx", token,
-                   (unsigned long long)gsi_random());
+    uint64_t first_half = gsi_random();
+    (void)snprintf(row->ours.holder, sizeof row->ours.holder, "%016" PRIx64 "%016" PRIx64, first_half,
+                   gsi_random());
     char *runner = gsi_runner_name();
     (void)snprintf(row->ours.runner, sizeof row->ours.runner, "%s", runner);
     free(runner);
@@ -264,7 +275,6 @@ static void on_watch(struct gsi_record *record, struct row_state *row, const jso
     if (moved)
         row->seen_at_ms = now_ms;
     row->seen = lease;
-    /* Or runs with a time limit shorter than the lease would never follow one that was killed. */
     bool is_long_over = lease.held_until_s &&
                         gsi_client_time(record->store->client) > (double)lease.held_until_s + LONG_OVER_S;
     row->lapsed = now_ms - row->seen_at_ms >= (is_long_over ? LONG_OVER_WATCH_MS : LEASE_MS);
@@ -307,8 +317,9 @@ static void on_contest_reply(struct gsi_record *record, struct row_state *row, e
     }
 }
 
-static void send_contest_request(struct gsi_record *record, struct row_state *row, enum action action)
+static void send_contest_request(struct gsi_record *record, struct row_state *row)
 {
+    enum action action = row->action;
     if (!row->claim_unanswered)
         row->sent = now(record);
     if (action == CLAIM)
@@ -337,9 +348,11 @@ static bool acquire(struct gsi_record *record, enum gsi_contest contest)
     }
     if (!row->owned && !row->call.busy && !gsi_task_failed(record->task) &&
         gsi_task_reached(record->task, row->due_ms))
-        send_contest_request(record, row, row->action);
+        send_contest_request(record, row);
     return record->held;
 }
+
+/* Holding it. */
 
 static void lose(struct gsi_record *record, struct row_state *row)
 {
@@ -446,6 +459,8 @@ static bool offer(struct gsi_record *record)
     return row->asked;
 }
 
+/* Releasing it. */
+
 /* A claim that has been sent may succeed, and would then make the next run wait out the lease. */
 static bool claim_has_settled(struct gsi_record *record, struct row_state *row)
 {
@@ -460,30 +475,37 @@ static bool claim_has_settled(struct gsi_record *record, struct row_state *row)
     return true;
 }
 
-/* A step. A release cannot carry a save that has parts, or delete those of earlier saves, so these come
- * first. */
+/* Whether the release can carry all that is unsaved, with no parts to write or to delete first. If so, any
+ * save is left in `envelope`. */
+static bool needs_no_parts(struct gsi_record *record, struct row_state *row)
+{
+    if (row->parts.most_count)
+        return false;
+    if (!gsi_record_is_dirty(record))
+        return true;
+    gsi_json_replace(&row->envelope, gsi_row_envelope(record, &row->parts.packed));
+    if (row->envelope)
+        return true;
+    row->staged_revision = row->sent_revision = 0; /* an earlier save's envelope has just been dropped */
+    row->parts.most_count = 1;
+    return false;
+}
+
+/* A step: has a renewal commit any save, and then deletes the parts if the document no longer has any. */
 static bool settle_parts(struct gsi_record *record, struct row_state *row)
 {
-    if (row->clean_up == PARTS_KEPT && !row->parts.most_count) {
-        if (gsi_record_is_dirty(record))
-            gsi_json_replace(&row->envelope, gsi_row_envelope(record, &row->parts.packed));
-        if (!gsi_record_is_dirty(record) || row->envelope)
-            return true;
-        row->staged_revision = row->sent_revision = 0;
-        row->parts.most_count = 1;
+    if (!row->deletes_parts) {
+        if (!row->damaged && gsi_record_is_dirty(record))
+            tend(record);
+        if (gsi_record_is_dirty(record) && row->owned && !row->write_failed)
+            return false;
+        row->deletes_parts = !row->damaged && !gsi_record_is_dirty(record) && !row->in_use.count;
+        if (row->deletes_parts)
+            gsi_parts_begin_delete(&row->parts);
     }
-    if (row->clean_up == PARTS_KEPT && !row->damaged && gsi_record_is_dirty(record))
-        tend(record);
-    if (row->clean_up == PARTS_KEPT && gsi_record_is_dirty(record) && row->owned && !row->write_failed)
+    /* A failure is ignored, since parts that stay behind do no harm. */
+    if (row->deletes_parts && !gsi_parts_step(&row->parts, record))
         return false;
-    if (row->clean_up == PARTS_KEPT && !row->damaged && !gsi_record_is_dirty(record) && !row->in_use.count) {
-        row->clean_up = PARTS_DELETING;
-        gsi_parts_begin_delete(&row->parts);
-    }
-    /* Parts that stay behind do no harm. */
-    if (row->clean_up == PARTS_DELETING && !gsi_parts_step(&row->parts, record))
-        return false;
-    row->clean_up = PARTS_DEALT_WITH;
     gsi_json_replace(&row->envelope, NULL);
     return true;
 }
@@ -514,6 +536,7 @@ static bool has_saved(const struct gsi_record *record, const struct row_state *r
     return !call->error.code || (was_refused(call) && surely_ours(record, row));
 }
 
+/* Returns whether all is saved. If that is in doubt, it starts a read of the item. */
 static bool on_release(struct gsi_record *record, struct row_state *row)
 {
     const struct gsi_call *call = &row->call;
@@ -533,15 +556,19 @@ static bool on_release(struct gsi_record *record, struct row_state *row)
 static bool release(struct gsi_record *record)
 {
     struct row_state *row = record->data;
-    if (row && !claim_has_settled(record, row))
+    if (!row)
+        return true;
+    if (!claim_has_settled(record, row))
         return false;
-    bool begins = row && row->owned && row->action != RELEASE && row->action != CHECK_RELEASE;
-    if (begins && !settle_parts(record, row))
-        return false;
-    bool ok = !begins || row->owned;
-    if (row && row->owned) {
-        if (begins)
+    bool ok = true;
+    if (row->owned && row->action != RELEASE && row->action != CHECK_RELEASE) {
+        if (!needs_no_parts(record, row) && !settle_parts(record, row))
+            return false;
+        ok = row->owned; /* a renewal may have just found the lease lost */
+        if (ok)
             send_release(record, row);
+    }
+    if (row->owned) {
         if (!gsi_call_poll(&row->call))
             return false;
         ok = on_release(record, row);

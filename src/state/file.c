@@ -81,8 +81,7 @@ static struct file_record *file_of(struct gsi_record *record)
 static void start(struct gsi_record *record, void (*work)(void *file))
 {
     struct file_record *file = file_of(record);
-    json_decref(file->records);
-    file->records = NULL;
+    gsi_json_replace(&file->records, NULL);
     file->work = work;
     gsi_job_start(&file->job, record->task, work, file);
 }

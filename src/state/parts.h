@@ -18,8 +18,10 @@ struct gsi_manifest {
     int64_t set, count, stamp;
 };
 
-/* As the value of an attribute, which is new; and from one, which may be NULL or of another kind. */
+/* A new attribute value. */
 json_t *gsi_manifest_save(struct gsi_manifest manifest);
+
+/* A value that is NULL, or of another kind, gives no parts. */
 struct gsi_manifest gsi_manifest_load(const json_t *value);
 
 /* It starts zeroed, and does one thing at a time. */
@@ -35,11 +37,11 @@ struct gsi_parts {
 
 void gsi_parts_begin_read(struct gsi_parts *parts, struct gsi_manifest manifest);
 
-/* Of `parts->packed`, beside the document that `in_use` names. The caller must be sure of its lease. */
+/* Writes `parts->packed` to the set that `in_use` does not name. The caller must be sure of its lease. */
 void gsi_parts_begin_write(struct gsi_parts *parts, const struct gsi_record *record,
                            struct gsi_manifest in_use);
 
-/* Of both sets. */
+/* Deletes both sets. */
 void gsi_parts_begin_delete(struct gsi_parts *parts);
 
 /* A step that stays true. It never fails the task: it ends early with `outdated`, or with `call.error`. */

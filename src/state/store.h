@@ -39,10 +39,10 @@ const char *gsi_record_id(const struct gsi_record *record);
  * document. */
 bool gsi_record_read(struct gsi_record *record, bool optional);
 
-/* Whether the read was denied in that way. */
+/* Whether IAM denied an optional read. */
 bool gsi_record_denied(const struct gsi_record *record);
 
-/* Whether that read found a lease that had not run out by this machine's clock. For display only. */
+/* Whether the read found a lease that had not run out. For display only. */
 bool gsi_record_seems_held(const struct gsi_record *record);
 
 /* Makes the store if need be, takes the lease, and reads the document afresh. A lease that is not renewed is

@@ -6,15 +6,15 @@
 #include "base/json.h"
 #include "dataio/idmap.h"
 
-enum { GSI_STREAM_KEEPS_HOURS = 24 }; /* a record, at least */
+enum { GSI_STREAM_KEEPS_HOURS = 24 }; /* how long a stream keeps a record, at least */
 
 struct gsi_done_shards {
-    uint64_t
-        *words; /* a hash of the id, and the last hour in which the shard was listed or is sure to be kept */
+    /* Each is a hash of the id, and the last hour in which the shard was listed or is sure to be kept. */
+    uint64_t *words;
     struct gsi_idmap by_hash;
 };
 
-/* It is kept until then, whatever listings say. */
+/* The shard is kept until `until_s`, even if listings leave it out. */
 void gsi_done_shards_add(struct gsi_done_shards *done, const char *id, int64_t until_s);
 
 /* Whether it has the shard. If so, notes that the service still knows of it. */

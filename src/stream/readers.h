@@ -25,7 +25,7 @@ struct gsi_shard_queue {
     unsigned reading;
 };
 
-/* Set the first member, and zero the rest. */
+/* Set `most_records`, and zero the rest. */
 struct gsi_shard_readers {
     double most_records; /* to request at once, of each kind of shard; or 0 for no limit */
 

@@ -272,7 +272,7 @@ json_t *gsi_shard_list_save(const struct gsi_shard_list *list)
 static bool load_shard(struct gsi_stream_shard *shard, const char *saved)
 {
     shard->finished = strcmp(saved, "spent") == 0 || strcmp(saved, "ended") == 0;
-    shard->unlisted = strncmp(saved, "unlisted@", strlen("unlisted@")) == 0;
+    shard->unlisted = gsi_after(saved, "unlisted@") != NULL;
     shard->has_child = strcmp(saved, "spent") == 0 || *saved == '+' || shard->unlisted;
     saved += *saved == '+';
     const char *time = strchr(saved, '@');

@@ -18,13 +18,14 @@
 
 enum {
     SHARDS_REVIEWED_PER_MS = 200,
-    MANY_PAGES = 50,
+    MANY_PAGES = 50, /* see suggests_the_end */
 
     /* The more shards share the writes, the longer a LATEST iterator is given to see one. */
     LATEST_PAGES = 2,
     LATEST_MS_PER_SHARD = 5,
     LONGEST_LATEST_MS = 2000,
-    /* Where a record's time tells that it is history, the first position waits only this long for that. */
+    /* Where old records can be told by their time, the first position waits only this long for a shard's
+     * old records to be read. */
     FIRST_HISTORY_MS = 2000,
     /* A record's time may be cut to the minute. Replaying that much does no harm, except to a reader that
      * takes any record for news: its margin is only what our idea of the service's clock may be off by. */
@@ -47,16 +48,16 @@ struct gsi_stream {
     struct gsi_shard_pace pace;
     bool hurried;
     uint64_t reviewed_ms;
-    uint64_t review_ms;
+    uint64_t review_ms; /* when the next review is due */
 
-    bool established; /* it has a place in every shard, and so a position to save */
-    bool has_read_all_shards;
+    bool established;         /* it has a place in every shard, and so a position to save */
+    bool has_read_all_shards; /* each has been read up to the time at which this reader was created */
 
-    double created_s; /* of this reader */
-    uint64_t first_read_ms;
-    int64_t began_s;   /* records from before then are not wanted; 0 if all are, or if it is not known */
-    int64_t ordered_s; /* a record from before then may be followed by one that was passed over */
-    double read_s;     /* see gsi_stream_read_through_s */
+    double created_s;       /* of this reader */
+    uint64_t first_read_ms; /* when it first asked for an iterator or for records, or 0 */
+    int64_t began_s;        /* records from before then are not wanted; 0 if all are, or if it is not known */
+    int64_t ordered_s;      /* a record from before then may be followed by one that was passed over */
+    double read_s;          /* see gsi_stream_read_through_s */
 
     bool sweeping;
     enum gsi_sweep sweep;
@@ -78,20 +79,6 @@ static double now_s(const struct gsi_stream *stream)
 static bool stamps_truly(const struct gsi_stream *stream)
 {
     return gsi_client_service(stream->spec.client)->stamps_records_truly;
-}
-
-int64_t gsi_stream_deadline(const json_t *position)
-{
-    return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
-}
-
-size_t gsi_stream_position_listed(const json_t *position)
-{
-    struct gsi_done_shards done = {0};
-    (void)gsi_done_shards_load(&done, json_object_get(position, "done"));
-    size_t count = done.by_hash.count + gsi_stream_position_shards(position);
-    gsi_done_shards_free(&done);
-    return count;
 }
 
 static void check_age(struct gsi_stream *stream)
@@ -194,12 +181,14 @@ static void take_error(struct gsi_stream *stream, struct gsi_call *call)
         gsi_call_ok(call);
 }
 
+/* Reading one shard. */
+
 static bool tries_latest(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
 {
     return shard->from_history && stream->spec.start == GSI_START_NOW && !shard->latest_until_ms;
 }
 
-static void renew(struct gsi_stream *stream, struct gsi_shard_reader *reader)
+static void ask_for_iterator(struct gsi_stream *stream, struct gsi_shard_reader *reader)
 {
     const struct gsi_stream_shard *shard = reader->shard;
     const char *type = *shard->last ? "AFTER_SEQUENCE_NUMBER" : "AT_SEQUENCE_NUMBER";
@@ -221,7 +210,7 @@ static void start_reading(struct gsi_stream *stream, struct gsi_shard_reader *re
     if (!stream->first_read_ms)
         stream->first_read_ms = gsi_task_now_ms(stream->task);
     if (reader->renewing) {
-        renew(stream, reader);
+        ask_for_iterator(stream, reader);
         return;
     }
     reader->call.body.size = 0;
@@ -268,6 +257,7 @@ struct page {
     bool has_old_record; /* from before this reader */
 };
 
+/* Marks a record, and passes it on unless it is from before reading began. */
 static void hand_over(void *user, const struct gsi_change *change)
 {
     struct page *page = user;
@@ -310,6 +300,7 @@ static void note_records(struct gsi_stream *stream, struct gsi_stream_shard *sha
     gsi_shard_pace_note_activity(shard, now_s(stream));
 }
 
+/* Counts the page toward the evidence that its shard has no more. */
 static void note_evidence(struct gsi_stream *stream, const struct gsi_shard_reader *reader, bool is_short,
                           const struct gsi_record_page *page)
 {
@@ -365,7 +356,7 @@ static uint64_t due_ms(const struct gsi_stream *stream, const struct gsi_stream_
         return 0;
     if (shard->from_history)
         return shard->latest_until_ms;
-    if (stream->discovery.is_off || shard->has_child) /* so it ends */
+    if (stream->discovery.is_off || shard->has_child) /* the shard is closed, so read it to its end */
         return shard->empty_pages < CLOSED_EMPTY_PAGES ? 0 : shard->rests_from_ms + shard->rest_ms;
     if (gsi_shard_is_cold(&stream->pace, shard) || (stream->sweeping && !shard->swept && !is_closing(stream)))
         return 0;
@@ -394,6 +385,8 @@ static void collect(struct gsi_stream *stream, struct gsi_shard_reader *reader)
         gsi_shard_readers_queue(&stream->readers, shard);
     review_by(stream, now_ms);
 }
+
+/* Reviewing all shards. */
 
 /* Whether the first position can be taken without reading more of this shard. */
 static bool has_place(const struct gsi_stream *stream, const struct gsi_stream_shard *shard)
@@ -519,6 +512,8 @@ const char *gsi_stream_gap(const struct gsi_stream *stream)
     return stream->gap;
 }
 
+/* Saved positions. */
+
 json_t *gsi_stream_first_position(int64_t turned_on_s)
 {
     return json_pack("{s:b,s:I}", "unread", true, "read_at", (json_int_t)turned_on_s);
@@ -534,4 +529,18 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
     json_object_set_new(position, "ordered_from", json_integer(stream->ordered_s));
     json_object_set_new(position, "read_at", json_integer((json_int_t)stream->read_s));
     return position;
+}
+
+int64_t gsi_stream_deadline(const json_t *position)
+{
+    return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
+}
+
+size_t gsi_stream_position_listed(const json_t *position)
+{
+    struct gsi_done_shards done = {0};
+    (void)gsi_done_shards_load(&done, json_object_get(position, "done"));
+    size_t count = done.by_hash.count + gsi_stream_position_shards(position);
+    gsi_done_shards_free(&done);
+    return count;
 }

@@ -73,7 +73,7 @@ static inline size_t gsi_stream_position_shards(const json_t *position)
     return json_object_size(json_object_get(position, "shards"));
 }
 
-/* How many a listing of its stream would have shown, at most. */
+/* How many shards a listing would have shown when the position was saved, at most. */
 size_t gsi_stream_position_listed(const json_t *position);
 
 /* The time, in seconds since 1970, by which reading must resume from a saved position; 0 if there is none. */

@@ -11,8 +11,7 @@
 
 struct gsi_control;
 
-/* Copies `name`. If that is an ARN, the first description also finds out whether the account is the caller's.
- */
+/* Copies `name`. For an ARN, the first description also finds out whether the account is the caller's. */
 struct gsi_control *gsi_control_new(struct gsi_client *client, const char *name);
 void gsi_control_free(struct gsi_control *control);
 
@@ -38,11 +37,10 @@ bool gsi_control_was_accepted(const struct gsi_control *control);
 /* During a step: whether its request has been accepted, or may yet be. */
 bool gsi_control_may_be_changing(const struct gsi_control *control);
 
-/* After a step has ended well: whether a request of its own may be why. If not, someone else made the change.
- */
+/* After a step has ended well: whether its own request may have made the change. If not, someone else did. */
 bool gsi_control_may_have_changed(const struct gsi_control *control);
 
-/* Waits until the table is gone. */
+/* Sends DeleteTable, and waits until the table is gone. */
 bool gsi_control_delete(struct gsi_control *control);
 
 /* Turns the stream on with this view type and waits until it records, or off for NULL. Waits out other
@@ -63,9 +61,8 @@ bool gsi_control_set_capacity(struct gsi_control *control, enum gsi_capacity_cha
 
 /* Requests the GSI, once no other change is under way, and ends when the description shows it. An index that
  * is there already must have the same definition. If the service cannot add an index at all, that is no
- * failure:
- * `*unsupported` then says so, in static text, and is otherwise NULL. If `full` is given, the quota of
- * GSIs is no failure either, and sets it. */
+ * failure: `*unsupported` then says so, in static text, and is otherwise NULL. If `full` is given, the quota
+ * of GSIs is no failure either, and sets it. */
 bool gsi_control_add_index(struct gsi_control *control, const struct gsi_index *index,
                            struct gsi_table **table, const char **unsupported, bool *full);
 

@@ -29,9 +29,7 @@ static json_t *sid_of(const struct denial *denial, const struct gsi_fence *fence
         gsi_buf_printf(&sid, "Until%lld", (long long)denial->until_s);
     if (fence->kind == GSI_FENCE_RETIRED)
         gsi_buf_printf(&sid, "At%lld", (long long)fence->falls_s);
-    json_t *text = json_string(gsi_buf_text(&sid));
-    gsi_buf_free(&sid);
-    return text;
+    return gsi_json_take_text(gsi_buf_text(&sid));
 }
 
 static void add_condition(json_t *conditions, const char *test, const char *key, json_t *value)
@@ -95,11 +93,8 @@ static json_t *list_at(const json_t *object, const char *path)
 /* The prefix alone is no proof: an owner may well name a grant to add-gsi's role "AddGsiAccess". */
 static bool is_ours(const json_t *statement)
 {
-    static const char *const patterns[] = {SID_PREFIX "Closed*", SID_PREFIX "Paused*", SID_PREFIX "Retired*"};
-    bool matches = false;
-    for (size_t i = 0; i < GSI_COUNT(patterns); i++)
-        matches |= fnmatch(patterns[i], gsi_json_text(statement, "Sid"), 0) == 0;
-    return matches;
+    const char *name = gsi_after(gsi_json_text(statement, "Sid"), SID_PREFIX);
+    return name && (gsi_after(name, "Closed") || gsi_after(name, "Paused") || gsi_after(name, "Retired"));
 }
 
 /* A policy may not have two statements with one Sid. */

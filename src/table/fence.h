@@ -1,5 +1,4 @@
-/* A fence: Deny statements of add-gsi's in a table's resource policy, against every write of an item. Pure.
- */
+/* A fence: Deny statements of add-gsi's in a table's resource policy, against every item write. Pure. */
 #ifndef GSI_TABLE_FENCE_H
 #define GSI_TABLE_FENCE_H
 
@@ -31,7 +30,7 @@ json_t *gsi_fence_remove(const json_t *policy);
 /* Whether the policy, which may be NULL, has this fence, unedited, and no other. */
 bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const char *table_arn);
 
-/* A new document, or NULL: the statements that cannot deny anyone a write. */
+/* A new document, or NULL: the statements that cannot deny anyone a put or a delete. */
 json_t *gsi_policy_without_write_denials(const json_t *policy);
 
 /* A new document, or NULL: the statements of `policy` that `other` does not have. */

@@ -27,9 +27,8 @@ enum gsi_fence_verdict gsi_fence_verdict_of(const struct gsi_error *error)
 {
     if (gsi_refusal_says(error, "AccessDeniedException", "explicit deny in a resource-based policy"))
         return GSI_PROBED_FENCED;
-    return !error->code || gsi_refusal_says(error, "ConditionalCheckFailedException", "")
-               ? GSI_PROBED_OPEN
-               : GSI_PROBED_UNCLEAR;
+    return !error->code || gsi_error_is(error, "ConditionalCheckFailedException") ? GSI_PROBED_OPEN
+                                                                                  : GSI_PROBED_UNCLEAR;
 }
 
 bool gsi_fence_probe_step(struct gsi_fence_probe *probe, struct gsi_client *client,

@@ -97,8 +97,7 @@ json_t *gsi_policy_text(const json_t *policy)
     return gsi_json_take_text(json_dumps(policy, JSON_COMPACT));
 }
 
-/* The target's own statements stay. After a change by someone else the write fails, and reading back says so.
- */
+/* The target's own statements stay. A change by someone else fails the write, as reading back shows. */
 void gsi_policy_write(struct gsi_optional_calls *calls, const struct gsi_setting_reading *target,
                       json_t *wanted)
 {

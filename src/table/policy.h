@@ -7,7 +7,7 @@
 #include "table/setting.h"
 
 /* Makes each ARN in `policy` that means the table `source_arn`, or its indexes or streams, mean the table
- * `target_arn`. Wildcards that cover both stay as they are, and so do other tables' ARNs. */
+ * `target_arn`. Other tables' ARNs stay as they are, and so does a bare wildcard that covers both. */
 void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *target_arn);
 
 /* A new string: the document as a request carries it. */

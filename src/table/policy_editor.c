@@ -23,9 +23,10 @@ struct gsi_policy_editor {
     struct gsi_fence wanted;
     json_t *carried;
     json_t *revoked;
-    struct gsi_call trials[2]; /* of the two permissions */
-    bool trying;
     double send_by_s;
+
+    struct gsi_call permission_checks[2];
+    bool checking;
 
     struct gsi_call call;
     bool writing;
@@ -57,8 +58,8 @@ void gsi_policy_editor_free(struct gsi_policy_editor *editor)
     json_decref(editor->policy);
     json_decref(editor->carried);
     json_decref(editor->revoked);
-    for (size_t i = 0; i < GSI_COUNT(editor->trials); i++)
-        gsi_call_free(&editor->trials[i]);
+    for (size_t i = 0; i < GSI_COUNT(editor->permission_checks); i++)
+        gsi_call_free(&editor->permission_checks[i]);
     json_decref(editor->sent);
     free(editor->table_arn);
     free(editor);
@@ -122,7 +123,7 @@ static void set_revision(struct gsi_policy_editor *editor, const char *id)
 {
     struct gsi_policy_revision *revision = editor->spec.revision;
     double now_s = gsi_client_time(editor->spec.client);
-    editor->may_apply &= revision->id && strcmp(id, revision->id) == 0;
+    editor->may_apply &= gsi_text_equal(id, revision->id);
     free(revision->id);
     *revision = (struct gsi_policy_revision){gsi_strdup(id), (int64_t)ceil(now_s),
                                              (int64_t)ceil(now_s + (double)editor->spec.lead_ms / 1000)};
@@ -141,7 +142,7 @@ static void try_again(struct gsi_policy_editor *editor)
 
 static bool says_no_policy(const struct gsi_call *call)
 {
-    return gsi_refusal_says(&call->error, "PolicyNotFoundException", "");
+    return gsi_error_is(&call->error, "PolicyNotFoundException");
 }
 
 /* Returns whether someone else has changed the policy. */
@@ -168,8 +169,7 @@ static bool take_reading(struct gsi_policy_editor *editor)
 static bool on_read(struct gsi_policy_editor *editor)
 {
     struct gsi_call *call = &editor->call;
-    bool may_be_new =
-        !editor->spec.revision->id && gsi_refusal_says(&call->error, "ResourceNotFoundException", "");
+    bool may_be_new = !editor->spec.revision->id && gsi_error_is(&call->error, "ResourceNotFoundException");
     if (may_be_new)
         try_again(editor);
     return !may_be_new && (says_no_policy(call) || gsi_call_ok(call)) && take_reading(editor);
@@ -189,8 +189,7 @@ static void on_written(struct gsi_policy_editor *editor)
     }
     /* A revision that does not match is answered as a missing policy. */
     editor->stale |= says_no_policy(call) || editor->unresolved;
-    if (says_no_policy(call) || call->throttle ||
-        gsi_refusal_says(&call->error, "ResourceInUseException", ""))
+    if (says_no_policy(call) || call->throttle || gsi_error_is(&call->error, "ResourceInUseException"))
         try_again(editor);
     else
         gsi_call_ok(call);
@@ -260,21 +259,21 @@ bool gsi_policy_editor_check_permissions(struct gsi_policy_editor *editor)
     static const struct gsi_fence long_lapsed = {GSI_FENCE_CLOSING, "0", 1, 2};
     bool busy = false;
     for (size_t i = 0; i < GSI_COUNT(ops); i++) {
-        if (!editor->trying) {
+        if (!editor->checking) {
             json_t *policy = gsi_fence_put(editor->policy, &long_lapsed, editor->table_arn, NULL);
             gsi_call_start_json(
-                &editor->trials[i], editor->spec.client, ops[i], GSI_CALL_PACED | GSI_CALL_PROBE,
+                &editor->permission_checks[i], editor->spec.client, ops[i], GSI_CALL_PACED | GSI_CALL_PROBE,
                 json_pack("{s:s,s:s,s:o*}", "ResourceArn", editor->table_arn, "ExpectedRevisionId", "0",
                           "Policy", i ? NULL : gsi_policy_text(policy)));
             json_decref(policy);
         }
-        gsi_call_poll(&editor->trials[i]);
-        busy |= editor->trials[i].busy;
+        gsi_call_poll(&editor->permission_checks[i]);
+        busy |= editor->permission_checks[i].busy;
     }
-    editor->trying = busy;
+    editor->checking = busy;
     for (size_t i = 0; !busy && i < GSI_COUNT(ops); i++)
-        if (gsi_refusal_is_denial(&editor->trials[i].error))
-            return gsi_call_ok(&editor->trials[i]);
+        if (gsi_refusal_is_denial(&editor->permission_checks[i].error))
+            return gsi_call_ok(&editor->permission_checks[i]);
     return !busy;
 }
 

@@ -11,7 +11,7 @@
 struct gsi_policy_revision {
     char *id; /* NULL before the first */
     int64_t seen_s;
-    int64_t enforced_s; /* by when it is sure to be; the owner may zero this once it is */
+    int64_t enforced_s; /* by when it is sure to be enforced; the owner may zero this once it is */
 };
 
 struct gsi_policy_editor_spec {
@@ -37,10 +37,10 @@ void gsi_policy_editor_refresh(struct gsi_policy_editor *editor);
  * token is borrowed. */
 void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence fence, json_t *carried);
 
-/* After that: has the statements of this document, which may be NULL, taken out. */
+/* After gsi_policy_editor_want: also has the statements of `revoked`, which may be NULL, taken out. */
 void gsi_policy_editor_revoke(struct gsi_policy_editor *editor, json_t *revoked);
 
-/* After that: drops the change if it has not been sent by then, by the service's clock. */
+/* After gsi_policy_editor_want: drops the change unless it is sent by `at_s` on the service's clock. */
 void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s);
 
 /* Sends nothing more for what was wanted so far. */

@@ -120,8 +120,7 @@ bool gsi_replicas_find_builds(struct gsi_replicas *replicas, struct gsi_table *t
 
 bool gsi_table_may_be_legacy(const struct gsi_table *table)
 {
-    const char *view = gsi_table_stream_view(table);
-    return view && strcmp(view, "NEW_AND_OLD_IMAGES") == 0 &&
+    return gsi_text_equal(gsi_table_stream_view(table), "NEW_AND_OLD_IMAGES") &&
            !gsi_json_is(table->description, "GlobalTableVersion", "2019.11.21");
 }
 

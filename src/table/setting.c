@@ -58,7 +58,7 @@ bool gsi_setting_covers(const json_t *present, const json_t *wanted)
 
 const char *gsi_setting_index_of(const char *member)
 {
-    return strncmp(member, INDEX_PREFIX, strlen(INDEX_PREFIX)) == 0 ? member + strlen(INDEX_PREFIX) : NULL;
+    return gsi_after(member, INDEX_PREFIX);
 }
 
 struct gsi_setting_member gsi_setting_member(const char *index)

@@ -44,8 +44,7 @@ struct gsi_setting {
     bool crosses_accounts; /* its calls can be made on a table in another account */
     /* A new value from the replies. NULL or an empty object if the table does not have the setting. */
     json_t *(*value)(const struct gsi_setting_reading *reading);
-    /* Appends the value for a report. If NULL, the value's type decides: text, "on", days, or member names.
-     */
+    /* Appends the value for a report. If NULL, its type decides: text, "on", days, or member names. */
     void (*describe)(const json_t *value, struct gsi_buf *out);
 
     /* Turns the source's value into the one that `target` should have. NULL if they are the same. */
@@ -62,6 +61,7 @@ struct gsi_setting {
 };
 
 #define GSI_OP_BIT(op) ((uint64_t)1 << (op))
+_Static_assert(GSI_OP_COUNT <= 64, "write_ops has a bit for each operation");
 
 /* Starts `reading`, which is zeroed. Borrows the setting and the table. */
 void gsi_reading_start(struct gsi_setting_reading *reading, const struct gsi_setting *setting,

@@ -1,4 +1,4 @@
-/* The settings of a table that CreateTable does not copy, and carrying them to another table. */
+/* Reading a table's settings (table/setting_table.h), and carrying them to another table. */
 #ifndef GSI_TABLE_SETTINGS_H
 #define GSI_TABLE_SETTINGS_H
 
@@ -23,7 +23,7 @@ struct gsi_destination {
 
 void gsi_settings_set_destination(struct gsi_settings *settings, struct gsi_destination destination);
 
-/* Whether that is in another account or Region than the source, or at another endpoint. */
+/* Whether the destination is in another account or Region than the source, or at another endpoint. */
 bool gsi_settings_cross(const struct gsi_settings *settings);
 
 /* Once they are read: offers each setting that the table has, by its gsi_setting_id, to be changed in place.
@@ -77,16 +77,18 @@ bool gsi_settings_start_streams(struct gsi_settings *settings, const struct gsi_
  * capacity away. Neither table may have one of the tool's own streams in its description. */
 bool gsi_settings_carry(struct gsi_settings *settings, const struct gsi_table *target, bool adopted);
 
-/* After any: a new document, the source's resource policy as the target should have it; or NULL. */
+/* The next four need one of those steps to be true. */
+
+/* A new document: the source's resource policy as the target should have it; or NULL. */
 json_t *gsi_settings_adapted_policy(const struct gsi_settings *settings);
 
-/* After any: the view type of the stream, if that counts as carried; else NULL. */
+/* The view type of the stream, if that counts as carried; else NULL. */
 const char *gsi_settings_carried_view(const struct gsi_settings *settings);
 
-/* After any: where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
+/* Where the target can take less traffic than the source, and why; NULL if nowhere. Lent. */
 const char *gsi_settings_shortfall(const struct gsi_settings *settings);
 
-/* After any: appends to a report's "todo" any commands that let the target scale in again. */
+/* Appends to a report's "todo" any commands that let the target scale in again. */
 void gsi_settings_list_todo(const struct gsi_settings *settings, json_t *todo);
 
 /* A new array for a report's "settings": what was carried or, before it is tried, what will be. */

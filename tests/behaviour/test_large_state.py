@@ -56,7 +56,8 @@ def test_it_is_read_on_another_machine_and_removed_at_the_end(large):
     assert large.tool.run(*SYNC).json["sync"]["changes"] == 1
     large.tool.run(*CUTOVER, "--close-stream")
     large.db.assert_same("orders", "orders_v2")
-    assert not large.proxy.count("Scan") and not parts(large.db) and not manifest(large.db)
+    assert large.proxy.count("Scan") == large.proxy.count("Scan", "add-gsi-state")  # status lists the notices
+    assert not parts(large.db) and not manifest(large.db)
 
 
 def test_a_part_of_a_killed_run_that_lands_late_does_no_harm(large):

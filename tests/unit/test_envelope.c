@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/base64.h"
 #include "state/envelope.h"
 
 static const char sample[] =
@@ -118,6 +119,19 @@ static void foreign_json_is_refused(void **state)
         assert_false(opens(gsi_span_of(texts[i]), NULL, "is not add-gsi's"));
 }
 
+static void base64_gives_back_exactly_its_bytes(void **state)
+{
+    (void)state;
+    for (size_t size = 0; size < 8; size++) {
+        json_t *saved = gsi_base64_save(sample, size);
+        size_t loaded_size = SIZE_MAX;
+        char *loaded = gsi_base64_load(saved, &loaded_size);
+        assert_true(gsi_span_equal((struct gsi_span){loaded, loaded_size}, (struct gsi_span){sample, size}));
+        free(loaded);
+        json_decref(saved);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -126,7 +140,7 @@ int main(void)
         TEST(values_come_back_exactly),    TEST(an_editor_or_a_formatter_does_no_harm),
         TEST(every_truncation_is_noticed), TEST(no_flipped_bit_changes_what_is_read),
         TEST(moved_values_are_noticed),    TEST(a_newer_version_asks_for_an_upgrade),
-        TEST(version_1_still_opens),       TEST(foreign_json_is_refused),
+        TEST(version_1_still_opens),       TEST(foreign_json_is_refused), TEST(base64_gives_back_exactly_its_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
