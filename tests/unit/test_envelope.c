@@ -137,10 +137,15 @@ static void base64_gives_back_exactly_its_bytes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(values_come_back_exactly),    TEST(an_editor_or_a_formatter_does_no_harm),
-        TEST(every_truncation_is_noticed), TEST(no_flipped_bit_changes_what_is_read),
-        TEST(moved_values_are_noticed),    TEST(a_newer_version_asks_for_an_upgrade),
-        TEST(version_1_still_opens),       TEST(foreign_json_is_refused), TEST(base64_gives_back_exactly_its_bytes),
+        TEST(values_come_back_exactly),
+        TEST(an_editor_or_a_formatter_does_no_harm),
+        TEST(every_truncation_is_noticed),
+        TEST(no_flipped_bit_changes_what_is_read),
+        TEST(moved_values_are_noticed),
+        TEST(a_newer_version_asks_for_an_upgrade),
+        TEST(version_1_still_opens),
+        TEST(foreign_json_is_refused),
+        TEST(base64_gives_back_exactly_its_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
