@@ -195,3 +195,23 @@ def test_a_plugins_table_is_not_passed_over(db, tool):
     constructs = {"carts": {"type": "database/dynamodb-single-table"}}
     path = serverless(tool, constructs=constructs, resources={"Resources": {"T": template_table()}})
     assert "serverless package" in check_all(db, tool, path, code=2)["error"]["message"]
+
+
+def test_a_fallback_that_the_dotenv_plugin_may_replace_gets_a_warning(offline):
+    resources = {"Resources": {"T": template_table("${env:TABLE, 'orders'}")}}
+    assert not warnings(offline, serverless(offline, resources=resources))
+    path = serverless(offline, resources=resources, plugins=["serverless-dotenv-plugin"])
+    assert "--param TABLE=VALUE" in warnings(offline, path)
+
+
+@pytest.mark.parametrize("path", [".", "main.tf"])
+def test_under_all_a_duplicate_member_fails_only_its_table(db, tool, path):
+    twice = 'range_key = "a"\nrange_key = "b"'
+    app = folder(tool, {"main.tf": terraform_table("carts", twice) + terraform_table(), "empty.tf": ""})
+    carts, orders = check_all(db, tool, app / path, code=2)["tables"]
+    assert 'duplicate member "range_key"' in carts["error"]["message"] and orders["state"] == "up_to_date"
+
+
+def test_under_all_a_broken_neighbour_is_a_warning(db, tool):
+    app = folder(tool, {"main.tf": terraform_table(), "broken.tf": "resource {"})
+    assert "broken.tf, line 1" in left_out(check_all(db, tool, app / "main.tf"))

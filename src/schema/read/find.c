@@ -70,7 +70,7 @@ static void find_in_file(struct gsi_reading *reading, struct gsi_place file)
     struct gsi_buf own = {0};
     struct gsi_buf *text = options->kept ? &options->kept->text : &own;
     struct gsi_node tops = options->document ? gsi_load_value(document, options->path, options->document)
-                           : options->kept   ? gsi_kept_file_load(options->kept, document, options->path)
+                           : options->kept   ? gsi_kept_file_load(options->kept, options->path, text)
                                              : gsi_load_kept(document, options->path, text);
     for (size_t i = 0; i < tops.count && gsi_document_ok(document); i++)
         offer_tables(reading, &tops.children[i]);
@@ -99,6 +99,8 @@ bool gsi_reading_find(struct gsi_reading *reading)
 {
     const char *path = reading->options->path;
     struct gsi_place place = {.file = gsi_path_label(path)};
+    if (reading->options->kept)
+        gsi_kept_file_lend(reading->options->kept, reading->document);
     if (strcmp(path, "-") != 0 && gsi_path_kind(path) == GSI_PATH_FOLDER)
         find_in_folder(reading, place);
     else

@@ -109,10 +109,12 @@ static void warn_of_unread(const struct search *search, const struct gsi_node *v
         return;
     gsi_children_add(search->document, &env->warned, *value);
     gsi_reading_note(
-        env->reading, value->place,
-        "%.200s is not taken from this file, which only version 4 of the framework or a plugin would read "
-        "here. If the table depends on it, give --param %.200s=VALUE",
-        value->name, value->name);
+        env->reading, value->place, "%.200s %s. If the table depends on it, give --param %.200s=VALUE",
+        value->name,
+        value->text
+            ? "is not taken from this file, which only version 4 of the framework or a plugin would read here"
+            : "is not set, but the dotenv plugin may find it in a file of its own",
+        value->name);
 }
 
 static const struct gsi_node *in_files(const struct search *search, const char *name)
@@ -125,6 +127,8 @@ static const struct gsi_node *in_files(const struct search *search, const char *
     const struct gsi_node *found = in_folder(search, "", name, &shadowed);
     if (!found && use && !gsi_node_is(use, "", "true"))
         return in_named_paths(search, use, name);
+    if (!found && has_plugin(top))
+        warn_of_unread(search, &(struct gsi_node){.place = search->place, .name = name});
     if (!found || search->version == VERSION_NEW || (use && !shadowed))
         return found;
     warn_of_unread(search, found);

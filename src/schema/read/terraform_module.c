@@ -22,6 +22,7 @@ struct loading {
     const char *named;  /* the file that the user named, or NULL */
     const char *anchor; /* a path that the folder's files are beside */
     struct gsi_buf names;
+    struct gsi_kept_file *kept; /* or NULL */
 };
 
 /* Whether the name ends in STEM, with or without .json after it. Letter case counts, as it does for
@@ -118,10 +119,17 @@ static struct gsi_node load(struct loading *loading, const char *name)
     struct gsi_node tops = {0};
     if (gsi_document_spend(document, (struct gsi_place){.file = path}, 10 * GSI_KB) &&
         gsi_path_kind(path) != GSI_PATH_FOLDER)
-        tops = gsi_load(document, path);
+        tops = loading->kept ? gsi_kept_file_load(loading->kept, path, NULL) : gsi_load(document, path);
     if (!tops.count || !gsi_node_expect(document, tops.children, GSI_NODE_MAP))
         return (struct gsi_node){.kind = GSI_NODE_MAP, .place = {.file = path}};
     return tops.children[0];
+}
+
+static void send_faults_to(struct loading *loading, struct gsi_error *error)
+{
+    loading->document->error = error;
+    if (loading->kept)
+        gsi_kept_file_lend(loading->kept, loading->document);
 }
 
 /* An ordinary neighbour cannot change what another file declares, so a fault in it need not stop the reading.
@@ -132,9 +140,9 @@ static void add_neighbour(struct loading *loading, const char *name)
     struct gsi_error *error = document->error;
     struct gsi_error fault = {0};
     if (loading->named && gsi_document_ok(document))
-        document->error = &fault;
+        send_faults_to(loading, &fault);
     struct gsi_node top = load(loading, name);
-    document->error = error;
+    send_faults_to(loading, error);
     if (fault.code)
         gsi_children_add(document, &loading->module->unreadable,
                          gsi_node_named(gsi_path_name(top.place.file),
@@ -276,7 +284,7 @@ void gsi_terraform_module_load(struct gsi_reading *reading, const struct gsi_nod
 {
     struct gsi_document *document = reading->document;
     const char *path = reading->options->path;
-    struct loading loading = {document, module, .anchor = path};
+    struct loading loading = {document, module, .anchor = path, .kept = reading->options->kept};
     if (gsi_path_kind(path) == GSI_PATH_FOLDER && strcmp(path, "-") != 0) {
         loading.anchor =
             gsi_document_take(document, gsi_format("%s%s", path, gsi_path_ends(path, "/") ? "" : "/"));

@@ -113,20 +113,29 @@ struct gsi_node gsi_load(struct gsi_document *document, const char *path)
     return tops;
 }
 
-struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const struct gsi_document *reader,
-                                   const char *path)
+void gsi_kept_file_lend(struct gsi_kept_file *file, const struct gsi_document *reader)
 {
-    if (!file->tops.count) {
-        file->document.error = reader->error;
-        file->document.job = reader->job;
-        file->tops = gsi_load_kept(&file->document, path, &file->text);
-    }
-    return file->tops;
+    file->document.error = reader->error;
+    file->document.job = reader->job;
+}
+
+struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const char *path, struct gsi_buf *text)
+{
+    struct gsi_document *document = &file->document;
+    const struct gsi_node *earlier = gsi_children_find(&file->files, path);
+    if (earlier)
+        return *earlier;
+    path = gsi_document_keep(document, gsi_span_of(path));
+    struct gsi_node tops = text ? gsi_load_kept(document, path, text) : gsi_load(document, path);
+    if (gsi_document_ok(document))
+        gsi_children_add(document, &file->files, gsi_node_named(path, tops));
+    return tops;
 }
 
 void gsi_kept_file_free(struct gsi_kept_file *file)
 {
     gsi_buf_free(&file->text);
+    gsi_children_free(&file->files);
     gsi_document_free(&file->document);
 }
 

@@ -61,17 +61,19 @@ struct gsi_node gsi_parse_hcl(struct gsi_document *document, struct gsi_cursor c
 /* Whether the text opens with a block, such as `resource "a" "b" {`. */
 bool gsi_looks_like_hcl(struct gsi_cursor cursor);
 
-/* A file that is parsed once, for several readings. It starts zeroed, and its nodes last until it is freed.
+/* Files that are parsed once, for several readings. It starts zeroed, and its nodes last until it is freed.
  */
 struct gsi_kept_file {
-    struct gsi_buf text;
+    struct gsi_buf text; /* of the one that the user named */
     struct gsi_document document;
-    struct gsi_node tops;
+    struct gsi_children files; /* their top values, named by their paths */
 };
 
-/* As gsi_load. `reader` gives the job, and takes any failure. */
-struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const struct gsi_document *reader,
-                                   const char *path);
+/* Call it before each reading: `reader` gives the job, and takes any failure that the kept nodes cause. */
+void gsi_kept_file_lend(struct gsi_kept_file *file, const struct gsi_document *reader);
+
+/* As gsi_load_kept, but `text` is filled only the first time, and may be NULL. */
+struct gsi_node gsi_kept_file_load(struct gsi_kept_file *file, const char *path, struct gsi_buf *text);
 void gsi_kept_file_free(struct gsi_kept_file *file);
 
 #endif
