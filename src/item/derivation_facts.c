@@ -58,11 +58,13 @@ struct gsi_input_names gsi_derivation_doubt(const struct gsi_derivation *derivat
 
 enum gsi_type gsi_derivation_type(const struct gsi_derivation *derivation, size_t rule)
 {
-    const struct gsi_input *lone = gsi_template_lone_input(&derivation->rules[rule].template);
-    if (gsi_rule_removes(&derivation->rules[rule]) || (lone && !lone->call_count))
+    const struct gsi_template *template = &derivation->rules[rule].template;
+    if (gsi_rule_removes(&derivation->rules[rule]) || gsi_template_copies(template))
         return GSI_TYPE_NONE;
-    return lone && lone->calls[lone->call_count - 1].function == GSI_FUNCTION_NUMBER ? GSI_TYPE_N
-                                                                                     : GSI_TYPE_S;
+    return gsi_template_is_lone(template) &&
+                   template->inputs->calls[template->inputs->call_count - 1].function == GSI_FUNCTION_NUMBER
+               ? GSI_TYPE_N
+               : GSI_TYPE_S;
 }
 
 bool gsi_derivation_replaces_input(const struct gsi_derivation *derivation, size_t rule)

@@ -14,10 +14,9 @@ static void relate_rules(struct gsi_deriver *deriver, const struct gsi_rule *wri
 {
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
         const struct gsi_template *template = &deriver->derivation->rules[i].template;
-        const struct gsi_input *lone = gsi_template_lone_input(template);
         if (gsi_template_reads(template, writer->attribute, true)) {
             deriver->rules[i].loses_inputs = true;
-            deriver->rules[i].moves |= lone && !lone->call_count && gsi_rule_removes(writer);
+            deriver->rules[i].moves |= gsi_template_copies(template) && gsi_rule_removes(writer);
         }
     }
 }
@@ -218,7 +217,7 @@ static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling, st
 {
     static const char opening[] = "{\"S\":\"";
     const struct gsi_template *template = &filling->rule->template;
-    bool is_lone = gsi_template_lone_input(template) != NULL;
+    bool is_lone = gsi_template_is_lone(template);
     struct gsi_buf *json = &filling->outcome->json;
     enum gsi_type type = GSI_TYPE_S;
     json->size = 0;
@@ -246,7 +245,9 @@ static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct g
 {
     struct gsi_outcome *outcome = &deriver->candidate;
     struct filling filling = {item, &deriver->derivation->rules[index], &deriver->rules[index], outcome};
-    *outcome = (struct gsi_outcome){.rule = filling.rule, .json = outcome->json};
+    outcome->rule = filling.rule;
+    outcome->replaces_input = outcome->changes = false;
+    outcome->value = (struct gsi_value){0};
     if (gsi_rule_removes(filling.rule))
         return true;
     struct gsi_value input = {0};

@@ -48,12 +48,16 @@ bool gsi_template_parse(struct gsi_template *template, const char *text, struct 
                         bool only_names, struct gsi_error *error);
 void gsi_template_free(struct gsi_template *template);
 
-/* Its one input if there is nothing else, which then gives the type. NULL for a template that gives an S. */
-static inline const struct gsi_input *gsi_template_lone_input(const struct gsi_template *template)
+/* Whether it is one input and nothing else, which then gives the type. Any other template gives an S. */
+static inline bool gsi_template_is_lone(const struct gsi_template *template)
 {
-    return template->input_count == 1 && !template->texts[0].size && !template->texts[1].size
-               ? template->inputs
-               : NULL;
+    return template->input_count == 1 && !template->texts[0].size && !template->texts[1].size;
+}
+
+/* Whether that input has no function either, so that it keeps its own type. */
+static inline bool gsi_template_copies(const struct gsi_template *template)
+{
+    return gsi_template_is_lone(template) && !template->inputs->call_count;
 }
 
 /* Whether an input is this top-level attribute, or with `or_part` a part of it. */

@@ -55,7 +55,7 @@ static void note_needs(struct maker *maker, const struct gsi_rule *rule)
         struct need *need = &maker->needs[input->path];
         for (size_t k = 0; k < input->call_count; k++)
             note_call(need, input->calls[k]);
-        if (!input->call_count && gsi_template_lone_input(&rule->template))
+        if (gsi_template_copies(&rule->template))
             need->type = type_in(maker->plan->result, rule->term.attribute);
         else if (!need->type && input->call_count && input->calls[0].function == GSI_FUNCTION_STRING)
             need->type = GSI_TYPE_N;
@@ -94,7 +94,7 @@ static bool is_for(const struct draft *draft, const struct gsi_term *term)
 
 static void meet_conditions(const struct maker *maker, struct draft *draft)
 {
-    for (size_t i = 0; gsi_derivation_condition(maker->rules, i); i++) {
+    for (size_t i = 0; maker->rules && i < maker->rules->condition_count; i++) {
         const struct gsi_condition *condition = &maker->rules->conditions[i];
         struct gsi_span value = gsi_buf_span(&condition->value);
         if (is_for(draft, &condition->term))
@@ -169,7 +169,8 @@ static void give_keys(const struct maker *maker, struct draft *draft, const stru
 /* The groups take turns, and one item in eight is left outside the conditions. */
 static void fill_in(const struct maker *maker, json_t *item, unsigned number)
 {
-    size_t whens = gsi_derivation_group_count(maker->rules) - 1, count = gsi_derivation_count(maker->rules);
+    size_t whens = gsi_derivation_group_count(maker->rules) - 1,
+           count = maker->rules ? maker->rules->rule_count : 0;
     bool is_inside = number % 8;
     struct draft draft = {item, number, whens && is_inside ? 1 + (number - number / 8) % whens : 0};
     if (is_inside)
@@ -260,7 +261,7 @@ struct gsi_made_up_items gsi_made_up_items_make(const struct gsi_table *source, 
         maker.deriver = gsi_deriver_new(maker.rules, maker.skimmer, false);
         gsi_deriver_keep_key(maker.deriver, &source->key, &plan->result->key);
     }
-    for (size_t i = 0; i < gsi_derivation_count(maker.rules); i++)
+    for (size_t i = 0; maker.rules && i < maker.rules->rule_count; i++)
         note_needs(&maker, &maker.rules->rules[i]);
 
     struct gsi_made_up_items items = {gsi_alloc(most, sizeof *items.at)};
