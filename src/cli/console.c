@@ -72,6 +72,12 @@ static bool is_routine(const char *phase)
     return false;
 }
 
+/* The user's command may be printing or asking, and a line that is redrawn would wipe that out. */
+static bool runs_users_command(const char *phase)
+{
+    return strcmp(phase, "run --hook") == 0 || strcmp(phase, "run --switch") == 0;
+}
+
 void cli_console_plan(struct cli_console *console, const json_t *report)
 {
     cli_console_clear(console);
@@ -187,7 +193,7 @@ void cli_console_phase(struct cli_console *console, const struct gsi_event *even
     if (is_routine(event->phase))
         return;
     char *parts[PART_COUNT] = {[PHASE] = describe_phase(event)};
-    if (!look.live) {
+    if (!look.live || runs_users_command(event->phase)) {
         cli_console_note(console, GSI_INFO, "%s ...", parts[PHASE]);
     } else if (may_draw(console)) {
         draw(parts, look);
@@ -201,7 +207,7 @@ void cli_console_progress(struct cli_console *console, const struct gsi_event *e
     if (!may_draw(console))
         return;
     struct cli_look look = cli_look_of(STDERR_FILENO);
-    if (!look.live && !cli_interval_due(&console->interval, now_ms))
+    if (look.live ? runs_users_command(event->phase) : !cli_interval_due(&console->interval, now_ms))
         return;
     char *parts[PART_COUNT] = {0};
     describe(event, parts);

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from support import faults, wait_until
 from support.scenes import ABORT, COPY, CUTOVER, LIVE, OFFLINE, STATUS, rebuild_until_in_sync
+from support.terminal import Terminal
 from support.tool import validate
 
 RECORD = 'cat >"report-$ADD_GSI_STATE"; echo "$ADD_GSI_STATE" >>heard'
@@ -106,6 +107,17 @@ def test_a_slow_gate_keeps_the_lease(fenced, db, tool, proxy):
     assert db.takes_writes("orders")
     tool.write("go", "")
     assert run.wait().json["state"] == "done"
+
+
+@pytest.mark.parametrize("option", ["--hook", "--switch"])
+def test_the_progress_line_leaves_a_commands_question_on_the_screen(fenced, tool, option):
+    rebuild_until_in_sync(fenced)
+    ask = f"[ -e go ] || {{ printf 'go on? '; {WAIT}; echo answered; }}"
+    terminal = Terminal(tool, "cutover", "orders", "--yes", option, ask)
+    terminal.expect("go on? ")
+    tool.run("pace", "orders", "--reset")  # returns after the run's next look at its orders
+    tool.write("go", "")
+    assert f"run {option} ...\ngo on? answered" in terminal.wait()
 
 
 def test_a_slow_notification_does_not_hold_the_work_up(db, tool):
