@@ -201,4 +201,4 @@ def test_a_count_goes_on_in_the_next_run_unless_it_is_stale(db, tool, proxy, sto
     counted = tool.run(*command, "--time-limit", "5m").json["indexes"][0]
     assert (counted["eligible"], counted["indexed"]) == (40, 40)
     assert items_scanned(proxy) == (80 if minutes else 60 if stopped_in == "table" else 20)
-    assert not db.items("jobs")
+    assert not db.records("jobs")

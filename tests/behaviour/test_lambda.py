@@ -132,7 +132,7 @@ def test_a_failure_fails_the_invocation_and_the_runtime_goes_on(function, proxy)
 
 def test_a_killed_run_fails_the_invocation(function, db, proxy):
     def kill_the_holder(call):
-        os.kill(int(db.items("jobs")[0]["runner"]["S"].split()[1]), signal.SIGKILL)
+        os.kill(int(db.records("jobs")[0]["runner"]["S"].split()[1]), signal.SIGKILL)
 
     proxy.on("Scan", faults.before(kill_the_holder), table="orders", nth=1)
     assert function.invoke(COPY).body["errorType"] == "AddGsi.crashed"

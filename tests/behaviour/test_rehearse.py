@@ -1,6 +1,7 @@
 """rehearse: the whole route on scratch tables, what it observes, and what it leaves."""
 
 import json
+import math
 import signal
 
 import pytest
@@ -298,7 +299,11 @@ def test_a_table_that_may_not_be_deleted_is_named_and_removed_later(aws):
 def test_two_at_once_leave_each_other_alone(fenced):
     fenced.db.create("orders", 5)
     hold = faults.Hold()
-    fenced.proxy.on("UpdateTable", hold, times=1)
+
+    def of_the_first(call):
+        return not hold.calls or call.table == hold.calls[0].table
+
+    fenced.proxy.on("UpdateTable", hold, times=math.inf, when=of_the_first)  # its retries too
     first = fenced.tool.start(*IN_PLACE)
     hold.wait(first)
     its_tables = scratch_tables(fenced.db)

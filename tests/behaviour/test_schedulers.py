@@ -46,7 +46,7 @@ def report_of(job):
 
 def shard_holder(db):
     """The process that holds a shard's lease."""
-    for item in db.items("add-gsi-state"):
+    for item in db.records("add-gsi-state"):
         if "shard" in item["add_gsi_id"]["S"] and "runner" in item:
             return int(item["runner"]["S"].split()[1])
     return None

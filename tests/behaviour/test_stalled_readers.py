@@ -51,16 +51,19 @@ def tables(db):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_lease_is_renewed_and_a_signal_stops_the_run(tables, tool, proxy, kind):
+    def lease_updates():
+        return [call for call in proxy.select("UpdateItem", "jobs") if b":notice" not in call.body]
+
     proxy.on(BATCH_WRITES, hold := faults.Hold())
     with stalled(tool, kind) as (options, streams, _):
         run = tool.start(*COPY, *options, **streams)
         hold.wait(run)
-        before = proxy.count("UpdateItem", "jobs")
-        wait_until(lambda: proxy.count("UpdateItem", "jobs") >= before + 2, "renewals")
+        before = len(lease_updates())
+        wait_until(lambda: len(lease_updates()) >= before + 2, "renewals")
         run.signal(signal.SIGTERM)
         run.wait(143)
     hold.discard()
-    assert "REMOVE holder" in proxy.select("UpdateItem", "jobs")[-1].json["UpdateExpression"]
+    assert "REMOVE holder" in lease_updates()[-1].json["UpdateExpression"]
     assert "standard output: nothing is reading it" in run.err if kind == "stdout" else run.json["error"]
 
 

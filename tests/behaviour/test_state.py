@@ -63,13 +63,8 @@ def leave_unfinished(world, command):
     hold.discard()
 
 
-def records(db):
-    """The state table's items, less the notices that lie beside them."""
-    return [item for item in db.items("jobs") if "notice" not in item]
-
-
 def state_item(db):
-    (item,) = records(db)
+    (item,) = db.records("jobs")
     return item
 
 
@@ -192,12 +187,12 @@ def test_a_paused_run_writes_nothing_once_another_has_taken_over(tables, db, too
     db.put("jobs", {**state_item(db), "held_until": {"N": str(int(time.time()))}})
 
     assert tool.run(*IN_TABLE).seconds >= LEASE_SECONDS
-    writes, state = len(proxy.item_writes("archive")), records(db)
+    writes, state = len(proxy.item_writes("archive")), db.records("jobs")
     paused.signal(signal.SIGCONT)
 
     assert "lost its lease" in paused.wait(4).json["error"]["message"]
     assert len(proxy.item_writes("archive")) == writes
-    assert records(db) == state
+    assert db.records("jobs") == state
     db.assert_same("orders", "archive")
 
 

@@ -194,6 +194,10 @@ class Witness:
         pages = self.client.get_paginator("scan").paginate(TableName=name, ConsistentRead=True)
         return [item for page in pages for item in page["Items"]]
 
+    def records(self, name):
+        """A state table's items, less the notices that lie beside them."""
+        return [item for item in self.items(name) if "notice" not in item]
+
     def assert_holds(self, name, items):
         assert_same_items(self.items(name), items)
 
