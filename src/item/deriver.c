@@ -245,9 +245,7 @@ static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct g
 {
     struct gsi_outcome *outcome = &deriver->candidate;
     struct filling filling = {item, &deriver->derivation->rules[index], &deriver->rules[index], outcome};
-    outcome->rule = filling.rule;
-    outcome->replaces_input = outcome->changes = false;
-    outcome->value = (struct gsi_value){0};
+    *outcome = (struct gsi_outcome){.rule = filling.rule, .json = outcome->json};
     if (gsi_rule_removes(filling.rule))
         return true;
     struct gsi_value input = {0};
@@ -263,8 +261,9 @@ static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct g
 
 static bool are_equal(const struct gsi_value *a, const struct gsi_value *b)
 {
-    return a->type == b->type && (!a->type || gsi_span_equal(a->json, b->json) ||
-                                  gsi_digest_equal(gsi_value_digest(a), gsi_value_digest(b)));
+    if (!b->json.data || !a->type || a->type != b->type)
+        return a->type == b->type;
+    return gsi_span_equal(a->json, b->json) || gsi_digest_equal(gsi_value_digest(a), gsi_value_digest(b));
 }
 
 /* Makes the candidate its attribute's outcome. False if another group has given another. */
