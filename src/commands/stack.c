@@ -13,6 +13,8 @@ enum {
     /* An account may have 500 table operations under way, 250 creations of a table with indexes, and 50
      * imports. Others use it too. */
     MOST_OPEN = 25,
+    /* Each takes half a megabyte with its connections, and the largest rebuilds leave about 10 MB. */
+    MOST_BESIDE_REBUILD = 8,
     SMALL_TABLE_BYTES = 1024 * 1024,
     SHOWN_MS = 2000,
     QUESTION_BYTES = 1000,
@@ -307,6 +309,11 @@ static bool may_start(struct gsi_run *run, struct gsi_member *member)
 {
     const struct gsi_stack_run *stack = stack_of(run);
     if (stack->open >= MOST_OPEN || stack->out_of_time)
+        return false;
+    /* Counts start last, perhaps beside a rebuild, and take turns in any case. */
+    bool needs_room =
+        member->work == GSI_WORK_COUNT || (member->work == GSI_WORK_REBUILD && !member->turn.small_table);
+    if (needs_room && stack->open > MOST_BESIDE_REBUILD)
         return false;
     if (member->work != GSI_WORK_REBUILD && member->work != GSI_WORK_DERIVE)
         return true;

@@ -442,3 +442,15 @@ def test_each_table_is_watched_and_steered_by_its_name(db, tool, proxy):
     assert outcomes(report) == {"Orders": "refused", "Users": "in_sync", "Carts": "refused"}
     assert "orders_v2" not in db.tables()
     db.assert_same("users", "users_v2")
+
+
+@pytest.mark.parametrize("builds", [8, 9])
+def test_a_rebuild_waits_until_few_other_tables_take_memory(db, tool, proxy, builds):
+    make_stack(db, tool, items=1, orders=LSI, **{f"table{n}": GSI for n in range(builds)})
+    proxy.indexes.backfill_seconds = math.inf
+    run = tool.start("apply", *ALL, "--yes", "--check-items", "none", "--verify", "none", "--json")
+    wait_until(lambda: proxy.count("UpdateTable") >= builds, "every build")
+    if builds == 8:
+        wait_until(lambda: proxy.item_writes("orders_v2"), "the copy")
+    run.signal(signal.SIGINT)
+    assert run.wait(130).json["tables"][0].get("begun", True) == (builds == 8)
