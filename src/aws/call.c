@@ -256,7 +256,7 @@ static void note_denial(struct gsi_attempt *attempt)
     enum gsi_op op = attempt->retry.op;
     bool may_be_fence = gsi_op_info(op)->traits & GSI_OP_ON_ITEMS && gsi_op_info(op)->traits & GSI_OP_WRITES;
     if (!gsi_after(error->aws_type, "AccessDenied") || op == GSI_OP_LIST_STREAMS ||
-        (may_be_fence && strstr(error->message, "explicit deny in a resource-based policy")))
+        (may_be_fence && gsi_denied_by_table_policy(error)))
         return;
     json_t **denials = &attempt->task->denials;
     char *action = gsi_format("%s:%s", gsi_op_iam_prefix(op), gsi_op_iam_action(op));

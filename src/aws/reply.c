@@ -140,10 +140,19 @@ enum gsi_fault gsi_reply_judge(struct gsi_exchange *exchange)
     return result->status == 200 ? judge_success(exchange) : judge_refusal(exchange);
 }
 
+bool gsi_denied_by_table_policy(const struct gsi_error *error)
+{
+    return gsi_error_is(error, "AccessDeniedException") &&
+           strcasestr(error->message, "explicit deny in a resource-based policy");
+}
+
 void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fault, bool reached,
                       const char *identity)
 {
-    if (gsi_error_is(error, "AccessDeniedException") || gsi_error_is(error, "AccessDenied"))
+    if (gsi_denied_by_table_policy(error))
+        gsi_error_advise(error, "Check the table's resource policy, which no IAM policy overrides. If it has "
+                                "just changed, as in a cutover or a revert, try again in five minutes");
+    else if (gsi_error_is(error, "AccessDeniedException") || gsi_error_is(error, "AccessDenied"))
         gsi_error_advise(error, "Allow the IAM action %s:%s for the credentials from %s",
                          gsi_op_iam_prefix(op), gsi_op_iam_action(op), identity);
     else if (fault == GSI_FAULT_EXPIRED)

@@ -21,6 +21,9 @@ struct gsi_exchange {
 
 enum gsi_fault gsi_reply_judge(struct gsi_exchange *exchange);
 
+/* Whether the table's own policy denied the request, as a fence does, and not the caller's. */
+bool gsi_denied_by_table_policy(const struct gsi_error *error);
+
 /* Adds the user's next step to the error of a call that has given up. `identity` names the credentials. */
 void gsi_reply_advise(struct gsi_error *error, enum gsi_op op, enum gsi_fault fault, bool reached,
                       const char *identity);

@@ -46,8 +46,7 @@ static bool take_plan(struct gsi_run *run)
     if (run->plan->strategy == GSI_STRATEGY_NONE || !has_work)
         return gsi_fail(&run->task.error, GSI_E_USAGE,
                         "apply has nothing left to do on %s, so there is nothing to rehearse. Give a change "
-                        "that is still "
-                        "to be made",
+                        "that is still to be made",
                         run->source.label);
     if (run->request->wanted.load.kind == GSI_LOAD_S3)
         gsi_rehearsal_leave_out(rehearsal, "the load through S3",
@@ -109,8 +108,7 @@ static bool fit_time_limit(struct gsi_run *run)
     return (double)working_ms / 1000 > waiting_s(run) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "this rehearsal takes about %s, and has to fit in a single run with time to remove its "
-                    "tables. Raise "
-                    "--time-limit, or leave it out",
+                    "tables. Raise --time-limit, or leave it out",
                     gsi_duration_text(expected_s(run)).text);
 }
 
@@ -138,6 +136,11 @@ static bool begin(struct gsi_run *run)
         rehearsal->has_begun = true;
     }
     return gsi_run_save(run);
+}
+
+static bool check_removable(struct gsi_run *run)
+{
+    return gsi_scratch_check_removable(gsi_rehearsal_of(run)->scratch);
 }
 
 static void tend(struct gsi_run *run)
@@ -299,6 +302,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", gsi_run_leave_record}, /* a check of every item may have had one */
     {.flow = gsi_slots_claim_flow},
     {"create scratch table", begin},
+    {"create scratch table", check_removable},
     {.flow = gsi_stand_in_flow},
     {.flow = gsi_rehearsed_route_flow},
     {"remove scratch tables", remove_tables},

@@ -39,7 +39,7 @@ struct scratch_table {
     size_t stage; /* in `removal` */
     bool is_over;
     char *problem; /* why it is left */
-    struct gsi_call scan;
+    struct gsi_call scan, trial_delete;
     struct gsi_scaling *scaling;
     struct gsi_optional_calls recovery;
 };
@@ -50,6 +50,7 @@ struct gsi_scratch {
     json_t *document; /* the member "rehearsal" of that */
     char token[TOKEN_DIGITS + 1];
     struct scratch_table tables[GSI_SCRATCH_ROLES];
+    size_t removable; /* how many of them have been checked for that */
     uint64_t removing_ms;
     bool interrupted;
     size_t removed;
@@ -122,6 +123,7 @@ void gsi_scratch_free(struct gsi_scratch *scratch)
     for (size_t role = 0; role < GSI_SCRATCH_ROLES; role++) {
         struct scratch_table *table = &scratch->tables[role];
         gsi_call_free(&table->scan);
+        gsi_call_free(&table->trial_delete);
         gsi_scaling_free(table->scaling);
         gsi_optional_calls_free(&table->recovery);
         gsi_control_free(table->control);
@@ -146,6 +148,24 @@ const char *gsi_scratch_name(const struct gsi_scratch *scratch, enum gsi_scratch
 static json_t *entry_of(const struct scratch_table *table)
 {
     return json_object_get(json_object_get(table->scratch->document, "scratch"), roles[table->role].member);
+}
+
+/* The token is new, so no table has these names yet. The answer is that, unless the permission is missing. */
+bool gsi_scratch_check_removable(struct gsi_scratch *scratch)
+{
+    for (; scratch->removable < GSI_SCRATCH_ROLES; scratch->removable++) {
+        struct scratch_table *table = &scratch->tables[scratch->removable];
+        struct gsi_call *call = &table->trial_delete;
+        if (!entry_of(table))
+            continue;
+        if (!call->busy)
+            gsi_call_start_json(call, table->client, GSI_OP_DELETE_TABLE, 0,
+                                json_pack("{s:s}", "TableName", table->name));
+        if (!gsi_call_poll(call) ||
+            (!gsi_error_is(&call->error, "ResourceNotFoundException") && !gsi_call_ok(call)))
+            return false;
+    }
+    return true;
 }
 
 static json_t *new_identity(const struct gsi_table *table)

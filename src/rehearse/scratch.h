@@ -33,6 +33,9 @@ void gsi_scratch_free(struct gsi_scratch *scratch);
 const char *gsi_scratch_token(const struct gsi_scratch *scratch);
 const char *gsi_scratch_name(const struct gsi_scratch *scratch, enum gsi_scratch_role role);
 
+/* A step, before any table is created. Fails the task if DeleteTable is denied on one of the names. */
+bool gsi_scratch_check_removable(struct gsi_scratch *scratch);
+
 /* For every wake-up while tables may be created: looks for those that have not been seen yet. Accepts NULL.
  */
 void gsi_scratch_watch(struct gsi_scratch *scratch);

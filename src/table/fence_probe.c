@@ -1,7 +1,7 @@
 #include "table/fence_probe.h"
 
+#include "aws/reply.h"
 #include "base/random.h"
-#include "table/refusal.h"
 
 /* Twenty digits are a string, a number and base64 alike. */
 static json_t *random_key(const struct gsi_key_schema *schema)
@@ -25,7 +25,7 @@ static json_t *impossible_delete(const struct gsi_table *table)
 /* A denial by an identity policy says nothing about the table's own. */
 enum gsi_fence_verdict gsi_fence_verdict_of(const struct gsi_error *error)
 {
-    if (gsi_refusal_says(error, "AccessDeniedException", "explicit deny in a resource-based policy"))
+    if (gsi_denied_by_table_policy(error))
         return GSI_PROBED_FENCED;
     return !error->code || gsi_error_is(error, "ConditionalCheckFailedException") ? GSI_PROBED_OPEN
                                                                                   : GSI_PROBED_UNCLEAR;

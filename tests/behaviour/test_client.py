@@ -146,6 +146,13 @@ def test_a_denial_names_the_iam_action_and_is_not_retried(tool, proxy):
     assert proxy.count("DescribeTable") == 1
 
 
+def test_a_denial_by_the_tables_own_policy_is_not_laid_to_the_role(tool, proxy):
+    wording = "not authorized with an explicit deny in a resource-based policy"
+    proxy.on("DescribeTable", faults.error("AccessDeniedException", wording))
+    advice = tool.run(*DESCRIBE, code=1).err
+    assert "the table's resource policy" in advice and "Allow the IAM action" not in advice
+
+
 def test_a_proxy_is_used_unless_excepted(tool, proxy, offline):
     dead = offline.env["AWS_ENDPOINT_URL"]
     tool.run(*DESCRIBE, "--endpoint-url", dead, env={"http_proxy": proxy.url})

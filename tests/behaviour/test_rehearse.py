@@ -286,9 +286,19 @@ def test_the_next_rehearsal_removes_what_a_kill_left_but_not_a_namesake(fenced):
     assert "left alone" in run.err and not db.items(STATE)
 
 
-def test_a_table_that_may_not_be_deleted_is_named_and_removed_later(aws):
+def test_a_role_that_may_not_delete_tables_creates_none(aws):
     aws.db.create("orders", 5)
     aws.proxy.on("DeleteTable", faults.denied)
+    assert (
+        "dynamodb:DeleteTable" in checks(aws.tool.run(*IN_PLACE, code=1), "failed")["permissions"]["observed"]
+    )
+    assert not [call for call in aws.proxy.select("CreateTable") if is_scratch(call)]
+    assert_untouched_and_clean(aws)
+
+
+def test_a_table_that_may_not_be_deleted_is_named_and_removed_later(aws):
+    aws.db.create("orders", 5)
+    aws.proxy.on("DeleteTable", faults.denied, when=lambda call: aws.proxy.count("UpdateTable"))
     run = aws.tool.run(*IN_PLACE, code=1)
     assert scratch_tables(aws.db)[0] in checks(run, "failed")["removed"]["observed"]
     aws.proxy.clear()
