@@ -13,8 +13,7 @@
 
 void gsi_plan_report_begin(struct gsi_run *run)
 {
-    struct gsi_span account =
-        gsi_arn_field(gsi_json_text(run->source.table->description, "TableArn"), GSI_ARN_ACCOUNT);
+    struct gsi_span account = gsi_arn_field(gsi_table_arn(run->source.table), GSI_ARN_ACCOUNT);
     json_t *aws = json_object();
     if (account.size)
         json_object_set_new(aws, "account", json_stringn(account.data, account.size));

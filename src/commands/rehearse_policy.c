@@ -47,7 +47,7 @@ static bool is_for_scratch_tables(enum gsi_op op)
 static void allow_scratch_tables(const struct gsi_run *run, json_t *statements,
                                  const struct gsi_client *client, bool is_sources_account)
 {
-    const char *real = gsi_json_text(run->source.table->description, "TableArn");
+    const char *real = gsi_table_arn(run->source.table);
     bool is_known = gsi_is_arn(real) && is_sources_account && !run->source.table->in_other_account;
     struct gsi_span partition =
                         gsi_is_arn(real) ? gsi_arn_field(real, GSI_ARN_PARTITION) : gsi_span_of("aws"),

@@ -24,7 +24,7 @@ struct gsi_process *gsi_user_command_start(struct gsi_run *run, const char *comm
         gsi_format("ADD_GSI_STATE=%s", state),
         gsi_format("ADD_GSI_SOURCE=%s", gsi_json_text(run->report, "table")),
         gsi_format("ADD_GSI_TARGET=%s", target ? target->name : gsi_json_text(run->report, "target")),
-        gsi_format("ADD_GSI_TARGET_ARN=%s", target ? gsi_json_text(target->description, "TableArn") : ""),
+        gsi_format("ADD_GSI_TARGET_ARN=%s", target ? gsi_table_arn(target) : ""),
         gsi_format("ADD_GSI_STREAM_ARN=%s", stream ? stream : ""),
         NULL};
     struct gsi_process *process = gsi_process_start_shell(&run->task, command, variables, input, apart);

@@ -131,7 +131,7 @@ static json_t *allow(json_t *statements, json_t *actions, json_t *resource)
 /* The ARN of a table in the source's account and Region, or with `suffix` of its indexes or streams. */
 static json_t *arn_of(const struct gsi_plan_context *context, const char *table, const char *suffix)
 {
-    const char *source = gsi_json_text(context->source->description, "TableArn");
+    const char *source = gsi_table_arn(context->source);
     if (gsi_is_arn(table))
         return gsi_json_format("%s%s", table, suffix);
     if (!gsi_is_arn(source))
@@ -189,7 +189,7 @@ static void allow_probes(const struct gsi_plan_context *context, json_t *stateme
 static void allow_replicas(const struct gsi_plan_context *context, json_t *statements)
 {
     const json_t *replicas = gsi_json_at(context->source->description, "Replicas");
-    const char *arn = gsi_json_text(context->source->description, "TableArn");
+    const char *arn = gsi_table_arn(context->source);
     struct gsi_span region = gsi_arn_field(arn, GSI_ARN_REGION);
     for (size_t i = 0; region.size && i < json_array_size(replicas); i++)
         allow(statements, json_pack("[s, s]", "dynamodb:DescribeTable", "dynamodb:UpdateTable"),
@@ -201,7 +201,7 @@ static void allow_replicas(const struct gsi_plan_context *context, json_t *state
 /* The call is checked against a global table's ARN, which has no Region, as well as against the table's. */
 static void allow_legacy_check(const struct gsi_plan_context *context, json_t *statements)
 {
-    const char *arn = gsi_json_text(context->source->description, "TableArn");
+    const char *arn = gsi_table_arn(context->source);
     struct gsi_span region = gsi_arn_field(arn, GSI_ARN_REGION),
                     account = gsi_arn_field(arn, GSI_ARN_ACCOUNT);
     allow(statements, json_pack("[s]", "dynamodb:DescribeGlobalTable"),
@@ -272,8 +272,7 @@ static bool has_two_identities(const struct gsi_plan_context *context)
 /* A new string for arn_of: a table in the target's place. Another profile's account shows only in a table. */
 static char *target_address(const struct gsi_plan_context *context, const char *table)
 {
-    const char *arn =
-        gsi_json_text((context->adopted ? context->adopted : context->source)->description, "TableArn");
+    const char *arn = gsi_table_arn(context->adopted ? context->adopted : context->source);
     if (!context->target_region || !gsi_is_arn(arn))
         return gsi_strdup(table);
     struct gsi_span account = context->adopted || !has_two_identities(context)
@@ -287,7 +286,7 @@ static char *target_address(const struct gsi_plan_context *context, const char *
 static json_t *bucket_arn(const struct gsi_plan_context *context, bool of_objects)
 {
     const struct gsi_load_route *load = &context->request->wanted.load;
-    const char *source = gsi_json_text(context->source->description, "TableArn");
+    const char *source = gsi_table_arn(context->source);
     struct gsi_span partition =
         gsi_is_arn(source) ? gsi_arn_field(source, GSI_ARN_PARTITION) : gsi_span_of("aws");
     if (!of_objects)

@@ -43,9 +43,9 @@ static void on_target_changed(void *user)
 static struct gsi_policy_editor *new_editor(struct gsi_run *run, const struct gsi_table_handle *handle,
                                             struct gsi_policy_revision *revision, void (*on_change)(void *))
 {
-    return gsi_policy_editor_new(&(struct gsi_policy_editor_spec){
-        handle->client, gsi_json_text(handle->table->description, "TableArn"), revision,
-        gsi_state_of(run)->fences.lead_ms, on_change, run});
+    return gsi_policy_editor_new(
+        &(struct gsi_policy_editor_spec){handle->client, gsi_table_arn(handle->table), revision,
+                                         gsi_state_of(run)->fences.lead_ms, on_change, run});
 }
 
 struct gsi_policy_editor *gsi_source_policy(struct gsi_run *run)

@@ -33,7 +33,7 @@ void gsi_first_fence_add_to_create(const struct gsi_run *run, json_t *request)
     if (gsi_rebuild_is_unfenced(run) || run->request->no_fence)
         return;
     /* Under other credentials, the account is not known until the table exists. */
-    const char *source = gsi_json_text(run->source.table->description, "TableArn");
+    const char *source = gsi_table_arn(run->source.table);
     const char *name = gsi_state_of(run)->target.name;
     char *arn = run->target.client == run->source.client
                     ? gsi_format("%.*stable/%s", (int)(gsi_arn_field(source, GSI_ARN_RESOURCE).data - source),

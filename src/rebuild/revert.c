@@ -121,8 +121,8 @@ static void begin(struct gsi_run *run)
         return;
     gsi_first_fence_begin(&state->fences, former->fences.lead_ms);
     state->fences.carried = json_deep_copy(former->fences.carried);
-    gsi_policy_retarget(state->fences.carried, gsi_json_text(run->source.table->description, "TableArn"),
-                        gsi_json_text(run->target.table->description, "TableArn"));
+    gsi_policy_retarget(state->fences.carried, gsi_table_arn(run->source.table),
+                        gsi_table_arn(run->target.table));
     if (is_untouched && revision.id)
         gsi_rebuild_note(run, GSI_ON_TARGET_CLEARED, NULL);
 }

@@ -270,7 +270,7 @@ struct gsi_span gsi_tied_arn(const struct gsi_tied_table *tied)
 
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table)
 {
-    const char *arn = table ? gsi_json_text(table->description, "TableArn") : "";
+    const char *arn = table ? gsi_table_arn(table) : "";
     return *arn && tied->identity && !gsi_span_is(gsi_tied_arn(tied), arn);
 }
 

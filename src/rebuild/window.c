@@ -104,7 +104,7 @@ static bool check_policies(struct gsi_run *run)
     if (!gsi_policy_editor_step(gsi_source_policy(run)))
         return false;
     json_t *carried = carried_policy(run);
-    bool denies = gsi_policy_denies_all_writes(carried, gsi_json_text(target->description, "TableArn"));
+    bool denies = gsi_policy_denies_all_writes(carried, gsi_table_arn(target));
     json_decref(carried);
     return !denies ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,

@@ -166,9 +166,9 @@ static void ignore_foreign_change(void *user)
 static bool set_fence(struct gsi_service_trial *trial)
 {
     if (!trial->editor)
-        trial->editor = gsi_policy_editor_new(&(struct gsi_policy_editor_spec){
-            trial->spec.client, gsi_json_text(trial->table->description, "TableArn"), &trial->revision,
-            trial->spec.lead_ms, ignore_foreign_change});
+        trial->editor = gsi_policy_editor_new(
+            &(struct gsi_policy_editor_spec){trial->spec.client, gsi_table_arn(trial->table),
+                                             &trial->revision, trial->spec.lead_ms, ignore_foreign_change});
     gsi_policy_editor_want(trial->editor, (struct gsi_fence){GSI_FENCE_RETIRED, "trial"}, NULL);
     return gsi_policy_editor_step(trial->editor);
 }

@@ -115,7 +115,7 @@ struct gsi_table *gsi_table_from_description(json_t *description, struct gsi_err
 
 void gsi_table_identity(const struct gsi_table *table, struct gsi_buf *out)
 {
-    const char *arn = gsi_json_text(table->description, "TableArn");
+    const char *arn = gsi_table_arn(table);
     const char *id = gsi_json_text(table->description, "TableId");
     gsi_buf_printf(out, "%s#%s", *arn ? arn : table->name, id);
     if (!*id)
