@@ -4,7 +4,16 @@ import signal
 
 import pytest
 from support import faults, index
-from support.scenes import ABORT, LIVE, STATUS, finding, kill_held, start_and_hold, terminate_held
+from support.scenes import (
+    ABORT,
+    BATCH_WRITES,
+    LIVE,
+    STATUS,
+    finding,
+    kill_held,
+    start_and_hold,
+    terminate_held,
+)
 
 APPLY = (*LIVE, "--load", "provisioned")
 
@@ -91,8 +100,8 @@ def test_a_stopped_run_lowers_the_capacity_and_the_next_raises_it(fenced, db, to
 def test_a_run_that_gives_up_after_many_restarts_lowers_the_capacity(fenced, db, tool, proxy):
     db.create("orders", 40)
     proxy.on("GetRecords", faults.error("TrimmedDataAccessException"))
-    run, _ = start_loading(fenced)
-    assert "again and again" in run.wait(code=1).json["error"]["message"]
+    proxy.on(BATCH_WRITES, faults.Hold(), table="orders_v2")  # so that the copy cannot end first
+    assert "again and again" in tool.run(*APPLY, code=1).json["error"]["message"]
     assert write_units(db) == 1
 
 
