@@ -27,7 +27,7 @@ static const struct {
     [UNREMOVED] = {GSI_DERIVE_OUTDATED, "unremoved", "derive_unremoved",
                    "these items still hold an attribute that is to be removed"},
     [UNFIT] = {GSI_DERIVE_UNFIT, "unfit", "derive_unfit",
-               "a function cannot take a value of these items, so they were left as they are"},
+               "the rules cannot take a value of these items, so they were left as they are"},
     [CONFLICT] = {GSI_DERIVE_CONFLICT, "conflicts", "derive_conflict",
                   "two groups give these items different values, so they were left as they are"},
 };

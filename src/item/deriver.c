@@ -12,13 +12,9 @@
 
 static void relate_rules(struct gsi_deriver *deriver, const struct gsi_rule *writer)
 {
-    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
-        const struct gsi_template *template = &deriver->derivation->rules[i].template;
-        if (gsi_template_reads(template, writer->attribute, true)) {
-            deriver->rules[i].loses_inputs = true;
-            deriver->rules[i].moves |= gsi_template_copies(template) && gsi_rule_removes(writer);
-        }
-    }
+    for (size_t i = 0; i < deriver->derivation->rule_count; i++)
+        deriver->rules[i].loses_inputs |=
+            gsi_template_reads(&deriver->derivation->rules[i].template, writer->attribute, true);
 }
 
 struct gsi_deriver *gsi_deriver_new(const struct gsi_derivation *derivation, struct gsi_skimmer *skimmer,
@@ -116,9 +112,12 @@ static void select_rules(struct gsi_deriver *deriver, const struct gsi_item *ite
         passed_over[condition->term.group] |=
             !meets(deriver, condition, gsi_deriver_value(deriver, item, condition->attribute));
     }
-    for (size_t i = 0; i < derivation->rule_count; i++)
-        deriver->rules[i].sight =
-            passed_over[0] || passed_over[derivation->rules[i].term.group] ? 0 : GSI_RULE_APPLIES;
+    for (size_t i = 0; i < derivation->rule_count; i++) {
+        const struct gsi_rule *rule = &derivation->rules[i];
+        bool applies = !passed_over[0] && !passed_over[rule->term.group];
+        deriver->rules[i].sight = applies ? GSI_RULE_APPLIES : 0;
+        deriver->removals[rule->attribute].is_due |= applies && gsi_rule_removes(rule);
+    }
 }
 
 /* One rule, while it is being applied to one item. */
@@ -188,32 +187,41 @@ static enum gsi_type add_called(struct gsi_deriver *deriver, struct filling *fil
     return operand.type;
 }
 
-/* Appends the input's text and returns its type, which is none if the item does not supply it. */
-static enum gsi_type add_input(struct gsi_deriver *deriver, struct filling *filling,
-                               const struct gsi_input *input, struct gsi_value *value)
+/* Sets the input's value, and returns the top-level attribute that it is from. */
+static size_t read_input(struct gsi_deriver *deriver, const struct filling *filling,
+                         const struct gsi_input *input, struct gsi_value *value)
 {
     size_t source =
         filling->state->carries_key ? input->path : gsi_deriver_source(deriver, filling->item, input);
     *value = *gsi_deriver_value(deriver, filling->item, source);
     if (value->type && source != input->whole && source != input->path)
         *value = gsi_input_follow(input, value, &deriver->unescaped);
+    return source;
+}
+
+/* Appends the input's text and returns its type, which is none if the item does not supply it. */
+static enum gsi_type add_input(struct gsi_deriver *deriver, struct filling *filling,
+                               const struct gsi_input *input)
+{
+    struct gsi_value value;
+    size_t source = read_input(deriver, filling, input, &value);
     filling->outcome->replaces_input |= source == filling->rule->attribute;
-    if (!value->type || value->type == GSI_TYPE_NULL)
+    if (!value.type || value.type == GSI_TYPE_NULL)
         return GSI_TYPE_NONE;
     if (source != input->whole && input->call_count)
-        return add_called(deriver, filling, input, value);
-    if (value->type == GSI_TYPE_N) {
+        return add_called(deriver, filling, input, &value);
+    if (value.type == GSI_TYPE_N) {
         filling->sight |= GSI_RULE_NUMBER_AS_TEXT;
-        spell_number(deriver, value, &filling->outcome->json);
+        spell_number(deriver, &value, &filling->outcome->json);
     } else {
-        gsi_buf_add_span(&filling->outcome->json, value->text);
+        gsi_buf_add_span(&filling->outcome->json, value.text);
     }
-    return gsi_type_is_scalar(value->type) ? value->type : GSI_TYPE_NONE;
+    return gsi_type_is_scalar(value.type) ? value.type : GSI_TYPE_NONE;
 }
 
 /* Sets the outcome's value. False if the item lacks an input: it is then not unfit, whatever else it holds.
  */
-static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling, struct gsi_value *last_input)
+static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling)
 {
     static const char opening[] = "{\"S\":\"";
     const struct gsi_template *template = &filling->rule->template;
@@ -224,7 +232,7 @@ static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling, st
     gsi_buf_add_text(json, opening);
     for (size_t i = 0; i < template->input_count; i++) {
         gsi_buf_add_span(json, gsi_buf_span(&template->texts[i]));
-        enum gsi_type added = add_input(deriver, filling, &template->inputs[i], last_input);
+        enum gsi_type added = add_input(deriver, filling, &template->inputs[i]);
         if (!added || (added == GSI_TYPE_B && !is_lone && !filling->unfit))
             return false;
         type = is_lone ? added : type;
@@ -240,6 +248,32 @@ static bool fill_scalar(struct gsi_deriver *deriver, struct filling *filling, st
     return true;
 }
 
+static bool is_blank(const struct gsi_value *value)
+{
+    return !value->type || value->type == GSI_TYPE_NULL ||
+           (gsi_type_is_scalar(value->type) && !value->text.size);
+}
+
+/* Notes what becomes of the rule's inputs that are to be removed. A rename moves a value of any type. */
+static void account_for_removals(struct gsi_deriver *deriver, const struct filling *filling)
+{
+    const struct gsi_template *template = &filling->rule->template;
+    struct gsi_value *given = &filling->outcome->value;
+    for (size_t i = 0; i < template->input_count; i++) {
+        struct gsi_value input;
+        struct gsi_removal *removal =
+            &deriver->removals[read_input(deriver, filling, &template->inputs[i], &input)];
+        if (!removal->is_due)
+            continue;
+        if (!given->type && gsi_template_copies(template))
+            *given = input;
+        if (given->type)
+            removal->is_preserved = true;
+        else if (!is_blank(&input))
+            removal->idle_reader = filling->rule;
+    }
+}
+
 /* Puts what the rule gives into the candidate. False if the item is unfit. */
 static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct gsi_item *item)
 {
@@ -248,14 +282,33 @@ static bool apply_rule(struct gsi_deriver *deriver, size_t index, const struct g
     *outcome = (struct gsi_outcome){.rule = filling.rule, .json = outcome->json};
     if (gsi_rule_removes(filling.rule))
         return true;
-    struct gsi_value input = {0};
-    if (fill_scalar(deriver, &filling, &input) && filling.unfit)
+    bool has_inputs = fill_scalar(deriver, &filling);
+    filling.state->sight |= has_inputs ? GSI_RULE_SUPPLIED : 0;
+    if (has_inputs && filling.unfit)
         return false;
-    if (!outcome->value.type && filling.state->moves)
-        outcome->value = input;
+    if (!filling.state->loses_inputs)
+        return true;
+    account_for_removals(deriver, &filling);
+    if (outcome->value.type || gsi_deriver_value(deriver, item, filling.rule->attribute)->type)
+        filling.state->sight |= GSI_RULE_SUPPLIED;
     /* The item may have been through the rules already, and what they gave it then has to stay. */
-    if (!outcome->value.type && filling.state->loses_inputs)
+    if (!outcome->value.type)
         outcome->rule = NULL;
+    return true;
+}
+
+/* False if a value would be removed although the rules that read it have made nothing of it. */
+static bool check_removals(struct gsi_deriver *deriver)
+{
+    for (size_t i = 0; i < deriver->target_count; i++) {
+        const struct gsi_removal *removal = &deriver->removals[deriver->targets[i]];
+        if (!removal->idle_reader || removal->is_preserved)
+            continue;
+        deriver->reason.size = 0;
+        gsi_buf_printf(&deriver->reason, "%s: --remove would lose it, since --derive '%.200s' gives no value",
+                       deriver->derivation->names.at[deriver->targets[i]], removal->idle_reader->term.text);
+        return false;
+    }
     return true;
 }
 
@@ -316,11 +369,12 @@ static unsigned decide_changes(struct gsi_deriver *deriver, const struct gsi_ite
 
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item)
 {
-    select_rules(deriver, item);
     for (size_t i = 0; i < deriver->target_count; i++) {
         deriver->outcomes[deriver->targets[i]].rule = NULL;
         deriver->outcomes[deriver->targets[i]].changes = false;
+        deriver->removals[deriver->targets[i]] = (struct gsi_removal){0};
     }
+    select_rules(deriver, item);
     for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
         if (!deriver->rules[i].sight)
             continue;
@@ -329,7 +383,7 @@ unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *i
         if (!adopt_candidate(deriver))
             return GSI_DERIVE_CONFLICT;
     }
-    return decide_changes(deriver, item);
+    return check_removals(deriver) ? decide_changes(deriver, item) : GSI_DERIVE_UNFIT;
 }
 
 const char *gsi_deriver_reason(struct gsi_deriver *deriver)

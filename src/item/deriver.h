@@ -22,7 +22,7 @@ enum gsi_derive_need {
     GSI_DERIVE_DIFFERENT = 2, /* the attribute holds another value, or the rule gives none */
     GSI_DERIVE_OUTDATED = 4,  /* it holds an attribute that is to be removed, or an input to be replaced */
     /* Each of these comes alone, and the item is left as it is. */
-    GSI_DERIVE_UNFIT = 8,     /* a function cannot take its value */
+    GSI_DERIVE_UNFIT = 8,     /* a function cannot take its value, or a removal would lose one */
     GSI_DERIVE_CONFLICT = 16, /* two groups give it different values */
 };
 
@@ -38,6 +38,7 @@ enum gsi_rule_sight {
     GSI_RULE_APPLIES = 1,        /* the item meets its conditions */
     GSI_RULE_NUMBER_AS_TEXT = 2, /* it put a number into text, without padding */
     GSI_RULE_BEYOND_ASCII = 4,   /* lower or upper got characters that they leave alone */
+    GSI_RULE_SUPPLIED = 8, /* the item has its inputs, or holds its value from before they were removed */
 };
 
 unsigned gsi_deriver_sight(const struct gsi_deriver *deriver, size_t rule);

@@ -13,9 +13,15 @@ struct gsi_outcome {
     struct gsi_buf json;    /* holds the value */
 };
 
+/* Whether the item loses an attribute, and what becomes of its value. */
+struct gsi_removal {
+    bool is_due;
+    bool is_preserved;                  /* a rule has made a value from it */
+    const struct gsi_rule *idle_reader; /* one that found a value in it, and gave none */
+};
+
 struct gsi_rule_state {
     bool carries_key;  /* see gsi_deriver_keep_key */
-    bool moves;        /* it is a rename: one input alone, which is removed */
     bool loses_inputs; /* once the rules have been applied, it may no longer find what it read */
     unsigned sight;
 };
@@ -31,6 +37,7 @@ struct gsi_deriver {
 
     bool passed_over[GSI_DERIVE_MAX_TERMS + 1];             /* by group */
     struct gsi_outcome outcomes[GSI_DERIVE_MAX_ATTRIBUTES]; /* by attribute */
+    struct gsi_removal removals[GSI_DERIVE_MAX_ATTRIBUTES]; /* likewise */
     struct gsi_outcome candidate;
     struct gsi_buf reason;
     struct gsi_buf unescaped;

@@ -8,8 +8,7 @@
 /* In place, an old index matters only if a derived value goes into its key. */
 static bool is_affected(const struct gsi_plan_context *context, const struct gsi_item_stats_key *key)
 {
-    return gsi_plan_rebuilds(context) || key->is_new ||
-           gsi_derivation_changes_key(context->plan->derivation, &key->index->key);
+    return gsi_plan_rebuilds(context) || key->gets_new_values;
 }
 
 json_t *gsi_plan_checks(const struct gsi_plan_context *context)

@@ -27,6 +27,14 @@ static bool explain_unselected(const struct gsi_plan *plan, size_t rule, struct 
     return true;
 }
 
+static bool explain_unremoved(const struct gsi_item_stats *stats, const char *attribute, struct gsi_buf *out)
+{
+    bool is_unknown = gsi_explain_unknown(stats, attribute, out);
+    if (is_unknown && strpbrk(attribute, ".["))
+        gsi_buf_add_text(out, ". Only a top-level attribute can be removed, not a part of a map or a list");
+    return is_unknown;
+}
+
 /* If the rule selects no item, or reads an attribute that none has, appends that. */
 static bool explain_idle_rule(const struct gsi_plan *plan, size_t rule, struct gsi_buf *out)
 {
@@ -35,10 +43,10 @@ static bool explain_idle_rule(const struct gsi_plan *plan, size_t rule, struct g
     if (explain_unselected(plan, rule, out))
         return true;
     if (term->kind == GSI_TERM_REMOVE)
-        return !stats->rules[rule].held_before && gsi_explain_unknown(stats, term->attribute, out);
+        return !stats->rules[rule].held_before && explain_unremoved(stats, term->attribute, out);
     struct gsi_input_names input;
     for (size_t i = 0; (input = gsi_derivation_input(plan->derivation, rule, i)).whole; i++)
-        if (!stats->rules[rule].held_after && !is_seen(stats, input.whole) && !is_seen(stats, input.path) &&
+        if (!stats->rules[rule].supplied && !is_seen(stats, input.whole) && !is_seen(stats, input.path) &&
             gsi_explain_unknown(stats, input.root, out))
             return true;
     return false;
@@ -120,8 +128,8 @@ void gsi_judge_unfit_items(const struct gsi_item_judgement *check)
                              "Narrow a group with a second --when, so that no item is in both");
     }
     if (stats->unfit.count) {
-        gsi_buf_printf(&message, "a function cannot take a value in %" PRIu64 " of %s: %s",
-                       stats->unfit.count, check->items_read,
+        gsi_buf_printf(&message, "the rules cannot take a value in %" PRIu64 " of %s: %s", stats->unfit.count,
+                       check->items_read,
                        gsi_plan_rebuilds(check->context) ? "they would not be copied"
                                                          : "they would be left as they are");
         gsi_judgement_refuse_items(check, "derive_unfit", &stats->unfit, &message);
@@ -144,14 +152,13 @@ static void check_erasure(const struct gsi_item_judgement *check, size_t rule)
                          "Correct --derive, or accept that with --allow-empty-index");
 }
 
-/* A rename with a misspelt input would lose what it was to keep. */
+/* A rename with a misspelt input would lose what it was to keep, even if some items hold the new name. */
 static void check_lost_input(const struct gsi_item_judgement *check, size_t rule)
 {
     const struct gsi_plan *plan = check->context->plan;
     const struct gsi_term *term = gsi_derivation_rule(plan->derivation, rule), *removal;
     const struct gsi_rule_stats *seen = check->stats->rules;
-    if (term->kind == GSI_TERM_REMOVE || !seen[rule].selected || seen[rule].held_after ||
-        check->stats->unfit.count)
+    if (term->kind == GSI_TERM_REMOVE || !seen[rule].selected || seen[rule].supplied)
         return;
     for (size_t i = 0; (removal = gsi_derivation_rule(plan->derivation, i)); i++) {
         if (removal->kind != GSI_TERM_REMOVE || seen[i].held_after == seen[i].held_before ||

@@ -56,7 +56,7 @@ static struct heaviest heaviest_of(const struct gsi_item_stats_key *key)
 /* Writes are taken to fall on all items alike. */
 void gsi_judge_skew(const struct gsi_item_judgement *check, const struct gsi_item_stats_key *key)
 {
-    if (!key->is_new || key->eligible < TELLING_ITEMS || (key->index && key->index->local))
+    if (!key->gets_new_values || key->eligible < TELLING_ITEMS || (key->index && key->index->local))
         return;
     struct heaviest heaviest = heaviest_of(key);
     struct write_rate rate = write_rate_of(check->context);
@@ -64,16 +64,15 @@ void gsi_judge_skew(const struct gsi_item_judgement *check, const struct gsi_ite
         heaviest.share * rate.units_per_s * (double)key->write_units / (double)check->stats->write_units;
     if (units <= PARTITION_WRITE_UNITS)
         return;
-    gsi_finding_warn(check->findings, "skewed_key",
-                     "%s%s is skewed: %.0f%% of its items have the same partition key as the item %.*s. "
-                     "When the table takes %.0f write units a second (%s), that key gets about %.0f. One "
-                     "partition takes 1,000, and a full one throttles the table's writes. Spread the key "
-                     "with a suffix such as {%s|bucket:%.0f}",
-                     key->index ? "the index " : "the new key", key->index ? key->index->name : "",
-                     100 * heaviest.share, (int)heaviest.example.size, heaviest.example.data,
-                     rate.units_per_s, rate.source, units,
-                     check->context->source->key.parts[check->context->source->key.count - 1].name,
-                     ceil(2 * units / PARTITION_WRITE_UNITS));
+    gsi_finding_warn(
+        check->findings, "skewed_key",
+        "%s%s is skewed: %.0f%% of its items have the same partition key as the item %.*s. "
+        "When the table takes %.0f write units a second (%s), that key gets about %.0f. One "
+        "partition takes 1,000, and a full one throttles the table's writes. Spread the key "
+        "with a suffix such as {id|bucket:%.0f}, where id is an attribute that differs among those items",
+        key->index ? "the index " : "the new key", key->index ? key->index->name : "", 100 * heaviest.share,
+        (int)heaviest.example.size, heaviest.example.data, rate.units_per_s, rate.source, units,
+        ceil(2 * units / PARTITION_WRITE_UNITS));
 }
 
 static void add_heaviest(const struct gsi_item_stats_key *key, json_t *list)
@@ -95,10 +94,10 @@ json_t *gsi_plan_preview(const struct gsi_plan_context *context)
     if (!stats || !stats->preview)
         return NULL;
     json_t *heaviest = json_array();
-    if (stats->primary.is_new)
+    if (stats->primary.gets_new_values)
         add_heaviest(&stats->primary, heaviest);
     for (size_t i = 0; i < stats->table->indexes.count; i++)
-        if (stats->indexes[i].is_new)
+        if (stats->indexes[i].gets_new_values)
             add_heaviest(&stats->indexes[i], heaviest);
     return json_pack("{s:o,s:o}", "items", gsi_preview_items(stats->preview), "heaviest", heaviest);
 }

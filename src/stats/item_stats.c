@@ -62,6 +62,7 @@ static void watch_key(struct gsi_item_stats *stats, struct gsi_item_stats_key *k
                       const struct gsi_key_schema *schema)
 {
     key->key = gsi_key_watch(stats->skimmer, schema);
+    key->gets_new_values = key->is_new || gsi_derivation_changes_key(stats->scratch->derivation, schema);
     key->has_source_partitions =
         schema->hash_count == 1 &&
         strcmp(schema->parts[0].name, stats->scratch->source_schema.parts[0].name) == 0;
@@ -173,7 +174,7 @@ static bool needs_names(const struct gsi_item_stats *stats)
         return false;
     bool needs = !stats->primary.eligible || (stats->scratch->deriver && !stats->rewritten);
     for (size_t i = 0; i < stats->rule_count; i++)
-        needs |= !stats->rules[i].held_after;
+        needs |= !stats->rules[i].supplied;
     for (size_t i = 0; i < stats->table->indexes.count; i++)
         needs |= stats->indexes[i].is_new && !stats->indexes[i].eligible;
     return needs;
@@ -316,9 +317,9 @@ static uint32_t count_key(struct gsi_item_stats *stats, struct gsi_item_stats_ke
     key->write_units += gsi_write_units(size);
     if (scratch->is_rewritten)
         key->rewritten_units += gsi_write_units(size);
-    if ((key->is_new || !key->has_source_partitions) && !(key->index && key->index->local))
+    if ((key->gets_new_values || !key->has_source_partitions) && !(key->index && key->index->local))
         count_partition(scratch, key, item);
-    if (key->is_new)
+    if (key->gets_new_values)
         gsi_key_census_add(&key->census, &key->key, item,
                            gsi_key_census_has_room(&key->census) ? source_key_of(scratch, item)
                                                                  : (struct gsi_span){0});

@@ -29,12 +29,13 @@ struct gsi_item_stats_key {
     uint64_t write_units;             /* to write each eligible item once */
     uint64_t rewritten_units;         /* the part of those that is for items that the derivation changes */
     struct gsi_heavy_hitters busiest; /* its partition keys; a label is one item's source key */
-    bool has_source_partitions; /* its partition key is the source's, so it is counted only if it is new */
+    bool has_source_partitions;       /* its partition key is the source's, so only new values are counted */
 
-    struct gsi_key_census census; /* of a new one, in this run */
+    struct gsi_key_census census; /* in this run, if it gets new values */
     struct gsi_key key;
     bool is_new;
-    bool was_used; /* an existing index that holds some item which meets the derivation's conditions */
+    bool gets_new_values; /* it is new, or the rules change a part of it */
+    bool was_used;        /* an existing index that holds some item which meets the derivation's conditions */
     struct gsi_item_stats_member *projected; /* unless it projects all */
     size_t projected_count;
 };

@@ -72,7 +72,7 @@ static void pass_attribute(struct walk *walk, struct gsi_item_stats *stats,
 
 static void pass_rule(struct walk *walk, struct gsi_rule_stats *rule)
 {
-    uint64_t *numbers[] = {&rule->selected,        &rule->held_before,  &rule->held_after,
+    uint64_t *numbers[] = {&rule->selected,        &rule->held_before,  &rule->held_after,    &rule->supplied,
                            &rule->numbers_as_text, &rule->beyond_ascii, &rule->doubt_resolved};
     pass_numbers(walk, numbers, GSI_COUNT(numbers));
 }

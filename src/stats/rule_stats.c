@@ -25,6 +25,7 @@ bool gsi_rule_stats_add(struct gsi_rule_stats *rules, size_t count, const struct
         selected = true;
         rule->selected++;
         rule->held_before += item->values[rule->slot].type != GSI_TYPE_NONE;
+        rule->supplied += (sight & GSI_RULE_SUPPLIED) != 0;
         rule->numbers_as_text += (sight & GSI_RULE_NUMBER_AS_TEXT) != 0;
         rule->beyond_ascii += (sight & GSI_RULE_BEYOND_ASCII) != 0;
     }

@@ -8,7 +8,8 @@ struct gsi_rule_stats {
     uint64_t selected;    /* items that meet its conditions */
     uint64_t held_before; /* those of them that hold its attribute */
     uint64_t held_after;
-    uint64_t numbers_as_text; /* see gsi_rule_sight */
+    uint64_t supplied; /* see gsi_rule_sight */
+    uint64_t numbers_as_text;
     uint64_t beyond_ascii;
     uint64_t doubt_resolved; /* items with an attribute that is named as gsi_derivation_doubt's input is */
 

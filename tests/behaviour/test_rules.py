@@ -129,6 +129,40 @@ def test_a_value_that_a_function_cannot_take_is_named_and_gets_no_key(db, tool, 
     db.assert_holds("orders_v2" if route else "orders", [order(0, g={"S": "007"}), *([] if route else unfit)])
 
 
+@pytest.mark.parametrize("route", [(), ("--strategy", "rebuild")], ids=["in place", "rebuild"])
+def test_a_value_is_not_removed_where_its_rule_gives_nothing(db, tool, route):
+    lone = order(1, first={"S": "private"})
+    db.create("orders", [order(0, first={"S": "A"}, last={"S": "B"}), lone])
+    command = (*APPLY, *route, "--derive", "g={first} {last}", "--remove", "first", "--remove", "last")
+    run = tool.run(*command, code=4)
+    assert named_keys(run.json, "derive_unfit") == [key(1)]
+    assert "first: --remove would lose it" in run.text and "private" not in run.text
+    tool.run(*command, "--check-items", "none", code=3)
+    db.assert_holds(
+        "orders_v2" if route else "orders", [order(0, g={"S": "A B"}), *([] if route else [lone])]
+    )
+
+
+def test_a_misspelt_rename_is_refused_although_some_items_have_the_new_name(db, tool):
+    items = [order(0, stage={"S": "OPEN"}), order(1, n={"N": "-1"}), order(2, n={"N": "1"})]
+    db.create("orders", items)
+    for more in ((), ("--derive", "g={n|pad:3}", "--allow-invalid")):
+        report = tool.run(*APPLY, "--derive", "stage={statu}", "--remove", "status", *more, code=4).json
+        assert 'did you mean "status"' in finding(report, "derive_erases")["message"]
+    db.assert_holds("orders", items)
+
+
+def test_a_finished_rename_does_not_hold_up_another_removal(db, tool):
+    db.create("orders", [order(0, new={"S": "x"}, junk={"S": "y"})])
+    tool.run(*APPLY, "--derive", "new={old}", "--remove", "old", "--remove", "junk")
+    db.assert_holds("orders", [order(0, new={"S": "x"})])
+
+
+def test_the_removal_of_a_path_is_explained(db, tool):
+    db.create("orders", [nested(0)])
+    assert "top-level" in finding(tool.run(*PLAN, "--remove", "address.city").json, "derive_idle")["message"]
+
+
 def test_catch_up_names_an_unfit_value_and_cutover_waits_for_it(db, tool):
     db.create("orders", [order(0, n={"S": "07"})])
     assert tool.run(*APPLY, "--derive", "n={n|number}", "--strategy", "rebuild").json["state"] == "in_sync"
@@ -197,6 +231,15 @@ def test_a_preview_shows_values_and_the_heaviest_keys(db, tool):
     for shown, item in zip(preview["items"], wanted, strict=True):
         assert shown["values"] == {name: item.get(name) for name in shown["values"]} != {}
     assert preview["heaviest"][0]["keys"][0] == {"key": {"g": {"S": "P#1.5"}}, "items": 4, "share": 0.5}
+
+
+def test_an_existing_index_that_the_rules_fill_is_judged_like_a_new_one(db, tool):
+    db.create("orders", 120, gsis=[index("by-g", "g:S"), index("by-status", "status:S")])
+    report = tool.run(*PLAN, "--derive", "g=ALL", "--preview", "1").json
+    assert "by-g is skewed: 100%" in finding(report, "skewed_key")["message"]
+    assert [(each["index"], each["keys"][0]["items"]) for each in report["preview"]["heaviest"]] == [
+        ("by-g", 120)
+    ]
 
 
 @pytest.mark.parametrize(("units", "skewed"), [(2000, False), (4000, True)])

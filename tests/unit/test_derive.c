@@ -252,6 +252,28 @@ static void a_rename_loses_nothing(void **state)
           "'ExpressionAttributeValues':{':a0':{'S':'x'},':a1':{'S':'x'}}");
 }
 
+static void a_removal_waits_for_a_rule_to_use_the_value(void **state)
+{
+    (void)state;
+    const char *const *merge = FLAGS("g={a} {b}", "remove", "a", "b");
+    check(merge, OVERWRITE, "{'a':{'S':'x'}}", GSI_DERIVE_UNFIT, "");
+    check(merge, OVERWRITE, "{'a':{'S':'x'},'b':{'SS':['y']}}", GSI_DERIVE_UNFIT, "");
+    check(merge, OVERWRITE, "{'b':{'S':'written since'},'g':{'S':'x y'}}", GSI_DERIVE_UNFIT, "");
+    check(merge, FILL, "{'a':{'S':''},'b':{'NULL':true}}", GSI_DERIVE_OUTDATED, "{}");
+    check(FLAGS("g={a}#{b}", "h={a}", "remove", "a"), FILL, "{'a':{'S':'x'}}",
+          GSI_DERIVE_MISSING | GSI_DERIVE_OUTDATED, "{'h':{'S':'x'}}");
+    check(FLAGS("g={a.b}", "remove", "a"), FILL, "{'a':{'M':{'c':{'S':'x'}}}}", GSI_DERIVE_OUTDATED, "{}");
+}
+
+static void a_removal_in_another_group_makes_no_rename(void **state)
+{
+    (void)state;
+    const char *const *flags = FLAGS("g={a}", "when", "t=1", "remove", "a");
+    check(flags, FILL, "{'t':{'N':'2'},'a':{'NULL':true}}", 0, "");
+    check(flags, FILL, "{'t':{'N':'1'},'a':{'NULL':true}}", GSI_DERIVE_MISSING | GSI_DERIVE_OUTDATED,
+          "{'t':{'N':'1'},'g':{'NULL':true}}");
+}
+
 static void rules_read_the_item_as_it_was(void **state)
 {
     (void)state;
@@ -340,6 +362,8 @@ int main(void)
         cmocka_unit_test(an_unfit_item_is_left_as_it_is),
         cmocka_unit_test(groups_must_agree),
         cmocka_unit_test(a_rename_loses_nothing),
+        cmocka_unit_test(a_removal_waits_for_a_rule_to_use_the_value),
+        cmocka_unit_test(a_removal_in_another_group_makes_no_rename),
         cmocka_unit_test(rules_read_the_item_as_it_was),
         cmocka_unit_test(bad_rules_are_refused_with_the_cause),
         cmocka_unit_test(limits_are_stated),
