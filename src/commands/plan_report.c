@@ -80,6 +80,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
         .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
         .lacks_recovery = !settings || !gsi_settings_recovery_days(settings),
+        .ttl_attribute = settings ? gsi_settings_ttl_attribute(settings) : NULL,
         .fences = fences_of(run, resumed),
         .service = gsi_client_service(run->source.client),
         .round_trip_s = (double)gsi_client_round_trip_us(run->source.client) / 1e6,

@@ -25,6 +25,7 @@ struct gsi_plan_context {
     bool owners_stream;              /* the source has a stream that add-gsi did not turn on */
     bool has_kinesis;                /* and a Kinesis destination */
     bool lacks_recovery;             /* the source's point-in-time recovery is off, or unreadable */
+    const char *ttl_attribute;       /* the source's; NULL if time to live is off or unreadable */
     const char *target_region;       /* of a move; else NULL */
     bool copies;                     /* the rebuild stands for a copy. Only for the estimate */
     bool compares_first;             /* that copy's target holds items */

@@ -33,6 +33,22 @@ static void check_signatures(const struct gsi_plan_context *context, json_t *fin
         gsi_find_signed_items(context->items_seen, change, context->request->allow_signed, findings);
 }
 
+static void check_expiry(const struct gsi_plan_context *context, json_t *findings)
+{
+    const struct gsi_term *rule;
+    for (size_t i = 0; (rule = gsi_derivation_rule(context->plan->derivation, i)); i++) {
+        if (!gsi_text_equal(rule->attribute, context->ttl_attribute))
+            continue;
+        bool ends =
+            rule->kind == GSI_TERM_REMOVE || gsi_derivation_type(context->plan->derivation, i) == GSI_TYPE_S;
+        gsi_finding_warn(findings, "derive_changes_ttl",
+                         "--%s '%.200s' changes the attribute of the table's time to live, so %s",
+                         gsi_term_name(rule->kind), rule->text,
+                         ends ? "these items will no longer expire: only a number there counts"
+                              : "DynamoDB will delete each item that gets a time in the past");
+    }
+}
+
 /* Where DescribeGlobalTable cannot be asked, the items tell: legacy replication marks every one. */
 static void check_legacy_replicas(const struct gsi_plan_context *context, json_t *findings)
 {
@@ -139,6 +155,7 @@ void gsi_plan_find_hazards(const struct gsi_plan_context *context, json_t *findi
         return;
     check_legacy_replicas(context, findings);
     check_signatures(context, findings);
+    check_expiry(context, findings);
     for (size_t i = 0; i < json_array_size(context->plan->drops); i++) {
         const struct gsi_index *index = built_drop(context->plan, context->source, i);
         if (index && is_replaced_in_place(context, index))

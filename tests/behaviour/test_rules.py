@@ -215,6 +215,21 @@ def test_the_plan_warns_of_a_number_that_sorts_as_text(db, tool):
     )
 
 
+def test_the_plan_warns_of_a_rule_that_changes_when_items_expire(db, tool):
+    db.create("orders", [order(0, expires={"N": "4000000000"})])
+    db.client.update_time_to_live(
+        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+    )
+
+    def warning(*rules):
+        return finding(tool.run(*PLAN, *rules).json, "derive_changes_ttl")["message"]
+
+    assert "will delete" in warning("--derive", "expires={created}")
+    assert "no longer expire" in warning("--derive", "ttl={expires}", "--remove", "expires")
+    assert "no longer expire" in warning("--derive", "expires={expires|string}", "--strategy", "rebuild")
+    assert "derive_changes_ttl" not in codes(tool.run(*PLAN, "--derive", "g={expires}").json)
+
+
 def test_a_misspelt_function_is_named(db, tool):
     db.create("orders", 3)
     assert '"lowr" is not a function' in tool.run(*APPLY, "--derive", "g={status|lowr}", code=2).err
