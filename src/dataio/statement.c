@@ -117,12 +117,12 @@ static void add_identifier(struct draft *draft, const char *lead, struct gsi_spa
         if (name.data[i] == '\\')
             draft->is_unsafe |= name.data[i + 1] == '"' || !is_safe_escape(name.data + i + 1);
     gsi_buf_add_text(draft->text, lead);
-    gsi_buf_add_text(draft->text, " \\\"");
+    gsi_buf_add_text(draft->text, *lead == '.' ? "\\\"" : " \\\"");
     gsi_buf_add_span(draft->text, name);
     gsi_buf_add_text(draft->text, "\\\"");
 }
 
-static void add_equation(struct draft *draft, const char *lead, struct gsi_span name, struct gsi_span value)
+static void add_equals(struct draft *draft, struct gsi_span value)
 {
     struct gsi_reader reader = gsi_reader_of(value);
     struct gsi_span type_name = {0};
@@ -130,10 +130,32 @@ static void add_equation(struct draft *draft, const char *lead, struct gsi_span 
     gsi_reader_member(&reader, &type_name);
     enum gsi_type type = gsi_type_named(type_name);
     draft->is_unsafe |= !gsi_type_is_scalar(type) && type != GSI_TYPE_BOOL;
-    add_identifier(draft, lead, name);
     gsi_buf_add_text(draft->text, "=?");
     gsi_buf_add_span(draft->parameters, value);
     gsi_buf_add_text(draft->parameters, ",");
+}
+
+static void add_equation(struct draft *draft, const char *lead, struct gsi_span name, struct gsi_span value)
+{
+    add_identifier(draft, lead, name);
+    add_equals(draft, value);
+}
+
+/* Appends a condition such as "a"."b"[0]=? for each part. */
+static void add_parts(struct draft *draft, const struct gsi_update_attribute *attribute)
+{
+    struct gsi_reader reader = gsi_reader_of(attribute->parts);
+    for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
+        add_identifier(draft, " AND", attribute->name);
+        for (gsi_reader_array(&reader); gsi_reader_element(&reader);) {
+            if (*reader.at == '"')
+                add_identifier(draft, ".", gsi_reader_string(&reader));
+            else if (*reader.at == '{')
+                add_equals(draft, gsi_reader_skip(&reader));
+            else
+                gsi_buf_printf(draft->text, "[%.0f]", gsi_reader_number(&reader));
+        }
+    }
 }
 
 static void add_actions(struct draft *draft, const struct gsi_update *update)
@@ -157,7 +179,9 @@ static void add_conditions(struct draft *draft, const struct gsi_update *update)
         add_equation(draft, lead, name, gsi_reader_skip(&key));
     for (size_t i = 0; i < update->count; i++) {
         const struct gsi_update_attribute *attribute = &update->attributes[i];
-        if (attribute->as_read.size) {
+        if (attribute->parts.size) {
+            add_parts(draft, attribute);
+        } else if (attribute->as_read.size) {
             add_equation(draft, lead, attribute->name, attribute->as_read);
         } else {
             add_identifier(draft, lead, attribute->name);

@@ -21,6 +21,9 @@ void gsi_update_add(struct gsi_buf *out, const struct gsi_update_attribute *attr
     if (attribute->changes) {
         gsi_buf_add_text(out, ",");
         add_value(out, attribute->new_value);
+    } else if (attribute->parts.size) {
+        gsi_buf_add_text(out, ",");
+        gsi_buf_add_span(out, attribute->parts);
     }
     gsi_buf_add_text(out, "],");
 }
@@ -51,8 +54,8 @@ void gsi_update_read(struct gsi_span text, struct gsi_update *update)
         gsi_reader_element(&reader);
         *attribute = (struct gsi_update_attribute){name, read_value(&reader)};
         while (gsi_reader_element(&reader)) {
-            attribute->changes = true;
-            attribute->new_value = read_value(&reader);
+            attribute->changes = *reader.at != '[';
+            *(attribute->changes ? &attribute->new_value : &attribute->parts) = read_value(&reader);
         }
     }
 }

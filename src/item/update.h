@@ -1,10 +1,14 @@
 /* A conditional change to some attributes of one item. It is kept as text until it is sent, because only then
  * is it known whether it goes as an UpdateItem or as a statement in a batch:
  *
- *   [KEY,{"name":[AS_READ],"other":[AS_READ,NEW]}]
+ *   [KEY,{"name":[AS_READ],"other":[AS_READ,NEW],"nested":[AS_READ,PARTS]}]
  *
  * Values are in wire format, and null is an absent attribute. The change applies only if the item exists and
- * every attribute that it names is still as it was read. */
+ * every attribute that it names is still as it was read.
+ *
+ * PARTS is [[STEP,...,VALUE],...], where a step is a member's name or an element's number. The change depends
+ * on nothing else in that map or list, so a statement, which cannot be trusted to compare those, tests these.
+ */
 #ifndef GSI_ITEM_UPDATE_H
 #define GSI_ITEM_UPDATE_H
 
@@ -18,6 +22,7 @@ struct gsi_update_attribute {
     struct gsi_span as_read;
     bool changes;
     struct gsi_span new_value;
+    struct gsi_span parts; /* only if it does not change */
 };
 
 struct gsi_update {

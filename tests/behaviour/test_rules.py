@@ -98,9 +98,38 @@ def test_a_race_on_a_path_or_a_condition_gives_no_wrong_key(db, tool, proxy):
     db.assert_holds("orders", [derived(0, "Bonn", "BONN"), {**sent, "city": {"S": "KöLN"}}, derived(2)])
 
 
+def test_updates_that_read_a_path_go_in_batches_and_lose_no_race(db, tool, proxy):
+    db.create("orders", [*map(nested, range(30))])
+    moved = {}
+
+    def race(call):
+        if len(call.updated) > 1 and not moved:
+            number = int(call.updated[0]["sk"]["N"])
+            moved[number] = "Bonn"
+            db.put("orders", nested(number, "Bonn"))
+
+    def filled(number):
+        city = moved.get(number, "Köln")
+        return {**nested(number, city), "g": {"S": f"{city}#1.5"}, "h": {"S": city[0]}}
+
+    proxy.on("BatchExecuteStatement", faults.before(race))
+    tool.run(*APPLY, "--derive", "g={address.city}#{lines[1]}", "--derive", "h={address.city|left:1}")
+    assert moved
+    db.assert_holds("orders", [*map(filled, range(30))])
+    for each in (each for call in proxy.calls for each in call.statements):
+        assert {("address", "city"), ("lines", 1), "address.city", "g", "h"} <= set(each.conditions)
+
+
+def test_a_map_that_is_removed_is_guarded_as_a_whole(db, tool, proxy):
+    db.create("orders", [*map(nested, range(30))])
+    tool.run(*APPLY, "--derive", "g={address.city}", "--remove", "address")
+    assert proxy.count("UpdateItem", "orders") == 30 and not proxy.count("BatchExecuteStatement")
+
+
 def test_an_item_that_wins_every_race_is_named(db, tool, proxy):
     db.create("orders", [nested(2)])
-    proxy.on("UpdateItem", faults.before(lambda call: db.put("orders", nested(2, str(len(proxy.calls))))))
+    move = faults.before(lambda call: call.updated and db.put("orders", nested(2, str(len(proxy.calls)))))
+    proxy.on(("UpdateItem", "BatchExecuteStatement"), move)
     run = tool.run(*APPLY, *FLAGS, code=3)
     assert named_keys(run.json, "derive_missing") == [key(2)] and "In every pass" in run.err
 

@@ -117,6 +117,10 @@ static void an_update_keeps_every_condition(void **state)
                  "{'Parameters':[{'S':'new'},{'S':'p'},{'N':'1'},{'BOOL':true},{'B':'AA=='}],'Statement':'"
                  "UPDATE \\'t\\' SET \\'g\\'=? REMOVE \\'h\\' WHERE \\'pk\\'=? AND \\'s.k\\'=? "
                  "AND \\'g\\' IS MISSING AND \\'a?\\'=? AND \\'b[0]\\' IS MISSING AND \\'h\\'=?'}");
+    check_update("'g':[null,{'S':'new'}],'m':[{'M':{}},[['a b',10,{'S':'x'}],['c',{'N':'2'}]]]",
+                 "{'Parameters':[{'S':'new'},{'S':'p'},{'N':'1'},{'S':'x'},{'N':'2'}],'Statement':'"
+                 "UPDATE \\'t\\' SET \\'g\\'=? WHERE \\'pk\\'=? AND \\'s.k\\'=? AND \\'g\\' IS MISSING "
+                 "AND \\'m\\'.\\'a b\\'[10]=? AND \\'m\\'.\\'c\\'=?'}");
 }
 
 static void an_update_that_a_statement_might_misread_has_none(void **state)
@@ -128,6 +132,8 @@ static void an_update_that_a_statement_might_misread_has_none(void **state)
     check_update("'a\\nb':[null,{'S':'new'}]", "");
     check_update("'g':[{'NULL':true},{'S':'new'}]", "");
     check_update("'g':[{'SS':['a']},null]", "");
+    check_update("'g':[null,{'S':'new'}],'m':[{'M':{}},[['say \\'hi',{'S':'x'}]]]", "");
+    check_update("'g':[null,{'S':'new'}],'m':[{'M':{}},[['a',{'NULL':true}]]]", "");
     char *too_long = gsi_format("'%0*d':[null,{'S':'new'}]", 4096, 0);
     check_update(too_long, "");
     free(too_long);

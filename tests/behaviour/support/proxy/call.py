@@ -26,7 +26,8 @@ def table_name(name_or_arn):
 class Statement:
     """One PartiQL statement. `item` is what an INSERT of parameters inserts, and otherwise None.
 
-    An UPDATE of parameters has `changes` and `conditions`, in which None is an absent attribute.
+    An UPDATE of parameters has `changes` and `conditions`, in which None is an absent attribute. A condition
+    on a part of an attribute is under a tuple of the name and the steps.
     """
 
     HEAD = re.compile(
@@ -35,7 +36,8 @@ class Statement:
     MEMBER = r"\s*'((?:[^']|'')+)'\s*:\s*\?\s*"
 
     NAME = r' "[^"]+"'
-    UPDATE = rf"( SET{NAME}=\?| REMOVE{NAME})+ WHERE{NAME}=\?( AND{NAME}(=\?| IS MISSING))*"
+    STEP = r'\."[^"]+"|\[\d+\]'
+    UPDATE = rf"( SET{NAME}=\?| REMOVE{NAME})+ WHERE{NAME}=\?( AND{NAME}(({STEP})*=\?| IS MISSING))*"
 
     def __init__(self, request):
         self.text, self.item, self.changes, self.conditions = request["Statement"], None, {}, {}
@@ -49,7 +51,9 @@ class Statement:
                 self.item = dict(zip(names, values, strict=True))
         elif self.verb == "Update" and re.fullmatch(self.UPDATE, rest):
             unused = list(values)
-            for word, name, equals in re.findall(r'(\w+) "([^"]+)"(=?)', rest):
+            for word, root, path, equals in re.findall(rf'(\w+) "([^"]+)"((?:{self.STEP})*)(=?)', rest):
+                steps = [s[2:-1] if s[0] == "." else int(s[1:-1]) for s in re.findall(self.STEP, path)]
+                name = (root, *steps) if steps else root
                 terms = self.changes if word in ("SET", "REMOVE") else self.conditions
                 assert name not in terms, f"an attribute is named twice: {self.text}"
                 terms[name] = unused.pop(0) if equals else None

@@ -32,19 +32,23 @@ def response(call, reply):
 
 def as_update_item(statement, key_names):
     """The key's conditions stay, since an UPDATE never creates its item."""
-    labels = {name: f"#{n}" for n, name in enumerate({**statement.changes, **statement.conditions})}
-    values = {}
+    labels, values = {}, {}
+
+    def spell(name):
+        root, *steps = name if isinstance(name, tuple) else (name,)
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{spell(step)}" for step in steps)
+        return labels.setdefault(root, f"#{len(labels)}") + path
 
     def equation(name, value):
         values[f":{len(values)}"] = value
-        return f"{labels[name]} = :{len(values) - 1}"
+        return f"{spell(name)} = :{len(values) - 1}"
 
     actions = {
         "SET": [equation(name, value) for name, value in statement.changes.items() if value],
-        "REMOVE": [labels[name] for name, value in statement.changes.items() if not value],
+        "REMOVE": [spell(name) for name, value in statement.changes.items() if not value],
     }
     conditions = [
-        equation(name, value) if value else f"attribute_not_exists({labels[name]})"
+        equation(name, value) if value else f"attribute_not_exists({spell(name)})"
         for name, value in statement.conditions.items()
     ]
     return {
