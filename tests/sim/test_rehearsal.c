@@ -1,5 +1,6 @@
-/* rehearse against the simulator's service, at AWS's pace and with its five-minute lead. A seed chooses a table, a
- * change, the service's habits, and a mishap for a first rehearsal; a second one then meets no fault.
+/* rehearse against the simulator's service, at AWS's pace and with its five-minute lead. A seed chooses a
+ * table, a change, the service's habits, and a mishap for a first rehearsal; a second one then meets no
+ * fault.
  *
  *   test_rehearsal              the usual seeds
  *   test_rehearsal FIRST LAST   those; a single one tells its story */
@@ -69,14 +70,31 @@ void observe_unmodelled(const struct request *request, const char *what)
 /* NOLINTBEGIN(misc-unused-parameters) */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-void observe_scan(const struct request *request, const struct table *table) {}
-void observe_stream_on(const struct request *request, struct stream *stream) {}
-void observe_stream_off(const struct request *request, struct stream *stream) {}
-void observe_policy_change(const struct table *table) {}
-void observe_second_export(const struct request *request, const struct table *table, const struct request *first) {}
-static void on_event(struct process *process, const struct gsi_event *event) {}
-static void on_send(struct process *process, const struct request *request) {}
-static void on_child(struct process *process, struct gsi_process *child) {}
+void observe_scan(const struct request *request, const struct table *table)
+{
+}
+void observe_stream_on(const struct request *request, struct stream *stream)
+{
+}
+void observe_stream_off(const struct request *request, struct stream *stream)
+{
+}
+void observe_policy_change(const struct table *table)
+{
+}
+void observe_second_export(const struct request *request, const struct table *table,
+                           const struct request *first)
+{
+}
+static void on_event(struct process *process, const struct gsi_event *event)
+{
+}
+static void on_send(struct process *process, const struct request *request)
+{
+}
+static void on_child(struct process *process, struct gsi_process *child)
+{
+}
 #pragma GCC diagnostic pop
 /* NOLINTEND(misc-unused-parameters) */
 
@@ -88,20 +106,24 @@ static void on_end(struct process *process)
 static void make_real_table(void)
 {
     bool provisioned = chance(40), has_stream = chance(40);
-    require(!service_call(BY_OWNER, "CreateTable",
-                          "{'TableName':'" FIRST_TABLE "',%s%s'KeySchema':[{'AttributeName':'pk','KeyType':'HASH'},"
-                          "{'AttributeName':'sk','KeyType':'RANGE'}],'AttributeDefinitions':[{'AttributeName':'pk',"
-                          "'AttributeType':'S'},{'AttributeName':'sk','AttributeType':'N'}]}",
-                          provisioned ? "'ProvisionedThroughput':{'ReadCapacityUnits':900,'WriteCapacityUnits':900},"
-                                      : "'BillingMode':'PAY_PER_REQUEST',",
-                          has_stream ? "'StreamSpecification':{'StreamEnabled':true,'StreamViewType':'NEW_AND_OLD_IMAGES'}," : ""),
+    require(!service_call(
+                BY_OWNER, "CreateTable",
+                "{'TableName':'" FIRST_TABLE "',%s%s'KeySchema':[{'AttributeName':'pk','KeyType':'HASH'},"
+                "{'AttributeName':'sk','KeyType':'RANGE'}],'AttributeDefinitions':[{'AttributeName':'pk',"
+                "'AttributeType':'S'},{'AttributeName':'sk','AttributeType':'N'}]}",
+                provisioned ? "'ProvisionedThroughput':{'ReadCapacityUnits':900,'WriteCapacityUnits':900},"
+                            : "'BillingMode':'PAY_PER_REQUEST',",
+                has_stream
+                    ? "'StreamSpecification':{'StreamEnabled':true,'StreamViewType':'NEW_AND_OLD_IMAGES'},"
+                    : ""),
             "no real table");
     pass_time(HOUR);
     service_call(BY_OWNER, "PutItem",
                  "{'TableName':'" FIRST_TABLE "','Item':{'pk':{'S':'a'},'sk':{'N':'1'},'group':{'S':'b'}}}");
     if (provisioned)
         service_call(BY_OWNER, "RegisterScalableTarget",
-                     "{'ServiceNamespace':'dynamodb','ResourceId':'table/" FIRST_TABLE "','ScalableDimension':"
+                     "{'ServiceNamespace':'dynamodb','ResourceId':'table/" FIRST_TABLE
+                     "','ScalableDimension':"
                      "'dynamodb:table:WriteCapacityUnits','MinCapacity':900,'MaxCapacity':9000}");
     pass_time(HOUR);
 }
@@ -150,15 +172,20 @@ static void require_nothing_left(void)
         if (!strstr(table->name, "_rehearsal_"))
             continue;
         require(!table->status, "%s is left", table->name);
-        struct request request = {"DescribeScalableTargets",
-                                  gsi_span_of(requote(format("{'ServiceNamespace':'dynamodb','ResourceIds':['table/%s']}", table->name))),
-                                  {BY_OWNER, .sent = now()}, "sdk"};
+        struct request request = {
+            "DescribeScalableTargets",
+            gsi_span_of(
+                requote(format("{'ServiceNamespace':'dynamodb','ResourceIds':['table/%s']}", table->name))),
+            {BY_OWNER, .sent = now()},
+            "sdk"};
         service_handle(&request);
-        require(!strstr(keep_buf(&request.reply).data, table->name), "auto scaling of %s is left", table->name);
+        require(!strstr(keep_buf(&request.reply).data, table->name), "auto scaling of %s is left",
+                table->name);
     }
     const struct table *state = table_find("add-gsi-state");
     for (size_t i = 0; state && i < state->row_count; i++)
-        require(!has_document(row_item(state->rows[i])), "the record %s is left", item_text(state->rows[i]->key));
+        require(!has_document(row_item(state->rows[i])), "the record %s is left",
+                item_text(state->rows[i]->key));
 }
 
 /* Faults may fail it, but must not make it claim that a write was lost. */
@@ -214,8 +241,10 @@ static void play(void)
     network_end_faults();
     struct process *process = start();
     await_end(process);
-    require(process->exit_status == 0, "exit %d: %s", process->exit_status, wire_text(process->report, "error.message"));
-    TRACE(STORY, process->name, "took %s: %s", length_text(process->ended - process->started), process->report.data);
+    require(process->exit_status == 0, "exit %d: %s", process->exit_status,
+            wire_text(process->report, "error.message"));
+    TRACE(STORY, process->name, "took %s: %s", length_text(process->ended - process->started),
+          process->report.data);
     require_nothing_left();
 
     if (change != changes[0])
