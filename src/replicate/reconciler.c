@@ -91,7 +91,8 @@ static void fix_difference(struct gsi_reconciler *reconciler, const struct gsi_k
 {
     const struct gsi_item_keys *keys = found->keys;
     const struct gsi_item *item = found->wanted;
-    enum gsi_write_kind put = reconciler->spec.inserts_only ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
+    enum gsi_write_kind put =
+        reconciler->spec.inserts_only(reconciler->spec.user) ? GSI_WRITE_PUT_NEW : GSI_WRITE_PUT;
     struct fix *fix =
         add_fix(reconciler, keys,
                 (struct gsi_write){item ? item->json : keys->target.json,

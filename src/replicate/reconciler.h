@@ -17,8 +17,9 @@
 struct gsi_reconciler_spec {
     const struct gsi_route *route;
     struct gsi_unwritten *unwritten;
-    bool inserts_only; /* a put is on condition that its key is still free */
 
+    /* Whether a put is to be on condition that its key is still free. */
+    bool (*inserts_only)(void *user);
     /* Whether images may be written now, over whatever the target holds. Never while there is a watch. */
     bool (*trusts_images)(void *user);
     /* An item is about to be put at these keys. */

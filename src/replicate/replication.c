@@ -102,6 +102,12 @@ static void queue_image(void *user, const struct gsi_item_keys *keys, const stru
         gsi_images_put(&replication->waiting.images, &image);
 }
 
+static bool inserts_only(void *user)
+{
+    const struct gsi_replication *replication = user;
+    return replication->spec.mode == GSI_REPLICATE_MISSING;
+}
+
 static bool trusts_images(void *user)
 {
     const struct gsi_replication *replication = user;
@@ -201,8 +207,8 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
         (struct gsi_change_reader){.visit = queue_explained, .leaves = queue_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
     replication->reconciler = gsi_reconciler_new(
-        &(struct gsi_reconciler_spec){spec->route, spec->unwritten, spec->mode == GSI_REPLICATE_MISSING,
-                                      trusts_images, on_put, may_write, on_doubt, on_kept, replication});
+        &(struct gsi_reconciler_spec){spec->route, spec->unwritten, inserts_only, trusts_images, on_put,
+                                      may_write, on_doubt, on_kept, replication});
     gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
     return replication;
 }

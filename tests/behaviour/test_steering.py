@@ -37,9 +37,11 @@ ITEMS = 120
 def start_crawling(world, command, state=(), runs=1):
     run = world.tool.start(*command, *state, *CRAWL)
     wait_until(lambda: len(world.tool.run(*STATUS, *state).json.get("runs", [])) == runs)
-    wait_until(
-        lambda: any(call.table in ("orders", "orders_v2", "copy") for call in world.proxy.item_writes())
-    )
+
+    def is_work(call):
+        return call.table in ("orders", "orders_v2", "copy") and call.op != "DeleteItem"  # a fence's probe
+
+    wait_until(lambda: any(map(is_work, world.proxy.item_writes())))
     return run
 
 
