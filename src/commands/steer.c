@@ -50,6 +50,16 @@ static void add_open_jobs(struct gsi_run *run, struct gsi_order *order)
     json_decref(runs);
 }
 
+/* The saved work that has gone too far to be paused, or NULL. */
+static const char *committed_work(const struct gsi_run *run)
+{
+    const struct gsi_overview *overview = &steer_of(run)->overview;
+    const struct gsi_rebuild_state *rebuild = gsi_overview_rebuild(overview, run);
+    if (!gsi_overview_open_job(overview, run) || !gsi_rebuild_must_finish(rebuild))
+        return NULL;
+    return rebuild->stage == GSI_STAGE_ABORTING ? "abort" : "cutover";
+}
+
 static bool refuse_pause(struct gsi_run *run, const char *work)
 {
     return gsi_fail(&run->task.error, GSI_E_REFUSED,
@@ -75,14 +85,13 @@ static bool fail_without_work(struct gsi_run *run)
 static bool choose_jobs(struct gsi_run *run)
 {
     struct steer *steer = steer_of(run);
-    const struct gsi_rebuild_state *rebuild = gsi_overview_rebuild(&steer->overview, run);
     add_open_jobs(run, &steer->order);
     if (!json_array_size(steer->order.jobs))
         return fail_without_work(run);
     if (!gsi_order_require_listed(&steer->order, run, &steer->survey))
         return false;
-    if (pauses(run) && gsi_overview_open_job(&steer->overview, run) && gsi_rebuild_must_finish(rebuild))
-        return refuse_pause(run, rebuild->stage == GSI_STAGE_ABORTING ? "abort" : "cutover");
+    if (pauses(run) && committed_work(run))
+        return refuse_pause(run, committed_work(run));
     gsi_order_begin(&steer->order, run->request->command == GSI_COMMAND_PACE
                                        ? gsi_orders_pace_change(run->request)
                                        : json_pack("{s:b}", "paused", pauses(run)));
@@ -94,7 +103,6 @@ static bool give_order(struct gsi_run *run)
     return gsi_order_step(&steer_of(run)->order, run, &steer_of(run)->survey);
 }
 
-/* A pause that was declined must not strike later, when nobody expects it. */
 static bool find_decliner(struct gsi_run *run)
 {
     struct steer *steer = steer_of(run);
@@ -105,6 +113,16 @@ static bool find_decliner(struct gsi_run *run)
             gsi_order_is_for(&steer->order, notice))
             steer->decliner = gsi_strdup(gsi_json_text(notice, "command"));
     json_decref(runs);
+    return true;
+}
+
+/* A run may have set its fences and died while the order was on its way, and the next one has to go on. A
+ * pause that was declined must not strike later, when nobody expects it. */
+static bool withdraw_if_declined(struct gsi_run *run)
+{
+    struct steer *steer = steer_of(run);
+    if (!steer->decliner && committed_work(run))
+        steer->decliner = gsi_strdup(committed_work(run));
     if (steer->decliner)
         gsi_order_begin(&steer->order, json_pack("{s:b}", "paused", false));
     return true;
@@ -150,9 +168,10 @@ static bool await_silent_run(struct gsi_run *run)
 static const struct gsi_phase order_flow[] = {
     {"wait for the runs", give_order},
     {NULL, find_decliner, pauses},
+    {NULL, look},
+    {NULL, withdraw_if_declined, pauses},
     {NULL, give_order, was_declined},
     {NULL, report_declined, was_declined},
-    {NULL, look},
     {NULL, await_silent_run, has_silent_run},
     {0},
 };

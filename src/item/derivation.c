@@ -65,12 +65,10 @@ static struct gsi_term term_of(const struct gsi_derivation *derivation, enum gsi
                              kind == GSI_TERM_WHERE ? 0 : derivation->open_group};
 }
 
-/* Rules read the item as it was, so a reader that expects the writer's result would be misled. */
 static bool check_unread(const struct gsi_derivation *derivation, const struct gsi_rule *writer,
                          const struct gsi_rule *reader, struct gsi_error *error)
 {
-    if (gsi_rule_removes(writer) || !gsi_template_reads(&reader->template, writer->attribute, false) ||
-        gsi_template_reads(&writer->template, writer->attribute, false))
+    if (!gsi_rule_misleads(writer, reader))
         return true;
     return gsi_fail(error, GSI_E_USAGE,
                     "%s is both derived and read. Build each attribute from ones that are not derived",

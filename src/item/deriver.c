@@ -12,9 +12,11 @@
 
 static void relate_rules(struct gsi_deriver *deriver, const struct gsi_rule *writer)
 {
-    for (size_t i = 0; i < deriver->derivation->rule_count; i++)
-        deriver->rules[i].loses_inputs |=
-            gsi_template_reads(&deriver->derivation->rules[i].template, writer->attribute, true);
+    for (size_t i = 0; i < deriver->derivation->rule_count; i++) {
+        const struct gsi_rule *reader = &deriver->derivation->rules[i];
+        deriver->rules[i].loses_inputs |= gsi_template_reads(&reader->template, writer->attribute, true);
+        deriver->rules[i].reads_derived |= gsi_rule_misleads(writer, reader);
+    }
 }
 
 struct gsi_deriver *gsi_deriver_new(const struct gsi_derivation *derivation, struct gsi_skimmer *skimmer,
@@ -340,6 +342,21 @@ static bool adopt_candidate(struct gsi_deriver *deriver)
     return false;
 }
 
+/* False if the item is also in a group that derives one of this rule's inputs. */
+static bool check_inputs_stay(struct gsi_deriver *deriver, size_t index)
+{
+    const struct gsi_rule *rules = deriver->derivation->rules;
+    for (size_t i = 0; deriver->rules[index].reads_derived && i < deriver->derivation->rule_count; i++) {
+        if (!deriver->rules[i].sight || !gsi_rule_misleads(&rules[i], &rules[index]))
+            continue;
+        deriver->reason.size = 0;
+        gsi_buf_printf(&deriver->reason, "--derive '%.200s' reads what --derive '%.200s' writes",
+                       rules[index].term.text, rules[i].term.text);
+        return false;
+    }
+    return true;
+}
+
 static unsigned need_of(const struct gsi_deriver *deriver, const struct gsi_item *item, size_t attribute)
 {
     const struct gsi_outcome *outcome = &deriver->outcomes[attribute];
@@ -380,7 +397,7 @@ unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *i
             continue;
         if (!apply_rule(deriver, i, item))
             return GSI_DERIVE_UNFIT;
-        if (!adopt_candidate(deriver))
+        if (!check_inputs_stay(deriver, i) || !adopt_candidate(deriver))
             return GSI_DERIVE_CONFLICT;
     }
     return check_removals(deriver) ? decide_changes(deriver, item) : GSI_DERIVE_UNFIT;

@@ -21,8 +21,9 @@ struct gsi_removal {
 };
 
 struct gsi_rule_state {
-    bool carries_key;  /* see gsi_deriver_keep_key */
-    bool loses_inputs; /* once the rules have been applied, it may no longer find what it read */
+    bool carries_key;   /* see gsi_deriver_keep_key */
+    bool loses_inputs;  /* once the rules have been applied, it may no longer find what it read */
+    bool reads_derived; /* a rule of another group derives one of its inputs */
     unsigned sight;
 };
 

@@ -40,4 +40,11 @@ static inline bool gsi_rule_removes(const struct gsi_rule *rule)
     return rule->term.kind == GSI_TERM_REMOVE;
 }
 
+/* Rules read the item as it was, so a reader that expects the writer's result would be misled. */
+static inline bool gsi_rule_misleads(const struct gsi_rule *writer, const struct gsi_rule *reader)
+{
+    return !gsi_rule_removes(writer) && gsi_template_reads(&reader->template, writer->attribute, false) &&
+           !gsi_template_reads(&writer->template, writer->attribute, false);
+}
+
 #endif

@@ -49,7 +49,7 @@ struct gsi_loading {
     struct gsi_quota quota;
     bool raising;                /* the capacity, again, during the copy */
     bool lowering, lowered;      /* by the undo hook */
-    uint64_t unsettled_until_ms; /* 0 unless the run was stopped with a change to the target on its way */
+    uint64_t unsettled_until_ms; /* until when a description may miss this run's change of capacity, or 0 */
 
     /* deferred_indexes.h */
     struct gsi_index_list indexes;

@@ -96,6 +96,12 @@ static bool raises(const struct gsi_run *run)
            (state->stage == GSI_STAGE_CREATING || state->stage == GSI_STAGE_COPYING);
 }
 
+static void note_unsettled(struct gsi_run *run)
+{
+    gsi_loading_of(run)->unsettled_until_ms =
+        gsi_task_now_ms(&run->task) + gsi_client_service(run->target.client)->description_ms;
+}
+
 static bool raise_capacity(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -105,7 +111,11 @@ static bool raise_capacity(struct gsi_run *run)
         if (state->load.planned->on_demand && !state->capacity_before)
             gsi_load_capacity_expect_on_demand(&state->capacity_before);
     }
-    return gsi_load_capacity_raise(run, &state->capacity_before, load_units(run));
+    if (!gsi_load_capacity_raise(run, &state->capacity_before, load_units(run)))
+        return false;
+    if (gsi_control_may_have_changed(run->target.control))
+        note_unsettled(run);
+    return true;
 }
 
 const struct gsi_phase gsi_provision_raise_flow[] = {
@@ -184,8 +194,7 @@ bool gsi_provision_undo(struct gsi_run *run, enum gsi_code outcome)
         return true;
     if (!loading->lowering) { /* the control may be in the middle of another step, or gone after a restart */
         if (run->target.control && gsi_control_may_be_changing(run->target.control))
-            loading->unsettled_until_ms =
-                gsi_task_now_ms(&run->task) + gsi_client_service(run->target.client)->description_ms;
+            note_unsettled(run);
         gsi_control_free(run->target.control);
         run->target.control = gsi_control_new(run->target.client, run->target.table->name);
         loading->lowering = true;

@@ -40,6 +40,8 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
         "If the application has moved there, run cutover --keep-target, which writes no item";
     if (!gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT) && !gsi_rebuild_is_cut_over(state))
         to_keep = "To keep what is there, finish the copy with apply, then run cutover --keep-target";
+    if (state->load.route.kind == GSI_LOAD_S3 && state->stage == GSI_STAGE_CREATING) /* it may have failed */
+        to_keep = "To keep what is there, copy it to another table first";
     if (state->reverts && state->stage == GSI_STAGE_VERIFYING)
         to_keep = "To keep what is there, abort the revert";
     if (certain)
@@ -193,6 +195,17 @@ static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
 }
 
+/* A script may take the exit 0 of a run that finds the work done for a proof. */
+static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    enum gsi_command command = run->request->command;
+    if (state->kept_target && !run->request->keep_target &&
+        (command == GSI_COMMAND_APPLY || command == GSI_COMMAND_CUTOVER))
+        gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
+                           "the cutover was made with --keep-target, so %s may lack changes to %s",
+                           state->target.label, state->source.label);
+}
+
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *source = state->source.label;
@@ -205,6 +218,7 @@ static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *st
             state->switch_pending
                 ? " The --switch command has not succeeded, so see that the application has moved."
                 : "");
+        warn_of_kept_target(run, state);
     } else if (state->stage == GSI_STAGE_ABORTING) {
         gsi_report_state(run, stage, "The rebuild of %s as %s is partly undone.", source, target);
         set_next(run, state, GSI_COMMAND_ABORT, NULL);

@@ -234,6 +234,12 @@ static void groups_must_agree(void **state)
     check(flags, OVERWRITE, "{'t':{'S':'ab'},'u':{'N':'1'},'x':{'N':'1'},'y':{'N':'2'}}", GSI_DERIVE_CONFLICT,
           "");
     check(flags, OVERWRITE, "{'t':{'S':'b'},'g':{'N':'1'}}", 0, "");
+
+    const char *const *chained = FLAGS("when", "t=ab", "derive", "y=0", "when", "t=a*", "derive", "h=#{y}");
+    check(chained, OVERWRITE, "{'t':{'S':'ab'},'y':{'N':'1'}}", GSI_DERIVE_CONFLICT, "");
+    check(chained, FILL, "{'t':{'S':'ab'}}", GSI_DERIVE_CONFLICT, "");
+    check(chained, FILL, "{'t':{'S':'a'},'y':{'N':'1'}}", GSI_DERIVE_MISSING,
+          "{'t':{'S':'a'},'y':{'N':'1'},'h':{'S':'#1'}}");
 }
 
 static void a_rename_loses_nothing(void **state)
