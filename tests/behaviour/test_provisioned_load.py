@@ -97,6 +97,23 @@ def test_a_stopped_run_lowers_the_capacity_and_the_next_raises_it(fenced, db, to
     assert sum(map(switches_mode, proxy.select("UpdateTable"))) == 1
 
 
+def test_a_description_from_before_the_raise_does_not_pass_for_lowered(fenced, db, tool, proxy):
+    db.create("orders", 40)
+    terminate_held(*start_loading(fenced))
+    proxy.clear()
+    low = db.describe("orders_v2")["ProvisionedThroughput"]
+    units = {name: low[name] for name in ("ReadCapacityUnits", "WriteCapacityUnits")}
+    stale = faults.describe_as(ProvisionedThroughput=units)
+
+    def fail_and_go_stale(call, forward):
+        proxy.on("DescribeTable", stale, table="orders_v2", times=1)
+        return faults.denied(call, forward)
+
+    proxy.on(BATCH_WRITES, fail_and_go_stale, table="orders_v2")
+    report = tool.run(*APPLY, code=1).json
+    assert write_units(db) == 1 or "capacity_raised" in codes(report)
+
+
 def test_a_run_that_gives_up_after_many_restarts_lowers_the_capacity(fenced, db, tool, proxy):
     db.create("orders", 40)
     proxy.on("GetRecords", faults.error("TrimmedDataAccessException"))

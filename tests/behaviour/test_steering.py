@@ -300,6 +300,19 @@ def test_a_cutover_that_has_set_its_fences_cannot_be_paused(fenced, tool):
     assert run.wait().json["state"] == "done"
 
 
+def test_nor_can_one_that_sets_them_and_dies_while_the_pause_is_on_its_way(fenced, tool):
+    def is_order(call):
+        return call.json["Key"]["add_gsi_id"]["S"].startswith("orders#")
+
+    rebuild_until_in_sync(fenced)
+    pause, order = start_and_hold(fenced, PAUSE, "UpdateItem", nth=1, when=is_order)
+    run, _ = start_and_hold(fenced, CUTOVER, "PutResourcePolicy", nth=1, table="orders", when=changes_policy)
+    run.kill()
+    order.release()
+    assert "too far" in pause.wait(4).json["error"]["message"]
+    assert not tool.run(*STATUS).json.get("paused")
+
+
 @pytest.mark.parametrize("command", [LIVE, OFFLINE], ids=["live", "offline"])
 @pytest.mark.parametrize("paused", [False, True], ids=["working", "paused"])
 def test_abort_stops_a_running_apply_and_undoes_it(fenced, db, tool, command, paused):

@@ -9,6 +9,7 @@ from support.scenes import (
     REPAIR,
     SYNC,
     edited,
+    finding,
     kill_held,
     rebuild_until_in_sync,
     start_and_hold,
@@ -87,6 +88,14 @@ def test_keep_target_finishes_without_a_write_and_names_what_it_left(aws):
     assert run.json["state"] == "done" and "order#00030" in run.out
     aws.db.assert_holds("orders_v2", kept)
     assert aws.db.stream("orders") is aws.db.stream("orders_v2") is None
+
+
+def test_a_run_that_finds_a_kept_target_in_service_warns_that_nothing_was_proved(aws):
+    rebuild_until_in_sync(aws, 5)
+    switch(aws.db)
+    aws.tool.run(*CUTOVER, "--keep-target")
+    for command in (LIVE, CUTOVER):
+        assert "--keep-target" in finding(aws.tool.run(*command).json, "not_applied_unknown")["message"]
 
 
 def test_overwrite_makes_the_target_equal_to_the_source_again(aws):

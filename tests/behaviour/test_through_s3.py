@@ -126,6 +126,18 @@ def test_an_import_that_finds_nothing_is_not_repaired_item_by_item(db, tool, pro
     assert "orders_v2" not in db.tables()
 
 
+@pytest.mark.usefixtures("orders")
+def test_a_failed_import_that_someone_wrote_to_is_not_sent_back_to_apply(db, tool, proxy):
+    during_import(proxy, lambda: proxy.transfers.of_kind("Export")[0].items.clear())
+    tool.run(*APPLY, code=4)
+    db.put("orders_v2", order(900))
+    advice = message(tool.run(*ABORT, code=4))
+    assert "copy it to another table" in advice and "apply" not in advice
+    tool.run("copy", "orders_v2", "saved", "--create", "--yes")
+    tool.run(*ABORT, "--overwrite")
+    db.assert_holds("saved", [order(900)])
+
+
 @pytest.mark.usefixtures("orders", "fenced")
 @pytest.mark.parametrize("offline", [(), ("--offline",)])
 def test_an_item_that_the_import_refused_is_named(db, tool, offline):
