@@ -10,20 +10,23 @@ json_t *gsi_base64_save(const void *bytes, size_t size)
     return gsi_json_take_text((char *)text);
 }
 
-void *gsi_base64_load(const json_t *saved, size_t *size)
+void *gsi_base64_decode(struct gsi_span text, size_t *size)
 {
-    const char *text = json_string_value(saved);
-    size_t length = json_string_length(saved);
-    unsigned char *bytes = gsi_alloc(length, 1);
-    int decoded = text ? EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) : -1;
+    unsigned char *bytes = gsi_alloc(text.size, 1);
+    int decoded = text.data ? EVP_DecodeBlock(bytes, (const unsigned char *)text.data, (int)text.size) : -1;
     *size = (size_t)GSI_MAX(decoded, 0);
     if (decoded < 0) {
         free(bytes);
         return NULL;
     }
     if (decoded > 0) /* OpenSSL counts each character of padding as a byte */
-        *size -= (size_t)(text[length - 1] == '=') + (text[length - 2] == '=');
+        *size -= (size_t)(text.data[text.size - 1] == '=') + (text.data[text.size - 2] == '=');
     return bytes;
+}
+
+void *gsi_base64_load(const json_t *saved, size_t *size)
+{
+    return gsi_base64_decode((struct gsi_span){json_string_value(saved), json_string_length(saved)}, size);
 }
 
 json_t *gsi_u64_base64_save(const uint64_t *words, size_t count)

@@ -1,4 +1,4 @@
-/* Base64 strings for saved state: of bytes, and of 64-bit integers, which read the same on every machine. */
+/* Base64 of bytes, and for saved state of 64-bit integers, which read the same on every machine. */
 #ifndef GSI_BASE_BASE64_H
 #define GSI_BASE_BASE64_H
 
@@ -7,7 +7,8 @@
 /* A new string. */
 json_t *gsi_base64_save(const void *bytes, size_t size);
 
-/* New memory, or NULL if `saved` is not base64. */
+/* Each gives new memory, or NULL for what is not base64. */
+void *gsi_base64_decode(struct gsi_span text, size_t *size);
 void *gsi_base64_load(const json_t *saved, size_t *size);
 
 /* A new string. */

@@ -329,8 +329,7 @@ static const char *advice(const struct gsi_derive *derive)
                "or removes one that differs";
     if (derive->gave_up)
         return "In every pass, what a rule reads changed before the update arrived. Have the application "
-               "write "
-               "the derived values, or run this again when those items are quieter";
+               "write the derived values, or run this again when those items are quieter";
     if (derive->lacking[UNREMOVED].count)
         return "The application still writes what is to be removed. Have it stop, then run this again";
     return "The application does not write the derived values yet. Have it do so, then run this again";

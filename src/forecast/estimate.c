@@ -8,6 +8,7 @@
 #include "forecast/routes.h"
 #include "plan/finding.h"
 #include "plan/pause.h"
+#include "table/throughput.h"
 
 #define HOURS_A_MONTH 730.0
 #define UNSEEN_SHARE 0.3 /* three times the error at which a sample is still trusted */

@@ -7,8 +7,6 @@
 #include "forecast/volume.h"
 #include "plan/loads.h"
 
-enum { GSI_PARTITION_READS_PER_S = 3000, GSI_PARTITION_WRITES_PER_S = 1000 };
-
 /* Work that the application's changes crowd out still gets this share of its pace, so that figures stay
  * finite. */
 #define GSI_LEAST_SHARE 0.05

@@ -1,7 +1,9 @@
 #include "item/function.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 
+#include "base/base64.h"
 #include "item/number.h"
 
 /* DynamoDB's numbers. */
@@ -103,39 +105,15 @@ static const char *pad(struct gsi_span text, uint32_t width, struct gsi_buf *out
     return NULL;
 }
 
-/* The CRC-32 of zlib, four bits at a time. */
-static uint32_t add_to_crc(uint32_t crc, unsigned char byte)
-{
-    static const uint32_t table[16] = {0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4,
-                                       0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
-                                       0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C};
-    crc ^= byte;
-    crc = table[crc & 15] ^ crc >> 4;
-    return table[crc & 15] ^ crc >> 4;
-}
-
 static uint32_t crc_of(const struct gsi_operand *operand)
 {
-    static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    uint32_t crc = UINT32_MAX;
-    uint32_t bits = 0, bit_count = 0;
-    for (size_t i = 0; i < operand->text.size; i++) {
-        char c = operand->text.data[i];
-        if (operand->type != GSI_TYPE_B) {
-            crc = add_to_crc(crc, (unsigned char)c);
-            continue;
-        }
-        const char *digit = memchr(base64, c, sizeof base64 - 1);
-        if (!digit)
-            break;
-        bits = bits << 6 | (uint32_t)(digit - base64);
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            crc = add_to_crc(crc, (unsigned char)(bits >> bit_count));
-        }
-    }
-    return ~crc;
+    if (operand->type != GSI_TYPE_B)
+        return libdeflate_crc32(0, operand->text.data, operand->text.size);
+    size_t size;
+    void *bytes = gsi_base64_decode(operand->text, &size);
+    uint32_t crc = libdeflate_crc32(0, bytes, size);
+    free(bytes);
+    return crc;
 }
 
 const char *gsi_function_apply(struct gsi_function_call call, struct gsi_operand *operand,

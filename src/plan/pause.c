@@ -22,9 +22,6 @@ enum {
     SHARDS_A_PAGE = 100,
     PAGES_A_SECOND = 10,
 
-    PARTITION_READ_UNITS = 3000,
-    PARTITION_WRITE_UNITS = 1000,
-
     ITEMS_COMPARED_A_SECOND = 100000, /* a guess at the machine */
     BYTES_A_READ_UNIT = 4096,
 };
@@ -68,7 +65,8 @@ double gsi_pause_guess_shards(const struct gsi_table *table, double bytes)
         GSI_MAX(units->warm.read, table->on_demand ? GSI_NEW_TABLE_WARM_READS : units->provisioned.read);
     int64_t writes =
         GSI_MAX(units->warm.write, table->on_demand ? GSI_NEW_TABLE_WARM_WRITES : units->provisioned.write);
-    double for_traffic = fmax((double)reads / PARTITION_READ_UNITS, (double)writes / PARTITION_WRITE_UNITS);
+    double for_traffic =
+        fmax((double)reads / GSI_PARTITION_READS_PER_S, (double)writes / GSI_PARTITION_WRITES_PER_S);
     /* A partition splits when it is full, so on average it is three quarters full. */
     return ceil(fmax(fmax(for_traffic, bytes / (0.75 * PARTITION_BYTES)), 1));
 }

@@ -3,10 +3,9 @@
 #include <math.h>
 
 #include "plan/finding.h"
+#include "table/throughput.h"
 
 enum {
-    PARTITION_WRITE_UNITS = 1000,
-    NEW_ON_DEMAND_WRITE_UNITS = 4000,
     /* Fewer would let chance decide. */
     TELLING_ITEMS = 100,
     TELLING_HITS = 8,
@@ -29,7 +28,7 @@ static struct write_rate write_rate_of(const struct gsi_plan_context *context)
         return (struct write_rate){seen.peak_per_s, "its peak in the last day"};
     if (!context->source->on_demand)
         return (struct write_rate){(double)throughput->provisioned.write, "its provisioned capacity"};
-    double units = (double)GSI_MAX(throughput->warm.write, NEW_ON_DEMAND_WRITE_UNITS);
+    double units = (double)GSI_MAX(throughput->warm.write, GSI_NEW_TABLE_WARM_WRITES);
     return (struct write_rate){throughput->cap.write > 0 ? fmin(units, (double)throughput->cap.write) : units,
                                "what it takes on demand, since CloudWatch shows no rate"};
 }
@@ -62,7 +61,7 @@ void gsi_judge_skew(const struct gsi_item_judgement *check, const struct gsi_ite
     struct write_rate rate = write_rate_of(check->context);
     double units =
         heaviest.share * rate.units_per_s * (double)key->write_units / (double)check->stats->write_units;
-    if (units <= PARTITION_WRITE_UNITS)
+    if (units <= GSI_PARTITION_WRITES_PER_S)
         return;
     gsi_finding_warn(
         check->findings, "skewed_key",
@@ -72,7 +71,7 @@ void gsi_judge_skew(const struct gsi_item_judgement *check, const struct gsi_ite
         "with a suffix such as {id|bucket:%.0f}, where id is an attribute that differs among those items",
         key->index ? "the index " : "the new key", key->index ? key->index->name : "", 100 * heaviest.share,
         (int)heaviest.example.size, heaviest.example.data, rate.units_per_s, rate.source, units,
-        ceil(2 * units / PARTITION_WRITE_UNITS));
+        ceil(2 * units / GSI_PARTITION_WRITES_PER_S));
 }
 
 static void add_heaviest(const struct gsi_item_stats_key *key, json_t *list)

@@ -171,7 +171,6 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
 static void on_kept(void *user, struct gsi_digest mark)
 {
     struct gsi_replication *replication = user;
-
     gsi_doubts_keep(&replication->doubts, mark);
 }
 

@@ -7,6 +7,9 @@
 /* The warm throughput that a new on-demand table has without paying for it. */
 enum { GSI_NEW_TABLE_WARM_READS = 12000, GSI_NEW_TABLE_WARM_WRITES = 4000 };
 
+/* The units that one partition takes. */
+enum { GSI_PARTITION_READS_PER_S = 3000, GSI_PARTITION_WRITES_PER_S = 1000 };
+
 /* What one UpdateTable changes. Decreases go apart from increases, since DynamoDB rations them, and a refused
  * request changes nothing at all. */
 enum gsi_capacity_change {

@@ -9,7 +9,7 @@ add_compile_options(-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sani
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libuv jansson libxxhash yaml-0.1)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libuv jansson libcrypto libdeflate libxxhash yaml-0.1)
 
 file(GLOB_RECURSE layers CONFIGURE_DEPENDS ${root}/src/base/*.c ${root}/src/item/*.c ${root}/src/schema/*.c)
 add_library(layers STATIC ${layers})
