@@ -71,6 +71,9 @@ static void checkpoint(struct gsi_run *run)
                                          "conditional", !copy->replaces, "was_empty", copy->was_empty));
     if (copy->stage != GSI_COPY_FRESH)
         gsi_late_writes_save(gsi_late_writes_now(run), saved);
+    else if (run->earlier_writes_land_ms > gsi_task_now_ms(&run->task)) /* of a copy that is starting over */
+        gsi_late_writes_save((struct gsi_late_writes){.land_by_s = gsi_late_writes_now(run).land_by_s},
+                             saved);
     if (copy->stage != GSI_COPY_FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }

@@ -118,10 +118,18 @@ static bool turn_source_stream_on(struct gsi_run *run)
                run->source.table->label);
 }
 
+/* A run that did not know of it could take the owner's change of streams for a table without any. */
+static bool has_found_owners_stream(const struct gsi_run *run)
+{
+    const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
+    return !stream->own && !stream->position;
+}
+
 const struct gsi_phase gsi_source_stream_on_flow[] = {
     {NULL, confirm_source_stream, source_stream_is_new},
     {"wait for stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
+    {NULL, gsi_run_save, has_found_owners_stream},
     {0},
 };
 
