@@ -40,6 +40,7 @@ const char *gsi_client_endpoint(const struct gsi_client *client);
 const struct gsi_service_traits *gsi_client_service(const struct gsi_client *client);
 /* Seconds since 1970, by the service's clock. */
 double gsi_client_time(const struct gsi_client *client);
+enum { GSI_CLOCK_PRECISION_S = 2 }; /* of that time, which comes from the Date header */
 
 /* The shortest time that any answer has taken, as a measure of distance. 0 before the first. */
 uint64_t gsi_client_round_trip_us(const struct gsi_client *client);

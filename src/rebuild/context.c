@@ -198,6 +198,7 @@ void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
     gsi_copier_free(rebuild->copier);
     gsi_verifier_free(rebuild->comparison);
     gsi_audit_free(rebuild->audit);
+    gsi_snapshot_free(rebuild->snapshot);
     gsi_process_free(rebuild->switch_command);
     gsi_record_free(rebuild->outside_proof);
     gsi_scaling_free(rebuild->scaling);

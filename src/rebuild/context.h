@@ -3,6 +3,7 @@
 #define GSI_REBUILD_CONTEXT_H
 
 #include "compare/index_count.h"
+#include "compare/snapshot.h"
 #include "net/process.h"
 #include "rebuild/lookup.h"
 #include "replicate/audit.h"
@@ -79,6 +80,7 @@ struct gsi_rebuild {
     struct gsi_target_watch *watch;
     struct gsi_verifier *comparison; /* the latest */
     struct gsi_audit *audit;
+    struct gsi_snapshot *snapshot; /* of the target, across a change of watches */
     struct gsi_capacity *capacity;
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;

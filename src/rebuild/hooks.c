@@ -148,6 +148,7 @@ void gsi_rebuild_progress(struct gsi_run *run, struct gsi_progress *progress)
         progress->lag_s = gsi_replication_lag_s(rebuild->replication);
     }
     gsi_copier_progress(rebuild->copier, progress);
+    gsi_snapshot_progress(rebuild->snapshot, progress);
     gsi_through_s3_progress(run, progress);
     gsi_deferred_indexes_progress(run, progress);
     gsi_verifier_progress(rebuild->audit ? gsi_audit_comparison(rebuild->audit) : rebuild->comparison,

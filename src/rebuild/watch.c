@@ -104,9 +104,40 @@ static bool drop_watch(struct gsi_run *run)
     return rebuild->watch_proved || gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
 }
 
+static bool take_snapshot(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    if (!rebuild->snapshot) {
+        gsi_task_note(&run->task, GSI_INFO,
+                      "reading %s twice, to see that it holds nobody else's items; --overwrite skips this",
+                      run->target.table->label);
+        rebuild->snapshot = gsi_snapshot_new(run->route.target, run->route.target_ttl);
+    }
+    return gsi_snapshot_take(rebuild->snapshot);
+}
+
+static bool was_proved(const struct gsi_run *run)
+{
+    return gsi_rebuild_of(run)->watch_proved;
+}
+
+static bool check_snapshot(struct gsi_run *run)
+{
+    struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
+    return gsi_snapshot_check(rebuild->snapshot, &rebuild->watch_proved);
+}
+
+static const char scanning[] = "read the whole target";
+
+/* A table has one stream at a time, so nothing watches it between the two. A scan under each shows whether
+ * anyone wrote meanwhile. */
 const struct gsi_phase gsi_watch_renew_flow[] = {
+    {NULL, finish_round},
+    {NULL, gsi_late_writes_await},
+    {NULL, take_snapshot, is_own, .starts_over = scanning},
     {.flow = gsi_watch_close_flow},
     {NULL, drop_watch},
     {.flow = gsi_watch_open_flow},
+    {NULL, check_snapshot, was_proved, .starts_over = scanning},
     {0},
 };

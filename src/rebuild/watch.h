@@ -11,7 +11,7 @@ extern const struct gsi_phase gsi_watch_open_flow[];
  * reads it to its end. Sets `watch_proved`. */
 extern const struct gsi_phase gsi_watch_close_flow[];
 
-/* Closes it, and opens a new one. The target is then known to be ours, or else is unknown. */
+/* Closes it, and opens a new one. `watch_proved` then says whether the target is still known to be ours. */
 extern const struct gsi_phase gsi_watch_renew_flow[];
 
 #endif

@@ -9,7 +9,6 @@
 
 enum {
     OPENING_MARGIN_S = 1,      /* for the clock, and for a write to land */
-    CLOCK_PRECISION_S = 2,     /* of a service's clock, as its Date header shows it */
     LONGEST_DELAY_S = 90,      /* longer than a policy editor goes on trying */
     OFFLINE_PAUSE_S = 15 * 60, /* between the runs of one comparison */
 };
@@ -117,7 +116,7 @@ static bool check_policies(struct gsi_run *run)
 static int64_t target_skew_s(const struct gsi_run *run)
 {
     double skew_s = gsi_client_time(run->target.client) - gsi_rebuild_now_s(run);
-    return fabs(skew_s) > CLOCK_PRECISION_S ? llround(skew_s) : 0;
+    return fabs(skew_s) > GSI_CLOCK_PRECISION_S ? llround(skew_s) : 0;
 }
 
 /* A later attempt allows for as much delay as there has been so far. */

@@ -1,6 +1,7 @@
 """Live writes reach the target, whatever the stream does."""
 
 import signal
+import time
 
 import pytest
 from support import ITEM_WRITES, faults, key, order, wait_until
@@ -211,18 +212,60 @@ def test_a_live_item_that_the_target_refuses_is_named_until_it_is_mended(aws):
     aws.db.assert_same("orders", "orders_v2")
 
 
-def test_a_write_between_two_watches_is_not_lost_by_a_later_abort(aws):
-    def write_unseen(_call):
-        aws.db.put("orders_v2", order(900))
+def between_two_watches(world, action):
+    """Opens a gap in the source's stream, so that the next run closes the watch and opens another."""
 
     def turns_on(call):
         return call.json.get("StreamSpecification", {}).get("StreamEnabled")
 
+    change_some(world.db)
+    trim(world)
+    fault = faults.before(lambda call: action(world.db))
+    return world.proxy.on("UpdateTable", fault, table="orders_v2", when=turns_on, nth=1)
+
+
+UNSEEN_WRITES = {
+    "insert": lambda db: db.put("orders_v2", order(900)),
+    "update": lambda db: db.put("orders_v2", edited(20, "theirs")),
+    "update of a stale item": lambda db: db.put("orders_v2", edited(1, "theirs")),
+    "delete": lambda db: db.delete("orders_v2", key(20)),
+}
+
+
+@pytest.mark.parametrize("write", UNSEEN_WRITES)
+@pytest.mark.parametrize("command", [SYNC, CUTOVER], ids=["sync", "cutover"])
+def test_a_write_between_two_watches_stops_the_repair(aws, command, write):
     rebuild_until_in_sync(aws)
-    change_some(aws.db)
-    trim(aws)
-    aws.proxy.on("UpdateTable", faults.before(write_unseen), table="orders_v2", when=turns_on, nth=1)
-    kill_held(aws, *start_and_hold(aws, SYNC, "Scan", nth=1))
+    rule = between_two_watches(aws, UNSEEN_WRITES[write])
+    aws.proxy.calls.clear()
+    assert "--overwrite" in aws.tool.run(*command, code=4).err
+    assert rule.fired and not aws.proxy.item_writes("orders_v2")
+    aws.tool.run(*command, "--overwrite")
+    aws.db.assert_same("orders", "orders_v2")
+
+
+def test_expiry_between_two_watches_does_not(aws):
+    soon, later = ({"N": str(int(time.time()) + seconds)} for seconds in (600, 86400))
+    aws.db.create("orders", [*map(order, range(40)), order(41, expires=soon), order(42, expires=later)])
+    aws.tool.run(*LIVE)
+    for table in ("orders", "orders_v2"):
+        aws.db.client.update_time_to_live(
+            TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+        )
+
+    def expire(db):
+        aws.proxy.clock.advance(700)
+        db.delete("orders_v2", key(41))
+
+    rule = between_two_watches(aws, expire)
+    aws.tool.run(*SYNC)
+    assert rule.fired and aws.db.get("orders_v2", key(1)) == edited(1)
+
+
+def test_a_write_between_two_watches_is_not_lost_by_a_later_abort(aws):
+    rebuild_until_in_sync(aws)
+    rule = between_two_watches(aws, UNSEEN_WRITES["insert"])
+    kill_held(aws, *start_and_hold(aws, SYNC, "Scan", nth=1, when=lambda call: rule.fired))
     assert "order#00900" in aws.tool.run(*ABORT, code=4).out
     assert aws.db.get("orders_v2", key(900))
 
