@@ -69,6 +69,12 @@ static bool may_begin_round(void *user, uint64_t at_ms)
            gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
 }
 
+static bool target_is_complete(void *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return state->stage == GSI_STAGE_IN_SYNC && !gsi_rebuild_needs_repair(state);
+}
+
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -106,6 +112,7 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
         .patience_ms = gsi_rebuild_record_patience_ms(run),
         .round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT,
         .may_begin = may_begin_round,
+        .target_is_complete = target_is_complete,
         .user = run});
     gsi_replication_follow(rebuild->replication, gsi_rebuild_source_stream(run));
     gsi_replication_hold(rebuild->replication, true);

@@ -144,14 +144,23 @@ static void on_put(void *user, const struct gsi_item_keys *keys)
         gsi_doubts_add_successor(&replication->doubts, keys);
 }
 
+/* A collision is only named. What the target holds there is judged under its own keys. */
+static bool may_undo_a_write(const struct gsi_replication *replication,
+                             const struct gsi_key_difference *found)
+{
+    const struct gsi_replication_spec *spec = &replication->spec;
+    if (found->held)
+        return found->difference != GSI_COLLISION;
+    return spec->mode != GSI_REPLICATE_MISSING && replication->reader.mapping.same_key && !found->objection &&
+           !found->has_expired && spec->target_is_complete && spec->target_is_complete(spec->user);
+}
+
 /* Applies the mode to a difference. One that may not be corrected goes on trial, or is listed as withheld. */
 static bool may_write(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_replication *replication = user;
     enum gsi_replication_mode mode = gsi_replication_mode(replication);
-    /* A collision is only named. What the target holds there is judged under its own keys. */
-    bool destroys = found->held && found->difference != GSI_COLLISION;
-    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !destroys))
+    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !may_undo_a_write(replication, found)))
         return true;
     const char *reason = found->wanted ? "changed in the source" : "deleted from the source";
     if (mode == GSI_REPLICATE_EXPLAINED) {

@@ -26,6 +26,10 @@ struct gsi_replication_spec {
 
     /* Whether a round that took its keys at `at_ms` may begin to read and write. May be NULL. */
     bool (*may_begin)(void *user, uint64_t at_ms);
+    /* Whether the target has been given every item up to the stream's position. One that it lacks may then
+     * have been deleted there, and GSI_REPLICATE_EXPLAINED inserts only what the stream explains. May be
+     * NULL. */
+    bool (*target_is_complete)(void *user);
     void *user;
 };
 

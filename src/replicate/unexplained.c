@@ -1,6 +1,11 @@
 #include "replicate/unexplained.h"
 
-enum { KEPT_BYTES = 8 * 1024 * 1024 };
+#include <math.h>
+
+enum {
+    KEPT_BYTES = 8 * 1024 * 1024,
+    EXPIRY_MARGIN_S = 3600, /* from reading a record to applying it */
+};
 
 /* In place of a digest, for a key that has no item. */
 static const struct gsi_digest ABSENT = {1, 1};
@@ -36,22 +41,43 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
     return has(marks, gsi_mark_of(found)) || has(marks, gsi_mark_of_any(found->keys));
 }
 
-static void visit_text(struct gsi_change_reader *reader, struct gsi_span text, bool is_image, bool is_new)
+/* Whether a copy of the item that was mapped last is sure to be in the target, and to stay for a while. */
+static bool target_keeps(struct gsi_mapping *mapping, const struct gsi_item *mapped)
 {
+    double now_s = gsi_client_time(mapping->route->source->client);
+    return mapping->same_key &&
+           fmin(gsi_mapping_source_expiry_s(mapping, mapped, now_s),
+                gsi_mapping_target_expiry_s(mapping, mapped, now_s)) > now_s + EXPIRY_MARGIN_S &&
+           !gsi_mapping_objection(mapping, mapped);
+}
+
+enum part { OLD_IMAGE, NEW_IMAGE, KEYS };
+
+/* `stays` says that the target holds the item both before and after the change. The old image sets it. */
+static void visit_part(struct gsi_change_reader *reader, const struct gsi_change *change, enum part part,
+                       bool *stays)
+{
+    struct gsi_mapping *mapping = &reader->mapping;
+    struct gsi_span text = part == OLD_IMAGE   ? change->old_image
+                           : part == NEW_IMAGE ? change->new_image
+                                               : change->keys;
     struct gsi_item item;
-    if (!gsi_skim_text(reader->mapping.skimmer, text, &item)) {
-        gsi_fail(&reader->mapping.route->source->task->error, GSI_E_NETWORK,
+    if (!gsi_skim_text(mapping->skimmer, text, &item)) {
+        gsi_fail(&mapping->route->source->task->error, GSI_E_NETWORK,
                  "GetRecords: a record is not DynamoDB's. Check the endpoint and any proxy");
         return;
     }
-    const struct gsi_item *mapped = is_image ? gsi_mapping_apply(&reader->mapping, &item) : &item;
-    struct gsi_item_keys keys = gsi_mapping_keys(&reader->mapping, mapped);
-    if (is_image)
+    const struct gsi_item *mapped = part == KEYS ? &item : gsi_mapping_apply(mapping, &item);
+    struct gsi_item_keys keys = gsi_mapping_keys(mapping, mapped);
+    if (part == OLD_IMAGE)
+        *stays = !change->removed && target_keeps(mapping, mapped);
+    if (part != KEYS)
         reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
-    reader->visit(reader->user, &keys,
-                  reader->has_old_images ? mark_of(&keys, ABSENT) : gsi_mark_of_any(&keys));
+    if (!*stays)
+        reader->visit(reader->user, &keys,
+                      reader->has_old_images ? mark_of(&keys, ABSENT) : gsi_mark_of_any(&keys));
     if (reader->leaves)
-        reader->leaves(reader->user, &keys, is_new ? mapped : NULL);
+        reader->leaves(reader->user, &keys, part == NEW_IMAGE ? mapped : NULL);
 }
 
 bool gsi_change_reader_has_image(const struct gsi_change_reader *reader, const struct gsi_change *change)
@@ -63,12 +89,13 @@ bool gsi_change_reader_has_image(const struct gsi_change_reader *reader, const s
 /* Under a new primary key, only the old image tells which item of the target the change leaves behind. */
 void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change)
 {
+    bool stays = false;
     if (change->old_image.size)
-        visit_text(reader, change->old_image, true, false);
+        visit_part(reader, change, OLD_IMAGE, &stays);
     if (change->new_image.size)
-        visit_text(reader, change->new_image, true, true);
+        visit_part(reader, change, NEW_IMAGE, &stays);
     else if (!change->removed || !change->old_image.size)
-        visit_text(reader, change->keys, false, false);
+        visit_part(reader, change, KEYS, &stays);
 }
 
 void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found)

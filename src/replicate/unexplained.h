@@ -1,8 +1,9 @@
 /* Telling add-gsi's own items in the target from anyone else's, by the records in the source's stream.
  *
  * A copy that is merely behind holds a version that the source once had, and a record that has not been
- * applied shows that version as its old image. Such a record explains the difference. A record without an
- * old image explains whatever the target holds under its key. A mark stands for one version of one item. */
+ * applied shows that version as its old image. Such a record explains the difference. While both tables have
+ * one primary key, an update does not explain why the target lacks the item. A record without an old image
+ * explains whatever the target holds under its key. A mark stands for one version of one item. */
 #ifndef GSI_REPLICATE_UNEXPLAINED_H
 #define GSI_REPLICATE_UNEXPLAINED_H
 

@@ -164,11 +164,23 @@ def test_when_it_cannot_tell_it_destroys_nothing(aws, blind):
     aws.db.assert_holds("orders_v2", kept)
 
 
+def empty_page(call, forward):
+    return faults.answer({"Records": [], "NextShardIterator": call.json["ShardIterator"]})(call, forward)
+
+
+@pytest.mark.parametrize("view", [None, "OLD_IMAGE"])
+@pytest.mark.parametrize("command", [SYNC, CUTOVER], ids=["sync", "cutover"])
+def test_a_long_run_of_empty_pages_in_the_watch_revives_no_item(aws, command, view):
+    rebuild_until_in_sync(aws, stream=view)
+    aws.db.put("orders", edited(1))
+    aws.db.delete("orders_v2", key(1))
+    aws.proxy.on("GetRecords", empty_page, table="orders_v2", times=150)
+    assert "order#00001" in aws.tool.run(*command, code=4).out
+    assert not aws.db.get("orders_v2", key(1))
+
+
 @pytest.mark.parametrize("command", [CUTOVER, ABORT], ids=["cutover", "abort"])
 def test_a_long_run_of_empty_pages_in_the_watch_costs_no_item(aws, command):
-    def empty_page(call, forward):
-        return faults.answer({"Records": [], "NextShardIterator": call.json["ShardIterator"]})(call, forward)
-
     rebuild_until_in_sync(aws)
     aws.db.put("orders", edited(1, "old"))
     aws.db.put("orders_v2", edited(1, "new"), order(900))
