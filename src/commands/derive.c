@@ -12,7 +12,7 @@
 enum { MAX_FILLING_PASSES = 3, CHECKPOINT_LIFE_S = 24 * 60 * 60 };
 
 /* What a pass can leave undone in an item. */
-enum lack { MISSING, DIFFERENT, UNREMOVED, UNFIT, CONFLICT, LACKS };
+enum lack { MISSING, DIFFERENT, UNREMOVED, UNFIT, CONFLICT, SIGNED, LACKS };
 
 static const struct {
     enum gsi_derive_need need;
@@ -30,6 +30,8 @@ static const struct {
                "the rules cannot take a value of these items, so they were left as they are"},
     [CONFLICT] = {GSI_DERIVE_CONFLICT, "conflicts", "derive_conflict",
                   "two groups give these items different values, so they were left as they are"},
+    [SIGNED] = {GSI_DERIVE_SIGNED, "signed", "signed_items",
+                "these items are signed on the client, so they were left as they are"},
 };
 
 struct pass {
@@ -65,6 +67,8 @@ struct gsi_derive *gsi_derive_new(struct gsi_run *run)
     derive->run = run;
     derive->skimmer = gsi_skimmer_new(false);
     derive->deriver = gsi_deriver_new(run->plan->derivation, derive->skimmer, run->request->overwrite);
+    if (!run->request->allow_signed)
+        gsi_deriver_spare_signed(derive->deriver, derive->skimmer);
     derive->key = gsi_key_watch(derive->skimmer, &run->plan->result->key);
     return derive;
 }
@@ -162,8 +166,9 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     if (!saved)
         return;
     gsi_shares_count(run, (uint64_t)gsi_json_integer(saved, "items"));
-    saved = json_pack("{s:o, s:I, s:b}", "position", saved, "saved_at",
-                      (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite);
+    saved = json_pack("{s:o, s:I, s:b, s:b}", "position", saved, "saved_at",
+                      (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite,
+                      "allow_signed", run->request->allow_signed);
     json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
                                             pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
                                             "written", (json_int_t)derive->written));
@@ -173,14 +178,15 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     json_object_set_new(gsi_run_document(run), "derive", saved);
 }
 
-/* What was passed over long ago, or by a run without --overwrite, has to be seen again. */
+/* What was passed over long ago, or by a run without --overwrite or --allow-signed, has to be seen again. */
 static bool resume(struct gsi_derive *derive)
 {
     const struct gsi_run *run = derive->run;
     const json_t *saved = json_object_get(gsi_run_document(run), "derive");
     double age_s = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at");
     struct pass *pass = &derive->pass;
-    if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite)
+    if (!saved || age_s > CHECKPOINT_LIFE_S || gsi_json_flag(saved, "overwrite") != run->request->overwrite ||
+        gsi_json_flag(saved, "allow_signed") != run->request->allow_signed)
         return false;
     reset_pass(derive, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
     pass->wrote = gsi_json_flag(saved, "wrote");
@@ -321,6 +327,9 @@ static const char *advice(const struct gsi_derive *derive)
         return "Correct the items that the table refused, then run this again";
     if (derive->lacking[CONFLICT].count)
         return "Narrow a group with a second --when, so that no item is in both";
+    if (derive->lacking[SIGNED].count)
+        return "Have the application write the signed items with their derived values. If its "
+               "configuration leaves those unsigned, add --allow-signed";
     if (derive->lacking[UNFIT].count && !is_accepted(derive, UNFIT))
         return "Correct the items named and run this again, or accept them with --allow-invalid";
     if (derive->lacking[DIFFERENT].count && !derive->run->request->overwrite)
@@ -348,7 +357,8 @@ bool gsi_derive_verdict(struct gsi_derive *derive)
     gsi_report_next(run, GSI_COMMAND_APPLY, run->resume_options);
     const struct gsi_problem_list *lacking = derive->lacking;
     unsigned long long missing = lacking[MISSING].count, different = lacking[DIFFERENT].count;
-    unsigned long long others = lacking[UNREMOVED].count + lacking[UNFIT].count + lacking[CONFLICT].count;
+    unsigned long long others =
+        lacking[UNREMOVED].count + lacking[UNFIT].count + lacking[CONFLICT].count + lacking[SIGNED].count;
     if (!missing && !different)
         return gsi_fail(&run->task.error, GSI_E_DATA, "%llu items of %s do not follow the rules. %s", others,
                         table, advice(derive));

@@ -56,6 +56,7 @@ static bool inspect(struct gsi_run *run)
         gsi_table_is_tied(&state->target, run->target.table))
         verify->rebuild = state;
     gsi_tables_route(run, gsi_rebuild_target_role(verify->rebuild));
+    run->route.allows_signed |= !asks_repair(run); /* reading breaks no signature */
     return verify->rebuild ? gsi_rebuild_state_route(state, &run->route, &run->task.error)
                            : gsi_pair_require_same_key(run);
 }

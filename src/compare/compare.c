@@ -54,6 +54,7 @@ static void on_item(void *user, size_t scan, const struct gsi_item *item, struct
     double source_expiry_s = gsi_mapping_source_expiry_s(mapping, item, compare->began_s);
     if (entry.expected)
         item = gsi_mapping_apply(mapping, item);
+    entry.breaks_signature = entry.expected && mapping->breaks_signature;
     double target_expiry_s = gsi_mapping_target_expiry_s(mapping, item, compare->began_s);
     entry.tally = (uint8_t)judge_expiry(compare, source_expiry_s, target_expiry_s);
     entry.ignored = entry.tally == EXPIRED_BY_BOTH || compare->spec.mode == GSI_COMPARE_COUNT;
@@ -72,7 +73,10 @@ static void on_item(void *user, size_t scan, const struct gsi_item *item, struct
 
 static void count(void *user, const struct gsi_entry *entry)
 {
-    ((struct gsi_compare *)user)->items[entry->expected ? SOURCE : TARGET][entry->tally]++;
+    struct gsi_compare *compare = user;
+    compare->items[entry->expected ? SOURCE : TARGET][entry->tally]++;
+    if (entry->breaks_signature && !entry->ignored)
+        compare->spec.on_signed(compare->spec.user, &entry->keys);
 }
 
 static bool only_counts(const struct gsi_compare *compare)

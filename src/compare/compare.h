@@ -22,6 +22,9 @@ struct gsi_compare_spec {
     bool pauses_are_covered;
     void (*on_restart)(void *user);
 
+    /* Once for each item of the source whose signature the route would break, unless it only counts. */
+    void (*on_signed)(void *user, const struct gsi_item_keys *keys);
+
     /* As for the sieve. */
     struct gsi_worker_share share;
     bool adds_shares;

@@ -14,14 +14,15 @@ enum gsi_standing {
 struct gsi_entry {
     struct gsi_digest id; /* what pairs it with an entry of the other side */
     struct gsi_digest digest;
-    uint64_t twin_digest; /* half of the other side's, for GSI_DIFFERS */
-    uint32_t expiry_s;    /* from when its table may delete it, if it is a table's item */
-    uint32_t partition;   /* a hash of its partition key, while that matters */
-    uint16_t position;    /* of the index, if it is an index's entry */
-    uint8_t tally;        /* which of its owner's counts it goes into */
-    uint8_t standing;     /* an enum gsi_standing */
-    bool expected;        /* it comes from the source, or from the index's table */
-    bool ignored;         /* it is only counted */
+    uint64_t twin_digest;  /* half of the other side's, for GSI_DIFFERS */
+    uint32_t expiry_s;     /* from when its table may delete it, if it is a table's item */
+    uint32_t partition;    /* a hash of its partition key, while that matters */
+    uint16_t position;     /* of the index, if it is an index's entry */
+    uint8_t tally;         /* which of its owner's counts it goes into */
+    uint8_t standing;      /* an enum gsi_standing */
+    bool expected;         /* it comes from the source, or from the index's table */
+    bool ignored;          /* it is only counted */
+    bool breaks_signature; /* see gsi_mapping */
     struct gsi_item_keys keys;
 };
 

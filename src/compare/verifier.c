@@ -141,6 +141,13 @@ static void on_moved(void *user, const struct gsi_item_keys *keys)
         gsi_key_set_add(&verifier->moved, keys);
 }
 
+static void on_signed(void *user, const struct gsi_item_keys *keys)
+{
+    struct gsi_verifier *verifier = user;
+    gsi_problem_list_add(&verifier->result.signed_items, verifier->task->spool, gsi_item_keys_name(keys),
+                         GSI_SIGNED_OBJECTION);
+}
+
 static void end_batch(struct gsi_verifier *verifier)
 {
     verifier->batch = NULL;
@@ -165,6 +172,7 @@ static void forget_findings(struct gsi_verifier *verifier)
     gsi_problem_list_free(&verifier->result.missing);
     gsi_problem_list_free(&verifier->result.extra);
     gsi_problem_list_free(&verifier->result.different);
+    gsi_problem_list_free(&verifier->result.signed_items);
     gsi_problem_list_free(&verifier->seen_from_target);
 }
 
@@ -203,6 +211,8 @@ static bool save_findings(void *user, json_t *saved)
     const struct gsi_verifier *verifier = user;
     const struct gsi_verification *result = &verifier->result;
     json_object_set_new(saved, "purpose", json_integer(purpose_of(&verifier->spec)));
+    if (result->signed_items.count)
+        json_object_set_new(saved, "signed", gsi_problem_list_save(&result->signed_items));
     if (verifier->had_suspects)
         json_object_set_new(saved, "found",
                             json_pack("{s:o,s:o,s:o,s:o}", "missing", gsi_problem_list_save(&result->missing),
@@ -218,6 +228,7 @@ static void add_findings(struct gsi_verifier *verifier, const json_t *saved)
     gsi_problem_list_merge(&verifier->result.missing, gsi_json_at(saved, "found.missing"));
     gsi_problem_list_merge(&verifier->result.extra, gsi_json_at(saved, "found.extra"));
     gsi_problem_list_merge(&verifier->result.different, gsi_json_at(saved, "found.different"));
+    gsi_problem_list_merge(&verifier->result.signed_items, json_object_get(saved, "signed"));
     gsi_problem_list_merge(&verifier->seen_from_target, gsi_json_at(saved, "found.seen_from_target"));
 }
 
@@ -229,6 +240,7 @@ static struct gsi_compare_spec compare_spec_of(struct gsi_verifier *verifier)
                                      .tries_target_only = spec->tries_target_only,
                                      .pauses_are_covered = spec->pauses_are_covered,
                                      .on_restart = on_restart,
+                                     .on_signed = on_signed,
                                      .share = spec->share,
                                      .adds_shares = spec->adds_shares,
                                      .saves = spec->saved != NULL,

@@ -15,6 +15,8 @@ void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route
                                     .index_keys = gsi_index_keys_watch(skimmer, &target->indexes)};
     mapping->source_key = gsi_key_watch(skimmer, &source->key);
     mapping->target_key = gsi_key_watch(skimmer, &target->key);
+    mapping->signature = gsi_signature_watch(skimmer);
+    mapping->misplaces_signed = !mapping->same_key || !gsi_text_equal(source->name, target->name);
     mapping->source_ttl_slot = route->source_ttl ? gsi_skimmer_watch(skimmer, route->source_ttl) : SIZE_MAX;
     mapping->target_ttl_slot = route->target_ttl ? gsi_skimmer_watch(skimmer, route->target_ttl) : SIZE_MAX;
     if (gsi_derivation_count(route->derivation))
@@ -41,7 +43,10 @@ const struct gsi_item *gsi_mapping_apply(struct gsi_mapping *mapping, const stru
 {
     mapping->derived_text.size = 0;
     mapping->needs = mapping->deriver ? gsi_deriver_judge(mapping->deriver, item) : 0;
-    if (!mapping->needs || !gsi_deriver_rewrite(mapping->deriver, item, &mapping->derived_text))
+    bool rewrites = mapping->needs && gsi_deriver_rewrite(mapping->deriver, item, &mapping->derived_text);
+    mapping->breaks_signature = gsi_item_is_signed(&mapping->signature, item) &&
+                                (rewrites || mapping->misplaces_signed) && !mapping->route->allows_signed;
+    if (!rewrites)
         return item;
     gsi_skim_text(mapping->skimmer, gsi_buf_span(&mapping->derived_text), &mapping->derived);
     return &mapping->derived;
@@ -64,6 +69,8 @@ static const char *explain(struct gsi_mapping *mapping, const char *index, const
 /* Whether an item is too large is left to the service: our count may be a few bytes off. */
 const char *gsi_mapping_objection(struct gsi_mapping *mapping, const struct gsi_item *item)
 {
+    if (mapping->breaks_signature)
+        return GSI_SIGNED_OBJECTION;
     if (mapping->needs & (GSI_DERIVE_UNFIT | GSI_DERIVE_CONFLICT))
         return gsi_deriver_reason(mapping->deriver);
     if (mapping->needs & GSI_DERIVE_DIFFERENT && !mapping->route->replace_derived)

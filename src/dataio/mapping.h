@@ -6,6 +6,9 @@
 #include "dataio/paced_table.h"
 #include "item/deriver.h"
 #include "item/key.h"
+#include "item/signature.h"
+
+#define GSI_SIGNED_OBJECTION "signed on the client, and may not verify in the target"
 
 /* The two tables, and how items change between them. Its users borrow it, and all that it points to. */
 struct gsi_route {
@@ -14,6 +17,7 @@ struct gsi_route {
     bool copy_replaces;                /* a copy may replace the target's items; otherwise it only inserts */
     struct gsi_derivation *derivation; /* or NULL */
     bool replace_derived;              /* whether a derived value replaces one that the item has */
+    bool allows_signed;                /* whether the target takes an item whose signature it could break */
     /* The attribute by which each table expires its items, or NULL. It excuses only that table's items. */
     const char *source_ttl;
     const char *target_ttl;
@@ -33,7 +37,12 @@ struct gsi_mapping {
     size_t target_ttl_slot;
     struct gsi_skimmer *key_skimmer; /* for restored keys; NULL unless the rules change the source's key */
     struct gsi_key restored_key;
-    unsigned needs; /* of the item that was mapped last */
+    struct gsi_signature signature;
+    bool misplaces_signed; /* the target has another name or key, so no signature is sure to hold there */
+
+    /* Of the item that was mapped last. */
+    unsigned needs;
+    bool breaks_signature; /* and the route does not allow that */
     struct gsi_item derived;
     struct gsi_buf derived_text;
     struct gsi_buf key_text;

@@ -23,6 +23,14 @@ void gsi_report_unwritten(struct gsi_run *run)
                            "these items would replace others under the new key, and are not in %s", target);
 }
 
+static bool names_signed_item(const struct gsi_problem_list *items)
+{
+    for (size_t i = 0; i < json_array_size(items->named); i++)
+        if (gsi_json_is(json_array_get(items->named, i), "reason", GSI_SIGNED_OBJECTION))
+            return true;
+    return false;
+}
+
 bool gsi_require_all_written(struct gsi_run *run)
 {
     const char *source = run->source.table->label;
@@ -35,8 +43,11 @@ bool gsi_require_all_written(struct gsi_run *run)
            gsi_fail(
                &run->task.error, GSI_E_DATA,
                "%s cannot take %llu of the items; it has the others. Correct those named in %s, then run "
-               "this again",
-               run->target.table->label, (unsigned long long)run->unwritten.rejected.count, source);
+               "this again%s",
+               run->target.table->label, (unsigned long long)run->unwritten.rejected.count, source,
+               names_signed_item(&run->unwritten.rejected)
+                   ? ". If the application will verify the signed ones there, add --allow-signed"
+                   : "");
 }
 
 void gsi_report_verification(struct gsi_run *run, const struct gsi_verification *found, bool repaired)

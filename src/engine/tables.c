@@ -42,6 +42,7 @@ void gsi_tables_route(struct gsi_run *run, enum gsi_role target_role)
     gsi_derivation_free(run->route.derivation);
     run->route = (struct gsi_route){.source = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE),
                                     .target = gsi_tables_pace(run, &run->target, target_role),
+                                    .allows_signed = run->request->allow_signed,
                                     .time_limit_ms = run->request->time_limit_ms};
 }
 

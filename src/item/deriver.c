@@ -46,6 +46,12 @@ void gsi_deriver_keep_key(struct gsi_deriver *deriver, const struct gsi_key_sche
     }
 }
 
+void gsi_deriver_spare_signed(struct gsi_deriver *deriver, struct gsi_skimmer *skimmer)
+{
+    deriver->spares_signed = true;
+    deriver->signature = gsi_signature_watch(skimmer);
+}
+
 void gsi_deriver_free(struct gsi_deriver *deriver)
 {
     if (!deriver)
@@ -384,6 +390,13 @@ static unsigned decide_changes(struct gsi_deriver *deriver, const struct gsi_ite
     return needs;
 }
 
+static unsigned cancel_changes(struct gsi_deriver *deriver, enum gsi_derive_need why)
+{
+    for (size_t i = 0; i < deriver->target_count; i++)
+        deriver->outcomes[deriver->targets[i]].changes = false;
+    return why;
+}
+
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item)
 {
     for (size_t i = 0; i < deriver->target_count; i++) {
@@ -400,7 +413,13 @@ unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *i
         if (!check_inputs_stay(deriver, i) || !adopt_candidate(deriver))
             return GSI_DERIVE_CONFLICT;
     }
-    return check_removals(deriver) ? decide_changes(deriver, item) : GSI_DERIVE_UNFIT;
+    if (!check_removals(deriver))
+        return GSI_DERIVE_UNFIT;
+    unsigned need = decide_changes(deriver, item);
+    if (deriver->spares_signed && gsi_item_is_signed(&deriver->signature, item) &&
+        gsi_deriver_would_change(deriver))
+        return cancel_changes(deriver, GSI_DERIVE_SIGNED);
+    return need;
 }
 
 const char *gsi_deriver_reason(struct gsi_deriver *deriver)

@@ -16,6 +16,10 @@ void gsi_deriver_free(struct gsi_deriver *deriver);
 void gsi_deriver_keep_key(struct gsi_deriver *deriver, const struct gsi_key_schema *source,
                           const struct gsi_key_schema *target);
 
+/* Leaves signed items (signature.h) as they are, also one that is signed after it was read. `skimmer` is the
+ * deriver's. */
+void gsi_deriver_spare_signed(struct gsi_deriver *deriver, struct gsi_skimmer *skimmer);
+
 /* What an item needs, as bits. None: it is right as it is, or no rule is for it. */
 enum gsi_derive_need {
     GSI_DERIVE_MISSING = 1,   /* a rule gives a value, and the attribute is absent */
@@ -24,6 +28,7 @@ enum gsi_derive_need {
     /* Each of these comes alone, and the item is left as it is. */
     GSI_DERIVE_UNFIT = 8,     /* a function cannot take its value, or a removal would lose one */
     GSI_DERIVE_CONFLICT = 16, /* two groups give it different values */
+    GSI_DERIVE_SIGNED = 32,   /* the rules would change it, and it is to be spared */
 };
 
 unsigned gsi_deriver_judge(struct gsi_deriver *deriver, const struct gsi_item *item);

@@ -3,14 +3,6 @@
 #include "item/deriver.h"
 #include "item/deriver_state.h"
 
-static bool would_change(const struct gsi_deriver *deriver)
-{
-    for (size_t i = 0; i < deriver->target_count; i++)
-        if (deriver->outcomes[deriver->targets[i]].changes)
-            return true;
-    return false;
-}
-
 /* The first member from `at` on that the rules replace or remove; else an empty span at the closing brace. */
 static struct gsi_span next_cut(const struct gsi_deriver *deriver, const struct gsi_item *item,
                                 const char *at)
@@ -40,7 +32,7 @@ static void add_members(const char *from, const char *to, struct gsi_buf *out)
 
 bool gsi_deriver_rewrite(struct gsi_deriver *deriver, const struct gsi_item *item, struct gsi_buf *out)
 {
-    if (!would_change(deriver))
+    if (!gsi_deriver_would_change(deriver))
         return false;
     gsi_buf_add_text(out, "{");
     struct gsi_span cut = {item->json.data, 1};
@@ -160,7 +152,7 @@ static bool is_in_key(const struct gsi_key *key, size_t slot)
 bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, const struct gsi_item *item,
                         struct gsi_buf *out)
 {
-    if (!would_change(deriver))
+    if (!gsi_deriver_would_change(deriver))
         return false;
     struct guards guards = {0};
     mark_guarded(deriver, item, &guards);
@@ -178,6 +170,8 @@ bool gsi_deriver_update(struct gsi_deriver *deriver, const struct gsi_key *key, 
                                                       .new_value = outcome->value.json,
                                                       .parts = parts_of(deriver, item, &guards, i)});
     }
+    for (size_t i = 0; deriver->spares_signed && i < GSI_SIGNATURES; i++)
+        gsi_update_add(out, &(struct gsi_update_attribute){gsi_span_of(gsi_signature_attributes[i])});
     gsi_update_end(out);
     return true;
 }

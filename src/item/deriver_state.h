@@ -3,6 +3,7 @@
 #define GSI_ITEM_DERIVER_STATE_H
 
 #include "item/rules.h"
+#include "item/signature.h"
 
 /* What the rules make of one attribute. */
 struct gsi_outcome {
@@ -30,6 +31,8 @@ struct gsi_rule_state {
 struct gsi_deriver {
     const struct gsi_derivation *derivation;
     bool overwrite;
+    bool spares_signed;
+    struct gsi_signature signature;
     size_t slots[GSI_DERIVE_MAX_ATTRIBUTES];
     struct gsi_buf quoted_names[GSI_DERIVE_MAX_ATTRIBUTES];
     size_t targets[GSI_DERIVE_MAX_ATTRIBUTES]; /* the attributes that rules give or remove */
@@ -49,6 +52,14 @@ static inline const struct gsi_value *gsi_deriver_value(const struct gsi_deriver
                                                         const struct gsi_item *item, size_t attribute)
 {
     return &item->values[deriver->slots[attribute]];
+}
+
+static inline bool gsi_deriver_would_change(const struct gsi_deriver *deriver)
+{
+    for (size_t i = 0; i < deriver->target_count; i++)
+        if (deriver->outcomes[deriver->targets[i]].changes)
+            return true;
+    return false;
 }
 
 /* The top-level attribute that this item's input is read from. */

@@ -13,6 +13,7 @@
 #define GSI_ITEM_UPDATE_H
 
 #include "item/key.h"
+#include "item/signature.h"
 
 enum { GSI_UPDATE_MAX_ATTRIBUTES = 100 }; /* keeps UpdateItem's expressions within their 4 KB */
 
@@ -28,7 +29,7 @@ struct gsi_update_attribute {
 struct gsi_update {
     struct gsi_span key;
     size_t count;
-    struct gsi_update_attribute attributes[GSI_UPDATE_MAX_ATTRIBUTES];
+    struct gsi_update_attribute attributes[GSI_UPDATE_MAX_ATTRIBUTES + GSI_SIGNATURES];
 };
 
 /* Append the text, in this order. At least one attribute must change. */

@@ -46,7 +46,7 @@ static bool compare(struct gsi_run *run)
                                                              .saved = &state->comparison,
                                                              .pauses_are_covered = state->live});
     }
-    return gsi_verifier_step(rebuild->comparison);
+    return gsi_rebuild_step_comparison(run);
 }
 
 static bool note_repair(struct gsi_run *run)

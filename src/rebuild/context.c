@@ -131,6 +131,19 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
                     run->target.table->label, target, run->source.table->label);
 }
 
+/* A signed item that the target lacks is among those that are unwritten already. */
+bool gsi_rebuild_step_comparison(struct gsi_run *run)
+{
+    if (!gsi_verifier_step(gsi_rebuild_of(run)->comparison))
+        return false;
+    if (!run->route.allows_signed && !gsi_unwritten_count(&run->unwritten)) {
+        json_t *items = gsi_problem_list_save(&gsi_rebuild_found(run)->signed_items);
+        gsi_problem_list_load(&run->unwritten.rejected, items);
+        json_decref(items);
+    }
+    return true;
+}
+
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -139,7 +152,7 @@ bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
         gsi_verifier_free(rebuild->comparison);
         rebuild->comparison = gsi_verifier_new(&spec);
     }
-    if (!gsi_verifier_step(rebuild->comparison))
+    if (!gsi_rebuild_step_comparison(run))
         return false;
     gsi_report_verification(run, gsi_rebuild_found(run), false);
     return true;

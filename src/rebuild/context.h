@@ -194,6 +194,10 @@ struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run);
 /* A step: gsi_tables_read_ttl, and then refuses a target that would expire items which the source keeps. */
 bool gsi_rebuild_check_ttl(struct gsi_run *run);
 
+/* A step of the latest comparison. At its end, signed items count as rejected although the target has them,
+ * as it does after an import. */
+bool gsi_rebuild_step_comparison(struct gsi_run *run);
+
 /* A step: compares the tables, and reports the figures. Of `spec`, the route is filled in. */
 bool gsi_rebuild_compare(struct gsi_run *run, struct gsi_verifier_spec spec);
 

@@ -105,7 +105,8 @@ static void expect_indexes(struct gsi_table *target, const struct gsi_table *pla
 
 bool gsi_reopen_route(struct gsi_run *run)
 {
-    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    state->allows_signed |= run->request->allow_signed;
     gsi_tables_route(run, gsi_rebuild_target_role(state));
     if (state->load.indexes_pending)
         expect_indexes(run->target.paced->table, state->load.planned);

@@ -114,6 +114,7 @@ static void begin(struct gsi_run *run)
     gsi_text_make_valid(state->command);
     state->live = state->reverts = true;
     state->new_key = former->new_key;
+    state->allows_signed = former->allows_signed;
     state->move = gsi_move_new(run);
     gsi_table_tie(&state->source, run->source.table);
     gsi_table_tie(&state->target, run->target.table);

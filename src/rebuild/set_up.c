@@ -106,6 +106,7 @@ static bool record_plan(struct gsi_run *run)
         state->live = !plan->offline;
         state->promised_offline = run->request->offline;
         state->new_key = plan->new_key;
+        state->allows_signed = run->request->allow_signed;
         state->move = gsi_move_new(run);
         state->target.name = gsi_strdup(plan->result->name);
         state->target.label = gsi_strdup(plan->result->label);

@@ -131,6 +131,7 @@ struct gsi_rebuild_state {
     bool live;
     bool promised_offline; /* by --offline, not by a service without streams */
     bool new_key;
+    bool allows_signed; /* any of its runs has had --allow-signed */
     bool reverts;       /* the target is the table that the source once replaced */
     json_t *derivation; /* see gsi_rebuild_state_route */
     json_t *gsi_names;  /* of the target as it was planned; NULL in a revert, and in state from 0.1.0 */
@@ -257,8 +258,8 @@ void gsi_fence_state_free(struct gsi_fence_state *fences);
 void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
                                  const struct gsi_table *planned);
 
-/* The first keeps the derivation in the state. The second gives it to a route, and fails if it cannot be
- * read. */
+/* The first keeps the derivation in the state. The second gives it to a route, with any consent for signed
+ * items, and fails if it cannot be read. */
 void gsi_rebuild_state_derive(struct gsi_rebuild_state *state, const struct gsi_derivation *derivation,
                               bool overwrite);
 bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_route *route,

@@ -33,6 +33,7 @@ bool gsi_rebuild_state_route(const struct gsi_rebuild_state *state, struct gsi_r
     const json_t *saved = state->derivation;
     struct gsi_derivation *derivation = route->derivation = gsi_derivation_new();
     route->replace_derived = gsi_json_flag(saved, "overwrite");
+    route->allows_signed |= state->allows_signed;
     bool ok = true;
     size_t i;
     json_t *term;
@@ -170,6 +171,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .live = gsi_json_flag(document, "live"),
         .promised_offline = gsi_json_flag(document, "promised_offline"),
         .new_key = gsi_json_flag(document, "new_key"),
+        .allows_signed = gsi_json_flag(document, "allow_signed"),
         .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
         .gsi_names = value_at(document, "gsis"),
@@ -275,8 +277,9 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),
-        json_pack("{s:b,s:s*,s:o*,s:o*}", "reverts", state->reverts, "closed_view", state->closed_view,
-                  "fences", save_fences(&state->fences), "load", save_loading(&state->load)),
+        json_pack("{s:b,s:b,s:s*,s:o*,s:o*}", "reverts", state->reverts, "allow_signed", state->allows_signed,
+                  "closed_view", state->closed_view, "fences", save_fences(&state->fences), "load",
+                  save_loading(&state->load)),
     };
     for (size_t i = 0; i < GSI_COUNT(members); i++) {
         if (!members[i]) /* text that is not UTF-8: saving the rest would lose evidence */

@@ -1,13 +1,10 @@
 #include "stats/item_stats.h"
 
 #include "base/nearest.h"
+#include "item/signature.h"
 
 /* Bounds on the search for a misspelt name: some tables use data as attribute names. */
 enum { NAMING_ITEMS = 20000, MAX_NAMES = 2000 };
-
-/* What the DynamoDB Encryption Client and the Database Encryption SDK add to the items that they sign. */
-static const char *const signature_attributes[] = {"*amzn-ddb-map-sig*", "*amzn-ddb-map-desc*",
-                                                   "aws_dbe_head", "aws_dbe_foot"};
 
 /* A partition key gets an example item only once it has shown up this often. */
 enum { LABEL_HITS = 8 };
@@ -24,7 +21,7 @@ struct gsi_item_stats_scratch {
     struct gsi_deriver *deriver;
     bool changes_key;
     bool new_lsi;
-    size_t signature_slots[GSI_COUNT(signature_attributes)];
+    struct gsi_signature signature;
     size_t legacy_slot;
     json_t *names;   /* a set */
     uint64_t items;  /* in this run */
@@ -87,8 +84,7 @@ struct gsi_item_stats *gsi_item_stats_new(const struct gsi_table *source, const 
     scratch->source_schema = source->key;
     scratch->source_key = gsi_key_watch(stats->skimmer, &scratch->source_schema);
     scratch->names = json_object();
-    for (size_t i = 0; i < GSI_COUNT(signature_attributes); i++)
-        scratch->signature_slots[i] = gsi_skimmer_watch(stats->skimmer, signature_attributes[i]);
+    scratch->signature = gsi_signature_watch(stats->skimmer);
     scratch->legacy_slot = gsi_skimmer_watch(stats->skimmer, "aws:rep:updateregion");
     stats->rule_count = gsi_derivation_count(derivation);
     stats->rules = gsi_rule_stats_new(derivation, stats->skimmer);
@@ -339,10 +335,7 @@ static void count_oversized(struct gsi_item_stats *stats, const struct gsi_item 
 static void count_marks(struct gsi_item_stats *stats, const struct gsi_item *item)
 {
     struct gsi_item_stats_scratch *scratch = stats->scratch;
-    bool is_signed = false;
-    for (size_t i = 0; i < GSI_COUNT(signature_attributes); i++)
-        is_signed |= item->values[scratch->signature_slots[i]].type != GSI_TYPE_NONE;
-    if (is_signed)
+    if (gsi_item_is_signed(&scratch->signature, item))
         gsi_problem_list_add(&stats->signed_items, stats->spool, source_key_of(scratch, item), NULL);
     stats->legacy_replicated += item->values[scratch->legacy_slot].type != GSI_TYPE_NONE;
 }
