@@ -264,7 +264,8 @@ const char *command_line(const struct command *command)
     enum verb verb = command->verb;
     struct gsi_buf line = {0};
     if (command->names_no_table)
-        return "status";
+        return command->time_limit ? format("status --time-limit %" PRId64 "s", command->time_limit / SECOND)
+                                   : "status";
     gsi_buf_printf(&line, "%s %s", verb_name(verb),
                    verb == REVERT || command->names_target ? scenario.target : scenario.source);
     if (verb == VERIFY || verb == COPY)
@@ -277,6 +278,8 @@ const char *command_line(const struct command *command)
         gsi_buf_printf(&line, " --max-rcu %d --max-wcu %d", command->rate, command->rate);
     else if (verb == PACE)
         gsi_buf_add_text(&line, " --reset");
+    if (command->allow_signed)
+        gsi_buf_add_text(&line, " --allow-signed");
     if (command->hook)
         gsi_buf_add_text(&line, " --hook ./notify");
     if (scenario.unverified && (verb == APPLY || verb == CUTOVER))

@@ -7,6 +7,7 @@
 #define FIRST_TABLE "orders"
 #define SECOND_TABLE "orders_v2"
 #define TTL_ATTRIBUTE "expires"
+#define SIGNATURE "aws_dbe_foot"
 
 /* Every value that is not a primary key holds one of these. */
 #define SECRET_TEXT "s3cr3t"
@@ -77,7 +78,7 @@ static inline bool only_steers(enum verb verb)
 struct command {
     enum verb verb;
     int share; /* from 1; 0 without --shard */
-    bool overwrite, keep_target, follow, repair;
+    bool overwrite, keep_target, follow, repair, allow_signed;
     bool asks;         /* no --yes */
     bool names_target; /* by mistake, in place of the source */
     bool names_no_table;

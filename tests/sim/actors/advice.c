@@ -75,6 +75,12 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
         owner_match_ttl();
         forgotten_writer_stop();
     }
+    if (says(last, "--allow-signed") && chance(30))
+        application_stop_signing();
+    else if (says(last, "--allow-signed"))
+        again.allow_signed = true;
+    if (says(last, "--allow-signed") && again.verb != VERIFY)
+        return again;
     if (drastic && says(last, "protected against deletion"))
         owner_unprotect_target();
     if (says(last, "Finish it with --keep-target"))

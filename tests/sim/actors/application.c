@@ -22,7 +22,7 @@ static struct {
     int slot_count;
     int refs, spare_ref;
     int writes;
-    int hot_percent, delete_percent, bad_percent;
+    int hot_percent, delete_percent, bad_percent, signed_percent;
     struct writer main, forgotten;
     micros idle_until, idle_period;
 } app = {.main = {"application"}, .forgotten = {"forgotten"}};
@@ -57,6 +57,8 @@ static const struct item *new_item(int slot, int ref, bool is_bad, bool labelled
     else if (chance(90))
         gsi_buf_printf(&json, ",'created':{'N':'" SECRET_DIGITS "%d'},'group':{'S':'" SECRET_TEXT "-g%d'}",
                        app.writes, chance(70) ? 0 : app.writes);
+    if (chance(app.signed_percent))
+        gsi_buf_add_text(&json, ",'" SIGNATURE "':{'B':'AAEC'}");
     if (scenario.migration->new_key && ref)
         gsi_buf_printf(&json, ",'ref':{'S':'r%d'}", ref);
     if (scenario.has_gsi)
@@ -69,7 +71,9 @@ static const struct item *new_item(int slot, int ref, bool is_bad, bool labelled
     gsi_buf_add_text(&json, "}");
     const struct item *item = item_parse(gsi_span_of(requote(gsi_buf_text(&json))));
     gsi_buf_free(&json);
-    return labelled ? migrated(item) : item;
+    /* Where the derive is in place, it is for the signed items that the application has yet to learn it. */
+    bool lags = scenario.migration->route == IN_PLACE && item_get(item, SIGNATURE).size;
+    return labelled && !lags ? migrated(item) : item;
 }
 
 /* Each returns whether the write was acknowledged. One that a fence refuses is not, and is not tried again.
@@ -79,9 +83,9 @@ static bool put(enum author author, const char *table, const struct item *item)
     return !service_call(author, "PutItem", "{'TableName':'%s','Item':%s}", table, item_text(item));
 }
 
-static bool erase(const struct table *table, const struct row *row)
+static bool erase(enum author author, const struct table *table, const struct row *row)
 {
-    return !service_call(BY_APPLICATION, "DeleteItem", "{'TableName':'%s','Key':%s}", table->name,
+    return !service_call(author, "DeleteItem", "{'TableName':'%s','Key':%s}", table->name,
                          item_text(row->key));
 }
 
@@ -138,7 +142,7 @@ static void write_slot(const char *name, int slot, bool deletes, bool bad, bool 
     int old_ref = ref_of(old), ref = 0;
     if (!deletes && (by_ref || !bad))
         ref = old_ref && !collides && chance(80) ? old_ref : take_ref(table);
-    if (old && (deletes || (by_ref && ref != old_ref && !collides)) && !erase(table, old))
+    if (old && (deletes || (by_ref && ref != old_ref && !collides)) && !erase(BY_APPLICATION, table, old))
         return;
     if (old_ref && ref != old_ref)
         app.spare_ref = old_ref;
@@ -207,8 +211,11 @@ void application_begin(void)
     int bad_percent = chance(30) ? app.bad_percent : 0;
     for (int slot = 0; slot < scenario.items; slot++)
         write_slot(scenario.source, slot, false, chance(bad_percent), false);
-    TRACE(STORY, "scenario", "the application has %d%% deletes, %d%% hot keys and %d%% bad items",
-          app.delete_percent, app.hot_percent, app.bad_percent);
+    app.signed_percent =
+        chance(12) ? (int)roll(1, 15) : 0; /* only now, or the plan's sample would always tell */
+    TRACE(STORY, "scenario",
+          "the application has %d%% deletes, %d%% hot keys, %d%% bad items and %d%% signed ones",
+          app.delete_percent, app.hot_percent, app.bad_percent, app.signed_percent);
 }
 
 void application_choose_bad_items(void)
@@ -287,13 +294,25 @@ void application_correct_items(bool for_good)
             continue;
         TRACE(STORY, "application", "corrects %s", item_text(row->key));
         if (is_keyed_by_ref(table) || chance(30)) {
-            erase(table, row);
+            erase(BY_APPLICATION, table, row);
             continue;
         }
         item = item_with(item_with(item, "group", (struct gsi_span){0}), "created", (struct gsi_span){0});
         if (scenario.migration->new_key)
             item = item_with(item, "ref", gsi_span_of(format("{\"S\":\"r%d\"}", ++app.refs)));
         put(BY_APPLICATION, scenario.source, item);
+    }
+}
+
+void application_stop_signing(void)
+{
+    const struct table *table = table_find_even_deleted(scenario.source);
+    TRACE(STORY, "application", "stops signing");
+    app.signed_percent = 0;
+    for (size_t i = 0; i < table->row_count; i++) {
+        const struct item *item = row_item(table->rows[i]);
+        if (item_get(item, SIGNATURE).size)
+            put(BY_APPLICATION, scenario.source, item_with(item, SIGNATURE, (struct gsi_span){0}));
     }
 }
 
@@ -306,6 +325,18 @@ void write_foreign_items(enum author author, int count)
         int ref = ref_of(row_of(table_find_even_deleted(scenario.source), slot));
         put(author, scenario.target, new_item(slot, ref ? ref : ++app.refs, false, true));
     }
+}
+
+void delete_foreign_item(void)
+{
+    const struct table *target = table_find(scenario.target);
+    int slot = (int)roll(0, app.slot_count - 1);
+    const struct row *row = row_of(target, slot);
+    if (!row || !erase(BY_STRANGER, target, row))
+        return;
+    TRACE(STORY, author_name(BY_STRANGER), "deletes %s from %s", item_text(row->key), target->name);
+    if (application_is_running() && application_uses(scenario.source))
+        write_slot(scenario.source, slot, false, false, false);
 }
 
 void copy_some_items(void)

@@ -29,8 +29,14 @@ void application_idle_for(micros length);
 /* Corrects every item that the target would reject. With `for_good` it writes no such item again. */
 void application_correct_items(bool for_good);
 
+/* Also takes the signatures off the source's items, as far as it may write there. */
+void application_stop_signing(void);
+
 /* Writes to the target, under keys of the source and under others. */
 void write_foreign_items(enum author author, int count);
+
+/* The stranger deletes an item of the target, and the application then updates it in the source. */
+void delete_foreign_item(void);
 
 /* Gives the target some of the source's items, as an earlier copy would have. */
 void copy_some_items(void);

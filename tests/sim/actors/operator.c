@@ -226,7 +226,10 @@ static void correct_items(void)
 
 static void let_stranger_write(void)
 {
-    write_foreign_items(BY_STRANGER, (int)roll(1, 4));
+    if (scenario.migration->route == REBUILD && chance(30))
+        delete_foreign_item();
+    else
+        write_foreign_items(BY_STRANGER, (int)roll(1, 4));
 }
 
 static void let_administrator_edit(void)

@@ -12,6 +12,7 @@
 #include "seams/child.h"
 #include "seams/transport.h"
 #include "service/service.h"
+#include "service/stream.h"
 
 #define LONGEST_FOLLOWING (45 * SECOND)
 #define LONGEST_RUN (scenario.scale == LONG ? 10 * DAY : 40 * MINUTE)
@@ -164,6 +165,8 @@ static void strike(void *subject, int64_t tag)
         micros length = chance(65) ? roll_scale(4 * SECOND, 2 * MINUTE) : roll_scale(10 * MINUTE, 2 * DAY);
         if (scenario.fenced && chance(40))
             length = roll(scenario.lead / 2, chance(50) ? 2 * scenario.lead : 4 * scenario.lead);
+        if (process->command.verb == RESUME) /* the run that it is to wake would seem to hang */
+            length = GSI_MIN(length, 2 * MINUTE);
         if (length > MINUTE)
             application_idle_for(length);
         process_suspend(process, length, chance(50));
@@ -201,10 +204,22 @@ static void deny(struct process *process, const char *operation, const char *tab
           operation ? operation : "", operation && *table ? " on " : "", table, length_text(length));
 }
 
+/* Between one watch on the target's stream and the next, nobody is looking. */
+static void slip_past_the_watch(const struct request *request)
+{
+    const struct table *target = table_find(scenario.target);
+    if (target && target->stream && !stream_is_on(target->stream) &&
+        same(request_table(request), target->name) &&
+        wire_flag(request->body, "StreamSpecification.StreamEnabled") && chance(mishap_percent / 2))
+        write_foreign_items(BY_STRANGER, 1);
+}
+
 static void on_send(struct process *process, const struct request *request)
 {
     struct mishap *mishap = process->mishap;
     steering_check_send(process, request);
+    if (!scenario.fenced)
+        slip_past_the_watch(request);
     if (mishap->step != AT_WRITE && mishap->step != AT_REQUEST && mishap->step != AT_POLICY)
         return;
     const char *table = request_table(request);

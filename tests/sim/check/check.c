@@ -188,7 +188,7 @@ void check_switch(const struct process *process, const struct gsi_process *child
     const char *obstacle = obstacle_to_moving(process);
     verdict_add(REACHED, moved_at == NEVER ? "the switch command runs" : "the switch command runs again");
     moved_at = GSI_MIN(moved_at, now());
-    if (!obstacle && !keeps_target(process) && !target_has_every_write(process))
+    if (!obstacle && !keeps_target(finisher ? finisher : process) && !target_has_every_write(process))
         obstacle = "the target lacks a write";
     if (obstacle)
         violation("switched_too_early", process, "%s", obstacle);
@@ -201,11 +201,24 @@ void check_switch(const struct process *process, const struct gsi_process *child
                   child_variable(child, "ADD_GSI_STREAM_ARN"));
 }
 
+static void check_nothing_signed(const struct process *process, const struct table *target)
+{
+    for (size_t i = 0; i < target->row_count && !signed_items_are_allowed(); i++) {
+        const struct version *version = target->rows[i]->latest;
+        if (version->by.author == BY_TOOL && item_get(version->item, SIGNATURE).size)
+            violation("signature_broken", process, "the target has %s", version_text(version));
+    }
+}
+
+static bool has_looked(const struct process *process)
+{
+    return process->evidence->last_target_scan || process->evidence->source_stream_off;
+}
+
 static void check_handover(const struct process *process)
 {
     /* A run that finds the work done can only repeat what the run that did it found. */
-    const struct evidence *evidence = process->evidence;
-    if (evidence->last_target_scan || evidence->source_stream_off)
+    if (has_looked(process))
         finisher = process;
     struct table *target = table_find_even_deleted(scenario.target);
     handover = (struct handover){process, target, now()};
@@ -216,8 +229,10 @@ static void check_handover(const struct process *process)
     if (obstacle)
         violation("handed_over_too_early", process, "%s", obstacle);
     check_settings(process, target);
-    if (!keeps_target(process))
-        loads_check_ready(process, target);
+    if (keeps_target(process))
+        return;
+    loads_check_ready(process, target);
+    check_nothing_signed(process, target);
 }
 
 static bool could_reject_any(const struct table *source, const struct table *target)
@@ -227,7 +242,8 @@ static bool could_reject_any(const struct table *source, const struct table *tar
             bool fits = !version->item || table_has_key(target, &target->key, version->item);
             for (size_t k = 0; fits && version->item && k < target->index_count; k++)
                 fits = !table_key_fault(target, &target->indexes[k].key, version->item);
-            if (!fits || (scenario.defers_indexes && wire_flag(item_get(version->item, "group"), "BOOL")))
+            if (!fits || item_get(version->item, SIGNATURE).size ||
+                (scenario.defers_indexes && wire_flag(item_get(version->item, "group"), "BOOL")))
                 return true;
         }
     }
@@ -272,6 +288,15 @@ static void check_success(const struct process *process, const char *state)
         check_nothing_left_on(closer = process);
 }
 
+/* A run that finds the work done may end before the one that did it. */
+static const struct process *prover_for(const struct process *process)
+{
+    for (const struct process *other = process; other; other = other->older)
+        if ((other == process || process_is_alive(other)) && hands_over(other) && has_looked(other))
+            return other;
+    return process;
+}
+
 void check_end(struct process *process)
 {
     const char *state = wire_text(process->report, "state");
@@ -281,7 +306,7 @@ void check_end(struct process *process)
     if (process->open_handles)
         violation("handles_left_open", process, "%d alarms and exchanges", process->open_handles);
     if (!finisher && hands_over(process) && same(state, "done"))
-        finisher = process;
+        finisher = prover_for(process);
     fences_check_end(process);
     if (process->killed)
         return;

@@ -8,6 +8,8 @@
 
 struct handover handover;
 
+static bool had_consent_for_signed;
+
 /* For each verb: the stretch of scans without a long pause, and whether its last run left work undone. */
 static struct {
     micros since, last;
@@ -34,6 +36,7 @@ void evidence_open(struct process *process)
     process->evidence = keep(sizeof *process->evidence);
     process->evidence->source_capacity = table_find_even_deleted(scenario.source)->capacity;
     process->evidence->source = scenario.source;
+    had_consent_for_signed |= process->command.allow_signed;
     process->evidence->continues = scanning[verb].unfinished;
     scanning[verb].unfinished = true;
     if (process->evidence->continues && now() - scanning[verb].last <= LONGEST_PAUSE)
@@ -50,6 +53,11 @@ void evidence_turn_around(void)
 {
     handover = (struct handover){0};
     memset(scanning, 0, sizeof scanning);
+}
+
+bool signed_items_are_allowed(void)
+{
+    return had_consent_for_signed;
 }
 
 bool is_migrated(const struct table *table)

@@ -33,6 +33,9 @@ void evidence_close(const struct process *process);
 
 void evidence_turn_around(void);
 
+/* Whether any run so far has had --allow-signed. */
+bool signed_items_are_allowed(void);
+
 /* Whether it is the source or the target. */
 bool is_migrated(const struct table *table);
 

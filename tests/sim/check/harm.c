@@ -19,6 +19,13 @@ static micros blind_from(const struct origin *by)
                    by->process->started - (scenario.fenced ? LONGEST_POLICY_READ_LAG : LONGEST_RECORD_DELAY));
 }
 
+/* The same for one version. A run that lifts the watch on the target answers for what happens meanwhile. */
+static micros blind_to(const struct origin *by, const struct version *version)
+{
+    micros lifted = by->process->evidence->target_stream_off;
+    return version && !version->shard && lifted && lifted < version->at ? by->sent : blind_from(by);
+}
+
 /* A repair that began before the rebuild did is no part of it. */
 static bool came_first(const struct process *repair, const struct process *other)
 {
@@ -102,6 +109,26 @@ static bool is_protected(const struct process *process, const struct table *tabl
            !was_given_up(process, version) && !was_carried_over(version->item);
 }
 
+/* Whether the catch-up has put back an item that someone deleted from the target, although the source's
+ * records show that it was there all along. */
+static bool undoes_a_delete(const struct row *row)
+{
+    const struct version *version = row->latest, *old = version->previous;
+    const struct version *copied = old ? old->previous : NULL;
+    const struct process *process = version->by.process;
+    if (!copied || old->item || old->by.author == BY_TOOL || old->at >= blind_from(&version->by) ||
+        !copied->item || copied->by.author != BY_TOOL || was_given_up(process, old) ||
+        (process->command.verb != SYNC && process->command.verb != CUTOVER) || scenario.offline ||
+        scenario.migration->new_key || scenario.source_ttl || scenario.target_ttl)
+        return false;
+    const struct row *origin = table_row(table_find_even_deleted(scenario.source), row->key);
+    const struct version *change = origin ? origin->latest : NULL;
+    while (change && change->item && !item_equal(migrated(change->item), copied->item) &&
+           (!change->shard || stream_has_old_images(change->shard->stream)))
+        change = change->previous;
+    return change && item_equal(migrated(change->item), copied->item) && !source_explains(process, row);
+}
+
 static bool repeats_a_finished_share(const struct process *process)
 {
     for (const struct process *other = process->older; other && process->command.share; other = other->older)
@@ -127,10 +154,22 @@ static void check_target_change(const struct table *table, const struct row *row
     } else if (in_service && (scenario.migration->route == REBUILD || repeats_a_finished_share(process))) {
         violation("write_after_handover", process, "%s became %s", version_text(old),
                   item_text(version->item));
-    } else if (is_protected(process, table, row, old, blind_from(&version->by))) {
+    } else if (is_protected(process, table, row, old, blind_to(&version->by, old))) {
         violation(version->item ? "foreign_item_replaced" : "foreign_item_deleted", process, "%s",
                   version_text(old));
+    } else if (undoes_a_delete(row)) {
+        violation("foreign_delete_undone", process, "%s", version_text(old));
     }
+}
+
+/* Both tables have names of their own. An import cannot be kept from loading an item. */
+static void check_signature(const struct version *version, bool is_source)
+{
+    const struct process *process = version->by.process;
+    const struct item *item = is_source && version->previous ? version->previous->item : version->item;
+    bool is_imported = scenario.load == THROUGH_S3 && !version->previous;
+    if (item_get(item, SIGNATURE).size && !is_imported && !signed_items_are_allowed())
+        violation("signature_broken", process, "%s", version_text(version));
 }
 
 void observe_item_change(const struct table *table, const struct row *row)
@@ -146,6 +185,7 @@ void observe_item_change(const struct table *table, const struct row *row)
     if (!version->by.process)
         return;
     check_only_writer(&version->by);
+    check_signature(version, is_source);
     if (is_source)
         check_source_change(version);
     else
