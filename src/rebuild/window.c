@@ -119,6 +119,15 @@ static int64_t target_skew_s(const struct gsi_run *run)
     return fabs(skew_s) > GSI_CLOCK_PRECISION_S ? llround(skew_s) : 0;
 }
 
+/* The target's fence guards it only until the window opens. */
+static void limit_trust(struct gsi_run *run)
+{
+    double guarded_s = fmax((double)window_of(run)->falls_s - OPENING_MARGIN_S - gsi_rebuild_now_s(run), 0);
+    if (gsi_rebuild_of(run)->replication)
+        gsi_replication_end_trust(gsi_rebuild_of(run)->replication,
+                                  gsi_task_now_ms(&run->task) + (uint64_t)(guarded_s * 1000));
+}
+
 /* A later attempt allows for as much delay as there has been so far. */
 static bool choose_times(struct gsi_run *run)
 {
@@ -136,11 +145,7 @@ static bool choose_times(struct gsi_run *run)
         gsi_state_of(run)->switch_pending = run->request->switch_command != NULL;
         remember_carried(run);
         gsi_window_enter(run, GSI_WINDOW_SETTING);
-        /* The target's fence guards it until then. */
-        double guarded_s = fmax((double)falls_s - OPENING_MARGIN_S - gsi_rebuild_now_s(run), 0);
-        if (gsi_rebuild_of(run)->replication)
-            gsi_replication_end_trust(gsi_rebuild_of(run)->replication,
-                                      gsi_task_now_ms(&run->task) + (uint64_t)(guarded_s * 1000));
+        limit_trust(run);
     }
     return gsi_run_save(run);
 }
@@ -312,7 +317,8 @@ void gsi_window_tend(struct gsi_run *run)
     const struct gsi_fences *fences = gsi_fences_of(run);
     if (!gsi_window_is_held(run) || !fences->polls || fences->disturbed)
         return;
-    /* The deadline is by a clock that stops while the machine sleeps. */
+    /* The end of trust and the deadline are by a clock that stops while the machine sleeps. */
+    limit_trust(run);
     if (gsi_task_reached(&run->task, fences->deadline.at_ms) ||
         gsi_rebuild_now_s(run) > gsi_window_last_change_s(run))
         gsi_fail(&run->task.error, GSI_E_REFUSED, "the cutover could not be proved in time. Run this again%s",

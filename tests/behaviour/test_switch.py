@@ -248,6 +248,24 @@ def test_a_cutover_that_is_killed_in_the_pause_lets_the_application_back_in_by_i
     db.assert_same("orders", "orders_v2")
 
 
+def test_a_machine_that_sleeps_until_the_target_is_open_spares_what_was_written_there(
+    fenced, db, tool, proxy
+):
+    rebuild_until_in_sync(fenced)
+    run = tool.start(*CUTOVER, "--at", "+25s", "--max-pause", "10m")
+    wait_until(lambda: "takes writes until" in run.err or not run.running)
+    late = faults.Hold()
+    proxy.on("GetRecords", late, times=math.inf)
+    late.wait(run)
+    db.put("orders", edited(1, "old"))
+    proxy.clock.advance(26)
+    db.put("orders_v2", edited(1, "new"))
+    wait_until(lambda: "copy last writes" in run.err or not run.running)
+    late.release()
+    run.wait(4)
+    assert db.get("orders_v2", key(1)) == edited(1, "new")
+
+
 def test_a_cutover_that_is_killed_after_its_commit_stays_committed(fenced, db, tool, proxy):
     rebuild_until_in_sync(fenced)
     committed = {"table": "orders", "applied": True, "when": lambda call: b"Retired" in call.body}
