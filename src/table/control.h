@@ -44,7 +44,8 @@ bool gsi_control_may_have_changed(const struct gsi_control *control);
 bool gsi_control_delete(struct gsi_control *control);
 
 /* Turns the stream on with this view type and waits until it records, or off for NULL. Waits out other
- * changes to the table. A stream that is already as asked, or on with any view type, is left alone. */
+ * changes to the table. A stream that is already as asked, or on with any view type, is left alone. So
+ * is one that was turned on after the one that is to go off. */
 bool gsi_control_set_stream(struct gsi_control *control, const char *view, struct gsi_table **table);
 
 /* Changes nothing. Ends with a description that shows no stream, or one that is really recording. */

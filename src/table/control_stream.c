@@ -1,4 +1,6 @@
 /* Turning a table's stream on and off. */
+#include <stdio.h>
+
 #include "table/control.h"
 #include "table/converge.h"
 #include "table/refusal.h"
@@ -6,11 +8,21 @@
 /* A new stream may not be found at first. */
 enum { NEW_STREAM_GRACE_MS = 60000 };
 
+/* The time at which the table's stream was turned on, in a form that sorts. Empty if it has none. */
+static const char *stream_label(const struct gsi_table *table)
+{
+    return table && gsi_table_stream_arn(table) ? gsi_json_text(table->description, "LatestStreamLabel") : "";
+}
+
 static enum gsi_next judge_stream(struct gsi_control *control, const struct gsi_table *table)
 {
     const struct gsi_converge_progress *progress = &control->progress;
+    /* The stream has gone off, and someone else has turned on the next. */
+    if (!control->wanted && *progress->first_stream &&
+        strcmp(stream_label(table), progress->first_stream) > 0)
+        return GSI_NEXT_DONE;
     /* A stream that goes before it was asked to may be missing only from a stale description. */
-    bool may_be_stale = !control->wanted && progress->had_stream && !progress->accepted_ms &&
+    bool may_be_stale = !control->wanted && *progress->first_stream && !progress->accepted_ms &&
                         gsi_task_now_ms(control->task) - progress->since_ms <
                             gsi_client_service(control->client)->description_ms;
     if ((control->wanted != NULL) == (gsi_table_stream_arn(table) != NULL))
@@ -85,8 +97,10 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
 {
     static const struct gsi_table_change change = {
         .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
-    control->progress.had_stream |= *table && gsi_table_stream_arn(*table);
-    return settle_stream(control, &change, view, table);
+    char *first = control->progress.first_stream;
+    if (!*first)
+        (void)snprintf(first, sizeof control->progress.first_stream, "%s", stream_label(*table));
+    return view ? settle_stream(control, &change, view, table) : gsi_converge(control, &change, NULL, table);
 }
 
 bool gsi_control_confirm_stream(struct gsi_control *control, struct gsi_table **table)

@@ -18,7 +18,7 @@ struct gsi_converge_progress {
     uint64_t refused_ms;    /* since when the service has said "busy" of a table that looks idle, or 0 */
     uint64_t resend_ms;     /* no request goes before this */
     uint64_t index_seen_ms; /* when an awaited index was last described, or 0 */
-    bool had_stream;        /* by the description that the step began with */
+    char first_stream[64];  /* the label of the first stream that the step saw, or empty */
     bool untagged;          /* CreateTable was denied with tags */
     bool unanswered;        /* some attempt got no answer, and so may have been applied */
     bool failed;            /* the request failed for good, unless an unanswered attempt turns out applied */

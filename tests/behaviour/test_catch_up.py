@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from support import ITEM_WRITES, faults, key, order, wait_until
+from support import ITEM_WRITES, faults, index, key, order, wait_until
 from support.scenes import (
     ABORT,
     CUTOVER,
@@ -180,6 +180,30 @@ def test_a_follower_lets_the_owner_replace_its_stream(aws):
     toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
     wait_until(lambda: aws.db.get("orders_v2", key(500)) or not follower.running)
     assert follower.running and not aws.proxy.mutations("orders")
+
+
+def test_so_does_a_run_after_one_that_was_killed_as_soon_as_it_had_found_that_stream(aws):
+    aws.db.create("orders", 10, stream="KEYS_ONLY")
+    aws.db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
+    kill_held(aws, *start_and_hold(aws, LIVE, "PutResourcePolicy", nth=1, table="orders_v2"))
+    toggle_stream(aws.db, StreamEnabled=False)
+    run = aws.tool.start(*LIVE)
+    wait_until(lambda: "waiting for them" in run.err or not run.running)
+    toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
+    run.wait()
+    assert not aws.proxy.mutations("orders")
+
+
+def test_a_stream_that_the_owner_turns_on_as_ours_goes_off_stays_on(aws):
+    def lose_reply_and_turn_on(call, forward):
+        forward(call)
+        toggle_stream(aws.db, StreamEnabled=True, StreamViewType="OLD_IMAGE")
+        return faults.error("ResourceInUseException")(call, forward)
+
+    rebuild_until_in_sync(aws, 5)
+    aws.proxy.on("UpdateTable", lose_reply_and_turn_on, table="orders", times=1)
+    aws.tool.run(*ABORT)
+    assert aws.db.stream("orders") == "OLD_IMAGE"
 
 
 @pytest.mark.parametrize("fence", [True, False], ids=["fenced", "unfenced"])
