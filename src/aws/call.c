@@ -66,6 +66,19 @@ static void uncount(struct gsi_attempt *attempt)
     attempt->is_counted = false;
 }
 
+static bool changes_table(enum gsi_op op)
+{
+    return op == GSI_OP_CREATE_TABLE || op == GSI_OP_UPDATE_TABLE || op == GSI_OP_DELETE_TABLE ||
+           op == GSI_OP_PUT_RESOURCE_POLICY || op == GSI_OP_DELETE_RESOURCE_POLICY;
+}
+
+static void set_sent(struct gsi_attempt *attempt, bool sent)
+{
+    if (sent != attempt->sent && changes_table(attempt->retry.op))
+        attempt->task->changes_unread += sent ? 1 : -1;
+    attempt->sent = sent;
+}
+
 static void note_unanswered(struct gsi_attempt *attempt)
 {
     attempt->call->unanswered = true;
@@ -73,8 +86,7 @@ static void note_unanswered(struct gsi_attempt *attempt)
     enum gsi_op op = attempt->retry.op;
     if (has_write_deadline(attempt) && gsi_op_info(op)->traits & GSI_OP_ON_ITEMS)
         task->unanswered_ms = gsi_task_now_ms(task);
-    if (op == GSI_OP_CREATE_TABLE || op == GSI_OP_UPDATE_TABLE || op == GSI_OP_DELETE_TABLE ||
-        op == GSI_OP_PUT_RESOURCE_POLICY || op == GSI_OP_DELETE_RESOURCE_POLICY)
+    if (changes_table(op))
         task->unanswered_change_ms = gsi_task_now_ms(task);
 }
 
@@ -162,7 +174,7 @@ static void send_attempt(struct gsi_attempt *attempt, const struct gsi_keys *key
     if (keys)
         sign(attempt, keys, &request);
     gsi_http_start(attempt->http, &request);
-    attempt->sent = true;
+    set_sent(attempt, true);
     attempt->is_counted = has_write_deadline(attempt);
     attempt->task->writes_in_flight += attempt->is_counted;
     call->needs_poll = false;
@@ -270,7 +282,7 @@ static void note_denial(struct gsi_attempt *attempt)
 static bool judge(struct gsi_attempt *attempt, const struct gsi_http_result *result)
 {
     struct gsi_call *call = attempt->call;
-    attempt->sent = false;
+    set_sent(attempt, false);
     if (result->outcome == GSI_HTTP_WITHHELD) {
         if (result->sends)
             note_unanswered(attempt);
@@ -319,7 +331,7 @@ static void drop_transport(struct gsi_attempt *attempt)
     uncount(attempt);
     gsi_http_free(attempt->http);
     attempt->http = NULL;
-    attempt->sent = false;
+    set_sent(attempt, false);
 }
 
 void gsi_call_start(struct gsi_call *call, struct gsi_client *client, enum gsi_op op, unsigned flags)

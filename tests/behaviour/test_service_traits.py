@@ -2,6 +2,7 @@
 
 import pytest
 from support import faults, order, wait_until
+from support.scenes import COPY, kill_held, start_and_hold, terminate_held
 
 ADD = ("apply", "orders", "--gsi", "by-customer=customer:S", "--yes", "--json")
 
@@ -29,6 +30,16 @@ def test_the_estimate_allows_for_the_index_build(db, tool):
     db.create("orders", 10)
     assert tool.run(*ADD, "--dry-run").json["estimate"]["seconds"] >= 600
     assert tool.run(*ADD, "--dry-run", env={"ADD_GSI_SERVICE": None}).json["estimate"]["seconds"] < 600
+
+
+def test_a_copy_that_starts_over_still_waits_for_the_writes_of_a_killed_one(aws):
+    command = (*COPY, "--create", "--yes", "--state", "dynamodb:jobs")
+    aws.db.create("orders", 100)
+    kill_held(aws, *start_and_hold(aws, command, table="copy"))
+    terminate_held(*start_and_hold(aws, (*command, "--overwrite"), "Scan", nth=1, table="copy"))
+    run = aws.tool.start(*command, "--overwrite")
+    wait_until(lambda: "may still land" in run.err or not run.running)
+    assert run.running
 
 
 def test_an_index_with_invalid_keys_gets_no_trial_scan(db, tool, proxy):

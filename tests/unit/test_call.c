@@ -16,6 +16,7 @@ struct scene {
     struct gsi_write_deadline deadline;
     struct gsi_client *client;
     struct gsi_call call;
+    bool ignores_call; /* as a run does that is stopping */
     int listener, connection;
     unsigned accepted;
     struct gsi_buf received;
@@ -24,7 +25,8 @@ struct scene {
 static void step(void *owner)
 {
     struct scene *scene = owner;
-    gsi_call_poll(&scene->call);
+    if (!scene->ignores_call)
+        gsi_call_poll(&scene->call);
 }
 
 static void open_scene(struct scene *scene)
@@ -207,6 +209,24 @@ static int await_close(struct scene *scene)
     }
 }
 
+static void a_change_to_a_table_is_unread_until_its_answer_has_been_polled(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    start(&scene, GSI_OP_PUT_RESOURCE_POLICY, 0);
+    expect_request(&scene);
+    assert_int_equal(scene.task.changes_unread, 1);
+    scene.ignores_call = true;
+    answer(&scene, OK);
+    while (scene.task.writes_in_flight)
+        uv_run(&scene.loop, UV_RUN_ONCE);
+    assert_int_equal(scene.task.changes_unread, 1);
+    assert_true(gsi_call_poll(&scene.call));
+    assert_int_equal(scene.task.changes_unread, 0);
+    close_scene(&scene);
+}
+
 static void a_request_that_gets_no_answer_has_its_connection_reset(void **state)
 {
     (void)state;
@@ -259,6 +279,7 @@ int main(void)
         HOME_TEST(the_earliest_of_several_deadlines_counts),
         HOME_TEST(reads_and_vital_writes_pass_the_deadline),
         HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
+        HOME_TEST(a_change_to_a_table_is_unread_until_its_answer_has_been_polled),
         HOME_TEST(a_request_that_gets_no_answer_has_its_connection_reset),
         HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
     };
