@@ -31,6 +31,8 @@ struct limits {
 void gsi_latency_add(struct gsi_latency *latency, uint64_t latency_us, unsigned flags)
 {
     uint64_t decay = flags & GSI_CALL_VITAL ? VITAL_PEAK_DECAY : PEAK_DECAY;
+    /* A process that was suspended can measure hours. */
+    latency_us = GSI_MIN(latency_us, (uint64_t)STALL_MS * 1000);
     latency->peak_us = GSI_MAX(latency_us, latency->peak_us - latency->peak_us / decay);
     latency->samples += latency->samples < TRUSTED_SAMPLES;
 }

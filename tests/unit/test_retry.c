@@ -179,6 +179,8 @@ static void a_vital_call_learns_how_slow_the_table_is(void **state)
     for (int i = 0; i < 10; i++)
         gsi_latency_add(&latency, 5000, GSI_CALL_VITAL);
     assert_in_range(gsi_retry_stall_ms(&later, &latency), 2000, 2250);
+    gsi_latency_add(&latency, UINT64_C(86400) * 1000000, GSI_CALL_VITAL); /* the process was suspended */
+    assert_int_equal(gsi_retry_stall_ms(&later, &latency), 12000);
 }
 
 int main(void)
