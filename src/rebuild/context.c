@@ -69,10 +69,12 @@ static bool may_begin_round(void *user, uint64_t at_ms)
            gsi_copier_has_written(gsi_rebuild_of(run)->copier, at_ms);
 }
 
-static bool target_is_complete(void *run)
+static bool target_is_complete(void *user)
 {
+    const struct gsi_run *run = user;
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return state->stage == GSI_STAGE_IN_SYNC && !gsi_rebuild_needs_repair(state);
+    return state->stage == GSI_STAGE_IN_SYNC && !gsi_rebuild_needs_repair(state) &&
+           !gsi_unwritten_count(&run->unwritten);
 }
 
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run)
@@ -131,11 +133,11 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
                     run->target.table->label, target, run->source.table->label);
 }
 
-/* A signed item that the target lacks is among those that are unwritten already. */
 bool gsi_rebuild_step_comparison(struct gsi_run *run)
 {
     if (!gsi_verifier_step(gsi_rebuild_of(run)->comparison))
         return false;
+    /* A repair lists the signed items that the target lacks, and they must not be counted twice. */
     if (!run->route.allows_signed && !gsi_unwritten_count(&run->unwritten)) {
         json_t *items = gsi_problem_list_save(&gsi_rebuild_found(run)->signed_items);
         gsi_problem_list_load(&run->unwritten.rejected, items);

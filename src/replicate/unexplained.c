@@ -7,8 +7,8 @@ enum {
     EXPIRY_MARGIN_S = 3600, /* from reading a record to applying it */
 };
 
-/* In place of a digest, for a key that has no item. */
-static const struct gsi_digest ABSENT = {1, 1};
+/* In place of a digest: for a key that has no item, and for whichever item it has. */
+static const struct gsi_digest ABSENT = {1, 1}, PRESENT = {2, 2};
 
 /* Its packed keys follow it. */
 struct entry {
@@ -36,9 +36,15 @@ static bool has(const struct gsi_idmap *marks, struct gsi_digest mark)
     return gsi_idmap_find(marks, mark) != GSI_NO_ID;
 }
 
+static bool explains(const struct gsi_idmap *marks, const struct gsi_item_keys *keys, struct gsi_digest mark)
+{
+    return has(marks, mark) || has(marks, gsi_mark_of_any(keys)) ||
+           (!gsi_digest_equal(mark, mark_of(keys, ABSENT)) && has(marks, mark_of(keys, PRESENT)));
+}
+
 bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found)
 {
-    return has(marks, gsi_mark_of(found)) || has(marks, gsi_mark_of_any(found->keys));
+    return explains(marks, found->keys, gsi_mark_of(found));
 }
 
 /* Whether a copy of the item that was mapped last is sure to be in the target, and to stay for a while. */
@@ -49,6 +55,18 @@ static bool target_keeps(struct gsi_mapping *mapping, const struct gsi_item *map
            fmin(gsi_mapping_source_expiry_s(mapping, mapped, now_s),
                 gsi_mapping_target_expiry_s(mapping, mapped, now_s)) > now_s + EXPIRY_MARGIN_S &&
            !gsi_mapping_objection(mapping, mapped);
+}
+
+/* What a change explains besides its images. Without the old one, the item may have expired unseen. */
+static struct gsi_digest mark_of_rest(const struct gsi_change_reader *reader, const struct gsi_change *change,
+                                      const struct gsi_item_keys *keys)
+{
+    const struct gsi_route *route = reader->mapping.route;
+    if (reader->has_old_images)
+        return mark_of(keys, ABSENT);
+    bool was_held =
+        change->modified && reader->knows_of_skipped_items && !route->source_ttl && !route->target_ttl;
+    return was_held ? mark_of(keys, PRESENT) : gsi_mark_of_any(keys);
 }
 
 enum part { OLD_IMAGE, NEW_IMAGE, KEYS };
@@ -74,8 +92,7 @@ static void visit_part(struct gsi_change_reader *reader, const struct gsi_change
     if (part != KEYS)
         reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
     if (!*stays)
-        reader->visit(reader->user, &keys,
-                      reader->has_old_images ? mark_of(&keys, ABSENT) : gsi_mark_of_any(&keys));
+        reader->visit(reader->user, &keys, mark_of_rest(reader, change, &keys));
     if (reader->leaves)
         reader->leaves(reader->user, &keys, part == NEW_IMAGE ? mapped : NULL);
 }
@@ -108,6 +125,8 @@ void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_diffe
     }
     gsi_idmap_add(&set->wanted, entry.mark, 0);
     gsi_idmap_add(&set->wanted, gsi_mark_of_any(found->keys), 0);
+    if (found->held)
+        gsi_idmap_add(&set->wanted, mark_of(found->keys, PRESENT), 0);
     gsi_buf_add(&set->entries, &entry, sizeof entry);
     gsi_item_keys_pack(found->keys, &set->entries);
     entry.size = set->entries.size - at;
@@ -133,7 +152,7 @@ bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct 
         return false;
     memcpy(&entry, set->entries.data + *at, sizeof entry);
     *keys = gsi_item_keys_unpack(set->entries.data + *at + sizeof entry);
-    *explained = has(&set->explained, entry.mark) || has(&set->explained, gsi_mark_of_any(keys));
+    *explained = explains(&set->explained, keys, entry.mark);
     *at += entry.size;
     return true;
 }

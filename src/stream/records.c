@@ -46,6 +46,12 @@ static bool is_the_service(struct gsi_reader *reader)
     return service;
 }
 
+static void note_event(struct gsi_change *change, struct gsi_span name)
+{
+    change->modified = gsi_span_is(name, "MODIFY");
+    change->removed = gsi_span_is(name, "REMOVE");
+}
+
 static bool read_record(struct gsi_reader *reader, struct gsi_change *change, struct gsi_record_page *page)
 {
     *change = (struct gsi_change){.written_s = INFINITY};
@@ -55,7 +61,7 @@ static bool read_record(struct gsi_reader *reader, struct gsi_change *change, st
         if (gsi_span_is(name, "dynamodb"))
             read_details(reader, change, page);
         else if (gsi_span_is(name, "eventName"))
-            change->removed = gsi_span_is(gsi_reader_string(reader), "REMOVE");
+            note_event(change, gsi_reader_string(reader));
         else if (gsi_span_is(name, "userIdentity"))
             change->expired = is_the_service(reader);
         else

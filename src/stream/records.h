@@ -11,6 +11,7 @@ struct gsi_change {
     struct gsi_span old_image;
     struct gsi_span new_image;
     double written_s; /* about when; INFINITY if the record does not say */
+    bool modified;    /* the item was there before, and still is */
     bool removed;
     bool expired;  /* removed by the service, for its time to live */
     bool replayed; /* it may be from before the reader began */

@@ -168,7 +168,7 @@ def empty_page(call, forward):
     return faults.answer({"Records": [], "NextShardIterator": call.json["ShardIterator"]})(call, forward)
 
 
-@pytest.mark.parametrize("view", [None, "OLD_IMAGE"])
+@pytest.mark.parametrize("view", [None, "OLD_IMAGE", "NEW_IMAGE", "KEYS_ONLY"])
 @pytest.mark.parametrize("command", [SYNC, CUTOVER], ids=["sync", "cutover"])
 def test_a_long_run_of_empty_pages_in_the_watch_revives_no_item(aws, command, view):
     rebuild_until_in_sync(aws, stream=view)

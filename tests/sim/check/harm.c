@@ -123,10 +123,9 @@ static bool undoes_a_delete(const struct row *row)
         return false;
     const struct row *origin = table_row(table_find_even_deleted(scenario.source), row->key);
     const struct version *change = origin ? origin->latest : NULL;
-    while (change && change->item && !item_equal(migrated(change->item), copied->item) &&
-           (!change->shard || stream_has_old_images(change->shard->stream)))
+    while (change && change->item && !item_equal(migrated(change->item), copied->item))
         change = change->previous;
-    return change && item_equal(migrated(change->item), copied->item) && !source_explains(process, row);
+    return change && item_equal(migrated(change->item), copied->item);
 }
 
 static bool repeats_a_finished_share(const struct process *process)
