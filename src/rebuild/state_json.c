@@ -202,6 +202,9 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .capacity_before = value_at(document, "capacity_before"),
     };
     gsi_copy_progress_load(&state->copy, document);
+    /* The comparison of a release that saved no allow_signed did not look for signed items. */
+    if (stage == GSI_STAGE_IN_SYNC && !json_object_get(document, "allow_signed"))
+        state->compared = false;
 }
 
 static json_t *save_stream(const struct gsi_stream_state *stream)

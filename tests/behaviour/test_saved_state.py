@@ -6,7 +6,7 @@ record_state.py made the files under saved/. Assert here only what every later r
 from pathlib import Path
 
 import pytest
-from support import key, order, snapshot
+from support import faults, key, order, snapshot
 from support.scenes import ABORT, CUTOVER, SYNC, differences, edited
 
 FILES = {
@@ -87,6 +87,12 @@ def change_source(db):
     db.delete("orders", key(3))
 
 
+def sign_first(reply):
+    for item in reply.get("Items", []):
+        if item["pk"] == key(1)["pk"]:
+            item["aws_dbe_foot"] = {"S": "signed"}
+
+
 def test_every_file_has_a_test():
     assert not UNTESTED
 
@@ -114,6 +120,14 @@ def test_a_later_write_to_the_target_survives(saved, db):
     for command in (SYNC, CUTOVER, ABORT):
         saved.run(command, code=4)
     assert db.get("orders_v2", key(1)) == edited(1, "theirs")
+
+
+@pytest.mark.parametrize("saved", ["0.1.0/live-in-sync"], indirect=True)
+def test_a_signed_item_that_was_copied_stops_the_cutover(saved):
+    for table in ("orders", "orders_v2"):
+        saved.world.proxy.on("Scan", faults.edit(sign_first), table=table)
+    saved.run(SYNC)
+    assert "--allow-signed" in saved.run(CUTOVER, code=3).json["error"]["message"]
 
 
 @for_each("unwatched")
