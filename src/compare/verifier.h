@@ -13,7 +13,7 @@ struct gsi_verification {
     struct gsi_problem_list missing;
     struct gsi_problem_list extra;
     struct gsi_problem_list different;
-    struct gsi_problem_list signed_items; /* see on_signed; no difference, if the target has them */
+    struct gsi_problem_list signed_items; /* of the source, whether or not the target has them */
 };
 
 static inline uint64_t gsi_verification_differences(const struct gsi_verification *verification)

@@ -118,7 +118,8 @@ static bool turn_source_stream_on(struct gsi_run *run)
                run->source.table->label);
 }
 
-/* A run that did not know of it could take the owner's change of streams for a table without any. */
+/* Unless the owner's stream is saved, a later run that finds it off while the owner replaces it would turn
+ * on its own. */
 static bool has_found_owners_stream(const struct gsi_run *run)
 {
     const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;

@@ -50,7 +50,7 @@ static bool follow(struct gsi_run *run)
     const struct gsi_problem_list *rejected = &run->unwritten.rejected;
     if (rejected->count > sync->warn_past) {
         sync->warn_past = rejected->count * 10;
-        gsi_task_note(&run->task, GSI_WARNING, "%s cannot take %llu changed items, such as %s",
+        gsi_task_note(&run->task, GSI_WARNING, "%s cannot take %llu of the changed items. The first: %s",
                       run->target.table->label, (unsigned long long)rejected->count,
                       gsi_json_text(json_array_get(rejected->named, 0), "reason"));
     }

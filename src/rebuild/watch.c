@@ -127,7 +127,7 @@ static bool check_snapshot(struct gsi_run *run)
     return gsi_snapshot_check(rebuild->snapshot, &rebuild->watch_proved);
 }
 
-static const char scanning[] = "read the whole target";
+static const char scanning[] = "read the whole target (--overwrite skips that)";
 
 /* A table has one stream at a time, so nothing watches it between the two. A scan under each shows whether
  * anyone wrote meanwhile. */
