@@ -282,6 +282,23 @@ static void end_job(struct gsi_run *run)
     gsi_shares_close_job(gsi_run_document(run));
 }
 
+static bool lacked_consent(const struct gsi_run *run)
+{
+    return gsi_copy_lacked_consent(run, &gsi_copy_of(run)->progress);
+}
+
+static bool start_over(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    gsi_copier_free(copy->copier);
+    free(copy->missing);
+    copy->copier = NULL;
+    copy->missing = NULL;
+    gsi_unwritten_free(&run->unwritten);
+    end_job(run);
+    return true;
+}
+
 static bool require_complete(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
@@ -429,6 +446,14 @@ static const struct gsi_phase dry_run_flow[] = {
     {0},
 };
 
+static const struct gsi_phase second_pass_flow[] = {
+    {NULL, gsi_late_writes_await},
+    {NULL, start_over},
+    {.flow = begin_flow},
+    {.flow = copy_flow, .applies = is_copying},
+    {0},
+};
+
 static const struct gsi_phase flow[] = {
     {.flow = gsi_copy_find_target_flow, .applies = creates},
     {.flow = dry_run_flow, .applies = is_dry_run},
@@ -438,6 +463,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", open_record},
     {.flow = begin_flow, .applies = is_fresh},
     {.flow = copy_flow, .applies = is_copying},
+    {.flow = second_pass_flow, .applies = lacked_consent},
     {"restore capacity", restore_capacity, has_raised_capacity},
     {NULL, gsi_late_writes_await},
     {"verify", verify, verifies},

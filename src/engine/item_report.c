@@ -31,9 +31,19 @@ static bool names_signed_item(const struct gsi_problem_list *items)
     return false;
 }
 
+bool gsi_copy_lacked_consent(const struct gsi_run *run, const struct gsi_copy_progress *progress)
+{
+    struct gsi_problem_list rejected = {0};
+    gsi_problem_list_load(&rejected, progress->rejected);
+    bool lacked = run->route.allows_signed && names_signed_item(&rejected);
+    gsi_problem_list_free(&rejected);
+    return lacked;
+}
+
 bool gsi_require_all_written(struct gsi_run *run)
 {
     const char *source = run->source.table->label;
+    bool consent_helps = !run->route.allows_signed && names_signed_item(&run->unwritten.rejected);
     if (run->unwritten.collisions.count)
         return gsi_fail(
             &run->task.error, GSI_E_REFUSED,
@@ -45,9 +55,8 @@ bool gsi_require_all_written(struct gsi_run *run)
                "%s cannot take %llu of the items; it has the others. Correct those named in %s, then run "
                "this again%s",
                run->target.table->label, (unsigned long long)run->unwritten.rejected.count, source,
-               names_signed_item(&run->unwritten.rejected)
-                   ? ". If the application will verify the signed ones there, add --allow-signed"
-                   : "");
+               consent_helps ? ". If their signatures will still verify in the target, add --allow-signed"
+                             : "");
 }
 
 void gsi_report_verification(struct gsi_run *run, const struct gsi_verification *found, bool repaired)

@@ -15,6 +15,9 @@ void gsi_report_unwritten(struct gsi_run *run);
 /* Fails the task if there are any. */
 bool gsi_require_all_written(struct gsi_run *run);
 
+/* Whether an earlier run or a shard left out signed items that this run may write. */
+bool gsi_copy_lacked_consent(const struct gsi_run *run, const struct gsi_copy_progress *progress);
+
 /* Once `repaired`, the figures are of the tables as they now are. */
 void gsi_report_verification(struct gsi_run *run, const struct gsi_verification *found, bool repaired);
 

@@ -36,13 +36,13 @@ static bool map(void *user, const struct gsi_item *item, struct gsi_write *write
     struct gsi_copier *copier = user;
     const struct gsi_copier_spec *spec = &copier->spec;
     const struct gsi_item *wanted = gsi_mapping_apply(&copier->mapping, item);
+    if (spec->wants && !spec->wants(spec->user, gsi_key_id(&copier->mapping.target_key, wanted)))
+        return false;
     const char *objection = gsi_mapping_objection(&copier->mapping, wanted);
     if (objection) {
         reject(copier, wanted, objection);
         return false;
     }
-    if (spec->wants && !spec->wants(spec->user, gsi_key_id(&copier->mapping.target_key, wanted)))
-        return false;
     if (wanted != item) {
         gsi_buf_add_span(rewritten, wanted->json);
         write->units = gsi_write_units(wanted->size);

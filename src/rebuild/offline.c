@@ -68,13 +68,18 @@ static const char *advice(const struct gsi_verification *found)
                  "stopped, the same command adds what is missing";
 }
 
+static bool note_unequal(struct gsi_run *run)
+{
+    return gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
+}
+
 static bool judge(struct gsi_run *run)
 {
     const struct gsi_verification *found = compares(run) ? gsi_rebuild_found(run) : NULL;
     if (!found)
         gsi_problem_list_load(&run->unwritten.rejected, gsi_state_of(run)->copy.rejected);
     if (!gsi_require_all_written(run) || (found && !gsi_require_equal(run, found, true, advice(found)))) {
-        gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
+        note_unequal(run);
         return false;
     }
     return !found || gsi_rebuild_note_equal(run);
@@ -92,7 +97,7 @@ static bool require_none_rejected(struct gsi_run *run)
         gsi_problem_list_load(&run->unwritten.rejected, gsi_state_of(run)->copy.rejected);
     if (gsi_require_all_written(run))
         return true;
-    gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
+    note_unequal(run);
     return false;
 }
 
@@ -104,8 +109,14 @@ static const struct gsi_phase fence_flow[] = {
     {0},
 };
 
+static bool copy_lacked_consent(const struct gsi_run *run)
+{
+    return !gsi_state_of(run)->differed && gsi_copy_lacked_consent(run, &gsi_state_of(run)->copy);
+}
+
 static const struct gsi_phase verify_flow[] = {
     {NULL, gsi_late_writes_await},
+    {NULL, note_unequal, copy_lacked_consent},
     {.flow = repair_flow, .applies = repairs},
     {.flow = gsi_handover_prepare_flow},
     {.flow = fence_flow, .applies = gsi_rebuild_is_fenced},

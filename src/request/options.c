@@ -120,7 +120,7 @@ static const struct gsi_option_row options[] = {
     {CHECKS("allow-empty-index", NULL, "Go on although no item would be in a new index"),
      APPLY, GSI_REACH_ALL, INTO(SWITCH, allow_empty_index)},
     {CHECKS("allow-signed", NULL, "Go on although items are signed on the client, and may then fail to verify"),
-     WITH_ITEMS & ~ABORT, GSI_REACH_SAME, INTO(SWITCH, allow_signed)},
+     WITH_ITEMS & ~ABORT, GSI_REACH_ALL, INTO(SWITCH, allow_signed)},
     {CHECKS("allow-index-in-use", NULL, "Drop or replace an index although CloudWatch shows that it is being read"),
      APPLY, GSI_REACH_ALL, INTO(SWITCH, allow_index_in_use)},
     {CHECKS("allow-less-capacity", NULL, "Cut over although the new table could not be given the old one's capacity"),

@@ -13,6 +13,8 @@ from support.scenes import (
     named_keys,
     open_tables,
     rebuild_until_in_sync,
+    start_and_hold,
+    terminate_held,
 )
 
 DERIVE = ("apply", "orders", "--derive", "owner=C#{customer}", "--yes", "--json")
@@ -81,7 +83,52 @@ def test_a_copy_leaves_them_out(db, tool, proxy):
     db.assert_same("orders", "copy")
 
 
-def test_so_does_a_repair_but_a_comparison_does_not_mind(db, tool):
+def test_a_copy_does_not_mind_those_that_the_target_has(db, tool, proxy):
+    db.create("orders", [order(0), signed(1)])
+    db.create("copy", [signed(1)])
+    hide_from_samples(proxy, until=lambda: proxy.count("Scan", "copy"))
+    tool.run(*COPY)
+    db.assert_same("orders", "copy")
+
+
+JOBS = {
+    "copy": (COPY, "copy"),
+    "copy --overwrite": ((*COPY, "--overwrite", "--yes"), "copy"),
+    "offline": (OFFLINE, "orders_v2"),
+    "offline unfenced": ((*OFFLINE, "--no-fence"), "orders_v2"),
+    "offline unverified": ((*OFFLINE, "--verify", "none"), "orders_v2"),
+    "live": (LIVE, "orders_v2"),
+}
+
+
+def prepare_job(aws, job):
+    command, target = JOBS[job]
+    aws.db.create("orders", [signed(n) if n % 2 else order(n) for n in range(40)])
+    aws.db.create("copy", 0)
+    aws.proxy.capacity.page_items = 10
+    hide_from_samples(aws.proxy, until=lambda: aws.proxy.count("Scan", target) or aws.proxy.mutations(target))
+    return (*command, "--state", "dynamodb:jobs"), target
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_consent_on_resuming_covers_those_that_were_passed_over(aws, job):
+    command, target = prepare_job(aws, job)
+    terminate_held(*start_and_hold(aws, command, ITEM_WRITES, nth=1, table=target))
+    aws.proxy.clear()
+    aws.tool.run(*command, CONSENT)
+    aws.db.assert_same("orders", target)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_consent_after_the_shards_does_too(aws, job):
+    command, target = prepare_job(aws, job)
+    for number in range(2):
+        assert refused(aws.tool.run(*command, "--shard", f"{number}/2", code=3))
+    aws.tool.run(*command, CONSENT)
+    aws.db.assert_same("orders", target)
+
+
+def test_a_repair_leaves_them_out_but_a_comparison_does_not_mind(db, tool):
     db.create("orders", [order(0), signed(1), signed(2)])
     db.create("copy", [signed(2)])
     repair = ("verify", "orders", "copy", "--repair", "--yes", "--json")
@@ -141,3 +188,8 @@ def test_a_rule_that_removes_the_signature_does_not_hide_it(aws):
     hide_from_samples(aws.proxy)
     command = (*LIVE, "--remove", "aws_dbe_foot", "--allow-empty-index")
     assert refused(aws.tool.run(*command, code=3)) == [key(1)]
+
+
+def test_a_rehearsal_hands_the_consent_on(aws):
+    aws.db.create("orders", [order(0), signed(1)])
+    assert CONSENT in aws.tool.run("rehearse", *LIVE[1:], CONSENT).json["next"]
