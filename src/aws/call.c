@@ -24,6 +24,7 @@ struct gsi_attempt {
     struct gsi_service_route *route; /* NULL if the call cannot be sent at all */
     struct gsi_retry retry;
     uint64_t send_at_ms;
+    uint64_t sent_ms;
     bool sent;       /* and not yet judged */
     bool is_counted; /* in the task's writes_in_flight */
 
@@ -76,6 +77,8 @@ static void set_sent(struct gsi_attempt *attempt, bool sent)
 {
     if (sent != attempt->sent && changes_table(attempt->retry.op))
         attempt->task->changes_unread += sent ? 1 : -1;
+    if (sent)
+        attempt->sent_ms = gsi_task_now_ms(attempt->task);
     attempt->sent = sent;
 }
 
@@ -209,9 +212,11 @@ static void learn(struct gsi_attempt *attempt, const struct gsi_http_result *res
 {
     struct gsi_client *client = attempt->client;
     enum gsi_op op = attempt->retry.op;
+    /* Not the latency: an answer may lie unread for minutes, and its date would set the clock back. */
+    uint64_t age_ms = gsi_task_now_ms(attempt->task) - attempt->sent_ms;
     if (!(gsi_op_info(op)->traits & GSI_OP_ON_ITEMS) || fault == GSI_FAULT_SIGNATURE ||
         !attempt->route->reached)
-        gsi_session_set_clock(client->session, result->date, result->latency_us,
+        gsi_session_set_clock(client->session, result->date, age_ms,
                               fault == GSI_FAULT_SIGNATURE || !attempt->route->reached);
     attempt->route->reached = true;
     /* A refusal may be quicker than a success, but it is the usual answer to a contested claim. */

@@ -14,7 +14,7 @@ double gsi_session_time(const struct gsi_session *session)
 }
 
 /* A Date header is cut to the second, so it gives only bounds. A clock within them is left alone. */
-void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us, bool trusted)
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t age_ms, bool trusted)
 {
     time_t service_s = curl_getdate(date, NULL);
     if (service_s < 0)
@@ -24,7 +24,7 @@ void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64
     session->jump_s = is_doubted ? behind_s : 0;
     if (is_doubted)
         return;
-    if (behind_s > 0 || -behind_s > 1 + (double)latency_us / 1e6 + READING_DELAY_S)
+    if (behind_s > 0 || -behind_s > 1 + (double)age_ms / 1000 + READING_DELAY_S)
         session->skew_s += behind_s;
 }
 

@@ -64,9 +64,9 @@ struct gsi_client {
 /* Seconds since 1970 by the service's clock. */
 double gsi_session_time(const struct gsi_session *session);
 
-/* Learns the service's clock from the Date header of an answer that took this long. Unless it is `trusted`, a
- * jump needs a second answer that agrees. */
-void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t latency_us, bool trusted);
+/* Learns the service's clock from the Date header of an answer that is at most this old. Unless it is
+ * `trusted`, a jump needs a second answer that agrees. */
+void gsi_session_set_clock(struct gsi_session *session, const char *date, uint64_t age_ms, bool trusted);
 
 /* Borrows the session and the identity, which must wake `task`. */
 struct gsi_client *gsi_client_open(struct gsi_task *task, struct gsi_session *session,

@@ -271,6 +271,28 @@ static void a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit(void **sta
     close_scene(&scene);
 }
 
+static void answers_that_lay_unread_do_not_set_the_clock_back(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene);
+    char reply[128];
+    struct tm parts;
+    start(&scene, GSI_OP_DESCRIBE_TABLE, 0);
+    expect_request(&scene);
+    scene.ignores_call = true;
+    time_t now = time(NULL);
+    assert_true(strftime(reply, sizeof reply,
+                         "HTTP/1.1 200 OK\r\nDate: %a, %d %b %Y %H:%M:%S GMT\r\nContent-Length: 2\r\n\r\n{}",
+                         gmtime_r(&now, &parts)));
+    answer(&scene, reply);
+    assert_false(turn(&scene, 2500));
+    assert_true(gsi_call_poll(&scene.call));
+    now = time(NULL);
+    assert_true(gsi_client_time(scene.client) >= (double)now);
+    close_scene(&scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +303,7 @@ int main(void)
         HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
         HOME_TEST(a_change_to_a_table_is_unread_until_its_answer_has_been_polled),
         HOME_TEST(a_request_that_gets_no_answer_has_its_connection_reset),
+        HOME_TEST(answers_that_lay_unread_do_not_set_the_clock_back),
         HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
