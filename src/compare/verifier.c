@@ -107,6 +107,8 @@ static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_ke
     if (entry->standing == GSI_UNSURE)
         return entry->expected && is_version(found->held, true, entry->digest.low);
     bool was_held = !entry->expected || entry->standing == GSI_DIFFERS;
+    if (!was_held && found->held_has_expired)
+        return false;
     return is_version(found->held, entry->expected, entry->digest.low) ||
            (!is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
             !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low));

@@ -1,6 +1,7 @@
 """`verify --shard I/N`: machines share one comparison, and the same command without it gives the verdict."""
 
 import threading
+import time
 
 import pytest
 from support import faults, key, order
@@ -110,6 +111,19 @@ def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, pro
     proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
     run_shards(tool, OF_REBUILD)
     assert differences(tool.run(*OF_REBUILD, code=0 if followed else 3).json) == (0, 0, int(not followed))
+
+
+def test_an_expired_copy_is_no_sign_of_a_follower(fenced, db, tool, proxy):
+    db.create("orders", [order(0), order(1, expires={"N": str(int(time.time()) - 3600)})])
+    tool.run(*LIVE, "--verify", "none")
+    for table in ("orders", "orders_v2"):
+        db.client.update_time_to_live(
+            TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+        )
+    db.put("orders", edited(1))
+    change_again = faults.before(lambda call: db.put("orders", edited(1, "second")))
+    proxy.on("BatchGetItem", change_again, table="orders", nth=1)
+    assert differences(tool.run(*OF_REBUILD, code=3).json) == (0, 0, 1)
 
 
 @pytest.mark.parametrize("shared", [False, True])
