@@ -161,12 +161,6 @@ static bool turn_watch_on(struct gsi_run *run)
     return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }
 
-const struct gsi_phase gsi_watch_stream_on_flow[] = {
-    {NULL, confirm_watch, watch_is_new},
-    {NULL, turn_watch_on, watch_is_new},
-    {0},
-};
-
 /* Whether add-gsi turned on the table's present stream. */
 static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
 {
@@ -302,6 +296,13 @@ const struct gsi_phase gsi_source_stream_restore_flow[] = {
     {NULL, gsi_late_changes_await, may_have_closed_stream},
     {NULL, gsi_source_stream_restore, may_have_closed_stream},
     {NULL, gsi_run_save},
+    {0},
+};
+
+const struct gsi_phase gsi_watch_stream_on_flow[] = {
+    {NULL, describe_target_again, watch_may_be_hidden},
+    {NULL, confirm_watch, watch_is_new},
+    {NULL, turn_watch_on, watch_is_new},
     {0},
 };
 

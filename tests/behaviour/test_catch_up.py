@@ -236,6 +236,19 @@ def test_a_live_item_that_the_target_refuses_is_named_until_it_is_mended(aws):
     aws.db.assert_same("orders", "orders_v2")
 
 
+def test_a_stale_description_does_not_lose_the_watch(aws):
+    def is_early(call):
+        first.append(time.monotonic())
+        return first[-1] - first[0] < 0.3
+
+    first = []
+    rebuild_until_in_sync(aws)
+    stale = faults.describe_as(StreamSpecification={"StreamEnabled": False})
+    aws.proxy.on("DescribeTable", stale, table="orders_v2", when=is_early)
+    aws.tool.run(*CUTOVER)
+    assert not aws.db.stream("orders_v2")
+
+
 def between_two_watches(world, action):
     """Opens a gap in the source's stream, so that the next run closes the watch and opens another."""
 
