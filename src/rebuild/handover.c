@@ -221,6 +221,8 @@ bool gsi_handover_switch(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     if (!rebuild->switch_command) {
+        if (!gsi_task_may_write(&run->task)) /* another run may have taken the lease, and moved on */
+            return false;
         rebuild->state.switch_pending = true;
         rebuild->switch_command = gsi_user_command_start(run, run->request->switch_command,
                                                          gsi_stage_name(rebuild->state.stage), NULL, false);
