@@ -211,8 +211,8 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->client = spec->route->source->client;
     replication->activity = (struct gsi_activity){replication->client, gsi_client_time(replication->client)};
     replication->trust_ends_ms = UINT64_MAX;
-    replication->reader = (struct gsi_change_reader){
-        .knows_of_skipped_items = true, .visit = queue_explained, .leaves = queue_image, .user = replication};
+    replication->reader =
+        (struct gsi_change_reader){.visit = queue_explained, .leaves = queue_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
     replication->reconciler = gsi_reconciler_new(
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, inserts_only, trusts_images, on_put,

@@ -64,8 +64,7 @@ static struct gsi_digest mark_of_rest(const struct gsi_change_reader *reader, co
     const struct gsi_route *route = reader->mapping.route;
     if (reader->has_old_images)
         return mark_of(keys, ABSENT);
-    bool was_held =
-        change->modified && reader->knows_of_skipped_items && !route->source_ttl && !route->target_ttl;
+    bool was_held = change->modified && !route->source_ttl && !route->target_ttl;
     return was_held ? mark_of(keys, PRESENT) : gsi_mark_of_any(keys);
 }
 

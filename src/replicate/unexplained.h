@@ -28,7 +28,6 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
 struct gsi_change_reader {
     struct gsi_mapping mapping; /* with digests */
     bool has_old_images;
-    bool knows_of_skipped_items; /* its user asks no record to explain the absence of a rejected item */
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
     void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
     /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */
