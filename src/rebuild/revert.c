@@ -9,6 +9,7 @@
 #include "rebuild/reach_sync.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
+#include "rebuild/streams.h"
 #include "rebuild/take_over.h"
 #include "table/policy.h"
 
@@ -118,6 +119,7 @@ static void begin(struct gsi_run *run)
     state->move = gsi_move_new(run);
     gsi_table_tie(&state->source, run->source.table);
     gsi_table_tie(&state->target, run->target.table);
+    gsi_source_stream_expect(state, run->source.table);
     if (!former->fences.token)
         return;
     gsi_first_fence_begin(&state->fences, former->fences.lead_ms);

@@ -112,6 +112,9 @@ static bool record_plan(struct gsi_run *run)
         state->target.label = gsi_strdup(plan->result->label);
         gsi_rebuild_state_plan_load(state, &run->request->wanted.load, plan->result);
         gsi_table_tie(&state->source, run->source.table);
+        /* The plan has the description from before the consent question. */
+        gsi_source_stream_expect(state,
+                                 gsi_table_stream_arn(run->source.table) ? run->source.table : plan->result);
         gsi_rebuild_state_derive(state, plan->derivation, run->request->overwrite);
     }
     return !gsi_task_failed(&run->task) && gsi_run_save(run);

@@ -68,6 +68,18 @@ static bool source_stream_is_new(const struct gsi_run *run)
     return !gsi_stream_is_current(&gsi_state_of(run)->stream, run->source.table);
 }
 
+void gsi_source_stream_expect(struct gsi_rebuild_state *state, const struct gsi_table *source)
+{
+    if (state->live && gsi_table_stream_arn(source))
+        record_stream(&state->stream, source, false);
+}
+
+/* A stream that was only seen in a description may not be recording yet, or any more. */
+static bool source_stream_is_unproven(const struct gsi_run *run)
+{
+    return source_stream_is_new(run) || !gsi_state_of(run)->stream.position;
+}
+
 static bool confirm_source_stream(struct gsi_run *run)
 {
     return gsi_control_confirm_stream(run->source.control, &run->source.table);
@@ -106,7 +118,7 @@ static bool turn_source_stream_on(struct gsi_run *run)
         state->stream.closing = false;
         return true;
     }
-    if (state->stream.arn)
+    if (state->stream.arn && (state->stream.position || state->stage != GSI_STAGE_CREATING))
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     if (!turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW))
         return false;
@@ -127,7 +139,7 @@ static bool has_found_owners_stream(const struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_source_stream_on_flow[] = {
-    {NULL, confirm_source_stream, source_stream_is_new},
+    {NULL, confirm_source_stream, source_stream_is_unproven},
     {"wait for stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
     {NULL, gsi_run_save, has_found_owners_stream},

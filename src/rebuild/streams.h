@@ -4,12 +4,16 @@
 
 #include "rebuild/context.h"
 
+/* As a rebuild begins: records the owner's stream, if `source` shows one. Should it be off by the time it is
+ * needed, the owner may be replacing it, and is waited for. */
+void gsi_source_stream_expect(struct gsi_rebuild_state *state, const struct gsi_table *source);
+
 /* Each makes sure that the table has a stream, and records it. A recorded one that is gone is a gap. */
 extern const struct gsi_phase gsi_source_stream_on_flow[];
+extern const struct gsi_phase gsi_watch_stream_on_flow[];
 
 /* Before the copy: a stream of ours that has only just come on has no history to pass over. */
 void gsi_source_stream_start_at_first(struct gsi_run *run);
-extern const struct gsi_phase gsi_watch_stream_on_flow[];
 
 /* Of the source as its owner has it: without add-gsi's stream, and with one that --close-stream turned off.
  */

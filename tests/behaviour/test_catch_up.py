@@ -27,8 +27,8 @@ def change_some(db, note="edited"):
     db.delete("orders", key(2))
 
 
-def toggle_stream(db, **specification):
-    db.client.update_table(TableName="orders", StreamSpecification=specification)
+def toggle_stream(db, table="orders", **specification):
+    db.client.update_table(TableName=table, StreamSpecification=specification)
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -192,6 +192,28 @@ def test_so_does_a_run_after_one_that_was_killed_as_soon_as_it_had_found_that_st
     toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
     run.wait()
     assert not aws.proxy.mutations("orders")
+
+
+@pytest.mark.parametrize("reverts", [False, True], ids=["apply", "revert"])
+def test_so_does_a_run_that_saw_that_stream_only_before_it_began(aws, reverts):
+    def turn_off_first(call, forward):
+        toggle_stream(aws.db, table, StreamEnabled=False)
+        return forward(call)
+
+    aws.db.create("orders", 10, stream="KEYS_ONLY")
+    command, table = (("revert", "orders", "--yes"), "orders_v2") if reverts else (LIVE, "orders")
+    if reverts:
+        aws.tool.run(*LIVE)
+        aws.tool.run(*CUTOVER)
+    changes = aws.proxy.count("UpdateTable", table)
+    aws.proxy.on("UpdateItem", turn_off_first, table="add-gsi-state", times=1)
+    run = aws.tool.start(*command)
+    wait_until(lambda: "waiting for them" in run.err or not run.running)
+    assert aws.proxy.count("UpdateTable", table) == changes
+    toggle_stream(aws.db, table, StreamEnabled=True, StreamViewType="NEW_AND_OLD_IMAGES")
+    run.wait()
+    aws.tool.run("abort", table, "--yes")
+    assert aws.db.stream(table) == "NEW_AND_OLD_IMAGES"
 
 
 def test_a_stream_that_the_owner_turns_on_as_ours_goes_off_stays_on(aws):
