@@ -59,16 +59,10 @@ static bool list_changes(struct gsi_run *run)
 {
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
     const struct gsi_problem_list *changes = replication ? gsi_replication_withheld(replication) : NULL;
-    const char *source = run->source.label;
-    const char *target = run->target.table->label;
     if (changes && changes->count)
         gsi_report_finding(run, "warning", "not_applied", changes,
-                           "these changes to %s were not applied to %s", source, target);
-    /* An open stream may be holding records back, and the source takes writes until any fence is enforced. */
-    gsi_report_finding(
-        run, "warning", "not_applied_unknown", NULL,
-        "%s may lack changes that no stream has shown; add-gsi verify %s %s%s lists the differences", target,
-        gsi_run_table_name(run), run->target.table->name, gsi_json_text(gsi_state_of(run)->move, "options"));
+                           "these changes to %s were not applied to %s", run->source.label,
+                           run->target.table->label);
     return true;
 }
 

@@ -195,15 +195,17 @@ static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *
         set_next(run, state, GSI_COMMAND_CUTOVER, NULL);
 }
 
-/* A script may take the exit 0 of a run that finds the work done for a proof. */
+/* An open stream may have held records back, and the source took writes until any fence was enforced. A run
+ * that finds the work done warns too, since a script may take its exit 0 for a proof. */
 static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     enum gsi_command command = run->request->command;
-    if (state->kept_target && !run->request->keep_target &&
-        (command == GSI_COMMAND_APPLY || command == GSI_COMMAND_CUTOVER))
+    if (state->kept_target && (command == GSI_COMMAND_APPLY || command == GSI_COMMAND_CUTOVER))
         gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
-                           "the cutover was made with --keep-target, so %s may lack changes to %s",
-                           state->target.label, state->source.label);
+                           "the cutover was made with --keep-target, so %s may lack changes that no stream "
+                           "has shown; add-gsi verify %s %s%s lists the differences",
+                           state->target.label, gsi_run_table_name(run), state->target.name,
+                           gsi_json_text(state->move, "options"));
 }
 
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)

@@ -94,7 +94,7 @@ def test_a_run_that_finds_a_kept_target_in_service_warns_that_nothing_was_proved
     rebuild_until_in_sync(aws, 5)
     switch(aws.db)
     aws.tool.run(*CUTOVER, "--keep-target")
-    for command in (LIVE, CUTOVER):
+    for command in (LIVE, CUTOVER, (*CUTOVER, "--keep-target")):
         assert "--keep-target" in finding(aws.tool.run(*command).json, "not_applied_unknown")["message"]
 
 
