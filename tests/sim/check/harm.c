@@ -235,7 +235,9 @@ void observe_table_deletion(const struct request *request, const struct table *t
  * known. */
 static bool may_be_ours(const struct stream *stream)
 {
-    for (const struct process *process = newest_process(); process && stream->older; process = process->older)
+    if (!stream->older || !same(stream->view, "NEW_AND_OLD_IMAGES"))
+        return false;
+    for (const struct process *process = newest_process(); process; process = process->older)
         if (process->exit_status && stream->older->turned_off < process->started &&
             process->started < stream->creator.sent)
             return true;
@@ -269,7 +271,7 @@ void observe_stream_off(const struct request *request, struct stream *stream)
         return;
     if (handover.target == stream->table && scenario.owner_view)
         violation("carried_stream_turned_off", process, "%s", stream->arn);
-    else if (stream->is_owners && !may_be_ours(stream))
+    else if (stream->is_owners && (may_close_owners_stream(process) || !may_be_ours(stream)))
         check_owners_stream_off(process, stream);
     if (same(stream->table->name, scenario.source))
         process->evidence->source_stream_off = now();
