@@ -51,9 +51,7 @@ static size_t life_of(const struct gsi_snapshot *snapshot, double expiry_s)
 static void on_item(void *user, const struct gsi_item *item)
 {
     struct gsi_snapshot *snapshot = user;
-    double expiry_s = snapshot->ttl_slot == SIZE_MAX
-                          ? INFINITY
-                          : gsi_value_expiry_s(&item->values[snapshot->ttl_slot], snapshot->began_s);
+    double expiry_s = gsi_item_expiry_s(item, snapshot->ttl_slot, snapshot->began_s);
     struct gsi_digest *sum = &snapshot->sums[snapshot->pass][life_of(snapshot, expiry_s)];
     *sum = gsi_hash_add(*sum, item->digest);
 }

@@ -1,7 +1,5 @@
 #include "dataio/mapping.h"
 
-#include <math.h>
-
 #include "item/key_carrier.h"
 
 void gsi_mapping_init(struct gsi_mapping *mapping, const struct gsi_route *route, bool digests)
@@ -118,19 +116,14 @@ struct gsi_item_keys gsi_mapping_keys(struct gsi_mapping *mapping, const struct 
     return (struct gsi_item_keys){key, key};
 }
 
-static double expiry_s(size_t slot, const struct gsi_item *item, double now_s)
-{
-    return slot == SIZE_MAX ? INFINITY : gsi_value_expiry_s(&item->values[slot], now_s);
-}
-
 double gsi_mapping_source_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
                                    double now_s)
 {
-    return expiry_s(mapping->source_ttl_slot, item, now_s);
+    return gsi_item_expiry_s(item, mapping->source_ttl_slot, now_s);
 }
 
 double gsi_mapping_target_expiry_s(const struct gsi_mapping *mapping, const struct gsi_item *item,
                                    double now_s)
 {
-    return expiry_s(mapping->target_ttl_slot, item, now_s);
+    return gsi_item_expiry_s(item, mapping->target_ttl_slot, now_s);
 }

@@ -38,13 +38,13 @@ void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struc
     gsi_buf_free(&scratch);
 }
 
-double gsi_value_expiry_s(const struct gsi_value *ttl, double now_s)
+double gsi_item_expiry_s(const struct gsi_item *item, size_t ttl_slot, double now_s)
 {
-    if (ttl->type != GSI_TYPE_N)
+    if (ttl_slot == SIZE_MAX || item->values[ttl_slot].type != GSI_TYPE_N)
         return INFINITY;
     struct gsi_buf scratch = {0};
     struct gsi_number number;
-    gsi_number_parse(gsi_unescaped(ttl->text, &scratch), &number);
+    gsi_number_parse(gsi_unescaped(item->values[ttl_slot].text, &scratch), &number);
     double expiry_s = gsi_number_approximate(&number);
     gsi_buf_free(&scratch);
     return expiry_s >= now_s - TTL_HORIZON_S ? expiry_s : INFINITY;

@@ -92,8 +92,9 @@ void gsi_item_names(const struct gsi_item *item, void (*visit)(void *user, struc
 /* The digest of the value without its name, even if the skimmer makes none. Zero if it is absent. */
 struct gsi_digest gsi_value_digest(const struct gsi_value *value);
 
-/* From when a time-to-live attribute lets the service delete its item, as of `now_s`; INFINITY for never. */
-double gsi_value_expiry_s(const struct gsi_value *ttl, double now_s);
+/* From when the service may delete the item, as of `now_s`; INFINITY for never. `ttl_slot` is SIZE_MAX for a
+ * table with no time to live. */
+double gsi_item_expiry_s(const struct gsi_item *item, size_t ttl_slot, double now_s);
 
 static inline uint32_t gsi_write_units(uint32_t size)
 {

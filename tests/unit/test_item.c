@@ -304,7 +304,7 @@ static bool expired(const char *value)
 {
     size_t slot = gsi_skimmer_watch(skimmer, "a");
     digest_of(value);
-    return gsi_value_expiry_s(&item.values[slot], 1.8e9) <= 1.8e9;
+    return gsi_item_expiry_s(&item, slot, 1.8e9) <= 1.8e9;
 }
 
 static void only_a_recent_past_number_expires(void **state)
