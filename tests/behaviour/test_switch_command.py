@@ -2,12 +2,14 @@
 
 import json
 import re
+import signal
 
 import pytest
-from support import ROOT
-from support.scenes import CUTOVER, LIVE, rebuild_until_in_sync
+from support import ROOT, wait_until
+from support.scenes import CUTOVER, LIVE, fences, rebuild_until_in_sync, start_and_hold
 
 TOUCH = "touch switched"
+PROBES = 4
 
 
 @pytest.fixture
@@ -56,6 +58,30 @@ def test_one_that_failed_is_neither_kept_nor_shown_nor_run_by_the_next_cutover(a
     status = tool.run("status", "orders")
     assert TOUCH not in failed.text + status.text + json.dumps([failed.log, aws.saved_envelopes()])
     assert tool.run(*CUTOVER).json["state"] == "done"
+    assert not (tool.home / "switched").exists()
+
+
+@pytest.mark.usefixtures("in_sync")
+def test_a_run_that_wakes_to_find_the_cutover_finished_by_another_does_not_switch(aws, tool):
+    command = (*CUTOVER, "--switch", TOUCH)
+    # The answers to these probes are the last thing that it needs.
+    sleeper, hold = start_and_hold(
+        aws,
+        command,
+        "DeleteItem",
+        nth=1,
+        applied=True,
+        table="orders_v2",
+        when=lambda _: not fences(aws.db, "orders_v2"),
+    )
+    wait_until(lambda: len(hold.calls) == PROBES)
+    sleeper.signal(signal.SIGSTOP)
+    aws.proxy.clear()
+    hold.release()
+    tool.run(*command)
+    (tool.home / "switched").unlink()
+    sleeper.signal(signal.SIGCONT)
+    assert "lost its lease" in sleeper.wait(4).json["error"]["message"]
     assert not (tool.home / "switched").exists()
 
 
