@@ -35,8 +35,7 @@ static bool describe(struct gsi_run *run)
 static bool admit(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
-    return gsi_write_admission_read(&copy->admission, run) &&
-           gsi_check_write_allowed(run, &copy->admission, &copy->objection);
+    return gsi_write_admission_read(&copy->admission, run) && gsi_check_write_allowed(run, &copy->admission);
 }
 
 static void load(struct gsi_copy *copy, const json_t *saved)
@@ -111,10 +110,12 @@ static bool probe_target(struct gsi_run *run)
 
 static bool heed_objection(struct gsi_run *run)
 {
-    const struct gsi_copy *copy = gsi_copy_of(run);
-    return copy->was_empty || !copy->objection || run->request->overwrite ||
-           gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
-                    copy->objection, run->source.label, run->target.label);
+    struct gsi_copy *copy = gsi_copy_of(run);
+    const char *objection = NULL;
+    return gsi_find_write_objection(run, &copy->admission, copy->was_empty, &objection) &&
+           (!objection ||
+            gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
+                     objection, run->source.label, run->target.label));
 }
 
 static void note_missing(void *user, struct gsi_digest id)
@@ -149,6 +150,20 @@ static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
     return true;
 }
 
+/* If a cutover has retired the source, what the target lacks is what the application has deleted since. */
+static bool require_known_source(struct gsi_run *run, uint64_t missing)
+{
+    const struct gsi_rebuild_lookup *lookup = gsi_copy_of(run)->admission.source;
+    return !missing || !lookup->denied ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "GetItem on %s is denied, so there is no telling whether a cutover has retired %s, and the "
+               "copy would revive deleted items. Allow dynamodb:GetItem there, or add --keep-target to put "
+               "the %llu %s that %s lacks",
+               gsi_store_name(lookup->store), run->source.label, (unsigned long long)missing,
+               gsi_items_word(missing), run->target.label);
+}
+
 static bool compare_first(struct gsi_run *run)
 {
     gsi_run_enter_state(run, "verifying");
@@ -158,9 +173,12 @@ static bool compare_first(struct gsi_run *run)
         free(gsi_copy_of(run)->missing);
         gsi_copy_of(run)->missing = NULL;
     }
-    const struct gsi_problem_list *different = &gsi_verifier_result(gsi_copy_of(run)->comparison)->different;
-    if (!different->count || run->request->keep_target)
+    const struct gsi_verification *found = gsi_verifier_result(gsi_copy_of(run)->comparison);
+    const struct gsi_problem_list *different = &found->different;
+    if (run->request->keep_target)
         return true;
+    if (!different->count)
+        return require_known_source(run, found->missing.count);
     gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
                        run->target.table->label);
     return gsi_fail(&run->task.error, GSI_E_REFUSED,

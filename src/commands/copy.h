@@ -18,7 +18,6 @@ struct gsi_copy {
     json_t *capacity_before;
 
     struct gsi_write_admission admission;
-    const char *objection; /* why the target takes this copy only with --overwrite, or NULL */
     bool loaded;
     struct gsi_item_peek peek;
     bool signatures_checked;

@@ -68,7 +68,8 @@ static bool admit_repair(struct gsi_run *run)
         return gsi_run_consent(run, "Put and delete items of %s until it matches %s?",
                                run->target.table->label, run->source.table->label) &&
                gsi_run_switch(run, &gsi_sync_machine);
-    if (!gsi_check_write_allowed(run, &verify->admission, &verify->objection))
+    if (!gsi_check_write_allowed(run, &verify->admission) ||
+        !gsi_find_write_objection(run, &verify->admission, false, &verify->objection))
         return false;
     if (!verify->objection && (verify->admission.source->denied || verify->admission.target->denied))
         verify->objection =

@@ -7,6 +7,7 @@
 #include "rebuild/move.h"
 #include "rebuild/state_report.h"
 #include "schema/rules.h"
+#include "table/policy.h"
 
 static bool is_same_change(const struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
@@ -156,6 +157,7 @@ void gsi_write_admission_free(struct gsi_write_admission *admission)
         gsi_rebuild_lookup_free(&admission->source[i]);
         gsi_rebuild_lookup_free(&admission->target[i]);
     }
+    gsi_optional_calls_free(&admission->policy.calls);
 }
 
 bool gsi_write_admission_read(struct gsi_write_admission *admission, struct gsi_run *run)
@@ -177,13 +179,9 @@ static const struct gsi_rebuild_state *if_source(const struct gsi_rebuild_state 
     return state && gsi_table_is_tied(&state->source, table) ? state : NULL;
 }
 
-bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission,
-                             const char **objection)
+bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission)
 {
-    *objection = NULL;
     for (size_t i = 0; i < GSI_COUNT(admission->source); i++) {
-        const struct gsi_rebuild_state *of_source =
-            if_source(admission->source[i].as_source, run->source.table);
         const struct gsi_rebuild_state *of_target =
             if_source(admission->target[i].as_source, run->target.table);
         const struct gsi_rebuild_state *open = admission->target[i].as_target;
@@ -201,11 +199,48 @@ bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admissi
         const char *moving_from = gsi_rebuild_moving_into(&admission->target[i], run->target.table);
         if (moving_from)
             return gsi_rebuild_refuse_arriving(run, run->target.label, moving_from);
-        if (gsi_rebuild_is_cut_over(of_source))
-            *objection = "the source was retired by a cutover, so it lacks the writes that the application "
-                         "has made since";
-        else if (gsi_rebuild_is_cut_over(of_target))
-            *objection = "the target is the retired source of a rebuild";
     }
+    return true;
+}
+
+/* The rebuild's state may be somewhere that this run does not know of, but a fence is on the table itself. */
+static bool read_fence(struct gsi_run *run, struct gsi_setting_reading *reading, bool *retired)
+{
+    if (!reading->table) {
+        reading->table = run->source.table;
+        gsi_policy_ask(reading);
+    }
+    if (!gsi_optional_calls_step(&reading->calls, run->source.client))
+        return false;
+    json_t *policy = gsi_policy_as_read(reading);
+    *retired = gsi_fence_shows_retired(policy);
+    json_decref(policy);
+    return true;
+}
+
+/* An empty table has nothing deleted to revive, unless it is the one that replaced the source. */
+bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *admission,
+                              bool target_is_empty, const char **objection)
+{
+    bool source_retired = false, target_retired = false;
+    *objection = NULL;
+    if (run->request->overwrite)
+        return true;
+    if (!target_is_empty && !read_fence(run, &admission->policy, &source_retired))
+        return false;
+    for (size_t i = 0; i < GSI_COUNT(admission->source); i++) {
+        const struct gsi_rebuild_state *of_source =
+            if_source(admission->source[i].as_source, run->source.table);
+        source_retired |= gsi_rebuild_is_cut_over(of_source) &&
+                          (!target_is_empty || gsi_table_is_tied(&of_source->target, run->target.table));
+        target_retired |=
+            !target_is_empty &&
+            gsi_rebuild_is_cut_over(if_source(admission->target[i].as_source, run->target.table));
+    }
+    if (source_retired)
+        *objection =
+            "the source was retired by a cutover, so it lacks the writes that the application has made since";
+    else if (target_retired)
+        *objection = "the target is the retired source of a rebuild";
     return true;
 }

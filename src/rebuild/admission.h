@@ -3,6 +3,7 @@
 #define GSI_REBUILD_ADMISSION_H
 
 #include "rebuild/lookup.h"
+#include "table/setting.h"
 
 enum gsi_resume_status {
     GSI_RESUME_FRESH,    /* no rebuild has a bearing on this plan */
@@ -26,15 +27,18 @@ bool gsi_check_target_empty(struct gsi_run *run);
 /* For a command that writes to a table that the user names. It starts zeroed. */
 struct gsi_write_admission {
     struct gsi_rebuild_lookup source[2], target[2]; /* in the --state given, and in the default one */
+    struct gsi_setting_reading policy;              /* of the source */
 };
 
 /* A step that stays true. */
 bool gsi_write_admission_read(struct gsi_write_admission *admission, struct gsi_run *run);
 void gsi_write_admission_free(struct gsi_write_admission *admission);
 
-/* Fails the task if the target belongs to an open rebuild. Otherwise sets `*objection` to why writing needs
- * --overwrite, or to NULL. */
-bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission,
-                             const char **objection);
+/* Fails the task if the target belongs to an open rebuild. */
+bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission);
+
+/* A step that stays true. Sets `*objection` to why even an insert needs --overwrite, or to NULL. */
+bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *admission,
+                              bool target_is_empty, const char **objection);
 
 #endif

@@ -190,6 +190,17 @@ bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const 
     return is_in;
 }
 
+bool gsi_fence_shows_retired(const json_t *policy)
+{
+    json_t *statements = list_at(policy, "Statement");
+    bool retired = false;
+    for (size_t i = 0; i < json_array_size(statements); i++)
+        retired |=
+            gsi_after(gsi_json_text(json_array_get(statements, i), "Sid"), SID_PREFIX "Retired") != NULL;
+    json_decref(statements);
+    return retired;
+}
+
 static json_t *filter(const json_t *policy, bool (*drops)(const json_t *statement, const json_t *other),
                       const json_t *other)
 {

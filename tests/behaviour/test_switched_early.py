@@ -209,13 +209,37 @@ def test_a_copy_from_the_retired_table_replaces_nothing(aws):
     aws.db.assert_holds("orders_v2", kept)
 
 
-def test_nor_does_it_revive_what_was_deleted_since(aws):
-    rebuild_until_in_sync(aws)
-    aws.tool.run(*CUTOVER)
-    aws.db.delete("orders_v2", key(2))
+def assert_nothing_is_revived(world, deleted, words):
+    for number in deleted:
+        world.db.delete("orders_v2", key(number))
     for command in (("copy", "orders", "orders_v2"), REPAIR):
-        assert "retired" in aws.tool.run(*command, code=4).err
-    assert not aws.db.get("orders_v2", key(2))
+        assert words in world.tool.run(*command, code=4).err
+    assert len(world.db.items("orders_v2")) == 5 - len(deleted)
+
+
+@pytest.mark.parametrize("deleted", [[2], range(5)], ids=["one", "all"])
+def test_nor_does_it_revive_what_was_deleted_since(aws, deleted):
+    rebuild_until_in_sync(aws, 5)
+    aws.tool.run(*CUTOVER)
+    assert_nothing_is_revived(aws, deleted, "was retired")
+    aws.tool.run("copy", "orders", "archive", "--create")
+
+
+def test_the_fence_shows_a_retired_table_whose_state_is_elsewhere(fenced):
+    state = ("--state", "rebuild.json")
+    rebuild_until_in_sync(fenced, 5, command=(*LIVE, *state))
+    fenced.tool.run(*CUTOVER, *state)
+    assert_nothing_is_revived(fenced, [2], "was retired")
+
+
+def test_a_source_may_be_retired_if_the_state_cannot_be_read(aws):
+    rebuild_until_in_sync(aws, 5)
+    aws.tool.run(*CUTOVER)
+    aws.proxy.on("GetItem", faults.denied, table="add-gsi-state")
+    aws.tool.run("copy", "orders", "orders_v2")
+    assert_nothing_is_revived(aws, [2], "is denied")
+    aws.tool.run("copy", "orders", "orders_v2", "--keep-target")
+    aws.db.assert_same("orders", "orders_v2")
 
 
 def test_a_write_behind_many_short_pages_of_the_tools_own_is_found(aws):
