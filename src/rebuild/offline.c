@@ -2,6 +2,7 @@
 #include "rebuild/offline.h"
 
 #include "engine/item_report.h"
+#include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/handover.h"
@@ -12,12 +13,16 @@
 static bool has_old_proof(const struct gsi_run *run)
 {
     return gsi_rebuild_state_allows(gsi_state_of(run), GSI_ON_PROOF_LAPSED) && run->source.table &&
-           run->request->verify != GSI_VERIFY_NONE && !gsi_window_is_committed(run);
+           !gsi_window_is_committed(run);
 }
 
 /* The application may have moved since the last run, so nothing is repaired unasked. */
 static bool prove_again(struct gsi_run *run)
 {
+    if (run->request->verify == GSI_VERIFY_NONE) {
+        gsi_report_set(run, "verification", NULL); /* apply has reported the last run's */
+        return gsi_rebuild_note(run, GSI_ON_PROOF_WAIVED, NULL);
+    }
     if (run->request->overwrite)
         return gsi_rebuild_note(run, GSI_ON_PROOF_LAPSED, NULL);
     if (!gsi_rebuild_compare(run, (struct gsi_verifier_spec){.mode = gsi_requested_mode(run, true)}))

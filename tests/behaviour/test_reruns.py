@@ -231,6 +231,15 @@ def test_so_does_a_retried_offline_rebuild(aws):
     aws.db.assert_same("orders", "orders_v2")
 
 
+@pytest.mark.parametrize("command", [OFFLINE, CUTOVER], ids=["apply", "cutover"])
+def test_a_retry_with_verify_none_does_not_claim_the_old_proof(aws, command):
+    aws.db.create("orders", 5)
+    fail_after_the_proof(aws, OFFLINE)
+    aws.db.put("orders", order(700))
+    for report in (aws.tool.run(*command, "--verify", "none").json, aws.tool.run(*STATUS).json):
+        assert "without proof" in report["summary"] and "verification" not in report
+
+
 def test_a_cutover_can_be_finished_after_the_source_is_gone(aws):
     rebuild_until_in_sync(aws)
     fail_after_the_proof(aws, CUTOVER)
