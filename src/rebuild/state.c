@@ -66,6 +66,8 @@ bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_re
         from |= CUTTING_OVER | DONE;
     if (event == GSI_ON_PROOF_LAPSED && state->kept_target)
         return false;
+    if (event == GSI_ON_TARGET_KEPT && state->outdated)
+        return false;
     if ((event == GSI_ON_CAUGHT_UP || event == GSI_ON_PROVED) && state->load.indexes_pending)
         return false;
     if (event == GSI_ON_PROVED) /* only an offline rebuild has no stage in sync */
@@ -118,6 +120,9 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
     switch (event) {
     case GSI_ON_BEGUN:
         state->has_every_change = true;
+        break;
+    case GSI_ON_REVERT_BEGUN:
+        state->outdated = true;
         break;
     case GSI_ON_COPIED: /* an abort that was refused during the copy may have left a watch and a comparison */
         gsi_json_replace(&state->copy.position, NULL);
@@ -196,7 +201,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_COMPARED_EQUAL:
         state->compared = state->has_every_change = true;
-        state->skipped_items = state->load.import_unchecked = false;
+        state->skipped_items = state->outdated = state->load.import_unchecked = false;
         gsi_json_replace(&state->verification, json_incref(detail));
         gsi_json_replace(&state->comparison, NULL);
         break;

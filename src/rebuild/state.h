@@ -147,6 +147,7 @@ struct gsi_rebuild_state {
     /* Evidence. */
     bool has_every_change; /* what the target lacks lies after the position in the source's stream */
     bool skipped_items;    /* see GSI_ON_ITEMS_SKIPPED */
+    bool outdated;         /* a revert has yet to carry the writes since the cutover, which is its copy */
     enum gsi_target_evidence target_evidence;
     json_t *foreign_writes; /* a saved problem list */
     bool compared;          /* a comparison found the tables equal, or made them so */

@@ -53,6 +53,19 @@ def test_a_running_application_goes_there_and_back_days_later_without_loss(db, t
     assert db.stream("orders") is db.stream("orders_v2") is None
 
 
+def test_the_old_table_cannot_be_kept_before_it_has_caught_up(fenced, db, tool, proxy):
+    cut_over(fenced)
+    items = change_some(db)
+    proxy.on("Scan", faults.denied, table="orders_v2")
+    tool.run(*REVERT, code=1)
+    proxy.clear()
+    assert "the same revert command" in tool.run(*GO_BACK, "--keep-target", code=4).err
+    assert open_tables(db) == ["orders_v2"]
+    tool.run(*REVERT)
+    tool.run(*GO_BACK, "--keep-target")
+    db.assert_holds("orders", items)
+
+
 def test_the_old_table_is_no_longer_retired(fenced, db, tool):
     cut_over(fenced)
     tool.run(*REVERT)
