@@ -65,6 +65,8 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
     const struct gsi_rebuild_state *resumed = resume == GSI_RESUME_FRESH ? NULL : saved;
     bool own_stream =
         resumed && resumed->stream.own && gsi_stream_is_current(&resumed->stream, run->source.table);
+    bool knows_cutover =
+        gsi_rebuild_is_cut_over(saved) && gsi_table_is_tied(&saved->source, run->source.table);
     bool unreadable = false;
     return (struct gsi_plan_context){
         .request = run->request,
@@ -79,6 +81,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
         .resuming = resume != GSI_RESUME_FRESH,
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
         .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
+        .retired_elsewhere = settings && gsi_settings_show_retired(settings) && !knows_cutover,
         .lacks_recovery = !settings || !gsi_settings_recovery_days(settings),
         .ttl_attribute = settings ? gsi_settings_ttl_attribute(settings) : NULL,
         .fences = fences_of(run, resumed),

@@ -24,6 +24,7 @@ struct gsi_plan_context {
     bool reverts;                    /* `adopted` is the table that `source` replaced. Only for the policy */
     bool owners_stream;              /* the source has a stream that add-gsi did not turn on */
     bool has_kinesis;                /* and a Kinesis destination */
+    bool retired_elsewhere;          /* the source has the fence of a cutover that the state does not show */
     bool lacks_recovery;             /* the source's point-in-time recovery is off, or unreadable */
     const char *ttl_attribute;       /* the source's; NULL if time to live is off or unreadable */
     const char *target_region;       /* of a move; else NULL */

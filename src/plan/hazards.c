@@ -149,10 +149,23 @@ static void check_reads(const struct gsi_plan_context *context, const struct gsi
     json_decref(last);
 }
 
+/* Its copy would lack the later writes, and an abort would lift the fence that keeps stragglers out. */
+static void check_retirement(const struct gsi_plan_context *context, json_t *findings)
+{
+    if (context->retired_elsewhere && gsi_plan_rebuilds(context))
+        gsi_finding_add(
+            findings, "error", "retired", NULL,
+            gsi_json_format("%s has the fence of a retired table, so it lacks the writes made since its "
+                            "cutover. Make this change to the table that replaced it, or go back "
+                            "with revert and the --state of that rebuild",
+                            context->source->label));
+}
+
 void gsi_plan_find_hazards(const struct gsi_plan_context *context, json_t *findings)
 {
     if (context->resuming)
         return;
+    check_retirement(context, findings);
     check_legacy_replicas(context, findings);
     check_signatures(context, findings);
     check_expiry(context, findings);

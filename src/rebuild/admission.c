@@ -212,9 +212,7 @@ static bool read_fence(struct gsi_run *run, struct gsi_setting_reading *reading,
     }
     if (!gsi_optional_calls_step(&reading->calls, run->source.client))
         return false;
-    json_t *policy = gsi_policy_as_read(reading);
-    *retired = gsi_fence_shows_retired(policy);
-    json_decref(policy);
+    *retired = gsi_policy_shows_retired(reading);
     return true;
 }
 

@@ -72,14 +72,22 @@ void gsi_policy_ask_stream(struct gsi_setting_reading *reading)
     ask_for_policy(&reading->calls, gsi_table_stream_arn(reading->table));
 }
 
-json_t *gsi_policy_as_read(const struct gsi_setting_reading *reading)
+static json_t *as_read(const struct gsi_setting_reading *reading)
 {
     return gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
 }
 
+bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading)
+{
+    json_t *policy = as_read(reading);
+    bool retired = gsi_fence_shows_retired(policy);
+    json_decref(policy);
+    return retired;
+}
+
 json_t *gsi_policy_value(const struct gsi_setting_reading *reading)
 {
-    json_t *policy = gsi_policy_as_read(reading);
+    json_t *policy = as_read(reading);
     json_t *value = gsi_fence_remove(policy);
     json_decref(policy);
     return value;

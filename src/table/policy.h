@@ -13,8 +13,8 @@ void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *tar
 /* A new string: the document as a request carries it. */
 json_t *gsi_policy_text(const json_t *policy);
 
-/* A new document, or NULL: what gsi_policy_ask has brought, with any fence. */
-json_t *gsi_policy_as_read(const struct gsi_setting_reading *reading);
+/* Whether what gsi_policy_ask has brought has the fence of a retired table. */
+bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading);
 
 /* The parts of the setting, as in table/setting.h. Its value is the parsed document, without any fence. */
 void gsi_policy_ask(struct gsi_setting_reading *reading);

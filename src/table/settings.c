@@ -2,6 +2,7 @@
 #include "table/settings.h"
 
 #include "table/capacity.h"
+#include "table/policy.h"
 #include "table/scaling.h"
 #include "table/setting_copy.h"
 #include "table/setting_table.h"
@@ -124,6 +125,11 @@ json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *
 bool gsi_settings_have_policy(const struct gsi_settings *settings)
 {
     return settings->rows[GSI_SETTING_POLICY].source.value != NULL;
+}
+
+bool gsi_settings_show_retired(const struct gsi_settings *settings)
+{
+    return gsi_policy_shows_retired(&settings->rows[GSI_SETTING_POLICY].source);
 }
 
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings)

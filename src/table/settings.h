@@ -52,6 +52,9 @@ json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *
 
 bool gsi_settings_have_policy(const struct gsi_settings *settings);
 
+/* Whether the resource policy has the fence of a retired table. */
+bool gsi_settings_show_retired(const struct gsi_settings *settings);
+
 /* Why the resource policy could not be read, or NULL. */
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings);
 

@@ -230,6 +230,8 @@ def test_the_fence_shows_a_retired_table_whose_state_is_elsewhere(fenced):
     rebuild_until_in_sync(fenced, 5, command=(*LIVE, *state))
     fenced.tool.run(*CUTOVER, *state)
     assert_nothing_is_revived(fenced, [2], "was retired")
+    assert "fence of a retired table" in fenced.tool.run(*LIVE, "--target", "other", code=4).out
+    assert "other" not in fenced.db.tables()
 
 
 def test_a_source_may_be_retired_if_the_state_cannot_be_read(aws):
