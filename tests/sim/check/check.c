@@ -288,9 +288,11 @@ static void check_success(const struct process *process, const char *state)
         check_nothing_left_on(closer = process);
 }
 
-/* A run that finds the work done may end before the one that did it. */
+/* A run that finds the work done may end before the one that did it. A kept target has had no proof. */
 static const struct process *prover_for(const struct process *process)
 {
+    if (process->command.keep_target && strstr(wire_text(process->report, "summary"), "without proof"))
+        return process;
     for (const struct process *other = process; other; other = other->older)
         if ((other == process || process_is_alive(other)) && hands_over(other) && has_looked(other))
             return other;
