@@ -27,6 +27,7 @@ struct gsi_attempt {
     uint64_t sent_ms;
     bool sent;       /* and not yet judged */
     bool is_counted; /* in the task's writes_in_flight */
+    bool is_doubted; /* in the task's doubts_unread */
 
     bool has_body_hash;
     char body_hash[GSI_SHA256_HEX_SIZE];
@@ -73,10 +74,21 @@ static bool changes_table(enum gsi_op op)
            op == GSI_OP_PUT_RESOURCE_POLICY || op == GSI_OP_DELETE_RESOURCE_POLICY;
 }
 
+static bool changes_items(const struct gsi_attempt *attempt)
+{
+    return has_write_deadline(attempt) && gsi_op_info(attempt->retry.op)->traits & GSI_OP_ON_ITEMS;
+}
+
+static void set_doubted(struct gsi_attempt *attempt, bool doubted)
+{
+    if (doubted != attempt->is_doubted)
+        attempt->task->doubts_unread += doubted ? 1 : -1;
+    attempt->is_doubted = doubted;
+}
+
 static void set_sent(struct gsi_attempt *attempt, bool sent)
 {
-    if (sent != attempt->sent && changes_table(attempt->retry.op))
-        attempt->task->changes_unread += sent ? 1 : -1;
+    set_doubted(attempt, sent && changes_table(attempt->retry.op));
     if (sent)
         attempt->sent_ms = gsi_task_now_ms(attempt->task);
     attempt->sent = sent;
@@ -86,16 +98,21 @@ static void note_unanswered(struct gsi_attempt *attempt)
 {
     attempt->call->unanswered = true;
     struct gsi_task *task = attempt->task;
-    enum gsi_op op = attempt->retry.op;
-    if (has_write_deadline(attempt) && gsi_op_info(op)->traits & GSI_OP_ON_ITEMS)
+    if (changes_items(attempt))
         task->unanswered_ms = gsi_task_now_ms(task);
-    if (changes_table(op))
+    if (changes_table(attempt->retry.op))
         task->unanswered_change_ms = gsi_task_now_ms(task);
 }
 
+/* A run that is stopping judges no more results, yet its last checkpoint must know of a write that may land.
+ */
 static void on_exchange_over(void *user)
 {
     struct gsi_attempt *attempt = user;
+    const struct gsi_http_result *result = gsi_http_result(attempt->http);
+    bool is_plain = result->outcome == GSI_HTTP_ANSWERED && (result->status == 200 || result->status == 400);
+    if (changes_items(attempt) && result->sends > (is_plain ? 1U : 0U))
+        set_doubted(attempt, true);
     uncount(attempt);
     attempt->call->needs_poll = true;
     gsi_task_wake(attempt->task);

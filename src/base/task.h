@@ -34,7 +34,9 @@ struct gsi_task {
     unsigned writes_in_flight;
     uint64_t unanswered_ms;        /* when a write of items was last left without an answer, or 0 */
     uint64_t unanswered_change_ms; /* the same for a change to a table */
-    int changes_unread;            /* changes to a table whose answers, if any, the sender has yet to see */
+    /* Calls whose outcome the sender has yet to see, and which may still land: changes to a table, and writes
+     * of items that ended without a plain answer. */
+    int doubts_unread;
 
     /* By IAM action, the first message with which a call was denied, even one that could be done without. A
      * fence's refusal does not count. NULL for none; a run shares it with its children. */

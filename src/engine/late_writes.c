@@ -37,7 +37,7 @@ static uint64_t lands_ms(const struct gsi_run *run, uint64_t unanswered_ms)
 static uint64_t all_land_ms(const struct gsi_run *run)
 {
     const struct gsi_task *task = &run->task;
-    return lands_ms(run, task->halted && (task->writes_in_flight || task->changes_unread)
+    return lands_ms(run, task->halted && (task->writes_in_flight || task->doubts_unread)
                              ? gsi_task_now_ms(task)
                              : GSI_MAX(task->unanswered_ms, task->unanswered_change_ms));
 }

@@ -216,15 +216,39 @@ static void a_change_to_a_table_is_unread_until_its_answer_has_been_polled(void 
     open_scene(&scene);
     start(&scene, GSI_OP_PUT_RESOURCE_POLICY, 0);
     expect_request(&scene);
-    assert_int_equal(scene.task.changes_unread, 1);
+    assert_int_equal(scene.task.doubts_unread, 1);
     scene.ignores_call = true;
     answer(&scene, OK);
     while (scene.task.writes_in_flight)
         uv_run(&scene.loop, UV_RUN_ONCE);
-    assert_int_equal(scene.task.changes_unread, 1);
+    assert_int_equal(scene.task.doubts_unread, 1);
     assert_true(gsi_call_poll(&scene.call));
-    assert_int_equal(scene.task.changes_unread, 0);
+    assert_int_equal(scene.task.doubts_unread, 0);
     close_scene(&scene);
+}
+
+static void a_write_that_ends_unclearly_is_in_doubt_before_it_is_polled(void **state)
+{
+    (void)state;
+    static const char *const answers[] = {OK, "HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n", NULL};
+    for (size_t i = 0; i < GSI_COUNT(answers); i++) {
+        struct scene scene;
+        open_scene(&scene);
+        start(&scene, GSI_OP_PUT_ITEM, 0);
+        expect_request(&scene);
+        scene.ignores_call = true;
+        if (answers[i])
+            answer(&scene, answers[i]);
+        else
+            shutdown(scene.connection, SHUT_RDWR);
+        while (scene.task.writes_in_flight)
+            uv_run(&scene.loop, UV_RUN_ONCE);
+        assert_int_equal(scene.task.doubts_unread, i > 0);
+        gsi_call_poll(&scene.call);
+        assert_int_equal(scene.task.doubts_unread, 0);
+        assert_int_equal(scene.task.unanswered_ms != 0, i > 0);
+        close_scene(&scene);
+    }
 }
 
 static void a_request_that_gets_no_answer_has_its_connection_reset(void **state)
@@ -302,6 +326,7 @@ int main(void)
         HOME_TEST(reads_and_vital_writes_pass_the_deadline),
         HOME_TEST(a_reply_that_is_lost_anywhere_counts_as_unanswered),
         HOME_TEST(a_change_to_a_table_is_unread_until_its_answer_has_been_polled),
+        HOME_TEST(a_write_that_ends_unclearly_is_in_doubt_before_it_is_polled),
         HOME_TEST(a_request_that_gets_no_answer_has_its_connection_reset),
         HOME_TEST(answers_that_lay_unread_do_not_set_the_clock_back),
         HOME_TEST(a_paced_call_ends_at_a_throttle_and_any_call_at_its_limit),
