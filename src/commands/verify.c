@@ -140,7 +140,8 @@ static struct gsi_verifier_spec spec_of(struct gsi_run *run)
                                       .mode = gsi_requested_mode(run, !asks_repair(run)),
                                       .saved = saves_progress(run) ? &verify_of(run)->saved_comparison : NULL,
                                       .share = run->request->share,
-                                      .follower_lag_ms = follower_lag_ms(run)};
+                                      .follower_lag_ms = follower_lag_ms(run),
+                                      .follower_is_running = verify_of(run)->admission.source->running};
 }
 
 static const struct gsi_verification *found_by(const struct gsi_run *run)

@@ -101,8 +101,10 @@ static bool is_version(const struct gsi_digest *digest, bool existed, uint64_t d
     return digest ? existed && digest->low == digest_low : !existed;
 }
 
-/* Whether the target has reached what the scan saw in the source, or both have moved on since. */
-static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_key_difference *found)
+/* Whether the target has reached what the scan saw in the source, or both have moved on since. With no
+ * follower running, what moved the target was someone else's write or an expiry. */
+static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_key_difference *found,
+                              bool follower_is_running)
 {
     if (entry->standing == GSI_UNSURE)
         return entry->expected && is_version(found->held, true, entry->digest.low);
@@ -110,7 +112,8 @@ static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_ke
     if (!was_held && found->held_has_expired)
         return false;
     return is_version(found->held, entry->expected, entry->digest.low) ||
-           (!is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
+           (follower_is_running &&
+            !is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
             !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low));
 }
 
@@ -124,7 +127,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     if (entry && !entry->expected && found->difference == GSI_EXTRA)
         gsi_idmap_add(&verifier->left_behind, found->keys->source.id, 0);
     if (entry && spec->follower_lag_ms && spec->mode == GSI_COMPARE_CONTENT &&
-        is_being_followed(entry, found))
+        is_being_followed(entry, found, spec->follower_is_running))
         return;
     if (entry && entry->standing == GSI_UNSURE && !entry->expected && found->difference == GSI_DIFFERENT)
         list = &verifier->seen_from_target;

@@ -39,9 +39,9 @@ struct gsi_verifier_spec {
     struct gsi_worker_share share; /* once complete, `*saved` is what gsi_verifier_add_share takes */
     bool adds_shares;
 
-    /* If not 0, a follower elsewhere is up to this far behind. Suspects wait so long, and those that keep
-     * changing in both tables are left to it. */
+    /* If not 0, a follower elsewhere may be up to this far behind, and suspects wait so long. */
     uint64_t follower_lag_ms;
+    bool follower_is_running; /* so suspects that keep changing in both tables are left to it */
 
     /* For a repair: its items are saved with the checkpoints, and restored. NULL otherwise. */
     struct gsi_unwritten *unwritten;

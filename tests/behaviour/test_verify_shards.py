@@ -4,8 +4,19 @@ import threading
 import time
 
 import pytest
-from support import faults, key, order
-from support.scenes import CUTOVER, LIVE, REKEY, SYNC, differences, edited, items_scanned, named_keys
+from support import ITEM_WRITES, faults, key, order, wait_until
+from support.scenes import (
+    CUTOVER,
+    LIVE,
+    REKEY,
+    SYNC,
+    differences,
+    edited,
+    items_scanned,
+    kill_held,
+    named_keys,
+    start_and_hold,
+)
 
 VERIFY = ("verify", "orders", "twin", "--state", "dynamodb:jobs", "--json")
 OF_REBUILD = ("verify", "orders", "orders_v2", "--state", "dynamodb:add-gsi-state", "--json")
@@ -92,25 +103,56 @@ def test_a_cutover_takes_the_shards_verdict_for_its_own(fenced, db, tool, proxy,
     db.assert_same("orders", "orders_v2")
 
 
+def start_a_follower_that_is_behind(world):
+    """Edits item 1, and holds the follower's write of it."""
+    world.db.put("orders", edited(1))
+    return start_and_hold(
+        world,
+        (*SYNC, "--follow"),
+        ITEM_WRITES,
+        nth=1,
+        table="orders_v2",
+        when=lambda call: b"edited" in call.body,
+    )
+
+
+def change_at_the_second_reading(proxy, change):
+    """The worker reads both tables at once, so the target's read waits for the source's."""
+    changed = threading.Event()
+    proxy.on("BatchGetItem", faults.before(lambda call: (change(), changed.set())), table="orders", nth=1)
+    proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
+
+
 @pytest.mark.parametrize("followed", [True, False])
 def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, proxy, followed):
-    def change_again(call):
+    def change_again():
         db.put("orders", edited(1, "second"))
         if followed:
-            tool.run(*SYNC)
+            first.release()
+            wait_until(lambda: db.get("orders_v2", key(1)) == edited(1, "second"))
         db.put("orders", edited(1, "third"))
 
     db.create("orders", 40)
     tool.run(*LIVE, "--verify", "none")
-    db.put("orders", edited(1))
-    # The worker reads both tables at once, so the target's read waits for the source's.
-    changed = threading.Event()
-    proxy.on(
-        "BatchGetItem", faults.before(lambda call: (change_again(call), changed.set())), table="orders", nth=1
-    )
-    proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
+    follower, first = start_a_follower_that_is_behind(fenced)
+    third = faults.Hold()
+    proxy.on(ITEM_WRITES, third, table="orders_v2", when=lambda call: b"third" in call.body)
+    change_at_the_second_reading(proxy, change_again)
     run_shards(tool, OF_REBUILD)
     assert differences(tool.run(*OF_REBUILD, code=0 if followed else 3).json) == (0, 0, int(not followed))
+    kill_held(fenced, follower, third if followed else first)
+
+
+def test_with_no_follower_a_change_to_both_tables_is_a_difference(aws, db, tool, proxy):
+    def change_both():
+        db.put("orders", edited(1, "second"))
+        db.delete("orders_v2", key(1))
+
+    db.create("orders", 40)
+    tool.run(*LIVE, "--verify", "none", "--no-fence")
+    db.put("orders", edited(1))
+    change_at_the_second_reading(proxy, change_both)
+    assert differences(tool.run(*OF_REBUILD, code=3).json) == (1, 0, 0)
 
 
 def test_an_expired_copy_is_no_sign_of_a_follower(fenced, db, tool, proxy):
@@ -120,10 +162,10 @@ def test_an_expired_copy_is_no_sign_of_a_follower(fenced, db, tool, proxy):
         db.client.update_time_to_live(
             TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
         )
-    db.put("orders", edited(1))
-    change_again = faults.before(lambda call: db.put("orders", edited(1, "second")))
-    proxy.on("BatchGetItem", change_again, table="orders", nth=1)
+    follower, hold = start_a_follower_that_is_behind(fenced)
+    change_at_the_second_reading(proxy, lambda: db.put("orders", edited(1, "second")))
     assert differences(tool.run(*OF_REBUILD, code=3).json) == (0, 0, 1)
+    kill_held(fenced, follower, hold)
 
 
 @pytest.mark.parametrize("shared", [False, True])
