@@ -32,7 +32,7 @@ static const char *const expected_moves[GSI_ON_COUNT] = {
     [GSI_ON_COMPARED_UNEQUAL] = "---v-----",
     [GSI_ON_INDEXED] =          "---v-----",
     [GSI_ON_IMPORT_CHECKED] =   "---v-----",
-    [GSI_ON_PROOF_WAIVED] =     "----ss---",
+    [GSI_ON_PROOF_WAIVED] =     "----so---",
     [GSI_ON_WINDOW_SET] =       "---vs----",
     [GSI_ON_WINDOW_WITHDRAWN] = "-Ccvs--a-",
 };
