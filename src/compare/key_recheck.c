@@ -116,7 +116,8 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
     bool is_held = gsi_lookup_item(&group->target, &keys->target, &held);
     bool target_keeps = is_held && gsi_mapping_target_expiry_s(mapping, &held, now_s) > expired_by_s;
     bool is_wanted = gsi_lookup_item(&group->source, &keys->source, &item);
-    bool source_keeps = is_wanted && gsi_mapping_source_expiry_s(mapping, &item, now_s) > expired_by_s;
+    double source_expiry_s = is_wanted ? gsi_mapping_source_expiry_s(mapping, &item, now_s) : -INFINITY;
+    bool source_keeps = source_expiry_s > expired_by_s;
     const struct gsi_item *wanted = is_wanted ? gsi_mapping_apply(mapping, &item) : NULL;
     if (wanted && !belongs_at(mapping, wanted, &keys->target)) {
         report_misplaced(recheck, keys, wanted, !source_keeps);
@@ -144,7 +145,8 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
     found.held = is_held ? &held.digest : NULL;
     found.held_has_expired = is_held && !target_keeps;
     found.has_expired =
-        wanted && gsi_mapping_target_expiry_s(mapping, wanted, now_s) <= now_s + GSI_CLOCK_PRECISION_S;
+        wanted && fmin(source_expiry_s, gsi_mapping_target_expiry_s(mapping, wanted, now_s)) <=
+                      now_s + GSI_CLOCK_PRECISION_S;
     recheck->spec.on_difference(recheck->spec.user, &found);
 }
 

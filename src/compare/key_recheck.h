@@ -18,7 +18,7 @@ struct gsi_key_difference {
     const char *objection;         /* why the target cannot take it, or NULL */
     const struct gsi_digest *held; /* of the item that the target has there, or NULL */
     bool held_has_expired;         /* so a scan may have passed over it */
-    bool has_expired;              /* the target's time to live may have deleted what is wanted */
+    bool has_expired; /* what is wanted, so the target may have dropped it, or a repair passed it over */
 };
 
 /* All that the callbacks get is lent for the call. */

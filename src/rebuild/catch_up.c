@@ -29,6 +29,17 @@ bool gsi_catch_up_settle(struct gsi_run *run)
     return gsi_replication_settle(gsi_rebuild_of(run)->replication);
 }
 
+/* A repair that may be resumed keeps the time at which it first began. */
+static bool begin_repair(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (gsi_run_phase_begins(run) && !state->comparison)
+        gsi_ahead_begin_repair(&state->ahead, gsi_client_service(run->source.client)->stamps_records_truly
+                                                  ? (int64_t)gsi_rebuild_now_s(run)
+                                                  : 0);
+    return gsi_replication_flush_images(gsi_rebuild_of(run)->replication);
+}
+
 static bool compare(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
@@ -54,6 +65,8 @@ static bool note_repair(struct gsi_run *run)
     gsi_report_verification(run, gsi_rebuild_found(run), true);
     if (!gsi_rebuild_is_live(run))
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
+    if (!gsi_unwritten_count(&run->unwritten))
+        gsi_ahead_complete_repair(&gsi_state_of(run)->ahead);
     if (gsi_rebuild_found(run)->mode == GSI_COMPARE_CONTENT)
         gsi_fence_note_target_cleared(run);
     gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
@@ -61,6 +74,7 @@ static bool note_repair(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_repair_flow[] = {
+    {"verify", begin_repair, gsi_rebuild_is_live},
     {"verify", compare},
     {"verify", gsi_catch_up_settle},
     {"verify", note_repair},

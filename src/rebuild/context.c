@@ -103,7 +103,7 @@ uint64_t gsi_rebuild_record_patience_ms(const struct gsi_run *run)
 void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mode mode)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
-    const struct gsi_rebuild_state *state = &rebuild->state;
+    struct gsi_rebuild_state *state = &rebuild->state;
     if (state->live && !state->stream.position && state->stage != GSI_STAGE_CREATING)
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     rebuild->replication = gsi_replication_new(&(struct gsi_replication_spec){
@@ -111,6 +111,7 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
         .mode = mode,
         .unwritten = &run->unwritten,
         .doubts = state->doubts,
+        .ahead = &state->ahead,
         .patience_ms = gsi_rebuild_record_patience_ms(run),
         .round_s = (double)run->request->time_limit_ms / 1000 / ROUNDS_PER_TIME_LIMIT,
         .may_begin = may_begin_round,

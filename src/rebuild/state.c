@@ -90,6 +90,7 @@ static void forget_progress(struct gsi_rebuild_state *state)
     gsi_json_replace(&state->foreign_writes, NULL);
     set_text(&state->command, NULL);
     gsi_json_replace(&state->doubts, NULL);
+    gsi_ahead_free(&state->ahead);
     gsi_stream_state_free(&state->watch);
     set_text(&state->closed_view, NULL);
 }

@@ -7,6 +7,7 @@
 #include "engine/late_writes.h"
 #include "load/copier.h"
 #include "load/transfer.h"
+#include "replicate/ahead.h"
 #include "table/policy_editor.h"
 
 enum gsi_stage {
@@ -145,9 +146,10 @@ struct gsi_rebuild_state {
     bool target_is_gone;          /* deleted or replaced; found out by each run, and not saved */
 
     /* Evidence. */
-    bool has_every_change; /* what the target lacks lies after the position in the source's stream */
-    bool skipped_items;    /* see GSI_ON_ITEMS_SKIPPED */
-    bool outdated;         /* a revert has yet to carry the writes since the cutover, which is its copy */
+    bool has_every_change;  /* what the target lacks lies after the position in the source's stream */
+    bool skipped_items;     /* see GSI_ON_ITEMS_SKIPPED */
+    struct gsi_ahead ahead; /* of that position */
+    bool outdated;          /* a revert has yet to carry the writes since the cutover, which is its copy */
     enum gsi_target_evidence target_evidence;
     json_t *foreign_writes; /* a saved problem list */
     bool compared;          /* a comparison found the tables equal, or made them so */

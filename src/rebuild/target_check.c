@@ -52,6 +52,7 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
             &(struct gsi_audit_spec){.route = &run->route,
                                      .stream = gsi_rebuild_source_stream(run),
                                      .doubts = state->doubts,
+                                     .ahead = &state->ahead,
                                      .patience_ms = gsi_rebuild_record_patience_ms(run),
                                      .replication = replication,
                                      .saved = &state->comparison,

@@ -118,8 +118,10 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
     audit->task = spec->route->source->task;
     audit->arn = spec->stream.position ? gsi_strdup(spec->stream.arn) : NULL;
     audit->position = json_deep_copy(spec->stream.position);
-    audit->reader = (struct gsi_change_reader){
-        .has_old_images = gsi_view_has_old_images(spec->stream.view), .visit = explain, .user = audit};
+    audit->reader = (struct gsi_change_reader){.has_old_images = gsi_view_has_old_images(spec->stream.view),
+                                               .ahead = spec->ahead,
+                                               .visit = explain,
+                                               .user = audit};
     gsi_mapping_init(&audit->reader.mapping, spec->route, true);
     gsi_doubts_load(&audit->doubts, spec->doubts, &audit->reader.mapping);
     audit->replication = spec->replication;

@@ -10,6 +10,7 @@ struct gsi_audit_spec {
     const struct gsi_route *route;
     struct gsi_source_stream stream;     /* from the position up to which it has been applied */
     const json_t *doubts;                /* a gsi_replication_doubts, or NULL; not kept */
+    struct gsi_ahead *ahead;             /* borrowed */
     json_t **saved;                      /* as for a verifier */
     uint64_t patience_ms;                /* for a record that explains a difference */
     struct gsi_replication *replication; /* is given each record that is read; may be NULL */

@@ -24,6 +24,7 @@ struct fix {
     uint64_t journal_id;
     struct gsi_digest mark;
     struct gsi_digest replaced_mark;
+    enum gsi_difference difference;
     bool is_image; /* nothing was read for it */
     char text[];
 };
@@ -100,6 +101,7 @@ static void fix_difference(struct gsi_reconciler *reconciler, const struct gsi_k
     fix->journal_id = reconciler->watch ? gsi_target_watch_expect(reconciler->watch, &keys->target, item) : 0;
     fix->mark = gsi_mark_of_version(keys, item);
     fix->replaced_mark = gsi_mark_of(found);
+    fix->difference = found->difference;
 }
 
 static void fix_by_image(struct gsi_reconciler *reconciler, const struct gsi_image *image)
@@ -182,6 +184,8 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
         return;
     }
     reconciler->unsettled--;
+    if (outcome->result == GSI_WRITTEN && !fix->is_image)
+        reconciler->spec.on_fixed(reconciler->spec.user, &keys, fix->difference);
     if (outcome->result == GSI_WRITTEN)
         return;
     /* Another item has taken the key. Or an image was rejected, which the source may have corrected since. */

@@ -125,16 +125,28 @@ static void on_change(void *user, const struct gsi_change *change)
     struct gsi_replication *replication = user;
     gsi_activity_note(&replication->activity, change, replication->read_drain);
     replication->writes_image = change->in_order && trusts_images(replication) &&
-                                gsi_change_reader_has_image(&replication->reader, change);
+                                gsi_change_reader_has_image(&replication->reader, change) &&
+                                !gsi_ahead_is_old_delete(replication->spec.ahead, change);
     gsi_change_reader_visit(&replication->reader, change);
     replication->writes_image = false;
 }
 
-static bool is_explained(const struct gsi_replication *replication, const struct gsi_key_difference *found)
+static bool has_record_for(const struct gsi_replication *replication, const struct gsi_key_difference *found)
 {
     return gsi_marks_explain(&replication->taken.marks, found) ||
-           gsi_marks_explain(&replication->waiting.marks, found) ||
-           gsi_doubts_explain(&replication->doubts, found);
+           gsi_marks_explain(&replication->waiting.marks, found);
+}
+
+static void on_fixed(void *user, const struct gsi_item_keys *keys, enum gsi_difference difference)
+{
+    const struct gsi_replication *replication = user;
+    if (!replication->stream || !replication->reader.mapping.same_key)
+        return;
+    if (difference == GSI_EXTRA)
+        gsi_ahead_forget(replication->spec.ahead, keys->target.id);
+    if (difference == GSI_MISSING &&
+        !has_record_for(replication, &(struct gsi_key_difference){GSI_MISSING, keys}))
+        gsi_ahead_add(replication->spec.ahead, keys->target.id);
 }
 
 static void on_put(void *user, const struct gsi_item_keys *keys)
@@ -164,7 +176,7 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
         return true;
     const char *reason = found->wanted ? "changed in the source" : "deleted from the source";
     if (mode == GSI_REPLICATE_EXPLAINED) {
-        if (is_explained(replication, found))
+        if (has_record_for(replication, found) || gsi_doubts_explain(&replication->doubts, found))
             return true;
         if (gsi_trial_add(&replication->trial, found, replication->position)) {
             replication->overflowed |= replication->trial.waiting.dropped != 0;
@@ -211,12 +223,12 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->client = spec->route->source->client;
     replication->activity = (struct gsi_activity){replication->client, gsi_client_time(replication->client)};
     replication->trust_ends_ms = UINT64_MAX;
-    replication->reader =
-        (struct gsi_change_reader){.visit = queue_explained, .leaves = queue_image, .user = replication};
+    replication->reader = (struct gsi_change_reader){
+        .ahead = spec->ahead, .visit = queue_explained, .leaves = queue_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
     replication->reconciler = gsi_reconciler_new(
         &(struct gsi_reconciler_spec){spec->route, spec->unwritten, inserts_only, trusts_images, on_put,
-                                      may_write, on_doubt, on_kept, replication});
+                                      may_write, on_fixed, on_doubt, on_kept, replication});
     gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
     return replication;
 }
@@ -509,6 +521,12 @@ bool gsi_replication_drain(struct gsi_replication *replication)
     if (replication->applied.drain >= replication->awaited_drain)
         replication->awaited_drain = 0;
     return !replication->awaited_drain;
+}
+
+bool gsi_replication_flush_images(struct gsi_replication *replication)
+{
+    bool has_none = !replication->waiting.images.packed.size && replication->round_stage == NO_ROUND;
+    return (has_none && !replication->awaited_drain) || gsi_replication_drain(replication);
 }
 
 bool gsi_replication_settle(struct gsi_replication *replication)

@@ -20,9 +20,10 @@ struct gsi_replication_spec {
     const struct gsi_route *route;
     enum gsi_replication_mode mode;
     struct gsi_unwritten *unwritten;
-    const json_t *doubts; /* a gsi_replication_doubts, or NULL; not kept */
-    uint64_t patience_ms; /* for a record that explains a difference */
-    double round_s;       /* if not 0, a round takes only about this long's worth of reads */
+    const json_t *doubts;    /* a gsi_replication_doubts, or NULL; not kept */
+    struct gsi_ahead *ahead; /* borrowed, and kept up to date; NULL if there will be no stream */
+    uint64_t patience_ms;    /* for a record that explains a difference */
+    double round_s;          /* if not 0, a round takes only about this long's worth of reads */
 
     /* Whether a round that took its keys at `at_ms` may begin to read and write. May be NULL. */
     bool (*may_begin)(void *user, uint64_t at_ms);
@@ -86,7 +87,10 @@ json_t *gsi_replication_doubts(const struct gsi_replication *replication);
  * every key given before, has been reconciled or found unexplained. */
 bool gsi_replication_drain(struct gsi_replication *replication);
 
-/* The same, but it also waits until each of those that were unexplained has been corrected or listed. */
+/* A step that returns true once: when no image that was read before its first call is left to write. */
+bool gsi_replication_flush_images(struct gsi_replication *replication);
+
+/* A drain that also waits until each of those that were unexplained has been corrected or listed. */
 bool gsi_replication_settle(struct gsi_replication *replication);
 
 /* Whether some differences are still on trial. */

@@ -7,8 +7,8 @@ enum {
     EXPIRY_MARGIN_S = 3600, /* from reading a record to applying it */
 };
 
-/* In place of a digest: for a key that has no item, and for whichever item it has. */
-static const struct gsi_digest ABSENT = {1, 1}, PRESENT = {2, 2};
+/* In place of a digest: for a key that has no item, for whichever item it has, and for neither. */
+static const struct gsi_digest ABSENT = {1, 1}, PRESENT = {2, 2}, NOTHING = {3, 3};
 
 /* Its packed keys follow it. */
 struct entry {
@@ -57,15 +57,18 @@ static bool target_keeps(struct gsi_mapping *mapping, const struct gsi_item *map
            !gsi_mapping_objection(mapping, mapped);
 }
 
-/* What a change explains besides its images. Without the old one, the item may have expired unseen. */
-static struct gsi_digest mark_of_rest(const struct gsi_change_reader *reader, const struct gsi_change *change,
-                                      const struct gsi_item_keys *keys)
+/* What a change explains besides its images. An item that no image shows may have expired unseen. */
+static struct gsi_digest mark_of_rest(struct gsi_change_reader *reader, const struct gsi_change *change,
+                                      const struct gsi_item_keys *keys, const struct gsi_item *image)
 {
-    const struct gsi_route *route = reader->mapping.route;
+    struct gsi_mapping *mapping = &reader->mapping;
+    bool may_expire = mapping->route->source_ttl || mapping->route->target_ttl;
+    bool is_covered = reader->ahead && mapping->same_key && !change->modified &&
+                      gsi_ahead_covers(reader->ahead, change, keys->target.id) &&
+                      (change->removed || (image ? target_keeps(mapping, image) : !may_expire));
     if (reader->has_old_images)
-        return mark_of(keys, ABSENT);
-    bool was_held = change->modified && !route->source_ttl && !route->target_ttl;
-    return was_held ? mark_of(keys, PRESENT) : gsi_mark_of_any(keys);
+        return mark_of(keys, is_covered ? NOTHING : ABSENT);
+    return is_covered || (change->modified && !may_expire) ? mark_of(keys, PRESENT) : gsi_mark_of_any(keys);
 }
 
 enum part { OLD_IMAGE, NEW_IMAGE, KEYS };
@@ -91,7 +94,9 @@ static void visit_part(struct gsi_change_reader *reader, const struct gsi_change
     if (part != KEYS)
         reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
     if (!*stays)
-        reader->visit(reader->user, &keys, mark_of_rest(reader, change, &keys));
+        reader->visit(reader->user, &keys, mark_of_rest(reader, change, &keys, part == KEYS ? NULL : mapped));
+    if (reader->ahead && change->removed)
+        gsi_ahead_forget(reader->ahead, keys.target.id);
     if (reader->leaves)
         reader->leaves(reader->user, &keys, part == NEW_IMAGE ? mapped : NULL);
 }

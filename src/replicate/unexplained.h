@@ -2,13 +2,14 @@
  *
  * A copy that is merely behind holds a version that the source once had, and a record that has not been
  * applied shows that version as its old image. Such a record explains the difference. While both tables have
- * one primary key, an update does not explain why the target lacks the item. A record without an old image
- * explains any item that the target holds under its key. A mark stands for one version of one item. */
+ * one primary key, an update does not explain why the target lacks the item, and nor does a change that the
+ * target has had already (ahead.h). A record without an old image explains any item that the target holds
+ * under its key. A mark stands for one version of one item. */
 #ifndef GSI_REPLICATE_UNEXPLAINED_H
 #define GSI_REPLICATE_UNEXPLAINED_H
 
 #include "compare/key_recheck.h"
-#include "stream/records.h"
+#include "replicate/ahead.h"
 
 /* The mark of one version of an item; of its absence for NULL. */
 struct gsi_digest gsi_mark_of_version(const struct gsi_item_keys *keys, const struct gsi_item *item);
@@ -28,6 +29,7 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
 struct gsi_change_reader {
     struct gsi_mapping mapping; /* with digests */
     bool has_old_images;
+    struct gsi_ahead *ahead; /* may be NULL */
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
     void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
     /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */

@@ -1,0 +1,103 @@
+#include "replicate/ahead.h"
+
+#include "aws/client.h"
+#include "base/base64.h"
+
+enum { MOST_KEYS = 1024 };
+
+static uint64_t *keys_of(const struct gsi_ahead *ahead)
+{
+    return (uint64_t *)(void *)ahead->put.data;
+}
+
+static size_t count_of(const struct gsi_ahead *ahead)
+{
+    return ahead->put.size / sizeof(uint64_t);
+}
+
+/* count_of() if the key is not there. */
+static size_t find(const struct gsi_ahead *ahead, struct gsi_digest key_id)
+{
+    size_t at = 0;
+    while (at < count_of(ahead) && keys_of(ahead)[at] != key_id.low)
+        at++;
+    return at;
+}
+
+static void drop(struct gsi_ahead *ahead, size_t at, size_t count)
+{
+    memmove(keys_of(ahead) + at, keys_of(ahead) + at + count,
+            (count_of(ahead) - at - count) * sizeof(uint64_t));
+    ahead->put.size -= count * sizeof(uint64_t);
+}
+
+/* A record's time is cut to the second. */
+static bool is_before(const struct gsi_change *change, int64_t at_s)
+{
+    return change->written_s + 1 + GSI_CLOCK_PRECISION_S <= (double)at_s;
+}
+
+void gsi_ahead_begin_repair(struct gsi_ahead *ahead, int64_t now_s)
+{
+    ahead->repair_s = now_s;
+    gsi_buf_free(&ahead->put);
+}
+
+void gsi_ahead_complete_repair(struct gsi_ahead *ahead)
+{
+    ahead->complete_s = ahead->repair_s;
+}
+
+/* The oldest keys make room, since their records are the likeliest to have been applied. */
+void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id)
+{
+    gsi_ahead_forget(ahead, key_id);
+    if (count_of(ahead) >= MOST_KEYS)
+        drop(ahead, 0, MOST_KEYS / 8);
+    gsi_buf_add(&ahead->put, &key_id.low, sizeof key_id.low);
+}
+
+void gsi_ahead_forget(struct gsi_ahead *ahead, struct gsi_digest key_id)
+{
+    size_t at = find(ahead, key_id);
+    if (at < count_of(ahead))
+        drop(ahead, at, 1);
+}
+
+bool gsi_ahead_covers(const struct gsi_ahead *ahead, const struct gsi_change *change,
+                      struct gsi_digest key_id)
+{
+    return is_before(change, ahead->complete_s) ||
+           (!change->removed && find(ahead, key_id) < count_of(ahead));
+}
+
+bool gsi_ahead_is_old_delete(const struct gsi_ahead *ahead, const struct gsi_change *change)
+{
+    return change->removed && is_before(change, ahead->repair_s);
+}
+
+json_t *gsi_ahead_save(const struct gsi_ahead *ahead)
+{
+    if (!ahead->repair_s && !ahead->put.size)
+        return NULL;
+    return json_pack("{s:I,s:I,s:o}", "repair_at", (json_int_t)ahead->repair_s, "complete_at",
+                     (json_int_t)ahead->complete_s, "put",
+                     gsi_u64_base64_save(keys_of(ahead), count_of(ahead)));
+}
+
+struct gsi_ahead gsi_ahead_load(const json_t *saved)
+{
+    struct gsi_ahead ahead = {gsi_json_integer(saved, "repair_at"), gsi_json_integer(saved, "complete_at")};
+    size_t count = 0;
+    uint64_t *keys = gsi_u64_base64_load(json_object_get(saved, "put"), &count);
+    if (keys)
+        gsi_buf_add(&ahead.put, keys, GSI_MIN(count, MOST_KEYS) * sizeof *keys);
+    free(keys);
+    return ahead;
+}
+
+void gsi_ahead_free(struct gsi_ahead *ahead)
+{
+    gsi_buf_free(&ahead->put);
+    *ahead = (struct gsi_ahead){0};
+}
