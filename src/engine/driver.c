@@ -167,7 +167,9 @@ static bool may_go_on(struct gsi_run *run)
     if (driver->cancelled &&
         (!run->control.must_finish || gsi_task_reached(&run->task, driver->cancelled_ms + FINISHING_MS)))
         stop(run, GSI_E_CANCELLED, "on request");
-    if (gsi_task_reached(&run->task, run->control.stop_ms))
+    /* A run whose last checkpoint is late counts as killed, and the next has to wait for its writes. */
+    uint64_t saving_ms = GSI_MIN(gsi_record_save_ms(run->record), run->request->time_limit_ms / 4);
+    if (gsi_task_reached(&run->task, run->control.stop_ms - saving_ms))
         stop(run, GSI_E_TIME_LIMIT, "at the time limit");
     return !gsi_task_failed(&run->task);
 }

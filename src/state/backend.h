@@ -43,6 +43,7 @@ struct gsi_record {
     struct gsi_buf sealed; /* the envelope of the newest save; empty for an empty document */
     uint64_t revision;     /* counts the changes to `sealed` */
     uint64_t durable_revision;
+    uint64_t save_ms; /* the least time that a renewal of the lease has taken, or 0 */
 
     void *data; /* the backend's own, or NULL */
 };

@@ -384,7 +384,9 @@ static void on_renewal(struct gsi_record *record, struct row_state *row)
         }
         row->asked |= gsi_row_lease(json_object_get(call->json, "Attributes")).asked;
         confirm(record, row);
-        row->slow_renewals = call->latency_us / 1000 >= WRITE_DEADLINE_MS ? row->slow_renewals + 1 : 0;
+        uint64_t took_ms = GSI_MAX(call->latency_us / 1000, 1);
+        record->save_ms = record->save_ms ? GSI_MIN(record->save_ms, took_ms) : took_ms;
+        row->slow_renewals = took_ms >= WRITE_DEADLINE_MS ? row->slow_renewals + 1 : 0;
         if (row->slow_renewals == MAX_SLOW_RENEWALS)
             gsi_fail(&record->task->error, GSI_E_STATE,
                      "the state table %s takes %d s or more to answer, which is too slow to hold a lease. "

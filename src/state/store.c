@@ -217,6 +217,11 @@ size_t gsi_record_bytes(const struct gsi_record *record)
     return record ? record->sealed.size : 0;
 }
 
+uint64_t gsi_record_save_ms(const struct gsi_record *record)
+{
+    return record ? record->save_ms : 0;
+}
+
 bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision)
 {
     gsi_record_tend(record);

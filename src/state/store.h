@@ -70,6 +70,9 @@ uint64_t gsi_record_save(struct gsi_record *record);
 /* The size of the newest save; 0 for NULL. */
 size_t gsi_record_bytes(const struct gsi_record *record);
 
+/* How long a save takes at best. 0 for NULL, for a file, and until that is known. */
+uint64_t gsi_record_save_ms(const struct gsi_record *record);
+
 /* Whether that revision, or a later one, is durable. */
 bool gsi_record_is_durable(struct gsi_record *record, uint64_t revision);
 
