@@ -46,6 +46,12 @@ void gsi_order_free(struct gsi_order *order)
     *order = (struct gsi_order){0};
 }
 
+/* Such orders keep their revision, so that a repeated command finds that the runs have obeyed the first. */
+static bool is_ordered_already(const json_t *orders, const json_t *change)
+{
+    return orders && change && !json_object_get(change, "stop") && gsi_orders_have(orders, change);
+}
+
 static bool write_orders(struct gsi_order *order, struct gsi_run *run, const struct gsi_survey *survey)
 {
     for (const json_t *job; (job = json_array_get(order->jobs, order->written)); order->written++) {
@@ -53,6 +59,8 @@ static bool write_orders(struct gsi_order *order, struct gsi_run *run, const str
         struct gsi_notices *notices = survey->places[place];
         if (!order->writing) {
             const json_t *before = gsi_survey_orders(survey, place, gsi_json_text(job, "job"));
+            if (is_ordered_already(before, order->change))
+                continue;
             json_t *orders = order->change ? gsi_orders_changed(before, order->change) : NULL;
             char *id = gsi_format(GSI_ORDERS_NOTICE "%s", gsi_json_text(job, "job"));
             gsi_notices_put(notices, id, orders);

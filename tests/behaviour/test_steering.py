@@ -124,6 +124,16 @@ def test_a_pause_and_a_pace_outlast_a_kill(aws, db, tool):
     assert run.wait().json["state"] == "in_sync"
 
 
+def test_a_repeated_order_needs_no_second_answer_from_the_run(aws, db, tool, proxy):
+    db.create("orders", ITEMS)
+    run = start_crawling(aws, LIVE)
+    tool.run(*PAUSE)
+    proxy.calls.clear()
+    assert tool.run(*PAUSE).json["paused"] and run.running
+    written = [call.json["Key"]["add_gsi_id"]["S"] for call in proxy.select("UpdateItem", "add-gsi-state")]
+    assert not [name for name in written if name.startswith("orders#")]
+
+
 def test_a_percentage_replaces_a_maximum_and_reset_forgets_both(aws, tool):
     rebuild_until_in_sync(aws)
     assert tool.run(*PACE, "--max-wcu", "5", "--max-rcu", "7").json["pace"] == "--max-rcu 7 --max-wcu 5"
