@@ -224,6 +224,7 @@ void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
     gsi_snapshot_free(rebuild->snapshot);
     gsi_process_free(rebuild->switch_command);
     gsi_record_free(rebuild->outside_proof);
+    gsi_optional_calls_free(&rebuild->last_stream);
     gsi_scaling_free(rebuild->scaling);
     gsi_capacity_free(rebuild->capacity);
     gsi_replication_free(rebuild->replication);

@@ -11,6 +11,7 @@
 #include "table/capacity.h"
 #include "table/fence_probe.h"
 #include "table/metrics.h"
+#include "table/optional_calls.h"
 #include "table/quota.h"
 #include "table/scaling.h"
 
@@ -85,6 +86,7 @@ struct gsi_rebuild {
     struct gsi_scaling *scaling;
     struct gsi_process *switch_command;
     struct gsi_record *outside_proof;
+    struct gsi_optional_calls last_stream; /* describe the one that the source had before */
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */

@@ -85,6 +85,35 @@ static bool confirm_source_stream(struct gsi_run *run)
     return gsi_control_confirm_stream(run->source.control, &run->source.table);
 }
 
+static const char *last_stream_arn(const struct gsi_run *run)
+{
+    return json_string_value(json_object_get(run->source.table->description, "LatestStreamArn"));
+}
+
+/* In a revert without fences, that stream was the watch. */
+static bool may_have_missed_owners_stream(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return last_stream_arn(run) && !gsi_table_stream_arn(run->source.table) && !state->stream.arn &&
+           !state->stream.intended_view && !(state->reverts && gsi_rebuild_is_unfenced(run));
+}
+
+/* A stream can be described for a day after it went off, and nothing shows when that was. */
+static bool find_owners_last_stream(struct gsi_run *run)
+{
+    struct gsi_optional_calls *calls = &gsi_rebuild_of(run)->last_stream;
+    if (gsi_run_phase_begins(run))
+        gsi_optional_calls_add(calls, GSI_OP_DESCRIBE_STREAM,
+                               json_pack("{s:s,s:i}", "StreamArn", last_stream_arn(run), "Limit", 1));
+    if (!gsi_optional_calls_step(calls, run->source.client))
+        return false;
+    const char *view = gsi_json_text(json_array_get(calls->replies, 0), "StreamDescription.StreamViewType");
+    if (*view && strcmp(view, GSI_OWN_VIEW) != 0)
+        gsi_state_of(run)->stream.arn = gsi_strdup(last_stream_arn(run));
+    gsi_optional_calls_free(calls);
+    return true;
+}
+
 /* A view type is changed by turning the stream off and on again. A stream of ours in between would make the
  * second step fail. A follower never puts its own in place of the owner's. */
 static bool owner_may_be_swapping(const struct gsi_run *run)
@@ -140,6 +169,7 @@ static bool has_found_owners_stream(const struct gsi_run *run)
 
 const struct gsi_phase gsi_source_stream_on_flow[] = {
     {NULL, confirm_source_stream, source_stream_is_unproven},
+    {NULL, find_owners_last_stream, may_have_missed_owners_stream},
     {"wait for stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
     {NULL, gsi_run_save, has_found_owners_stream},

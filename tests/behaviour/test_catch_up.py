@@ -14,6 +14,7 @@ from support.scenes import (
     edited,
     kill_held,
     rebuild_until_in_sync,
+    release_leases,
     start_and_hold,
     terminate_held,
 )
@@ -214,6 +215,26 @@ def test_so_does_a_run_that_saw_that_stream_only_before_it_began(aws, reverts):
     run.wait()
     aws.tool.run("abort", table, "--yes")
     assert aws.db.stream(table) == "NEW_AND_OLD_IMAGES"
+
+
+def test_so_does_a_run_that_begins_when_that_stream_is_off_already(aws):
+    aws.db.create("orders", 10, stream="KEYS_ONLY")
+    toggle_stream(aws.db, StreamEnabled=False)
+    run = aws.tool.start(*LIVE)
+    wait_until(lambda: "waiting for them" in run.err or not run.running)
+    run.kill()
+    release_leases(aws)
+    assert not aws.proxy.mutations("orders")
+    toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_AND_OLD_IMAGES")
+    aws.tool.run(*LIVE)
+    aws.tool.run(*ABORT)
+    assert aws.db.stream("orders") == "NEW_AND_OLD_IMAGES"
+
+
+def test_nobody_is_awaited_for_the_stream_of_an_aborted_rebuild(aws):
+    rebuild_until_in_sync(aws, 5)
+    aws.tool.run(*ABORT)
+    assert "waiting for them" not in aws.tool.run(*LIVE).err
 
 
 def test_a_stream_that_the_owner_turns_on_as_ours_goes_off_stays_on(aws):
