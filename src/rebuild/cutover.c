@@ -21,6 +21,7 @@
 struct cutover {
     struct gsi_rebuild rebuild;
     bool refuses_writes; /* a change to the source now means that its writers have not stopped */
+    bool repeats_proof;  /* this run has come to the proof, as an earlier one did */
     bool proves_again;   /* an earlier run was stopped between its proof and the end */
 };
 
@@ -174,12 +175,20 @@ static bool will_set_window(const struct gsi_run *run)
     return gsi_rebuild_is_fenced(run) && !gsi_window_is_held(run);
 }
 
+static bool begin_proof(struct gsi_run *run)
+{
+    cutover_of(run)->repeats_proof = gsi_state_of(run)->began_proof;
+    gsi_state_of(run)->began_proof = true;
+    return true;
+}
+
 static const struct gsi_phase prove_flow[] = {
     {"prepare", gsi_pause_check, will_set_window},
     {.flow = prepare_flow, .applies = gsi_window_is_not_held},
     {"prepare", rejoin, lacks_replication},
     {.flow = gsi_pause_approach_flow, .applies = will_set_window},
     {.flow = gsi_pause_begin_flow, .applies = gsi_rebuild_is_fenced},
+    {NULL, begin_proof},
     {.flow = gsi_proof_flow},
     {.flow = gsi_window_proved_flow},
     {0},
@@ -236,11 +245,12 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
-/* Without a fence, a proof cannot be resumed: the next run begins with a new stream and a comparison. */
+/* Without a fence, a proof cannot be resumed. A first run may have spent its time on catching up, but once
+ * the stream is off, the next begins with a new stream and a comparison. */
 static void conclude(struct gsi_run *run)
 {
     if (gsi_rebuild_is_unfenced(run) && gsi_rebuild_is_before_cutover(run) &&
-        gsi_state_of(run)->stream.closing)
+        (gsi_state_of(run)->stream.closing || cutover_of(run)->repeats_proof))
         gsi_run_fail_if_too_short(run, run->control.began_ms, "prove the cutover");
     if (gsi_rebuild_is_unfenced(run) && cutover_of(run)->proves_again &&
         gsi_state_of(run)->stage == GSI_STAGE_CUTTING_OVER)

@@ -19,6 +19,18 @@ from support.writer import Writer
 OTHER_CHANGE = ("--gsi", "by-status=status:S", "--yes")
 
 
+def test_a_second_proof_that_outlasts_the_time_limit_says_so(aws):
+    rebuild_until_in_sync(aws, stream="KEYS_ONLY")
+    hold = faults.Hold()
+    aws.proxy.on("Scan", hold, table="orders_v2")
+    aws.tool.run(*CUTOVER, "--time-limit", "10s", code=75)
+    assert hold.calls
+    assert "too short to prove" in aws.tool.run(*CUTOVER, "--time-limit", "10s", code=1).err
+    aws.proxy.clear()
+    hold.discard()
+    aws.tool.run(*CUTOVER)
+
+
 def test_with_its_own_stream_cutover_scans_nothing_and_lists_what_is_left(aws):
     rebuild_until_in_sync(aws)
     assert aws.db.stream("orders") == "NEW_AND_OLD_IMAGES"
