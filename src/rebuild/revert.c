@@ -76,6 +76,11 @@ static bool find_tables(struct gsi_run *run)
                     former->source.label, former->target.label);
 }
 
+static bool check_stream(struct gsi_run *run)
+{
+    return gsi_source_stream_require_old_images(run, former_of(run)->new_key);
+}
+
 static bool ask_consent(struct gsi_run *run)
 {
     struct gsi_table_handle *old = &run->target;
@@ -153,6 +158,7 @@ static bool acquire(struct gsi_run *run)
 static const struct gsi_phase flow[] = {
     {"prepare", look_up},
     {"prepare", find_tables},
+    {"prepare", check_stream},
     {"prepare", ask_consent},
     {"prepare", acquire},
     {"prepare", gsi_run_save},

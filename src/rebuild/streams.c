@@ -130,11 +130,10 @@ static bool await_owner(struct gsi_run *run)
     struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
     if (!stream->off_since_s) {
         stream->off_since_s = now_s(&run->source);
-        gsi_task_note(
-            &run->task, GSI_WARNING,
-            "someone has turned off the stream of %s; waiting for them to turn on a new one. If none "
-            "comes, sync without --follow turns on add-gsi's own",
-            run->source.table->label);
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "a stream of %s has gone off, and its owner may be replacing it; waiting for them. If "
+                      "none comes, %s turns on add-gsi's own",
+                      run->source.table->label, run->request->follow ? "sync without --follow" : "this run");
     }
     return gsi_run_phase_has_lasted(run, OWNER_POLL_MS) && gsi_run_repeat_flow(run);
 }
@@ -149,14 +148,23 @@ static bool turn_source_stream_on(struct gsi_run *run)
     }
     if (state->stream.arn && (state->stream.position || state->stage != GSI_STAGE_CREATING))
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
-    if (!turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW))
-        return false;
-    return !state->new_key || gsi_view_has_old_images(gsi_table_stream_view(run->source.table)) ||
+    return turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW);
+}
+
+bool gsi_source_stream_require_old_images(struct gsi_run *run, bool new_key)
+{
+    const char *view = gsi_table_stream_view(run->source.table);
+    return !new_key || !view || gsi_view_has_old_images(view) ||
            gsi_fail(
                &run->task.error, GSI_E_REFUSED,
-               "the stream of %s has no old images, which a new primary key needs. Abort this rebuild, and "
-               "make it with --offline",
-               run->source.table->label);
+               "the stream of %s has no old images, which a change of primary key needs. Change its view "
+               "type to " GSI_OWN_VIEW ", or %srebuild the table with apply --offline",
+               run->source.table->label, gsi_rebuild_is_absent(gsi_state_of(run)) ? "" : "abort, and ");
+}
+
+static bool check_view(struct gsi_run *run)
+{
+    return gsi_source_stream_require_old_images(run, gsi_state_of(run)->new_key);
 }
 
 /* Unless the owner's stream is saved, a later run that finds it off while the owner replaces it would turn
@@ -172,6 +180,7 @@ const struct gsi_phase gsi_source_stream_on_flow[] = {
     {NULL, find_owners_last_stream, may_have_missed_owners_stream},
     {"wait for stream", await_owner, owner_may_be_swapping},
     {NULL, turn_source_stream_on},
+    {NULL, check_view},
     {NULL, gsi_run_save, has_found_owners_stream},
     {0},
 };

@@ -8,6 +8,10 @@
  * needed, the owner may be replacing it, and is waited for. */
 void gsi_source_stream_expect(struct gsi_rebuild_state *state, const struct gsi_table *source);
 
+/* Fails the task if the source has a stream that cannot tell which item a change leaves behind under a new
+ * primary key. */
+bool gsi_source_stream_require_old_images(struct gsi_run *run, bool new_key);
+
 /* Each makes sure that the table has a stream, and records it. A recorded one that is gone is a gap. */
 extern const struct gsi_phase gsi_source_stream_on_flow[];
 extern const struct gsi_phase gsi_watch_stream_on_flow[];

@@ -9,6 +9,7 @@ from support.scenes import (
     ABORT,
     CUTOVER,
     LIVE,
+    REKEY,
     STATUS,
     SYNC,
     edited,
@@ -229,6 +230,14 @@ def test_so_does_a_run_that_begins_when_that_stream_is_off_already(aws):
     aws.tool.run(*LIVE)
     aws.tool.run(*ABORT)
     assert aws.db.stream("orders") == "NEW_AND_OLD_IMAGES"
+
+
+def test_a_new_key_goes_no_further_once_the_owners_stream_lacks_old_images(aws):
+    rebuild_until_in_sync(aws, 5, REKEY, stream="NEW_AND_OLD_IMAGES")
+    toggle_stream(aws.db, StreamEnabled=False)
+    toggle_stream(aws.db, StreamEnabled=True, StreamViewType="NEW_IMAGE")
+    for command in (SYNC, SYNC, CUTOVER):
+        assert "no old images" in aws.tool.run(*command, code=4).err
 
 
 def test_nobody_is_awaited_for_the_stream_of_an_aborted_rebuild(aws):

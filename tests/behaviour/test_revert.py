@@ -231,3 +231,11 @@ def test_nothing_is_reverted_with_a_table_that_was_made_anew(fenced, db, tool, p
     proxy.calls.clear()
     tool.run(*REVERT, code=4)
     assert not proxy.mutations()
+
+
+@pytest.mark.parametrize("view", ["KEYS_ONLY", "NEW_IMAGE"])
+def test_going_back_to_another_key_needs_old_images(db, tool, view):
+    db.create("orders", 10, stream=view)
+    tool.run(*REKEY, "--offline")
+    assert "no old images" in tool.run(*REVERT, code=4).err
+    assert open_tables(db) == ["orders_v2"] and tool.run(*STATUS).json["state"] == "done"
