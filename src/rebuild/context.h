@@ -39,6 +39,7 @@ struct gsi_fences {
     double first_attempt_s; /* to set the window */
     bool may_be_committed;  /* the source's half of the commit has been sent */
     bool inherited_commit;  /* an earlier run committed, so the application may have moved since */
+    bool stream_untouched;  /* the source's is marked as closing, but no run has asked for that yet */
     bool stream_stays_on;   /* DynamoDB has refused to turn off the source's */
     int64_t next_lapse_s;   /* while extending */
     double closed_s;        /* when probes first found the source closed */

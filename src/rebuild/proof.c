@@ -68,6 +68,7 @@ static bool relies_on_open_stream(const struct gsi_run *run)
 static bool mark_closing(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
+    gsi_fences_of(run)->stream_untouched |= !state->stream.closing;
     state->stream.closing = true;
     if (!state->stream.own && !state->closed_view)
         state->closed_view = gsi_strdup(gsi_table_stream_view(run->source.table));
@@ -115,6 +116,7 @@ static bool is_recorded_stream(const struct gsi_run *run)
 
 static bool turn_stream_off(struct gsi_run *run)
 {
+    gsi_fences_of(run)->stream_untouched = false;
     bool is_off = gsi_source_stream_off(run);
     gsi_fences_of(run)->stream_stays_on =
         gsi_task_failed(&run->task) && gsi_control_was_refused(run->source.control);

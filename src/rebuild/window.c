@@ -362,6 +362,8 @@ bool gsi_window_undo(struct gsi_run *run, enum gsi_code outcome)
             return true;
         begin_withdrawal(run);
     }
+    if (fences->stream_untouched) /* whoever has turned it off may be about to turn on another */
+        gsi_state_of(run)->stream.closing = false;
     if (!gsi_source_stream_restore(run))
         return false;
     if (!gsi_window_withdraw(run, true))

@@ -352,6 +352,18 @@ def test_the_owners_stream_goes_off_only_once_the_source_is_closed_for_good(fenc
     assert "abort" in tool.run(*SYNC, code=4).json["error"]["message"]
 
 
+def test_a_stream_that_its_owner_turns_off_during_the_commit_is_left_to_them(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, stream="OLD_IMAGE")
+    closing = (*SWITCH, "--close-stream")
+    run, hold = start_and_hold(
+        fenced, closing, "DeleteResourcePolicy", nth=1, table="orders_v2", when=changes_policy
+    )
+    db.client.update_table(TableName="orders", StreamSpecification={"StreamEnabled": False})
+    assert "turned off" in run.wait(4).err
+    hold.discard()
+    assert db.stream("orders") is None and db.takes_writes("orders")
+
+
 @pytest.mark.parametrize("command", [CUTOVER, ABORT], ids=["cutover", "abort"])
 def test_the_table_that_ends_in_service_gets_the_closed_stream_back(fenced, db, tool, command):
     rebuild_until_in_sync(fenced, stream="OLD_IMAGE")
