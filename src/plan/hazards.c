@@ -157,7 +157,8 @@ static void check_retirement(const struct gsi_plan_context *context, json_t *fin
             findings, "error", "retired", NULL,
             gsi_json_format("%s has the fence of a retired table, so it lacks the writes made since its "
                             "cutover. Make this change to the table that replaced it, or go back "
-                            "with revert and the --state of that rebuild",
+                            "with revert and the --state of that rebuild. If both are gone, remove the "
+                            "AddGsiRetired statement from its resource policy",
                             context->source->label));
 }
 

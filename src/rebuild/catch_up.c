@@ -29,14 +29,14 @@ bool gsi_catch_up_settle(struct gsi_run *run)
     return gsi_replication_settle(gsi_rebuild_of(run)->replication);
 }
 
-/* A repair that may be resumed keeps the time at which it first began. */
+/* A repair that may be resumed keeps the time at which it first began. An image from before that time is
+ * written first, or it might undo what the repair has seen. */
 static bool begin_repair(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_run_phase_begins(run) && !state->comparison)
-        gsi_ahead_begin_repair(&state->ahead, gsi_client_service(run->source.client)->stamps_records_truly
-                                                  ? (int64_t)gsi_rebuild_now_s(run)
-                                                  : 0);
+    if (gsi_run_phase_begins(run) && !state->comparison &&
+        gsi_client_service(run->source.client)->stamps_records_truly)
+        state->ahead.repair_s = (int64_t)gsi_rebuild_now_s(run);
     return gsi_replication_flush_images(gsi_rebuild_of(run)->replication);
 }
 
@@ -66,7 +66,7 @@ static bool note_repair(struct gsi_run *run)
     if (!gsi_rebuild_is_live(run))
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
     if (!gsi_unwritten_count(&run->unwritten))
-        gsi_ahead_complete_repair(&gsi_state_of(run)->ahead);
+        gsi_state_of(run)->ahead.complete_s = gsi_state_of(run)->ahead.repair_s;
     if (gsi_rebuild_found(run)->mode == GSI_COMPARE_CONTENT)
         gsi_fence_note_target_cleared(run);
     gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));

@@ -21,8 +21,9 @@
 struct cutover {
     struct gsi_rebuild rebuild;
     bool refuses_writes; /* a change to the source now means that its writers have not stopped */
-    bool repeats_proof;  /* this run has come to the proof, as an earlier one did */
-    bool proves_again;   /* an earlier run was stopped between its proof and the end */
+    bool began_proof;
+    bool repeats_proof; /* the last run that began it ran out of time */
+    bool proves_again;  /* an earlier run was stopped between its proof and the end */
 };
 
 static struct cutover *cutover_of(const struct gsi_run *run)
@@ -177,8 +178,8 @@ static bool will_set_window(const struct gsi_run *run)
 
 static bool begin_proof(struct gsi_run *run)
 {
-    cutover_of(run)->repeats_proof = gsi_state_of(run)->began_proof;
-    gsi_state_of(run)->began_proof = true;
+    cutover_of(run)->began_proof = true;
+    cutover_of(run)->repeats_proof = gsi_state_of(run)->proof_timed_out;
     return true;
 }
 
@@ -245,6 +246,13 @@ static const struct gsi_phase flow[] = {
     {0},
 };
 
+static void checkpoint(struct gsi_run *run)
+{
+    if (cutover_of(run)->began_proof)
+        gsi_state_of(run)->proof_timed_out = run->task.error.code == GSI_E_TIME_LIMIT;
+    gsi_rebuild_checkpoint(run);
+}
+
 /* Without a fence, a proof cannot be resumed. A first run may have spent its time on catching up, but once
  * the stream is off, the next begins with a new stream and a comparison. */
 static void conclude(struct gsi_run *run)
@@ -263,7 +271,7 @@ const struct gsi_machine gsi_cutover_machine = {
     .data_size = sizeof(struct cutover),
     .tend = tend,
     .progress = gsi_rebuild_progress,
-    .checkpoint = gsi_rebuild_checkpoint,
+    .checkpoint = checkpoint,
     .conclude = conclude,
     .release = gsi_rebuild_release,
     .undo = gsi_window_undo,

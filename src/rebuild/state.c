@@ -178,6 +178,7 @@ static void take_effect(struct gsi_rebuild_state *state, enum gsi_rebuild_event 
         break;
     case GSI_ON_SOURCE_GAP:
         doubt_source(state);
+        gsi_ahead_forget_all(&state->ahead);
         break;
     case GSI_ON_ITEMS_SKIPPED:
         state->skipped_items = true;

@@ -164,8 +164,8 @@ struct gsi_rebuild_state {
     json_t *doubts;
 
     /* Progress. */
-    bool was_busy;    /* the source was being written to when a run last followed it */
-    bool began_proof; /* a cutover has come that far */
+    bool was_busy;        /* the source was being written to when a run last followed it */
+    bool proof_timed_out; /* the last cutover that began its proof ran out of time */
     struct gsi_stream_state stream;
     struct gsi_stream_state watch;
     char *closed_view; /* of the owner's stream, once --close-stream is to turn it off */

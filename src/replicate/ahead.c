@@ -37,17 +37,6 @@ static bool is_before(const struct gsi_change *change, int64_t at_s)
     return change->written_s + 1 + GSI_CLOCK_PRECISION_S <= (double)at_s;
 }
 
-void gsi_ahead_begin_repair(struct gsi_ahead *ahead, int64_t now_s)
-{
-    ahead->repair_s = now_s;
-    gsi_buf_free(&ahead->put);
-}
-
-void gsi_ahead_complete_repair(struct gsi_ahead *ahead)
-{
-    ahead->complete_s = ahead->repair_s;
-}
-
 /* The oldest keys make room, since their records are the likeliest to have been applied. */
 void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id)
 {
@@ -55,6 +44,11 @@ void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id)
     if (count_of(ahead) >= MOST_KEYS)
         drop(ahead, 0, MOST_KEYS / 8);
     gsi_buf_add(&ahead->put, &key_id.low, sizeof key_id.low);
+}
+
+void gsi_ahead_forget_all(struct gsi_ahead *ahead)
+{
+    gsi_buf_free(&ahead->put);
 }
 
 void gsi_ahead_forget(struct gsi_ahead *ahead, struct gsi_digest key_id)

@@ -13,15 +13,13 @@
 struct gsi_ahead {
     int64_t repair_s;   /* when the latest repair began */
     int64_t complete_s; /* the same, of the latest that ended with every item written */
-    struct gsi_buf put; /* of each key that has been put ahead since `repair_s`, 64 bits; the newest last */
+    struct gsi_buf put; /* 64 bits of each key that has been put ahead; the newest last */
 };
-
-/* For a repair that starts from nothing. Each earlier image must be written before it reads the target. */
-void gsi_ahead_begin_repair(struct gsi_ahead *ahead, int64_t now_s);
-void gsi_ahead_complete_repair(struct gsi_ahead *ahead);
 
 /* The target has been given an item that no record asked for. */
 void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id);
+/* For when the record of a delete may have been missed. */
+void gsi_ahead_forget_all(struct gsi_ahead *ahead);
 /* The item has left the source, so its next insert is news. */
 void gsi_ahead_forget(struct gsi_ahead *ahead, struct gsi_digest key_id);
 

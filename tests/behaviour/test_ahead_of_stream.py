@@ -19,6 +19,11 @@ def put_by_a_repair(world, view, command=LIVE):
     assert world.db.get("orders_v2", key(500))
 
 
+def put_by_the_repair_before_last(world, view):
+    put_by_a_repair(world, view)
+    world.tool.run(*REPAIR)
+
+
 def put_by_the_copy(world, view):
     """The record's time tells, which is known to be true only on AWS."""
 
@@ -39,7 +44,7 @@ def open_the_target(world):
 
 
 @VIEWS
-@pytest.mark.parametrize("put_ahead", [put_by_a_repair, put_by_the_copy])
+@pytest.mark.parametrize("put_ahead", [put_by_a_repair, put_by_the_repair_before_last, put_by_the_copy])
 def test_a_delete_from_the_open_target_is_not_undone(fenced, db, tool, put_ahead, view):
     put_ahead(fenced, view)
     open_the_target(fenced)

@@ -21,6 +21,9 @@ OTHER_CHANGE = ("--gsi", "by-status=status:S", "--yes")
 
 def test_a_second_proof_that_outlasts_the_time_limit_says_so(aws):
     rebuild_until_in_sync(aws, stream="KEYS_ONLY")
+    aws.proxy.on("Scan", faults.denied, table="orders_v2")
+    aws.tool.run(*CUTOVER, code=1)
+    aws.proxy.clear()
     hold = faults.Hold()
     aws.proxy.on("Scan", hold, table="orders_v2")
     aws.tool.run(*CUTOVER, "--time-limit", "10s", code=75)
