@@ -390,16 +390,21 @@ static void turn_around(void *subject, int64_t tag)
     operator_begin();
 }
 
-/* add-gsi refuses after a derive that may have replaced values, and under a new key without old images. */
+/* add-gsi refuses after a derive that may have replaced values. */
 static bool will_revert(void)
 {
     for (const struct process *process = newest_process(); process; process = process->older)
         if (scenario.migration->derives && process->command.overwrite)
             return false;
-    const struct table *table = table_find(scenario.target);
-    return known.done && scenario.reverts_left && table &&
-           !(scenario.migration->new_key && stream_is_on(table->stream) &&
-             !stream_has_old_images(table->stream));
+    return known.done && scenario.reverts_left && table_find(scenario.target);
+}
+
+/* Only an offline rebuild can leave a table like that. */
+static bool cannot_revert(void)
+{
+    const struct table *table = table_find(scenario.source);
+    return scenario.reverts && scenario.migration->new_key && table && stream_is_on(table->stream) &&
+           !stream_has_old_images(table->stream);
 }
 
 static void conclude(const char *outcome)
@@ -436,6 +441,10 @@ static void finish(void)
         finishing.aborts && finishing.commands && !last->exit_status && last->command.verb == ABORT;
     if (known.done || aborted) {
         conclude(known.done ? (known.kept_target ? "done, keeping the target" : "done") : "aborted");
+        return;
+    }
+    if (cannot_revert() && strstr(last->message, "no old images")) {
+        conclude("refused, for lack of old images");
         return;
     }
     if (finishing.commands == FINISHING_COMMANDS || finishing.time_limits == FINISHING_TIME_LIMITS) {
