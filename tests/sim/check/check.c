@@ -110,7 +110,7 @@ static void check_carried_policy(const struct process *process, const struct tab
 static bool follows_lapsed_proof(const struct version *version, const struct stream *stream)
 {
     return (!scenario.fenced || fences_were_tampered_with()) &&
-           version->by.process->number > stream->creator.process->number;
+           version->by.process != stream->creator.process && version->by.sent > stream->creator.sent;
 }
 
 /* Its consumers must see what the application writes once it has moved, and nothing of the copy. */
