@@ -81,7 +81,7 @@ struct gsi_plan_context gsi_plan_report_context(const struct gsi_run *run, enum 
         .resuming = resume != GSI_RESUME_FRESH,
         .owners_stream = gsi_table_stream_arn(run->source.table) && !own_stream,
         .has_kinesis = settings && gsi_settings_kinesis_streams(settings, &unreadable),
-        .retired_elsewhere = settings && gsi_settings_show_retired(settings) && !knows_cutover,
+        .retired_elsewhere = settings && gsi_settings_show_retired(settings, NULL) && !knows_cutover,
         .lacks_recovery = !settings || !gsi_settings_recovery_days(settings),
         .ttl_attribute = settings ? gsi_settings_ttl_attribute(settings) : NULL,
         .fences = fences_of(run, resumed),

@@ -306,6 +306,18 @@ static bool has_fenced_source(const struct gsi_run *run)
     return undoing_of(run)->has_source && gsi_state_of(run)->fences.source.id;
 }
 
+static bool read_source_policy(struct gsi_run *run)
+{
+    return gsi_policy_editor_step(gsi_source_policy(run));
+}
+
+/* A rebuild with another --state may have retired it. */
+static bool source_is_ours_to_open(const struct gsi_run *run)
+{
+    return has_fenced_source(run) &&
+           !gsi_policy_editor_shows_retired(gsi_fences_of(run)->source, gsi_state_of(run)->fences.token);
+}
+
 static bool reopen_source(struct gsi_run *run)
 {
     if (!gsi_fence_set(run, gsi_source_policy(run), GSI_FENCE_NONE))
@@ -415,7 +427,8 @@ static const struct gsi_phase flow[] = {
     {"undo", begin_undoing},
     {"undo", gsi_late_changes_await},
     {.flow = gsi_source_stream_restore_flow, .applies = has_closed_owners_stream},
-    {"undo", reopen_source, has_fenced_source},
+    {"undo", read_source_policy, has_fenced_source},
+    {"undo", reopen_source, source_is_ours_to_open},
     {"undo", gsi_deferred_indexes_cancel, deletes_unindexed},
     {"undo", remove_scaling, deletes_target},
     {"undo", confirm_fence, relies_on_fence},

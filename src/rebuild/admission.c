@@ -212,7 +212,7 @@ static bool read_fence(struct gsi_run *run, struct gsi_setting_reading *reading,
     }
     if (!gsi_optional_calls_step(&reading->calls, run->source.client))
         return false;
-    *retired = gsi_policy_shows_retired(reading);
+    *retired = gsi_policy_shows_retired(reading, NULL);
     return true;
 }
 

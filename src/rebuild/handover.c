@@ -9,10 +9,11 @@
 #include "engine/tables.h"
 #include "rebuild/fences.h"
 #include "rebuild/provision.h"
+#include "rebuild/recheck.h"
 #include "rebuild/streams.h"
 #include "rebuild/window.h"
 
-enum { OPENING_MS = 30000, LOOK_AGAIN_MS = 500 };
+enum { OPENING_MS = 30000 };
 
 static bool begin(struct gsi_run *run, enum gsi_rebuild_event event)
 {
@@ -45,19 +46,18 @@ bool gsi_handover_add_capacity(struct gsi_run *run)
     return gsi_capacity_step(rebuild->capacity);
 }
 
-static void read_settings_afresh(struct gsi_run *run)
+static bool read_settings_afresh(struct gsi_run *run)
 {
     struct gsi_rebuild *rebuild = gsi_rebuild_of(run);
     gsi_settings_free(rebuild->settings);
     rebuild->settings = gsi_rebuild_new_settings(run, &rebuild->state);
+    return true;
 }
 
 /* The capacity of a table that add-gsi did not create is its owner's choice. */
 static bool prepare_settings(struct gsi_run *run)
 {
     bool adopted = !gsi_rebuild_manages_target(gsi_state_of(run));
-    if (gsi_run_phase_begins(run))
-        read_settings_afresh(run);
     struct gsi_settings *settings = gsi_rebuild_of(run)->settings;
     if (!gsi_settings_prepare(settings, run->target.table, adopted))
         return false;
@@ -82,39 +82,6 @@ static bool read_new_ttl(struct gsi_run *run)
     return gsi_rebuild_check_ttl(run);
 }
 
-/* The name of a planned GSI that the target cannot be queried by, or NULL. */
-static const char *unusable_index(const struct gsi_run *run)
-{
-    const json_t *names = gsi_state_of(run)->gsi_names;
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        const struct gsi_index *index = gsi_index_find(&run->target.table->indexes, name);
-        if (!index || gsi_index_is_building(index) || gsi_index_is_deleting(index))
-            return name;
-    }
-    return NULL;
-}
-
-/* No fence keeps a deployment from dropping an index. A stale description may lack one that was just built.
- */
-static bool require_indexes(struct gsi_run *run)
-{
-    uint64_t *describe_ms = &gsi_rebuild_of(run)->describe_ms;
-    while (unusable_index(run)) {
-        if (gsi_run_phase_has_lasted(run, gsi_client_service(run->target.client)->description_ms))
-            return gsi_fail(
-                &run->task.error, GSI_E_REFUSED,
-                "%s was to have the index %s, which is missing or not ACTIVE. Add it again with "
-                "aws dynamodb update-table, and run this once it is ACTIVE; or abort and start again",
-                run->target.table->label, unusable_index(run));
-        if (!gsi_task_reached(&run->task, *describe_ms) ||
-            !gsi_control_describe(run->target.control, &run->target.table))
-            return false;
-        *describe_ms = gsi_task_now_ms(&run->task) + LOOK_AGAIN_MS;
-    }
-    return true;
-}
-
 static bool has_hook(const struct gsi_run *run)
 {
     return run->request->hook != NULL;
@@ -137,7 +104,10 @@ const struct gsi_phase gsi_handover_prepare_flow[] = {
     {.flow = gsi_handover_gate_flow, .applies = gsi_window_is_not_held},
     {"carry settings", gsi_provision_restore},
     {"carry settings", gsi_tables_confirm},
-    {"carry settings", require_indexes},
+    {"carry settings", gsi_recheck_replicas},
+    {"carry settings", gsi_recheck_indexes},
+    {"carry settings", read_settings_afresh},
+    {"carry settings", gsi_recheck_retirement},
     {"carry settings", prepare_settings},
     {"carry settings", read_new_ttl},
     {0},
@@ -314,10 +284,19 @@ static bool list_what_is_left(struct gsi_run *run)
     return true;
 }
 
+/* Its owner has turned it on since the settings were read. */
+static bool source_has_new_stream(const struct gsi_run *run)
+{
+    const struct gsi_table *source = run->source.table;
+    return gsi_rebuild_is_live(run) && source && gsi_table_stream_arn(source) &&
+           !gsi_stream_is_current(&gsi_state_of(run)->stream, source);
+}
+
 /* A run that holds a window waited for late changes before it set it, and the application is now waiting. */
 const struct gsi_phase gsi_handover_flow[] = {
     {NULL, gsi_late_changes_await, gsi_window_is_not_held},
     {.flow = gsi_source_stream_off_flow},
+    {NULL, read_settings_afresh, source_has_new_stream},
     {.flow = gsi_watch_stream_off_flow},
     {NULL, gsi_late_changes_await, gsi_window_is_not_held},
     {"open target", gsi_provision_restore},

@@ -10,6 +10,7 @@
 #include "rebuild/fences.h"
 #include "rebuild/handover.h"
 #include "rebuild/proof.h"
+#include "rebuild/recheck.h"
 #include "rebuild/window.h"
 
 enum {
@@ -228,6 +229,7 @@ static bool add_capacity(struct gsi_run *run)
 static const struct gsi_phase await_flow[] = {
     {"wait for fence", await_last_look},
     {"wait for fence", gsi_tables_confirm},
+    {"wait for fence", gsi_recheck_replicas},
     {"wait for fence", add_capacity},
     {.flow = gsi_window_await_flow},
     {NULL, expect_quiet},

@@ -76,9 +76,11 @@ static bool find_tables(struct gsi_run *run)
                     former->source.label, former->target.label);
 }
 
+/* An open revert is checked once its state has been loaded. */
 static bool check_stream(struct gsi_run *run)
 {
-    return gsi_source_stream_require_old_images(run, former_of(run)->new_key);
+    return gsi_rebuild_if_relevant(&gsi_rebuild_of(run)->lookup.own) ||
+           gsi_source_stream_require_old_images(run, former_of(run)->new_key);
 }
 
 static bool ask_consent(struct gsi_run *run)
@@ -121,6 +123,8 @@ static void begin(struct gsi_run *run)
     state->live = state->reverts = true;
     state->new_key = former->new_key;
     state->allows_signed = former->allows_signed;
+    state->dropped_indexes = json_incref(former->added_indexes);
+    state->added_indexes = json_incref(former->dropped_indexes);
     state->move = gsi_move_new(run);
     gsi_table_tie(&state->source, run->source.table);
     gsi_table_tie(&state->target, run->target.table);

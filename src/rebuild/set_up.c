@@ -10,6 +10,7 @@
 #include "rebuild/first_fence.h"
 #include "rebuild/move.h"
 #include "rebuild/provision.h"
+#include "rebuild/recheck.h"
 #include "rebuild/reopen.h"
 #include "rebuild/streams.h"
 #include "rebuild/take_over.h"
@@ -111,6 +112,10 @@ static bool record_plan(struct gsi_run *run)
         state->target.name = gsi_strdup(plan->result->name);
         state->target.label = gsi_strdup(plan->result->label);
         gsi_rebuild_state_plan_load(state, &run->request->wanted.load, plan->result);
+        state->dropped_indexes = json_deep_copy(plan->drops);
+        state->added_indexes = json_array();
+        for (size_t i = 0; i < plan->additions.count; i++)
+            json_array_append_new(state->added_indexes, json_string(plan->additions.at[i].name));
         gsi_table_tie(&state->source, run->source.table);
         /* The plan has the description from before the consent question. */
         gsi_source_stream_expect(state,
@@ -231,6 +236,7 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {NULL, gsi_run_save, is_move},
     {NULL, gsi_rebuild_claim_target, is_move},
     {NULL, check_target_has_policies, target_may_lack_policies},
+    {NULL, gsi_recheck_target_replicas},
     {NULL, gsi_rebuild_check_ttl, is_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_provision_raise_flow},
@@ -251,10 +257,15 @@ static bool follows_stream(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && holds_lease(run);
 }
 
+static bool is_copying(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
+}
+
 /* Foreign writes do not stop the copy: it then only inserts, and cutover --keep-target needs it complete. */
 static bool is_copied(const struct gsi_run *run)
 {
-    return gsi_state_of(run)->stage != GSI_STAGE_COPYING;
+    return !is_copying(run);
 }
 
 static bool inspects_fences(const struct gsi_run *run)
@@ -265,6 +276,7 @@ static bool inspects_fences(const struct gsi_run *run)
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_take_over_flow, .applies = inspects_fences},
+    {"prepare", gsi_recheck_target_replicas, is_copying},
     {"prepare", gsi_target_require_no_foreign_writes, is_copied},
     {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},

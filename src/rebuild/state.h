@@ -136,6 +136,8 @@ struct gsi_rebuild_state {
     bool reverts;       /* the target is the table that the source once replaced */
     json_t *derivation; /* see gsi_rebuild_state_route */
     json_t *gsi_names;  /* of the target as it was planned; NULL in a revert, and in state from 0.1.0 */
+    /* Arrays of the names of indexes. NULL in state from 0.1.0, and in a revert of that. */
+    json_t *added_indexes, *dropped_indexes;
 
     struct gsi_tied_table source;
     struct gsi_tied_table target;

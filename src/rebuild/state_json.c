@@ -175,6 +175,8 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
         .gsi_names = value_at(document, "gsis"),
+        .added_indexes = value_at(document, "added_indexes"),
+        .dropped_indexes = value_at(document, "dropped_indexes"),
         .move = value_at(document, "move"),
         .source = load_table(json_object_get(document, "source")),
         .target = load_table(json_object_get(document, "target")),
@@ -296,6 +298,8 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
     }
     gsi_late_writes_save(state->late_writes, document);
     json_object_set(document, "gsis", state->gsi_names);
+    json_object_set(document, "added_indexes", state->added_indexes);
+    json_object_set(document, "dropped_indexes", state->dropped_indexes);
     json_object_set(document, "move", state->move);
     if (state->fences.window.target_skew_s)
         json_object_set_new(json_object_get(document, "fences"), "target_skew",

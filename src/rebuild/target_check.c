@@ -4,6 +4,7 @@
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/fences.h"
+#include "rebuild/recheck.h"
 #include "rebuild/state_report.h"
 #include "rebuild/streams.h"
 #include "rebuild/watch.h"
@@ -160,6 +161,7 @@ static bool let_replication_go(struct gsi_run *run)
 
 const struct gsi_phase gsi_target_check_flow[] = {
     {"check target", gsi_target_require_no_foreign_writes},
+    {"check target", gsi_recheck_target_replicas},
     {"check target", gsi_rebuild_check_ttl},
     {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
     {.flow = watch_flow, .applies = is_watched},

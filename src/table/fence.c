@@ -190,13 +190,15 @@ bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const 
     return is_in;
 }
 
-bool gsi_fence_shows_retired(const json_t *policy)
+bool gsi_fence_shows_retired(const json_t *policy, const char *own_token)
 {
     json_t *statements = list_at(policy, "Statement");
     bool retired = false;
-    for (size_t i = 0; i < json_array_size(statements); i++)
-        retired |=
-            gsi_after(gsi_json_text(json_array_get(statements, i), "Sid"), SID_PREFIX "Retired") != NULL;
+    for (size_t i = 0; i < json_array_size(statements); i++) {
+        const char *token =
+            gsi_after(gsi_json_text(json_array_get(statements, i), "Sid"), SID_PREFIX "Retired");
+        retired |= token && !(own_token && gsi_after(token, own_token));
+    }
     json_decref(statements);
     return retired;
 }

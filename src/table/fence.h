@@ -30,8 +30,9 @@ json_t *gsi_fence_remove(const json_t *policy);
 /* Whether the policy, which may be NULL, has this fence, unedited, and no other. */
 bool gsi_fence_is_in(const json_t *policy, const struct gsi_fence *fence, const char *table_arn);
 
-/* Whether the policy, which may be NULL, has the fence that any cutover leaves on its source. */
-bool gsi_fence_shows_retired(const json_t *policy);
+/* Whether the policy, which may be NULL, has the fence that any cutover leaves on its source. One with
+ * `own_token`, which may be NULL, does not count. */
+bool gsi_fence_shows_retired(const json_t *policy, const char *own_token);
 
 /* A new document, or NULL: the statements that cannot deny anyone a put or a delete. */
 json_t *gsi_policy_without_write_denials(const json_t *policy);

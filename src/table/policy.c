@@ -77,10 +77,10 @@ static json_t *as_read(const struct gsi_setting_reading *reading)
     return gsi_json_parse(gsi_span_of(gsi_json_text(json_array_get(reading->calls.replies, 0), "Policy")));
 }
 
-bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading)
+bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading, const char *own_token)
 {
     json_t *policy = as_read(reading);
-    bool retired = gsi_fence_shows_retired(policy);
+    bool retired = gsi_fence_shows_retired(policy, own_token);
     json_decref(policy);
     return retired;
 }

@@ -14,7 +14,7 @@ void gsi_policy_retarget(json_t *policy, const char *source_arn, const char *tar
 json_t *gsi_policy_text(const json_t *policy);
 
 /* Whether what gsi_policy_ask has brought has the fence of a retired table. */
-bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading);
+bool gsi_policy_shows_retired(const struct gsi_setting_reading *reading, const char *own_token);
 
 /* The parts of the setting, as in table/setting.h. Its value is the parsed document, without any fence. */
 void gsi_policy_ask(struct gsi_setting_reading *reading);

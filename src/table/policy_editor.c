@@ -285,6 +285,11 @@ size_t gsi_policy_editor_size_with(const struct gsi_policy_editor *editor, struc
     return size;
 }
 
+bool gsi_policy_editor_shows_retired(const struct gsi_policy_editor *editor, const char *own_token)
+{
+    return gsi_fence_shows_retired(editor->policy, own_token);
+}
+
 bool gsi_policy_editor_has(const struct gsi_policy_editor *editor, struct gsi_fence fence)
 {
     return gsi_fence_is_in(editor->policy, &fence, editor->table_arn);

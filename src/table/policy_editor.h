@@ -59,6 +59,9 @@ bool gsi_policy_editor_check_permissions(struct gsi_policy_editor *editor);
 /* The bytes that the policy, as last seen, would take with this fence. */
 size_t gsi_policy_editor_size_with(const struct gsi_policy_editor *editor, struct gsi_fence fence);
 
+/* gsi_fence_shows_retired, of the policy as last seen. */
+bool gsi_policy_editor_shows_retired(const struct gsi_policy_editor *editor, const char *own_token);
+
 /* Whether the policy, as last seen, has this fence and no other. */
 bool gsi_policy_editor_has(const struct gsi_policy_editor *editor, struct gsi_fence fence);
 

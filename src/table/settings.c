@@ -127,9 +127,9 @@ bool gsi_settings_have_policy(const struct gsi_settings *settings)
     return settings->rows[GSI_SETTING_POLICY].source.value != NULL;
 }
 
-bool gsi_settings_show_retired(const struct gsi_settings *settings)
+bool gsi_settings_show_retired(const struct gsi_settings *settings, const char *own_token)
 {
-    return gsi_policy_shows_retired(&settings->rows[GSI_SETTING_POLICY].source);
+    return gsi_policy_shows_retired(&settings->rows[GSI_SETTING_POLICY].source, own_token);
 }
 
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings)

@@ -52,8 +52,8 @@ json_t *gsi_settings_kinesis_streams(const struct gsi_settings *settings, bool *
 
 bool gsi_settings_have_policy(const struct gsi_settings *settings);
 
-/* Whether the resource policy has the fence of a retired table. */
-bool gsi_settings_show_retired(const struct gsi_settings *settings);
+/* gsi_fence_shows_retired, of the resource policy. */
+bool gsi_settings_show_retired(const struct gsi_settings *settings, const char *own_token);
 
 /* Why the resource policy could not be read, or NULL. */
 const char *gsi_settings_policy_problem(const struct gsi_settings *settings);
