@@ -71,11 +71,12 @@ static bool require_source_indexes(struct gsi_run *run)
         if (!is_lost(run, index))
             continue;
         if (gsi_state_of(run)->dropped_indexes && !run->request->allow_index_in_use)
-            return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                            "%s has the index %s and %s does not, so its queries would fail after the cutover. "
-                            "Add it there with aws dynamodb update-table. If its readers have moved, or may "
-                            "fail, add --allow-index-in-use",
-                            source->label, index->name, target->label);
+            return gsi_fail(
+                &run->task.error, GSI_E_REFUSED,
+                "%s has the index %s and %s does not, so its queries would fail after the cutover. "
+                "Add it there with aws dynamodb update-table. If its readers have moved, or may "
+                "fail, add --allow-index-in-use",
+                source->label, index->name, target->label);
         gsi_task_note(&run->task, GSI_WARNING, "%s lacks the index %s of %s", target->label, index->name,
                       source->label);
     }
