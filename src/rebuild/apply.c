@@ -26,11 +26,6 @@ static bool is_set_up(const struct gsi_run *run)
     return !is_setting_up(run);
 }
 
-static bool is_copying(const struct gsi_run *run)
-{
-    return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
-}
-
 /* The plan was checked against the state before the lease was taken, so it is checked again. */
 static bool open_record(struct gsi_run *run)
 {
@@ -44,7 +39,7 @@ static bool open_record(struct gsi_run *run)
         return false;
     if (status == GSI_RESUME_FRESH)
         gsi_rebuild_state_free(&rebuild->state);
-    bool late_worker = gsi_run_is_worker(run) && is_set_up(run) && !is_copying(run);
+    bool late_worker = gsi_run_is_worker(run) && is_set_up(run) && !gsi_rebuild_is_copying(run);
     return (status != GSI_RESUME_FINISHED && !late_worker) || gsi_run_succeed(run);
 }
 
@@ -126,7 +121,7 @@ static const struct gsi_phase flow[] = {
     {"prepare", open_record},
     {.flow = gsi_resume_flow, .applies = is_set_up},
     {.flow = gsi_set_up_flow, .applies = is_setting_up},
-    {.flow = copy_flow, .applies = is_copying},
+    {.flow = copy_flow, .applies = gsi_rebuild_is_copying},
     {.flow = gsi_provision_end_flow},
     {.flow = gsi_reach_sync_flow, .applies = gsi_rebuild_is_live},
     {.flow = offline_flow, .applies = gsi_rebuild_is_offline},

@@ -111,6 +111,11 @@ static inline struct gsi_rebuild_state *gsi_state_of(const struct gsi_run *run)
     return &gsi_rebuild_of(run)->state;
 }
 
+static inline bool gsi_rebuild_is_copying(const struct gsi_run *run)
+{
+    return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
+}
+
 static inline bool gsi_rebuild_is_verifying(const struct gsi_run *run)
 {
     return gsi_state_of(run)->stage == GSI_STAGE_VERIFYING;

@@ -257,15 +257,10 @@ static bool follows_stream(const struct gsi_run *run)
     return gsi_rebuild_is_live(run) && holds_lease(run);
 }
 
-static bool is_copying(const struct gsi_run *run)
-{
-    return gsi_state_of(run)->stage == GSI_STAGE_COPYING;
-}
-
 /* Foreign writes do not stop the copy: it then only inserts, and cutover --keep-target needs it complete. */
 static bool is_copied(const struct gsi_run *run)
 {
-    return !is_copying(run);
+    return !gsi_rebuild_is_copying(run);
 }
 
 static bool inspects_fences(const struct gsi_run *run)
@@ -276,7 +271,7 @@ static bool inspects_fences(const struct gsi_run *run)
 const struct gsi_phase gsi_resume_flow[] = {
     {"prepare", gsi_reopen_tables},
     {.flow = gsi_take_over_flow, .applies = inspects_fences},
-    {"prepare", gsi_recheck_target_replicas, is_copying},
+    {"prepare", gsi_recheck_target_replicas, gsi_rebuild_is_copying},
     {"prepare", gsi_target_require_no_foreign_writes, is_copied},
     {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = follows_stream},

@@ -63,7 +63,7 @@ static struct gsi_digest mark_of_rest(struct gsi_change_reader *reader, const st
 {
     struct gsi_mapping *mapping = &reader->mapping;
     bool may_expire = mapping->route->source_ttl || mapping->route->target_ttl;
-    bool is_covered = reader->ahead && mapping->same_key && !change->modified &&
+    bool is_covered = mapping->same_key && !change->modified &&
                       gsi_ahead_covers(reader->ahead, change, keys->target.id) &&
                       (change->removed || (image ? target_keeps(mapping, image) : !may_expire));
     if (reader->has_old_images)
@@ -95,7 +95,7 @@ static void visit_part(struct gsi_change_reader *reader, const struct gsi_change
         reader->visit(reader->user, &keys, mark_of(&keys, mapped->digest));
     if (!*stays)
         reader->visit(reader->user, &keys, mark_of_rest(reader, change, &keys, part == KEYS ? NULL : mapped));
-    if (reader->ahead && change->removed)
+    if (change->removed)
         gsi_ahead_forget(reader->ahead, keys.target.id);
     if (reader->leaves)
         reader->leaves(reader->user, &keys, part == NEW_IMAGE ? mapped : NULL);

@@ -29,7 +29,7 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
 struct gsi_change_reader {
     struct gsi_mapping mapping; /* with digests */
     bool has_old_images;
-    struct gsi_ahead *ahead; /* may be NULL */
+    struct gsi_ahead *ahead;
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
     void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
     /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */

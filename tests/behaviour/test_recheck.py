@@ -5,6 +5,7 @@ from support import faults, index, order
 from support.scenes import (
     ABORT,
     CUTOVER,
+    GO_BACK,
     LIVE,
     OFFLINE,
     REKEY,
@@ -12,6 +13,7 @@ from support.scenes import (
     SWITCH,
     SYNC,
     changes_policy,
+    cut_over,
     open_tables,
     rebuild_until_in_sync,
     start_and_hold,
@@ -20,15 +22,9 @@ from support.scenes import (
 
 pytestmark = pytest.mark.usefixtures("fenced")
 
-GO_BACK = ("cutover", "orders_v2", "--yes", "--json")
 ELSEWHERE = ("--state", "other.json")
 REPLICATED = faults.describe_as(Replicas=[{"RegionName": "eu-west-1", "ReplicaStatus": "ACTIVE"}])
 BY_STATUS = index("by-status", "status:S")
-
-
-def cut_over(world, command=LIVE, **table):
-    rebuild_until_in_sync(world, 5, command, **table)
-    world.tool.run(*CUTOVER)
 
 
 def add_index(db, table):

@@ -4,12 +4,14 @@ import pytest
 from support import faults, key, order, wait_until
 from support.scenes import (
     ABORT,
+    GO_BACK,
     LIVE,
     OFFLINE,
     REKEY,
     REVERT,
     STATUS,
     SWITCH,
+    cut_over,
     edited,
     named_keys,
     open_tables,
@@ -19,13 +21,7 @@ from support.writer import MOVE, Writer
 
 pytestmark = pytest.mark.usefixtures("fenced")
 
-GO_BACK = ("cutover", "orders_v2", "--yes", "--json")
 SWITCH_BACK = (*GO_BACK, "--switch", "true")
-
-
-def cut_over(world, command=LIVE, **table):
-    rebuild_until_in_sync(world, command=command, **table)
-    world.tool.run(*SWITCH)
 
 
 def change_some(db, table="orders_v2", note="since"):

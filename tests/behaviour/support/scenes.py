@@ -16,6 +16,7 @@ SYNC = ("sync", "orders", "--yes", "--json")
 CUTOVER = ("cutover", "orders", "--yes", "--json")
 SWITCH = (*CUTOVER, "--switch", "true")
 REVERT = ("revert", "orders", "--yes", "--json")
+GO_BACK = ("cutover", "orders_v2", "--yes", "--json")
 ABORT = ("abort", "orders", "--yes", "--json")
 STATUS = ("status", "orders", "--json")
 REPAIR = ("verify", "orders", "orders_v2", "--repair", "--yes", "--json")
@@ -66,6 +67,11 @@ def open_tables(db):
 def rebuild_until_in_sync(world, items=40, command=LIVE, **table):
     world.db.create("orders", items, **table)
     assert world.tool.run(*command).json["state"] == "in_sync"
+
+
+def cut_over(world, command=LIVE, **table):
+    rebuild_until_in_sync(world, command=command, **table)
+    world.tool.run(*SWITCH)
 
 
 def start_and_hold(world, command, ops=BATCH_WRITES, nth=2, applied=False, **narrowing):
