@@ -91,13 +91,14 @@ struct gsi_rebuild {
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */
-    bool resumed_intent;       /* an earlier run may have asked for the stream that is being turned on */
     bool watch_proved;         /* the watch was read to its end, and showed no foreign write */
     bool stream_proved;        /* the source's stream was read to its end */
     bool compared_quiet;       /* a whole comparison, made after the source went quiet, found no difference */
     bool tolerates_source_gap; /* the flow deals with the gap, so the machine does not start again */
     uint64_t describe_ms;      /* when a phase that doubts the target's description next asks for it */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
+    int64_t earlier_intent_s;  /* when an earlier run asked for the stream that is being turned on, or 0 */
+    uint64_t intent_revision;  /* of the save that this run's request for it waits for, or 0 */
     uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
 };
 

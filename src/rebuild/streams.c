@@ -1,67 +1,11 @@
 #include "rebuild/streams.h"
 
-#include <time.h>
-
 #include "engine/late_writes.h"
 #include "engine/tables.h"
+#include "rebuild/stream_intent.h"
 #include "stream/stream.h"
 
 enum { OWNER_POLL_MS = 1000, YOUNG_STREAM_S = 1800 };
-
-static int64_t now_s(const struct gsi_table_handle *handle)
-{
-    return (int64_t)gsi_client_time(handle->client);
-}
-
-/* A stream's label is the time at which it was turned on. 0 if it cannot be read. */
-static int64_t turned_on_s(const struct gsi_table *table)
-{
-    struct tm parts = {0};
-    return strptime(gsi_json_text(table->description, "LatestStreamLabel"), "%Y-%m-%dT%H:%M:%S", &parts)
-               ? timegm(&parts)
-               : 0;
-}
-
-/* The intent to turn a stream on is saved with its view type and its time. A stream that matches was our
- * doing. */
-static bool is_intended(const struct gsi_stream_state *stream, const struct gsi_table *table)
-{
-    const char *view = gsi_table_stream_view(table);
-    return view && stream->intended_view && strcmp(stream->intended_view, view) == 0 &&
-           (!stream->intended_s || turned_on_s(table) <= stream->intended_s + GSI_INTENT_LIFE_S);
-}
-
-static bool record_stream(struct gsi_stream_state *stream, const struct gsi_table *table, bool own)
-{
-    gsi_stream_state_free(stream);
-    *stream = (struct gsi_stream_state){.arn = gsi_strdup(gsi_table_stream_arn(table)), .own = own};
-    return true;
-}
-
-/* A step. The handle's description must be fresh from gsi_control_confirm_stream. */
-static bool turn_on(struct gsi_run *run, struct gsi_table_handle *handle, struct gsi_stream_state *stream,
-                    const char *view)
-{
-    bool *resumed_intent = &gsi_rebuild_of(run)->resumed_intent;
-    if (gsi_run_phase_begins(run)) {
-        if (gsi_table_stream_arn(handle->table))
-            return record_stream(stream, handle->table, is_intended(stream, handle->table));
-        *resumed_intent = stream->intended_view && now_s(handle) <= stream->intended_s + GSI_INTENT_LIFE_S;
-        gsi_stream_state_free(stream);
-        stream->intended_view = gsi_strdup(view);
-    }
-    stream->intended_s = now_s(handle);
-    if (!gsi_run_save(run))
-        return false;
-    if (gsi_control_set_stream(handle->control, view, &handle->table))
-        return record_stream(stream, handle->table,
-                             is_intended(stream, handle->table) &&
-                                 (*resumed_intent || gsi_control_may_have_changed(handle->control)));
-    /* Forget the intent, or a stream that the owner turns on afterwards would be taken for ours. */
-    if (gsi_task_failed(&run->task) && gsi_control_was_refused(handle->control) && !*resumed_intent)
-        gsi_stream_state_free(stream);
-    return false;
-}
 
 static bool source_stream_is_new(const struct gsi_run *run)
 {
@@ -71,7 +15,7 @@ static bool source_stream_is_new(const struct gsi_run *run)
 void gsi_source_stream_expect(struct gsi_rebuild_state *state, const struct gsi_table *source)
 {
     if (state->live && gsi_table_stream_arn(source))
-        record_stream(&state->stream, source, false);
+        gsi_stream_record(&state->stream, source, false);
 }
 
 /* A stream that was only seen in a description may not be recording yet, or any more. */
@@ -121,7 +65,7 @@ static bool owner_may_be_swapping(const struct gsi_run *run)
     const struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
     int64_t swap_s = (int64_t)gsi_client_service(run->source.client)->stream_swap_ms / 1000;
     return stream->arn && !stream->closing && !gsi_table_stream_arn(run->source.table) &&
-           (!stream->off_since_s || now_s(&run->source) < stream->off_since_s + swap_s ||
+           (!stream->off_since_s || (int64_t)gsi_rebuild_now_s(run) < stream->off_since_s + swap_s ||
             (run->request->follow && !stream->own));
 }
 
@@ -129,7 +73,7 @@ static bool await_owner(struct gsi_run *run)
 {
     struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
     if (!stream->off_since_s) {
-        stream->off_since_s = now_s(&run->source);
+        stream->off_since_s = (int64_t)gsi_rebuild_now_s(run);
         gsi_task_note(&run->task, GSI_WARNING,
                       "a stream of %s has gone off, and its owner may be replacing it; waiting for them. If "
                       "none comes, %s turns on add-gsi's own",
@@ -148,7 +92,7 @@ static bool turn_source_stream_on(struct gsi_run *run)
     }
     if (state->stream.arn && (state->stream.position || state->stage != GSI_STAGE_CREATING))
         gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
-    return turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW);
+    return gsi_stream_turn_on(run, &run->source, &state->stream, GSI_OWN_VIEW);
 }
 
 bool gsi_source_stream_require_old_images(struct gsi_run *run, bool new_key)
@@ -188,10 +132,10 @@ const struct gsi_phase gsi_source_stream_on_flow[] = {
 void gsi_source_stream_start_at_first(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    int64_t on_s = turned_on_s(run->source.table);
+    int64_t on_s = gsi_stream_turned_on_s(run->source.table);
     if (state->stage == GSI_STAGE_CREATING && state->stream.own && !state->stream.position &&
-        now_s(&run->source) - on_s < YOUNG_STREAM_S)
-        state->stream.position = gsi_stream_first_position(GSI_MIN(on_s, now_s(&run->source)));
+        (int64_t)gsi_rebuild_now_s(run) - on_s < YOUNG_STREAM_S)
+        state->stream.position = gsi_stream_first_position(GSI_MIN(on_s, (int64_t)gsi_rebuild_now_s(run)));
 }
 
 static bool watch_is_new(const struct gsi_run *run)
@@ -209,20 +153,22 @@ static bool turn_watch_on(struct gsi_run *run)
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (state->watch.arn || gsi_rebuild_target_is_ours(state))
         gsi_rebuild_note(run, GSI_ON_TARGET_GAP, NULL);
-    return turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
+    return gsi_stream_turn_on(run, &run->target, &state->watch, "NEW_IMAGE");
 }
 
 /* Whether add-gsi turned on the table's present stream. */
-static bool is_ours(const struct gsi_stream_state *stream, const struct gsi_table_handle *handle)
+static bool is_ours(const struct gsi_rebuild_state *state, const struct gsi_stream_state *stream,
+                    const struct gsi_table_handle *handle)
 {
     return handle->table && ((stream->own && gsi_stream_is_current(stream, handle->table)) ||
-                             is_intended(stream, handle->table));
+                             gsi_stream_is_intended(state, stream, handle->table));
 }
 
 static bool source_stream_is_ours(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return gsi_table_is_tied(&state->source, run->source.table) && is_ours(&state->stream, &run->source);
+    return gsi_table_is_tied(&state->source, run->source.table) &&
+           is_ours(state, &state->stream, &run->source);
 }
 
 struct gsi_settings *gsi_rebuild_new_settings(const struct gsi_run *run,
@@ -235,7 +181,7 @@ struct gsi_settings *gsi_rebuild_new_settings(const struct gsi_run *run,
         json_object_set_new(
             source.description, "StreamSpecification",
             json_pack("{s:b,s:s}", "StreamEnabled", true, "StreamViewType", state->closed_view));
-    else if (is_tied && is_ours(&state->stream, &run->source))
+    else if (is_tied && is_ours(state, &state->stream, &run->source))
         json_object_del(source.description, "StreamSpecification");
     struct gsi_settings *settings = gsi_tables_new_settings(run, &source);
     json_decref(source.description);
@@ -244,14 +190,15 @@ struct gsi_settings *gsi_rebuild_new_settings(const struct gsi_run *run,
 
 static bool watch_is_ours(const struct gsi_run *run)
 {
-    return is_ours(&gsi_state_of(run)->watch, &run->target);
+    return is_ours(gsi_state_of(run), &gsi_state_of(run)->watch, &run->target);
 }
 
 bool gsi_source_stream_off(struct gsi_run *run)
 {
     struct gsi_stream_state *stream = &gsi_state_of(run)->stream;
-    if (is_intended(stream, run->source.table)) /* the intent would fit the owner's next stream too */
-        record_stream(stream, run->source.table, true);
+    /* The intent would fit the owner's next stream too. */
+    if (gsi_stream_is_intended(gsi_state_of(run), stream, run->source.table))
+        gsi_stream_record(stream, run->source.table, true);
     stream->closing = true;
     return gsi_run_save(run) && gsi_control_set_stream(run->source.control, NULL, &run->source.table);
 }
@@ -304,8 +251,16 @@ static bool describe_target_again(struct gsi_run *run)
     return describe_again(run, &run->target);
 }
 
+static bool report_doubtful_streams(struct gsi_run *run)
+{
+    gsi_stream_report_if_doubtful(run, &gsi_state_of(run)->stream, run->source.table);
+    gsi_stream_report_if_doubtful(run, &gsi_state_of(run)->watch, run->target.table);
+    return true;
+}
+
 const struct gsi_phase gsi_source_stream_off_flow[] = {
     {NULL, describe_source_again, source_stream_may_be_hidden},
+    {NULL, report_doubtful_streams},
     {NULL, gsi_source_stream_off, source_stream_is_ours},
     {0},
 };
@@ -317,9 +272,9 @@ bool gsi_source_stream_restore(struct gsi_run *run)
     bool own = stream->own;
     if (!stream->closing || (!own && !state->closed_view))
         return true;
-    if (own && !stream->intended_view) { /* for an abort, if this run is killed */
-        stream->intended_view = gsi_strdup(GSI_OWN_VIEW);
-        stream->intended_s = now_s(&run->source);
+    if (own &&
+        stream->intended_s < (int64_t)gsi_rebuild_now_s(run)) { /* for an abort, if this run is killed */
+        gsi_stream_intend(stream, GSI_OWN_VIEW, (int64_t)gsi_rebuild_now_s(run));
         gsi_run_checkpoint(run);
     }
     if (!gsi_control_set_stream(run->source.control, own ? GSI_OWN_VIEW : state->closed_view,
@@ -327,10 +282,10 @@ bool gsi_source_stream_restore(struct gsi_run *run)
         return false;
     json_t *position = json_incref(stream->position);
     if (!gsi_stream_is_current(stream, run->source.table)) {
-        gsi_json_replace(&position, gsi_stream_first_position(now_s(&run->source)));
+        gsi_json_replace(&position, gsi_stream_first_position((int64_t)gsi_rebuild_now_s(run)));
         gsi_rebuild_state_apply(state, GSI_ON_SOURCE_GAP, NULL);
     }
-    record_stream(stream, run->source.table, own);
+    gsi_stream_record(stream, run->source.table, own);
     stream->position = position;
     gsi_run_checkpoint(run);
     return true;

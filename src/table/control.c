@@ -78,7 +78,14 @@ bool gsi_control_was_accepted(const struct gsi_control *control)
 
 bool gsi_control_may_be_changing(const struct gsi_control *control)
 {
-    return gsi_converge_may_be_changing(control);
+    return gsi_converge_may_be_changing(control) || control->stream_was_requested ||
+           (control->stream_since_ms && control->may_have_changed);
+}
+
+bool gsi_control_hold(struct gsi_control *control, bool held)
+{
+    control->is_held = held;
+    return control->progress.is_due;
 }
 
 bool gsi_control_was_refused(const struct gsi_control *control)

@@ -153,6 +153,9 @@ static void send_change(struct gsi_control *control, const struct gsi_table_chan
         gsi_fail_with(&control->task->error, &control->update.error);
         return;
     }
+    progress->is_due = control->is_held;
+    if (progress->is_due)
+        return;
     json_t *request = change->request ? change->request(control, table) : json_object();
     if (change->op != GSI_OP_CREATE_TABLE)
         json_object_set_new(request, "TableName", json_string(control->name));
@@ -215,6 +218,8 @@ bool gsi_converge(struct gsi_control *control, const struct gsi_table_change *ch
         progress->since_ms = gsi_task_now_ms(task);
     if (gsi_call_poll(&control->update) && take_reply(control, change, *table))
         return finish(control);
+    if (progress->is_due && !gsi_task_failed(task))
+        send_change(control, change, *table);
 
     while (!gsi_task_failed(task) &&
            (control->describe.busy || gsi_task_reached(task, progress->describe_ms))) {
@@ -222,6 +227,7 @@ bool gsi_converge(struct gsi_control *control, const struct gsi_table_change *ch
         if (!gsi_converge_describe(control, &fresh))
             return false;
         progress->describe_ms = gsi_task_next_poll_ms(task, progress->since_ms);
+        progress->is_due = false;
         if (!take_description(control, change, fresh, table))
             continue;
         enum gsi_next next = change->judge(control, fresh);

@@ -22,6 +22,7 @@ struct gsi_converge_progress {
     bool untagged;          /* CreateTable was denied with tags */
     bool unanswered;        /* some attempt got no answer, and so may have been applied */
     bool failed;            /* the request failed for good, unless an unanswered attempt turns out applied */
+    bool is_due;            /* the request waits only for the control to be let go */
     bool told;              /* the user has been told why the step waits */
 };
 
@@ -35,6 +36,7 @@ struct gsi_control {
     struct gsi_table *described; /* waits here while the owner is being found out */
     const void *wanted;          /* gsi_converge's argument, for the functions of the change */
     struct gsi_converge_progress progress;
+    bool is_held;              /* see gsi_control_hold */
     bool may_have_changed;     /* by the last step that ended */
     bool stream_was_requested; /* before the step had to start over */
     uint64_t stream_since_ms;  /* since when a stream that is on has been awaited, or 0 */

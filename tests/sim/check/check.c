@@ -151,15 +151,16 @@ static void check_settings(const struct process *process, struct table *target)
 static void check_nothing_left_on(const struct process *process)
 {
     const struct table *tables[] = {table_find(scenario.source), table_find(scenario.target)};
+    const struct stream *owners = tables[0] ? tables[0]->stream : NULL;
     for (size_t i = 0; i < GSI_COUNT(tables); i++) {
         const struct stream *stream = tables[i] ? tables[i]->stream : NULL;
-        bool carried = scenario.owner_view && tables[i] == table_find(scenario.target) &&
+        bool carried = (scenario.owner_view || (owners && owners->is_owners)) &&
+                       tables[i] == table_find(scenario.target) &&
                        (handover.process || (scenario.fenced && fences_were_tampered_with()));
         if (stream && stream_is_on(stream) && !stream->is_owners && !carried)
             violation(stream->creator.late ? "late_stream_left_on" : "stream_left_on", process, "%s, from %s",
                       stream->arn, stream->creator.process->name);
     }
-    const struct stream *owners = tables[0] ? tables[0]->stream : NULL;
     if (!handover.process && owners && owners->is_owners && owners->closer &&
         owners->closer->evidence->source == scenario.source && !stream_is_on(owners))
         violation("owner_stream_left_off", process, "%s", owners->arn);
@@ -267,6 +268,18 @@ static bool is_alone(const struct process *process)
     return true;
 }
 
+/* A run may leave a stream to the owner if it came late, and the run says so. One that is killed cannot. */
+static void note_doubtful_streams(const struct process *process)
+{
+    bool says_so = process->killed;
+    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
+        says_so |= same(wire_text(finding.value, "code"), "stream_left_on");
+    const struct table *tables[] = {table_find(scenario.source), table_find(scenario.target)};
+    for (size_t i = 0; i < GSI_COUNT(tables); i++)
+        if (says_so && tables[i] && tables[i]->stream && tables[i]->stream->came_late)
+            tables[i]->stream->is_owners = true;
+}
+
 static void check_success(const struct process *process, const char *state)
 {
     enum verb verb = process->command.verb;
@@ -310,6 +323,7 @@ void check_end(struct process *process)
     if (!finisher && hands_over(process) && same(state, "done"))
         finisher = prover_for(process);
     fences_check_end(process);
+    note_doubtful_streams(process);
     if (process->killed)
         return;
     if (command->time_limit && !process->suspended_until &&

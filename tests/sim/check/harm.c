@@ -231,15 +231,17 @@ void observe_table_deletion(const struct request *request, const struct table *t
     }
 }
 
-/* A run that began while the owner had no stream, and failed, may have asked for this one for all that is
- * known. */
+/* A run that began while the owner had no stream, and failed just before this one came on, may have asked
+ * for it for all that is known. */
 static bool may_be_ours(const struct stream *stream)
 {
+    if (stream->came_late)
+        return true;
     if (!stream->older || !same(stream->view, "NEW_AND_OLD_IMAGES"))
         return false;
     for (const struct process *process = newest_process(); process; process = process->older)
         if (process->exit_status && stream->older->turned_off < process->started &&
-            process->started < stream->creator.sent)
+            process->started < stream->creator.sent && stream->creator.sent < process->ended + 15 * SECOND)
             return true;
     return false;
 }

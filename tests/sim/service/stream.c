@@ -158,6 +158,7 @@ void stream_turn_on(struct table *table, const char *view, const struct request 
     stream->view = view;
     stream->creator = request->from;
     stream->is_owners = request->from.author == BY_OWNER;
+    stream->came_late = request->from.late && now() - request->from.sent > 5 * SECOND;
     stream->turned_off = stream->disabled = NEVER;
     stream->older = table->stream;
     table->stream = stream;

@@ -31,6 +31,7 @@ struct stream {
     const char *arn, *label, *view;
     struct origin creator;
     bool is_owners;               /* the owner turned it on, or add-gsi did for the owner */
+    bool came_late;               /* so long after add-gsi's request that it may pass for the owner's */
     const struct process *closer; /* the run that turned it off as the owner's */
     enum stream_status status;
     micros turned_off, disabled;
