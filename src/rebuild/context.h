@@ -97,8 +97,8 @@ struct gsi_rebuild {
     bool tolerates_source_gap; /* the flow deals with the gap, so the machine does not start again */
     uint64_t describe_ms;      /* when a phase that doubts the target's description next asks for it */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
-    int64_t earlier_intent_s;  /* when an earlier run asked for the stream that is being turned on, or 0 */
-    uint64_t intent_revision;  /* of the save that this run's request for it waits for, or 0 */
+    int64_t earlier_intent_s; /* when an earlier run asked for the stream or table that is being made, or 0 */
+    uint64_t intent_revision; /* of the save that this run's request for a stream waits for, or 0 */
     uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
 };
 

@@ -141,10 +141,24 @@ static void disown_target(struct gsi_run *run)
     gsi_json_replace(&gsi_state_of(run)->capacity_before, NULL);
 }
 
+/* A table that our CreateTable did not make is someone else's, which abort must not delete. But that of an
+ * earlier run may have been too new to be found. */
+static void withdraw_intent(struct gsi_run *run)
+{
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    state->creating_s = gsi_rebuild_of(run)->earlier_intent_s;
+    gsi_rebuild_state_disown_late_target(state, run->target.table);
+    if (!state->creating_s || !state->created_target)
+        disown_target(run);
+}
+
 static bool create_target(struct gsi_run *run)
 {
-    gsi_state_of(run)->created_target = true;
-    gsi_state_of(run)->creating_s = (int64_t)gsi_client_time(run->target.client);
+    struct gsi_rebuild_state *state = gsi_state_of(run);
+    if (gsi_run_phase_begins(run))
+        gsi_rebuild_of(run)->earlier_intent_s = state->created_target ? state->creating_s : 0;
+    state->created_target = true;
+    state->creating_s = (int64_t)gsi_client_time(run->target.client);
     struct gsi_table *table = new_initial_target(run);
     if (gsi_rebuild_provisions(run))
         gsi_provision_prepare(run, table);
@@ -154,10 +168,9 @@ static bool create_target(struct gsi_run *run)
     bool created = gsi_run_save(run) && gsi_control_create(run->target.control, request, &run->target.table);
     gsi_fences_advise(run);
     json_decref(request);
-    /* A table that our CreateTable did not make is someone else's, which abort must not delete. */
     if (created ? !gsi_control_may_have_changed(run->target.control)
                 : gsi_task_failed(&run->task) && gsi_control_was_refused(run->target.control))
-        disown_target(run);
+        withdraw_intent(run);
     return created;
 }
 

@@ -13,6 +13,7 @@ from support.scenes import (
     STATUS,
     SYNC,
     edited,
+    kill_held,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
@@ -73,6 +74,20 @@ def test_a_copy_does_not_inherit_overwrite(aws):
     aws.proxy.clear()
     aws.tool.run(*COPY, code=4)
     aws.db.assert_holds("copy", map(edited, range(100)))
+
+
+def test_a_table_that_the_last_run_made_is_ours_although_it_was_not_found_at_first(aws):
+    aws.db.create("orders", 5)
+    kill_held(aws, *start_and_hold(aws, LIVE, "CreateTable", nth=1, applied=True, table="orders_v2"))
+    aws.proxy.on(
+        "DescribeTable",
+        faults.error("ResourceNotFoundException"),
+        table="orders_v2",
+        when=lambda call: aws.proxy.count("CreateTable", "orders_v2") < 2,
+    )
+    aws.tool.run(*LIVE)
+    aws.tool.run(*ABORT)
+    assert "orders_v2" not in aws.db.tables()
 
 
 def test_a_table_made_after_a_denied_create_is_someone_elses(aws):
