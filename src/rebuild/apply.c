@@ -38,7 +38,7 @@ static bool open_record(struct gsi_run *run)
     if (!gsi_check_plan_allowed(run, &rebuild->state, NULL, &status))
         return false;
     if (status == GSI_RESUME_FRESH)
-        gsi_rebuild_state_free(&rebuild->state);
+        gsi_rebuild_state_reset(&rebuild->state);
     bool late_worker = gsi_run_is_worker(run) && is_set_up(run) && !gsi_rebuild_is_copying(run);
     return (status != GSI_RESUME_FINISHED && !late_worker) || gsi_run_succeed(run);
 }

@@ -114,7 +114,7 @@ static void begin(struct gsi_run *run)
     bool is_untouched = repeats ? gsi_rebuild_target_is_ours(state) : !former->kept_target;
     struct gsi_policy_revision revision = repeats ? state->fences.target : former->fences.source;
     revision.id = gsi_strdup(revision.id);
-    gsi_rebuild_state_free(state);
+    gsi_rebuild_state_reset(state);
     state->fences.target = revision;
     gsi_rebuild_note(run, GSI_ON_REVERT_BEGUN, NULL);
     state->fingerprint = gsi_strdup("revert");

@@ -83,6 +83,8 @@ static void set_text(char **text, const char *value)
 
 static void forget_progress(struct gsi_rebuild_state *state)
 {
+    if (state->stream.own)
+        set_text(&state->ended_stream, state->stream.arn);
     gsi_stream_state_free(&state->stream);
     gsi_copy_progress_free(&state->copy);
     gsi_json_replace(&state->load.count, NULL);
@@ -234,6 +236,13 @@ const char *gsi_stage_name(enum gsi_stage stage)
     return names[stage];
 }
 
+void gsi_rebuild_state_reset(struct gsi_rebuild_state *state)
+{
+    char *ended_stream = gsi_strdup(state->ended_stream);
+    gsi_rebuild_state_free(state);
+    state->ended_stream = ended_stream;
+}
+
 void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const struct gsi_table *target)
 {
     if (target && !state->target.identity && state->creating_s &&
@@ -319,6 +328,7 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
     forget_progress(state);
     gsi_fence_state_free(&state->fences);
     free_load(&state->load);
+    free(state->ended_stream);
     free(state->fingerprint);
     free_tied_table(&state->source);
     free_tied_table(&state->target);

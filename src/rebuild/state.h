@@ -170,7 +170,8 @@ struct gsi_rebuild_state {
     bool proof_timed_out; /* the last cutover that began its proof ran out of time */
     struct gsi_stream_state stream;
     struct gsi_stream_state watch;
-    char *closed_view; /* of the owner's stream, once --close-stream is to turn it off */
+    char *closed_view;  /* of the owner's stream, once --close-stream is to turn it off */
+    char *ended_stream; /* the ARN of add-gsi's stream in the last rebuild that ended; it outlives a reset */
     struct gsi_fence_state fences;
     struct gsi_load_state load;
     struct gsi_copy_progress copy;
@@ -184,6 +185,8 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
 void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document);
 /* Leaves it zeroed. */
 void gsi_rebuild_state_free(struct gsi_rebuild_state *state);
+/* For the next rebuild of its table. */
+void gsi_rebuild_state_reset(struct gsi_rebuild_state *state);
 
 /* Whether the event is a legal move in the present stage. */
 bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_rebuild_event event);

@@ -201,6 +201,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .stream = load_stream(json_object_get(document, "stream")),
         .watch = load_stream(json_object_get(document, "watch")),
         .closed_view = text_at(document, "closed_view"),
+        .ended_stream = text_at(document, "ended_stream"),
         .fences = load_fences(json_object_get(document, "fences")),
         .load = load_loading(json_object_get(document, "load")),
         .comparison = value_at(document, "compare"),
@@ -287,8 +288,9 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:o*,s:o*,s:O*,s:O*}", "stream", save_stream(&state->stream), "watch",
                   save_stream(&state->watch), "compare", state->comparison, "capacity_before",
                   state->capacity_before),
-        json_pack("{s:b,s:b,s:s*,s:o*,s:o*}", "reverts", state->reverts, "allow_signed", state->allows_signed,
-                  "closed_view", state->closed_view, "fences", save_fences(&state->fences), "load",
+        json_pack("{s:b,s:b,s:s*,s:s*,s:o*,s:o*}", "reverts", state->reverts, "allow_signed",
+                  state->allows_signed, "closed_view", state->closed_view, "ended_stream",
+                  state->ended_stream, "fences", save_fences(&state->fences), "load",
                   save_loading(&state->load)),
     };
     for (size_t i = 0; i < GSI_COUNT(members); i++) {

@@ -39,7 +39,8 @@ static bool may_have_missed_owners_stream(const struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
     return last_stream_arn(run) && !gsi_table_stream_arn(run->source.table) && !state->stream.arn &&
-           !state->stream.intended_view && !(state->reverts && gsi_rebuild_is_unfenced(run));
+           !state->stream.intended_view && !gsi_text_equal(last_stream_arn(run), state->ended_stream) &&
+           !(state->reverts && gsi_rebuild_is_unfenced(run));
 }
 
 /* A stream can be described for a day after it went off, and nothing shows when that was. */
@@ -51,8 +52,7 @@ static bool find_owners_last_stream(struct gsi_run *run)
                                json_pack("{s:s,s:i}", "StreamArn", last_stream_arn(run), "Limit", 1));
     if (!gsi_optional_calls_step(calls, run->source.client))
         return false;
-    const char *view = gsi_json_text(json_array_get(calls->replies, 0), "StreamDescription.StreamViewType");
-    if (*view && strcmp(view, GSI_OWN_VIEW) != 0)
+    if (*gsi_json_text(json_array_get(calls->replies, 0), "StreamDescription.StreamViewType"))
         gsi_state_of(run)->stream.arn = gsi_strdup(last_stream_arn(run));
     gsi_optional_calls_free(calls);
     return true;

@@ -218,8 +218,9 @@ def test_so_does_a_run_that_saw_that_stream_only_before_it_began(aws, reverts):
     assert aws.db.stream(table) == "NEW_AND_OLD_IMAGES"
 
 
-def test_so_does_a_run_that_begins_when_that_stream_is_off_already(aws):
-    aws.db.create("orders", 10, stream="KEYS_ONLY")
+@pytest.mark.parametrize("view", ["KEYS_ONLY", "NEW_AND_OLD_IMAGES"])
+def test_so_does_a_run_that_begins_when_that_stream_is_off_already(aws, view):
+    aws.db.create("orders", 10, stream=view)
     toggle_stream(aws.db, StreamEnabled=False)
     run = aws.tool.start(*LIVE)
     wait_until(lambda: "waiting for them" in run.err or not run.running)
