@@ -142,6 +142,7 @@ static void judge(struct gsi_key_recheck *recheck, const struct group *group,
     else if (wanted)
         found = (struct gsi_key_difference){is_held ? GSI_DIFFERENT : GSI_MISSING, keys, wanted,
                                             gsi_mapping_objection(&recheck->mapping, wanted)};
+    found.read_s = now_s;
     found.held = is_held ? &held.digest : NULL;
     found.held_has_expired = is_held && !target_keeps;
     found.has_expired =

@@ -19,6 +19,7 @@ struct gsi_key_difference {
     const struct gsi_digest *held; /* of the item that the target has there, or NULL */
     bool held_has_expired;         /* so a scan may have passed over it */
     bool has_expired; /* what is wanted, so the target may have dropped it, or a repair passed it over */
+    double read_s;    /* by when both tables had been read */
 };
 
 /* All that the callbacks get is lent for the call. */

@@ -43,6 +43,12 @@ bool gsi_idmap_add(struct gsi_idmap *map, struct gsi_digest id, size_t number)
     return true;
 }
 
+void gsi_idmap_lower(struct gsi_idmap *map, struct gsi_digest id, size_t number)
+{
+    if (number != GSI_NO_ID && !gsi_idmap_add(map, id, number) && number < gsi_idmap_find(map, id))
+        slot_for(map, id)->number_plus_one = number + 1;
+}
+
 void gsi_idmap_free(struct gsi_idmap *map)
 {
     free(map->slots);

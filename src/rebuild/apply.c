@@ -88,6 +88,8 @@ static bool is_unshared(const struct gsi_run *run)
 
 static bool end_copy(struct gsi_run *run)
 {
+    if (gsi_run_phase_begins(run) && gsi_rebuild_is_live(run))
+        gsi_ahead_add_unlisted(&gsi_state_of(run)->ahead, run->source.client);
     gsi_json_replace(&gsi_state_of(run)->copy.rejected, gsi_problem_list_save(&run->unwritten.rejected));
     return gsi_rebuild_advance(run, GSI_ON_COPIED);
 }

@@ -29,15 +29,39 @@ bool gsi_catch_up_settle(struct gsi_run *run)
     return gsi_replication_settle(gsi_rebuild_of(run)->replication);
 }
 
-/* A repair that may be resumed keeps the time at which it first began. An image from before that time is
- * written first, or it might undo what the repair has seen. */
+static bool await_unlisted(struct gsi_run *run)
+{
+    return gsi_rebuild_time_reached(run, gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) + 1);
+}
+
+static bool has_unlisted(const struct gsi_run *run)
+{
+    return gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) > 0;
+}
+
+const struct gsi_phase gsi_cover_unlisted_flow[] = {
+    {NULL, await_unlisted, has_unlisted},
+    {NULL, gsi_catch_up_settle, has_unlisted},
+    {0},
+};
+
+/* A repair that may be resumed keeps the time at which it first began, and a kill may have lost the keys that
+ * it put. An image from before that time is written first, or it might undo what the repair has seen. */
 static bool begin_repair(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    if (gsi_run_phase_begins(run) && !state->comparison &&
-        gsi_client_service(run->source.client)->stamps_records_truly)
+    if (gsi_run_phase_begins(run) && state->comparison)
+        gsi_ahead_add_unlisted(&state->ahead, run->source.client);
+    else if (gsi_run_phase_begins(run) && gsi_client_service(run->source.client)->stamps_records_truly)
         state->ahead.repair_s = (int64_t)gsi_rebuild_now_s(run);
     return gsi_replication_flush_images(gsi_rebuild_of(run)->replication);
+}
+
+/* A fresh repair that begins after this covers the items that are not listed, with no doubt left. */
+static bool pass_unlisted(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return state->comparison || gsi_rebuild_time_reached(run, (double)state->ahead.unlisted_s);
 }
 
 static bool compare(struct gsi_run *run)
@@ -66,7 +90,7 @@ static bool note_repair(struct gsi_run *run)
     if (!gsi_rebuild_is_live(run))
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
     if (!gsi_unwritten_count(&run->unwritten))
-        gsi_state_of(run)->ahead.complete_s = gsi_state_of(run)->ahead.repair_s;
+        gsi_ahead_note_repaired(&gsi_state_of(run)->ahead);
     if (gsi_rebuild_found(run)->mode == GSI_COMPARE_CONTENT)
         gsi_fence_note_target_cleared(run);
     gsi_replication_set_mode(gsi_rebuild_of(run)->replication, gsi_fence_allowed_mode(run));
@@ -74,9 +98,11 @@ static bool note_repair(struct gsi_run *run)
 }
 
 const struct gsi_phase gsi_repair_flow[] = {
+    {"verify", pass_unlisted, gsi_rebuild_is_live},
     {"verify", begin_repair, gsi_rebuild_is_live},
     {"verify", compare},
     {"verify", gsi_catch_up_settle},
     {"verify", note_repair},
+    {.flow = gsi_cover_unlisted_flow},
     {0},
 };

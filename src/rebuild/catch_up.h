@@ -12,6 +12,10 @@ extern const struct gsi_phase gsi_enter_stream_flow[];
 bool gsi_catch_up_drain(struct gsi_run *run);
 bool gsi_catch_up_settle(struct gsi_run *run);
 
+/* If the target was given items whose keys were not kept, catches up past the last of them (ahead.h). That
+ * takes some seconds at most. */
+extern const struct gsi_phase gsi_cover_unlisted_flow[];
+
 /* Compares the tables while the replication runs, and makes the target match. */
 extern const struct gsi_phase gsi_repair_flow[];
 

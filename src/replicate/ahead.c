@@ -1,9 +1,11 @@
 #include "replicate/ahead.h"
 
-#include "aws/client.h"
 #include "base/base64.h"
 
-enum { MOST_KEYS = 1024 };
+enum {
+    MOST_KEYS = 1024,
+    SLACK_S = 1 + GSI_CLOCK_PRECISION_S, /* between a record's time, which is cut to the second, and ours */
+};
 
 static uint64_t *keys_of(const struct gsi_ahead *ahead)
 {
@@ -31,18 +33,25 @@ static void drop(struct gsi_ahead *ahead, size_t at, size_t count)
     ahead->put.size -= count * sizeof(uint64_t);
 }
 
-/* A record's time is cut to the second. */
 static bool is_before(const struct gsi_change *change, int64_t at_s)
 {
-    return change->written_s + 1 + GSI_CLOCK_PRECISION_S <= (double)at_s;
+    return change->written_s + SLACK_S <= (double)at_s;
+}
+
+void gsi_ahead_add_unlisted(struct gsi_ahead *ahead, const struct gsi_client *source)
+{
+    if (gsi_client_service(source)->stamps_records_truly)
+        ahead->unlisted_s = (int64_t)gsi_client_time(source) + SLACK_S + SLACK_S;
 }
 
 /* The oldest keys make room, since their records are the likeliest to have been applied. */
-void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id)
+void gsi_ahead_add(struct gsi_ahead *ahead, struct gsi_digest key_id, const struct gsi_client *source)
 {
     gsi_ahead_forget(ahead, key_id);
-    if (count_of(ahead) >= MOST_KEYS)
+    if (count_of(ahead) >= MOST_KEYS) {
         drop(ahead, 0, MOST_KEYS / 8);
+        gsi_ahead_add_unlisted(ahead, source);
+    }
     gsi_buf_add(&ahead->put, &key_id.low, sizeof key_id.low);
 }
 
@@ -58,30 +67,46 @@ void gsi_ahead_forget(struct gsi_ahead *ahead, struct gsi_digest key_id)
         drop(ahead, at, 1);
 }
 
+void gsi_ahead_note_repaired(struct gsi_ahead *ahead)
+{
+    ahead->complete_s = GSI_MAX(ahead->complete_s, ahead->repair_s);
+}
+
+double gsi_ahead_awaited_s(const struct gsi_ahead *ahead)
+{
+    return ahead->unlisted_s > ahead->complete_s ? (double)(ahead->unlisted_s + GSI_CLOCK_PRECISION_S) : 0;
+}
+
+void gsi_ahead_note_applied(struct gsi_ahead *ahead, double through_s)
+{
+    if (through_s >= gsi_ahead_awaited_s(ahead))
+        ahead->complete_s = GSI_MAX(ahead->complete_s, ahead->unlisted_s);
+}
+
 bool gsi_ahead_covers(const struct gsi_ahead *ahead, const struct gsi_change *change,
                       struct gsi_digest key_id)
 {
-    return is_before(change, ahead->complete_s) ||
-           (!change->removed && find(ahead, key_id) < count_of(ahead));
+    return is_before(change, ahead->complete_s) || find(ahead, key_id) < count_of(ahead);
 }
 
-bool gsi_ahead_is_old_delete(const struct gsi_ahead *ahead, const struct gsi_change *change)
+bool gsi_ahead_may_undo(const struct gsi_ahead *ahead, const struct gsi_change *change)
 {
-    return change->removed && is_before(change, ahead->repair_s);
+    return is_before(change, GSI_MAX(ahead->repair_s, ahead->complete_s));
 }
 
 json_t *gsi_ahead_save(const struct gsi_ahead *ahead)
 {
-    if (!ahead->repair_s && !ahead->put.size)
+    if (!ahead->repair_s && !ahead->unlisted_s && !ahead->put.size)
         return NULL;
-    return json_pack("{s:I,s:I,s:o}", "repair_at", (json_int_t)ahead->repair_s, "complete_at",
-                     (json_int_t)ahead->complete_s, "put",
+    return json_pack("{s:I,s:I,s:I,s:o}", "repair_at", (json_int_t)ahead->repair_s, "complete_at",
+                     (json_int_t)ahead->complete_s, "unlisted_at", (json_int_t)ahead->unlisted_s, "put",
                      gsi_u64_base64_save(keys_of(ahead), count_of(ahead)));
 }
 
 struct gsi_ahead gsi_ahead_load(const json_t *saved)
 {
-    struct gsi_ahead ahead = {gsi_json_integer(saved, "repair_at"), gsi_json_integer(saved, "complete_at")};
+    struct gsi_ahead ahead = {gsi_json_integer(saved, "repair_at"), gsi_json_integer(saved, "complete_at"),
+                              gsi_json_integer(saved, "unlisted_at")};
     size_t count = 0;
     uint64_t *keys = gsi_u64_base64_load(json_object_get(saved, "put"), &count);
     if (keys)

@@ -33,12 +33,12 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
         gsi_unexplained_add(&audit->differences, found);
 }
 
-static void explain(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+static void explain(void *user, const struct gsi_item_keys *keys, struct gsi_explanation explanation)
 {
     struct gsi_audit *audit = user;
-    gsi_unexplained_explain(&audit->differences, mark);
+    gsi_unexplained_explain(&audit->differences, explanation);
     if (audit->replication)
-        gsi_replication_add_change(audit->replication, keys, mark);
+        gsi_replication_add_change(audit->replication, keys, explanation);
 }
 
 static void on_change(void *audit, const struct gsi_change *change)

@@ -76,13 +76,13 @@ static void queue_keys(void *user, const struct gsi_item_keys *keys)
     gsi_task_wake(replication->task);
 }
 
-static void queue_explained(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+static void queue_explained(void *user, const struct gsi_item_keys *keys, struct gsi_explanation explanation)
 {
     struct gsi_replication *replication = user;
     if (!replication->writes_image)
         queue_keys(replication, keys);
-    gsi_idmap_add(&replication->waiting.marks, mark, 0);
-    gsi_trial_explain(&replication->trial, mark);
+    gsi_idmap_lower(&replication->waiting.marks, explanation.mark, explanation.from_s);
+    gsi_trial_explain(&replication->trial, explanation);
 }
 
 static void queue_image(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item)
@@ -115,18 +115,19 @@ static bool trusts_images(void *user)
 }
 
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
-                                struct gsi_digest mark)
+                                struct gsi_explanation explanation)
 {
-    queue_explained(replication, keys, mark);
+    queue_explained(replication, keys, explanation);
 }
 
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_replication *replication = user;
     gsi_activity_note(&replication->activity, change, replication->read_drain);
+    bool may_delete = change->removed || (change->modified && !replication->reader.mapping.same_key);
     replication->writes_image = change->in_order && trusts_images(replication) &&
                                 gsi_change_reader_has_image(&replication->reader, change) &&
-                                !gsi_ahead_is_old_delete(replication->spec.ahead, change);
+                                !(may_delete && gsi_ahead_may_undo(replication->spec.ahead, change));
     gsi_change_reader_visit(&replication->reader, change);
     replication->writes_image = false;
 }
@@ -140,13 +141,13 @@ static bool has_record_for(const struct gsi_replication *replication, const stru
 static void on_fixed(void *user, const struct gsi_item_keys *keys, enum gsi_difference difference)
 {
     const struct gsi_replication *replication = user;
-    if (!replication->stream || !replication->reader.mapping.same_key)
+    if (!replication->stream)
         return;
     if (difference == GSI_EXTRA)
         gsi_ahead_forget(replication->spec.ahead, keys->target.id);
     if (difference == GSI_MISSING &&
         !has_record_for(replication, &(struct gsi_key_difference){GSI_MISSING, keys}))
-        gsi_ahead_add(replication->spec.ahead, keys->target.id);
+        gsi_ahead_add(replication->spec.ahead, keys->target.id, replication->client);
 }
 
 static void on_put(void *user, const struct gsi_item_keys *keys)
@@ -163,8 +164,8 @@ static bool may_undo_a_write(const struct gsi_replication *replication,
     const struct gsi_replication_spec *spec = &replication->spec;
     if (found->held)
         return found->difference != GSI_COLLISION;
-    return spec->mode != GSI_REPLICATE_MISSING && replication->reader.mapping.same_key && !found->objection &&
-           !found->has_expired && spec->target_is_complete && spec->target_is_complete(spec->user);
+    return spec->mode != GSI_REPLICATE_MISSING && !found->objection && !found->has_expired &&
+           spec->target_is_complete && spec->target_is_complete(spec->user);
 }
 
 /* Applies the mode to a difference. One that may not be corrected goes on trial, or is listed as withheld. */
@@ -347,12 +348,22 @@ static uint64_t begin_drain(void *user)
     return ++replication->asked_drain;
 }
 
+/* Under a new primary key, the record that explained the item in this one's place has also removed it. */
+static void retry_keys(void *user, const struct gsi_item_keys *keys, bool explained)
+{
+    const struct gsi_replication *replication = user;
+    if (explained && !replication->reader.mapping.same_key)
+        queue_explained(user, keys, (struct gsi_explanation){gsi_mark_of_version(keys, NULL)});
+    else
+        queue_keys(user, keys);
+}
+
 static void tend_trial(struct gsi_replication *replication)
 {
     gsi_trial_tend(&replication->trial,
                    &(struct gsi_trial_context){replication->task, replication->spec.patience_ms,
                                                has_read_all(replication), replication->applied.drain,
-                                               begin_drain, queue_keys, replication});
+                                               begin_drain, retry_keys, replication});
 }
 
 /* A doubtful write may have undone a later one. If the watch saw it land, that key's item is ours. */
@@ -363,7 +374,7 @@ static void add_doubtful_keys(struct gsi_replication *replication)
     if (replication->watch)
         gsi_target_watch_take_doubts(replication->watch, &landed);
     while (gsi_key_set_take(&landed, &keys))
-        queue_explained(replication, &keys, gsi_mark_of_any(&keys));
+        queue_explained(replication, &keys, (struct gsi_explanation){gsi_mark_of_any(&keys)});
     while (gsi_doubts_take(&replication->doubts, replication->task, &keys))
         queue_keys(replication, &keys);
     gsi_key_set_free(&landed);
@@ -405,8 +416,10 @@ static void end_round(struct gsi_replication *replication)
     replication->round_ms = gsi_task_now_ms(replication->task);
     replication->applied = replication->round;
     /* Changes that were only listed must be read again by the next run. */
-    if (replication->round_position && replication->spec.mode != GSI_REPLICATE_NOTHING)
+    if (replication->round_position && replication->spec.mode != GSI_REPLICATE_NOTHING) {
         gsi_json_replace(&replication->position, json_incref(replication->round_position));
+        gsi_ahead_note_applied(replication->spec.ahead, replication->applied.through_s);
+    }
     gsi_json_replace(&replication->round_position, NULL);
     gsi_backlog_free(&replication->taken);
     gsi_doubts_forget_due(&replication->doubts);

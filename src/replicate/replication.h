@@ -7,6 +7,7 @@
 #include "compare/verifier.h"
 #include "replicate/activity.h"
 #include "replicate/target_watch.h"
+#include "replicate/unexplained.h"
 
 /* What a replication may do to the target. */
 enum gsi_replication_mode {
@@ -71,7 +72,7 @@ void gsi_replication_tend(struct gsi_replication *replication);
 
 /* A record that another reader of the stream has found, as a gsi_change_reader gives it. */
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
-                                struct gsi_digest mark);
+                                struct gsi_explanation explanation);
 
 /* A comparison whose differences the replication corrects, as far as its mode allows. */
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,

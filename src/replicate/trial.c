@@ -12,10 +12,10 @@ bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *fou
     return true;
 }
 
-void gsi_trial_explain(struct gsi_trial *trial, struct gsi_digest mark)
+void gsi_trial_explain(struct gsi_trial *trial, struct gsi_explanation explanation)
 {
-    gsi_unexplained_explain(&trial->waiting, mark);
-    gsi_unexplained_explain(&trial->batch, mark);
+    gsi_unexplained_explain(&trial->waiting, explanation);
+    gsi_unexplained_explain(&trial->batch, explanation);
 }
 
 void gsi_trial_tend(struct gsi_trial *trial, const struct gsi_trial_context *context)
@@ -37,7 +37,7 @@ void gsi_trial_tend(struct gsi_trial *trial, const struct gsi_trial_context *con
         struct gsi_item_keys keys;
         bool explained = false;
         for (size_t at = 0; gsi_unexplained_next(&trial->batch, &at, &keys, &explained);)
-            context->retry(context->user, &keys);
+            context->retry(context->user, &keys, explained);
         trial->drain = context->begin_drain(context->user);
         trial->stage = GSI_TRIAL_RETRYING;
     } else if (trial->stage == GSI_TRIAL_RETRYING && context->applied_drain >= trial->drain) {

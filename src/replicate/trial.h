@@ -27,7 +27,7 @@ struct gsi_trial_context {
     bool has_read_all;      /* no more records can come */
     uint64_t applied_drain; /* the last that is complete */
     uint64_t (*begin_drain)(void *user);
-    void (*retry)(void *user, const struct gsi_item_keys *keys);
+    void (*retry)(void *user, const struct gsi_item_keys *keys, bool explained);
     void *user;
 };
 
@@ -35,7 +35,7 @@ struct gsi_trial_context {
  */
 bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *found, json_t *position);
 
-void gsi_trial_explain(struct gsi_trial *trial, struct gsi_digest mark);
+void gsi_trial_explain(struct gsi_trial *trial, struct gsi_explanation explanation);
 
 /* Call between rounds. */
 void gsi_trial_tend(struct gsi_trial *trial, const struct gsi_trial_context *context);

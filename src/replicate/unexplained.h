@@ -1,10 +1,10 @@
 /* Telling add-gsi's own items in the target from anyone else's, by the records in the source's stream.
  *
  * A copy that is merely behind holds a version that the source once had, and a record that has not been
- * applied shows that version as its old image. Such a record explains the difference. While both tables have
- * one primary key, an update does not explain why the target lacks the item, and nor does a change that the
- * target has had already (ahead.h). A record without an old image explains any item that the target holds
- * under its key. A mark stands for one version of one item. */
+ * applied shows that version as its old image. Such a record explains the difference. A record without an old
+ * image explains any item that the target holds under its key. That the target lacks an item is explained by
+ * a change that brings it to that key, unless the target has had that change already (ahead.h), and otherwise
+ * only once the item may have expired. A mark stands for one version of one item. */
 #ifndef GSI_REPLICATE_UNEXPLAINED_H
 #define GSI_REPLICATE_UNEXPLAINED_H
 
@@ -23,7 +23,14 @@ static inline struct gsi_digest gsi_mark_of_any(const struct gsi_item_keys *keys
     return keys->target.id;
 }
 
-/* Whether a set of marks explains this difference. */
+/* A version that the target may hold from a time on, by the service's clock: 0 for any, GSI_NO_ID for none.
+ */
+struct gsi_explanation {
+    struct gsi_digest mark;
+    size_t from_s;
+};
+
+/* Whether a set of marks, each with the earliest such time, explains this difference. */
 bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found);
 
 struct gsi_change_reader {
@@ -31,10 +38,11 @@ struct gsi_change_reader {
     bool has_old_images;
     struct gsi_ahead *ahead;
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
-    void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
+    void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_explanation explanation);
     /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */
     void (*leaves)(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item);
     void *user;
+    struct gsi_digest old_place; /* the target's key of the old image that was read last */
 };
 
 /* Whether the record alone says what the target should hold, wherever the change bears on it. */
@@ -51,7 +59,7 @@ struct gsi_unexplained {
 };
 
 void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found);
-void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_digest mark);
+void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_explanation explanation);
 
 /* Whether this very difference was added, and has had no explanation since. */
 bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key_difference *found);

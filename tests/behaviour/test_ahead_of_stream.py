@@ -2,7 +2,7 @@
 
 import pytest
 from support import faults, key, order
-from support.scenes import LIVE, REPAIR, SYNC, named_keys, rebuild_until_in_sync
+from support.scenes import LIVE, REKEY, REPAIR, SYNC, finding, named_keys, rebuild_until_in_sync
 
 pytestmark = pytest.mark.usefixtures("fenced")
 
@@ -24,18 +24,23 @@ def put_by_the_repair_before_last(world, view):
     world.tool.run(*REPAIR)
 
 
-def put_by_the_copy(world, view):
-    """The record's time tells, which is known to be true only on AWS."""
-
-    def insert(call):
-        world.db.put("orders", order(500))
-        world.proxy.clock.advance(8)
-
+def as_on_aws(world):
+    """A record's time tells, which is known to be true only there."""
     world.tool.env["ADD_GSI_SERVICE"] = "aws"
     world.proxy.streams.empty_pages = 1
-    world.proxy.on("CreateTable", faults.before(insert), table="orders_v2")
-    rebuild_until_in_sync(world, 5, (*LIVE, "--fence-lead", "1s"), stream=view)
-    assert world.db.get("orders_v2", key(500))
+
+
+def put_by_the_copy(world, view, command=LIVE):
+    as_on_aws(world)
+    world.proxy.on(
+        "CreateTable", faults.before(lambda call: world.db.put("orders", order(500))), table="orders_v2"
+    )
+    rebuild_until_in_sync(world, 5, (*command, "--fence-lead", "1s"), stream=view)
+    assert len(world.db.items("orders_v2")) == 6
+
+
+def put_by_a_copy_that_is_not_verified(world, view):
+    put_by_the_copy(world, view, (*LIVE, "--verify", "none"))
 
 
 def open_the_target(world):
@@ -44,13 +49,43 @@ def open_the_target(world):
 
 
 @VIEWS
-@pytest.mark.parametrize("put_ahead", [put_by_a_repair, put_by_the_repair_before_last, put_by_the_copy])
+@pytest.mark.parametrize(
+    "put_ahead",
+    [put_by_a_repair, put_by_the_repair_before_last, put_by_the_copy, put_by_a_copy_that_is_not_verified],
+)
 def test_a_delete_from_the_open_target_is_not_undone(fenced, db, tool, put_ahead, view):
     put_ahead(fenced, view)
     open_the_target(fenced)
     db.delete("orders_v2", key(500))
     assert named_keys(tool.run(*SHORT_SYNC, code=4).json, "foreign_writes") == [key(500)]
     assert not db.get("orders_v2", key(500))
+
+
+def test_nor_is_it_after_a_repair_has_put_more_than_the_state_can_list(fenced, db, tool, proxy):
+    def insert(call):
+        db.put("orders", *map(order, range(500, 1700)))
+
+    as_on_aws(fenced)
+    rebuild_until_in_sync(fenced, 5, (*LIVE, "--fence-lead", "1s"))
+    proxy.on("Scan", faults.before(insert), table="orders", times=1)
+    tool.run(*REPAIR)
+    open_the_target(fenced)
+    for item in db.items("orders_v2"):
+        if int(item["created"]["N"]) - int(order(0)["created"]["N"]) >= 500:
+            db.delete("orders_v2", {name: item[name] for name in key(0)})
+    assert finding(tool.run(*SHORT_SYNC, code=4).json, "foreign_writes")["count"] == 1200
+
+
+def new_key(number):
+    return {name: order(number)[name] for name in ("status", "created")}
+
+
+def test_nor_is_it_under_a_new_key(fenced, db, tool):
+    put_by_the_copy(fenced, None, REKEY)
+    open_the_target(fenced)
+    db.delete("orders_v2", new_key(500))
+    tool.run(*SHORT_SYNC, code=4)
+    assert not db.get("orders_v2", new_key(500))
 
 
 def test_nor_is_it_where_the_watch_does_not_show_it_yet(fenced, db, tool, proxy):

@@ -1,11 +1,14 @@
 """People switch their application to the new table before they run cutover. Its writes must survive."""
 
+import time
+
 import pytest
 from support import BATCH_WRITES, ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import (
     ABORT,
     CUTOVER,
     LIVE,
+    REKEY,
     REPAIR,
     SYNC,
     edited,
@@ -177,6 +180,46 @@ def test_a_long_run_of_empty_pages_in_the_watch_revives_no_item(aws, command, vi
     aws.proxy.on("GetRecords", empty_page, table="orders_v2", times=150)
     assert "order#00001" in aws.tool.run(*command, code=4).out
     assert not aws.db.get("orders_v2", key(1))
+
+
+def open_and_delete(world, target_key):
+    world.db.set_policy("orders_v2")
+    world.db.delete("orders_v2", target_key)
+
+
+def test_an_update_under_a_new_key_revives_no_item(fenced, db, tool):
+    place = {name: order(1)[name] for name in ("status", "created")}
+    rebuild_until_in_sync(fenced, 5, REKEY)
+    open_and_delete(fenced, place)
+    db.put("orders", edited(1))
+    tool.run(*SYNC, code=4)
+    assert not db.get("orders_v2", place)
+
+
+@pytest.mark.parametrize("view", ["NEW_AND_OLD_IMAGES", "OLD_IMAGE"])
+def test_but_an_item_that_moves_is_put_in_its_new_place(fenced, db, tool, view):
+    rebuild_until_in_sync(fenced, 5, REKEY, stream=view)
+    db.set_policy("orders_v2")
+    db.put("orders", order(1, status={"S": "LOST"}))
+    tool.run(*SYNC)
+    db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("expired", [False, True], ids=["expires soon", "has expired"])
+def test_an_update_revives_an_item_only_if_it_had_expired(fenced, db, tool, proxy, expired):
+    def expiring(seconds):
+        return order(1, expires={"N": str(int(time.time()) + seconds)})
+
+    db.create("orders", [expiring(600)])
+    db.client.update_time_to_live(
+        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+    )
+    tool.run(*LIVE)
+    open_and_delete(fenced, key(1))
+    db.put("orders", expiring(1800))
+    proxy.clock.advance(700 if expired else 0)
+    tool.run(*SYNC, code=0 if expired else 4)
+    assert bool(db.get("orders_v2", key(1))) == expired
 
 
 @pytest.mark.parametrize("command", [CUTOVER, ABORT], ids=["cutover", "abort"])

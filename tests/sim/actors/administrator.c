@@ -88,6 +88,16 @@ static void make_edit(void *subject, int64_t edit)
         TRACE(STORY, "admin", "%s %s", deeds[edit], table->name);
 }
 
+bool administrator_tampers(void)
+{
+    return tamper_percent != 0;
+}
+
+void administrator_open_target(void)
+{
+    make_edit(table_find(scenario.target), REMOVE_FENCE);
+}
+
 void administrator_edit(micros delay)
 {
     struct table *table = table_find(chance(50) ? scenario.source : scenario.target);

@@ -232,6 +232,20 @@ static void let_stranger_write(void)
         write_foreign_items(BY_STRANGER, (int)roll(1, 4));
 }
 
+static void delete_later(void *subject, int64_t tag)
+{
+    (void)subject, (void)tag;
+    delete_foreign_item();
+}
+
+/* No guard shows this delete, so only the source's records can. */
+static void let_stranger_delete_unseen(void)
+{
+    administrator_open_target();
+    schedule(scenario.lead + SECOND, delete_later, NULL, 0);
+    back_at = now() + scenario.lead + 20 * SECOND;
+}
+
 static void let_administrator_edit(void)
 {
     administrator_edit(chance(50) ? 0 : roll(0, 2 * scenario.lead));
@@ -313,6 +327,11 @@ static bool nothing_runs(void)
     return newest_process() && !runs_alive();
 }
 
+static bool can_open_target(void)
+{
+    return has_target() && administrator_tampers() && nothing_runs();
+}
+
 /* Each seed drops some moves and favours others, so that rare sequences come up. */
 static struct move {
     void (*make)(void);
@@ -335,6 +354,7 @@ static struct move {
     {start_or_stop_application, NULL, 2},
     {correct_items, NULL, 1},
     {let_stranger_write, has_target, 7, 6},
+    {let_stranger_delete_unseen, can_open_target, 5, 3},
     {let_administrator_edit, has_target, 5, 3},
     {split_shards, has_stream, 8},
     {owner_replace_stream, owner_has_stream, 3, 1},

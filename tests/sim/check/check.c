@@ -259,6 +259,40 @@ static void check_blame(const struct process *process)
         violation("items_blamed", process, "it reports rejected items, yet the target takes every one");
 }
 
+static bool has_finding(const struct process *process, const char *code)
+{
+    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
+        if (same(wire_text(finding.value, "code"), code))
+            return true;
+    return false;
+}
+
+static bool only_the_tool_wrote(const struct table *table)
+{
+    for (size_t i = 0; i < table->row_count; i++)
+        for (const struct version *version = table->rows[i]->latest; version; version = version->previous)
+            if (version->by.author != BY_TOOL && version->by.author != BY_EXPIRY)
+                return false;
+    return true;
+}
+
+/* Whether all of its changes since the migration began can still be read. */
+static bool has_whole_stream(const struct table *table)
+{
+    const struct stream *stream = table->stream;
+    return stream_is_on(stream) && !stream->older && now() - stream->creator.sent < 20 * HOUR;
+}
+
+/* A time limit shortens the wait for a record. An unverified copy leaves no telling which items it put. */
+static void check_accusation(const struct process *process)
+{
+    const struct table *target = table_find(scenario.target);
+    if (target && !scenario.offline && !process->command.time_limit && !scenario.unverified &&
+        has_finding(process, "foreign_writes") && only_the_tool_wrote(target) &&
+        has_whole_stream(table_find_even_deleted(scenario.source)))
+        violation("false_accusation", process, "nobody else has written to the target");
+}
+
 static bool is_alone(const struct process *process)
 {
     for (const struct process *other = newest_process(); other; other = other->older)
@@ -271,9 +305,7 @@ static bool is_alone(const struct process *process)
 /* A run may leave a stream to the owner if it came late, and the run says so. One that is killed cannot. */
 static void note_doubtful_streams(const struct process *process)
 {
-    bool says_so = process->killed;
-    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
-        says_so |= same(wire_text(finding.value, "code"), "stream_left_on");
+    bool says_so = process->killed || has_finding(process, "stream_left_on");
     const struct table *tables[] = {table_find(scenario.source), table_find(scenario.target)};
     for (size_t i = 0; i < GSI_COUNT(tables); i++)
         if (says_so && tables[i] && tables[i]->stream && tables[i]->stream->came_late)
@@ -330,6 +362,7 @@ void check_end(struct process *process)
         now() - process->started > command->time_limit + TIME_LIMIT_GRACE)
         violation("time_limit_overrun", process, "it took %s", length_text(now() - process->started));
     check_blame(process);
+    check_accusation(process);
     if (!process->exit_status)
         check_success(process, state);
     else

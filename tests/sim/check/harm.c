@@ -109,23 +109,40 @@ static bool is_protected(const struct process *process, const struct table *tabl
            !was_given_up(process, version) && !was_carried_over(version->item);
 }
 
+/* Whether a source version would be at this row of the target, and not have expired there. */
+static bool stays_at(const struct table *target, const struct row *row, const struct item *item)
+{
+    return item && table_has_key(target, &target->key, migrated(item)) &&
+           table_row(target, migrated(item)) == row && !will_expire(target, item) &&
+           !will_expire(table_find_even_deleted(scenario.source), item);
+}
+
 /* Whether the catch-up has put back an item that someone deleted from the target, although the source's
  * records show that it was there all along. */
-static bool undoes_a_delete(const struct row *row)
+static bool undoes_a_delete(const struct table *target, const struct row *row)
 {
     const struct version *version = row->latest, *old = version->previous;
     const struct version *copied = old ? old->previous : NULL;
     const struct process *process = version->by.process;
     if (!copied || old->item || old->by.author == BY_TOOL || old->at >= blind_from(&version->by) ||
         !copied->item || copied->by.author != BY_TOOL || was_given_up(process, old) ||
-        (process->command.verb != SYNC && process->command.verb != CUTOVER) || scenario.offline ||
-        scenario.migration->new_key || scenario.source_ttl || scenario.target_ttl)
+        (process->command.verb != SYNC && process->command.verb != CUTOVER) || scenario.offline)
         return false;
-    const struct row *origin = table_row(table_find_even_deleted(scenario.source), row->key);
+    const struct table *source = table_find_even_deleted(scenario.source);
+    const struct row *origin =
+        table_has_key(source, &source->key, copied->item) ? table_row(source, copied->item) : NULL;
     const struct version *change = origin ? origin->latest : NULL;
-    while (change && change->item && !item_equal(migrated(change->item), copied->item))
-        change = change->previous;
-    return change && item_equal(migrated(change->item), copied->item);
+    for (; change && stays_at(target, row, change->item); change = change->previous) {
+        if (item_equal(migrated(change->item), copied->item))
+            return true;
+        /* Without an old image, nothing shows whether the item had expired. Without a new one, where it went.
+         */
+        const struct stream *stream = change->shard ? change->shard->stream : NULL;
+        if (stream && (((scenario.source_ttl || scenario.target_ttl) && !stream_has_old_images(stream)) ||
+                       (scenario.migration->new_key && !strstr(stream->view, "NEW"))))
+            return false;
+    }
+    return false;
 }
 
 static bool repeats_a_finished_share(const struct process *process)
@@ -156,7 +173,7 @@ static void check_target_change(const struct table *table, const struct row *row
     } else if (is_protected(process, table, row, old, blind_to(&version->by, old))) {
         violation(version->item ? "foreign_item_replaced" : "foreign_item_deleted", process, "%s",
                   version_text(old));
-    } else if (undoes_a_delete(row)) {
+    } else if (undoes_a_delete(table, row)) {
         violation("foreign_delete_undone", process, "%s", version_text(old));
     }
 }
