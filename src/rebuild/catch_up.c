@@ -4,6 +4,8 @@
 #include "rebuild/fences.h"
 #include "rebuild/streams.h"
 
+enum { LONGEST_WAIT_MS = 10000 };
+
 static bool enter_stream(struct gsi_run *run)
 {
     if (gsi_run_phase_begins(run)) {
@@ -29,19 +31,32 @@ bool gsi_catch_up_settle(struct gsi_run *run)
     return gsi_replication_settle(gsi_rebuild_of(run)->replication);
 }
 
+/* On a busy table, the catch-up may go on pushing keys off the list. */
+static bool await_briefly(struct gsi_run *run, double until_s)
+{
+    return gsi_rebuild_time_reached(run, until_s) || gsi_run_phase_has_lasted(run, LONGEST_WAIT_MS);
+}
+
 static bool await_unlisted(struct gsi_run *run)
 {
-    return gsi_rebuild_time_reached(run, gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) + 1);
+    return await_briefly(run, gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) + 1);
 }
 
-static bool has_unlisted(const struct gsi_run *run)
+/* A run that was stopped here would be repeated for nothing. The next catch-up does the same anyway. */
+static bool has_time_for_unlisted(const struct gsi_run *run)
 {
-    return gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) > 0;
+    return gsi_ahead_awaited_s(&gsi_state_of(run)->ahead) > 0 &&
+           gsi_task_now_ms(&run->task) + LONGEST_WAIT_MS + LONGEST_WAIT_MS < run->control.stop_ms;
 }
+
+static const struct gsi_phase cover_flow[] = {
+    {"catch up", await_unlisted},
+    {"catch up", gsi_catch_up_settle},
+    {0},
+};
 
 const struct gsi_phase gsi_cover_unlisted_flow[] = {
-    {NULL, await_unlisted, has_unlisted},
-    {NULL, gsi_catch_up_settle, has_unlisted},
+    {.flow = cover_flow, .applies = has_time_for_unlisted},
     {0},
 };
 
@@ -61,7 +76,7 @@ static bool begin_repair(struct gsi_run *run)
 static bool pass_unlisted(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return state->comparison || gsi_rebuild_time_reached(run, (double)state->ahead.unlisted_s);
+    return state->comparison || await_briefly(run, (double)state->ahead.unlisted_s);
 }
 
 static bool compare(struct gsi_run *run)
@@ -103,6 +118,5 @@ const struct gsi_phase gsi_repair_flow[] = {
     {"verify", compare},
     {"verify", gsi_catch_up_settle},
     {"verify", note_repair},
-    {.flow = gsi_cover_unlisted_flow},
     {0},
 };

@@ -23,10 +23,11 @@ const struct gsi_phase gsi_reach_sync_flow[] = {
     {"catch up", gsi_catch_up_settle},
     {.flow = gsi_deferred_indexes_flow, .applies = gsi_rebuild_has_pending_indexes},
     {.flow = gsi_repair_flow, .applies = compares},
-    {.flow = gsi_cover_unlisted_flow},
     {"verify", gsi_tables_confirm},
     {"verify", gsi_require_all_written},
     {"verify", reach_sync, gsi_rebuild_is_verifying},
+    {.flow = gsi_cover_unlisted_flow},
+    {NULL, gsi_require_all_written},
     {NULL, gsi_handover_add_capacity},
     {0},
 };

@@ -75,6 +75,7 @@ static const struct gsi_phase flow[] = {
     {.flow = gsi_target_check_flow},
     {"catch up", gsi_catch_up_settle},
     {.flow = gsi_repair_flow, .applies = compares},
+    {.flow = gsi_cover_unlisted_flow},
     {"keep in sync", follow, follows},
     {"finish", gsi_require_all_written},
     {"finish", gsi_run_save},

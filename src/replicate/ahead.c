@@ -79,8 +79,8 @@ double gsi_ahead_awaited_s(const struct gsi_ahead *ahead)
 
 void gsi_ahead_note_applied(struct gsi_ahead *ahead, double through_s)
 {
-    if (through_s >= gsi_ahead_awaited_s(ahead))
-        ahead->complete_s = GSI_MAX(ahead->complete_s, ahead->unlisted_s);
+    int64_t covered_s = GSI_MIN(ahead->unlisted_s, (int64_t)through_s - GSI_CLOCK_PRECISION_S);
+    ahead->complete_s = GSI_MAX(ahead->complete_s, covered_s);
 }
 
 bool gsi_ahead_covers(const struct gsi_ahead *ahead, const struct gsi_change *change,
