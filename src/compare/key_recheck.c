@@ -93,7 +93,8 @@ static void report_misplaced(struct gsi_key_recheck *recheck, const struct gsi_i
     else if (!expired)
         spec->on_difference(spec->user,
                             &(struct gsi_key_difference){GSI_MISSING, keys, wanted,
-                                                         gsi_mapping_objection(&recheck->mapping, wanted)});
+                                                         gsi_mapping_objection(&recheck->mapping, wanted),
+                                                         .has_no_place = true});
 }
 
 static void judge(struct gsi_key_recheck *recheck, const struct group *group,

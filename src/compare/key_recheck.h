@@ -17,6 +17,7 @@ struct gsi_key_difference {
     const struct gsi_item *wanted; /* what the target should hold, with its digest; NULL for GSI_EXTRA */
     const char *objection;         /* why the target cannot take it, or NULL */
     const struct gsi_digest *held; /* of the item that the target has there, or NULL */
+    bool has_no_place;             /* what is wanted lacks the target's key */
     bool held_has_expired;         /* so a scan may have passed over it */
     bool has_expired; /* what is wanted, so the target may have dropped it, or a repair passed it over */
     double read_s;    /* by when both tables had been read */

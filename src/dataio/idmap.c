@@ -43,9 +43,9 @@ bool gsi_idmap_add(struct gsi_idmap *map, struct gsi_digest id, size_t number)
     return true;
 }
 
-void gsi_idmap_lower(struct gsi_idmap *map, struct gsi_digest id, size_t number)
+void gsi_idmap_set(struct gsi_idmap *map, struct gsi_digest id, size_t number)
 {
-    if (number != GSI_NO_ID && !gsi_idmap_add(map, id, number) && number < gsi_idmap_find(map, id))
+    if (!gsi_idmap_add(map, id, number))
         slot_for(map, id)->number_plus_one = number + 1;
 }
 

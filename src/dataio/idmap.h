@@ -18,8 +18,8 @@ size_t gsi_idmap_find(const struct gsi_idmap *map, struct gsi_digest id);
 /* False, changing nothing, if `id` is there already. */
 bool gsi_idmap_add(struct gsi_idmap *map, struct gsi_digest id, size_t number);
 
-/* Stores `number` for `id`, unless a lower one is there. GSI_NO_ID changes nothing. */
-void gsi_idmap_lower(struct gsi_idmap *map, struct gsi_digest id, size_t number);
+/* Stores `number`, which is not GSI_NO_ID, in place of any other. */
+void gsi_idmap_set(struct gsi_idmap *map, struct gsi_digest id, size_t number);
 
 /* Leaves it empty and usable. */
 void gsi_idmap_free(struct gsi_idmap *map);

@@ -72,7 +72,8 @@ static bool begin_repair(struct gsi_run *run)
     return gsi_replication_flush_images(gsi_rebuild_of(run)->replication);
 }
 
-/* A fresh repair that begins after this covers the items that are not listed, with no doubt left. */
+/* A repair covers only inserts that are some seconds old as it begins. Waiting for that makes it cover every
+ * item of the copy. */
 static bool pass_unlisted(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);

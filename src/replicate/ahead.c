@@ -38,6 +38,7 @@ static bool is_before(const struct gsi_change *change, int64_t at_s)
     return change->written_s + SLACK_S <= (double)at_s;
 }
 
+/* A record of what was put by now may be stamped a slack later, and is covered a slack after that. */
 void gsi_ahead_add_unlisted(struct gsi_ahead *ahead, const struct gsi_client *source)
 {
     if (gsi_client_service(source)->stamps_records_truly)

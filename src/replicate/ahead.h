@@ -18,7 +18,7 @@ struct gsi_ahead {
     int64_t repair_s;   /* when the latest repair began */
     int64_t complete_s; /* no insert from before this explains an absence */
     int64_t unlisted_s; /* complete_s must reach this to cover the items whose keys were not kept */
-    struct gsi_buf put; /* 64 bits of each key that has been put ahead; the newest last */
+    struct gsi_buf put; /* 64 bits of gsi_item_keys_id for each item put ahead; the newest last */
 };
 
 /* The target has been given an item that no record asked for. */

@@ -29,8 +29,8 @@ struct gsi_audit {
 static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_audit *audit = user;
-    if ((found->held || !found->objection) && !gsi_doubts_explain(&audit->doubts, found))
-        gsi_unexplained_add(&audit->differences, found);
+    if (!found->has_no_place && !gsi_doubts_explain(&audit->doubts, found))
+        gsi_unexplained_add(&audit->differences, found, false);
 }
 
 static void explain(void *user, const struct gsi_item_keys *keys, struct gsi_explanation explanation)
@@ -78,11 +78,10 @@ static bool judge_differences(struct gsi_audit *audit)
 {
     if (audit->arn && !read_stream(audit))
         return false;
-    struct gsi_item_keys keys;
-    bool explained = false;
-    for (size_t at = 0; gsi_unexplained_next(&audit->differences, &at, &keys, &explained);)
-        if (!explained)
-            gsi_problem_list_add(&audit->unexplained, audit->task->spool, gsi_item_keys_name(&keys),
+    struct gsi_unexplained_entry entry;
+    for (size_t at = 0; gsi_unexplained_next(&audit->differences, &at, &entry);)
+        if (!entry.is_explained)
+            gsi_problem_list_add(&audit->unexplained, audit->task->spool, gsi_item_keys_name(&entry.keys),
                                  "no change to the source explains it");
     audit->unexplained.count += audit->differences.dropped;
     gsi_unexplained_free(&audit->differences);

@@ -23,7 +23,10 @@ static json_t *save_marks(const struct gsi_buf *marks)
 /* Returns whether the mark is new. */
 static bool add_own(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
-    return doubts->own.count < OWN_MARKS && gsi_idmap_add(&doubts->own, mark, 0);
+    if (doubts->own.count >= OWN_MARKS || gsi_idmap_find(&doubts->own, mark) == 0)
+        return false;
+    gsi_idmap_set(&doubts->own, mark, 0);
+    return true;
 }
 
 static void load_marks(struct gsi_doubts *doubts, struct gsi_buf *marks, const json_t *saved)
@@ -45,13 +48,34 @@ void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark)
         add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
 }
 
+/* A doubtful write may have the same mark, so nothing is forgotten while there is one. */
+void gsi_doubts_forget_kept(struct gsi_doubts *doubts, struct gsi_digest mark)
+{
+    struct gsi_buf *kept = &doubts->kept;
+    if (gsi_idmap_find(&doubts->own, mark) != 0 || doubts->marks.size)
+        return;
+    gsi_idmap_set(&doubts->own, mark, GSI_NEVER);
+    for (size_t at = 0; at < kept->size; at += sizeof mark) {
+        if (memcmp(kept->data + at, &mark, sizeof mark) != 0)
+            continue;
+        kept->size -= sizeof mark;
+        memmove(kept->data + at, kept->data + at + sizeof mark, kept->size - at);
+        return;
+    }
+}
+
+void gsi_doubts_allow(struct gsi_doubts *doubts, struct gsi_digest mark)
+{
+    add_own(doubts, mark);
+    add_mark(&doubts->marks, mark, MARKS_KEPT);
+}
+
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms)
 {
     gsi_key_set_add(&doubts->newer, keys);
     gsi_idmap_add(&doubts->newer_targets, keys->target.id, 0);
-    add_own(doubts, mark);
-    add_mark(&doubts->marks, mark, MARKS_KEPT);
+    gsi_doubts_allow(doubts, mark);
     doubts->newer_due_ms = due_ms;
 }
 

@@ -18,6 +18,9 @@ struct gsi_doubts {
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms);
 
+/* Another version that the write which was added last may lead to. */
+void gsi_doubts_allow(struct gsi_doubts *doubts, struct gsi_digest mark);
+
 /* For each write under a new primary key. One that got no answer may land on another source item's write, and
  * its own keys would not bring that item back. */
 void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_keys *keys);
@@ -25,6 +28,8 @@ void gsi_doubts_add_successor(struct gsi_doubts *doubts, const struct gsi_item_k
 /* The target keeps this version, since it cannot take a newer one. Its mark is saved along with the doubts,
  * so that a later run knows it for ours. */
 void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark);
+/* The target no longer holds this version. */
+void gsi_doubts_forget_kept(struct gsi_doubts *doubts, struct gsi_digest mark);
 
 static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 {

@@ -184,10 +184,10 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
         return;
     }
     reconciler->unsettled--;
-    if (outcome->result == GSI_WRITTEN && !fix->is_image)
-        reconciler->spec.on_fixed(reconciler->spec.user, &keys, fix->difference);
-    if (outcome->result == GSI_WRITTEN)
+    if (outcome->result == GSI_WRITTEN) {
+        reconciler->spec.on_fixed(reconciler->spec.user, &keys, fix->is_image ? NULL : &fix->difference);
         return;
+    }
     /* Another item has taken the key. Or an image was rejected, which the source may have corrected since. */
     if (outcome->result == GSI_WRITE_CONDITION_FAILED || fix->is_image) {
         defer(reconciler, &keys);

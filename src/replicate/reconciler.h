@@ -26,8 +26,8 @@ struct gsi_reconciler_spec {
     void (*on_put)(void *user, const struct gsi_item_keys *keys);
     /* Whether this difference is to be corrected. */
     bool (*may_write)(void *user, const struct gsi_key_difference *found);
-    /* The write that corrects such a difference has been acknowledged. */
-    void (*on_fixed)(void *user, const struct gsi_item_keys *keys, enum gsi_difference difference);
+    /* A write has been acknowledged: one that corrects such a difference, or an image for NULL. */
+    void (*on_fixed)(void *user, const struct gsi_item_keys *keys, const enum gsi_difference *difference);
     /* A write got no answer. */
     void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
     /* The target keeps the version with this mark, since it cannot take the source's. */

@@ -81,7 +81,7 @@ static void queue_explained(void *user, const struct gsi_item_keys *keys, struct
     struct gsi_replication *replication = user;
     if (!replication->writes_image)
         queue_keys(replication, keys);
-    gsi_idmap_lower(&replication->waiting.marks, explanation.mark, explanation.from_s);
+    gsi_marks_add(&replication->waiting.marks, explanation);
     gsi_trial_explain(&replication->trial, explanation);
 }
 
@@ -138,16 +138,21 @@ static bool has_record_for(const struct gsi_replication *replication, const stru
            gsi_marks_explain(&replication->waiting.marks, found);
 }
 
-static void on_fixed(void *user, const struct gsi_item_keys *keys, enum gsi_difference difference)
+static bool has_arrived(const struct gsi_replication *replication, const struct gsi_item_keys *keys)
 {
-    const struct gsi_replication *replication = user;
-    if (!replication->stream)
+    return has_record_for(replication, &(struct gsi_key_difference){GSI_MISSING, keys});
+}
+
+static void on_fixed(void *user, const struct gsi_item_keys *keys, const enum gsi_difference *difference)
+{
+    struct gsi_replication *replication = user;
+    gsi_doubts_forget_kept(&replication->doubts, gsi_mark_of_version(keys, NULL));
+    if (!replication->stream || !difference)
         return;
-    if (difference == GSI_EXTRA)
-        gsi_ahead_forget(replication->spec.ahead, keys->target.id);
-    if (difference == GSI_MISSING &&
-        !has_record_for(replication, &(struct gsi_key_difference){GSI_MISSING, keys}))
-        gsi_ahead_add(replication->spec.ahead, keys->target.id, replication->client);
+    if (*difference == GSI_EXTRA)
+        gsi_ahead_forget(replication->spec.ahead, gsi_item_keys_id(keys));
+    if (*difference == GSI_MISSING && !has_arrived(replication, keys))
+        gsi_ahead_add(replication->spec.ahead, gsi_item_keys_id(keys), replication->client);
 }
 
 static void on_put(void *user, const struct gsi_item_keys *keys)
@@ -164,7 +169,7 @@ static bool may_undo_a_write(const struct gsi_replication *replication,
     const struct gsi_replication_spec *spec = &replication->spec;
     if (found->held)
         return found->difference != GSI_COLLISION;
-    return spec->mode != GSI_REPLICATE_MISSING && !found->objection && !found->has_expired &&
+    return spec->mode != GSI_REPLICATE_MISSING && !found->has_no_place && !found->has_expired &&
            spec->target_is_complete && spec->target_is_complete(spec->user);
 }
 
@@ -179,7 +184,8 @@ static bool may_write(void *user, const struct gsi_key_difference *found)
     if (mode == GSI_REPLICATE_EXPLAINED) {
         if (has_record_for(replication, found) || gsi_doubts_explain(&replication->doubts, found))
             return true;
-        if (gsi_trial_add(&replication->trial, found, replication->position)) {
+        if (gsi_trial_add(&replication->trial, found, has_arrived(replication, found->keys),
+                          replication->position)) {
             replication->overflowed |= replication->trial.waiting.dropped != 0;
             return false;
         }
@@ -202,6 +208,9 @@ static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_di
     gsi_doubts_add(&replication->doubts, keys, mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);
+    /* It may land on another source item, and leave the place empty once it has been corrected. */
+    if (!replication->reader.mapping.same_key)
+        gsi_doubts_allow(&replication->doubts, gsi_mark_of_version(keys, NULL));
     gsi_task_wake(replication->task);
 }
 
@@ -348,14 +357,15 @@ static uint64_t begin_drain(void *user)
     return ++replication->asked_drain;
 }
 
-/* Under a new primary key, the record that explained the item in this one's place has also removed it. */
-static void retry_keys(void *user, const struct gsi_item_keys *keys, bool explained)
+/* Under a new primary key, an item may have waited for another to leave its place. The place is empty by now,
+ * and the record that brought the item is used up, so it is given again. */
+static void retry_keys(void *user, const struct gsi_unexplained_entry *entry)
 {
-    const struct gsi_replication *replication = user;
-    if (explained && !replication->reader.mapping.same_key)
-        queue_explained(user, keys, (struct gsi_explanation){gsi_mark_of_version(keys, NULL)});
+    if (entry->has_arrived)
+        queue_explained(user, &entry->keys,
+                        (struct gsi_explanation){gsi_mark_of_version(&entry->keys, NULL)});
     else
-        queue_keys(user, keys);
+        queue_keys(user, &entry->keys);
 }
 
 static void tend_trial(struct gsi_replication *replication)

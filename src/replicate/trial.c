@@ -1,6 +1,7 @@
 #include "replicate/trial.h"
 
-bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *found, json_t *position)
+bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *found, bool has_arrived,
+                   json_t *position)
 {
     if (trial->stage == GSI_TRIAL_RETRYING && gsi_unexplained_has(&trial->batch, found))
         return false;
@@ -8,7 +9,7 @@ bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *fou
         gsi_json_replace(&trial->waiting_position, json_incref(trial->position));
     else if (!trial->waiting.entries.size)
         gsi_json_replace(&trial->waiting_position, json_incref(position));
-    gsi_unexplained_add(&trial->waiting, found);
+    gsi_unexplained_add(&trial->waiting, found, has_arrived);
     return true;
 }
 
@@ -34,10 +35,9 @@ void gsi_trial_tend(struct gsi_trial *trial, const struct gsi_trial_context *con
         trial->drain = context->begin_drain(context->user);
         trial->stage = GSI_TRIAL_READING;
     } else if (trial->stage == GSI_TRIAL_READING && context->applied_drain >= trial->drain) {
-        struct gsi_item_keys keys;
-        bool explained = false;
-        for (size_t at = 0; gsi_unexplained_next(&trial->batch, &at, &keys, &explained);)
-            context->retry(context->user, &keys, explained);
+        struct gsi_unexplained_entry entry;
+        for (size_t at = 0; gsi_unexplained_next(&trial->batch, &at, &entry);)
+            context->retry(context->user, &entry);
         trial->drain = context->begin_drain(context->user);
         trial->stage = GSI_TRIAL_RETRYING;
     } else if (trial->stage == GSI_TRIAL_RETRYING && context->applied_drain >= trial->drain) {

@@ -27,13 +27,14 @@ struct gsi_trial_context {
     bool has_read_all;      /* no more records can come */
     uint64_t applied_drain; /* the last that is complete */
     uint64_t (*begin_drain)(void *user);
-    void (*retry)(void *user, const struct gsi_item_keys *keys, bool explained);
+    void (*retry)(void *user, const struct gsi_unexplained_entry *entry);
     void *user;
 };
 
 /* Keeps the difference for a trial, with the stream at `position`. False if it has had its trial, and lost.
  */
-bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *found, json_t *position);
+bool gsi_trial_add(struct gsi_trial *trial, const struct gsi_key_difference *found, bool has_arrived,
+                   json_t *position);
 
 void gsi_trial_explain(struct gsi_trial *trial, struct gsi_explanation explanation);
 

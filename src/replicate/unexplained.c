@@ -8,12 +8,11 @@ enum { KEPT_BYTES = 8 * 1024 * 1024 };
  * have moved to a place that its record does not show. */
 static const struct gsi_digest ABSENT = {1, 1}, PRESENT = {2, 2}, MOVED = {3, 3};
 
-static const size_t NEVER = GSI_NO_ID;
-
 /* Its packed keys follow it. */
 struct entry {
     struct gsi_digest mark;
     double read_s;
+    bool has_arrived;
     size_t size;
 };
 
@@ -44,11 +43,28 @@ static bool has(const struct gsi_idmap *marks, struct gsi_digest mark)
     return gsi_idmap_find(marks, mark) != GSI_NO_ID;
 }
 
+/* Neither 0 nor GSI_NO_ID. */
+static size_t place_number(struct gsi_digest target_id)
+{
+    return (size_t)target_id.low / 2 + 1;
+}
+
+void gsi_marks_add(struct gsi_idmap *marks, struct gsi_explanation explanation)
+{
+    size_t known = gsi_idmap_find(marks, explanation.mark), except = explanation.except_place;
+    if (except)
+        gsi_idmap_set(marks, explanation.mark, known == GSI_NO_ID || known == except ? except : 0);
+    else if (explanation.from_s != GSI_NEVER)
+        gsi_idmap_set(marks, explanation.mark, GSI_MIN(known, explanation.from_s));
+}
+
+/* A wider mark is stored with the place that it excepts, and any other with its time. */
 static bool explains(const struct gsi_idmap *marks, const struct gsi_item_keys *keys, struct gsi_digest mark,
                      double read_s)
 {
-    return gsi_idmap_find(marks, mark) <= (size_t)read_s || has(marks, gsi_mark_of_any(keys)) ||
-           has(marks, wider_mark(keys, mark));
+    size_t from_s = gsi_idmap_find(marks, mark), except = gsi_idmap_find(marks, wider_mark(keys, mark));
+    return (from_s != GSI_NO_ID && from_s <= (size_t)read_s) || has(marks, gsi_mark_of_any(keys)) ||
+           (except != GSI_NO_ID && except != place_number(keys->target.id));
 }
 
 bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found)
@@ -61,31 +77,37 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
 static size_t kept_until_s(struct gsi_mapping *mapping, const struct gsi_item *mapped)
 {
     if (!mapped)
-        return mapping->route->source_ttl || mapping->route->target_ttl ? 0 : NEVER;
+        return mapping->route->source_ttl || mapping->route->target_ttl ? 0 : GSI_NEVER;
     double now_s = gsi_client_time(mapping->route->source->client);
     double expiry_s = fmin(gsi_mapping_source_expiry_s(mapping, mapped, now_s),
                            gsi_mapping_target_expiry_s(mapping, mapped, now_s));
-    if (gsi_mapping_objection(mapping, mapped))
-        return 0;
-    return expiry_s < UINT32_MAX ? (size_t)fmax(expiry_s - GSI_CLOCK_PRECISION_S, 0) : NEVER;
+    return expiry_s < UINT32_MAX ? (size_t)fmax(expiry_s - GSI_CLOCK_PRECISION_S, 0) : GSI_NEVER;
 }
 
 enum part { OLD_IMAGE, NEW_IMAGE, KEYS };
 
+/* Where a change's old image was: the ids of the target's key, and of both keys. Zeroed if it has none. */
+struct old_place {
+    struct gsi_digest target, both;
+};
+
 /* From when this part of a change explains why the target lacks the item. `image` is NULL for KEYS. */
 static size_t absent_from_s(struct gsi_change_reader *reader, const struct gsi_change *change, enum part part,
-                            const struct gsi_item_keys *keys, const struct gsi_item *image)
+                            const struct gsi_item_keys *keys, const struct gsi_item *image,
+                            struct old_place old)
 {
+    struct gsi_mapping *mapping = &reader->mapping;
     if (change->removed)
-        return NEVER;
+        return GSI_NEVER;
     if (part == OLD_IMAGE)
-        return kept_until_s(&reader->mapping, image);
+        return kept_until_s(mapping, image);
     if (change->modified && !change->old_image.size)
-        return kept_until_s(&reader->mapping, NULL);
-    if (change->modified && gsi_digest_equal(keys->target.id, reader->old_place))
-        return NEVER;
-    return gsi_ahead_covers(reader->ahead, change, keys->target.id) ? kept_until_s(&reader->mapping, image)
-                                                                    : 0;
+        return kept_until_s(mapping, NULL);
+    if (change->modified && gsi_digest_equal(keys->target.id, old.target))
+        return GSI_NEVER;
+    bool was_put = gsi_ahead_covers(reader->ahead, change, gsi_item_keys_id(keys)) &&
+                   !(image && gsi_mapping_objection(mapping, image));
+    return was_put ? kept_until_s(mapping, image) : 0;
 }
 
 static void explain(struct gsi_change_reader *reader, const struct gsi_item_keys *keys,
@@ -94,7 +116,8 @@ static void explain(struct gsi_change_reader *reader, const struct gsi_item_keys
     reader->visit(reader->user, keys, (struct gsi_explanation){mark, from_s});
 }
 
-static void visit_part(struct gsi_change_reader *reader, const struct gsi_change *change, enum part part)
+static void visit_part(struct gsi_change_reader *reader, const struct gsi_change *change, enum part part,
+                       struct old_place *old)
 {
     struct gsi_mapping *mapping = &reader->mapping;
     struct gsi_span text = part == OLD_IMAGE   ? change->old_image
@@ -112,15 +135,18 @@ static void visit_part(struct gsi_change_reader *reader, const struct gsi_change
         explain(reader, &keys, mark_of(&keys.target, image->digest), 0);
     if (!reader->has_old_images)
         explain(reader, &keys, mark_of(&keys.target, PRESENT), 0);
-    explain(reader, &keys, mark_of(&keys.target, ABSENT), absent_from_s(reader, change, part, &keys, image));
-    if (!image && !keys.target.json.size)
-        explain(reader, &keys, mark_of(&keys.source, MOVED), 0);
+    size_t from_s = absent_from_s(reader, change, part, &keys, image, *old);
+    explain(reader, &keys, mark_of(&keys.target, ABSENT), from_s);
+    /* Without a new image, the item may be at any key now but its old one. */
+    if (!image && !keys.target.json.size && !from_s)
+        reader->visit(reader->user, &keys,
+                      (struct gsi_explanation){mark_of(&keys.source, MOVED), 0, place_number(old->target)});
+    if (part == OLD_IMAGE)
+        *old = (struct old_place){keys.target.id, gsi_item_keys_id(&keys)};
     if (change->removed)
-        gsi_ahead_forget(reader->ahead, keys.target.id);
-    else if (part == OLD_IMAGE)
-        reader->old_place = keys.target.id;
-    else if (change->old_image.size && !gsi_digest_equal(keys.target.id, reader->old_place))
-        gsi_ahead_forget(reader->ahead, reader->old_place);
+        gsi_ahead_forget(reader->ahead, gsi_item_keys_id(&keys));
+    else if (change->old_image.size && !gsi_digest_equal(keys.target.id, old->target))
+        gsi_ahead_forget(reader->ahead, old->both);
     if (reader->leaves)
         reader->leaves(reader->user, &keys, part == NEW_IMAGE ? image : NULL);
 }
@@ -134,18 +160,20 @@ bool gsi_change_reader_has_image(const struct gsi_change_reader *reader, const s
 /* Under a new primary key, only the old image tells which item of the target the change leaves behind. */
 void gsi_change_reader_visit(struct gsi_change_reader *reader, const struct gsi_change *change)
 {
+    struct old_place old = {0};
     if (change->old_image.size)
-        visit_part(reader, change, OLD_IMAGE);
+        visit_part(reader, change, OLD_IMAGE, &old);
     if (change->new_image.size)
-        visit_part(reader, change, NEW_IMAGE);
+        visit_part(reader, change, NEW_IMAGE, &old);
     else if (!change->removed || !change->old_image.size)
-        visit_part(reader, change, KEYS);
+        visit_part(reader, change, KEYS, &old);
 }
 
-void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found)
+void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found,
+                         bool has_arrived)
 {
     size_t at = set->entries.size;
-    struct entry entry = {gsi_mark_of(found), found->read_s};
+    struct entry entry = {gsi_mark_of(found), found->read_s, has_arrived};
     if (at >= KEPT_BYTES) {
         set->dropped++;
         return;
@@ -162,7 +190,7 @@ void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_diffe
 void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_explanation explanation)
 {
     if (has(&set->wanted, explanation.mark))
-        gsi_idmap_lower(&set->explained, explanation.mark, explanation.from_s);
+        gsi_marks_add(&set->explained, explanation);
 }
 
 bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key_difference *found)
@@ -170,26 +198,26 @@ bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key
     return has(&set->wanted, gsi_mark_of(found)) && !gsi_marks_explain(&set->explained, found);
 }
 
-bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_item_keys *keys,
-                          bool *explained)
+bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_unexplained_entry *next)
 {
     struct entry entry;
     if (*at == set->entries.size)
         return false;
     memcpy(&entry, set->entries.data + *at, sizeof entry);
-    *keys = gsi_item_keys_unpack(set->entries.data + *at + sizeof entry);
-    *explained = explains(&set->explained, keys, entry.mark, entry.read_s);
+    next->keys = gsi_item_keys_unpack(set->entries.data + *at + sizeof entry);
+    next->is_explained = explains(&set->explained, &next->keys, entry.mark, entry.read_s);
+    next->has_arrived = entry.has_arrived;
     *at += entry.size;
     return true;
 }
 
 bool gsi_unexplained_remains(const struct gsi_unexplained *set)
 {
-    struct gsi_item_keys keys;
-    bool explained = true;
-    for (size_t at = 0; explained && gsi_unexplained_next(set, &at, &keys, &explained);)
-        continue;
-    return !explained;
+    struct gsi_unexplained_entry entry;
+    for (size_t at = 0; gsi_unexplained_next(set, &at, &entry);)
+        if (!entry.is_explained)
+            return true;
+    return false;
 }
 
 void gsi_unexplained_free(struct gsi_unexplained *set)

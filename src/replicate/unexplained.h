@@ -23,14 +23,17 @@ static inline struct gsi_digest gsi_mark_of_any(const struct gsi_item_keys *keys
     return keys->target.id;
 }
 
-/* A version that the target may hold from a time on, by the service's clock: 0 for any, GSI_NO_ID for none.
- */
+#define GSI_NEVER (GSI_NO_ID - 1)
+
+/* A version that the target may hold. */
 struct gsi_explanation {
     struct gsi_digest mark;
-    size_t from_s;
+    size_t from_s;       /* by the service's clock; may be 0 or GSI_NEVER */
+    size_t except_place; /* if not 0, it stands for a key of the target at which this does not hold */
 };
 
-/* Whether a set of marks, each with the earliest such time, explains this difference. */
+/* A set of marks holds, for each, the widest of its explanations. */
+void gsi_marks_add(struct gsi_idmap *marks, struct gsi_explanation explanation);
 bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_difference *found);
 
 struct gsi_change_reader {
@@ -42,7 +45,6 @@ struct gsi_change_reader {
     /* May be NULL. Called after those, with what the change leaves at the keys: an item, or NULL for none. */
     void (*leaves)(void *user, const struct gsi_item_keys *keys, const struct gsi_item *item);
     void *user;
-    struct gsi_digest old_place; /* the target's key of the old image that was read last */
 };
 
 /* Whether the record alone says what the target should hold, wherever the change bears on it. */
@@ -58,15 +60,22 @@ struct gsi_unexplained {
     uint64_t dropped;           /* past a few megabytes of keys */
 };
 
-void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found);
+/* `has_arrived` is only kept with it. */
+void gsi_unexplained_add(struct gsi_unexplained *set, const struct gsi_key_difference *found,
+                         bool has_arrived);
 void gsi_unexplained_explain(struct gsi_unexplained *set, struct gsi_explanation explanation);
 
 /* Whether this very difference was added, and has had no explanation since. */
 bool gsi_unexplained_has(const struct gsi_unexplained *set, const struct gsi_key_difference *found);
 
-/* Gives each entry in turn, from `*at` being 0. `keys` points into the set. */
-bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_item_keys *keys,
-                          bool *explained);
+struct gsi_unexplained_entry {
+    struct gsi_item_keys keys; /* they point into the set */
+    bool is_explained;
+    bool has_arrived; /* a record that brings the wanted item to these keys had been read */
+};
+
+/* Gives each entry in turn, from `*at` being 0. */
+bool gsi_unexplained_next(const struct gsi_unexplained *set, size_t *at, struct gsi_unexplained_entry *next);
 
 /* Whether any entry has had no explanation. */
 bool gsi_unexplained_remains(const struct gsi_unexplained *set);

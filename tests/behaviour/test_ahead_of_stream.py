@@ -2,7 +2,7 @@
 
 import pytest
 from support import faults, key, order
-from support.scenes import LIVE, REKEY, REPAIR, SYNC, finding, named_keys, rebuild_until_in_sync
+from support.scenes import LIVE, REKEY, REPAIR, SYNC, edited, finding, named_keys, rebuild_until_in_sync
 
 pytestmark = pytest.mark.usefixtures("fenced")
 
@@ -86,6 +86,20 @@ def test_nor_is_it_under_a_new_key(fenced, db, tool):
     db.delete("orders_v2", new_key(500))
     tool.run(*SHORT_SYNC, code=4)
     assert not db.get("orders_v2", new_key(500))
+
+
+def test_another_item_may_take_the_place_of_one_that_was_put_ahead(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, 5, (*REKEY, "--no-fence"))
+    proxy.streams.empty_pages = 1
+    db.put("orders", order(500))
+    tool.run(*REPAIR)
+    proxy.streams.empty_pages = 0
+    tool.run(*SYNC)
+    db.put("orders", edited(500))
+    db.put("orders", order(501, **new_key(500)))
+    db.delete("orders", key(500))
+    assert "gap" not in tool.run(*SYNC).err
+    db.assert_same("orders", "orders_v2")
 
 
 def test_nor_is_it_where_the_watch_does_not_show_it_yet(fenced, db, tool, proxy):

@@ -187,9 +187,10 @@ def open_and_delete(world, target_key):
     world.db.delete("orders_v2", target_key)
 
 
-def test_an_update_under_a_new_key_revives_no_item(fenced, db, tool):
+@pytest.mark.parametrize("view", ["NEW_AND_OLD_IMAGES", "OLD_IMAGE"])
+def test_an_update_under_a_new_key_revives_no_item(fenced, db, tool, view):
     place = {name: order(1)[name] for name in ("status", "created")}
-    rebuild_until_in_sync(fenced, 5, REKEY)
+    rebuild_until_in_sync(fenced, 5, REKEY, stream=view)
     open_and_delete(fenced, place)
     db.put("orders", edited(1))
     tool.run(*SYNC, code=4)
@@ -203,6 +204,20 @@ def test_but_an_item_that_moves_is_put_in_its_new_place(fenced, db, tool, view):
     db.put("orders", order(1, status={"S": "LOST"}))
     tool.run(*SYNC)
     db.assert_same("orders", "orders_v2")
+
+
+def test_an_item_that_was_once_rejected_is_not_revived(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5)
+    db.put("orders", order(500, created={"S": "no number"}))
+    tool.run(*SYNC, code=3)
+    db.put("orders", order(500))
+    tool.run(*SYNC)
+    open_and_delete(fenced, key(500))
+    db.put("orders", order(500, created={"S": "no number"}))
+    tool.run(*SYNC, code=4)
+    db.put("orders", edited(500))
+    tool.run(*SYNC, code=4)
+    assert not db.get("orders_v2", key(500))
 
 
 @pytest.mark.parametrize("expired", [False, True], ids=["expires soon", "has expired"])

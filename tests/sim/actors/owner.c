@@ -1,6 +1,7 @@
 #include "actors/owner.h"
 
 #include "actors/application.h"
+#include "check/evidence.h"
 #include "core/dice.h"
 #include "core/trace.h"
 #include "scenario.h"
@@ -217,7 +218,7 @@ static void clear_target(void *subject, int64_t tag)
 void owner_clear_target(void)
 {
     struct table *target = table_find(scenario.target);
-    if (!target)
+    if (!target || handover.target == target)
         return;
     TRACE(STORY, "owner", "deletes %s%s", scenario.target, scenario.adopts ? ", and makes it anew" : "");
     jobs++;

@@ -283,13 +283,23 @@ static bool has_whole_stream(const struct table *table)
     return stream_is_on(stream) && !stream->older && now() - stream->creator.sent < 20 * HOUR;
 }
 
-/* A time limit shortens the wait for a record. An unverified copy leaves no telling which items it put. */
+static bool has_been_in_sync(void)
+{
+    const struct process *process = newest_process();
+    while (process && !same(wire_text(process->report, "state"), "in_sync"))
+        process = process->older;
+    return process && !scenario.reverts;
+}
+
+/* Until it is in sync, an unfenced target is judged by records that may stay hidden for longer than a run
+ * waits. A time limit shortens the wait for a record. An unverified copy leaves no telling which items it
+ * put. */
 static void check_accusation(const struct process *process)
 {
     const struct table *target = table_find(scenario.target);
-    if (target && !scenario.offline && !process->command.time_limit && !scenario.unverified &&
-        has_finding(process, "foreign_writes") && only_the_tool_wrote(target) &&
-        has_whole_stream(table_find_even_deleted(scenario.source)))
+    if (target && !scenario.offline && (scenario.fenced || has_been_in_sync()) &&
+        !process->command.time_limit && !scenario.unverified && has_finding(process, "foreign_writes") &&
+        only_the_tool_wrote(target) && has_whole_stream(table_find_even_deleted(scenario.source)))
         violation("false_accusation", process, "nobody else has written to the target");
 }
 

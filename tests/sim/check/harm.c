@@ -135,11 +135,9 @@ static bool undoes_a_delete(const struct table *target, const struct row *row)
     for (; change && stays_at(target, row, change->item); change = change->previous) {
         if (item_equal(migrated(change->item), copied->item))
             return true;
-        /* Without an old image, nothing shows whether the item had expired. Without a new one, where it went.
-         */
-        const struct stream *stream = change->shard ? change->shard->stream : NULL;
-        if (stream && (((scenario.source_ttl || scenario.target_ttl) && !stream_has_old_images(stream)) ||
-                       (scenario.migration->new_key && !strstr(stream->view, "NEW"))))
+        /* Without an old image, nothing shows whether the item had expired. */
+        if (change->shard && (scenario.source_ttl || scenario.target_ttl) &&
+            !stream_has_old_images(change->shard->stream))
             return false;
     }
     return false;
