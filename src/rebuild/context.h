@@ -14,6 +14,7 @@
 #include "table/optional_calls.h"
 #include "table/quota.h"
 #include "table/scaling.h"
+#include "table/traffic.h"
 
 /* What a run has under way with the two tables' fences: see fences.h and window.h. */
 struct gsi_fences {
@@ -88,6 +89,7 @@ struct gsi_rebuild {
     struct gsi_process *switch_command;
     struct gsi_record *outside_proof;
     struct gsi_optional_calls last_stream; /* describe the one that the source had before */
+    struct gsi_traffic traffic;            /* of the source, for the indexes that are given up */
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */
@@ -97,9 +99,9 @@ struct gsi_rebuild {
     bool tolerates_source_gap; /* the flow deals with the gap, so the machine does not start again */
     uint64_t describe_ms;      /* when a phase that doubts the target's description next asks for it */
     uint64_t drain_ms;         /* how long the last drain before a cutover's window took */
-    int64_t earlier_intent_s; /* when an earlier run asked for the stream or table that is being made, or 0 */
-    uint64_t intent_revision; /* of the save that this run's request for a stream waits for, or 0 */
-    uint64_t journal_revision; /* of the save that the next writes wait for, or 0 */
+    int64_t earlier_creation_s; /* when an earlier run asked for the target, or 0 */
+    uint64_t intent_revision;   /* of the save that this run's request for a stream waits for, or 0 */
+    uint64_t journal_revision;  /* of the save that the next writes wait for, or 0 */
 };
 
 static inline struct gsi_rebuild *gsi_rebuild_of(const struct gsi_run *run)

@@ -106,6 +106,7 @@ const struct gsi_phase gsi_handover_prepare_flow[] = {
     {"carry settings", gsi_tables_confirm},
     {"carry settings", gsi_recheck_replicas},
     {"carry settings", gsi_recheck_indexes},
+    {"carry settings", gsi_recheck_index_reads, gsi_window_is_not_held},
     {"carry settings", read_settings_afresh},
     {"carry settings", gsi_recheck_retirement},
     {"carry settings", prepare_settings},

@@ -230,6 +230,7 @@ static const struct gsi_phase await_flow[] = {
     {"wait for fence", await_last_look},
     {"wait for fence", gsi_tables_confirm},
     {"wait for fence", gsi_recheck_replicas},
+    {"wait for fence", gsi_recheck_indexes},
     {"wait for fence", add_capacity},
     {.flow = gsi_window_await_flow},
     {NULL, expect_quiet},

@@ -23,17 +23,30 @@ bool gsi_recheck_replicas(struct gsi_run *run)
                     run->source.table->label);
 }
 
-/* The name of a planned GSI that the target cannot be queried by, or NULL. */
-static const char *unusable_index(const struct gsi_run *run)
+/* A planned GSI that the target cannot be queried by, or NULL. */
+static const struct gsi_index *unusable_index(const struct gsi_run *run)
 {
-    const json_t *names = gsi_state_of(run)->gsi_names;
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        const struct gsi_index *index = gsi_index_find(&run->target.table->indexes, name);
-        if (!index || gsi_index_is_building(index) || gsi_index_is_deleting(index))
-            return name;
+    const struct gsi_table *planned = gsi_state_of(run)->load.planned;
+    for (size_t i = 0; planned && i < planned->indexes.count; i++) {
+        const struct gsi_index *wanted = &planned->indexes.at[i];
+        const struct gsi_index *index = gsi_index_find(&run->target.table->indexes, wanted->name);
+        if (!wanted->local && (!index || !gsi_index_equal(index, wanted) || gsi_index_is_building(index) ||
+                               gsi_index_is_deleting(index)))
+            return wanted;
     }
     return NULL;
+}
+
+static bool refuse_unusable(struct gsi_run *run, const struct gsi_index *wanted)
+{
+    struct gsi_buf definition = {0};
+    gsi_index_text(wanted, &definition);
+    gsi_fail(&run->task.error, GSI_E_REFUSED,
+             "%s was to have the index %s (%s), which is missing, different or not ACTIVE. Add it again with "
+             "aws dynamodb update-table, and run this once it is ACTIVE; or abort and start again",
+             run->target.table->label, wanted->name, gsi_buf_text(&definition));
+    gsi_buf_free(&definition);
+    return false;
 }
 
 /* No fence keeps a deployment from dropping an index. A stale description may lack one that was just built.
@@ -43,11 +56,7 @@ static bool require_planned_indexes(struct gsi_run *run)
     uint64_t *describe_ms = &gsi_rebuild_of(run)->describe_ms;
     while (unusable_index(run)) {
         if (gsi_run_phase_has_lasted(run, gsi_client_service(run->target.client)->description_ms))
-            return gsi_fail(
-                &run->task.error, GSI_E_REFUSED,
-                "%s was to have the index %s, which is missing or not ACTIVE. Add it again with "
-                "aws dynamodb update-table, and run this once it is ACTIVE; or abort and start again",
-                run->target.table->label, unusable_index(run));
+            return refuse_unusable(run, unusable_index(run));
         if (!gsi_task_reached(&run->task, *describe_ms) ||
             !gsi_control_describe(run->target.control, &run->target.table))
             return false;
@@ -86,6 +95,29 @@ static bool require_source_indexes(struct gsi_run *run)
 bool gsi_recheck_indexes(struct gsi_run *run)
 {
     return require_planned_indexes(run) && require_source_indexes(run);
+}
+
+bool gsi_recheck_index_reads(struct gsi_run *run)
+{
+    struct gsi_traffic *traffic = &gsi_rebuild_of(run)->traffic;
+    const struct gsi_table *source = run->source.table, *target = run->target.table;
+    if (run->request->allow_index_in_use || gsi_state_of(run)->allows_index_in_use ||
+        !gsi_state_of(run)->dropped_indexes)
+        return true;
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(source, &part);) {
+        if (!part.index || gsi_index_find(&target->indexes, part.index))
+            continue;
+        if (!gsi_traffic_step(traffic, run->source.client, source))
+            return false;
+        if (gsi_traffic_of(traffic, part.index, GSI_TRAFFIC_READS).peak_per_s > 0)
+            return gsi_fail(
+                &run->task.error, GSI_E_REFUSED,
+                "CloudWatch shows reads of the index %s of %s in the last %d hours, and %s lacks it. "
+                "Move its readers first. If they have moved, or may fail, add --allow-index-in-use",
+                part.index, source->label, GSI_TRAFFIC_HOURS, target->label);
+    }
+    gsi_traffic_free(traffic);
+    return true;
 }
 
 bool gsi_recheck_retirement(struct gsi_run *run)

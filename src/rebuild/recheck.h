@@ -14,6 +14,9 @@ bool gsi_recheck_replicas(struct gsi_run *run);
 /* The target must have each index that was planned, and each of the source's that was not given up. */
 bool gsi_recheck_indexes(struct gsi_run *run);
 
+/* Nor may a GSI that is given up have had readers, without consent. */
+bool gsi_recheck_index_reads(struct gsi_run *run);
+
 /* Reads rebuild->settings: a rebuild with another --state may have replaced the source meanwhile. */
 bool gsi_recheck_retirement(struct gsi_run *run);
 

@@ -108,6 +108,7 @@ static bool record_plan(struct gsi_run *run)
         state->promised_offline = run->request->offline;
         state->new_key = plan->new_key;
         state->allows_signed = run->request->allow_signed;
+        state->allows_index_in_use = run->request->allow_index_in_use;
         state->move = gsi_move_new(run);
         state->target.name = gsi_strdup(plan->result->name);
         state->target.label = gsi_strdup(plan->result->label);
@@ -146,7 +147,7 @@ static void disown_target(struct gsi_run *run)
 static void withdraw_intent(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
-    state->creating_s = gsi_rebuild_of(run)->earlier_intent_s;
+    state->creating_s = gsi_rebuild_of(run)->earlier_creation_s;
     gsi_rebuild_state_disown_late_target(state, run->target.table);
     if (!state->creating_s || !state->created_target)
         disown_target(run);
@@ -156,7 +157,7 @@ static bool create_target(struct gsi_run *run)
 {
     struct gsi_rebuild_state *state = gsi_state_of(run);
     if (gsi_run_phase_begins(run))
-        gsi_rebuild_of(run)->earlier_intent_s = state->created_target ? state->creating_s : 0;
+        gsi_rebuild_of(run)->earlier_creation_s = state->created_target ? state->creating_s : 0;
     state->created_target = true;
     state->creating_s = (int64_t)gsi_client_time(run->target.client);
     struct gsi_table *table = new_initial_target(run);

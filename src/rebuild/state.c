@@ -333,7 +333,6 @@ void gsi_rebuild_state_free(struct gsi_rebuild_state *state)
     free_tied_table(&state->source);
     free_tied_table(&state->target);
     json_decref(state->derivation);
-    json_decref(state->gsi_names);
     json_decref(state->added_indexes);
     json_decref(state->dropped_indexes);
     json_decref(state->move);

@@ -73,6 +73,7 @@ struct gsi_tied_table {
 struct gsi_stream_state {
     char *intended_view; /* saved before add-gsi turns the stream on */
     int64_t intended_s;  /* when a run last tried to turn it on */
+    int64_t asked_s;     /* the same, without a request that is under way; not saved */
     char *arn;
     bool own;            /* add-gsi turned it on */
     bool closing;        /* add-gsi is turning it off, or has */
@@ -98,7 +99,7 @@ struct gsi_fence_state {
     json_t *carried; /* a policy with every statement of the source's that the target has been given */
 };
 
-/* For --load and --defer-indexes. Zeroed for a direct load of a table that has its indexes. */
+/* How the target is loaded. Zeroed in a revert, and in state from 0.1.0. */
 struct gsi_load_state {
     struct gsi_load_route route;
     struct gsi_table *planned; /* the target as it will be once it is loaded */
@@ -132,10 +133,10 @@ struct gsi_rebuild_state {
     bool live;
     bool promised_offline; /* by --offline, not by a service without streams */
     bool new_key;
-    bool allows_signed; /* any of its runs has had --allow-signed */
-    bool reverts;       /* the target is the table that the source once replaced */
-    json_t *derivation; /* see gsi_rebuild_state_route */
-    json_t *gsi_names;  /* of the target as it was planned; NULL in a revert, and in state from 0.1.0 */
+    bool allows_signed;       /* any of its runs has had --allow-signed */
+    bool allows_index_in_use; /* it was begun with --allow-index-in-use */
+    bool reverts;             /* the target is the table that the source once replaced */
+    json_t *derivation;       /* see gsi_rebuild_state_route */
     /* Arrays of the names of indexes. NULL in state from 0.1.0, and in a revert of that. */
     json_t *added_indexes, *dropped_indexes;
 

@@ -59,12 +59,6 @@ static struct gsi_table *load_planned_table(json_t *saved)
 void gsi_rebuild_state_plan_load(struct gsi_rebuild_state *state, const struct gsi_load_route *route,
                                  const struct gsi_table *planned)
 {
-    gsi_json_replace(&state->gsi_names, json_array());
-    for (struct gsi_table_part part = {0}; gsi_table_next_part(planned, &part);)
-        if (part.index)
-            json_array_append_new(state->gsi_names, json_string(part.index));
-    if (gsi_load_route_is_default(route))
-        return;
     json_t *saved = gsi_wire_create_table(planned);
     state->load = (struct gsi_load_state){gsi_load_route_copy(route), load_planned_table(saved),
                                           .indexes_pending = route->defers_indexes};
@@ -93,6 +87,7 @@ static struct gsi_stream_state load_stream(const json_t *saved)
 {
     return (struct gsi_stream_state){.intended_view = text_at(saved, "intended_view"),
                                      .intended_s = gsi_json_integer(saved, "intended_at"),
+                                     .asked_s = gsi_json_integer(saved, "intended_at"),
                                      .arn = text_at(saved, "arn"),
                                      .own = gsi_json_flag(saved, "own"),
                                      .closing = gsi_json_flag(saved, "closing"),
@@ -171,10 +166,10 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .live = gsi_json_flag(document, "live"),
         .promised_offline = gsi_json_flag(document, "promised_offline"),
         .new_key = gsi_json_flag(document, "new_key"),
+        .allows_index_in_use = gsi_json_flag(document, "allow_index_in_use"),
         .allows_signed = gsi_json_flag(document, "allow_signed"),
         .reverts = gsi_json_flag(document, "reverts"),
         .derivation = value_at(document, "derive"),
-        .gsi_names = value_at(document, "gsis"),
         .added_indexes = value_at(document, "added_indexes"),
         .dropped_indexes = value_at(document, "dropped_indexes"),
         .move = value_at(document, "move"),
@@ -299,7 +294,7 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_object_update_new(document, members[i]);
     }
     gsi_late_writes_save(state->late_writes, document);
-    json_object_set(document, "gsis", state->gsi_names);
+    json_object_set_new(document, "allow_index_in_use", json_boolean(state->allows_index_in_use));
     json_object_set(document, "added_indexes", state->added_indexes);
     json_object_set(document, "dropped_indexes", state->dropped_indexes);
     json_object_set(document, "move", state->move);

@@ -10,8 +10,8 @@
 /* By its label. 0 if that cannot be read. */
 int64_t gsi_stream_turned_on_s(const struct gsi_table *table);
 
-/* Drops the intent if `at_s` is 0. */
-void gsi_stream_intend(struct gsi_stream_state *stream, const char *view, int64_t at_s);
+/* A step: gsi_control_set_stream, which keeps the intent up to date but does not save it. */
+bool gsi_stream_request(struct gsi_table_handle *handle, struct gsi_stream_state *stream, const char *view);
 
 /* Whether the table's stream came of the intent. `stream` is a member of `state`. */
 bool gsi_stream_is_intended(const struct gsi_rebuild_state *state, const struct gsi_stream_state *stream,

@@ -272,14 +272,15 @@ bool gsi_source_stream_restore(struct gsi_run *run)
     bool own = stream->own;
     if (!stream->closing || (!own && !state->closed_view))
         return true;
-    if (own &&
-        stream->intended_s < (int64_t)gsi_rebuild_now_s(run)) { /* for an abort, if this run is killed */
-        gsi_stream_intend(stream, GSI_OWN_VIEW, (int64_t)gsi_rebuild_now_s(run));
+    int64_t intended_s = stream->intended_s;
+    bool is_on = own ? gsi_stream_request(&run->source, stream, GSI_OWN_VIEW)
+                     : gsi_control_set_stream(run->source.control, state->closed_view, &run->source.table);
+    if (stream->intended_s != intended_s) /* the application cannot wait for this to be saved */
         gsi_run_checkpoint(run);
-    }
-    if (!gsi_control_set_stream(run->source.control, own ? GSI_OWN_VIEW : state->closed_view,
-                                &run->source.table))
+    if (!is_on)
         return false;
+    gsi_stream_report_if_doubtful(run, stream, run->source.table);
+    own = is_ours(state, stream, &run->source);
     json_t *position = json_incref(stream->position);
     if (!gsi_stream_is_current(stream, run->source.table)) {
         gsi_json_replace(&position, gsi_stream_first_position((int64_t)gsi_rebuild_now_s(run)));

@@ -78,14 +78,22 @@ bool gsi_control_was_accepted(const struct gsi_control *control)
 
 bool gsi_control_may_be_changing(const struct gsi_control *control)
 {
-    return gsi_converge_may_be_changing(control) || control->stream_was_requested ||
-           (control->stream_since_ms && control->may_have_changed);
+    return gsi_converge_may_be_changing(control);
 }
 
-bool gsi_control_hold(struct gsi_control *control, bool held)
+void gsi_control_hold(struct gsi_control *control, bool held)
 {
     control->is_held = held;
-    return control->progress.is_due;
+}
+
+bool gsi_control_is_asking(const struct gsi_control *control)
+{
+    return control->progress.is_due || control->update.busy;
+}
+
+double gsi_control_asked_s(const struct gsi_control *control)
+{
+    return control->asked_s;
 }
 
 bool gsi_control_was_refused(const struct gsi_control *control)

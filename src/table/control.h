@@ -37,8 +37,14 @@ bool gsi_control_was_accepted(const struct gsi_control *control);
 /* During a step: whether its request has been accepted, or may yet be. */
 bool gsi_control_may_be_changing(const struct gsi_control *control);
 
-/* While it is held, a step sends no request. Returns whether it has one to send. */
-bool gsi_control_hold(struct gsi_control *control, bool held);
+/* While it is held, a step sends no request. */
+void gsi_control_hold(struct gsi_control *control, bool held);
+
+/* During a step: whether its request is under way, or is only held back. */
+bool gsi_control_is_asking(const struct gsi_control *control);
+
+/* During or after gsi_control_set_stream: when its last request ended that may have been applied, or 0. */
+double gsi_control_asked_s(const struct gsi_control *control);
 
 /* After a step has ended well: whether its own request may have made the change. If not, someone else did. */
 bool gsi_control_may_have_changed(const struct gsi_control *control);

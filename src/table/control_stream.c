@@ -98,6 +98,8 @@ bool gsi_control_set_stream(struct gsi_control *control, const char *view, struc
     static const struct gsi_table_change change = {
         .op = GSI_OP_UPDATE_TABLE, .judge = judge_stream, .request = stream_request};
     char *first = control->progress.first_stream;
+    if (!control->progress.since_ms && !control->stream_since_ms && !control->stream_was_requested)
+        control->asked_s = 0;
     if (!*first)
         (void)snprintf(first, sizeof control->progress.first_stream, "%s", stream_label(*table));
     return view ? settle_stream(control, &change, view, table) : gsi_converge(control, &change, NULL, table);

@@ -173,6 +173,8 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
     bool not_found = gsi_error_is(error, "ResourceNotFoundException");
     progress->describe_ms = now_ms;
     progress->unanswered |= control->update.unanswered;
+    if (!error->code || control->update.unanswered)
+        control->asked_s = gsi_client_time(control->client);
     if (!error->code || (not_found && change->op == GSI_OP_DELETE_TABLE)) {
         progress->accepted_ms = progress->since_ms = now_ms;
         progress->missing_ms = 0;
@@ -200,6 +202,8 @@ static bool take_reply(struct gsi_control *control, const struct gsi_table_chang
 static bool finish(struct gsi_control *control)
 {
     control->may_have_changed = gsi_converge_may_be_changing(control);
+    if (control->update.busy)
+        control->asked_s = gsi_client_time(control->client);
     gsi_table_free(control->described);
     control->described = NULL;
     gsi_call_free(&control->describe);

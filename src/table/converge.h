@@ -38,6 +38,7 @@ struct gsi_control {
     struct gsi_converge_progress progress;
     bool is_held;              /* see gsi_control_hold */
     bool may_have_changed;     /* by the last step that ended */
+    double asked_s;            /* see gsi_control_asked_s */
     bool stream_was_requested; /* before the step had to start over */
     uint64_t stream_since_ms;  /* since when a stream that is on has been awaited, or 0 */
     uint64_t stream_describe_ms;

@@ -2,6 +2,7 @@
 
 import pytest
 from support import faults, index, order
+from support.metrics import consume
 from support.scenes import (
     ABORT,
     CUTOVER,
@@ -95,11 +96,11 @@ def test_nor_carried_there_by_sync_or_revert(fenced, db, tool, proxy):
 
 @pytest.mark.parametrize("options", [(), ("--no-fence",)], ids=["fenced", "unfenced"])
 def test_a_source_that_another_rebuild_has_retired_stays_retired(fenced, db, tool, options):
-    rebuild_until_in_sync(fenced, 5, (*LIVE, *options))
-    tool.run(*LIVE, "--target", "orders_b", *ELSEWHERE)
-    tool.run(*CUTOVER, *ELSEWHERE)
-    assert "another rebuild has retired" in tool.run(*CUTOVER, code=4).err
-    tool.run(*ABORT)
+    rebuild_until_in_sync(fenced, 5, (*LIVE, *options, *ELSEWHERE))
+    tool.run(*LIVE, "--target", "orders_b")
+    tool.run(*CUTOVER)
+    assert "another rebuild has retired" in tool.run(*CUTOVER, *ELSEWHERE, code=4).err
+    tool.run(*ABORT, *ELSEWHERE)
     assert open_tables(db) == ["orders_b"]
 
 
@@ -151,3 +152,37 @@ def test_a_stream_that_the_owner_turns_on_during_the_commit_is_carried(fenced, d
     hold.release()
     assert statuses(run.wait().json)["stream"] == "carried"
     assert db.stream("orders") == db.stream("orders_v2") == "KEYS_ONLY"
+
+
+def drop_index(db, table):
+    db.client.update_table(TableName=table, GlobalSecondaryIndexUpdates=[{"Delete": {"IndexName": "late"}}])
+
+
+def test_a_planned_index_that_is_dropped_during_the_lead_stops_the_cutover(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, 5, (*LIVE, "--gsi", "late=status:S"))
+    drop = faults.after(lambda call: drop_index(db, "orders_v2"))
+    proxy.on("PutResourcePolicy", drop, table="orders", when=changes_policy, times=1)
+    assert "the index late" in tool.run(*SWITCH, code=4).err
+    assert open_tables(db) == ["orders"]
+
+
+def test_so_does_another_index_under_its_name(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5, (*LIVE, "--gsi", "late=status:S,created:N"))
+    drop_index(db, "orders_v2")
+    add_index(db, "orders_v2")
+    assert "late (GSI status:S,created:N" in tool.run(*SWITCH, code=4).err
+
+
+def test_a_revert_does_not_give_up_an_index_that_is_being_read(fenced, db, tool):
+    cut_over(fenced, (*LIVE, "--gsi", "late=status:S"))
+    consume(db, "Read", 50, table="orders_v2", index="late")
+    tool.run(*REVERT)
+    assert "reads of the index late" in tool.run(*GO_BACK, code=4).err
+    tool.run(*GO_BACK, "--allow-index-in-use")
+
+
+@pytest.mark.parametrize("consent", [(), ("--allow-index-in-use",)], ids=["unasked", "allowed"])
+def test_nor_does_a_cutover_one_that_has_got_readers_since_apply(fenced, db, tool, consent):
+    rebuild_until_in_sync(fenced, 5, (*LIVE, "--drop-gsi", "by-status", *consent), gsis=[BY_STATUS])
+    consume(db, "Read", 50, index="by-status")
+    tool.run(*CUTOVER, code=0 if consent else 4)

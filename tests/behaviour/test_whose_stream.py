@@ -1,11 +1,21 @@
 """A stream counts as add-gsi's only if it follows a request at once: DynamoDB does not say whose it is."""
 
-import math
 import signal
 
 import pytest
 from support import faults, wait_until
-from support.scenes import ABORT, CUTOVER, LIVE, finding, kill_held, release_leases, start_and_hold
+from support.scenes import (
+    ABORT,
+    CUTOVER,
+    LIVE,
+    SWITCH,
+    SYNC,
+    finding,
+    kill_held,
+    rebuild_until_in_sync,
+    release_leases,
+    start_and_hold,
+)
 
 VIEW = "NEW_AND_OLD_IMAGES"
 
@@ -20,25 +30,21 @@ def saves(world):
     return world.proxy.count("UpdateItem", "add-gsi-state")
 
 
-def stop_while_it_waits(world, op, fault):
+def stop_while_it_is_updating(world, is_busy=saves):
     """The table is busy, as it is during its owner's deploy."""
-    world.proxy.on(op, fault, table="orders", times=math.inf, when=lambda call: saves(world))
+    busy = faults.describe_as(TableStatus="UPDATING")
+    rule = world.proxy.on("DescribeTable", busy, table="orders", when=lambda call: is_busy(world))
     run = world.tool.start(*LIVE)
-    wait_until(lambda: saves(world) or not run.running)
-    looks = world.proxy.count("DescribeTable", "orders")
-    wait_until(lambda: world.proxy.count("DescribeTable", "orders") > looks + 8 or not run.running)
+    wait_until(lambda: rule.fired > 5 or not run.running)
     run.signal(signal.SIGTERM)
     run.wait(143)
     world.proxy.clear()
     release_leases(world)
 
 
-def stop_while_it_is_updating(world):
-    stop_while_it_waits(world, "DescribeTable", faults.describe_as(TableStatus="UPDATING"))
-
-
-def stop_while_it_refuses(world):
-    stop_while_it_waits(world, "UpdateTable", faults.error("ResourceInUseException"))
+def stop_after_a_refusal(world):
+    world.proxy.on("UpdateTable", faults.error("ResourceInUseException"), table="orders")
+    stop_while_it_is_updating(world, lambda world: world.proxy.count("UpdateTable"))
 
 
 def kill_before_the_request_arrives(world):
@@ -46,7 +52,7 @@ def kill_before_the_request_arrives(world):
     world.proxy.clock.advance(20)
 
 
-STOPS = [stop_while_it_is_updating, stop_while_it_refuses, kill_before_the_request_arrives]
+STOPS = [stop_while_it_is_updating, stop_after_a_refusal, kill_before_the_request_arrives]
 
 
 @pytest.mark.parametrize("stop", STOPS)
@@ -76,3 +82,32 @@ def test_a_stream_that_came_of_a_request_with_no_answer_is_ours(aws):
     aws.proxy.clock.advance(3600)
     assert not aws.tool.run(*ABORT).json.get("findings")
     assert not aws.db.stream("orders")
+
+
+def test_a_request_with_no_answer_claims_no_stream_of_minutes_later(aws, db, proxy):
+    db.create("orders", 5)
+    proxy.on("UpdateTable", faults.server_error, table="orders", times=1)
+    proxy.on("UpdateTable", faults.error("ResourceInUseException"), table="orders")
+    busy = faults.describe_as(TableStatus="UPDATING")
+    proxy.on("DescribeTable", busy, table="orders", when=lambda call: proxy.count("UpdateTable") > 1)
+    run = aws.tool.start(*LIVE)
+    wait_until(lambda: proxy.count("UpdateTable") > 1)
+    looks = proxy.count("DescribeTable", "orders")
+    wait_until(lambda: proxy.count("DescribeTable", "orders") > looks + 1)
+    proxy.clock.advance(60)
+    owner_turns_it_on(db)
+    proxy.clear()
+    run.wait()
+    aws.tool.run(*ABORT)
+    assert db.stream("orders") == VIEW
+
+
+def test_a_cutover_that_is_taken_back_claims_no_stream_that_it_finds(fenced, db, tool, proxy):
+    rebuild_until_in_sync(fenced, 5)
+    kill_held(fenced, *start_and_hold(fenced, SWITCH, "UpdateTable", nth=1, applied=True, table="orders"))
+    proxy.clock.advance(600)
+    db.set_policy("orders")
+    owner_turns_it_on(db)
+    tool.run(*SYNC)
+    tool.run(*ABORT)
+    assert db.stream("orders") == VIEW
