@@ -1,8 +1,9 @@
 /* Every pass is a pump from the table to itself. A filling pass in which an update lost a race is followed by
  * another. The final pass writes nothing, so a filling pass that finds nothing to write serves as that too.
- */
+ * Like a comparison, neither counts if it has stood still for long. */
 #include "commands/derive.h"
 
+#include "compare/sieve.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
@@ -39,6 +40,9 @@ struct pass {
     bool final;
     bool wrote;
     bool lost_race;
+    bool paused;    /* for so long that what it saw before is out of date */
+    double moved_s; /* when it last read an item */
+    uint64_t items; /* by then */
 };
 
 struct gsi_derive {
@@ -132,6 +136,8 @@ static void start_pass(struct gsi_derive *derive, const json_t *position)
 {
     struct gsi_run *run = derive->run;
     struct gsi_paced_table *paced = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE);
+    if (!position)
+        derive->pass.moved_s = gsi_client_time(run->source.client);
     derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = paced,
                                                         .target = paced,
                                                         .share = run->request->share,
@@ -140,6 +146,7 @@ static void start_pass(struct gsi_derive *derive, const json_t *position)
                                                         .map = map_item,
                                                         .on_trouble = on_trouble,
                                                         .user = derive});
+    derive->pass.items = gsi_pump_totals(derive->pump).items;
 }
 
 static void report_counts(struct gsi_derive *derive)
@@ -166,12 +173,12 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     if (!saved)
         return;
     gsi_shares_count(run, (uint64_t)gsi_json_integer(saved, "items"));
-    saved = json_pack("{s:o, s:I, s:b, s:b}", "position", saved, "saved_at",
-                      (json_int_t)gsi_client_time(run->source.client), "overwrite", run->request->overwrite,
-                      "allow_signed", run->request->allow_signed);
-    json_object_update_new(saved, json_pack("{s:i, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
-                                            pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
-                                            "written", (json_int_t)derive->written));
+    saved = json_pack("{s:o, s:I, s:b, s:b}", "position", saved, "saved_at", (json_int_t)pass->moved_s,
+                      "overwrite", run->request->overwrite, "allow_signed", run->request->allow_signed);
+    json_object_update_new(saved,
+                           json_pack("{s:i, s:b, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
+                                     pass->final, "wrote", pass->wrote, "lost_race", pass->lost_race,
+                                     "paused", pass->paused, "written", (json_int_t)derive->written));
     for (size_t i = 0; i < LACKS; i++)
         json_object_set_new(saved, lacks[i].member, gsi_problem_list_save(&derive->lacking[i]));
     json_object_set_new(saved, "rejected", gsi_problem_list_save(&derive->rejected));
@@ -191,6 +198,8 @@ static bool resume(struct gsi_derive *derive)
     reset_pass(derive, (unsigned)gsi_json_integer(saved, "pass"), gsi_json_flag(saved, "final"));
     pass->wrote = gsi_json_flag(saved, "wrote");
     pass->lost_race = gsi_json_flag(saved, "lost_race");
+    pass->paused = gsi_json_flag(saved, "paused");
+    pass->moved_s = gsi_json_number(saved, "saved_at");
     for (size_t i = 0; i < LACKS; i++)
         gsi_problem_list_load(&derive->lacking[i], json_object_get(saved, lacks[i].member));
     gsi_problem_list_load(&derive->rejected, json_object_get(saved, "rejected"));
@@ -237,10 +246,28 @@ static bool begin(struct gsi_derive *derive)
     return true;
 }
 
+static void heed_pause(struct gsi_derive *derive)
+{
+    struct pass *pass = &derive->pass;
+    double now_s = gsi_client_time(derive->run->source.client);
+    uint64_t items = gsi_pump_totals(derive->pump).items;
+    pass->paused |= now_s - pass->moved_s > GSI_COMPARE_PAUSE_S;
+    if (items != pass->items)
+        pass->moved_s = now_s;
+    pass->items = items;
+    if (!pass->paused || !pass->final)
+        return;
+    gsi_task_note(&derive->run->task, GSI_INFO, "the check has stood still for too long, and starts again");
+    gsi_pump_free(derive->pump);
+    reset_pass(derive, pass->number, true);
+    start_pass(derive, NULL);
+}
+
 static bool finish_pass(struct gsi_derive *derive)
 {
     if (!derive->pump)
         return true;
+    heed_pause(derive);
     if (!gsi_pump_step(derive->pump))
         return false;
     struct gsi_pump_totals totals = gsi_pump_totals(derive->pump);
@@ -258,7 +285,7 @@ static bool fill(struct gsi_derive *derive)
     while (!pass->final) {
         if (!finish_pass(derive))
             return false;
-        if (!pass->wrote)
+        if (!pass->wrote && !pass->paused)
             break;
         unsigned next = pass->number + 1;
         derive->gave_up = pass->lost_race && next >= MAX_FILLING_PASSES;

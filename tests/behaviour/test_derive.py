@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from support import faults, index, key, order
+from support import faults, index, key, order, wait_until
 from support.scenes import kill_held, start_and_hold
 from support.writer import Writer
 
@@ -304,3 +304,31 @@ def test_a_check_for_drift_reads_past_the_sample(db, tool, proxy, checks):
     proxy.on("Scan", page)
     report = tool.run("plan", *DERIVE[1:], "--check", "--check-items", checks).json
     assert report["state"] == "up_to_date"
+
+
+@pytest.mark.parametrize("writes", [False, True], ids=["first pass", "final pass"])
+def test_a_check_that_has_stood_still_is_made_afresh(dynalite, writes):
+    db, tool, proxy = dynalite.db, dynalite.tool, dynalite.proxy
+
+    def is_of_the_last_pass(call):
+        has_begun = any(tool.home.glob(".local/state/add-gsi/lock"))
+        return has_begun and "Select" not in call.json and bool(proxy.item_writes("orders")) == writes
+
+    def hold_after_some(call):
+        if is_of_the_last_pass(call):
+            pages.append(call)
+        return len(pages) > 8
+
+    pages = []
+    db.create("orders", [order(0) if writes else owned(order(0)), *(owned(order(n)) for n in range(1, 100))])
+    proxy.capacity.page_items = 2
+    run, hold = start_and_hold(dynalite, DERIVE, "Scan", nth=1, when=hold_after_some)
+    wait_until(lambda: all(call.reply for call in pages[:8]))
+    run.signal(signal.SIGTERM)
+    run.wait(143)
+    proxy.clear()
+    hold.discard()
+    proxy.clock.advance(3600)
+    db.put("orders", *map(order, range(100)))
+    result = tool.run(*DERIVE, code=None)
+    assert result.json["derive"]["missing"] == sum("owner" not in item for item in db.items("orders")) > 0
