@@ -38,6 +38,11 @@ static void restart_after_gap(struct gsi_run *run, struct gsi_stream_state *stre
                               enum gsi_rebuild_event gap, const char *table, const char *why)
 {
     char *message = gsi_format("the stream of %s has a gap, since %s", table, why);
+    const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    /* The repair that --overwrite allowed has not ended, and the guard has seen nobody since it began. */
+    if (gap == GSI_ON_SOURCE_GAP && gsi_replication_mode(replication) == GSI_REPLICATE_ALL &&
+        !gsi_rebuild_target_is_ours(gsi_state_of(run)))
+        run->overwrite_spent = false;
     gsi_rebuild_stop_jobs(run);
     gsi_json_replace(&stream->position, NULL);
     gsi_rebuild_note(run, gap, NULL);

@@ -334,6 +334,21 @@ def test_a_write_between_two_watches_stops_the_repair(aws, command, write):
     aws.db.assert_same("orders", "orders_v2")
 
 
+def test_a_gap_does_not_use_up_overwrite(aws):
+    rebuild_until_in_sync(aws)
+    aws.db.put("orders_v2", order(900))
+    aws.tool.run(*SYNC, code=4)
+    aws.proxy.calls.clear()
+    trimmed = faults.error("TrimmedDataAccessException")
+    rule = aws.proxy.on(
+        "GetRecords", trimmed, table="orders", times=1, when=lambda call: aws.proxy.count("Scan")
+    )
+    aws.proxy.on("BatchGetItem", faults.before(lambda call: wait_until(lambda: rule.fired)))
+    aws.tool.run(*SYNC, "--overwrite")
+    assert rule.fired
+    aws.db.assert_same("orders", "orders_v2")
+
+
 def test_expiry_between_two_watches_does_not(aws):
     soon, later = ({"N": str(int(time.time()) + seconds)} for seconds in (600, 86400))
     aws.db.create("orders", [*map(order, range(40)), order(41, expires=soon), order(42, expires=later)])
