@@ -334,7 +334,12 @@ static bool finish(struct gsi_run *run)
     struct gsi_copy *copy = gsi_copy_of(run);
     const char *source = run->source.label;
     const char *target = run->target.label;
+    const char *ttl = run->route.target_ttl;
     end_job(run);
+    if (ttl && !gsi_text_equal(ttl, run->route.source_ttl))
+        gsi_report_finding(run, "warning", "target_expires", NULL,
+                           "%s expires items by %s and %s does not, so copied items may vanish", target, ttl,
+                           source);
     if (copy->comparison)
         gsi_report_state(run, "verified", "%s has %s of %s.", target,
                          gsi_verifier_result(copy->comparison)->different.count ? "an item under every key"
@@ -479,6 +484,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", describe},
     {"inspect", admit},
     {"inspect", open_record},
+    {"inspect", heed_objection, is_copying}, /* a cutover may have come since the last run */
     {.flow = begin_flow, .applies = is_fresh},
     {.flow = copy_flow, .applies = is_copying},
     {.flow = second_pass_flow, .applies = lacked_consent},

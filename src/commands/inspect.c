@@ -31,7 +31,7 @@ static bool read_replicas(struct gsi_run *run)
 bool gsi_inspect_check_allowed(struct gsi_run *run)
 {
     struct gsi_inspection *inspection = gsi_inspection_of(run);
-    /* The target of such a rebuild does not show every key type until it is loaded. */
+    /* A target with deferred indexes does not show every key type until it is loaded. */
     const struct gsi_rebuild_state *begun = inspection->lookup.as_source;
     if (begun && begun->load.planned && gsi_table_is_tied(&begun->source, run->source.table))
         gsi_plan_adopt_types(run->plan, begun->load.planned);
@@ -145,6 +145,16 @@ static bool looks_for_hazards(const struct gsi_run *run)
     return gsi_inspect_has_work(run) && gsi_inspect_is_fresh(run) && !run->request->iam_policy;
 }
 
+static bool may_miss_a_rebuild(const struct gsi_run *run)
+{
+    return looks_for_hazards(run) && gsi_has_other_state(run);
+}
+
+static bool check_default_state(struct gsi_run *run)
+{
+    return gsi_check_default_state(run, &gsi_inspection_of(run)->in_default_state);
+}
+
 /* The forecast can do without it. A drop cannot, and an index's readers may be in any Region. */
 static bool read_traffic(struct gsi_run *run)
 {
@@ -252,6 +262,7 @@ static void release(struct gsi_run *run)
     gsi_item_sampler_free(inspection->check.sampler);
     gsi_target_search_free(&inspection->search);
     gsi_rebuild_lookup_free(&inspection->lookup);
+    gsi_rebuild_lookup_free(&inspection->in_default_state);
 }
 
 static const struct gsi_phase flow[] = {
@@ -260,6 +271,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", make_plan},
     {.flow = gsi_inspect_target_flow},
     {.flow = gsi_inspect_items_flow},
+    {"plan", check_default_state, may_miss_a_rebuild},
     {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
     {"plan", gsi_inspect_report_question, gsi_inspect_foresees_question},

@@ -13,6 +13,7 @@
 struct gsi_inspection {
     bool described;
     struct gsi_rebuild_lookup lookup;
+    struct gsi_rebuild_lookup in_default_state;
     struct gsi_replicas replicas;
     bool allowed_checked;
     enum gsi_resume_status resume;

@@ -16,9 +16,6 @@
 #include "table/control.h"
 #include "table/settings.h"
 
-/* Where a rebuild keeps its state unless --state says otherwise. */
-#define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
-
 struct gsi_phase {
     const char *name; /* users see it; NULL keeps the name of the phase before */
     bool (*step)(struct gsi_run *run);

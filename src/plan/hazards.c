@@ -149,10 +149,10 @@ static void check_reads(const struct gsi_plan_context *context, const struct gsi
     json_decref(last);
 }
 
-/* Its copy would lack the later writes, and an abort would lift the fence that keeps stragglers out. */
+/* A change to it would not reach the table in service. */
 static void check_retirement(const struct gsi_plan_context *context, json_t *findings)
 {
-    if (context->retired_elsewhere && gsi_plan_rebuilds(context))
+    if (context->retired_elsewhere)
         gsi_finding_add(
             findings, "error", "retired", NULL,
             gsi_json_format("%s has the fence of a retired table, so it lacks the writes made since its "

@@ -40,11 +40,14 @@ static struct undoing *undoing_of(const struct gsi_run *run)
     return run->data;
 }
 
-/* `fate` ends a sentence about the target, or is empty. */
+/* `fate` ends a sentence about the target, or is NULL if an earlier run did the work. */
 static bool report_aborted(struct gsi_run *run, const char *fate)
 {
-    gsi_report_state(run, "aborted", "The rebuild of %s is undone.%s%s%s", run->source.label,
-                     *fate ? " " : "", *fate ? gsi_state_of(run)->target.label : "", fate);
+    gsi_report_state(run, "aborted", "The rebuild of %s is undone. %s%s", run->source.label,
+                     fate ? gsi_state_of(run)->target.label : "",
+                     fate ? fate
+                          : "An earlier run did that, and this one has changed nothing. To abort a rebuild "
+                            "that has another --state, give that.");
     gsi_report_set(run, "next", NULL);
     gsi_report_set(run, "deadline", NULL);
     return true;
@@ -56,7 +59,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
     const struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
     bool has_successor = lookup->target && lookup->own.target_is_gone;
     if (state->stage == GSI_STAGE_ABORTED && !has_successor)
-        return report_aborted(run, "") && gsi_run_succeed(run);
+        return report_aborted(run, NULL) && gsi_run_succeed(run);
     if (gsi_rebuild_is_absent(state))
         return gsi_reopen_fail_absent(run) ||
                gsi_error_advise(&run->task.error, "To cancel the build of an index, add --index NAME");

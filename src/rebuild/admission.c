@@ -58,11 +58,20 @@ static bool take_load_route(struct gsi_run *run, const struct gsi_rebuild_state 
     return !refused;
 }
 
+/* An earlier run's proof holds for as long as the stream has every change since. */
+static bool is_still_in_sync(const struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    return state->stage == GSI_STAGE_IN_SYNC && state->has_every_change &&
+           state->target_evidence != GSI_TARGET_FOREIGN &&
+           (gsi_rebuild_must_finish(state) ||
+            (gsi_stream_is_current(&state->stream, run->source.table) &&
+             gsi_client_time(run->source.client) < (double)gsi_rebuild_deadline_s(state)));
+}
+
 static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, enum gsi_resume_status *status)
 {
     struct gsi_plan *plan = run->plan;
-    bool is_whole = state->has_every_change && state->target_evidence != GSI_TARGET_FOREIGN;
-    bool finished = state->stage == GSI_STAGE_DONE || (state->stage == GSI_STAGE_IN_SYNC && is_whole) ||
+    bool finished = state->stage == GSI_STAGE_DONE || is_still_in_sync(run, state) ||
                     (state->live && state->stage == GSI_STAGE_CUTTING_OVER);
     *status = finished ? GSI_RESUME_FINISHED : GSI_RESUME_BEGUN;
     if (plan->strategy != GSI_STRATEGY_REBUILD)
@@ -86,6 +95,41 @@ static bool resume(struct gsi_run *run, const struct gsi_rebuild_state *state, e
                     run->source.table->label);
 }
 
+static const struct gsi_rebuild_state *if_source(const struct gsi_rebuild_state *state,
+                                                 const struct gsi_table *table)
+{
+    return state && gsi_table_is_tied(&state->source, table) ? state : NULL;
+}
+
+static bool fills(const struct gsi_rebuild_state *as_target, const struct gsi_table *table)
+{
+    return as_target &&
+           (as_target->stage == GSI_STAGE_CREATING || gsi_table_is_tied(&as_target->target, table));
+}
+
+bool gsi_has_other_state(const struct gsi_run *run)
+{
+    return run->request->state && strcmp(run->request->state, GSI_DEFAULT_STATE) != 0;
+}
+
+bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *lookup)
+{
+    const struct gsi_table *table = run->source.table;
+    lookup->in_default_state = true;
+    if (!gsi_rebuild_look_up(lookup, run))
+        return false;
+    const char *moving_from = gsi_rebuild_moving_into(lookup, table);
+    const struct gsi_rebuild_state *state =
+        fills(lookup->as_target, table) ? lookup->as_target : if_source(lookup->as_source, table);
+    if (moving_from)
+        return gsi_rebuild_refuse_arriving(run, run->source.label, moving_from);
+    if (!state)
+        return true;
+    refuse_other_change(run, state);
+    gsi_report_set(run, "next", NULL); /* it would have this run's --state */
+    return gsi_error_advise(&run->task.error, "That rebuild is in the default state, without --state");
+}
+
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status)
 {
@@ -93,8 +137,7 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
     *status = GSI_RESUME_FRESH;
     if (run->plan->strategy == GSI_STRATEGY_NONE)
         return true;
-    if (as_target &&
-        (as_target->stage == GSI_STAGE_CREATING || gsi_table_is_tied(&as_target->target, run->source.table)))
+    if (fills(as_target, run->source.table))
         return refuse_other_change(run, as_target);
     if (own->stage != GSI_STAGE_ABORTED && gsi_table_is_namesake(&own->source, run->source.table))
         return run->plan->strategy != GSI_STRATEGY_REBUILD || gsi_rebuild_refuse_namesake(run, own);
@@ -162,21 +205,14 @@ void gsi_write_admission_free(struct gsi_write_admission *admission)
 
 bool gsi_write_admission_read(struct gsi_write_admission *admission, struct gsi_run *run)
 {
-    const char *given = run->request->state;
     const char *target = gsi_bare_table_name(run->request->target);
     bool read = true;
-    for (size_t i = 0; i < (given && strcmp(given, GSI_DEFAULT_STATE) != 0 ? 2U : 1U); i++) {
+    for (size_t i = 0; i < (gsi_has_other_state(run) ? 2U : 1U); i++) {
         admission->source[i].in_default_state = admission->target[i].in_default_state = i > 0;
         read &= gsi_rebuild_look_up(&admission->source[i], run);
         read &= gsi_rebuild_lookup_step(&admission->target[i], run, &run->target, target);
     }
     return read;
-}
-
-static const struct gsi_rebuild_state *if_source(const struct gsi_rebuild_state *state,
-                                                 const struct gsi_table *table)
-{
-    return state && gsi_table_is_tied(&state->source, table) ? state : NULL;
 }
 
 bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission)
@@ -220,7 +256,7 @@ static bool read_fence(struct gsi_run *run, struct gsi_setting_reading *reading,
 bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *admission,
                               bool target_is_empty, const char **objection)
 {
-    bool source_retired = false, target_retired = false;
+    bool source_retired = false, target_retired = false, is_backwards = false;
     *objection = NULL;
     if (run->request->overwrite)
         return true;
@@ -231,14 +267,20 @@ bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *a
             if_source(admission->source[i].as_source, run->source.table);
         source_retired |= gsi_rebuild_is_cut_over(of_source) &&
                           (!target_is_empty || gsi_table_is_tied(&of_source->target, run->target.table));
-        target_retired |=
-            !target_is_empty &&
-            gsi_rebuild_is_cut_over(if_source(admission->target[i].as_source, run->target.table));
+        const struct gsi_rebuild_state *of_target =
+            if_source(admission->target[i].as_source, run->target.table);
+        target_retired |= !target_is_empty && gsi_rebuild_is_cut_over(of_target);
+        is_backwards |= of_target && !gsi_rebuild_is_cut_over(of_target) &&
+                        gsi_table_is_tied(&of_target->target, run->source.table);
     }
     if (source_retired)
         *objection =
             "the source was retired by a cutover, so it lacks the writes that the application has made since";
     else if (target_retired)
         *objection = "the target is the retired source of a rebuild";
+    else if (is_backwards)
+        *objection =
+            "the target is in service and the source is its unfinished copy, so the two may be the wrong "
+            "way round";
     return true;
 }

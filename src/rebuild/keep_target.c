@@ -24,8 +24,10 @@ static bool peek(struct gsi_run *run)
 
 static bool ask_consent(struct gsi_run *run)
 {
-    return gsi_run_consent(run, "Retire %s and keep %s as it is, without the latest changes?",
-                           run->source.label, run->target.label);
+    return gsi_run_consent(
+        run, "Retire %s and keep %s as it is, without the latest changes%s?", run->source.label,
+        run->target.label,
+        gsi_rebuild_of(run)->lookup.own.load.import_unchecked ? " and whatever its import lost" : "");
 }
 
 static bool acquire(struct gsi_run *run)

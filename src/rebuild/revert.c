@@ -36,11 +36,6 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
             error, GSI_E_REFUSED, "the rebuild of %s is not finished, so there is nothing to revert. %s",
             former->source.label,
             gsi_rebuild_is_cut_over(former) ? "Finish it with cutover first" : "Undo it with abort");
-    if (former->target_is_gone)
-        return gsi_fail(
-            error, GSI_E_REFUSED,
-            "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
-            former->target.label, former->source.label);
     if (*gsi_json_text(former->derivation, "loses"))
         return gsi_fail(error, GSI_E_REFUSED,
                         "the rebuild removed or replaced \"%s\", and going back would do the same to %s. "
@@ -52,6 +47,22 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
                     "the rebuild may have replaced or removed attributes by --derive with --overwrite, and "
                     "going back would do the same to %s. To accept that, rebuild %s with apply instead",
                     former->source.label, former->target.label);
+}
+
+static bool require_former_target(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *former = former_of(run), *next = &gsi_rebuild_of(run)->lookup.own;
+    if (!former->target_is_gone)
+        return true;
+    if (gsi_rebuild_is_cut_over(next) && gsi_text_equal(next->source.identity, former->target.identity))
+        return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                        "%s has been replaced by %s in its turn, and deleted. To get the old schema back, "
+                        "rebuild the table that is in service with apply",
+                        former->target.label, next->target.label);
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
+        former->target.label, former->source.label);
 }
 
 static bool look_up(struct gsi_run *run)
@@ -161,6 +172,7 @@ static bool acquire(struct gsi_run *run)
 
 static const struct gsi_phase flow[] = {
     {"prepare", look_up},
+    {"prepare", require_former_target},
     {"prepare", find_tables},
     {"prepare", check_stream},
     {"prepare", ask_consent},

@@ -200,12 +200,17 @@ static void report_in_sync(struct gsi_run *run, const struct gsi_rebuild_state *
 static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     enum gsi_command command = run->request->command;
-    if (state->kept_target && (command == GSI_COMMAND_APPLY || command == GSI_COMMAND_CUTOVER))
-        gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
-                           "the cutover was made with --keep-target, so %s may lack changes that no stream "
-                           "has shown; add-gsi verify %s %s%s lists the differences",
-                           state->target.label, gsi_run_table_name(run), state->target.name,
-                           gsi_json_text(state->move, "options"));
+    if (!state->kept_target || (command != GSI_COMMAND_APPLY && command != GSI_COMMAND_CUTOVER))
+        return;
+    if (state->load.import_unchecked)
+        gsi_report_finding(run, "warning", "import_incomplete", NULL,
+                           "%s was imported and never compared with %s, so it may lack any number of items",
+                           state->target.label, state->source.label);
+    gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
+                       "the cutover was made with --keep-target, so %s may lack changes that no stream "
+                       "has shown; add-gsi verify %s %s%s lists the differences",
+                       state->target.label, gsi_run_table_name(run), state->target.name,
+                       gsi_json_text(state->move, "options"));
 }
 
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)

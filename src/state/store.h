@@ -6,6 +6,9 @@
 #include "state/contest.h"
 #include "state/envelope.h"
 
+/* Where a rebuild keeps its state unless --state says otherwise. */
+#define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
+
 struct gsi_store;
 
 /* `location` is "dynamodb:TABLE", a file's path, or NULL for files under $XDG_STATE_HOME/add-gsi.

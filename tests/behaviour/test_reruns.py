@@ -288,3 +288,24 @@ def test_the_policy_for_a_rebuild_needs_only_a_look_at_the_source(db, tool, prox
     plan = ("plan", "orders", "--lsi", "by-time=created:N")
     assert "dynamodb:CreateTable" in tool.run(*plan, "--iam-policy").out
     tool.run(*plan, code=1)
+
+
+@pytest.mark.parametrize("gap", ["turned off", "expired"])
+def test_a_repeated_apply_is_in_sync_only_while_the_stream_has_every_change(fenced, db, tool, proxy, gap):
+    rebuild_until_in_sync(fenced, 5)
+    if gap == "turned off":
+        db.client.update_table(TableName="orders", StreamSpecification={"StreamEnabled": False})
+    db.put("orders", order(500))
+    if gap == "expired":
+        proxy.clock.advance(3 * 86400)
+    tool.run(*LIVE)
+    db.assert_same("orders", "orders_v2")
+
+
+def test_a_copy_says_that_its_target_will_expire_items(aws, db, tool):
+    db.create("orders", 5)
+    db.create("copy")
+    db.client.update_time_to_live(
+        TableName="copy", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
+    )
+    assert [each["code"] for each in tool.run(*COPY).json["findings"]] == ["target_expires"]

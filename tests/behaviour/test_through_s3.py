@@ -231,3 +231,14 @@ def test_a_change_in_place_says_that_the_option_has_no_effect(db, tool):
 def test_a_bad_address_is_a_usage_error(offline):
     for value in ("s3", "s3://", "s3://a", "s3://two words/x", "s3://bucket/*", "S3:bucket", "fast"):
         assert f"--load {value}: " in offline.run(*APPLY[:4], "--load", value, code=2).err
+
+
+@pytest.mark.usefixtures("orders", "fenced")
+def test_keeping_a_target_whose_import_was_never_compared_says_so(tool, proxy):
+    proxy.on("Scan", faults.denied, table="orders_v2")
+    tool.run(*APPLY, code=1)
+    proxy.clear()
+    assert "whatever its import lost" in tool.run("cutover", "orders", "--keep-target", code=4).err
+    assert (
+        "never compared" in finding(tool.run(*CUTOVER, "--keep-target").json, "import_incomplete")["message"]
+    )

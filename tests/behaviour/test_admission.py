@@ -1,0 +1,69 @@
+"""A command that writes is refused where a rebuild makes its tables the wrong ones."""
+
+import pytest
+from support import ITEM_WRITES, faults, index, key
+from support.scenes import ABORT, CUTOVER, LIVE, REVERT, SWITCH, cut_over, rebuild_until_in_sync
+
+OWN_STATE = ("--state", "dynamodb:jobs", "--yes")
+DERIVE = ("--derive", "owner=C#{customer}")
+
+
+@pytest.mark.parametrize("command", [("copy",), ("verify", "--repair", "--yes")], ids=["copy", "repair"])
+def test_the_unfinished_copy_is_not_written_back(fenced, db, tool, command):
+    rebuild_until_in_sync(fenced, 5)
+    db.delete("orders", key(3))
+    assert "wrong way round" in tool.run(*command, "orders_v2", "orders", code=4).err
+    assert not db.get("orders", key(3))
+
+
+def test_nor_that_of_a_move(fenced, db, tool):
+    db.create("orders", 5)
+    tool.run("apply", "orders", "--target-region", "eu-west-1", "--yes")
+    db.delete("orders", key(3))
+    tool.run("copy", "orders", "orders", "--region", "eu-west-1", "--target-region", "us-east-1", code=4)
+    assert not db.get("orders", key(3))
+
+
+@pytest.mark.parametrize("shard", [(), (*OWN_STATE, "--shard", "0/1")], ids=["whole", "shard"])
+def test_a_copy_is_not_resumed_from_a_table_that_was_retired_meanwhile(fenced, db, tool, proxy, shard):
+    db.create("orders", 5)
+    db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
+    proxy.on(ITEM_WRITES, faults.denied, when=lambda call: "add_gsi_id" not in str(call.json))
+    tool.run("copy", "orders", "orders_v2", *shard, code=1)
+    proxy.clear()
+    tool.run(*LIVE)
+    tool.run(*SWITCH)
+    db.delete("orders_v2", key(3))
+    assert "was retired" in tool.run("copy", "orders", "orders_v2", *shard, code=4).err
+    assert not db.get("orders_v2", key(3))
+
+
+def test_another_state_does_not_hide_the_rebuilds_of_the_default_one(aws, tool):
+    rebuild_until_in_sync(aws, 5)
+    for table in ("orders", "orders_v2"):
+        assert "being rebuilt" in tool.run("apply", table, *DERIVE, *OWN_STATE, code=4).err
+    tool.run(*CUTOVER)
+    for change in (DERIVE, ("--lsi", "other=status:S", "--target", "orders_v9")):
+        assert "is retired" in tool.run("apply", "orders", *change, *OWN_STATE, code=4).err
+    tool.run("apply", "orders_v2", *DERIVE, *OWN_STATE)
+
+
+def test_a_retired_table_whose_state_is_elsewhere_gets_no_index(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5, (*LIVE, *OWN_STATE))
+    tool.run(*CUTOVER, *OWN_STATE)
+    assert "retired table" in tool.run("apply", "orders", "--gsi", "late=status:S", "--yes", code=4).text
+    assert not db.indexes("orders")
+
+
+def test_a_revert_past_a_deleted_table_names_the_one_in_service(fenced, db, tool):
+    cut_over(fenced)
+    tool.run("apply", "orders_v2", "--lsi", "other=status:S", "--yes")
+    tool.run("cutover", "orders_v2", "--yes")
+    db.drop("orders_v2")
+    assert "replaced by orders_v3" in tool.run(*REVERT, code=4).err
+
+
+def test_a_repeated_abort_says_that_it_changed_nothing(aws, tool):
+    rebuild_until_in_sync(aws, 5)
+    tool.run(*ABORT)
+    assert "changed nothing" in tool.run(*ABORT).json["summary"]
