@@ -45,6 +45,7 @@ static void load(struct gsi_copy *copy, const json_t *saved)
                                                              : GSI_COPY_FRESH;
     copy->replaces = copy->stage != GSI_COPY_FRESH && !gsi_json_flag(saved, "conditional");
     copy->was_empty = gsi_json_flag(saved, "was_empty");
+    copy->from_retired = gsi_json_flag(saved, "from_retired");
     gsi_copy_progress_load(&copy->progress, saved);
     gsi_json_replace(&copy->saved_comparison, json_incref(json_object_get(saved, "compare")));
 }
@@ -68,6 +69,8 @@ static void checkpoint(struct gsi_run *run)
                                json_pack("{s:s,s:b,s:b}", "stage",
                                          copy->stage == GSI_COPY_COPYING ? "copying" : "verifying",
                                          "conditional", !copy->replaces, "was_empty", copy->was_empty));
+    if (copy->stage != GSI_COPY_FRESH && copy->from_retired)
+        json_object_set_new(saved, "from_retired", json_true());
     if (copy->stage != GSI_COPY_FRESH)
         gsi_late_writes_save(gsi_late_writes_now(run), saved);
     else if (run->earlier_writes_land_ms > gsi_task_now_ms(&run->task)) /* of a copy that is starting over */
@@ -108,14 +111,21 @@ static bool probe_target(struct gsi_run *run)
     return copy->was_empty || gsi_tables_probe_target(run, &copy->was_empty);
 }
 
+/* That the target was empty excuses only a retirement from before the copy began. */
 static bool heed_objection(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     const char *objection = NULL;
-    return gsi_find_write_objection(run, &copy->admission, copy->was_empty, &objection) &&
-           (!objection ||
-            gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
-                     objection, run->source.label, run->target.label));
+    if (!gsi_find_write_objection(run, &copy->admission, false, &objection))
+        return false;
+    if (copy->stage == GSI_COPY_FRESH)
+        copy->from_retired = objection != NULL;
+    if (copy->was_empty && copy->from_retired)
+        gsi_find_write_objection(run, &copy->admission, true, &objection);
+    copy->was_objected_to = objection != NULL;
+    return !objection ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
+                    objection, run->source.label, run->target.label);
 }
 
 static void note_missing(void *user, struct gsi_digest id)
@@ -364,7 +374,8 @@ static void conclude(struct gsi_run *run)
         gsi_report_state(run, copy->stage == GSI_COPY_VERIFYING ? "verifying" : "copying",
                          "The copy of %s to %s is not finished.", run->source.table->label,
                          run->target.table->label);
-        gsi_report_next(run, GSI_COMMAND_COPY, NULL);
+        if (!copy->was_objected_to)
+            gsi_report_next(run, GSI_COMMAND_COPY, NULL);
     }
     if (run->request->dry_run && run->task.error.code == GSI_E_REFUSED)
         gsi_report_state(run, "planned", "This copy would be refused. Nothing has been changed.");

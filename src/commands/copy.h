@@ -13,11 +13,13 @@ struct gsi_copy {
     enum { GSI_COPY_FRESH, GSI_COPY_COPYING, GSI_COPY_VERIFYING } stage;
     bool replaces; /* begun with --overwrite */
     bool was_empty;
+    bool from_retired; /* the source was retired already, which an empty target allowed */
     struct gsi_copy_progress progress;
     json_t *saved_comparison;
     json_t *capacity_before;
 
     struct gsi_write_admission admission;
+    bool was_objected_to; /* so the same command would be refused again */
     bool loaded;
     struct gsi_item_peek peek;
     bool signatures_checked;

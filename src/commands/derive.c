@@ -257,7 +257,10 @@ static void heed_pause(struct gsi_derive *derive)
     pass->items = items;
     if (!pass->paused || !pass->final)
         return;
-    gsi_task_note(&derive->run->task, GSI_INFO, "the check has stood still for too long, and starts again");
+    gsi_task_note(
+        &derive->run->task, GSI_WARNING,
+        "the check has stood still for over %d minutes, and starts again. Keep stops shorter than that",
+        GSI_COMPARE_PAUSE_S / 60);
     gsi_pump_free(derive->pump);
     reset_pass(derive, pass->number, true);
     start_pass(derive, NULL);

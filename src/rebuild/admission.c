@@ -123,6 +123,10 @@ bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *loo
         fills(lookup->as_target, table) ? lookup->as_target : if_source(lookup->as_source, table);
     if (moving_from)
         return gsi_rebuild_refuse_arriving(run, run->source.label, moving_from);
+    if (lookup->denied)
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "GetItem on %s is denied, so a rebuild of %s that it holds would go unnoticed",
+                      gsi_store_name(lookup->store), run->source.label);
     if (!state)
         return true;
     refuse_other_change(run, state);

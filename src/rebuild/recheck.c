@@ -113,7 +113,9 @@ bool gsi_recheck_index_reads(struct gsi_run *run)
             return gsi_fail(
                 &run->task.error, GSI_E_REFUSED,
                 "CloudWatch shows reads of the index %s of %s in the last %d hours, and %s lacks it. "
-                "Move its readers first. If they have moved, or may fail, add --allow-index-in-use",
+                "Move its readers first. If they have moved or may fail, or the reads were add-gsi's count "
+                "of the "
+                "index, add --allow-index-in-use",
                 part.index, source->label, GSI_TRAFFIC_HOURS, target->label);
     }
     gsi_traffic_free(traffic);

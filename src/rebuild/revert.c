@@ -170,11 +170,23 @@ static bool acquire(struct gsi_run *run)
     return gsi_reopen_acquire(run, admit) && gsi_reopen_route(run);
 }
 
+static bool warn_of_lost_indexes(struct gsi_run *run)
+{
+    for (struct gsi_table_part part = {0}; gsi_table_next_part(run->source.table, &part);)
+        if (part.index && !gsi_index_find(&run->target.table->indexes, part.index))
+            gsi_task_note(&run->task, GSI_WARNING,
+                          "%s lacks the index %s. If that was read in the last day, the cutover needs "
+                          "--allow-index-in-use",
+                          run->target.table->label, part.index);
+    return true;
+}
+
 static const struct gsi_phase flow[] = {
     {"prepare", look_up},
     {"prepare", require_former_target},
     {"prepare", find_tables},
     {"prepare", check_stream},
+    {"prepare", warn_of_lost_indexes},
     {"prepare", ask_consent},
     {"prepare", acquire},
     {"prepare", gsi_run_save},

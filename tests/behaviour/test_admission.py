@@ -25,17 +25,28 @@ def test_nor_that_of_a_move(fenced, db, tool):
 
 
 @pytest.mark.parametrize("shard", [(), (*OWN_STATE, "--shard", "0/1")], ids=["whole", "shard"])
-def test_a_copy_is_not_resumed_from_a_table_that_was_retired_meanwhile(fenced, db, tool, proxy, shard):
+@pytest.mark.parametrize("state", [(), ("--state", "rebuild.json")], ids=["by its state", "by its fence"])
+def test_a_copy_is_not_resumed_from_a_table_retired_meanwhile(fenced, db, tool, proxy, shard, state):
     db.create("orders", 5)
     db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
     proxy.on(ITEM_WRITES, faults.denied, when=lambda call: "add_gsi_id" not in str(call.json))
     tool.run("copy", "orders", "orders_v2", *shard, code=1)
     proxy.clear()
-    tool.run(*LIVE)
-    tool.run(*SWITCH)
+    tool.run(*LIVE, *state)
+    tool.run(*SWITCH, *state)
     db.delete("orders_v2", key(3))
     assert "was retired" in tool.run("copy", "orders", "orders_v2", *shard, code=4).err
     assert not db.get("orders_v2", key(3))
+
+
+def test_but_one_that_began_from_a_retired_table_is(fenced, db, tool, proxy):
+    cut_over(fenced)
+    db.create("archive")
+    proxy.on(ITEM_WRITES, faults.denied, when=lambda call: "add_gsi_id" not in str(call.json))
+    tool.run("copy", "orders", "archive", code=1)
+    proxy.clear()
+    tool.run("copy", "orders", "archive")
+    db.assert_same("orders", "archive")
 
 
 def test_another_state_does_not_hide_the_rebuilds_of_the_default_one(aws, tool):

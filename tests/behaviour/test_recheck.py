@@ -176,7 +176,7 @@ def test_so_does_another_index_under_its_name(fenced, db, tool):
 def test_a_revert_does_not_give_up_an_index_that_is_being_read(fenced, db, tool):
     cut_over(fenced, (*LIVE, "--gsi", "late=status:S"))
     consume(db, "Read", 50, table="orders_v2", index="late")
-    tool.run(*REVERT)
+    assert "--allow-index-in-use" in tool.run(*REVERT).err
     assert "reads of the index late" in tool.run(*GO_BACK, code=4).err
     tool.run(*GO_BACK, "--allow-index-in-use")
 

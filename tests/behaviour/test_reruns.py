@@ -309,3 +309,13 @@ def test_a_copy_says_that_its_target_will_expire_items(aws, db, tool):
         TableName="copy", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
     )
     assert [each["code"] for each in tool.run(*COPY).json["findings"]] == ["target_expires"]
+
+
+def test_more_rejected_items_than_the_state_can_list_are_not_blamed_on_others(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5)
+    db.put("orders", *(order(number, created={"S": "no number"}) for number in range(100, 700)))
+    tool.run(*SYNC, code=3)
+    db.set_policy("orders_v2")
+    db.put("orders", *map(order, range(100, 700)))
+    tool.run(*SYNC)
+    db.assert_same("orders", "orders_v2")

@@ -173,7 +173,7 @@ static const char *obstacle_to_moving(const struct process *process)
 {
     const struct table *source = table_find(scenario.source),
                        *target = table_find_even_deleted(scenario.target);
-    if (keeps_target(process))
+    if (keeps_target(process) || (handover.process && keeps_target(handover.process)))
         return NULL;
     if (policy_answers(target) != MAY_TAKE)
         return "the target may refuse writes";
@@ -257,14 +257,6 @@ static void check_blame(const struct process *process)
     if (wire_integer(process->report, "copy.rejected") && target &&
         !could_reject_any(table_find_even_deleted(scenario.source), target))
         violation("items_blamed", process, "it reports rejected items, yet the target takes every one");
-}
-
-static bool has_finding(const struct process *process, const char *code)
-{
-    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
-        if (same(wire_text(finding.value, "code"), code))
-            return true;
-    return false;
 }
 
 static bool only_the_tool_wrote(const struct table *table)

@@ -106,6 +106,14 @@ bool same_job(const struct process *a, const struct process *b)
     return a && b && a->evidence->source == b->evidence->source && job_of(a) == job_of(b);
 }
 
+bool has_finding(const struct process *process, const char *code)
+{
+    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
+        if (same(wire_text(finding.value, "code"), code))
+            return true;
+    return false;
+}
+
 bool report_names(const struct process *process, const struct table *table, const struct row *row)
 {
     for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);) {

@@ -51,6 +51,8 @@ bool hands_over(const struct process *process);
 /* Whether the two work on one migration, or on one copy. */
 bool same_job(const struct process *a, const struct process *b);
 
+bool has_finding(const struct process *process, const char *code);
+
 /* Whether a finding of the report names this row. */
 bool report_names(const struct process *process, const struct table *table, const struct row *row);
 

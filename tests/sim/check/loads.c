@@ -62,14 +62,6 @@ void loads_check_ready(const struct process *process, struct table *target)
                     format("in sync by %s%s", load_text(), scenario.defers_indexes ? ", deferred" : ""));
 }
 
-static bool has_finding(const struct process *process, const char *code)
-{
-    for (struct walk finding = walk_of(wire_at(process->report, "findings")); walk_next(&finding);)
-        if (same(wire_text(finding.value, "code"), code))
-            return true;
-    return false;
-}
-
 static bool holds_only_ours(const struct table *target)
 {
     for (size_t i = 0; i < target->row_count; i++)
