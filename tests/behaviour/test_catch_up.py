@@ -354,9 +354,7 @@ def test_expiry_between_two_watches_does_not(aws):
     aws.db.create("orders", [*map(order, range(40)), order(41, expires=soon), order(42, expires=later)])
     aws.tool.run(*LIVE)
     for table in ("orders", "orders_v2"):
-        aws.db.client.update_time_to_live(
-            TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-        )
+        aws.db.enable_ttl(table)
 
     def expire(db):
         aws.proxy.clock.advance(700)

@@ -354,8 +354,7 @@ def test_one_state_file_holds_the_way_back_only_under_two_names(db, tool, there,
 def test_settings_cross_or_say_why_not(db, tool, proxy, there):
     tags = [{"Key": "team", "Value": "shop"}]
     db.create("orders", 5, stream="NEW_IMAGE", Tags=tags, DeletionProtectionEnabled=True, **KEY)
-    expiry = {"Enabled": True, "AttributeName": "expires"}
-    db.client.update_time_to_live(TableName="orders", TimeToLiveSpecification=expiry)
+    db.enable_ttl("orders")
     arn = db.describe("orders")["TableArn"]
     grant = {
         "Effect": "Allow",

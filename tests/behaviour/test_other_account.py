@@ -30,9 +30,7 @@ def test_our_time_to_live_does_not_excuse_their_items(db, tool, proxy):
     db.create("theirs", [order(n, expires={"N": str(int(time.time()) - 86400)}) for n in range(5)])
     db.create("orders")
     db.create("copy")
-    db.client.update_time_to_live(
-        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-    )
+    db.enable_ttl("orders")
     tool.run("verify", THEIRS, "copy", code=3)
     assert not [call for call in proxy.calls if call.op in BY_NAME_ONLY and b"orders" in call.body]
 

@@ -134,9 +134,7 @@ def test_in_place_with_a_derive_and_a_drop(db, tool, proxy):
 def orders(db, proxy):
     proxy.policies.enforce()
     db.create("orders", 30, Tags=[{"Key": "team", "Value": "shop"}], DeletionProtectionEnabled=True)
-    db.client.update_time_to_live(
-        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "ttl"}
-    )
+    db.enable_ttl("orders", "ttl")
     without_unreadable_settings(proxy)
 
 

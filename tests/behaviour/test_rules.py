@@ -246,9 +246,7 @@ def test_the_plan_warns_of_a_number_that_sorts_as_text(db, tool):
 
 def test_the_plan_warns_of_a_rule_that_changes_when_items_expire(db, tool):
     db.create("orders", [order(0, expires={"N": "4000000000"})])
-    db.client.update_time_to_live(
-        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-    )
+    db.enable_ttl("orders")
 
     def warning(*rules):
         return finding(tool.run(*PLAN, *rules).json, "derive_changes_ttl")["message"]

@@ -37,8 +37,7 @@ def orders(db):
         SSESpecification={"Enabled": True, "SSEType": "KMS", "KMSMasterKeyId": "arn:aws:kms:::key/ours"},
         Tags=[{"Key": "cost centre", "Value": "0042"}],
     )
-    ttl = {"Enabled": True, "AttributeName": "expires"}
-    db.client.update_time_to_live(TableName="orders", TimeToLiveSpecification=ttl)
+    db.enable_ttl("orders")
     recovery = {"PointInTimeRecoveryEnabled": True}
     db.client.update_continuous_backups(TableName="orders", PointInTimeRecoverySpecification=recovery)
 

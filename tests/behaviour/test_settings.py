@@ -12,12 +12,6 @@ KINESIS = "arn:aws:kinesis:us-east-1:111122223333:stream/changes"
 INSIGHTS = "DescribeContributorInsights"
 
 
-def expire_by(db, table, attribute):
-    db.client.update_time_to_live(
-        TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": attribute}
-    )
-
-
 def ttl(db, table):
     return db.client.describe_time_to_live(TableName=table)["TimeToLiveDescription"].get("AttributeName")
 
@@ -54,7 +48,7 @@ def test_settings_that_would_disturb_the_copy_wait_for_cutover(db, tool, proxy):
         "orders", 10, gsis=[index("old", "status:S")], Tags=TAGS, DeletionProtectionEnabled=True, **created
     )
     arn = db.describe("orders")["TableArn"]
-    expire_by(db, "orders", "expires")
+    db.enable_ttl("orders", "expires")
     db.client.put_resource_policy(ResourceArn=arn, Policy=json.dumps(policy(arn)))
     recovery = {"PointInTimeRecoveryStatus": "ENABLED", "RecoveryPeriodInDays": 7}
     backups = {"ContinuousBackupsDescription": {"PointInTimeRecoveryDescription": recovery}}
@@ -170,7 +164,7 @@ def test_kinesis_and_insights_are_awaited_to_their_final_status(db, tool, proxy,
 
 def test_a_setting_that_was_accepted_and_ignored_is_not_carried(db, tool, proxy):
     db.create("orders", 5, DeletionProtectionEnabled=True)
-    expire_by(db, "orders", "expires")
+    db.enable_ttl("orders", "expires")
     proxy.on(("UpdateTimeToLive", "UpdateTable"), faults.answer({}))
     report = tool.run(*OFFLINE).json
     for name in ("time to live", "deletion protection"):
@@ -179,7 +173,7 @@ def test_a_setting_that_was_accepted_and_ignored_is_not_carried(db, tool, proxy)
 
 def test_a_role_that_lacks_a_permission_fails_nothing(db, tool, proxy):
     db.create("orders", 5, Tags=TAGS, DeletionProtectionEnabled=True)
-    expire_by(db, "orders", "expires")
+    db.enable_ttl("orders", "expires")
     proxy.on(("TagResource", "UpdateTimeToLive", "DescribeContinuousBackups"), faults.denied)
     proxy.on("CreateTable", faults.denied, when=lambda call: "Tags" in call.json)
     report = tool.run(*OFFLINE).json
@@ -196,7 +190,7 @@ def test_an_adopted_target_is_compared_and_never_changed(db, tool, proxy):
     db.create("orders", 5, Tags=TAGS, DeletionProtectionEnabled=True)
     db.create("orders_v2", lsis=[index("by-time", "pk:S,created:N")])
     for table in ("orders", "orders_v2"):
-        expire_by(db, table, "expires")
+        db.enable_ttl(table, "expires")
     assert statuses(tool.run(*OFFLINE).json).items() >= {
         ("time to live", "carried"),
         ("tags", "not_carried"),
@@ -217,7 +211,7 @@ def test_dynalite_gets_the_tags_that_its_create_table_drops(dynalite):
 @pytest.mark.parametrize("fault", [faults.drop_after, faults.throttled], ids=["lost reply", "throttled"])
 def test_a_passing_fault_loses_no_setting(db, tool, proxy, fault):
     db.create("orders", 5, stream="KEYS_ONLY", DeletionProtectionEnabled=True)
-    expire_by(db, "orders", "expires")
+    db.enable_ttl("orders", "expires")
     for op in ("DescribeTimeToLive", "UpdateTimeToLive", "UpdateTable"):
         proxy.on(op, fault, nth=1)
     found = statuses(tool.run(*OFFLINE).json)

@@ -226,9 +226,7 @@ def test_an_update_revives_an_item_only_if_it_had_expired(fenced, db, tool, prox
         return order(1, expires={"N": str(int(time.time()) + seconds)})
 
     db.create("orders", [expiring(600)])
-    db.client.update_time_to_live(
-        TableName="orders", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-    )
+    db.enable_ttl("orders")
     tool.run(*LIVE)
     open_and_delete(fenced, key(1))
     db.put("orders", expiring(1800))

@@ -22,12 +22,6 @@ def strayed(db, twins):
     db.put("twin", order(900), edited(22), order(33, status=None))
 
 
-def enable_ttl(db, table):
-    db.client.update_time_to_live(
-        TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-    )
-
-
 def expiring(number, seconds):
     return order(number, expires={"N": str(int(time.time()) + seconds)})
 
@@ -120,8 +114,8 @@ def test_repair_rides_out_faults(dynalite):
 
 
 def test_expired_items_are_counted_apart(twins, db, tool):
-    enable_ttl(db, "orders")
-    enable_ttl(db, "twin")
+    db.enable_ttl("orders")
+    db.enable_ttl("twin")
     db.put("orders", expiring(100, -3600))
     db.put("twin", expiring(101, -3600))
     report = tool.run(*VERIFY).json
@@ -140,7 +134,7 @@ def test_expired_items_are_counted_apart(twins, db, tool):
 )
 def test_items_that_ttl_would_not_remove_must_match(twins, db, tool, ttl, item):
     if ttl:
-        enable_ttl(db, "orders")
+        db.enable_ttl("orders")
     db.put("orders", item)
     assert differences(tool.run(*VERIFY, code=3).json) == (1, 0, 0)
 
@@ -158,7 +152,7 @@ def test_items_that_ttl_would_not_remove_must_match(twins, db, tool, ttl, item):
     ],
 )
 def test_ttl_excuses_only_the_table_that_has_it(twins, db, tool, proxy, mode, ttl, holders, found):
-    enable_ttl(db, ttl)
+    db.enable_ttl(ttl)
     item = expiring(100, -3600)
     for table in holders:
         db.put(table, item)
@@ -169,7 +163,7 @@ def test_ttl_excuses_only_the_table_that_has_it(twins, db, tool, proxy, mode, tt
 @pytest.mark.parametrize(("ttl", "different"), [(["orders"], 1), (["twin"], 1), (["orders", "twin"], 0)])
 def test_an_expired_item_that_both_hold_must_be_equal_unless_both_expire_it(twins, db, tool, ttl, different):
     for table in ttl:
-        enable_ttl(db, table)
+        db.enable_ttl(table)
     db.put("orders", expiring(100, -3600))
     db.put("twin", expiring(100, -7200))
     assert differences(tool.run(*VERIFY, code=3 * different).json) == (0, 0, different)
@@ -187,8 +181,8 @@ def jump_clock(proxy, seconds):
 
 @pytest.mark.parametrize("mode", ["content", "count"])
 def test_an_item_may_expire_while_it_is_compared(twins, db, tool, proxy, mode):
-    enable_ttl(db, "orders")
-    enable_ttl(db, "twin")
+    db.enable_ttl("orders")
+    db.enable_ttl("twin")
     db.put("twin", expiring(100, 200))  # and the source has deleted it by the time that it is scanned
     proxy.on("Scan", jump_clock(proxy, 400), table="orders", nth=1)
     assert differences(tool.run(*VERIFY, "--verify", mode).json) == (0, 0, 0)
@@ -225,7 +219,7 @@ def test_a_saved_comparison_goes_stale(twins, db, tool, proxy, minutes, code):
 
 def test_an_offline_rebuild_survives_an_expiry(db, tool, proxy):
     db.create("orders", [order(1), expiring(2, -3600)])
-    enable_ttl(db, "orders")
+    db.enable_ttl("orders")
     proxy.on(BATCH_WRITES, faults.after(lambda call: db.delete("orders", key(2))), table="orders_v2")
     assert tool.run(*OFFLINE).json["state"] == "done"
 
@@ -243,7 +237,7 @@ def test_ttl_waits_for_cutover_and_its_deletions_do_not_hold_that_up(aws):
 
     doomed = list(range(100, 200))
     aws.db.create("orders", [order(1), *(expiring(number, -3600) for number in doomed)])
-    enable_ttl(aws.db, "orders")
+    aws.db.enable_ttl("orders")
     aws.tool.run(*LIVE)
     assert target_ttl() == "DISABLED"
     aws.proxy.on("GetRecords", faults.before(expire_one), table="orders")

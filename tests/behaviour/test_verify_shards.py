@@ -159,9 +159,7 @@ def test_an_expired_copy_is_no_sign_of_a_follower(fenced, db, tool, proxy):
     db.create("orders", [order(0), order(1, expires={"N": str(int(time.time()) - 3600)})])
     tool.run(*LIVE, "--verify", "none")
     for table in ("orders", "orders_v2"):
-        db.client.update_time_to_live(
-            TableName=table, TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-        )
+        db.enable_ttl(table)
     follower, hold = start_a_follower_that_is_behind(fenced)
     change_at_the_second_reading(proxy, lambda: db.put("orders", edited(1, "second")))
     assert differences(tool.run(*OF_REBUILD, code=3).json) == (0, 0, 1)

@@ -132,6 +132,11 @@ class Witness:
             TableName=name, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
         )
 
+    def enable_ttl(self, name, attribute="expires"):
+        self.client.update_time_to_live(
+            TableName=name, TimeToLiveSpecification={"Enabled": True, "AttributeName": attribute}
+        )
+
     def drop(self, name):
         self.client.delete_table(TableName=name)
         wait_until(lambda: name not in self.tables(), f"{name} to go")
