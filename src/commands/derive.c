@@ -3,7 +3,7 @@
  * Like a comparison, neither counts if it has stood still for long. */
 #include "commands/derive.h"
 
-#include "compare/sieve.h"
+#include "compare/stall.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
@@ -40,9 +40,8 @@ struct pass {
     bool final;
     bool wrote;
     bool lost_race;
-    bool paused;    /* for so long that what it saw before is out of date */
-    double moved_s; /* when it last read an item */
-    uint64_t items; /* by then */
+    bool paused;            /* for so long that what it saw before is out of date */
+    struct gsi_stall stall; /* of the items read */
 };
 
 struct gsi_derive {
@@ -137,7 +136,7 @@ static void start_pass(struct gsi_derive *derive, const json_t *position)
     struct gsi_run *run = derive->run;
     struct gsi_paced_table *paced = gsi_tables_pace(run, &run->source, GSI_ROLE_SOURCE);
     if (!position)
-        derive->pass.moved_s = gsi_client_time(run->source.client);
+        derive->pass.stall.moved_s = gsi_client_time(run->source.client);
     derive->pump = gsi_pump_new(&(struct gsi_pump_spec){.source = paced,
                                                         .target = paced,
                                                         .share = run->request->share,
@@ -146,7 +145,7 @@ static void start_pass(struct gsi_derive *derive, const json_t *position)
                                                         .map = map_item,
                                                         .on_trouble = on_trouble,
                                                         .user = derive});
-    derive->pass.items = gsi_pump_totals(derive->pump).items;
+    derive->pass.stall.work = (double)gsi_pump_totals(derive->pump).items;
 }
 
 static void report_counts(struct gsi_derive *derive)
@@ -173,7 +172,7 @@ void gsi_derive_checkpoint(struct gsi_derive *derive)
     if (!saved)
         return;
     gsi_shares_count(run, (uint64_t)gsi_json_integer(saved, "items"));
-    saved = json_pack("{s:o, s:I, s:b, s:b}", "position", saved, "saved_at", (json_int_t)pass->moved_s,
+    saved = json_pack("{s:o, s:I, s:b, s:b}", "position", saved, "saved_at", (json_int_t)pass->stall.moved_s,
                       "overwrite", run->request->overwrite, "allow_signed", run->request->allow_signed);
     json_object_update_new(saved,
                            json_pack("{s:i, s:b, s:b, s:b, s:b, s:I}", "pass", (int)pass->number, "final",
@@ -199,7 +198,7 @@ static bool resume(struct gsi_derive *derive)
     pass->wrote = gsi_json_flag(saved, "wrote");
     pass->lost_race = gsi_json_flag(saved, "lost_race");
     pass->paused = gsi_json_flag(saved, "paused");
-    pass->moved_s = gsi_json_number(saved, "saved_at");
+    pass->stall.moved_s = gsi_json_number(saved, "saved_at");
     for (size_t i = 0; i < LACKS; i++)
         gsi_problem_list_load(&derive->lacking[i], json_object_get(saved, lacks[i].member));
     gsi_problem_list_load(&derive->rejected, json_object_get(saved, "rejected"));
@@ -249,12 +248,8 @@ static bool begin(struct gsi_derive *derive)
 static void heed_pause(struct gsi_derive *derive)
 {
     struct pass *pass = &derive->pass;
-    double now_s = gsi_client_time(derive->run->source.client);
-    uint64_t items = gsi_pump_totals(derive->pump).items;
-    pass->paused |= now_s - pass->moved_s > GSI_COMPARE_PAUSE_S;
-    if (items != pass->items)
-        pass->moved_s = now_s;
-    pass->items = items;
+    pass->paused |= gsi_stall_is_too_long(&pass->stall, (double)gsi_pump_totals(derive->pump).items,
+                                          gsi_client_time(derive->run->source.client));
     if (!pass->paused || !pass->final)
         return;
     gsi_task_note(
@@ -364,8 +359,7 @@ static const char *advice(const struct gsi_derive *derive)
         return "Correct the items named and run this again, or accept them with --allow-invalid";
     if (derive->lacking[DIFFERENT].count && !derive->run->request->overwrite)
         return "Have the application write the derived values, then run this again; only --overwrite "
-               "replaces "
-               "or removes one that differs";
+               "replaces or removes one that differs";
     if (derive->gave_up)
         return "In every pass, what a rule reads changed before the update arrived. Have the application "
                "write the derived values, or run this again when those items are quieter";

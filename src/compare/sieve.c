@@ -52,8 +52,7 @@ struct gsi_sieve {
     struct gsi_suspects suspects;
     json_t *settled; /* the latest checkpoint, or NULL */
 
-    double moved_s;    /* when a table last did some work, by the service's clock */
-    double units_used; /* by then */
+    struct gsi_stall stall; /* of the units that the tables have used */
 };
 
 static const struct gsi_paced_table *first_table(const struct gsi_sieve *sieve)
@@ -242,16 +241,16 @@ struct gsi_sieve *gsi_sieve_new(const struct gsi_sieve_spec *spec)
                                 .looks_up = spec->suspects_all || gsi_json_flag(saved, "looks_up"),
                                 .pairing.trusted = gsi_json_flag(saved, "pairing.trusted"),
                                 .settled = json_deep_copy(saved),
-                                .moved_s = floor(gsi_client_time(spec->scans.at[0].paced->client))};
+                                .stall.moved_s = floor(gsi_client_time(spec->scans.at[0].paced->client))};
     sieve->spec.resume = NULL;
-    sieve->units_used = units_used(sieve);
+    sieve->stall.work = units_used(sieve);
     bool will_be_saved = saved || spec->adds_shares || spec->time_limit_ms || spec->scans.share.count;
     sieve->buckets = gsi_buckets_of(gsi_power_of_two(
         will_be_saved ? GSI_SAVED_BUCKETS : fmax(table_items(sieve) / ITEMS_PER_BUCKET, GSI_SAVED_BUCKETS),
         GSI_BUCKETS_MAX));
     if (saved) {
         load(sieve, saved);
-        sieve->moved_s = fmax(gsi_json_number(saved, "began_at"), gsi_json_number(saved, "saved_at"));
+        sieve->stall.moved_s = fmax(gsi_json_number(saved, "began_at"), gsi_json_number(saved, "saved_at"));
     }
     return sieve;
 }
@@ -425,12 +424,8 @@ void gsi_sieve_settle(struct gsi_sieve *sieve)
 
 bool gsi_sieve_is_stale(struct gsi_sieve *sieve)
 {
-    double now_s = gsi_client_time(first_table(sieve)->client);
-    bool stale = now_s - sieve->moved_s > GSI_COMPARE_PAUSE_S;
-    if (units_used(sieve) != sieve->units_used)
-        sieve->moved_s = now_s;
-    sieve->units_used = units_used(sieve);
-    return stale;
+    return gsi_stall_is_too_long(&sieve->stall, units_used(sieve),
+                                 gsi_client_time(first_table(sieve)->client));
 }
 
 bool gsi_sieve_has_leftovers(const struct gsi_sieve *sieve)
@@ -469,7 +464,7 @@ json_t *gsi_sieve_checkpoint(struct gsi_sieve *sieve)
     json_t *saved = json_copy(sieve->settled);
     /* Not the time now: a machine that wakes up only to be stopped must not make a stale comparison look
      * fresh. */
-    json_object_set_new(saved, "saved_at", json_integer((json_int_t)sieve->moved_s));
+    json_object_set_new(saved, "saved_at", json_integer((json_int_t)sieve->stall.moved_s));
     return saved;
 }
 

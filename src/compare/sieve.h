@@ -11,9 +11,9 @@
 #define GSI_COMPARE_SIEVE_H
 
 #include "compare/scan_set.h"
+#include "compare/stall.h"
 
 enum {
-    GSI_COMPARE_PAUSE_S = 15 * 60,
     /* Once so many suspects of one kind have been confirmed, the rest of that kind need not be read again. */
     GSI_RECHECKS_PER_KIND = 100,
 };
