@@ -12,8 +12,8 @@ static bool remove_scaling(struct gsi_index_drop *drop, struct gsi_run *run, con
     if (!gsi_scaling_step(drop->scaling))
         return false;
     const char *problem = NULL;
-    gsi_scaling_outcome(drop->scaling, &problem);
-    if (problem)
+    enum gsi_scaling_outcome outcome = gsi_scaling_outcome(drop->scaling, &problem);
+    if (problem && (drop->requested || outcome == GSI_SCALING_REFUSED))
         gsi_report_finding(
             run, "warning", "auto_scaling", NULL,
             "Auto scaling of index %s may be left in %s (%s). Remove it with aws "
@@ -24,8 +24,25 @@ static bool remove_scaling(struct gsi_index_drop *drop, struct gsi_run *run, con
     return true;
 }
 
-/* The scaling goes as soon as the drop is under way, since a later run would find no index and do nothing. It
- * cannot go earlier: the drop may be refused. */
+static bool remove_scaling_everywhere(struct gsi_index_drop *drop, struct gsi_run *run, const char *name)
+{
+    gsi_replicas_list(&drop->replicas, run->source.client, run->source.table);
+    for (; drop->regions_done <= drop->replicas.count; drop->regions_done++)
+        if (!remove_scaling(drop, run, name,
+                            drop->regions_done ? &drop->replicas.at[drop->regions_done - 1] : NULL))
+            return false;
+    return true;
+}
+
+bool gsi_index_drop_finish(struct gsi_index_drop *drop, struct gsi_run *run, const char *name)
+{
+    if (!remove_scaling_everywhere(drop, run, name))
+        return false;
+    gsi_index_drop_free(drop);
+    return true;
+}
+
+/* The scaling cannot go before the drop is under way, since that may be refused. */
 bool gsi_index_drop_step(struct gsi_index_drop *drop, struct gsi_run *run, const char *name, unsigned flags,
                          const char **unsupported)
 {
@@ -37,11 +54,8 @@ bool gsi_index_drop_step(struct gsi_index_drop *drop, struct gsi_run *run, const
     if (*unsupported)
         return true;
     drop->requested = true;
-    gsi_replicas_list(&drop->replicas, source->client, source->table);
-    for (; drop->regions_done <= drop->replicas.count; drop->regions_done++)
-        if (!remove_scaling(drop, run, name,
-                            drop->regions_done ? &drop->replicas.at[drop->regions_done - 1] : NULL))
-            return false;
+    if (!remove_scaling_everywhere(drop, run, name))
+        return false;
     bool waits = !(flags & GSI_DROP_NO_WAIT) && gsi_index_find(&source->table->indexes, name);
     if (waits && !gsi_control_drop_index(source->control, name, flags, &source->table, unsupported))
         return false;

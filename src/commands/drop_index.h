@@ -17,6 +17,8 @@ struct gsi_index_drop {
  * gsi_control_drop_index. Scaling that cannot be removed is a warning in the report. */
 bool gsi_index_drop_step(struct gsi_index_drop *drop, struct gsi_run *run, const char *name, unsigned flags,
                          const char **unsupported);
+/* The same for an index that is gone already: a run that was killed may have left its scaling. */
+bool gsi_index_drop_finish(struct gsi_index_drop *drop, struct gsi_run *run, const char *name);
 void gsi_index_drop_free(struct gsi_index_drop *drop);
 
 #endif

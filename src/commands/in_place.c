@@ -1,10 +1,11 @@
 /* The in-place route: derive, add each GSI and wait for it, count, and only then drop the old ones.
  *
- * The live table is the only state, but for the progress of a derive or a count. A later run plans again, and
- * finds any running build. */
+ * The live table is the only state, but for the progress of a derive and the counts that are still to be
+ * made. A later run plans again, and finds any running build. */
 #include "commands/in_place.h"
 
 #include "commands/machines.h"
+#include "commands/owed_counts.h"
 #include "engine/hook.h"
 #include "engine/report.h"
 #include "engine/saved_progress.h"
@@ -83,9 +84,14 @@ static bool scales_again(const struct gsi_run *run)
     return waits(run) && ((const struct gsi_in_place *)run->data)->scaling_refused;
 }
 
+static bool will_count(const struct gsi_run *run)
+{
+    return ((const struct gsi_in_place *)run->data)->counts;
+}
+
 static bool counts(const struct gsi_run *run)
 {
-    return ((const struct gsi_in_place *)run->data)->counts && !adds(run);
+    return will_count(run) && !adds(run);
 }
 
 static bool drops(const struct gsi_run *run)
@@ -125,7 +131,7 @@ static bool prepare(struct gsi_run *run)
     list_indexes(run, &context);
     gsi_steering_join(run, "apply");
 
-    /* A later run may find the indexes ACTIVE, and then counts them only if told to. */
+    /* A run on another machine may find the indexes ACTIVE, and then counts them only if told to. */
     if (data->indexes.count && !gsi_request_get(run->request, "verify") && !run->request->share.count)
         run->resume_options = "--verify content";
     return true;
@@ -294,6 +300,16 @@ static bool end_turn(struct gsi_run *run)
     return true;
 }
 
+static bool owe_counts(struct gsi_run *run)
+{
+    return gsi_owed_counts_set(run, &((struct gsi_in_place *)run->data)->indexes, true);
+}
+
+static bool settle_counts(struct gsi_run *run)
+{
+    return gsi_owed_counts_set(run, &((struct gsi_in_place *)run->data)->indexes, false);
+}
+
 static bool open_count(struct gsi_run *run)
 {
     gsi_run_enter_state(run, "verifying");
@@ -389,10 +405,12 @@ static const struct gsi_phase flow[] = {
     {"derive", fill_derived, derives},
     {"check derived values", check_derived, derives},
     {NULL, end_turn},
+    {NULL, owe_counts, will_count},
     {.flow = addition_flow},
     {GSI_TURN_PHASE, take_turn, shares_count},
     {"count index items", open_count, counts},
     {"count index items", count_items, counts},
+    {NULL, settle_counts, counts},
     {NULL, end_turn},
     {NULL, judge_derived, derives},
     {NULL, gsi_steering_await_go, drops},

@@ -5,6 +5,7 @@
  * open, the plan cannot be compared with saved state until the target or the items have given that type. */
 #include "commands/inspection.h"
 #include "commands/machines.h"
+#include "commands/owed_counts.h"
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/turn.h"
@@ -126,6 +127,11 @@ static bool make_plan(struct gsi_run *run)
     return gsi_inspect_check_allowed(run);
 }
 
+static bool may_owe_counts(const struct gsi_run *run)
+{
+    return !gsi_inspect_rebuilds(run) && run->request->wanted.indexes.count > run->plan->additions.count;
+}
+
 /* The settings are read beside the later phases, so that they add no time. */
 bool gsi_inspect_read_settings(struct gsi_run *run)
 {
@@ -214,6 +220,24 @@ static bool finish_plan(struct gsi_run *run)
     return gsi_run_succeed(run);
 }
 
+static bool applies_in_place(const struct gsi_run *run)
+{
+    return run->request->command == GSI_COMMAND_APPLY && !gsi_inspect_rebuilds(run);
+}
+
+static bool finish_earlier_drops(struct gsi_run *run)
+{
+    struct gsi_inspection *inspection = gsi_inspection_of(run);
+    const json_t *names = run->request->wanted.drops;
+    for (; inspection->drops_seen < json_array_size(names); inspection->drops_seen++) {
+        const char *name = json_string_value(json_array_get(names, inspection->drops_seen));
+        if (!gsi_index_find(&run->source.table->indexes, name) &&
+            !gsi_index_drop_finish(&inspection->drop, run, name))
+            return false;
+    }
+    return true;
+}
+
 static bool show_or_finish(struct gsi_run *run)
 {
     if (run->request->command == GSI_COMMAND_REHEARSE)
@@ -257,6 +281,7 @@ static void release(struct gsi_run *run)
         gsi_traffic_free(&inspection->traffic[i]);
     free(inspection->traffic);
     gsi_replicas_free(&inspection->replicas);
+    gsi_index_drop_free(&inspection->drop);
     gsi_optional_calls_free(&inspection->legacy.calls);
     gsi_item_peek_free(&inspection->peek);
     gsi_item_sampler_free(inspection->check.sampler);
@@ -269,12 +294,14 @@ static const struct gsi_phase flow[] = {
     {"inspect", read_source},
     {"inspect", read_replicas},
     {"inspect", make_plan},
+    {"inspect", gsi_owed_counts_read, may_owe_counts},
     {.flow = gsi_inspect_target_flow},
     {.flow = gsi_inspect_items_flow},
     {"plan", check_default_state, may_miss_a_rebuild},
     {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
     {"plan", gsi_inspect_report_question, gsi_inspect_foresees_question},
+    {"plan", finish_earlier_drops, applies_in_place},
     {"plan", show_or_finish},
     {"plan", gsi_inspect_ask_consent, gsi_inspect_has_work},
     {NULL, take_route_turn, moves_items},

@@ -3,6 +3,7 @@
 #define GSI_COMMANDS_INSPECTION_H
 
 #include "commands/drift_check.h"
+#include "commands/drop_index.h"
 #include "commands/item_check.h"
 #include "commands/plan_report.h"
 #include "commands/target_search.h"
@@ -26,6 +27,8 @@ struct gsi_inspection {
     struct gsi_item_check check;
     struct gsi_item_peek peek;
     struct gsi_legacy_check legacy;
+    struct gsi_index_drop drop;
+    size_t drops_seen;           /* of those that the request names */
     struct gsi_traffic *traffic; /* in the run's Region, then in each replica's; or NULL */
 };
 

@@ -156,14 +156,29 @@ bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *i
     return run->record != NULL;
 }
 
-bool gsi_run_leave_record(struct gsi_run *run)
+bool gsi_run_use_table_record(struct gsi_run *run, const char *location, const char *kind)
 {
-    if (!gsi_record_release(run->record))
-        return false;
+    struct gsi_buf id = {0};
+    gsi_buf_printf(&id, "%s#", kind);
+    gsi_table_identity(run->source.table, &id);
+    bool has_record = gsi_run_use_record(run, location, gsi_buf_text(&id));
+    gsi_buf_free(&id);
+    return has_record;
+}
+
+void gsi_run_drop_record(struct gsi_run *run)
+{
     gsi_record_free(run->record);
     gsi_store_free(run->store);
     run->record = NULL;
     run->store = NULL;
+}
+
+bool gsi_run_leave_record(struct gsi_run *run)
+{
+    if (!gsi_record_release(run->record))
+        return false;
+    gsi_run_drop_record(run);
     return true;
 }
 

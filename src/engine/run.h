@@ -160,7 +160,13 @@ struct gsi_store *gsi_run_target_store(struct gsi_run *run);
 /* Sets run->store and run->record, if they are not set. `location` is the default for --state. */
 bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *id);
 
-/* A step that returns true once: releases run->record, and leaves the run without a record or a store. */
+/* The same, for the record of this `kind` that is tied to the identity of the run's table. */
+bool gsi_run_use_table_record(struct gsi_run *run, const char *location, const char *kind);
+
+/* Leaves the run without a record or a store. */
+void gsi_run_drop_record(struct gsi_run *run);
+
+/* The same as a step that returns true once, having released the record. */
 bool gsi_run_leave_record(struct gsi_run *run);
 
 /* The document of run->record, or NULL. */

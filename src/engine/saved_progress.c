@@ -4,14 +4,8 @@ enum { SAVE_EVERY_MS = 10000 };
 
 bool gsi_saved_progress_open(struct gsi_run *run, const char *location, const char *kind)
 {
-    if (!run->request->time_limit_ms)
-        return true;
-    struct gsi_buf id = {0};
-    gsi_buf_printf(&id, "%s#", kind);
-    gsi_table_identity(run->source.table, &id);
-    bool has_record = gsi_run_use_record(run, location, gsi_buf_text(&id));
-    gsi_buf_free(&id);
-    return has_record && gsi_record_acquire(run->record, GSI_CONTEST_REFUSE);
+    return !run->request->time_limit_ms || (gsi_run_use_table_record(run, location, kind) &&
+                                            gsi_record_acquire(run->record, GSI_CONTEST_REFUSE));
 }
 
 bool gsi_saved_progress_is_due(struct gsi_run *run, uint64_t *due_ms)

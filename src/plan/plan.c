@@ -322,6 +322,7 @@ void gsi_plan_free(struct gsi_plan *plan)
     gsi_table_free(plan->result);
     gsi_index_list_free(&plan->additions);
     json_decref(plan->drops);
+    json_decref(plan->uncounted);
     free(plan);
 }
 

@@ -45,7 +45,8 @@ bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct 
         return true;
     if (request->no_wait && plan->additions.count)
         return false;
-    return gsi_index_find(&plan->additions, index->name) || gsi_request_get(request, "verify");
+    return gsi_index_find(&plan->additions, index->name) || gsi_request_get(request, "verify") ||
+           json_object_get(plan->uncounted, index->name);
 }
 
 bool gsi_plan_counts(const struct gsi_plan_context *context)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from support import faults, index, key, order
-from support.scenes import items_scanned, stop_at_third_page
+from support.scenes import items_scanned, kill_held, start_and_hold, stop_at_third_page
 
 ADD = ("apply", "orders", "--gsi", "by-customer=customer:S", "--check-items", "none", "--json")
 
@@ -139,8 +139,7 @@ def test_the_next_command_finishes_a_stopped_count(db, tool, proxy):
     report = run.wait(130).json
     hold.release()
     assert report["state"] == "unverified" and "--verify content" in report["error"]["message"]
-    scans = proxy.count("Scan")
-    assert tool.run(*ADD).json["state"] == "up_to_date" and proxy.count("Scan") == scans
+    tool.new_machine()
     assert run_next(tool, report)["indexes"][0]["indexed"] == 10
 
 
@@ -202,3 +201,27 @@ def test_a_count_goes_on_in_the_next_run_unless_it_is_stale(db, tool, proxy, sto
     assert (counted["eligible"], counted["indexed"]) == (40, 40)
     assert items_scanned(proxy) == (80 if minutes else 60 if stopped_in == "table" else 20)
     assert not db.records("jobs")
+
+
+@pytest.mark.parametrize("state", [(), ("--state", "dynamodb:jobs")], ids=["file", "table"])
+def test_a_count_that_failed_is_made_again_until_it_passes(db, tool, proxy, state):
+    db.create("orders", [order(1), order(7, customer={"N": "1"})])
+    for _ in range(2):
+        assert "order#00007" in tool.run(*ADD, *state, code=3).out
+    db.put("orders", order(7))
+    assert tool.run(*ADD, *state).json["indexes"][0]["indexed"] == 2
+    proxy.calls.clear()
+    assert tool.run(*ADD, *state).json["state"] == "up_to_date" and not proxy.count("Scan")
+
+
+def test_so_is_one_that_a_kill_prevented(aws, db, tool):
+    db.create("orders", [order(1), order(7, customer={"N": "1"})])
+    kill_held(aws, *start_and_hold(aws, ADD, "UpdateTable", nth=1, applied=True))
+    tool.run(*ADD, code=3)
+
+
+def test_a_count_needs_no_folder_for_state(db, tool):
+    db.create("orders", 3)
+    (tool.home / "taken").write_text("")
+    tool.env["XDG_STATE_HOME"] = str(tool.home / "taken")
+    assert [tool.run(*ADD).json["state"] for _ in range(2)] == ["done", "up_to_date"]
