@@ -29,8 +29,7 @@ struct gsi_audit {
 static void on_difference(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_audit *audit = user;
-    bool may_be_rejected = audit->reader.excuses_rejected && !found->held && found->objection;
-    if (!found->has_no_place && !may_be_rejected && !gsi_doubts_explain(&audit->doubts, found))
+    if (!found->has_no_place && !gsi_doubts_explain(&audit->doubts, found))
         gsi_unexplained_add(&audit->differences, found, false);
 }
 
@@ -124,7 +123,6 @@ struct gsi_audit *gsi_audit_new(const struct gsi_audit_spec *spec)
                                                .user = audit};
     gsi_mapping_init(&audit->reader.mapping, spec->route, true);
     gsi_doubts_load(&audit->doubts, spec->doubts, &audit->reader.mapping);
-    audit->reader.excuses_rejected = audit->doubts.kept_more;
     audit->replication = spec->replication;
     audit->patience_ms = spec->patience_ms;
     audit->has_time_limit = spec->route->time_limit_ms && spec->saved;

@@ -2,7 +2,7 @@
 
 #include "base/base64.h"
 
-enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 256, OWN_MARKS = 200000 };
+enum { SAVED_BYTES = 96 * 1024, MARKS_KEPT = 2048, REJECTIONS_KEPT = 4096, OWN_MARKS = 200000 };
 
 /* A full buffer drops its older half, whose writes have long since been reconciled. */
 static void add_mark(struct gsi_buf *marks, struct gsi_digest mark, size_t half_count)
@@ -44,10 +44,8 @@ static void load_marks(struct gsi_doubts *doubts, struct gsi_buf *marks, const j
 
 void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
-    size_t size = doubts->kept.size;
     if (add_own(doubts, mark))
         add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
-    doubts->kept_more |= doubts->kept.size < size;
 }
 
 /* A doubtful write may have the same mark, so nothing is forgotten while there is one. */
@@ -62,7 +60,6 @@ void gsi_doubts_forget_kept(struct gsi_doubts *doubts, struct gsi_digest mark)
             continue;
         kept->size -= sizeof mark;
         memmove(kept->data + at, kept->data + at + sizeof mark, kept->size - at);
-        doubts->kept_more &= kept->size != 0;
         return;
     }
 }
@@ -129,8 +126,8 @@ json_t *gsi_doubts_save(const struct gsi_doubts *doubts)
     save_set(doubts->due, keys);
     save_set(doubts->older, keys);
     save_set(doubts->newer, keys);
-    return json_pack("{s:o,s:o,s:o,s:b}", "keys", keys, "marks", save_marks(&doubts->marks), "kept",
-                     save_marks(&doubts->kept), "kept_more", doubts->kept_more);
+    return json_pack("{s:o,s:o,s:o}", "keys", keys, "marks", save_marks(&doubts->marks), "kept",
+                     save_marks(&doubts->kept));
 }
 
 void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_mapping *mapping)
@@ -149,7 +146,6 @@ void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_
     gsi_buf_free(&text);
     load_marks(doubts, &doubts->marks, json_object_get(saved, "marks"));
     load_marks(doubts, &doubts->kept, json_object_get(saved, "kept"));
-    doubts->kept_more = gsi_json_flag(saved, "kept_more");
 }
 
 void gsi_doubts_free(struct gsi_doubts *doubts)

@@ -11,7 +11,6 @@ struct gsi_doubts {
     uint64_t older_due_ms, newer_due_ms;
     struct gsi_key_set due; /* handed out, and kept for checkpoints until they have been reconciled */
     struct gsi_buf kept;    /* marks of versions that stay, because the target cannot take newer ones */
-    bool kept_more;         /* than `kept` had room for, since it was last empty */
     struct gsi_buf marks;   /* of the versions that those writes carried: see unexplained.h */
     struct gsi_idmap own;   /* both kinds of mark, including those that are too old to be saved */
 };

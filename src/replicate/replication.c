@@ -7,10 +7,7 @@
 
 #include <math.h>
 
-#include "replicate/backlog.h"
-#include "replicate/doubts.h"
-#include "replicate/reconciler.h"
-#include "replicate/trial.h"
+#include "replicate/replication_state.h"
 
 enum {
     ROUND_EVERY_MS = 100, /* for fuller batches */
@@ -21,52 +18,6 @@ enum {
     SHARDS_NOTED_PER_MS = 5, /* a position of many shards is taken only now and then */
     HURRY_BEFORE_MS = 3000,  /* before trust_ends_ms, after which each change costs two reads */
     FAR_BEHIND_S = 600,
-};
-
-/* How far the reading has come. */
-struct milestone {
-    uint64_t drain;   /* the id of the last drain that a finished sweep served */
-    double through_s; /* see gsi_stream_read_through_s */
-};
-
-struct gsi_replication {
-    struct gsi_replication_spec spec;
-    struct gsi_task *task;
-    struct gsi_client *client;
-    struct gsi_change_reader reader;
-    struct gsi_reconciler *reconciler;
-    struct gsi_target_watch *watch;
-    struct gsi_activity activity;
-    uint64_t trust_ends_ms; /* see gsi_replication_end_trust */
-
-    struct gsi_stream *stream;
-    uint64_t sweep_drain; /* the id that the sweep under way serves, or 0 */
-    uint64_t read_drain;
-    bool ending;           /* the stream is about to be turned off */
-    bool last_sweep_begun; /* once it has reached the stream's end, there is nothing more to ask */
-
-    bool writes_image; /* for the change that is being read, in place of reading its key */
-    struct gsi_backlog waiting;
-    struct gsi_doubts doubts;
-
-    bool held;
-    enum { NO_ROUND, ROUND_TAKEN, ROUND_BEGUN } round_stage;
-    bool round_was_full;
-    struct gsi_backlog taken; /* by the round */
-    uint64_t round_ms;        /* when the round took its keys, or when the last one ended */
-    struct milestone round;
-    json_t *round_position;
-    uint64_t position_ms; /* when a round last took a position */
-    struct milestone applied;
-    json_t *position;
-
-    struct gsi_trial trial;
-    struct gsi_problem_list withheld;
-    bool overflowed; /* the trial had no room for some differences */
-
-    uint64_t asked_drain;
-    uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
-    uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
 };
 
 static void queue_keys(void *user, const struct gsi_item_keys *keys)
@@ -102,18 +53,6 @@ static void queue_image(void *user, const struct gsi_item_keys *keys, const stru
         gsi_images_put(&replication->waiting.images, &image);
 }
 
-static bool inserts_only(void *user)
-{
-    const struct gsi_replication *replication = user;
-    return replication->spec.mode == GSI_REPLICATE_MISSING;
-}
-
-static bool trusts_images(void *user)
-{
-    const struct gsi_replication *replication = user;
-    return gsi_replication_mode(replication) == GSI_REPLICATE_ALL && !replication->watch;
-}
-
 void gsi_replication_add_change(struct gsi_replication *replication, const struct gsi_item_keys *keys,
                                 struct gsi_explanation explanation)
 {
@@ -125,104 +64,11 @@ static void on_change(void *user, const struct gsi_change *change)
     struct gsi_replication *replication = user;
     gsi_activity_note(&replication->activity, change, replication->read_drain);
     bool may_delete = change->removed || (change->modified && !replication->reader.mapping.same_key);
-    replication->writes_image = change->in_order && trusts_images(replication) &&
+    replication->writes_image = change->in_order && gsi_replication_trusts_images(replication) &&
                                 gsi_change_reader_has_image(&replication->reader, change) &&
                                 !(may_delete && gsi_ahead_may_undo(replication->spec.ahead, change));
     gsi_change_reader_visit(&replication->reader, change);
     replication->writes_image = false;
-}
-
-static bool has_record_for(const struct gsi_replication *replication, const struct gsi_key_difference *found)
-{
-    return gsi_marks_explain(&replication->taken.marks, found) ||
-           gsi_marks_explain(&replication->waiting.marks, found);
-}
-
-static bool has_arrived(const struct gsi_replication *replication, const struct gsi_item_keys *keys)
-{
-    return has_record_for(replication, &(struct gsi_key_difference){GSI_MISSING, keys});
-}
-
-static void on_fixed(void *user, const struct gsi_item_keys *keys, const enum gsi_difference *difference)
-{
-    struct gsi_replication *replication = user;
-    gsi_doubts_forget_kept(&replication->doubts, gsi_mark_of_version(keys, NULL));
-    if (!replication->stream || !difference)
-        return;
-    if (*difference == GSI_EXTRA)
-        gsi_ahead_forget(replication->spec.ahead, gsi_item_keys_id(keys));
-    if (*difference == GSI_MISSING && !has_arrived(replication, keys))
-        gsi_ahead_add(replication->spec.ahead, gsi_item_keys_id(keys), replication->client);
-}
-
-static void on_put(void *user, const struct gsi_item_keys *keys)
-{
-    struct gsi_replication *replication = user;
-    if (!replication->reader.mapping.same_key)
-        gsi_doubts_add_successor(&replication->doubts, keys);
-}
-
-/* A collision is only named. What the target holds there is judged under its own keys. */
-static bool may_undo_a_write(const struct gsi_replication *replication,
-                             const struct gsi_key_difference *found)
-{
-    const struct gsi_replication_spec *spec = &replication->spec;
-    if (found->held)
-        return found->difference != GSI_COLLISION;
-    return spec->mode != GSI_REPLICATE_MISSING && !found->has_no_place && !found->has_expired &&
-           spec->target_is_complete && spec->target_is_complete(spec->user);
-}
-
-/* Applies the mode to a difference. One that may not be corrected goes on trial, or is listed as withheld. */
-static bool may_write(void *user, const struct gsi_key_difference *found)
-{
-    struct gsi_replication *replication = user;
-    enum gsi_replication_mode mode = gsi_replication_mode(replication);
-    if (mode == GSI_REPLICATE_ALL || (mode != GSI_REPLICATE_NOTHING && !may_undo_a_write(replication, found)))
-        return true;
-    const char *reason = found->wanted ? "changed in the source" : "deleted from the source";
-    if (mode == GSI_REPLICATE_EXPLAINED) {
-        if (has_record_for(replication, found) || gsi_doubts_explain(&replication->doubts, found))
-            return true;
-        if (gsi_trial_add(&replication->trial, found, has_arrived(replication, found->keys),
-                          replication->position)) {
-            replication->overflowed |= replication->trial.waiting.dropped != 0;
-            return false;
-        }
-        reason = "no change to the source explains it";
-    }
-    gsi_problem_list_add(&replication->withheld, replication->task->spool, gsi_item_keys_name(found->keys),
-                         reason);
-    return false;
-}
-
-static void on_kept(void *user, struct gsi_digest mark)
-{
-    struct gsi_replication *replication = user;
-    gsi_doubts_keep(&replication->doubts, mark);
-}
-
-static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
-{
-    struct gsi_replication *replication = user;
-    gsi_doubts_add(&replication->doubts, keys, mark,
-                   gsi_task_now_ms(replication->task) +
-                       gsi_client_service(replication->spec.route->target->client)->late_write_ms);
-    /* It may land on another source item, and leave the place empty once it has been corrected. */
-    if (!replication->reader.mapping.same_key)
-        gsi_doubts_allow(&replication->doubts, gsi_mark_of_version(keys, NULL));
-    gsi_task_wake(replication->task);
-}
-
-void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span source_item)
-{
-    struct gsi_mapping *mapping = &replication->reader.mapping;
-    struct gsi_item item;
-    if (!gsi_skim_text(mapping->skimmer, source_item, &item))
-        return;
-    const struct gsi_item *written = gsi_mapping_apply(mapping, &item);
-    struct gsi_item_keys keys = gsi_mapping_keys(mapping, written);
-    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written));
 }
 
 struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *spec)
@@ -236,9 +82,7 @@ struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *s
     replication->reader = (struct gsi_change_reader){
         .ahead = spec->ahead, .visit = queue_explained, .leaves = queue_image, .user = replication};
     gsi_mapping_init(&replication->reader.mapping, spec->route, true);
-    replication->reconciler = gsi_reconciler_new(
-        &(struct gsi_reconciler_spec){spec->route, spec->unwritten, inserts_only, trusts_images, on_put,
-                                      may_write, on_fixed, on_doubt, on_kept, replication});
+    replication->reconciler = gsi_replication_new_reconciler(replication);
     gsi_doubts_load(&replication->doubts, spec->doubts, &replication->reader.mapping);
     return replication;
 }
@@ -287,7 +131,7 @@ void gsi_replication_follow(struct gsi_replication *replication, struct gsi_sour
     replication->stream = NULL;
     if (!stream.arn)
         return;
-    bool reads = !trusts_images(replication) || !gsi_view_has_new_images(stream.view);
+    bool reads = !gsi_replication_trusts_images(replication) || !gsi_view_has_new_images(stream.view);
     replication->stream =
         gsi_stream_new(&(struct gsi_stream_spec){.client = replication->client,
                                                  .arn = stream.arn,
@@ -409,7 +253,7 @@ static void take_round(struct gsi_replication *replication)
     replication->round_ms = now_ms;
     replication->round_was_full = !has_room(replication);
     replication->round =
-        (struct milestone){replication->read_drain, stream ? gsi_stream_read_through_s(stream) : 0};
+        (struct gsi_milestone){replication->read_drain, stream ? gsi_stream_read_through_s(stream) : 0};
     if (stream && (replication->read_drain > replication->applied.drain || replication->round_was_full ||
                    now_ms - replication->position_ms >= gsi_stream_shards(stream) / SHARDS_NOTED_PER_MS)) {
         replication->round_position = gsi_stream_position(stream);
@@ -456,23 +300,6 @@ void gsi_replication_tend(struct gsi_replication *replication)
     add_doubtful_keys(replication);
     if (round_is_due(replication))
         take_round(replication);
-}
-
-enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication)
-{
-    bool is_over = gsi_task_now_ms(replication->task) >= replication->trust_ends_ms;
-    return replication->spec.mode == GSI_REPLICATE_ALL && is_over ? GSI_REPLICATE_EXPLAINED
-                                                                  : replication->spec.mode;
-}
-
-void gsi_replication_end_trust(struct gsi_replication *replication, uint64_t at_ms)
-{
-    replication->trust_ends_ms = GSI_MIN(replication->trust_ends_ms, at_ms);
-}
-
-void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode)
-{
-    replication->spec.mode = mode;
 }
 
 void gsi_replication_hold(struct gsi_replication *replication, bool held)

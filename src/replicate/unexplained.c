@@ -100,9 +100,7 @@ static size_t absent_from_s(struct gsi_change_reader *reader, const struct gsi_c
     if (change->removed)
         return GSI_NEVER;
     if (part == OLD_IMAGE)
-        return reader->excuses_rejected && gsi_mapping_objection(mapping, image)
-                   ? 0
-                   : kept_until_s(mapping, image);
+        return kept_until_s(mapping, image);
     if (change->modified && !change->old_image.size)
         return kept_until_s(mapping, NULL);
     if (change->modified && gsi_digest_equal(keys->target.id, old.target))

@@ -39,7 +39,6 @@ bool gsi_marks_explain(const struct gsi_idmap *marks, const struct gsi_key_diffe
 struct gsi_change_reader {
     struct gsi_mapping mapping; /* with digests */
     bool has_old_images;
-    bool excuses_rejected; /* an item that the target cannot take may never have been there */
     struct gsi_ahead *ahead;
     /* Called for each item of the target that a change bears on, once for each version that it explains. */
     void (*visit)(void *user, const struct gsi_item_keys *keys, struct gsi_explanation explanation);
