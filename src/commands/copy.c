@@ -4,7 +4,6 @@
 
 #include "commands/machines.h"
 #include "commands/pair.h"
-#include "commands/signed_items.h"
 #include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/late_writes.h"
@@ -15,12 +14,8 @@
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 
-enum {
-    /* After this long, too much may have changed behind the checkpoint. */
-    CHECKPOINT_LIFE_S = 24 * 3600,
-    /* A bit that two ids share only costs a put that its condition refuses. */
-    MISSING_BITS = 1 << 26,
-};
+/* After this long, too much may have changed behind the checkpoint. */
+enum { CHECKPOINT_LIFE_S = 24 * 3600 };
 
 static bool describe(struct gsi_run *run)
 {
@@ -62,8 +57,9 @@ static void checkpoint(struct gsi_run *run)
         gsi_report_copy(run, &copy->progress);
     gsi_shares_clear_job(saved);
     gsi_copy_progress_save(&copy->progress, saved);
-    json_object_update_new(saved, json_pack("{s:O*,s:O*}", "compare", copy->saved_comparison,
-                                            "capacity_before", copy->capacity_before));
+    json_object_update_new(saved,
+                           json_pack("{s:O*,s:O*,s:O*}", "compare", copy->saved_comparison, "capacity_before",
+                                     copy->capacity_before, "completed", copy->completed));
     if (copy->stage != GSI_COPY_FRESH)
         json_object_update_new(saved,
                                json_pack("{s:s,s:b,s:b}", "stage",
@@ -71,11 +67,7 @@ static void checkpoint(struct gsi_run *run)
                                          "conditional", !copy->replaces, "was_empty", copy->was_empty));
     if (copy->stage != GSI_COPY_FRESH && copy->from_retired)
         json_object_set_new(saved, "from_retired", json_true());
-    if (copy->stage != GSI_COPY_FRESH)
-        gsi_late_writes_save(gsi_late_writes_now(run), saved);
-    else if (run->earlier_writes_land_ms > gsi_task_now_ms(&run->task)) /* of a copy that is starting over */
-        gsi_late_writes_save((struct gsi_late_writes){.land_by_s = gsi_late_writes_now(run).land_by_s},
-                             saved);
+    gsi_late_writes_save(gsi_late_writes_now(run, copy->stage != GSI_COPY_FRESH), saved);
     if (copy->stage != GSI_COPY_FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
 }
@@ -89,6 +81,7 @@ static bool open_record(struct gsi_run *run)
     const json_t *saved = gsi_run_document(run);
     load(copy, saved);
     copy->capacity_before = json_incref(json_object_get(saved, "capacity_before"));
+    copy->completed = json_incref(json_object_get(saved, "completed"));
     copy->loaded = true;
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
@@ -104,44 +97,7 @@ static bool open_record(struct gsi_run *run)
     return !gsi_run_is_worker(run) || copy->stage != GSI_COPY_VERIFYING || gsi_run_succeed(run);
 }
 
-static bool probe_target(struct gsi_run *run)
-{
-    struct gsi_copy *copy = gsi_copy_of(run);
-    copy->was_empty = !run->target.table;
-    return copy->was_empty || gsi_tables_probe_target(run, &copy->was_empty);
-}
-
-/* That the target was empty excuses only a retirement from before the copy began. */
-static bool heed_objection(struct gsi_run *run)
-{
-    struct gsi_copy *copy = gsi_copy_of(run);
-    const char *objection = NULL;
-    if (!gsi_find_write_objection(run, &copy->admission, false, &objection))
-        return false;
-    if (copy->stage == GSI_COPY_FRESH)
-        copy->from_retired = objection != NULL;
-    if (copy->was_empty && copy->from_retired)
-        gsi_find_write_objection(run, &copy->admission, true, &objection);
-    copy->was_objected_to = objection != NULL;
-    return !objection ||
-           gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
-                    objection, run->source.label, run->target.label);
-}
-
-static void note_missing(void *user, struct gsi_digest id)
-{
-    struct gsi_copy *copy = user;
-    if (!copy->missing)
-        copy->missing = gsi_alloc(MISSING_BITS / 8, 1);
-    copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
-}
-
-static bool is_missing(void *user, struct gsi_digest id)
-{
-    return ((struct gsi_copy *)user)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
-}
-
-static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
+bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     if (!gsi_tables_read_ttl(run))
@@ -160,44 +116,6 @@ static bool compare(struct gsi_run *run, struct gsi_verifier_spec spec)
     return true;
 }
 
-/* If a cutover has retired the source, what the target lacks is what the application has deleted since. */
-static bool require_known_source(struct gsi_run *run, uint64_t missing)
-{
-    const struct gsi_rebuild_lookup *lookup = gsi_copy_of(run)->admission.source;
-    return !missing || !lookup->denied ||
-           gsi_fail(
-               &run->task.error, GSI_E_REFUSED,
-               "GetItem on %s is denied, so there is no telling whether a cutover has retired %s, and the "
-               "copy would revive deleted items. Allow dynamodb:GetItem there, or add --keep-target to put "
-               "the %llu %s that %s lacks",
-               gsi_store_name(lookup->store), run->source.label, (unsigned long long)missing,
-               gsi_items_word(missing), run->target.label);
-}
-
-static bool compare_first(struct gsi_run *run)
-{
-    gsi_run_enter_state(run, "verifying");
-    if (!compare(run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
-        return false;
-    if (gsi_verifier_was_resumed(gsi_copy_of(run)->comparison)) { /* it knows only this run's missing keys */
-        free(gsi_copy_of(run)->missing);
-        gsi_copy_of(run)->missing = NULL;
-    }
-    const struct gsi_verification *found = gsi_verifier_result(gsi_copy_of(run)->comparison);
-    const struct gsi_problem_list *different = &found->different;
-    if (run->request->keep_target)
-        return true;
-    if (!different->count)
-        return require_known_source(run, found->missing.count);
-    gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
-                       run->target.table->label);
-    return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "the copy would replace %llu %s of %s, so nothing was written. To replace what "
-                    "differs, add --overwrite; to keep it and copy the rest, add --keep-target",
-                    (unsigned long long)different->count, gsi_items_word(different->count),
-                    run->target.table->label);
-}
-
 /* If nothing is missing, the first comparison is the proof as well. */
 static bool begin(struct gsi_run *run)
 {
@@ -213,18 +131,11 @@ static bool begin(struct gsi_run *run)
     return true;
 }
 
-static bool check_signatures(struct gsi_run *run)
-{
-    struct gsi_copy *copy = gsi_copy_of(run);
-    copy->signatures_checked = copy->signatures_checked || gsi_check_signed_copy(run, &copy->peek);
-    return copy->signatures_checked;
-}
-
 static const struct gsi_phase begin_flow[] = {
-    {"inspect", check_signatures},
-    {"inspect", probe_target},
-    {"inspect", heed_objection},
-    {"look for conflicts", compare_first, gsi_copy_compares_first},
+    {"inspect", gsi_copy_check_signatures},
+    {"inspect", gsi_copy_probe_target},
+    {"inspect", gsi_copy_heed_objection},
+    {"look for conflicts", gsi_copy_compare_first, gsi_copy_compares_first},
     {"copy", begin},
     {"copy", gsi_run_save}, /* before the first write, or a rerun would take the items for someone else's */
     {0},
@@ -251,11 +162,12 @@ static bool copy_items(struct gsi_run *run)
     if (gsi_shares_prepared(run))
         return gsi_share_copy_gather(run);
     if (!copy->copier)
-        copy->copier = gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
-                                                                .progress = &copy->progress,
-                                                                .rejected = &run->unwritten.rejected,
-                                                                .wants = copy->missing ? is_missing : NULL,
-                                                                .user = copy});
+        copy->copier =
+            gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
+                                                     .progress = &copy->progress,
+                                                     .rejected = &run->unwritten.rejected,
+                                                     .wants = copy->missing ? gsi_copy_is_missing : NULL,
+                                                     .user = copy});
     return gsi_copier_step(copy->copier);
 }
 
@@ -284,7 +196,7 @@ static bool restore_capacity(struct gsi_run *run)
 static bool verify(struct gsi_run *run)
 {
     gsi_run_enter_state(run, "verifying");
-    return compare(
+    return gsi_copy_compare(
         run, (struct gsi_verifier_spec){
                  .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target)});
 }
@@ -344,12 +256,16 @@ static bool finish(struct gsi_run *run)
     struct gsi_copy *copy = gsi_copy_of(run);
     const char *source = run->source.label;
     const char *target = run->target.label;
-    const char *ttl = run->route.target_ttl;
+    const json_t *items =
+        gsi_json_at(run->report, copy->comparison ? "verification.source_items" : "copy.items");
+    gsi_json_replace(
+        &copy->completed,
+        json_pack("{s:I,s:O*}", "at", (json_int_t)gsi_client_time(run->source.client), "items", items));
     end_job(run);
-    if (ttl && !gsi_text_equal(ttl, run->route.source_ttl))
+    if (gsi_tables_only_target_expires(run))
         gsi_report_finding(run, "warning", "target_expires", NULL,
-                           "%s expires items by %s and %s does not, so copied items may vanish", target, ttl,
-                           source);
+                           "%s expires items by %s and %s does not, so copied items may vanish", target,
+                           run->route.target_ttl, source);
     if (copy->comparison)
         gsi_report_state(run, "verified", "%s has %s of %s.", target,
                          gsi_verifier_result(copy->comparison)->different.count ? "an item under every key"
@@ -374,7 +290,7 @@ static void conclude(struct gsi_run *run)
         gsi_report_state(run, copy->stage == GSI_COPY_VERIFYING ? "verifying" : "copying",
                          "The copy of %s to %s is not finished.", run->source.table->label,
                          run->target.table->label);
-        if (!copy->was_objected_to)
+        if (!copy->objection)
             gsi_report_next(run, GSI_COMMAND_COPY, NULL);
     }
     if (run->request->dry_run && run->task.error.code == GSI_E_REFUSED)
@@ -390,6 +306,8 @@ static void release(struct gsi_run *run)
     gsi_verifier_free(copy->comparison);
     load(copy, NULL);
     json_decref(copy->capacity_before);
+    json_decref(copy->completed);
+    gsi_record_free(copy->peeked);
     free(copy->missing);
     gsi_write_admission_free(&copy->admission);
     gsi_item_peek_free(&copy->peek);
@@ -442,7 +360,7 @@ static bool has_made_target(const struct gsi_run *run)
 /* What would refuse the copy does so before there is a table to clean up. */
 static const struct gsi_phase create_flow[] = {
     {"inspect", admit},
-    {"inspect", check_signatures},
+    {"inspect", gsi_copy_check_signatures},
     {.flow = gsi_copy_create_flow},
     {0},
 };
@@ -455,6 +373,15 @@ static bool is_dry_run(const struct gsi_run *run)
 static bool compares_in_dry_run(const struct gsi_run *run)
 {
     return gsi_copy_compares_first(run) && gsi_copy_is_small(run);
+}
+
+static bool peek_at_record(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    if (!gsi_pair_peek_record(run, &copy->peeked))
+        return false;
+    copy->completed = json_incref(json_object_get(gsi_record_document(copy->peeked), "completed"));
+    return true;
 }
 
 static bool end_dry_run(struct gsi_run *run)
@@ -470,12 +397,13 @@ static bool end_dry_run(struct gsi_run *run)
 /* The checks are those of begin_flow. They come after the forecast, so that a refusal has it too. */
 static const struct gsi_phase dry_run_flow[] = {
     {"inspect", describe, expects_target},
-    {"inspect", probe_target},
+    {"inspect", gsi_copy_probe_target},
     {.flow = gsi_copy_forecast_flow},
     {"plan", admit},
-    {"plan", check_signatures},
-    {"plan", heed_objection},
-    {"look for conflicts", compare_first, compares_in_dry_run},
+    {"plan", gsi_copy_check_signatures},
+    {"plan", gsi_copy_heed_objection},
+    {"plan", peek_at_record, compares_in_dry_run},
+    {"look for conflicts", gsi_copy_compare_first, compares_in_dry_run},
     {NULL, end_dry_run},
     {0},
 };
@@ -495,7 +423,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", describe},
     {"inspect", admit},
     {"inspect", open_record},
-    {"inspect", heed_objection, is_copying}, /* a cutover may have come since the last run */
+    {"inspect", gsi_copy_heed_objection, is_copying}, /* a cutover may have come since the last run */
     {.flow = begin_flow, .applies = is_fresh},
     {.flow = copy_flow, .applies = is_copying},
     {.flow = second_pass_flow, .applies = lacked_consent},

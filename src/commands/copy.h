@@ -17,9 +17,11 @@ struct gsi_copy {
     struct gsi_copy_progress progress;
     json_t *saved_comparison;
     json_t *capacity_before;
+    json_t
+        *completed; /* when the last copy between these tables succeeded, and with how many items; or NULL */
 
     struct gsi_write_admission admission;
-    bool was_objected_to; /* so the same command would be refused again */
+    const char *objection; /* for which the same command would be refused again, or NULL */
     bool loaded;
     struct gsi_item_peek peek;
     bool signatures_checked;
@@ -32,6 +34,7 @@ struct gsi_copy {
     bool made_target;          /* by this run or an earlier one, which has yet to give it its settings */
 
     /* For --dry-run. */
+    struct gsi_record *peeked;
     struct gsi_item_sampler *sampler;
     struct gsi_traffic traffic;
 };
@@ -40,6 +43,16 @@ static inline struct gsi_copy *gsi_copy_of(const struct gsi_run *run)
 {
     return run->data;
 }
+
+/* A step: compares the tables, and reports the figures. */
+bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec);
+
+/* Phases before the first write, in copy_checks.c. The last fills in `missing`. */
+bool gsi_copy_check_signatures(struct gsi_run *run);
+bool gsi_copy_probe_target(struct gsi_run *run);
+bool gsi_copy_heed_objection(struct gsi_run *run);
+bool gsi_copy_compare_first(struct gsi_run *run);
+bool gsi_copy_is_missing(void *copy, struct gsi_digest id);
 
 /* --create, in copy_create.c. The first finds out whether the target has to be made, or has been. If so, it
  * reads the source's settings, and sets run->plan to the table that is like the source. */

@@ -25,7 +25,7 @@ bool gsi_pair_require_same_key(struct gsi_run *run)
     return false;
 }
 
-char *gsi_pair_record_id(const struct gsi_run *run)
+static char *record_id(const struct gsi_run *run)
 {
     struct gsi_buf id = {0};
     gsi_buf_printf(&id, "%s#", gsi_command_name(run->request->command));
@@ -35,9 +35,19 @@ char *gsi_pair_record_id(const struct gsi_run *run)
     return gsi_buf_text(&id);
 }
 
+bool gsi_pair_peek_record(struct gsi_run *run, struct gsi_record **record)
+{
+    if (!*record && gsi_run_use_store(run, NULL)) {
+        char *id = record_id(run);
+        *record = gsi_record_new(run->store, id);
+        free(id);
+    }
+    return *record && gsi_record_read(*record, true);
+}
+
 bool gsi_pair_open_record(struct gsi_run *run)
 {
-    char *id = gsi_pair_record_id(run);
+    char *id = record_id(run);
     bool opened = gsi_shares_open(run, NULL, id);
     free(id);
     return opened;

@@ -13,7 +13,7 @@ bool gsi_pair_require_same_key(struct gsi_run *run);
 /* A step: gsi_shares_open for a record that is tied to both tables' identities, by default in a file. */
 bool gsi_pair_open_record(struct gsi_run *run);
 
-/* A new string: the id of that record. */
-char *gsi_pair_record_id(const struct gsi_run *run);
+/* A step that stays true: reads that record without its lease into `*record`, which the caller frees. */
+bool gsi_pair_peek_record(struct gsi_run *run, struct gsi_record **record);
 
 #endif

@@ -7,6 +7,7 @@
 #include "commands/verify_shares.h"
 #include "engine/hook.h"
 #include "engine/item_report.h"
+#include "engine/late_writes.h"
 #include "engine/report.h"
 #include "engine/steering.h"
 #include "engine/tables.h"
@@ -28,9 +29,12 @@ struct verify {
     struct gsi_record *job; /* read without its lease, to see whether workers have shared it */
     bool gathers;           /* their shares, until the comparison has a checkpoint of its own */
     struct gsi_verify_gathering gathering;
+    bool loaded;
     json_t *saved_comparison;
+    json_t *doubts; /* of the repair that saved that */
     struct gsi_verifier *comparison;
     struct gsi_replication *repair;
+    bool writes;
 };
 
 static struct verify *verify_of(const struct gsi_run *run)
@@ -68,20 +72,22 @@ static bool admit_repair(struct gsi_run *run)
         return gsi_run_consent(run, "Put and delete items of %s until it matches %s?",
                                run->target.table->label, run->source.table->label) &&
                gsi_run_switch(run, &gsi_sync_machine);
+    struct gsi_write_objections found;
     if (!gsi_check_write_allowed(run, &verify->admission) ||
-        !gsi_find_write_objection(run, &verify->admission, false, &verify->objection))
+        !gsi_find_write_objections(run, &verify->admission, &found))
         return false;
+    verify->objection = found.to_any_target;
     if (!verify->objection && (verify->admission.source->denied || verify->admission.target->denied))
         verify->objection =
             "dynamodb:GetItem on the state table is denied, so either table may be part of a rebuild";
     return true;
 }
 
-/* Reading needs no lease, so progress is saved only where a stop is expected, or the work is shared. */
+/* Reading needs no lease, so its progress is saved only where a stop is expected, or the work is shared. */
 static bool saves_progress(const struct gsi_run *run)
 {
     const struct gsi_record *job = verify_of(run)->job;
-    return run->request->time_limit_ms || gsi_run_is_worker(run) ||
+    return asks_repair(run) || run->request->time_limit_ms || gsi_run_is_worker(run) ||
            (job && gsi_shares_are_in(gsi_record_document(job)));
 }
 
@@ -92,13 +98,7 @@ static bool may_be_shared(const struct gsi_run *run)
 
 static bool read_job(struct gsi_run *run)
 {
-    struct verify *verify = verify_of(run);
-    if (!verify->job) {
-        char *id = gsi_pair_record_id(run);
-        verify->job = gsi_record_new(verify->admission.source->store, id);
-        free(id);
-    }
-    return gsi_record_read(verify->job, true);
+    return gsi_pair_peek_record(run, &verify_of(run)->job);
 }
 
 static bool open_record(struct gsi_run *run)
@@ -113,9 +113,11 @@ static bool open_record(struct gsi_run *run)
     bool repairing = gsi_json_flag(saved, "repairing");
     verify->counted =
         repairing && asks_repair(run) && run->request->yes && (!verify->objection || run->request->overwrite);
-    if (repairing == verify->counted)
+    verify->doubts = json_incref(json_object_get(saved, "doubts"));
+    if (repairing == verify->counted && !json_is_true(verify->doubts))
         verify->saved_comparison = json_incref(json_object_get(saved, "compare"));
-    return true;
+    gsi_late_writes_expect(run, gsi_late_writes_load(saved));
+    return verify->loaded = true;
 }
 
 /* With both --yes and --overwrite, no count would change what happens. */
@@ -233,15 +235,23 @@ static bool allow_repair(struct gsi_run *run)
                            (unsigned long long)found->extra.count, run->source.table->label);
 }
 
+/* Saved before the first write, so that the next run waits for any that a kill leaves unanswered. */
+static bool begin_repair(struct gsi_run *run)
+{
+    struct verify *verify = verify_of(run);
+    verify->counted = verify->compares = verify->writes = true;
+    return gsi_run_save(run);
+}
+
 static bool repair(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
     if (!verify->repair) {
-        verify->counted = verify->compares = true;
         verify->repair = gsi_replication_new(&(struct gsi_replication_spec){
             .route = &run->route,
             .mode = run->request->overwrite ? GSI_REPLICATE_ALL : GSI_REPLICATE_MISSING,
-            .unwritten = &run->unwritten});
+            .unwritten = &run->unwritten,
+            .doubts = verify->doubts});
         gsi_verifier_free(verify->comparison);
         verify->comparison = gsi_replication_repair(verify->repair, spec_of(run));
     }
@@ -325,20 +335,23 @@ static void progress(struct gsi_run *run, struct gsi_progress *progress)
 static void checkpoint(struct gsi_run *run)
 {
     struct verify *verify = verify_of(run);
-    if (!run->record || !verify->comparison)
-        return;
-    gsi_checkpoint_comparison(run, verify->comparison);
-    if (gsi_run_is_worker(run)) {
-        json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
+    json_t *saved = gsi_run_document(run);
+    gsi_checkpoint_comparison(run, saved ? verify->comparison : NULL);
+    if (gsi_run_is_worker(run) && verify->comparison) {
+        json_object_set(saved, "compare", verify->saved_comparison);
         gsi_shares_count(run, found_by(run)->totals.source_items);
-        return;
     }
-    if (verify->gathers && !verify->saved_comparison)
+    if (!verify->loaded)
         return;
-    json_object_clear(gsi_run_document(run));
-    json_object_set(gsi_run_document(run), "compare", verify->saved_comparison);
-    if (verify->counted)
-        json_object_set_new(gsi_run_document(run), "repairing", json_true());
+    if (verify->repair)
+        gsi_json_replace(&verify->doubts, gsi_replication_doubts(verify->repair));
+    if ((verify->comparison || verify->writes) && (!verify->gathers || verify->saved_comparison)) {
+        json_object_clear(saved);
+        json_object_update_new(saved, json_pack("{s:O*,s:o*,s:O*}", "compare", verify->saved_comparison,
+                                                "repairing", verify->counted ? json_true() : NULL, "doubts",
+                                                verify->counted ? verify->doubts : NULL));
+    }
+    gsi_late_writes_save(gsi_late_writes_now(run, verify->writes), saved);
 }
 
 static void release(struct gsi_run *run)
@@ -347,6 +360,7 @@ static void release(struct gsi_run *run)
     gsi_verifier_free(verify->comparison);
     gsi_replication_free(verify->repair);
     json_decref(verify->saved_comparison);
+    json_decref(verify->doubts);
     gsi_verify_gathering_free(&verify->gathering);
     gsi_record_free(verify->job);
     gsi_write_admission_free(&verify->admission);
@@ -367,9 +381,11 @@ static const struct gsi_phase flow[] = {
     {"inspect", open_record, saves_progress},
     {NULL, join},
     {.flow = share_flow, .applies = gsi_run_is_worker},
+    {"verify", gsi_late_writes_await},
     {"verify", gather, gathers},
     {"verify", compare, counts_first},
     {"verify", allow_repair, repairs},
+    {"repair", begin_repair, repairs},
     {.flow = repair_flow, .applies = repairs},
     {NULL, gsi_tables_confirm},
     {NULL, tell_rebuild, stands_in_for_rebuild},

@@ -10,17 +10,12 @@ static const struct gsi_rebuild_state *rebuild_of(const struct gsi_rebuild_looku
     return NULL;
 }
 
-static bool is_open_into(const struct gsi_rebuild_state *state, const struct gsi_table *table)
-{
-    return state && !gsi_rebuild_is_cut_over(state) && gsi_table_is_tied(&state->target, table);
-}
-
 char *gsi_verify_advice(const struct gsi_run *run, const struct gsi_write_admission *admission)
 {
     const char *source = run->source.table->label, *target = run->target.table->label;
     const struct gsi_rebuild_state *of_source = rebuild_of(admission->source, run->source.table);
     const struct gsi_rebuild_state *of_target = rebuild_of(admission->target, run->target.table);
-    bool follows = is_open_into(of_source, run->target.table);
+    bool follows = gsi_rebuild_is_open_into(of_source, run->target.table);
     if (gsi_rebuild_is_cut_over(of_source))
         return gsi_format(
             "%s was retired when %s replaced it, so it lacks the writes made since. Do not repair "
@@ -39,7 +34,7 @@ char *gsi_verify_advice(const struct gsi_run *run, const struct gsi_write_admiss
             "%s was retired when %s replaced it, so it lacks the writes made since. To go back to "
             "it with them, use revert",
             target, of_target->target.label);
-    if (is_open_into(of_target, run->source.table))
+    if (gsi_rebuild_is_open_into(of_target, run->source.table))
         return gsi_format("%s is still in service, and %s is its copy, so name them the other way round",
                           target, source);
     if (admission->source->denied || admission->target->denied)

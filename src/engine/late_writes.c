@@ -12,8 +12,11 @@ struct gsi_late_writes gsi_late_writes_load(const json_t *document)
 
 void gsi_late_writes_save(struct gsi_late_writes late, json_t *document)
 {
-    json_object_update_new(document, json_pack("{s:b,s:I}", "running", late.running, "writes_land_by",
-                                               (json_int_t)late.land_by_s));
+    json_object_del(document, "running");
+    json_object_del(document, "writes_land_by");
+    if (late.running || late.land_by_s)
+        json_object_update_new(document, json_pack("{s:b,s:I}", "running", late.running, "writes_land_by",
+                                                   (json_int_t)late.land_by_s));
 }
 
 void gsi_late_writes_expect(struct gsi_run *run, struct gsi_late_writes late)
@@ -42,11 +45,12 @@ static uint64_t all_land_ms(const struct gsi_run *run)
                              : GSI_MAX(task->unanswered_ms, task->unanswered_change_ms));
 }
 
-struct gsi_late_writes gsi_late_writes_now(const struct gsi_run *run)
+struct gsi_late_writes gsi_late_writes_now(const struct gsi_run *run, bool writes)
 {
     double left_s = ((double)all_land_ms(run) - (double)gsi_task_now_ms(&run->task)) / 1000;
-    return (struct gsi_late_writes){
-        !run->task.halted, left_s > 0 ? (int64_t)ceil(gsi_client_time(run->target.client) + left_s) : 0};
+    return (struct gsi_late_writes){writes && !run->task.halted,
+                                    left_s > 0 ? (int64_t)ceil(gsi_client_time(run->target.client) + left_s)
+                                               : 0};
 }
 
 static bool await_landing(struct gsi_run *run, uint64_t at_ms)

@@ -11,10 +11,11 @@ struct gsi_late_writes {
 };
 
 struct gsi_late_writes gsi_late_writes_load(const json_t *document);
+/* Leaves nothing in the document if no write can still land. */
 void gsi_late_writes_save(struct gsi_late_writes late, json_t *document);
 
-/* As things stand, for a checkpoint. */
-struct gsi_late_writes gsi_late_writes_now(const struct gsi_run *run);
+/* As things stand, for a checkpoint. Unless `writes`, the run will save again before it writes anything. */
+struct gsi_late_writes gsi_late_writes_now(const struct gsi_run *run, bool writes);
 
 /* Takes those of an earlier run into account. */
 void gsi_late_writes_expect(struct gsi_run *run, struct gsi_late_writes late);

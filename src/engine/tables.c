@@ -63,6 +63,13 @@ bool gsi_tables_read_ttl(struct gsi_run *run)
     return true;
 }
 
+bool gsi_tables_only_target_expires(const struct gsi_run *run)
+{
+    const struct gsi_route *route = &run->route;
+    return route->target_ttl && gsi_settings_ttl_is_known(run->source.settings) &&
+           !gsi_text_equal(route->source_ttl, route->target_ttl);
+}
+
 bool gsi_tables_confirm(struct gsi_run *run)
 {
     return gsi_tables_describe(run, NULL, true) &&

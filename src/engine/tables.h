@@ -18,6 +18,9 @@ void gsi_tables_route(struct gsi_run *run, enum gsi_role target_role);
 /* A step: finds the attribute by which items expire, for the route. */
 bool gsi_tables_read_ttl(struct gsi_run *run);
 
+/* After that: whether the target expires items by an attribute that the source is known not to. */
+bool gsi_tables_only_target_expires(const struct gsi_run *run);
+
 /* A step that returns true once. Fails if either table has been replaced by another of its name. */
 bool gsi_tables_confirm(struct gsi_run *run);
 

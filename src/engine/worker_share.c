@@ -103,7 +103,7 @@ static bool end_late_worker(struct gsi_run *run)
     gsi_report_state(
         run, "unverified",
         "The job of %u shards has been finished already, so shard %u did nothing. To run it afresh, "
-        "give another --state table or another number of shards.",
+        "give another --state table.",
         run->request->share.count, run->request->share.index);
     gsi_run_succeed(run);
     return false;

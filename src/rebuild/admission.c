@@ -20,7 +20,7 @@ static bool is_same_change(const struct gsi_run *run, const struct gsi_rebuild_s
 static bool refuse_other_change(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *source = state->source.label;
-    const char *target = state->target.label;
+    const char *target = gsi_rebuild_successor(state);
     gsi_rebuild_report(run, state);
     gsi_rebuild_report_refused(run, state);
     gsi_report_set(run, "verification", NULL); /* it is of the other change */
@@ -256,35 +256,32 @@ static bool read_fence(struct gsi_run *run, struct gsi_setting_reading *reading,
     return true;
 }
 
-/* An empty table has nothing deleted to revive, unless it is the one that replaced the source. */
-bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *admission,
-                              bool target_is_empty, const char **objection)
+bool gsi_find_write_objections(struct gsi_run *run, struct gsi_write_admission *admission,
+                               struct gsi_write_objections *found)
 {
-    bool source_retired = false, target_retired = false, is_backwards = false;
-    *objection = NULL;
+    static const char retired[] =
+        "the source was retired by a cutover, so it lacks the writes that the application has made since";
+    bool source_retired = false, target_retired = false;
+    *found = (struct gsi_write_objections){0};
     if (run->request->overwrite)
         return true;
-    if (!target_is_empty && !read_fence(run, &admission->policy, &source_retired))
+    if (!read_fence(run, &admission->policy, &source_retired))
         return false;
     for (size_t i = 0; i < GSI_COUNT(admission->source); i++) {
         const struct gsi_rebuild_state *of_source =
             if_source(admission->source[i].as_source, run->source.table);
-        source_retired |= gsi_rebuild_is_cut_over(of_source) &&
-                          (!target_is_empty || gsi_table_is_tied(&of_source->target, run->target.table));
         const struct gsi_rebuild_state *of_target =
             if_source(admission->target[i].as_source, run->target.table);
-        target_retired |= !target_is_empty && gsi_rebuild_is_cut_over(of_target);
-        is_backwards |= of_target && !gsi_rebuild_is_cut_over(of_target) &&
-                        gsi_table_is_tied(&of_target->target, run->source.table);
+        source_retired |= gsi_rebuild_is_cut_over(of_source);
+        target_retired |= gsi_rebuild_is_cut_over(of_target);
+        if (gsi_rebuild_is_cut_over(of_source) && gsi_table_is_tied(&of_source->target, run->target.table))
+            found->to_empty_target = retired;
+        else if (gsi_rebuild_is_open_into(of_target, run->source.table))
+            found->to_empty_target = "the target is in service and the source is its unfinished copy, so the "
+                                     "two may be the wrong way round";
     }
-    if (source_retired)
-        *objection =
-            "the source was retired by a cutover, so it lacks the writes that the application has made since";
-    else if (target_retired)
-        *objection = "the target is the retired source of a rebuild";
-    else if (is_backwards)
-        *objection =
-            "the target is in service and the source is its unfinished copy, so the two may be the wrong "
-            "way round";
+    found->to_any_target = source_retired   ? retired
+                           : target_retired ? "the target is the retired source of a rebuild"
+                                            : found->to_empty_target;
     return true;
 }

@@ -44,8 +44,15 @@ void gsi_write_admission_free(struct gsi_write_admission *admission);
 /* Fails the task if the target belongs to an open rebuild. */
 bool gsi_check_write_allowed(struct gsi_run *run, const struct gsi_write_admission *admission);
 
-/* A step that stays true. Sets `*objection` to why even an insert needs --overwrite, or to NULL. */
-bool gsi_find_write_objection(struct gsi_run *run, struct gsi_write_admission *admission,
-                              bool target_is_empty, const char **objection);
+/* Why even an insert needs --overwrite. Each is NULL if it does not. */
+struct gsi_write_objections {
+    const char *to_any_target;
+    const char *to_empty_target; /* which has nothing deleted to revive, unless it is the source's twin in a
+                                    rebuild */
+};
+
+/* A step that stays true. */
+bool gsi_find_write_objections(struct gsi_run *run, struct gsi_write_admission *admission,
+                               struct gsi_write_objections *found);
 
 #endif

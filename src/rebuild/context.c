@@ -125,13 +125,11 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
 {
     if (!gsi_tables_read_ttl(run))
         return false;
-    const char *source = run->route.source_ttl, *target = run->route.target_ttl;
-    return !target || !gsi_settings_ttl_is_known(run->source.settings) ||
-           (source && strcmp(source, target) == 0) ||
+    return !gsi_tables_only_target_expires(run) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
                     "to live off there until after the cutover",
-                    run->target.table->label, target, run->source.table->label);
+                    run->target.table->label, run->route.target_ttl, run->source.table->label);
 }
 
 bool gsi_rebuild_step_comparison(struct gsi_run *run)
@@ -169,7 +167,7 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     if (rebuild->copier)
         gsi_report_copy(run, &state->copy);
 
-    state->late_writes = gsi_late_writes_now(run);
+    state->late_writes = gsi_late_writes_now(run, true);
     if (rebuild->replication) {
         gsi_json_replace(&state->doubts, gsi_replication_doubts(rebuild->replication));
         state->was_busy = gsi_rebuild_now_s(run) <

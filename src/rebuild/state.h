@@ -47,9 +47,9 @@ enum gsi_rebuild_event {
     GSI_ON_OVERWRITE,        /* the user gives up whatever others have written there */
     GSI_ON_TARGET_CLEARED,   /* a comparison found nothing of anyone else's in it */
     GSI_ON_COMPARED_EQUAL,   /* or made equal by a repair */
-    GSI_ON_COMPARED_UNEQUAL, /* in an offline rebuild */
+    GSI_ON_COMPARED_UNEQUAL, /* see `differed` */
     GSI_ON_INDEXED,          /* the deferred indexes are built and counted */
-    GSI_ON_IMPORT_CHECKED,   /* an offline rebuild has put in what the import lost */
+    GSI_ON_IMPORT_CHECKED,   /* a repair that only inserts has put in what the import lost */
     GSI_ON_PROOF_WAIVED,     /* by --verify none */
     GSI_ON_WINDOW_SET,       /* the target is about to stand open */
     GSI_ON_WINDOW_WITHDRAWN,
@@ -147,6 +147,7 @@ struct gsi_rebuild_state {
     json_t *move;                 /* where the target is: see move.h. NULL if it is beside the source */
     enum gsi_direction direction; /* found out by each run, and not saved */
     bool target_is_gone;          /* deleted or replaced; found out by each run, and not saved */
+    const char *successor; /* in place of that, the label of the table that took over from it; borrowed */
 
     /* Evidence. */
     bool has_every_change;  /* what the target lacks lies after the position in the source's stream */
@@ -157,7 +158,7 @@ struct gsi_rebuild_state {
     json_t *foreign_writes; /* a saved problem list */
     bool compared;          /* a comparison found the tables equal, or made them so */
     json_t *verification;   /* that comparison's figures */
-    bool differed;          /* an offline rebuild has reported a difference */
+    bool differed;          /* an offline rebuild, or the check of an import, has reported a difference */
     bool aborted_set_up;    /* the abort began before the copy did */
     bool switch_pending;    /* a cutover was given --switch, and that command has not succeeded */
     bool kept_target;       /* cut over by --keep-target */
@@ -210,6 +211,12 @@ static inline bool gsi_rebuild_is_cut_over(const struct gsi_rebuild_state *state
     return state && (state->stage == GSI_STAGE_CUTTING_OVER || state->stage == GSI_STAGE_DONE);
 }
 
+/* The label of the table to which a finished rebuild has led. */
+static inline const char *gsi_rebuild_successor(const struct gsi_rebuild_state *state)
+{
+    return state->successor ? state->successor : state->target.label;
+}
+
 /* Whether a cutover or an abort has gone so far that waiting would leave the application or a table in
  * between. */
 static inline bool gsi_rebuild_must_finish(const struct gsi_rebuild_state *state)
@@ -256,6 +263,13 @@ struct gsi_span gsi_tied_arn(const struct gsi_tied_table *tied);
 bool gsi_table_is_namesake(const struct gsi_tied_table *tied, const struct gsi_table *table);
 /* Whether `table`, which may be NULL, is that very one. */
 bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table);
+
+/* Whether `state`, which may be NULL, is of a rebuild that is still filling that very table. */
+static inline bool gsi_rebuild_is_open_into(const struct gsi_rebuild_state *state,
+                                            const struct gsi_table *table)
+{
+    return state && !gsi_rebuild_is_cut_over(state) && gsi_table_is_tied(&state->target, table);
+}
 
 /* Whether the stream of `table`, which may be NULL, is on and is the recorded one. */
 bool gsi_stream_is_current(const struct gsi_stream_state *stream, const struct gsi_table *table);

@@ -343,7 +343,7 @@ static bool takes_commit_back(const struct gsi_run *run)
 {
     const struct gsi_fences *fences = gsi_fences_of(run);
     const struct gsi_rebuild_state *state = gsi_state_of(run);
-    return !gsi_rebuild_is_cut_over(state) && !gsi_late_writes_now(run).land_by_s &&
+    return !gsi_rebuild_is_cut_over(state) && !gsi_late_writes_now(run, true).land_by_s &&
            !fences->inherited_commit && (fences->stream_stays_on || !gsi_window_can_be_proved(state));
 }
 

@@ -1,0 +1,112 @@
+/* What refuses a copy before it has written anything. */
+#include "commands/copy.h"
+#include "commands/signed_items.h"
+#include "engine/hook.h"
+#include "engine/item_report.h"
+#include "engine/report.h"
+#include "engine/tables.h"
+
+/* A bit that two ids share only costs a put that its condition refuses. */
+enum { MISSING_BITS = 1 << 26 };
+
+bool gsi_copy_check_signatures(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    copy->signatures_checked = copy->signatures_checked || gsi_check_signed_copy(run, &copy->peek);
+    return copy->signatures_checked;
+}
+
+bool gsi_copy_probe_target(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    copy->was_empty = !run->target.table;
+    return copy->was_empty || gsi_tables_probe_target(run, &copy->was_empty);
+}
+
+/* That the target was empty excuses only a retirement from before the copy began. */
+bool gsi_copy_heed_objection(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    struct gsi_write_objections found;
+    if (!gsi_find_write_objections(run, &copy->admission, &found))
+        return false;
+    if (copy->stage == GSI_COPY_FRESH)
+        copy->from_retired = found.to_any_target != NULL;
+    copy->objection = copy->was_empty && copy->from_retired ? found.to_empty_target : found.to_any_target;
+    return !copy->objection ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED, "%s. To copy %s into %s all the same, add --overwrite",
+                    copy->objection, run->source.label, run->target.label);
+}
+
+static void note_missing(void *user, struct gsi_digest id)
+{
+    struct gsi_copy *copy = user;
+    if (!copy->missing)
+        copy->missing = gsi_alloc(MISSING_BITS / 8, 1);
+    copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
+}
+
+bool gsi_copy_is_missing(void *copy, struct gsi_digest id)
+{
+    return ((struct gsi_copy *)copy)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
+}
+
+/* A target that has as many of the source's items as a completed copy left there lacks only new ones. */
+static bool require_nothing_deleted(struct gsi_run *run, const struct gsi_verification *found)
+{
+    const json_t *completed = gsi_copy_of(run)->completed, *items = json_object_get(completed, "items");
+    uint64_t missing = found->missing.count;
+    if (!completed || !missing ||
+        (items && found->totals.source_items >= (uint64_t)json_integer_value(items) + missing))
+        return true;
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "this copy was completed at %s, so the %llu %s that %s now lacks may have been deleted there "
+        "on purpose. Nothing was written. To copy afresh, give --state a new file or table",
+        gsi_time_text(gsi_json_integer(completed, "at")).text, (unsigned long long)missing,
+        gsi_items_word(missing), run->target.label);
+}
+
+static bool require_nothing_replaced(struct gsi_run *run, const struct gsi_problem_list *different)
+{
+    if (!different->count)
+        return true;
+    gsi_report_finding(run, "error", "different", different, "%s holds other items under these keys",
+                       run->target.table->label);
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "the copy would replace %llu %s of %s, so nothing was written. To replace what "
+                    "differs, add --overwrite; to keep it and copy the rest, add --keep-target",
+                    (unsigned long long)different->count, gsi_items_word(different->count),
+                    run->target.table->label);
+}
+
+/* If a cutover has retired the source, what the target lacks is what the application has deleted since. */
+static bool require_known_source(struct gsi_run *run, uint64_t missing)
+{
+    const struct gsi_rebuild_lookup *lookup = gsi_copy_of(run)->admission.source;
+    return !missing || !lookup->denied ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "GetItem on %s is denied, so there is no telling whether a cutover has retired %s, and the "
+               "copy would revive deleted items. Allow dynamodb:GetItem there, or add --keep-target to put "
+               "the %llu %s that %s lacks",
+               gsi_store_name(lookup->store), run->source.label, (unsigned long long)missing,
+               gsi_items_word(missing), run->target.label);
+}
+
+bool gsi_copy_compare_first(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    gsi_run_enter_state(run, "verifying");
+    if (!gsi_copy_compare(
+            run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
+        return false;
+    if (gsi_verifier_was_resumed(copy->comparison)) { /* it knows only this run's missing keys */
+        free(copy->missing);
+        copy->missing = NULL;
+    }
+    const struct gsi_verification *found = gsi_verifier_result(copy->comparison);
+    return (run->request->keep_target || (require_nothing_replaced(run, &found->different) &&
+                                          require_known_source(run, found->missing.count))) &&
+           require_nothing_deleted(run, found);
+}
