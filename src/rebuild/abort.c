@@ -7,6 +7,7 @@
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
+#include "rebuild/aborted.h"
 #include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
 #include "rebuild/handover.h"
@@ -14,7 +15,9 @@
 #include "rebuild/machines.h"
 #include "rebuild/provision.h"
 #include "rebuild/reopen.h"
+#include "rebuild/set_up.h"
 #include "rebuild/state_report.h"
+#include "rebuild/stream_intent.h"
 #include "rebuild/streams.h"
 #include "rebuild/take_over.h"
 #include "rebuild/target_check.h"
@@ -40,29 +43,14 @@ static struct undoing *undoing_of(const struct gsi_run *run)
     return run->data;
 }
 
-/* `fate` ends a sentence about the target, or is NULL if an earlier run did the work. */
-static bool report_aborted(struct gsi_run *run, const char *fate)
-{
-    gsi_report_state(run, "aborted", "The rebuild of %s is undone. %s%s", run->source.label,
-                     fate ? gsi_state_of(run)->target.label : "",
-                     fate ? fate
-                          : "An earlier run did that, and this one has changed nothing. To abort a rebuild "
-                            "that has another --state, give that.");
-    gsi_report_set(run, "next", NULL);
-    gsi_report_set(run, "deadline", NULL);
-    return true;
-}
-
 static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
-    /* A new table of the target's name may belong to a later rebuild, whose state is elsewhere. */
-    const struct gsi_rebuild_lookup *lookup = &gsi_rebuild_of(run)->lookup;
-    bool has_successor = lookup->target && lookup->own.target_is_gone;
-    if (state->stage == GSI_STAGE_ABORTED && !has_successor)
-        return report_aborted(run, NULL) && gsi_run_succeed(run);
+    if (state->stage == GSI_STAGE_ABORTED)
+        return gsi_run_switch(run, &gsi_repeated_abort_machine);
     if (gsi_rebuild_is_absent(state))
-        return gsi_reopen_fail_absent(run) ||
-               gsi_error_advise(&run->task.error, "To cancel the build of an index, add --index NAME");
+        return gsi_abort_fail_absent(run);
+    if (!gsi_rebuild_require_no_successor(run, state))
+        return false;
     const char *source = state->source.label;
     const char *target = state->target.label;
     return gsi_rebuild_state_allows(state, GSI_ON_ABORT_BEGUN) ||
@@ -228,6 +216,23 @@ static bool await_target(struct gsi_run *run)
     return gsi_control_await_active(run->target.control, &run->target.table);
 }
 
+/* After a CreateTable that got no answer, a table of that name may yet be someone else's. An emulator may
+ * have dropped the fence that it was given. */
+static bool spare_if_unlike(struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    bool was_fenced = gsi_rebuild_is_fenced(run) && !gsi_client_service(run->target.client)->may_lack_fences;
+    if (was_fenced && !gsi_policy_editor_step(gsi_target_policy(run)))
+        return false;
+    struct gsi_table *planned =
+        state->load.planned ? gsi_set_up_first_target(run, state->load.planned) : NULL;
+    undoing_of(run)->deletes =
+        (!planned || gsi_table_same_shape(run->target.table, planned, NULL)) &&
+        (!was_fenced || gsi_policy_editor_has(gsi_target_policy(run), gsi_fence_of(run, GSI_FENCE_CLOSED)));
+    gsi_table_free(planned);
+    return true;
+}
+
 /* Before the copy began, any item in the table is someone else's. */
 static bool spare_if_filled(struct gsi_run *run)
 {
@@ -286,6 +291,7 @@ static const struct gsi_phase check_target_flow[] = {
     {.flow = gsi_take_over_flow, .applies = has_fenced_copy},
     {"check target", gsi_target_require_no_foreign_writes},
     {"check target", await_target, deletes_before_copy},
+    {"check target", spare_if_unlike, deletes_before_copy},
     {"check target", spare_if_filled, deletes_before_copy},
     {.flow = prove_flow, .applies = deletes_copy},
     {0},
@@ -408,11 +414,14 @@ static bool finish(struct gsi_run *run)
             run, "warning", "still_fenced", NULL,
             "%s may refuse writes until %s, when the removal of its fence is sure to be enforced",
             state->source.label, gsi_time_text(undoing->reopened_by_s).text);
-    return gsi_rebuild_advance(run, GSI_ON_ABORTED) &&
-           report_aborted(run, undoing->deletes       ? " has been deleted."
-                               : !undoing->has_target ? " was not add-gsi's to delete, or is gone."
-                               : undoing->has_source  ? " was not add-gsi's to delete, and keeps its items."
-                                                      : " has been kept, since its source is gone.");
+    if (gsi_run_phase_begins(run) && gsi_rebuild_note(run, GSI_ON_ABORTED, NULL) && undoing->has_source)
+        gsi_stream_record(&state->stream, run->source.table, false); /* for a repeated abort */
+    return gsi_run_save(run) &&
+           gsi_abort_report(run, state->target.label,
+                            undoing->deletes       ? " has been deleted."
+                            : !undoing->has_target ? " was not add-gsi's to delete, or is gone."
+                            : undoing->has_source  ? " was not add-gsi's to delete, and keeps its items."
+                                                   : " has been kept, since its source is gone.");
 }
 
 static const struct gsi_phase flow[] = {

@@ -107,6 +107,13 @@ static bool has_unchecked_import(const struct gsi_run *run)
     return gsi_rebuild_is_verifying(run) && gsi_state_of(run)->load.import_unchecked;
 }
 
+static bool has_disputed_import(const struct gsi_run *run)
+{
+    const struct gsi_rebuild_state *state = gsi_state_of(run);
+    return has_unchecked_import(run) && (state->differed || state->target_evidence == GSI_TARGET_FOREIGN) &&
+           !run->request->overwrite;
+}
+
 static bool lacks_indexes(const struct gsi_run *run)
 {
     return gsi_rebuild_is_verifying(run) && gsi_rebuild_has_pending_indexes(run);
@@ -121,6 +128,7 @@ static const struct gsi_phase offline_flow[] = {
 
 static const struct gsi_phase flow[] = {
     {"prepare", open_record},
+    {.flow = gsi_import_fill_flow, .applies = has_disputed_import},
     {.flow = gsi_resume_flow, .applies = is_set_up},
     {.flow = gsi_set_up_flow, .applies = is_setting_up},
     {.flow = copy_flow, .applies = gsi_rebuild_is_copying},

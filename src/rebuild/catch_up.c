@@ -103,7 +103,8 @@ static bool compare(struct gsi_run *run)
 static bool note_repair(struct gsi_run *run)
 {
     gsi_report_verification(run, gsi_rebuild_found(run), true);
-    if (!gsi_rebuild_is_live(run))
+    if (gsi_replication_mode(gsi_rebuild_of(run)->replication) == GSI_REPLICATE_MISSING ||
+        !gsi_rebuild_is_live(run))
         return gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL); /* no stream keeps the result true */
     if (!gsi_unwritten_count(&run->unwritten))
         gsi_ahead_note_repaired(&gsi_state_of(run)->ahead);

@@ -8,6 +8,7 @@
 #include "rebuild/fences.h"
 #include "rebuild/provision.h"
 #include "rebuild/state_report.h"
+#include "rebuild/target_check.h"
 #include "rebuild/through_s3.h"
 
 void gsi_rebuild_checkpoint(struct gsi_run *run)
@@ -69,7 +70,7 @@ static void heed_unexplained_items(struct gsi_run *run)
     }
     if (state->has_every_change)
         gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES, gsi_problem_list_save(keys));
-    gsi_rebuild_refuse_foreign(run, state, keys, state->has_every_change);
+    gsi_target_refuse(run, keys, state->has_every_change);
 }
 
 static bool is_cutting_over(const struct gsi_run *run)

@@ -13,7 +13,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
         return true;
     if (state->stage == GSI_STAGE_ABORTING)
         gsi_rebuild_note(run, GSI_ON_ABORT_WITHDRAWN, NULL);
-    return gsi_reopen_require(run, state, state->outdated) &&
+    return gsi_reopen_require(run, state, state->outdated || state->load.import_unchecked) &&
            (state->stage != GSI_STAGE_DONE || gsi_run_succeed(run));
 }
 
@@ -24,10 +24,8 @@ static bool peek(struct gsi_run *run)
 
 static bool ask_consent(struct gsi_run *run)
 {
-    return gsi_run_consent(
-        run, "Retire %s and keep %s as it is, without the latest changes%s?", run->source.label,
-        run->target.label,
-        gsi_rebuild_of(run)->lookup.own.load.import_unchecked ? " and whatever its import lost" : "");
+    return gsi_run_consent(run, "Retire %s and keep %s as it is, without the latest changes?",
+                           run->source.label, run->target.label);
 }
 
 static bool acquire(struct gsi_run *run)

@@ -4,8 +4,14 @@
 #include "rebuild/move.h"
 #include "table/refusal.h"
 
+/* Reverts can make the records of deleted tables lead in a circle. */
+enum { MOST_LATER_REBUILDS = 16 };
+
 void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup)
 {
+    if (lookup->later)
+        gsi_rebuild_lookup_free(lookup->later);
+    free(lookup->later);
     gsi_control_free(lookup->target_control);
     gsi_table_free(lookup->target);
     gsi_record_free(lookup->own_record);
@@ -93,6 +99,31 @@ static bool read_as_source(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
     return lookup->own.move ? check_move_target(lookup, run, other) : check_target(lookup, handle->client);
 }
 
+/* A target that was deleted may first have handed its writes on, by a rebuild of its own. */
+static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_run *run,
+                           const struct gsi_table_handle *handle)
+{
+    struct gsi_rebuild_state *own = &lookup->own;
+    if (own->stage != GSI_STAGE_DONE || !own->target_is_gone || own->move ||
+        lookup->depth == MOST_LATER_REBUILDS)
+        return true;
+    if (!lookup->later) {
+        lookup->later = gsi_alloc(1, sizeof *lookup->later);
+        lookup->later->in_default_state = lookup->in_default_state;
+        lookup->later->depth = lookup->depth + 1;
+    }
+    if (!gsi_rebuild_lookup_step(lookup->later, run, handle, own->target.name))
+        return false;
+    const struct gsi_rebuild_state *later = &lookup->later->own;
+    if (gsi_rebuild_is_cut_over(later) && !later->target_is_gone &&
+        gsi_text_equal(later->source.identity, own->target.identity) &&
+        !gsi_text_equal(later->target.identity, own->source.identity)) {
+        own->successor = gsi_rebuild_successor(later);
+        own->target_is_gone = false;
+    }
+    return true;
+}
+
 static bool read_as_target(struct gsi_rebuild_lookup *lookup)
 {
     if (!gsi_record_read(lookup->pointer, true))
@@ -120,7 +151,7 @@ bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *
         lookup->own_record = gsi_record_of_table(lookup->store, GSI_REBUILD_RECORD, table);
         lookup->pointer = gsi_record_of_table(lookup->store, GSI_TARGET_POINTER, table);
     }
-    bool read = read_as_source(lookup, run, handle);
+    bool read = read_as_source(lookup, run, handle) && find_successor(lookup, run, handle);
     if (!read_as_target(lookup) || !read)
         return false;
     const struct gsi_rebuild_state *other = &lookup->other;

@@ -24,7 +24,9 @@ struct gsi_rebuild_lookup {
     struct gsi_rebuild_state own, other;
     struct gsi_control *target_control; /* for the target of the table's own rebuild */
     bool target_sought;
-    struct gsi_table *target; /* the table that has the name of `own`'s target, if one was found */
+    struct gsi_table *target;         /* the table that has the name of `own`'s target, if one was found */
+    struct gsi_rebuild_lookup *later; /* of that target, if it is gone; `depth` counts how many come before */
+    unsigned depth;
 };
 
 /* A step that stays true, on a lookup that starts zeroed. `handle` is one of the run's two tables. It needs
@@ -41,7 +43,7 @@ bool gsi_rebuild_look_up(struct gsi_rebuild_lookup *lookup, struct gsi_run *run)
 bool gsi_rebuild_lookup_require_readable(const struct gsi_rebuild_lookup *lookup, struct gsi_run *run);
 
 /* NULL in place of a state that has no bearing on its table: none, aborted, or done with the
- * target deleted since. */
+ * target deleted since and no successor. */
 const struct gsi_rebuild_state *gsi_rebuild_if_relevant(const struct gsi_rebuild_state *state);
 
 /* The ARN of the source of an open move into the table of this identity, or of any for NULL; else NULL. */

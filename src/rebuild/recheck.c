@@ -97,6 +97,14 @@ bool gsi_recheck_indexes(struct gsi_run *run)
     return require_planned_indexes(run) && require_source_indexes(run);
 }
 
+bool gsi_next_gsi_given_up(const struct gsi_run *run, struct gsi_table_part *part)
+{
+    while (gsi_table_next_part(run->source.table, part))
+        if (part->index && !gsi_index_find(&run->target.table->indexes, part->index))
+            return true;
+    return false;
+}
+
 bool gsi_recheck_index_reads(struct gsi_run *run)
 {
     struct gsi_traffic *traffic = &gsi_rebuild_of(run)->traffic;
@@ -104,9 +112,7 @@ bool gsi_recheck_index_reads(struct gsi_run *run)
     if (run->request->allow_index_in_use || gsi_state_of(run)->allows_index_in_use ||
         !gsi_state_of(run)->dropped_indexes)
         return true;
-    for (struct gsi_table_part part = {0}; gsi_table_next_part(source, &part);) {
-        if (!part.index || gsi_index_find(&target->indexes, part.index))
-            continue;
+    for (struct gsi_table_part part = {0}; gsi_next_gsi_given_up(run, &part);) {
         if (!gsi_traffic_step(traffic, run->source.client, source))
             return false;
         if (gsi_traffic_of(traffic, part.index, GSI_TRAFFIC_READS).peak_per_s > 0)
@@ -114,8 +120,7 @@ bool gsi_recheck_index_reads(struct gsi_run *run)
                 &run->task.error, GSI_E_REFUSED,
                 "CloudWatch shows reads of the index %s of %s in the last %d hours, and %s lacks it. "
                 "Move its readers first. If they have moved or may fail, or the reads were add-gsi's count "
-                "of the "
-                "index, add --allow-index-in-use",
+                "of the index, add --allow-index-in-use",
                 part.index, source->label, GSI_TRAFFIC_HOURS, target->label);
     }
     gsi_traffic_free(traffic);

@@ -17,6 +17,9 @@ bool gsi_recheck_indexes(struct gsi_run *run);
 /* Nor may a GSI that is given up have had readers, without consent. */
 bool gsi_recheck_index_reads(struct gsi_run *run);
 
+/* As gsi_table_next_part, over the source's GSIs that the target lacks. */
+bool gsi_next_gsi_given_up(const struct gsi_run *run, struct gsi_table_part *part);
+
 /* Reads rebuild->settings: a rebuild with another --state may have replaced the source meanwhile. */
 bool gsi_recheck_retirement(struct gsi_run *run);
 

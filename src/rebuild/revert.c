@@ -7,6 +7,7 @@
 #include "rebuild/machines.h"
 #include "rebuild/move.h"
 #include "rebuild/reach_sync.h"
+#include "rebuild/recheck.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
 #include "rebuild/streams.h"
@@ -51,14 +52,9 @@ static bool check_former(struct gsi_run *run, const struct gsi_rebuild_state *fo
 
 static bool require_former_target(struct gsi_run *run)
 {
-    const struct gsi_rebuild_state *former = former_of(run), *next = &gsi_rebuild_of(run)->lookup.own;
+    const struct gsi_rebuild_state *former = former_of(run);
     if (!former->target_is_gone)
-        return true;
-    if (gsi_rebuild_is_cut_over(next) && gsi_text_equal(next->source.identity, former->target.identity))
-        return gsi_fail(&run->task.error, GSI_E_REFUSED,
-                        "%s has been replaced by %s in its turn, and deleted. To get the old schema back, "
-                        "rebuild the table that is in service with apply",
-                        former->target.label, next->target.label);
+        return gsi_rebuild_require_no_successor(run, former);
     return gsi_fail(
         &run->task.error, GSI_E_REFUSED,
         "%s has been deleted, and its writes with it. To put %s back in service as it is, run abort",
@@ -172,12 +168,11 @@ static bool acquire(struct gsi_run *run)
 
 static bool warn_of_lost_indexes(struct gsi_run *run)
 {
-    for (struct gsi_table_part part = {0}; gsi_table_next_part(run->source.table, &part);)
-        if (part.index && !gsi_index_find(&run->target.table->indexes, part.index))
-            gsi_task_note(&run->task, GSI_WARNING,
-                          "%s lacks the index %s. If that was read in the last day, the cutover needs "
-                          "--allow-index-in-use",
-                          run->target.table->label, part.index);
+    for (struct gsi_table_part part = {0}; gsi_next_gsi_given_up(run, &part);)
+        gsi_task_note(&run->task, GSI_WARNING,
+                      "%s lacks the index %s. If that was read in the last day, the cutover needs "
+                      "--allow-index-in-use",
+                      run->target.table->label, part.index);
     return true;
 }
 

@@ -69,10 +69,9 @@ static bool await_target(struct gsi_run *run)
     return gsi_control_await_active(run->target.control, &run->target.table);
 }
 
-/* The target as it is created. */
-static struct gsi_table *new_initial_target(const struct gsi_run *run)
+struct gsi_table *gsi_set_up_first_target(const struct gsi_run *run, const struct gsi_table *planned)
 {
-    struct gsi_table *table = gsi_table_copy(run->plan->result);
+    struct gsi_table *table = gsi_table_copy(planned);
     if (gsi_rebuild_has_pending_indexes(run))
         gsi_deferred_indexes_leave_out(table);
     return table;
@@ -88,7 +87,7 @@ static bool check_target(struct gsi_run *run)
             "%s exists already, and this way of loading is only for a table that add-gsi creates. "
             "Delete it, or abort and name another table with --target",
             target->label);
-    struct gsi_table *first = new_initial_target(run);
+    struct gsi_table *first = gsi_set_up_first_target(run, run->plan->result);
     bool fits = gsi_check_target_shape(run, first);
     gsi_table_free(first);
     return fits && gsi_check_target_empty(run);
@@ -160,7 +159,7 @@ static bool create_target(struct gsi_run *run)
         gsi_rebuild_of(run)->earlier_creation_s = state->created_target ? state->creating_s : 0;
     state->created_target = true;
     state->creating_s = (int64_t)gsi_client_time(run->target.client);
-    struct gsi_table *table = new_initial_target(run);
+    struct gsi_table *table = gsi_set_up_first_target(run, run->plan->result);
     if (gsi_rebuild_provisions(run))
         gsi_provision_prepare(run, table);
     json_t *request = gsi_tables_create_request(run, table);

@@ -10,4 +10,7 @@ extern const struct gsi_phase gsi_set_up_flow[];
 /* For a rebuild that is past that: what a later run does in its place. */
 extern const struct gsi_phase gsi_resume_flow[];
 
+/* A new table: the planned one as it is created. */
+struct gsi_table *gsi_set_up_first_target(const struct gsi_run *run, const struct gsi_table *planned);
+
 #endif

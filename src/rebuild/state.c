@@ -66,7 +66,7 @@ bool gsi_rebuild_state_allows(const struct gsi_rebuild_state *state, enum gsi_re
         from |= CUTTING_OVER | DONE;
     if (event == GSI_ON_PROOF_LAPSED && state->kept_target)
         return false;
-    if (event == GSI_ON_TARGET_KEPT && state->outdated)
+    if (event == GSI_ON_TARGET_KEPT && (state->outdated || state->load.import_unchecked))
         return false;
     if ((event == GSI_ON_CAUGHT_UP || event == GSI_ON_PROVED) && state->load.indexes_pending)
         return false;

@@ -13,6 +13,16 @@ bool gsi_rebuild_refuse_lost(struct gsi_run *run, const struct gsi_rebuild_state
         lost->label, state->source.label);
 }
 
+bool gsi_rebuild_require_no_successor(struct gsi_run *run, const struct gsi_rebuild_state *state)
+{
+    return !state->successor ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "%s has been replaced by %s in its turn, and deleted. To get the old schema back, rebuild "
+               "the table that is in service with apply",
+               state->target.label, state->successor);
+}
+
 bool gsi_rebuild_require_not_kept(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     return !state->kept_target ||
@@ -202,10 +212,6 @@ static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_st
     enum gsi_command command = run->request->command;
     if (!state->kept_target || (command != GSI_COMMAND_APPLY && command != GSI_COMMAND_CUTOVER))
         return;
-    if (state->load.import_unchecked)
-        gsi_report_finding(run, "warning", "import_incomplete", NULL,
-                           "%s was imported and never compared with %s, so it may lack any number of items",
-                           state->target.label, state->source.label);
     gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
                        "the cutover was made with --keep-target, so %s may lack changes that no stream "
                        "has shown; add-gsi verify %s %s%s lists the differences",
@@ -216,7 +222,7 @@ static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_st
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
     const char *source = state->source.label;
-    const char *target = state->target.label;
+    const char *target = gsi_rebuild_successor(state);
     const char *stage = gsi_stage_name(state->stage);
     if (state->stage == GSI_STAGE_DONE) {
         gsi_report_state(

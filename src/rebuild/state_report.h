@@ -24,6 +24,9 @@ bool gsi_rebuild_refuse_namesake(struct gsi_run *run, const struct gsi_rebuild_s
 bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_state *state,
                                 const struct gsi_problem_list *keys, bool certain);
 
+/* For a run that would put the source back in service. */
+bool gsi_rebuild_require_no_successor(struct gsi_run *run, const struct gsi_rebuild_state *state);
+
 /* For a run that would report a proved cutover: true, unless the cutover was begun with --keep-target. */
 bool gsi_rebuild_require_not_kept(struct gsi_run *run, const struct gsi_rebuild_state *state);
 

@@ -15,6 +15,13 @@ static bool may_overwrite(const struct gsi_run *run)
     return run->request->overwrite && !run->overwrite_spent;
 }
 
+bool gsi_target_refuse(struct gsi_run *run, const struct gsi_problem_list *keys, bool certain)
+{
+    if (gsi_state_of(run)->load.import_unchecked) /* see gsi_import_fill_flow */
+        gsi_rebuild_state_apply(gsi_state_of(run), GSI_ON_COMPARED_UNEQUAL, NULL);
+    return gsi_rebuild_refuse_foreign(run, gsi_state_of(run), keys, certain);
+}
+
 bool gsi_target_require_no_foreign_writes(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = gsi_state_of(run);
@@ -24,7 +31,7 @@ bool gsi_target_require_no_foreign_writes(struct gsi_run *run)
         return gsi_rebuild_note(run, GSI_ON_OVERWRITE, NULL);
     struct gsi_problem_list keys = {0};
     gsi_problem_list_load(&keys, state->foreign_writes);
-    gsi_rebuild_refuse_foreign(run, state, &keys, true);
+    gsi_target_refuse(run, &keys, true);
     gsi_problem_list_free(&keys);
     return false;
 }
@@ -68,7 +75,7 @@ bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replicati
         const struct gsi_verification *found = gsi_verifier_result(gsi_audit_comparison(rebuild->audit));
         if (found->totals.source_items) /* an audit may scan only the target */
             gsi_report_verification(run, found, false);
-        return gsi_rebuild_refuse_foreign(run, state, gsi_audit_unexplained(rebuild->audit), false);
+        return gsi_target_refuse(run, gsi_audit_unexplained(rebuild->audit), false);
     }
     gsi_audit_free(rebuild->audit);
     rebuild->audit = NULL;

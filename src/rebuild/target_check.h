@@ -17,4 +17,7 @@ bool gsi_target_audit(struct gsi_run *run);
 /* The same, and gives `replication` the changes that explain a difference, which it may not have read yet. */
 bool gsi_target_audit_for(struct gsi_run *run, struct gsi_replication *replication);
 
+/* gsi_rebuild_refuse_foreign, for a run that holds the state. */
+bool gsi_target_refuse(struct gsi_run *run, const struct gsi_problem_list *keys, bool certain);
+
 #endif

@@ -8,6 +8,7 @@
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/fences.h"
+#include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
 #include "rebuild/target_check.h"
 
@@ -343,15 +344,45 @@ const struct gsi_phase gsi_import_await_flow[] = {
     {0},
 };
 
+/* The next run looks again for the items that the target has rejected. */
 static bool note_checked(struct gsi_run *run)
 {
+    if (gsi_run_phase_begins(run) && gsi_unwritten_count(&run->unwritten))
+        gsi_rebuild_note(run, GSI_ON_COMPARED_UNEQUAL, NULL);
     return gsi_rebuild_advance(run, GSI_ON_IMPORT_CHECKED);
 }
 
 const struct gsi_phase gsi_import_repair_flow[] = {
     {.flow = gsi_target_check_flow},
     {.flow = gsi_repair_flow},
+    {"verify", note_checked},
     {"verify", gsi_require_all_written},
+    {0},
+};
+
+/* The stream is left where it is, and a watch would take these inserts for someone else's. */
+static bool begin_filling(struct gsi_run *run)
+{
+    gsi_rebuild_start_replication(run, GSI_REPLICATE_MISSING);
+    gsi_replication_follow(gsi_rebuild_of(run)->replication, (struct gsi_source_stream){0});
+    gsi_replication_hold(gsi_rebuild_of(run)->replication, false);
+    gsi_json_replace(&gsi_state_of(run)->watch.position, NULL);
+    return true;
+}
+
+static bool end_filling(struct gsi_run *run)
+{
+    gsi_rebuild_stop_jobs(run);
+    gsi_report_set(run, "verification", NULL);
+    return true;
+}
+
+const struct gsi_phase gsi_import_fill_flow[] = {
+    {"prepare", gsi_reopen_tables},
+    {"prepare", gsi_rebuild_check_ttl},
+    {"verify", begin_filling},
+    {.flow = gsi_repair_flow},
+    {"verify", end_filling},
     {"verify", note_checked},
     {0},
 };

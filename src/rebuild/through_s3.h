@@ -31,6 +31,10 @@ extern const struct gsi_phase gsi_import_await_flow[];
 /* For an offline rebuild, which would otherwise report the items that the import lost as a difference. */
 extern const struct gsi_phase gsi_import_repair_flow[];
 
+/* Where someone else's items have stopped the check of an import. It only inserts what the target lacks,
+ * which cutover --keep-target needs. */
+extern const struct gsi_phase gsi_import_fill_flow[];
+
 void gsi_through_s3_progress(const struct gsi_run *run, struct gsi_progress *progress);
 
 /* Says what is left in the bucket. */

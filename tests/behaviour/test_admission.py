@@ -2,7 +2,17 @@
 
 import pytest
 from support import ITEM_WRITES, faults, index, key
-from support.scenes import ABORT, CUTOVER, LIVE, REVERT, SWITCH, cut_over, rebuild_until_in_sync
+from support.scenes import (
+    ABORT,
+    CUTOVER,
+    LIVE,
+    REVERT,
+    STATUS,
+    SWITCH,
+    cut_over,
+    open_tables,
+    rebuild_until_in_sync,
+)
 
 OWN_STATE = ("--state", "dynamodb:jobs", "--yes")
 DERIVE = ("--derive", "owner=C#{customer}")
@@ -66,15 +76,37 @@ def test_a_retired_table_whose_state_is_elsewhere_gets_no_index(fenced, db, tool
     assert not db.indexes("orders")
 
 
-def test_a_revert_past_a_deleted_table_names_the_one_in_service(fenced, db, tool):
+def test_a_table_stays_retired_when_its_successor_has_been_replaced_and_deleted(fenced, db, tool):
     cut_over(fenced)
     tool.run("apply", "orders_v2", "--lsi", "other=status:S", "--yes")
     tool.run("cutover", "orders_v2", "--yes")
     db.drop("orders_v2")
-    assert "replaced by orders_v3" in tool.run(*REVERT, code=4).err
+    db.delete("orders_v3", key(3))
+    for command in (REVERT, ABORT):
+        assert "replaced by orders_v3" in tool.run(*command, code=4).err
+    assert "Make this change to orders_v3" in tool.run("apply", "orders", *DERIVE, "--yes", code=4).err
+    tool.run("copy", "orders", "orders_v3", code=4)
+    assert "orders_v3 has replaced orders" in tool.run(*STATUS).json["summary"]
+    assert open_tables(db) == ["orders_v3"] and not db.get("orders_v3", key(3))
+    db.drop("orders_v3")
+    tool.run(*ABORT)
+    assert open_tables(db) == ["orders"]
 
 
 def test_a_repeated_abort_says_that_it_changed_nothing(aws, tool):
     rebuild_until_in_sync(aws, 5)
     tool.run(*ABORT)
     assert "changed nothing" in tool.run(*ABORT).json["summary"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "stream"),
+    [((), OWN_STATE[:2], None), (OWN_STATE[:2], (), "NEW_IMAGE")],
+    ids=["by its stream", "by the default state"],
+)
+def test_an_old_abort_is_no_evidence_against_a_later_rebuild(aws, tool, first, second, stream):
+    rebuild_until_in_sync(aws, 5, (*LIVE, *first), stream=stream)
+    for _ in range(2):
+        tool.run(*ABORT, *first)
+    tool.run(*LIVE, "--target", "orders_new", *second)
+    assert "Give the --state" in tool.run(*ABORT, *first, code=1).err

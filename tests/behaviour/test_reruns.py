@@ -1,7 +1,10 @@
 """A run fails or stops, someone acts, and another run follows. That one must do no harm."""
 
+import signal
+
 import pytest
-from support import BATCH_WRITES, faults, index, key, order
+from support import BATCH_WRITES, ITEM_WRITES, faults, index, key, order, wait_until
+from support.scaling import scale, scaling_of
 from support.scenes import (
     ABORT,
     COPY,
@@ -12,8 +15,10 @@ from support.scenes import (
     REPAIR,
     STATUS,
     SYNC,
+    differences,
     edited,
     kill_held,
+    named_keys,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
@@ -305,17 +310,64 @@ def test_a_repeated_apply_is_in_sync_only_while_the_stream_has_every_change(fenc
 def test_a_copy_says_that_its_target_will_expire_items(aws, db, tool):
     db.create("orders", 5)
     db.create("copy")
-    db.client.update_time_to_live(
-        TableName="copy", TimeToLiveSpecification={"Enabled": True, "AttributeName": "expires"}
-    )
+    db.enable_ttl("copy")
     assert [each["code"] for each in tool.run(*COPY).json["findings"]] == ["target_expires"]
 
 
-def test_more_rejected_items_than_the_state_can_list_are_not_blamed_on_others(fenced, db, tool):
-    rebuild_until_in_sync(fenced, 5)
-    db.put("orders", *(order(number, created={"S": "no number"}) for number in range(100, 700)))
+def test_among_many_rejected_items_only_a_deleted_one_is_blamed_on_others(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5, stream="OLD_IMAGE")  # so the target keeps its old version of item 4
+    db.put("orders", *(order(number, created={"S": "no number"}) for number in range(4, 700)))
     tool.run(*SYNC, code=3)
     db.set_policy("orders_v2")
-    db.put("orders", *map(order, range(100, 700)))
-    tool.run(*SYNC)
-    db.assert_same("orders", "orders_v2")
+    db.delete("orders_v2", key(4))
+    db.put("orders", *map(order, range(4, 700)))
+    assert named_keys(tool.run(*SYNC, code=4).json, "foreign_writes") == [key(4)]
+
+
+def test_a_drop_that_was_killed_leaves_no_scaling_behind(aws, db, tool):
+    db.create("orders", 5, capacity=(10, 10), gsis=[index("old", "customer:S")])
+    for resource in ("orders", "orders/index/old"):
+        scale(db, resource)
+    drop = ("apply", "orders", "--drop-gsi", "old", "--yes")
+    kill_held(aws, *start_and_hold(aws, drop, "UpdateTable", nth=1, applied=True))
+    tool.run("plan", *drop[1:4])
+    assert scaling_of(db, "orders/index/old")
+    tool.run(*drop)
+    assert scaling_of(db, "orders") and not scaling_of(db, "orders/index/old")
+
+
+def test_a_repair_waits_for_the_last_write_of_one_that_was_killed(aws, db, tool, proxy):
+    db.create("orders", 5)
+    db.create("orders_v2", 4)
+    run, hold = start_and_hold(aws, REPAIR, ITEM_WRITES, nth=1)
+    run.kill()
+    proxy.clear()
+    db.delete("orders", key(4))
+    tool.env["ADD_GSI_SERVICE"] = "aws"  # where a write may land a minute late
+    assert "may still land" in tool.run(*REPAIR, "--time-limit", "3s", code=75).err
+    hold.release()
+    wait_until(lambda: db.get("orders_v2", key(4)))
+    proxy.clock.advance(61)
+    assert differences(tool.run(*REPAIR, "--time-limit", "20s", code=4).json) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("schema", "service"),
+    [({}, "emulator"), ({"lsis": [index("by-time", "pk:S,created:N")]}, "aws")],
+    ids=["another schema", "no fence"],
+)
+def test_abort_keeps_a_table_that_its_unanswered_request_did_not_make(
+    fenced, db, tool, proxy, schema, service
+):
+    db.create("orders", 5, stream="NEW_IMAGE")
+    run, hold = start_and_hold(fenced, LIVE, "CreateTable", nth=1, table="orders_v2")
+    run.signal(signal.SIGTERM)
+    run.wait(143)
+    proxy.clear()
+    hold.discard()
+    db.create("orders_v2", **schema)
+    proxy.clock.advance(61)
+    if service == "aws":
+        tool.env["ADD_GSI_SERVICE"] = service
+    tool.run(*ABORT)
+    assert "orders_v2" in db.tables()

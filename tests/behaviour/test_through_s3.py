@@ -234,11 +234,17 @@ def test_a_bad_address_is_a_usage_error(offline):
 
 
 @pytest.mark.usefixtures("orders", "fenced")
-def test_keeping_a_target_whose_import_was_never_compared_says_so(tool, proxy):
+@pytest.mark.parametrize("offline", [(), ("--offline",)], ids=["live", "offline"])
+def test_a_target_is_kept_only_once_it_has_what_its_import_lost(db, tool, proxy, offline):
+    proxy.transfers.loses = lambda item: int(item["sk"]["N"]) % 10 == 0
     proxy.on("Scan", faults.denied, table="orders_v2")
-    tool.run(*APPLY, code=1)
+    tool.run(*APPLY, *offline, code=1)
     proxy.clear()
-    assert "whatever its import lost" in tool.run("cutover", "orders", "--keep-target", code=4).err
-    assert (
-        "never compared" in finding(tool.run(*CUTOVER, "--keep-target").json, "import_incomplete")["message"]
-    )
+    db.set_policy("orders_v2")  # and the application moves
+    theirs = edited(5, "written to the new table")
+    db.put("orders_v2", theirs)
+    assert "same apply" in message(tool.run(*CUTOVER, "--keep-target", code=4))
+    assert "finish the copy with apply" in message(tool.run(*APPLY, *offline, code=4))
+    assert "moved there, run cutover --keep-target" in message(tool.run(*APPLY, *offline, code=4))
+    tool.run(*CUTOVER, "--keep-target")
+    db.assert_holds("orders_v2", [theirs if number == 5 else order(number) for number in range(ITEMS)])
