@@ -143,6 +143,15 @@ static bool undoes_a_delete(const struct table *target, const struct row *row)
     return false;
 }
 
+/* Whether a copy that began after the completed one has put back an item deleted from the target since. */
+static bool revives_after_a_copy(const struct version *version)
+{
+    const struct version *old = version->previous;
+    return version->by.process->command.verb == COPY &&
+           version->by.process->started > handover.process->ended && old && !old->item &&
+           old->by.author != BY_EXPIRY && old->at > handover.at && old->at < version->by.process->started;
+}
+
 static bool repeats_a_finished_share(const struct process *process)
 {
     for (const struct process *other = process->older; other && process->command.share; other = other->older)
@@ -171,7 +180,7 @@ static void check_target_change(const struct table *table, const struct row *row
     } else if (is_protected(process, table, row, old, blind_to(&version->by, old))) {
         violation(version->item ? "foreign_item_replaced" : "foreign_item_deleted", process, "%s",
                   version_text(old));
-    } else if (undoes_a_delete(table, row)) {
+    } else if (undoes_a_delete(table, row) || (in_service && revives_after_a_copy(version))) {
         violation("foreign_delete_undone", process, "%s", version_text(old));
     }
 }
