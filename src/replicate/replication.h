@@ -8,32 +8,7 @@
 #include "replicate/activity.h"
 #include "replicate/target_watch.h"
 #include "replicate/unexplained.h"
-
-/* What a replication may do to the target. */
-enum gsi_replication_mode {
-    GSI_REPLICATE_NOTHING,   /* it only lists the differences */
-    GSI_REPLICATE_MISSING,   /* it inserts, and lists the rest */
-    GSI_REPLICATE_EXPLAINED, /* it also replaces and deletes what the stream explains (unexplained.h) */
-    GSI_REPLICATE_ALL,       /* it also writes the stream's images, without reading either table */
-};
-
-struct gsi_replication_spec {
-    const struct gsi_route *route;
-    enum gsi_replication_mode mode;
-    struct gsi_unwritten *unwritten;
-    const json_t *doubts;    /* a gsi_replication_doubts, or NULL; not kept */
-    struct gsi_ahead *ahead; /* borrowed, and kept up to date; NULL if there will be no stream */
-    uint64_t patience_ms;    /* for a record that explains a difference */
-    double round_s;          /* if not 0, a round takes only about this long's worth of reads */
-
-    /* Whether a round that took its keys at `at_ms` may begin to read and write. May be NULL. */
-    bool (*may_begin)(void *user, uint64_t at_ms);
-    /* Whether the target has been given every item up to the stream's position. One that it lacks may then
-     * have been deleted there, and GSI_REPLICATE_EXPLAINED inserts only what the stream explains. May be
-     * NULL. */
-    bool (*target_is_complete)(void *user);
-    void *user;
-};
+#include "replicate/write_rules.h"
 
 /* The source's stream. Nothing of it is kept. */
 struct gsi_source_stream {
@@ -43,8 +18,6 @@ struct gsi_source_stream {
     bool has_other_readers; /* it is then read sparingly */
 };
 
-struct gsi_replication;
-
 struct gsi_replication *gsi_replication_new(const struct gsi_replication_spec *spec);
 void gsi_replication_free(struct gsi_replication *replication);
 
@@ -52,13 +25,6 @@ void gsi_replication_free(struct gsi_replication *replication);
 void gsi_replication_follow(struct gsi_replication *replication, struct gsi_source_stream stream);
 
 bool gsi_replication_has_stream(const struct gsi_replication *replication);
-
-enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication);
-void gsi_replication_set_mode(struct gsi_replication *replication, enum gsi_replication_mode mode);
-
-/* From `at_ms` on, GSI_REPLICATE_ALL becomes GSI_REPLICATE_EXPLAINED. A later time does not undo an earlier.
- */
-void gsi_replication_end_trust(struct gsi_replication *replication, uint64_t at_ms);
 
 /* While it is held, it goes on reading the stream but begins no round. */
 void gsi_replication_hold(struct gsi_replication *replication, bool held);
@@ -78,8 +44,6 @@ void gsi_replication_add_change(struct gsi_replication *replication, const struc
 struct gsi_verifier *gsi_replication_repair(struct gsi_replication *replication,
                                             struct gsi_verifier_spec spec);
 
-/* The write of this item of the source got no answer. */
-void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span source_item);
 bool gsi_replication_has_doubts(const struct gsi_replication *replication);
 /* See gsi_doubts_save. */
 json_t *gsi_replication_doubts(const struct gsi_replication *replication);

@@ -2,11 +2,13 @@
 #ifndef GSI_REPLICATE_REPLICATION_STATE_H
 #define GSI_REPLICATE_REPLICATION_STATE_H
 
+#include "replicate/activity.h"
 #include "replicate/backlog.h"
 #include "replicate/doubts.h"
 #include "replicate/reconciler.h"
-#include "replicate/replication.h"
+#include "replicate/replication_spec.h"
 #include "replicate/trial.h"
+#include "stream/stream.h"
 
 /* How far the reading has come. */
 struct gsi_milestone {
@@ -53,11 +55,5 @@ struct gsi_replication {
     uint64_t awaited_drain;  /* by gsi_replication_drain, or 0 */
     uint64_t awaited_trials; /* by gsi_replication_settle, or 0 */
 };
-
-/* A reconciler that writes what the replication's mode allows. */
-struct gsi_reconciler *gsi_replication_new_reconciler(struct gsi_replication *replication);
-
-/* Whether a record's image may be written with no look at either table. */
-bool gsi_replication_trusts_images(void *replication);
 
 #endif

@@ -1,4 +1,5 @@
-/* What a replication may write in each mode, and what it remembers of its writes in order to decide that. */
+#include "replicate/write_rules.h"
+
 #include "replicate/replication_state.h"
 
 enum gsi_replication_mode gsi_replication_mode(const struct gsi_replication *replication)
