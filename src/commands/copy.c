@@ -239,12 +239,24 @@ static bool start_over(struct gsi_run *run)
     return true;
 }
 
+/* Takes the reference to `keys`, which may be NULL. */
+static void note_completed(struct gsi_run *run, json_t *keys)
+{
+    gsi_json_replace(
+        &gsi_copy_of(run)->completed,
+        json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys", keys));
+}
+
 static bool require_complete(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
     if (gsi_require_all_written(run) && (!copy->comparison || judge(run)))
         return true;
+    /* Without the keys, a rerun could never add the items that have been corrected. */
+    json_t *keys = gsi_verifier_shared_keys(copy->comparison);
+    if (keys)
+        note_completed(run, keys);
     end_job(run);
     gsi_report_state(run, "different", "%s does not have every item of %s.", run->target.label,
                      run->source.label);
@@ -256,11 +268,7 @@ static bool finish(struct gsi_run *run)
     struct gsi_copy *copy = gsi_copy_of(run);
     const char *source = run->source.label;
     const char *target = run->target.label;
-    const json_t *items =
-        gsi_json_at(run->report, copy->comparison ? "verification.source_items" : "copy.items");
-    gsi_json_replace(
-        &copy->completed,
-        json_pack("{s:I,s:O*}", "at", (json_int_t)gsi_client_time(run->source.client), "items", items));
+    note_completed(run, gsi_verifier_shared_keys(copy->comparison));
     end_job(run);
     if (gsi_tables_only_target_expires(run))
         gsi_report_finding(run, "warning", "target_expires", NULL,

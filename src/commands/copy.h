@@ -18,7 +18,7 @@ struct gsi_copy {
     json_t *saved_comparison;
     json_t *capacity_before;
     json_t
-        *completed; /* when the last copy between these tables succeeded, and with how many items; or NULL */
+        *completed; /* when the last copy between these tables ended, and with which keys in both; or NULL */
 
     struct gsi_write_admission admission;
     const char *objection; /* for which the same command would be refused again, or NULL */

@@ -51,20 +51,21 @@ bool gsi_copy_is_missing(void *copy, struct gsi_digest id)
     return ((struct gsi_copy *)copy)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
-/* A target that has as many of the source's items as a completed copy left there lacks only new ones. */
-static bool require_nothing_deleted(struct gsi_run *run, const struct gsi_verification *found)
+/* If the tables share the very keys that the last copy left them with, the target has lost none of those. */
+static bool require_nothing_deleted(struct gsi_run *run, uint64_t missing)
 {
-    const json_t *completed = gsi_copy_of(run)->completed, *items = json_object_get(completed, "items");
-    uint64_t missing = found->missing.count;
-    if (!completed || !missing ||
-        (items && found->totals.source_items >= (uint64_t)json_integer_value(items) + missing))
-        return true;
-    return gsi_fail(
-        &run->task.error, GSI_E_REFUSED,
-        "this copy was completed at %s, so the %llu %s that %s now lacks may have been deleted there "
-        "on purpose. Nothing was written. To copy afresh, give --state a new file or table",
-        gsi_time_text(gsi_json_integer(completed, "at")).text, (unsigned long long)missing,
-        gsi_items_word(missing), run->target.label);
+    const json_t *completed = gsi_copy_of(run)->completed;
+    json_t *keys = gsi_verifier_shared_keys(gsi_copy_of(run)->comparison);
+    bool has_all = json_equal(keys, json_object_get(completed, "keys"));
+    json_decref(keys);
+    return !completed || !missing || has_all ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "this copy was made at %s, and there is no telling whether what %s lacks (%llu %s) has "
+               "been deleted there since, so nothing was written. To put it all the same, give --state a new "
+               "file or table",
+               gsi_time_text(gsi_json_integer(completed, "at")).text, run->target.label,
+               (unsigned long long)missing, gsi_items_word(missing));
 }
 
 static bool require_nothing_replaced(struct gsi_run *run, const struct gsi_problem_list *different)
@@ -108,5 +109,5 @@ bool gsi_copy_compare_first(struct gsi_run *run)
     const struct gsi_verification *found = gsi_verifier_result(copy->comparison);
     return (run->request->keep_target || (require_nothing_replaced(run, &found->different) &&
                                           require_known_source(run, found->missing.count))) &&
-           require_nothing_deleted(run, found);
+           require_nothing_deleted(run, found->missing.count);
 }

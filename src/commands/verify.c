@@ -111,8 +111,10 @@ static bool open_record(struct gsi_run *run)
     verify->gathers = gsi_shares_prepared(run);
     const json_t *saved = gsi_run_document(run);
     bool repairing = gsi_json_flag(saved, "repairing");
-    verify->counted =
-        repairing && asks_repair(run) && run->request->yes && (!verify->objection || run->request->overwrite);
+    bool is_recent =
+        gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") <= GSI_COMPARE_PAUSE_S;
+    verify->counted = repairing && is_recent && asks_repair(run) && run->request->yes &&
+                      (!verify->objection || run->request->overwrite);
     verify->doubts = json_incref(json_object_get(saved, "doubts"));
     if (repairing == verify->counted && !json_is_true(verify->doubts))
         verify->saved_comparison = json_incref(json_object_get(saved, "compare"));
@@ -347,9 +349,11 @@ static void checkpoint(struct gsi_run *run)
         gsi_json_replace(&verify->doubts, gsi_replication_doubts(verify->repair));
     if ((verify->comparison || verify->writes) && (!verify->gathers || verify->saved_comparison)) {
         json_object_clear(saved);
-        json_object_update_new(saved, json_pack("{s:O*,s:o*,s:O*}", "compare", verify->saved_comparison,
-                                                "repairing", verify->counted ? json_true() : NULL, "doubts",
-                                                verify->counted ? verify->doubts : NULL));
+        json_object_set(saved, "compare", verify->saved_comparison);
+        if (verify->counted)
+            json_object_update_new(saved, json_pack("{s:b,s:I,s:O*}", "repairing", true, "saved_at",
+                                                    (json_int_t)gsi_client_time(run->source.client), "doubts",
+                                                    verify->doubts));
     }
     gsi_late_writes_save(gsi_late_writes_now(run, verify->writes), saved);
 }

@@ -23,6 +23,7 @@ struct gsi_compare {
     bool target_only;
     struct gsi_probe probe;
     uint64_t items[2][EXPIRIES]; /* by table */
+    uint64_t source_keys;
 
     /* By the service's clock. */
     double began_s;
@@ -75,6 +76,8 @@ static void count(void *user, const struct gsi_entry *entry)
 {
     struct gsi_compare *compare = user;
     compare->items[entry->expected ? SOURCE : TARGET][entry->tally]++;
+    if (entry->expected && !entry->ignored)
+        compare->source_keys += entry->id.low;
     if (entry->breaks_signature && !entry->ignored)
         compare->spec.on_signed(compare->spec.user, &entry->keys);
 }
@@ -162,6 +165,7 @@ static void begin(struct gsi_compare *compare, const json_t *resume, double expi
 {
     const struct gsi_compare_spec *spec = &compare->spec;
     memset(compare->items, 0, sizeof compare->items);
+    compare->source_keys = 0;
     compare->began_s = compare->expired_by_s = compare->next_expiry_s = INFINITY;
     compare->target_only = resume ? gsi_json_flag(resume, "target_only") : spec->tries_target_only;
     if (resume) {
@@ -293,6 +297,7 @@ struct gsi_compare_totals gsi_compare_totals(const struct gsi_compare *compare)
         .target_items = kept_items(compare, TARGET) + target[EXPIRED_BY_SOURCE] + target[EXPIRED_BY_TARGET] -
                         target_excused,
         .expired = source[EXPIRED_BY_BOTH] + target[EXPIRED_BY_BOTH] + source_excused + target_excused,
+        .source_keys = compare->source_keys,
         .items_read = read,
         .table_items = fmax(read, items / GSI_MAX(compare->spec.share.count, 1))};
 }

@@ -37,8 +37,9 @@ struct gsi_compare_spec {
 struct gsi_compare_totals {
     uint64_t source_items; /* without those counted as `expired` */
     uint64_t target_items;
-    uint64_t expired;  /* left out, because their own table will expire them */
-    double items_read; /* of the source in the scan under way, for progress */
+    uint64_t expired;     /* left out, because their own table will expire them */
+    uint64_t source_keys; /* the sum of the ids of those that this run has met */
+    double items_read;    /* of the source in the scan under way, for progress */
     double table_items;
 };
 

@@ -21,6 +21,7 @@ struct gsi_verifier {
     struct gsi_compare *compare; /* NULL once complete */
     struct gsi_key_recheck *recheck;
     bool had_suspects;
+    uint64_t missing_keys; /* as totals.source_keys */
 
     const struct gsi_entry *batch; /* NULL between batches */
     size_t batch_count;
@@ -72,6 +73,7 @@ static bool judge_unread(struct gsi_verifier *verifier, const struct gsi_entry *
         return false;
     gsi_problem_list_add_unnamed(list, only_counted ? NULL : verifier->task->spool,
                                  gsi_item_keys_name(&entry->keys), NULL);
+    verifier->missing_keys += difference == GSI_MISSING ? entry->id.low : 0;
     if (!only_counted)
         pass_on(verifier, &(struct gsi_key_difference){difference, &entry->keys});
     else if (difference == GSI_MISSING && spec->on_counted_missing)
@@ -133,6 +135,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
         list = &verifier->seen_from_target;
     if (entry || gsi_idmap_find(&verifier->left_behind, found->keys->source.id) == GSI_NO_ID)
         gsi_problem_list_add(list, verifier->task->spool, gsi_item_keys_name(found->keys), found->objection);
+    verifier->missing_keys += found->difference == GSI_MISSING ? found->keys->target.id.low : 0;
     if (found->difference != GSI_MISSING || !spec->count_missing)
         pass_on(verifier, found);
     else if (spec->on_counted_missing)
@@ -173,6 +176,7 @@ static void forget_findings(struct gsi_verifier *verifier)
 {
     stop_rechecking(verifier);
     verifier->had_suspects = false;
+    verifier->missing_keys = 0;
     gsi_json_replace(&verifier->resumed_from, NULL);
     gsi_problem_list_free(&verifier->result.missing);
     gsi_problem_list_free(&verifier->result.extra);
@@ -411,6 +415,14 @@ const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *ve
 bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier)
 {
     return verifier->resumed_from != NULL;
+}
+
+json_t *gsi_verifier_shared_keys(const struct gsi_verifier *verifier)
+{
+    if (!verifier || verifier->resumed_from || verifier->result.mode == GSI_COMPARE_COUNT)
+        return NULL;
+    return gsi_json_format(
+        "%016llx", (unsigned long long)(verifier->result.totals.source_keys - verifier->missing_keys));
 }
 
 /* Only a whole comparison would find these items again. */

@@ -75,6 +75,10 @@ const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *ve
 /* Whether it went on from what an earlier run had saved. */
 bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier);
 
+/* Once complete, a new string that stands for the set of keys that both tables have. NULL for NULL, for a
+ * count, and if it was resumed. */
+json_t *gsi_verifier_shared_keys(const struct gsi_verifier *verifier);
+
 /* Whether a checkpoint is of a comparison that only reports, or of one that repairs. */
 bool gsi_verifier_only_reported(const json_t *saved);
 bool gsi_verifier_was_repairing(const json_t *saved);

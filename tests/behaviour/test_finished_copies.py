@@ -1,7 +1,7 @@
 """A copy that has been completed, and is run again: what the target has lost since may have been deleted."""
 
 import pytest
-from support import key, order
+from support import index, key, order
 from support.scenes import COPY, edited
 
 SHARED = ("--state", "dynamodb:jobs")
@@ -22,7 +22,7 @@ def test_it_revives_nothing(db, tool, options):
     db.delete("copy", key(3))
     db.put("copy", order(900))
     for again in (("--dry-run",), (), ()):
-        assert "was completed" in tool.run(*COPY, *options, *again, code=4).err
+        assert "this copy was made at" in tool.run(*COPY, *options, *again, code=4).err
     assert not db.get("copy", key(3))
     tool.run(*COPY, *options, "--state", "afresh.json")
     assert db.get("copy", key(3))
@@ -39,16 +39,29 @@ def test_nor_does_any_step_of_a_sharded_one(db, tool):
     assert len(db.items("copy")) == 9
 
 
-@pytest.mark.parametrize("options", [(), ("--verify", "none")], ids=str)
-def test_it_adds_what_the_source_has_gained_unless_that_hides_a_delete(db, tool, options):
-    tool.run(*COPY, *options)
+@pytest.mark.parametrize("gaining", [["orders"], ["orders", "copy"]], ids=["the source", "both"])
+def test_it_adds_what_the_source_has_gained_but_no_gain_hides_a_delete(db, tool, gaining):
+    tool.run(*COPY)
     db.put("orders", order(20), order(21))
-    tool.run(*COPY, *options)
+    tool.run(*COPY)
     db.assert_same("orders", "copy")
-    db.put("orders", order(22), order(23))
+    for table in gaining:
+        db.put(table, order(22))
     db.delete("copy", key(20))
-    tool.run(*COPY, *options, code=4)
-    assert len(db.items("copy")) == 11
+    tool.run(*COPY, code=4)
+    assert not db.get("copy", key(20))
+
+
+@pytest.mark.parametrize("deletes", [False, True])
+def test_so_it_is_with_a_rejected_item_that_has_been_corrected(db, tool, deletes):
+    db.create("strict", gsis=[index("by-customer", "customer:S")])
+    db.put("orders", order(5, customer={"N": "1"}))
+    tool.run("copy", "orders", "strict", code=3)
+    db.put("orders", order(5))
+    if deletes:
+        db.delete("strict", key(3))
+    tool.run("copy", "orders", "strict", code=4 if deletes else 0)
+    assert len(db.items("strict")) == (8 if deletes else 10)
 
 
 def test_a_run_that_fails_does_not_forget_it(db, tool):
@@ -56,6 +69,6 @@ def test_a_run_that_fails_does_not_forget_it(db, tool):
     db.put("copy", edited(1))
     db.delete("copy", key(3))
     assert "--keep-target" in tool.run(*COPY, code=4).err
-    assert "was completed" in tool.run(*COPY, "--keep-target", code=4).err
+    assert "this copy was made at" in tool.run(*COPY, "--keep-target", code=4).err
     tool.run(*COPY, "--overwrite")
     db.assert_same("orders", "copy")

@@ -371,3 +371,15 @@ def test_abort_keeps_a_table_that_its_unanswered_request_did_not_make(
         tool.env["ADD_GSI_SERVICE"] = service
     tool.run(*ABORT)
     assert "orders_v2" in db.tables()
+
+
+def test_a_repair_that_failed_long_ago_counts_again_before_it_writes(aws, db, tool, proxy):
+    db.create("orders", 5)
+    db.create("orders_v2", 4)
+    proxy.on(ITEM_WRITES, faults.denied)
+    tool.run(*REPAIR, code=1)
+    proxy.clear()
+    proxy.clock.advance(3600)
+    db.put("orders_v2", THEIRS)
+    tool.run(*REPAIR, code=4)
+    assert not db.get("orders_v2", key(4))
