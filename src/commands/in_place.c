@@ -84,14 +84,15 @@ static bool scales_again(const struct gsi_run *run)
     return waits(run) && ((const struct gsi_in_place *)run->data)->scaling_refused;
 }
 
-static bool will_count(const struct gsi_run *run)
+/* With --no-wait, it is left to a later run. */
+static bool wants_count(const struct gsi_run *run)
 {
-    return ((const struct gsi_in_place *)run->data)->counts;
+    return ((const struct gsi_in_place *)run->data)->indexes.count && run->request->verify != GSI_VERIFY_NONE;
 }
 
 static bool counts(const struct gsi_run *run)
 {
-    return will_count(run) && !adds(run);
+    return ((const struct gsi_in_place *)run->data)->counts && !adds(run);
 }
 
 static bool drops(const struct gsi_run *run)
@@ -405,7 +406,7 @@ static const struct gsi_phase flow[] = {
     {"derive", fill_derived, derives},
     {"check derived values", check_derived, derives},
     {NULL, end_turn},
-    {NULL, owe_counts, will_count},
+    {NULL, owe_counts, wants_count},
     {.flow = addition_flow},
     {GSI_TURN_PHASE, take_turn, shares_count},
     {"count index items", open_count, counts},

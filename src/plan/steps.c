@@ -46,7 +46,7 @@ bool gsi_plan_counts_index(const struct gsi_plan_context *context, const struct 
     if (request->no_wait && plan->additions.count)
         return false;
     return gsi_index_find(&plan->additions, index->name) || gsi_request_get(request, "verify") ||
-           json_object_get(plan->uncounted, index->name);
+           (!request->no_wait && json_object_get(plan->uncounted, index->name));
 }
 
 bool gsi_plan_counts(const struct gsi_plan_context *context)
@@ -79,7 +79,8 @@ static void add_preparations(const struct gsi_plan_context *context, json_t *ste
         add_step(steps, "check_items", "Check every item of %s%s", context->source->label,
                  context->plan->new_key ? ", and that each has a new key of its own" : "");
     const char *state_table = gsi_store_needs(context->state).table;
-    if (state_table && (gsi_plan_rebuilds(context) || context->plan->derivation))
+    if (state_table && (gsi_plan_rebuilds(context) || context->plan->derivation ||
+                        (context->plan->additions.count && context->request->verify != GSI_VERIFY_NONE)))
         add_step(steps, "keep_state",
                  "Keep progress in the table %s, a small on-demand one that is made on first use",
                  state_table);

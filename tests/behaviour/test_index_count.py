@@ -220,6 +220,13 @@ def test_so_is_one_that_a_kill_prevented(aws, db, tool):
     tool.run(*ADD, code=3)
 
 
+def test_and_one_that_no_wait_left_out(db, tool):
+    db.create("orders", [order(1), order(7, customer={"N": "1"})])
+    for _ in range(2):
+        tool.run(*ADD, "--no-wait")
+    tool.run(*ADD, code=3)
+
+
 def test_a_count_needs_no_folder_for_state(db, tool):
     db.create("orders", 3)
     (tool.home / "taken").write_text("")
