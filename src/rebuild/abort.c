@@ -68,6 +68,11 @@ static bool peek(struct gsi_run *run)
 static bool ask_consent(struct gsi_run *run)
 {
     const struct gsi_rebuild_state *state = &gsi_rebuild_of(run)->lookup.own;
+    if (gsi_rebuild_is_cut_over(state))
+        return gsi_run_consent(run,
+                               "%s is gone. If no other table has taken its place, put %s back in service, "
+                               "without the writes made since the cutover?",
+                               state->target.label, state->source.label);
     return gsi_run_consent(run, "Abort the rebuild of %s, and %s %s?", state->source.label,
                            state->created_target ? "delete" : "stop filling", state->target.label);
 }

@@ -1,7 +1,6 @@
 #include "rebuild/aborted.h"
 
 #include "engine/report.h"
-#include "rebuild/admission.h"
 #include "rebuild/hooks.h"
 #include "rebuild/reopen.h"
 

@@ -107,11 +107,6 @@ static bool fills(const struct gsi_rebuild_state *as_target, const struct gsi_ta
            (as_target->stage == GSI_STAGE_CREATING || gsi_table_is_tied(&as_target->target, table));
 }
 
-bool gsi_has_other_state(const struct gsi_run *run)
-{
-    return run->request->state && strcmp(run->request->state, GSI_DEFAULT_STATE) != 0;
-}
-
 bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *lookup)
 {
     const struct gsi_table *table = run->source.table;

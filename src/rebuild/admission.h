@@ -18,11 +18,8 @@ enum gsi_resume_status {
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,
                             const struct gsi_rebuild_state *as_target, enum gsi_resume_status *status);
 
-/* Whether the run has a --state, which does not show the rebuilds in the default one. */
-bool gsi_has_other_state(const struct gsi_run *run);
-
-/* A step, for a fresh change by such a run: fails the task as above if the default state has a rebuild with
- * the table. `lookup` starts zeroed. */
+/* A step, for a fresh change by a run with other state: fails the task as above if the default state has a
+ * rebuild with the table. `lookup` starts zeroed. */
 bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *lookup);
 
 /* An existing target must have the plan's schema, and be empty. The second check is a step. */

@@ -23,6 +23,11 @@ void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup)
     *lookup = (struct gsi_rebuild_lookup){0};
 }
 
+bool gsi_has_other_state(const struct gsi_run *run)
+{
+    return run->request->state && strcmp(run->request->state, GSI_DEFAULT_STATE) != 0;
+}
+
 static bool read_state(struct gsi_record *record, struct gsi_rebuild_state *state)
 {
     if (!gsi_record_read(record, true))
@@ -109,19 +114,25 @@ static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
         return true;
     if (!lookup->later) {
         lookup->later = gsi_alloc(1, sizeof *lookup->later);
-        lookup->later->in_default_state = lookup->in_default_state;
-        lookup->later->depth = lookup->depth + 1;
+        *lookup->later = (struct gsi_rebuild_lookup){.in_default_state = lookup->in_default_state,
+                                                     .depth = lookup->depth + 1};
     }
-    if (!gsi_rebuild_lookup_step(lookup->later, run, handle, own->target.name))
-        return false;
     const struct gsi_rebuild_state *later = &lookup->later->own;
-    if (gsi_rebuild_is_cut_over(later) && !later->target_is_gone &&
-        gsi_text_equal(later->source.identity, own->target.identity) &&
-        !gsi_text_equal(later->target.identity, own->source.identity)) {
-        own->successor = gsi_rebuild_successor(later);
-        own->target_is_gone = false;
+    while (gsi_rebuild_lookup_step(lookup->later, run, handle, own->target.name)) {
+        bool is_next =
+            gsi_rebuild_is_cut_over(later) && gsi_text_equal(later->source.identity, own->target.identity);
+        /* A revert, or a rebuild under the old name, leaves no other table in service. */
+        if (is_next && !later->target_is_gone &&
+            strcmp(gsi_rebuild_successor(later), own->source.label) != 0) {
+            own->successor = gsi_rebuild_successor(later);
+            own->target_is_gone = false;
+        }
+        if (is_next || lookup->later->in_default_state || !gsi_has_other_state(run))
+            return true;
+        gsi_rebuild_lookup_free(lookup->later);
+        *lookup->later = (struct gsi_rebuild_lookup){.in_default_state = true, .depth = lookup->depth + 1};
     }
-    return true;
+    return false;
 }
 
 static bool read_as_target(struct gsi_rebuild_lookup *lookup)

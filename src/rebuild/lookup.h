@@ -36,7 +36,10 @@ bool gsi_rebuild_lookup_step(struct gsi_rebuild_lookup *lookup, struct gsi_run *
 /* Leaves it zeroed. */
 void gsi_rebuild_lookup_free(struct gsi_rebuild_lookup *lookup);
 
-/* The same, for the run's own table. */
+/* Whether the run has a --state, which does not show the rebuilds in the default one. */
+bool gsi_has_other_state(const struct gsi_run *run);
+
+/* gsi_rebuild_lookup_step for the run's own table. */
 bool gsi_rebuild_look_up(struct gsi_rebuild_lookup *lookup, struct gsi_run *run);
 
 /* Fails the task if the lookup was denied. */

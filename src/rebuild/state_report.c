@@ -49,7 +49,8 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
     const char *to_keep =
         "If the application has moved there, run cutover --keep-target, which writes no item";
     if (!gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT) && !gsi_rebuild_is_cut_over(state))
-        to_keep = "To keep what is there, finish the copy with apply, then run cutover --keep-target";
+        to_keep = "To keep what is there, finish the copy with apply, which inserts every item that is "
+                  "absent or deleted there. Then run cutover --keep-target";
     if (state->load.route.kind == GSI_LOAD_S3 && state->stage == GSI_STAGE_CREATING) /* it may have failed */
         to_keep = "To keep what is there, copy it to another table first";
     if (state->reverts && state->stage == GSI_STAGE_VERIFYING)

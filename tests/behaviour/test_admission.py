@@ -93,6 +93,15 @@ def test_a_table_stays_retired_when_its_successor_has_been_replaced_and_deleted(
     assert open_tables(db) == ["orders"]
 
 
+def test_also_if_only_the_first_rebuild_had_a_state_of_its_own(fenced, db, tool):
+    rebuild_until_in_sync(fenced, 5, (*LIVE, *OWN_STATE[:2]))
+    tool.run("cutover", "orders", *OWN_STATE)
+    tool.run("apply", "orders_v2", "--lsi", "other=status:S", "--yes")
+    tool.run("cutover", "orders_v2", "--yes")
+    db.drop("orders_v2")
+    assert "replaced by orders_v3" in tool.run("abort", "orders", *OWN_STATE, code=4).err
+
+
 def test_a_repeated_abort_says_that_it_changed_nothing(aws, tool):
     rebuild_until_in_sync(aws, 5)
     tool.run(*ABORT)
