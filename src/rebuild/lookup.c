@@ -109,9 +109,10 @@ static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
                            const struct gsi_table_handle *handle)
 {
     struct gsi_rebuild_state *own = &lookup->own;
-    if (own->stage != GSI_STAGE_DONE || !own->target_is_gone || own->move ||
-        lookup->depth == MOST_LATER_REBUILDS)
+    if (own->stage != GSI_STAGE_DONE || !own->target_is_gone || lookup->depth == MOST_LATER_REBUILDS)
         return true;
+    if (own->move)
+        handle = handle == &run->source ? &run->target : &run->source;
     if (!lookup->later) {
         lookup->later = gsi_alloc(1, sizeof *lookup->later);
         *lookup->later = (struct gsi_rebuild_lookup){.in_default_state = lookup->in_default_state,
@@ -123,6 +124,7 @@ static bool find_successor(struct gsi_rebuild_lookup *lookup, struct gsi_run *ru
             gsi_rebuild_is_cut_over(later) && gsi_text_equal(later->source.identity, own->target.identity);
         /* A revert, or a rebuild under the old name, leaves no other table in service. */
         if (is_next && !later->target_is_gone &&
+            !gsi_text_equal(later->target.identity, own->source.identity) &&
             strcmp(gsi_rebuild_successor(later), own->source.label) != 0) {
             own->successor = gsi_rebuild_successor(later);
             own->target_is_gone = false;

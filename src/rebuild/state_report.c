@@ -88,7 +88,7 @@ void gsi_rebuild_report_fences(struct gsi_run *run, const struct gsi_rebuild_sta
     bool is_cut_over = gsi_rebuild_is_cut_over(state);
     bool has_window = !is_cut_over && gsi_client_time(run->source.client) < (double)window->lapses_s;
     /* In these cases the saved state does not tell what the policies hold. */
-    if (!state->fences.token || !state->target.identity || state->target_is_gone ||
+    if (!state->fences.token || !state->target.identity || state->target_is_gone || state->successor ||
         state->stage == GSI_STAGE_ABORTING ||
         (!is_cut_over && window->falls_s && (state->stream.closing || window->proved)))
         return;

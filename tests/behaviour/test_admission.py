@@ -102,6 +102,19 @@ def test_also_if_only_the_first_rebuild_had_a_state_of_its_own(fenced, db, tool)
     assert "replaced by orders_v3" in tool.run("abort", "orders", *OWN_STATE, code=4).err
 
 
+def test_or_was_a_move(fenced, db, tool):
+    db.create("orders", 5)
+    for command in ("apply", "cutover"):
+        tool.run(command, "orders", "--target-region", "eu-west-1", "--yes")
+    tool.run(*LIVE, "--region", "eu-west-1")
+    tool.run(*CUTOVER, "--region", "eu-west-1")
+    db.in_region("eu-west-1").drop("orders")
+    assert (
+        "replaced by orders_v2" in tool.run(*ABORT, "--target-region", "eu-west-1", "--overwrite", code=4).err
+    )
+    assert not open_tables(db)
+
+
 def test_a_repeated_abort_says_that_it_changed_nothing(aws, tool):
     rebuild_until_in_sync(aws, 5)
     tool.run(*ABORT)
