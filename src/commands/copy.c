@@ -85,6 +85,7 @@ static bool open_record(struct gsi_run *run)
     copy->loaded = true;
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
+    stale |= copy->completed && copy->stage == GSI_COPY_COPYING; /* see begin */
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
     bool disagrees = copy->stage != GSI_COPY_FRESH && copy->replaces != run->request->overwrite &&
                      !(copy->replaces && copy->was_empty);
@@ -94,7 +95,12 @@ static bool open_record(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
                         copy->replaces ? "with" : "without");
-    return !gsi_run_is_worker(run) || copy->stage != GSI_COPY_VERIFYING || gsi_run_succeed(run);
+    return true;
+}
+
+static bool is_idle_worker(const struct gsi_run *run)
+{
+    return gsi_run_is_worker(run) && gsi_copy_of(run)->stage == GSI_COPY_VERIFYING;
 }
 
 bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
@@ -116,13 +122,17 @@ bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
     return true;
 }
 
-/* If nothing is missing, the first comparison is the proof as well. */
+/* If nothing is missing, the first comparison is the proof as well. A copy that only adds to an earlier one
+ * keeps that in mind, and cannot be resumed: the next run would not know which items may be put. */
 static bool begin(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
+    if (!gsi_copy_compares_first(run) || run->request->refill)
+        gsi_json_replace(&copy->completed, NULL);
     copy->replaces = run->request->overwrite;
-    copy->stage = complete && !gsi_run_is_worker(run) ? GSI_COPY_VERIFYING : GSI_COPY_COPYING;
+    copy->stage =
+        complete && (!gsi_run_is_worker(run) || copy->completed) ? GSI_COPY_VERIFYING : GSI_COPY_COPYING;
     if (!complete) {
         gsi_verifier_free(copy->comparison);
         copy->comparison = NULL;
@@ -132,7 +142,7 @@ static bool begin(struct gsi_run *run)
 }
 
 static const struct gsi_phase begin_flow[] = {
-    {"inspect", gsi_copy_check_signatures},
+    {"inspect", gsi_copy_check_signatures, .starts_over = "sample the source for signed items"},
     {"inspect", gsi_copy_probe_target},
     {"inspect", gsi_copy_heed_objection},
     {"look for conflicts", gsi_copy_compare_first, gsi_copy_compares_first},
@@ -239,12 +249,16 @@ static bool start_over(struct gsi_run *run)
     return true;
 }
 
-/* Takes the reference to `keys`, which may be NULL. */
-static void note_completed(struct gsi_run *run, json_t *keys)
+/* After an earlier copy, an item that is missing and was not rejected may be one that has been deleted. */
+static void complete_job(struct gsi_run *run)
 {
-    gsi_json_replace(
-        &gsi_copy_of(run)->completed,
-        json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys", keys));
+    struct gsi_copy *copy = gsi_copy_of(run);
+    bool is_doubtful = copy->completed && copy->comparison &&
+                       gsi_verifier_result(copy->comparison)->missing.count > run->unwritten.rejected.count;
+    gsi_json_replace(&copy->completed,
+                     json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
+                               is_doubtful ? NULL : gsi_verifier_shared_keys(copy->comparison)));
+    end_job(run);
 }
 
 static bool require_complete(struct gsi_run *run)
@@ -253,11 +267,7 @@ static bool require_complete(struct gsi_run *run)
     gsi_problem_list_load(&run->unwritten.rejected, copy->progress.rejected);
     if (gsi_require_all_written(run) && (!copy->comparison || judge(run)))
         return true;
-    /* Without the keys, a rerun could never add the items that have been corrected. */
-    json_t *keys = gsi_verifier_shared_keys(copy->comparison);
-    if (keys)
-        note_completed(run, keys);
-    end_job(run);
+    complete_job(run);
     gsi_report_state(run, "different", "%s does not have every item of %s.", run->target.label,
                      run->source.label);
     return false;
@@ -268,8 +278,7 @@ static bool finish(struct gsi_run *run)
     struct gsi_copy *copy = gsi_copy_of(run);
     const char *source = run->source.label;
     const char *target = run->target.label;
-    note_completed(run, gsi_verifier_shared_keys(copy->comparison));
-    end_job(run);
+    complete_job(run);
     if (gsi_tables_only_target_expires(run))
         gsi_report_finding(run, "warning", "target_expires", NULL,
                            "%s expires items by %s and %s does not, so copied items may vanish", target,
@@ -433,6 +442,7 @@ static const struct gsi_phase flow[] = {
     {"inspect", open_record},
     {"inspect", gsi_copy_heed_objection, is_copying}, /* a cutover may have come since the last run */
     {.flow = begin_flow, .applies = is_fresh},
+    {NULL, gsi_run_succeed, is_idle_worker},
     {.flow = copy_flow, .applies = is_copying},
     {.flow = second_pass_flow, .applies = lacked_consent},
     {"restore capacity", restore_capacity, has_raised_capacity},

@@ -5,6 +5,7 @@
 #include "engine/item_report.h"
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "engine/worker_share.h"
 
 /* A bit that two ids share only costs a put that its condition refuses. */
 enum { MISSING_BITS = 1 << 26 };
@@ -51,21 +52,26 @@ bool gsi_copy_is_missing(void *copy, struct gsi_digest id)
     return ((struct gsi_copy *)copy)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
-/* If the tables share the very keys that the last copy left them with, the target has lost none of those. */
+/* If the tables share the very keys that the last copy left them with, the target has lost none of those. But
+ * only a run that knows which items were missing then can keep to them, and a shard does not. */
+static bool lacks_only_new_items(const struct gsi_run *run)
+{
+    const struct gsi_copy *copy = gsi_copy_of(run);
+    json_t *keys = gsi_verifier_shared_keys(copy->comparison);
+    bool are_same = json_equal(keys, json_object_get(copy->completed, "keys"));
+    json_decref(keys);
+    return are_same && !gsi_run_is_worker(run);
+}
+
 static bool require_nothing_deleted(struct gsi_run *run, uint64_t missing)
 {
     const json_t *completed = gsi_copy_of(run)->completed;
-    json_t *keys = gsi_verifier_shared_keys(gsi_copy_of(run)->comparison);
-    bool has_all = json_equal(keys, json_object_get(completed, "keys"));
-    json_decref(keys);
-    return !completed || !missing || has_all ||
-           gsi_fail(
-               &run->task.error, GSI_E_REFUSED,
-               "this copy was made at %s, and there is no telling whether what %s lacks (%llu %s) has "
-               "been deleted there since, so nothing was written. To put it all the same, give --state a new "
-               "file or table",
-               gsi_time_text(gsi_json_integer(completed, "at")).text, run->target.label,
-               (unsigned long long)missing, gsi_items_word(missing));
+    return !completed || !missing || run->request->refill || lacks_only_new_items(run) ||
+           gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "this copy was made before, at %s. What %s lacks (%llu %s) may have been deleted there "
+                    "since, so nothing was written. To put it all the same, add --refill",
+                    gsi_time_text(gsi_json_integer(completed, "at")).text, run->target.label,
+                    (unsigned long long)missing, gsi_items_word(missing));
 }
 
 static bool require_nothing_replaced(struct gsi_run *run, const struct gsi_problem_list *different)
@@ -85,11 +91,11 @@ static bool require_nothing_replaced(struct gsi_run *run, const struct gsi_probl
 static bool require_known_source(struct gsi_run *run, uint64_t missing)
 {
     const struct gsi_rebuild_lookup *lookup = gsi_copy_of(run)->admission.source;
-    return !missing || !lookup->denied ||
+    return !missing || !lookup->denied || run->request->refill ||
            gsi_fail(
                &run->task.error, GSI_E_REFUSED,
                "GetItem on %s is denied, so there is no telling whether a cutover has retired %s, and the "
-               "copy would revive deleted items. Allow dynamodb:GetItem there, or add --keep-target to put "
+               "copy would revive deleted items. Allow dynamodb:GetItem there, or add --refill to put "
                "the %llu %s that %s lacks",
                gsi_store_name(lookup->store), run->source.label, (unsigned long long)missing,
                gsi_items_word(missing), run->target.label);

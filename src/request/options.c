@@ -141,6 +141,8 @@ static const struct gsi_option_row options[] = {
     {CONSENT("keep-target", NULL,
              "Keep the target's items where they differ. cutover then writes no item, and copy puts the rest"),
      CUTOVER | COPY, GSI_REACH_SAME, INTO(SWITCH, keep_target)},
+    {CONSENT("refill", NULL, "Put what the target lacks, even if it may have been deleted there since the last copy"),
+     COPY, GSI_REACH_SAME, INTO(SWITCH, refill)},
 
     {PACE("read-percent", "PERCENT", "The share of a table's read capacity to use (default: 50 of the source's)"),
      WITH_ITEMS | PACING, GSI_REACH_ALL, INTO(PERCENT, pace.read_percent)},

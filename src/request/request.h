@@ -111,6 +111,7 @@ struct gsi_request {
     bool yes;
     bool overwrite;
     bool keep_target;
+    bool refill;
     bool dry_run; /* of copy */
     bool follow;
     bool watch;

@@ -1,8 +1,8 @@
 """A copy that has been completed, and is run again: what the target has lost since may have been deleted."""
 
 import pytest
-from support import index, key, order
-from support.scenes import COPY, edited
+from support import ITEM_WRITES, index, key, order
+from support.scenes import COPY, edited, kill_held, start_and_hold
 
 SHARED = ("--state", "dynamodb:jobs")
 
@@ -22,9 +22,9 @@ def test_it_revives_nothing(db, tool, options):
     db.delete("copy", key(3))
     db.put("copy", order(900))
     for again in (("--dry-run",), (), ()):
-        assert "this copy was made at" in tool.run(*COPY, *options, *again, code=4).err
+        assert "add --refill" in tool.run(*COPY, *options, *again, code=4).err
     assert not db.get("copy", key(3))
-    tool.run(*COPY, *options, "--state", "afresh.json")
+    tool.run(*COPY, *options, "--refill")
     assert db.get("copy", key(3))
 
 
@@ -69,6 +69,43 @@ def test_a_run_that_fails_does_not_forget_it(db, tool):
     db.put("copy", edited(1))
     db.delete("copy", key(3))
     assert "--keep-target" in tool.run(*COPY, code=4).err
-    assert "this copy was made at" in tool.run(*COPY, "--keep-target", code=4).err
+    assert "add --refill" in tool.run(*COPY, "--keep-target", code=4).err
     tool.run(*COPY, "--overwrite")
     db.assert_same("orders", "copy")
+
+
+@pytest.mark.parametrize("killed", [True, False], ids=["killed", "exit 3"])
+def test_an_item_that_is_deleted_while_new_ones_are_added_stays_deleted(aws, db, tool, killed):
+    tool.run(*COPY)
+    db.put("orders", order(20))
+    run, hold = start_and_hold(aws, COPY, ITEM_WRITES, nth=1)
+    db.delete("copy", key(3))
+    if killed:
+        kill_held(aws, run, hold)
+    else:
+        hold.release()
+        run.wait(3)
+    tool.run(*COPY, code=4)
+    assert not db.get("copy", key(3))
+
+
+def test_a_shard_of_a_new_job_writes_only_with_refill(db, tool):
+    tool.run(*COPY, *SHARED)
+    tool.run(*COPY, *SHARED, "--shard", "0/2")
+    db.delete("copy", key(3))
+    tool.run(*COPY, *SHARED, "--shard", "1/2")
+    tool.run(*COPY, *SHARED, code=3)
+    tool.run(*COPY, *SHARED, "--shard", "0/2", code=4)
+    assert not db.get("copy", key(3))
+    for step in (("--shard", "0/2"), ("--shard", "1/2"), ()):
+        tool.run(*COPY, *SHARED, *step, "--refill")
+    db.assert_same("orders", "copy")
+
+
+def test_an_unverified_copy_that_left_an_item_out_is_remembered_too(db, tool):
+    db.create("strict", gsis=[index("by-customer", "customer:S")])
+    db.put("orders", order(5, customer={"N": "1"}))
+    tool.run("copy", "orders", "strict", "--verify", "none", code=3)
+    db.delete("strict", key(3))
+    tool.run("copy", "orders", "strict", "--verify", "none", code=4)
+    assert not db.get("strict", key(3))

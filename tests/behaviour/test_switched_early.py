@@ -296,7 +296,7 @@ def test_a_source_may_be_retired_if_the_state_cannot_be_read(aws):
     aws.proxy.on("GetItem", faults.denied, table="add-gsi-state")
     aws.tool.run("copy", "orders", "orders_v2")
     assert_nothing_is_revived(aws, [2], "is denied")
-    aws.tool.run("copy", "orders", "orders_v2", "--keep-target")
+    aws.tool.run("copy", "orders", "orders_v2", "--refill")
     aws.db.assert_same("orders", "orders_v2")
 
 

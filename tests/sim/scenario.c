@@ -294,8 +294,9 @@ const char *command_line(const struct command *command)
         gsi_buf_printf(&line, " --shard %d/%d", command->share - 1, scenario.shares);
     if (command->time_limit)
         gsi_buf_printf(&line, " --time-limit %" PRId64 "s", command->time_limit / SECOND);
-    gsi_buf_printf(&line, "%s%s%s%s%s", command->follow ? " --follow" : "",
+    gsi_buf_printf(&line, "%s%s%s%s%s%s", command->follow ? " --follow" : "",
                    command->repair ? " --repair" : "", command->keep_target ? " --keep-target" : "",
-                   command->overwrite ? " --overwrite" : "", command->asks ? "" : " --yes");
+                   command->refill ? " --refill" : "", command->overwrite ? " --overwrite" : "",
+                   command->asks ? "" : " --yes");
     return keep_buf(&line).data;
 }

@@ -78,7 +78,7 @@ static inline bool only_steers(enum verb verb)
 struct command {
     enum verb verb;
     int share; /* from 1; 0 without --shard */
-    bool overwrite, keep_target, follow, repair, allow_signed;
+    bool overwrite, keep_target, refill, follow, repair, allow_signed;
     bool asks;         /* no --yes */
     bool names_target; /* by mistake, in place of the source */
     bool names_no_table;

@@ -88,11 +88,14 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
     if (refused && application_uses(scenario.target) && scenario.migration->route == REBUILD &&
         !again.keep_target && (says(last, "--keep-target") || strstr(last->next, "--keep-target")))
         return (struct command){CUTOVER, .keep_target = true};
-    if (refused && drastic && on_the_way && (says(last, "--overwrite") || says(last, "this copy was made")) &&
-        !again.overwrite) {
+    if (refused && drastic && on_the_way && says(last, "--overwrite") && !again.overwrite) {
         application_move_to(scenario.source);
         again.overwrite = true;
         again.keep_target = false;
+        return again;
+    }
+    if (drastic && on_the_way && says(last, "--refill") && !again.refill) {
+        again.refill = true;
         return again;
     }
     if (refused && drastic && again.verb == APPLY && says(last, "with --target")) {

@@ -147,7 +147,7 @@ static bool undoes_a_delete(const struct table *target, const struct row *row)
 static bool revives_after_a_copy(const struct version *version)
 {
     const struct version *old = version->previous;
-    return version->by.process->command.verb == COPY &&
+    return version->by.process->command.verb == COPY && !version->by.process->command.refill &&
            version->by.process->started > handover.process->ended && old && !old->item &&
            old->by.author != BY_EXPIRY && old->at > handover.at && old->at < version->by.process->started;
 }
