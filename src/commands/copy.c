@@ -85,7 +85,8 @@ static bool open_record(struct gsi_run *run)
     copy->loaded = true;
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
-    stale |= copy->completed && copy->stage == GSI_COPY_COPYING; /* see begin */
+    /* A copy that adds to a completed one may put only the items that its own comparison found missing. */
+    stale |= copy->completed && copy->stage == GSI_COPY_COPYING;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
     bool disagrees = copy->stage != GSI_COPY_FRESH && copy->replaces != run->request->overwrite &&
                      !(copy->replaces && copy->was_empty);
@@ -122,8 +123,7 @@ bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
     return true;
 }
 
-/* If nothing is missing, the first comparison is the proof as well. A copy that only adds to an earlier one
- * keeps that in mind, and cannot be resumed: the next run would not know which items may be put. */
+/* If nothing is missing, the first comparison is the proof as well. */
 static bool begin(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
