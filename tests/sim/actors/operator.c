@@ -46,7 +46,8 @@ static struct finishing {
     bool aborts; /* the aim is to be rid of the rebuild */
     int commands, time_limits;
     micros time_limit;
-    micros leads_over; /* until then, the runs of one command may do nothing but wait */
+    micros waits_over; /* until then, the runs of one command may do nothing but wait for fences, an export
+                          and an import */
 } finishing;
 
 static void take_turn(void *subject, int64_t tag);
@@ -475,10 +476,11 @@ static void finish(void)
     }
     bool timed_out = finishing.commands && last->exit_status == EXIT_TIME_LIMIT;
     struct command command = choose_to_finish();
-    finishing.time_limits += timed_out && now() > finishing.leads_over;
+    finishing.time_limits += timed_out && now() > finishing.waits_over;
     finishing.commands += !timed_out;
-    if (scenario.fenced && !timed_out)
-        finishing.leads_over = now() + LONGEST_LEADS;
+    if (!timed_out)
+        finishing.waits_over = now() + (scenario.fenced ? LONGEST_LEADS : 0) +
+                               (scenario.load == THROUGH_S3 ? 2 * habits.transfer : 0);
     command.time_limit = finishing.time_limit;
     if (needs_writers_stopped(command) || command.verb == COPY || last->exit_status == EXIT_DATA)
         application_stop();
