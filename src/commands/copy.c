@@ -85,8 +85,7 @@ static bool open_record(struct gsi_run *run)
     copy->loaded = true;
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
-    /* A copy that adds to a completed one may put only the items that its own comparison found missing. */
-    stale |= copy->completed && copy->stage == GSI_COPY_COPYING;
+    stale |= gsi_copy_only_adds(copy) && copy->stage == GSI_COPY_COPYING;
     /* A run replaces items only by its own --overwrite, never by an earlier run's. */
     bool disagrees = copy->stage != GSI_COPY_FRESH && copy->replaces != run->request->overwrite &&
                      !(copy->replaces && copy->was_empty);
@@ -96,12 +95,7 @@ static bool open_record(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
                         copy->replaces ? "with" : "without");
-    return true;
-}
-
-static bool is_idle_worker(const struct gsi_run *run)
-{
-    return gsi_run_is_worker(run) && gsi_copy_of(run)->stage == GSI_COPY_VERIFYING;
+    return !gsi_run_is_worker(run) || copy->stage != GSI_COPY_VERIFYING || gsi_run_succeed(run);
 }
 
 bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
@@ -128,12 +122,13 @@ static bool begin(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
-    if (!gsi_copy_compares_first(run) || run->request->refill)
+    if (copy->was_empty || run->request->refill)
         gsi_json_replace(&copy->completed, NULL);
     copy->replaces = run->request->overwrite;
-    copy->stage =
-        complete && (!gsi_run_is_worker(run) || copy->completed) ? GSI_COPY_VERIFYING : GSI_COPY_COPYING;
+    copy->stage = complete && !gsi_run_is_worker(run) ? GSI_COPY_VERIFYING : GSI_COPY_COPYING;
     if (!complete) {
+        json_object_del(copy->completed, "keys"); /* they would not cover what is about to be put */
+        run->resume_options = gsi_copy_only_adds(copy) ? "--refill" : NULL;
         gsi_verifier_free(copy->comparison);
         copy->comparison = NULL;
         gsi_report_set(run, "verification", NULL);
@@ -188,6 +183,7 @@ static bool end_copy(struct gsi_run *run)
     gsi_json_replace(&copy->progress.position, NULL);
     gsi_json_replace(&copy->progress.rejected, gsi_problem_list_save(&run->unwritten.rejected));
     copy->stage = GSI_COPY_VERIFYING;
+    run->resume_options = NULL;
     return true;
 }
 
@@ -203,12 +199,20 @@ static bool restore_capacity(struct gsi_run *run)
     return gsi_load_capacity_restore(run, &gsi_copy_of(run)->capacity_before);
 }
 
+static void note_loss(void *user, const struct gsi_key_difference *found)
+{
+    struct gsi_copy *copy = user;
+    copy->has_lost_items |= found->difference == GSI_MISSING &&
+                            gsi_idmap_find(&copy->additions, found->keys->target.id) == GSI_NO_ID;
+}
+
 static bool verify(struct gsi_run *run)
 {
     gsi_run_enter_state(run, "verifying");
     return gsi_copy_compare(
         run, (struct gsi_verifier_spec){
-                 .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target)});
+                 .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target),
+                 .on_difference = note_loss});
 }
 
 static bool judge(struct gsi_run *run)
@@ -244,17 +248,17 @@ static bool start_over(struct gsi_run *run)
     free(copy->missing);
     copy->copier = NULL;
     copy->missing = NULL;
+    gsi_idmap_free(&copy->additions);
     gsi_unwritten_free(&run->unwritten);
     end_job(run);
     return true;
 }
 
-/* After an earlier copy, an item that is missing and was not rejected may be one that has been deleted. */
+/* An item that the target has lost since an earlier copy must not pass for one that it never had. */
 static void complete_job(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
-    bool is_doubtful = copy->completed && copy->comparison &&
-                       gsi_verifier_result(copy->comparison)->missing.count > run->unwritten.rejected.count;
+    bool is_doubtful = copy->completed && copy->has_lost_items;
     gsi_json_replace(&copy->completed,
                      json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
                                is_doubtful ? NULL : gsi_verifier_shared_keys(copy->comparison)));
@@ -308,7 +312,7 @@ static void conclude(struct gsi_run *run)
                          "The copy of %s to %s is not finished.", run->source.table->label,
                          run->target.table->label);
         if (!copy->objection)
-            gsi_report_next(run, GSI_COMMAND_COPY, NULL);
+            gsi_report_next(run, GSI_COMMAND_COPY, run->resume_options);
     }
     if (run->request->dry_run && run->task.error.code == GSI_E_REFUSED)
         gsi_report_state(run, "planned", "This copy would be refused. Nothing has been changed.");
@@ -326,6 +330,7 @@ static void release(struct gsi_run *run)
     json_decref(copy->completed);
     gsi_record_free(copy->peeked);
     free(copy->missing);
+    gsi_idmap_free(&copy->additions);
     gsi_write_admission_free(&copy->admission);
     gsi_item_peek_free(&copy->peek);
     gsi_item_sampler_free(copy->sampler);
@@ -442,7 +447,6 @@ static const struct gsi_phase flow[] = {
     {"inspect", open_record},
     {"inspect", gsi_copy_heed_objection, is_copying}, /* a cutover may have come since the last run */
     {.flow = begin_flow, .applies = is_fresh},
-    {NULL, gsi_run_succeed, is_idle_worker},
     {.flow = copy_flow, .applies = is_copying},
     {.flow = second_pass_flow, .applies = lacked_consent},
     {"restore capacity", restore_capacity, has_raised_capacity},

@@ -28,6 +28,8 @@ struct gsi_copy {
     struct gsi_copier *copier;
     struct gsi_verifier *comparison; /* before the copy, and then after it */
     uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
+    struct gsi_idmap additions;      /* the same ids exactly, for gsi_copy_only_adds */
+    bool has_lost_items;             /* the last comparison found one missing that was not among those */
 
     char *intent_key;          /* of the record that says that --create has asked for the target */
     struct gsi_record *intent; /* as it was when the run began */
@@ -44,6 +46,13 @@ static inline struct gsi_copy *gsi_copy_of(const struct gsi_run *run)
     return run->data;
 }
 
+/* Whether it adds to a completed copy, and may put only the items that its own first comparison found
+ * missing. */
+static inline bool gsi_copy_only_adds(const struct gsi_copy *copy)
+{
+    return copy->completed && !copy->replaces;
+}
+
 /* A step: compares the tables, and reports the figures. */
 bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec);
 
@@ -52,7 +61,7 @@ bool gsi_copy_check_signatures(struct gsi_run *run);
 bool gsi_copy_probe_target(struct gsi_run *run);
 bool gsi_copy_heed_objection(struct gsi_run *run);
 bool gsi_copy_compare_first(struct gsi_run *run);
-bool gsi_copy_is_missing(void *copy, struct gsi_digest id);
+bool gsi_copy_is_missing(void *user, struct gsi_digest id);
 
 /* --create, in copy_create.c. The first finds out whether the target has to be made, or has been. If so, it
  * reads the source's settings, and sets run->plan to the table that is like the source. */

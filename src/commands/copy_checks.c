@@ -7,8 +7,12 @@
 #include "engine/tables.h"
 #include "engine/worker_share.h"
 
-/* A bit that two ids share only costs a put that its condition refuses. */
-enum { MISSING_BITS = 1 << 26 };
+enum {
+    /* Where any absent item may be put, a bit that two ids share only costs a put that its condition refuses.
+     */
+    MISSING_BITS = 1 << 26,
+    MOST_ADDITIONS = 250000,
+};
 
 bool gsi_copy_check_signatures(struct gsi_run *run)
 {
@@ -42,36 +46,37 @@ bool gsi_copy_heed_objection(struct gsi_run *run)
 static void note_missing(void *user, struct gsi_digest id)
 {
     struct gsi_copy *copy = user;
+    if (copy->completed && copy->additions.count < MOST_ADDITIONS)
+        gsi_idmap_add(&copy->additions, id, 0);
     if (!copy->missing)
         copy->missing = gsi_alloc(MISSING_BITS / 8, 1);
     copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
 }
 
-bool gsi_copy_is_missing(void *copy, struct gsi_digest id)
+bool gsi_copy_is_missing(void *user, struct gsi_digest id)
 {
-    return ((struct gsi_copy *)copy)->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
+    const struct gsi_copy *copy = user;
+    if (gsi_copy_only_adds(copy))
+        return gsi_idmap_find(&copy->additions, id) != GSI_NO_ID;
+    return copy->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
-/* If the tables share the very keys that the last copy left them with, the target has lost none of those. But
- * only a run that knows which items were missing then can keep to them, and a shard does not. */
-static bool lacks_only_new_items(const struct gsi_run *run)
+/* If the tables share the very keys that the last copy left them with, the target has lost none of those. */
+static bool lacks_only_new_items(const struct gsi_copy *copy)
 {
-    const struct gsi_copy *copy = gsi_copy_of(run);
     json_t *keys = gsi_verifier_shared_keys(copy->comparison);
     bool are_same = json_equal(keys, json_object_get(copy->completed, "keys"));
     json_decref(keys);
-    return are_same && !gsi_run_is_worker(run);
+    return are_same && copy->additions.count < MOST_ADDITIONS;
 }
 
-static bool require_nothing_deleted(struct gsi_run *run, uint64_t missing)
+static bool refuse_repetition(struct gsi_run *run)
 {
-    const json_t *completed = gsi_copy_of(run)->completed;
-    return !completed || !missing || run->request->refill || lacks_only_new_items(run) ||
-           gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "this copy was made before, at %s. What %s lacks (%llu %s) may have been deleted there "
-                    "since, so nothing was written. To put it all the same, add --refill",
-                    gsi_time_text(gsi_json_integer(completed, "at")).text, run->target.label,
-                    (unsigned long long)missing, gsi_items_word(missing));
+    return gsi_fail(&run->task.error, GSI_E_REFUSED,
+                    "this copy was made before, at %s. What %s lacks may have been deleted there since, so "
+                    "nothing was written. To put it all the same, add --refill",
+                    gsi_time_text(gsi_json_integer(gsi_copy_of(run)->completed, "at")).text,
+                    run->target.label);
 }
 
 static bool require_nothing_replaced(struct gsi_run *run, const struct gsi_problem_list *different)
@@ -104,6 +109,9 @@ static bool require_known_source(struct gsi_run *run, uint64_t missing)
 bool gsi_copy_compare_first(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
+    bool repeats = copy->completed && !run->request->refill;
+    if (repeats && gsi_run_is_worker(run)) /* the other shards would not know which items are missing */
+        return refuse_repetition(run);
     gsi_run_enter_state(run, "verifying");
     if (!gsi_copy_compare(
             run, (struct gsi_verifier_spec){.count_missing = true, .on_counted_missing = note_missing}))
@@ -115,5 +123,5 @@ bool gsi_copy_compare_first(struct gsi_run *run)
     const struct gsi_verification *found = gsi_verifier_result(copy->comparison);
     return (run->request->keep_target || (require_nothing_replaced(run, &found->different) &&
                                           require_known_source(run, found->missing.count))) &&
-           require_nothing_deleted(run, found->missing.count);
+           (!repeats || !found->missing.count || lacks_only_new_items(copy) || refuse_repetition(run));
 }

@@ -72,7 +72,8 @@ static bool forecast(struct gsi_run *run)
     if (context.compares_first && !gsi_copy_is_small(run))
         gsi_report_finding(run, "warning", "not_compared", NULL,
                            "%s holds items, so the copy compares the tables first%s. The forecast is for "
-                           "putting every item; add-gsi verify shows how many differ or are missing",
+                           "putting every item; add-gsi verify shows how many differ or are missing. A copy "
+                           "that was made before may need --refill",
                            run->target.label,
                            run->request->keep_target ? ""
                                                      : ", and is refused if a key holds another item there");

@@ -87,7 +87,7 @@ void gsi_shares_close_job(json_t *document)
 static bool is_closed(const struct gsi_run *run)
 {
     const json_t *job = gsi_run_document(run);
-    return gsi_json_flag(job, "shards.closed") &&
+    return gsi_json_flag(job, "shards.closed") && !run->request->refill &&
            gsi_json_integer(job, "shards.count") == run->request->share.count;
 }
 
@@ -103,8 +103,9 @@ static bool end_late_worker(struct gsi_run *run)
     gsi_report_state(
         run, "unverified",
         "The job of %u shards has been finished already, so shard %u did nothing. To run it afresh, "
-        "give another --state table.",
-        run->request->share.count, run->request->share.index);
+        "%s.",
+        run->request->share.count, run->request->share.index,
+        run->request->command == GSI_COMMAND_COPY ? "add --refill" : "give another --state table");
     gsi_run_succeed(run);
     return false;
 }

@@ -2,7 +2,7 @@
 
 import pytest
 from support import ITEM_WRITES, index, key, order
-from support.scenes import COPY, edited, kill_held, start_and_hold
+from support.scenes import COPY, edited, kill_held, start_and_hold, terminate_held
 
 SHARED = ("--state", "dynamodb:jobs")
 
@@ -91,15 +91,42 @@ def test_an_item_that_is_deleted_while_new_ones_are_added_stays_deleted(aws, db,
 
 def test_a_shard_of_a_new_job_writes_only_with_refill(db, tool):
     tool.run(*COPY, *SHARED)
-    tool.run(*COPY, *SHARED, "--shard", "0/2")
+    for number in (3, 4):
+        db.delete("copy", key(number))
+        tool.run(*COPY, *SHARED, "--shard", "0/3", code=4)
+        assert not db.get("copy", key(number))
+        for shard in ("0/2", "1/2"):
+            tool.run(*COPY, *SHARED, "--shard", shard, "--refill")
+        db.assert_same("orders", "copy")
+        tool.run(*COPY, *SHARED, "--refill")
+
+
+def test_so_does_an_addition_that_was_stopped(aws, db, tool):
+    tool.run(*COPY)
+    db.put("orders", order(20))
+    report = terminate_held(*start_and_hold(aws, COPY, ITEM_WRITES, nth=1, applied=True))
+    assert "--refill" in report["next"]
+    db.delete("copy", key(20))
+    tool.run(*COPY, code=4)
+    assert not db.get("copy", key(20))
+
+
+def test_an_overwrite_that_was_killed_does_not_forget_it(aws, db, tool):
+    tool.run(*COPY)
     db.delete("copy", key(3))
-    tool.run(*COPY, *SHARED, "--shard", "1/2")
-    tool.run(*COPY, *SHARED, code=3)
-    tool.run(*COPY, *SHARED, "--shard", "0/2", code=4)
+    kill_held(aws, *start_and_hold(aws, (*COPY, "--overwrite"), ITEM_WRITES, nth=1))
+    tool.run(*COPY, code=4)
     assert not db.get("copy", key(3))
-    for step in (("--shard", "0/2"), ("--shard", "1/2"), ()):
-        tool.run(*COPY, *SHARED, *step, "--refill")
-    db.assert_same("orders", "copy")
+
+
+def test_rejected_items_can_be_corrected_one_by_one(db, tool):
+    db.create("strict", gsis=[index("by-customer", "customer:S")])
+    db.put("orders", *(order(number, customer={"N": "1"}) for number in (5, 6)))
+    for number in (5, 6):
+        tool.run("copy", "orders", "strict", code=3)
+        db.put("orders", order(number))
+    tool.run("copy", "orders", "strict")
+    db.assert_same("orders", "strict")
 
 
 def test_an_unverified_copy_that_left_an_item_out_is_remembered_too(db, tool):
