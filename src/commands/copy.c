@@ -137,7 +137,7 @@ static bool begin(struct gsi_run *run)
 }
 
 static const struct gsi_phase begin_flow[] = {
-    {"inspect", gsi_copy_check_signatures, .starts_over = "sample the source for signed items"},
+    {"inspect", gsi_copy_check_signatures},
     {"inspect", gsi_copy_probe_target},
     {"inspect", gsi_copy_heed_objection},
     {"look for conflicts", gsi_copy_compare_first, gsi_copy_compares_first},
