@@ -17,8 +17,7 @@ struct gsi_copy {
     struct gsi_copy_progress progress;
     json_t *saved_comparison;
     json_t *capacity_before;
-    json_t
-        *completed; /* when the last copy between these tables ended, and with which keys in both; or NULL */
+    json_t *completed; /* when their last copy ended, and with which keys in both tables; or NULL */
 
     struct gsi_write_admission admission;
     const char *objection; /* for which the same command would be refused again, or NULL */

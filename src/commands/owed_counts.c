@@ -2,47 +2,42 @@
 
 static const char KIND[] = "uncounted";
 
-static bool does_without(struct gsi_run *run)
+static bool end_step(struct gsi_run *run, bool is_complete)
 {
-    if (run->request->state || run->task.error.code != GSI_E_STATE)
+    if (!is_complete && !gsi_run_does_without_files(run))
         return false;
-    gsi_task_note(&run->task, GSI_DEBUG, "a later run will not know of this run's count: %s",
-                  run->task.error.message);
-    run->task.error = (struct gsi_error){0};
     gsi_run_drop_record(run);
     return true;
 }
 
 bool gsi_owed_counts_read(struct gsi_run *run)
 {
-    if (!gsi_run_use_table_record(run, NULL, KIND) || !gsi_record_read(run->record, true))
-        return does_without(run);
-    gsi_json_replace(&run->plan->uncounted, json_deep_copy(json_object_get(gsi_run_document(run), KIND)));
-    gsi_run_drop_record(run);
-    return true;
+    bool is_read = gsi_run_use_table_record(run, NULL, KIND) && gsi_record_read(run->record, true);
+    if (is_read)
+        gsi_json_replace(&run->plan->uncounted, json_deep_copy(json_object_get(gsi_run_document(run), KIND)));
+    return end_step(run, is_read);
 }
 
-static void update(json_t *document, const struct gsi_index_list *indexes, bool owed)
+struct change {
+    const struct gsi_index_list *indexes;
+    bool owed;
+};
+
+static void update(json_t *document, void *with)
 {
+    const struct change *change = with;
     json_t *names = gsi_json_object_in(document, KIND);
-    for (size_t i = 0; i < indexes->count; i++)
-        if (owed)
-            json_object_set_new(names, indexes->at[i].name, json_true());
+    for (size_t i = 0; i < change->indexes->count; i++)
+        if (change->owed)
+            json_object_set_new(names, change->indexes->at[i].name, json_true());
         else
-            json_object_del(names, indexes->at[i].name);
+            json_object_del(names, change->indexes->at[i].name);
     if (!json_object_size(names))
         json_object_clear(document);
 }
 
 bool gsi_owed_counts_set(struct gsi_run *run, const struct gsi_index_list *indexes, bool owed)
 {
-    uint64_t *revision = &run->control.phase.awaited_revision;
-    if (!*revision) {
-        if (!gsi_run_use_table_record(run, NULL, KIND) || !gsi_record_acquire(run->record, GSI_CONTEST_WAIT))
-            return does_without(run);
-        update(gsi_run_document(run), indexes, owed);
-        *revision = gsi_record_save(run->record);
-    }
-    bool left = gsi_run_leave_record(run);
-    return does_without(run) || left;
+    return end_step(run, gsi_run_use_table_record(run, NULL, KIND) &&
+                             gsi_record_edit(run->record, update, &(struct change){indexes, owed}));
 }

@@ -8,24 +8,21 @@ struct gsi_record *gsi_record_of_table(struct gsi_store *store, const char *kind
     return record;
 }
 
+static void replace_members(json_t *document, void *members)
+{
+    json_object_clear(document);
+    json_object_update(document, members);
+}
+
 bool gsi_pointer_put(struct gsi_run *run, struct gsi_store *store, const char *kind, const char *table,
                      json_t *members)
 {
     if (!run->pointer)
         run->pointer = gsi_record_of_table(store, kind, table);
-    if (!run->pointer_written) {
-        if (!gsi_record_acquire(run->pointer, GSI_CONTEST_WAIT))
-            return false;
-        json_object_clear(gsi_record_document(run->pointer));
-        json_object_update(gsi_record_document(run->pointer), members);
-        gsi_record_save(run->pointer);
-        run->pointer_written = true;
-    }
-    if (!gsi_record_release(run->pointer) || gsi_task_failed(&run->task))
+    if (!gsi_record_edit(run->pointer, replace_members, members))
         return false;
     gsi_record_free(run->pointer);
     run->pointer = NULL;
-    run->pointer_written = false;
     return true;
 }
 

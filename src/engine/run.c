@@ -166,6 +166,15 @@ bool gsi_run_use_table_record(struct gsi_run *run, const char *location, const c
     return has_record;
 }
 
+bool gsi_run_does_without_files(struct gsi_run *run)
+{
+    if (run->request->state || run->task.error.code != GSI_E_STATE)
+        return false;
+    gsi_task_note(&run->task, GSI_DEBUG, "going on without saved state: %s", run->task.error.message);
+    run->task.error = (struct gsi_error){0};
+    return true;
+}
+
 void gsi_run_drop_record(struct gsi_run *run)
 {
     gsi_record_free(run->record);

@@ -71,8 +71,7 @@ struct gsi_run_control {
     const struct gsi_machine *machine;
     const struct gsi_machine *next_machine;
     bool succeeded;
-    bool
-        must_finish; /* a stop would now leave the application waiting, so a request for one waits a little */
+    bool must_finish; /* a stop would leave the application waiting, so a request for one waits a little */
     uint64_t began_ms;
     uint64_t stop_ms; /* by the time limit; UINT64_MAX without one */
     unsigned restarts;
@@ -109,7 +108,6 @@ struct gsi_run {
     struct gsi_store *target_store; /* see gsi_run_target_store */
     struct gsi_record *record;      /* the driver tends, saves and releases it */
     struct gsi_record *pointer;     /* while gsi_pointer_put is at work */
-    bool pointer_written;
     struct gsi_shares *shares;
     struct gsi_steering *steering;
     struct gsi_hooks *hooks;
@@ -162,6 +160,10 @@ bool gsi_run_use_record(struct gsi_run *run, const char *location, const char *i
 
 /* The same, for the record of this `kind` that is tied to the identity of the run's table. */
 bool gsi_run_use_table_record(struct gsi_run *run, const char *location, const char *kind);
+
+/* For work that needs no home folder: whether the task has failed only because the default files cannot be
+ * used. If so, this takes the failure back. */
+bool gsi_run_does_without_files(struct gsi_run *run);
 
 /* Leaves the run without a record or a store. */
 void gsi_run_drop_record(struct gsi_run *run);

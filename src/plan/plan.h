@@ -16,9 +16,8 @@ struct gsi_plan {
     /* In place, `additions` includes wanted indexes that are still being built. A name in both is replaced.
      */
     struct gsi_index_list additions;
-    json_t *drops; /* an array of the names of indexes that exist */
-    json_t
-        *uncounted; /* an object with a member for each index that an earlier run left uncounted, or NULL */
+    json_t *drops;     /* an array of the names of indexes that exist */
+    json_t *uncounted; /* an object keyed by the indexes that an earlier run left uncounted, or NULL */
     const struct gsi_derivation *derivation; /* borrowed; NULL if there is none */
 
     /* A rebuild. */

@@ -38,7 +38,8 @@ struct gsi_record {
     bool loaded;
     bool seems_held;
     bool denied;
-    bool held; /* from a successful acquire until the lease is lost or the release begins */
+    bool held;   /* from a successful acquire until the lease is lost or the release begins */
+    bool edited; /* by gsi_record_edit, which has yet to release it */
 
     struct gsi_buf sealed; /* the envelope of the newest save; empty for an empty document */
     uint64_t revision;     /* counts the changes to `sealed` */

@@ -242,3 +242,15 @@ bool gsi_record_release(struct gsi_record *record)
     record->held = false;
     return record->store->backend->release(record);
 }
+
+bool gsi_record_edit(struct gsi_record *record, void (*change)(json_t *document, void *with), void *with)
+{
+    if (!record->edited) {
+        if (!gsi_record_acquire(record, GSI_CONTEST_WAIT))
+            return false;
+        change(record->document, with);
+        gsi_record_save(record);
+    }
+    record->edited = !gsi_record_release(record) || gsi_task_failed(record->task);
+    return !record->edited;
+}

@@ -87,4 +87,7 @@ bool gsi_record_offer_handover(struct gsi_record *record);
  * acquired again. */
 bool gsi_record_release(struct gsi_record *record);
 
+/* A step that returns true once: waits for the lease, has `change` alter the document, saves and releases. */
+bool gsi_record_edit(struct gsi_record *record, void (*change)(json_t *document, void *with), void *with);
+
 #endif
