@@ -3,7 +3,6 @@
 #include "commands/copy.h"
 
 #include "commands/machines.h"
-#include "commands/pair.h"
 #include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/late_writes.h"
@@ -31,6 +30,15 @@ static bool admit(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     return gsi_write_admission_read(&copy->admission, run) && gsi_check_write_allowed(run, &copy->admission);
+}
+
+static bool read_history(struct gsi_run *run)
+{
+    struct gsi_copy *copy = gsi_copy_of(run);
+    if (!gsi_pair_read_history(run, &copy->history))
+        return false;
+    copy->completed = json_incref(json_object_get(gsi_pair_own_history(run, &copy->history), "completed"));
+    return true;
 }
 
 static void load(struct gsi_copy *copy, const json_t *saved)
@@ -81,7 +89,7 @@ static bool open_record(struct gsi_run *run)
     const json_t *saved = gsi_run_document(run);
     load(copy, saved);
     copy->capacity_before = json_incref(json_object_get(saved, "capacity_before"));
-    copy->completed = json_incref(json_object_get(saved, "completed"));
+    gsi_json_replace(&copy->completed, json_incref(json_object_get(saved, "completed")));
     copy->loaded = true;
     gsi_late_writes_expect(run, gsi_late_writes_load(saved));
     bool stale = gsi_client_time(run->source.client) - gsi_json_number(saved, "saved_at") > CHECKPOINT_LIFE_S;
@@ -137,6 +145,7 @@ static bool begin(struct gsi_run *run)
 }
 
 static const struct gsi_phase begin_flow[] = {
+    {"inspect", gsi_late_writes_await},
     {"inspect", gsi_copy_check_signatures},
     {"inspect", gsi_copy_probe_target},
     {"inspect", gsi_copy_heed_objection},
@@ -328,7 +337,7 @@ static void release(struct gsi_run *run)
     load(copy, NULL);
     json_decref(copy->capacity_before);
     json_decref(copy->completed);
-    gsi_record_free(copy->peeked);
+    gsi_pair_history_free(&copy->history);
     free(copy->missing);
     gsi_idmap_free(&copy->additions);
     gsi_write_admission_free(&copy->admission);
@@ -397,15 +406,6 @@ static bool compares_in_dry_run(const struct gsi_run *run)
     return gsi_copy_compares_first(run) && gsi_copy_is_small(run);
 }
 
-static bool peek_at_record(struct gsi_run *run)
-{
-    struct gsi_copy *copy = gsi_copy_of(run);
-    if (!gsi_pair_peek_record(run, &copy->peeked))
-        return false;
-    copy->completed = json_incref(json_object_get(gsi_record_document(copy->peeked), "completed"));
-    return true;
-}
-
 static bool end_dry_run(struct gsi_run *run)
 {
     gsi_report_state(run, "planned", "%s is to be copied to %s%s. Nothing has been changed.",
@@ -424,14 +424,13 @@ static const struct gsi_phase dry_run_flow[] = {
     {"plan", admit},
     {"plan", gsi_copy_check_signatures},
     {"plan", gsi_copy_heed_objection},
-    {"plan", peek_at_record, compares_in_dry_run},
+    {"plan", read_history, compares_in_dry_run},
     {"look for conflicts", gsi_copy_compare_first, compares_in_dry_run},
     {NULL, end_dry_run},
     {0},
 };
 
 static const struct gsi_phase second_pass_flow[] = {
-    {NULL, gsi_late_writes_await},
     {NULL, start_over},
     {.flow = begin_flow},
     {.flow = copy_flow, .applies = is_copying},
@@ -444,6 +443,7 @@ static const struct gsi_phase flow[] = {
     {.flow = create_flow, .applies = lacks_target},
     {"inspect", describe},
     {"inspect", admit},
+    {"inspect", read_history},
     {"inspect", open_record},
     {"inspect", gsi_copy_heed_objection, is_copying}, /* a cutover may have come since the last run */
     {.flow = begin_flow, .applies = is_fresh},

@@ -2,6 +2,7 @@
 #ifndef GSI_COMMANDS_COPY_H
 #define GSI_COMMANDS_COPY_H
 
+#include "commands/pair.h"
 #include "compare/verifier.h"
 #include "rebuild/admission.h"
 #include "stats/item_sampler.h"
@@ -19,6 +20,7 @@ struct gsi_copy {
     json_t *capacity_before;
     json_t *completed; /* when their last copy ended, and with which keys in both tables; or NULL */
 
+    struct gsi_pair_history history;
     struct gsi_write_admission admission;
     const char *objection; /* for which the same command would be refused again, or NULL */
     bool loaded;
@@ -35,7 +37,6 @@ struct gsi_copy {
     bool made_target;          /* by this run or an earlier one, which has yet to give it its settings */
 
     /* For --dry-run. */
-    struct gsi_record *peeked;
     struct gsi_item_sampler *sampler;
     struct gsi_traffic traffic;
 };

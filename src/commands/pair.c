@@ -1,7 +1,11 @@
 #include "commands/pair.h"
 
+#include "engine/late_writes.h"
 #include "engine/tables.h"
 #include "engine/worker_share.h"
+
+/* How long a run may have gone on writing after its last checkpoint. */
+enum { UNSAVED_S = 30 };
 
 bool gsi_pair_describe(struct gsi_run *run)
 {
@@ -25,30 +29,71 @@ bool gsi_pair_require_same_key(struct gsi_run *run)
     return false;
 }
 
-static char *record_id(const struct gsi_run *run)
+static char *record_id(const struct gsi_run *run, enum gsi_command command)
 {
     struct gsi_buf id = {0};
-    gsi_buf_printf(&id, "%s#", gsi_command_name(run->request->command));
+    gsi_buf_printf(&id, "%s#", gsi_command_name(command));
     gsi_table_identity(run->source.table, &id);
     gsi_buf_add_text(&id, "#");
     gsi_table_identity(run->target.table, &id);
     return gsi_buf_text(&id);
 }
 
-bool gsi_pair_peek_record(struct gsi_run *run, struct gsi_record **record)
-{
-    if (!*record && gsi_run_use_store(run, NULL)) {
-        char *id = record_id(run);
-        *record = gsi_record_new(run->store, id);
-        free(id);
-    }
-    return *record && gsi_record_read(*record, true);
-}
-
 bool gsi_pair_open_record(struct gsi_run *run)
 {
-    char *id = record_id(run);
+    char *id = record_id(run, run->request->command);
     bool opened = gsi_shares_open(run, NULL, id);
     free(id);
     return opened;
+}
+
+static bool read_record(struct gsi_run *run, struct gsi_store *store, enum gsi_command command,
+                        struct gsi_record **record)
+{
+    if (!*record) {
+        char *id = record_id(run, command);
+        *record = gsi_record_new(store, id);
+        free(id);
+    }
+    return gsi_record_read(*record, true);
+}
+
+/* A killed run's record says that it is running until its own command is repeated. */
+static void expect_writes(struct gsi_run *run, const struct gsi_record *record)
+{
+    const json_t *saved = gsi_record_document(record);
+    struct gsi_late_writes late = gsi_late_writes_load(saved);
+    int64_t late_s = (int64_t)gsi_client_service(run->target.client)->late_write_ms / 1000;
+    if (late.running)
+        late =
+            (struct gsi_late_writes){.land_by_s = gsi_json_integer(saved, "saved_at") + UNSAVED_S + late_s};
+    gsi_late_writes_expect(run, late);
+}
+
+bool gsi_pair_read_history(struct gsi_run *run, struct gsi_pair_history *history)
+{
+    if (!history->store)
+        history->store = gsi_store_new(run->source.client, run->request->state);
+    if (!history->store)
+        return gsi_run_does_without_files(run);
+    bool is_read = read_record(run, history->store, GSI_COMMAND_COPY, &history->of_copy);
+    if (!read_record(run, history->store, GSI_COMMAND_VERIFY, &history->of_verify) || !is_read)
+        return gsi_run_does_without_files(run);
+    expect_writes(run, history->of_copy);
+    expect_writes(run, history->of_verify);
+    return true;
+}
+
+const json_t *gsi_pair_own_history(const struct gsi_run *run, const struct gsi_pair_history *history)
+{
+    const struct gsi_record *own =
+        run->request->command == GSI_COMMAND_COPY ? history->of_copy : history->of_verify;
+    return own ? gsi_record_document(own) : NULL;
+}
+
+void gsi_pair_history_free(struct gsi_pair_history *history)
+{
+    gsi_record_free(history->of_copy);
+    gsi_record_free(history->of_verify);
+    gsi_store_free(history->store);
 }

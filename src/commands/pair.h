@@ -13,7 +13,19 @@ bool gsi_pair_require_same_key(struct gsi_run *run);
 /* A step: gsi_shares_open for a record that is tied to both tables' identities, by default in a file. */
 bool gsi_pair_open_record(struct gsi_run *run);
 
-/* A step that stays true: reads that record without its lease into `*record`, which the caller frees. */
-bool gsi_pair_peek_record(struct gsi_run *run, struct gsi_record **record);
+/* What earlier copies and repairs between the two have saved. It starts zeroed. */
+struct gsi_pair_history {
+    struct gsi_store *store;
+    struct gsi_record *of_copy, *of_verify;
+};
+
+/* A step that returns true once: reads both records without their leases, and has the run expect the writes
+ * that those runs left unanswered. */
+bool gsi_pair_read_history(struct gsi_run *run, struct gsi_pair_history *history);
+
+/* The document of the run's own command, or NULL. */
+const json_t *gsi_pair_own_history(const struct gsi_run *run, const struct gsi_pair_history *history);
+
+void gsi_pair_history_free(struct gsi_pair_history *history);
 
 #endif

@@ -4,6 +4,7 @@
 #include "commands/machines.h"
 #include "commands/pair.h"
 #include "commands/verify_advice.h"
+#include "commands/verify_follower.h"
 #include "commands/verify_shares.h"
 #include "engine/hook.h"
 #include "engine/item_report.h"
@@ -24,11 +25,12 @@ struct verify {
     bool described;
     bool compares;                           /* or has */
     const struct gsi_rebuild_state *rebuild; /* of the source as the target, or NULL */
-    const char *objection;  /* why even a missing item is put only with --overwrite, or NULL */
-    bool counted;           /* saved: a repair has had its count */
-    struct gsi_record *job; /* read without its lease, to see whether workers have shared it */
-    bool gathers;           /* their shares, until the comparison has a checkpoint of its own */
+    const char *objection; /* why even a missing item is put only with --overwrite, or NULL */
+    bool counted;          /* saved: a repair has had its count */
+    struct gsi_pair_history history;
+    bool gathers; /* the workers' shares, until the comparison has a checkpoint of its own */
     struct gsi_verify_gathering gathering;
+    struct gsi_verify_follower follower;
     bool loaded;
     json_t *saved_comparison;
     json_t *doubts; /* of the repair that saved that */
@@ -86,19 +88,13 @@ static bool admit_repair(struct gsi_run *run)
 /* Reading needs no lease, so its progress is saved only where a stop is expected, or the work is shared. */
 static bool saves_progress(const struct gsi_run *run)
 {
-    const struct gsi_record *job = verify_of(run)->job;
     return asks_repair(run) || run->request->time_limit_ms || gsi_run_is_worker(run) ||
-           (job && gsi_shares_are_in(gsi_record_document(job)));
+           gsi_shares_are_in(gsi_pair_own_history(run, &verify_of(run)->history));
 }
 
-static bool may_be_shared(const struct gsi_run *run)
+static bool read_history(struct gsi_run *run)
 {
-    return !saves_progress(run) && run->request->state && gsi_store_needs(run->request->state).table;
-}
-
-static bool read_job(struct gsi_run *run)
-{
-    return gsi_pair_peek_record(run, &verify_of(run)->job);
+    return gsi_pair_read_history(run, &verify_of(run)->history);
 }
 
 static bool open_record(struct gsi_run *run)
@@ -138,14 +134,21 @@ static uint64_t follower_lag_ms(const struct gsi_run *run)
     return limit_ms ? GSI_CLAMP(limit_ms / LAGS_PER_TIME_LIMIT, 1, FOLLOWER_LAG_MS) : FOLLOWER_LAG_MS;
 }
 
+static double followed_until_s(void *run)
+{
+    return gsi_verify_follower_poll(&verify_of(run)->follower, run);
+}
+
 static struct gsi_verifier_spec spec_of(struct gsi_run *run)
 {
+    bool is_followed = verify_of(run)->admission.source->running;
     return (struct gsi_verifier_spec){.route = &run->route,
                                       .mode = gsi_requested_mode(run, !asks_repair(run)),
                                       .saved = saves_progress(run) ? &verify_of(run)->saved_comparison : NULL,
                                       .share = run->request->share,
                                       .follower_lag_ms = follower_lag_ms(run),
-                                      .follower_is_running = verify_of(run)->admission.source->running};
+                                      .followed_until_s = is_followed ? followed_until_s : NULL,
+                                      .user = run};
 }
 
 static const struct gsi_verification *found_by(const struct gsi_run *run)
@@ -366,7 +369,8 @@ static void release(struct gsi_run *run)
     json_decref(verify->saved_comparison);
     json_decref(verify->doubts);
     gsi_verify_gathering_free(&verify->gathering);
-    gsi_record_free(verify->job);
+    gsi_rebuild_lookup_free(&verify->follower.lookup);
+    gsi_pair_history_free(&verify->history);
     gsi_write_admission_free(&verify->admission);
 }
 
@@ -381,11 +385,11 @@ static const struct gsi_phase flow[] = {
     {"inspect", inspect},
     {"inspect", admit_repair, asks_repair},
     {"inspect", gsi_tables_read_ttl},
-    {"inspect", read_job, may_be_shared},
+    {"inspect", read_history},
     {"inspect", open_record, saves_progress},
     {NULL, join},
-    {.flow = share_flow, .applies = gsi_run_is_worker},
     {"verify", gsi_late_writes_await},
+    {.flow = share_flow, .applies = gsi_run_is_worker},
     {"verify", gather, gathers},
     {"verify", compare, counts_first},
     {"verify", allow_repair, repairs},

@@ -6,6 +6,7 @@ enum {
     /* A shorter comparison starts over, which keeps its proof fresh. */
     SAVE_EVERY_MS = 10000,
     SAVED_LIFE_S = 24 * 3600,
+    LAGS_TO_VOUCH = 2, /* one for the follower to get that far, and one for its checkpoint to show it */
 };
 
 /* What is done with the differences. A checkpoint that has passed any serves only the same purpose. */
@@ -32,7 +33,11 @@ struct gsi_verifier {
      * the new one, so they are counted there. */
     struct gsi_idmap left_behind;
     uint64_t batch_ms;
-    bool unsettled; /* differences have been passed on */
+    struct gsi_key_set followed; /* changed in both tables, by `followed_s`; the follower has to vouch */
+    double followed_s;
+    uint64_t followed_ms;
+    bool is_unvouched; /* it has not, so they are read a last time */
+    bool unsettled;    /* differences have been passed on */
     bool settling;
 
     json_t *resumed_from; /* or NULL */
@@ -103,20 +108,36 @@ static bool is_version(const struct gsi_digest *digest, bool existed, uint64_t d
     return digest ? existed && digest->low == digest_low : !existed;
 }
 
-/* Whether the target has reached what the scan saw in the source, or both have moved on since. With no
- * follower running, what moved the target was someone else's write or an expiry. */
-static bool is_being_followed(const struct gsi_entry *entry, const struct gsi_key_difference *found,
-                              bool follower_is_running)
+/* Whether the target has reached what the scan saw in the source. */
+static bool has_caught_up(const struct gsi_entry *entry, const struct gsi_key_difference *found)
 {
-    if (entry->standing == GSI_UNSURE)
-        return entry->expected && is_version(found->held, true, entry->digest.low);
-    bool was_held = !entry->expected || entry->standing == GSI_DIFFERS;
-    if (!was_held && found->held_has_expired)
+    return (entry->expected || entry->standing != GSI_UNSURE) &&
+           is_version(found->held, entry->expected, entry->digest.low);
+}
+
+static bool has_changed_in_both(const struct gsi_entry *entry, const struct gsi_key_difference *found,
+                                bool was_held)
+{
+    return entry->standing != GSI_UNSURE &&
+           !is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
+           !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low);
+}
+
+static bool leave_to_follower(struct gsi_verifier *verifier, const struct gsi_entry *entry,
+                              const struct gsi_key_difference *found)
+{
+    const struct gsi_verifier_spec *spec = &verifier->spec;
+    bool was_held = !entry->expected || entry->standing != GSI_ALONE;
+    if (!spec->follower_lag_ms || spec->mode != GSI_COMPARE_CONTENT || (!was_held && found->held_has_expired))
         return false;
-    return is_version(found->held, entry->expected, entry->digest.low) ||
-           (follower_is_running &&
-            !is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
-            !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low));
+    if (has_caught_up(entry, found))
+        return true;
+    if (!spec->followed_until_s || verifier->is_unvouched || !has_changed_in_both(entry, found, was_held))
+        return false;
+    gsi_key_set_add(&verifier->followed, found->keys);
+    verifier->followed_s = gsi_client_time(spec->route->source->client);
+    verifier->followed_ms = gsi_task_now_ms(verifier->task);
+    return true;
 }
 
 static void on_difference(void *user, const struct gsi_key_difference *found)
@@ -128,8 +149,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
     struct gsi_problem_list *list = list_for(verifier, found->difference);
     if (entry && !entry->expected && found->difference == GSI_EXTRA)
         gsi_idmap_add(&verifier->left_behind, found->keys->source.id, 0);
-    if (entry && spec->follower_lag_ms && spec->mode == GSI_COMPARE_CONTENT &&
-        is_being_followed(entry, found, spec->follower_is_running))
+    if (entry && leave_to_follower(verifier, entry, found))
         return;
     if (entry && entry->standing == GSI_UNSURE && !entry->expected && found->difference == GSI_DIFFERENT)
         list = &verifier->seen_from_target;
@@ -145,7 +165,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_verifier *verifier = user;
-    if (gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == GSI_NO_ID)
+    if (!verifier->is_unvouched && gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == GSI_NO_ID)
         gsi_key_set_add(&verifier->moved, keys);
 }
 
@@ -163,6 +183,8 @@ static void end_batch(struct gsi_verifier *verifier)
     gsi_idmap_free(&verifier->by_keys);
     gsi_idmap_free(&verifier->left_behind);
     gsi_key_set_free(&verifier->moved);
+    gsi_key_set_free(&verifier->followed);
+    verifier->is_unvouched = false;
 }
 
 static void stop_rechecking(struct gsi_verifier *verifier)
@@ -345,6 +367,20 @@ static bool settle(struct gsi_verifier *verifier)
     return !verifier->settling;
 }
 
+/* What changed the target may have been someone else's write, unless the follower's guard has seen none. */
+static bool await_follower(struct gsi_verifier *verifier)
+{
+    const struct gsi_verifier_spec *spec = &verifier->spec;
+    if (!verifier->followed.packed.size || spec->followed_until_s(spec->user) >= verifier->followed_s)
+        return true;
+    if (gsi_task_reached(verifier->task, verifier->followed_ms + LAGS_TO_VOUCH * spec->follower_lag_ms)) {
+        gsi_key_set_move(&verifier->moved, &verifier->followed);
+        verifier->is_unvouched = true;
+        gsi_task_wake(verifier->task);
+    }
+    return false;
+}
+
 static void judge_batch(struct gsi_verifier *verifier)
 {
     const struct gsi_verifier_spec *spec = &verifier->spec;
@@ -363,7 +399,7 @@ static void judge_batch(struct gsi_verifier *verifier)
     if (!has_verdict && !gsi_task_reached(verifier->task, verifier->batch_ms + spec->follower_lag_ms))
         return;
     if (!gsi_key_recheck_step(verifier->recheck) || verifier->taken < verifier->batch_count ||
-        !gsi_key_set_all_taken(&verifier->moved))
+        !gsi_key_set_all_taken(&verifier->moved) || !await_follower(verifier))
         return;
     if (verifier->unsettled && !settle(verifier))
         return;

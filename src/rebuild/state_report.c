@@ -66,13 +66,19 @@ bool gsi_rebuild_refuse_foreign(struct gsi_run *run, const struct gsi_rebuild_st
                     certain ? "" : "the tables differ, and there is no telling whether ", target, to_keep);
 }
 
+const json_t *gsi_rebuild_older_position(const struct gsi_rebuild_state *state)
+{
+    const json_t *stream = state->stream.position, *watch = state->watch.position;
+    return !stream || (watch && gsi_stream_position_read_s(watch) < gsi_stream_position_read_s(stream))
+               ? watch
+               : stream;
+}
+
 int64_t gsi_rebuild_deadline_s(const struct gsi_rebuild_state *state)
 {
-    int64_t stream_s = gsi_stream_deadline(state->stream.position);
-    int64_t watch_s = gsi_stream_deadline(state->watch.position);
     if (gsi_rebuild_is_cut_over(state) || state->stage == GSI_STAGE_ABORTING)
         return 0;
-    return stream_s && watch_s ? GSI_MIN(stream_s, watch_s) : GSI_MAX(stream_s, watch_s);
+    return gsi_stream_deadline(gsi_rebuild_older_position(state));
 }
 
 static json_t *describe_fence(const struct gsi_tied_table *table, bool open, const struct gsi_window *window)

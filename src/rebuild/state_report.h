@@ -33,6 +33,9 @@ bool gsi_rebuild_require_not_kept(struct gsi_run *run, const struct gsi_rebuild_
 /* Sets "fences" to which table takes the application's writes, where the state tells. */
 void gsi_rebuild_report_fences(struct gsi_run *run, const struct gsi_rebuild_state *state);
 
+/* Of the source's stream and the watch, the one that has been read less far. NULL if it has neither. */
+const json_t *gsi_rebuild_older_position(const struct gsi_rebuild_state *state);
+
 /* When a stream that the rebuild needs begins to lose records that it has not read; 0 if none will. */
 int64_t gsi_rebuild_deadline_s(const struct gsi_rebuild_state *state);
 

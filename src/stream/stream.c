@@ -531,9 +531,14 @@ json_t *gsi_stream_position(const struct gsi_stream *stream)
     return position;
 }
 
+int64_t gsi_stream_position_read_s(const json_t *position)
+{
+    return gsi_json_integer(position, "read_at");
+}
+
 int64_t gsi_stream_deadline(const json_t *position)
 {
-    return position ? gsi_json_integer(position, "read_at") + SAFE_AGE_S : 0;
+    return position ? gsi_stream_position_read_s(position) + SAFE_AGE_S : 0;
 }
 
 size_t gsi_stream_position_listed(const json_t *position)

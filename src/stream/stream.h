@@ -76,6 +76,9 @@ static inline size_t gsi_stream_position_shards(const json_t *position)
 /* How many shards a listing would have shown when the position was saved, at most. */
 size_t gsi_stream_position_listed(const json_t *position);
 
+/* gsi_stream_read_through_s when a position was taken; 0 for NULL. */
+int64_t gsi_stream_position_read_s(const json_t *position);
+
 /* The time, in seconds since 1970, by which reading must resume from a saved position; 0 if there is none. */
 int64_t gsi_stream_deadline(const json_t *position);
 

@@ -26,6 +26,8 @@ from support.scenes import (
 from support.writer import Writer
 
 THEIRS = order(900)
+VERIFY = ("verify", "orders", "orders_v2", "--json")
+FILL = ("copy", "orders", "orders_v2", "--json")
 
 
 def copy_without_verifying(world, command, items=40):
@@ -336,19 +338,38 @@ def test_a_drop_that_was_killed_leaves_no_scaling_behind(aws, db, tool):
     assert scaling_of(db, "orders") and not scaling_of(db, "orders/index/old")
 
 
-def test_a_repair_waits_for_the_last_write_of_one_that_was_killed(aws, db, tool, proxy):
+@pytest.mark.parametrize(
+    ("killed", "command", "code"),
+    [(REPAIR, REPAIR, 4), (REPAIR, VERIFY, 3), (FILL, VERIFY, 3), (FILL, REPAIR, 4), (REPAIR, FILL, 0)],
+    ids=["repair, repair", "repair, verify", "copy, verify", "copy, repair", "repair, copy"],
+)
+def test_a_comparison_waits_for_the_last_write_of_a_killed_run(aws, db, tool, proxy, killed, command, code):
     db.create("orders", 5)
     db.create("orders_v2", 4)
-    run, hold = start_and_hold(aws, REPAIR, ITEM_WRITES, nth=1)
+    run, hold = start_and_hold(aws, killed, ITEM_WRITES, nth=1)
     run.kill()
     proxy.clear()
     db.delete("orders", key(4))
     tool.env["ADD_GSI_SERVICE"] = "aws"  # where a write may land a minute late
-    assert "may still land" in tool.run(*REPAIR, "--time-limit", "3s", code=75).err
+    assert "may still land" in tool.run(*command, "--time-limit", "3s", code=75).err
     hold.release()
     wait_until(lambda: db.get("orders_v2", key(4)))
-    proxy.clock.advance(61)
-    assert differences(tool.run(*REPAIR, "--time-limit", "20s", code=4).json) == (0, 1, 0)
+    proxy.clock.advance(91)
+    assert differences(tool.run(*command, "--time-limit", "20s", code=code).json) == (0, 1, 0)
+
+
+def test_verify_without_a_time_limit_waits_for_it_too(aws, db, tool, proxy):
+    db.create("orders", 5)
+    db.create("orders_v2", 4)
+    kill_held(aws, *start_and_hold(aws, REPAIR, ITEM_WRITES, nth=1))
+    tool.env["ADD_GSI_SERVICE"] = "aws"
+    scans = proxy.count("Scan")
+    run = tool.start(*VERIFY)
+    wait_until(lambda: "may still land" in run.err)
+    run.kill()
+    assert proxy.count("Scan") == scans
+    proxy.clock.advance(91)
+    assert "may still land" not in tool.run(*VERIFY, code=3).err
 
 
 @pytest.mark.parametrize(

@@ -123,11 +123,11 @@ def change_at_the_second_reading(proxy, change):
     proxy.on("BatchGetItem", faults.before(lambda call: changed.wait()), table="orders_v2", nth=1)
 
 
-@pytest.mark.parametrize("followed", [True, False])
-def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, proxy, followed):
+@pytest.mark.parametrize("follower_is", ["keeping up", "stuck at once", "stuck later"])
+def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, proxy, follower_is):
     def change_again():
         db.put("orders", edited(1, "second"))
-        if followed:
+        if follower_is != "stuck at once":
             first.release()
             wait_until(lambda: db.get("orders_v2", key(1)) == edited(1, "second"))
         db.put("orders", edited(1, "third"))
@@ -138,9 +138,35 @@ def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, pro
     third = faults.Hold()
     proxy.on(ITEM_WRITES, third, table="orders_v2", when=lambda call: b"third" in call.body)
     change_at_the_second_reading(proxy, change_again)
-    run_shards(tool, OF_REBUILD)
-    assert differences(tool.run(*OF_REBUILD, code=0 if followed else 3).json) == (0, 0, int(not followed))
-    kill_held(fenced, follower, third if followed else first)
+    worker = tool.start(*OF_REBUILD, "--shard", "0/1")
+    if follower_is == "keeping up":
+        wait_until(lambda: any(call.reply for call in proxy.select("BatchGetItem", "orders_v2")))
+        third.release()
+    worker.wait()
+    different = int(follower_is != "keeping up")
+    assert differences(tool.run(*OF_REBUILD, code=3 * different).json) == (0, 0, different)
+    assert proxy.count("BatchGetItem", "orders_v2") == 1 + (follower_is == "stuck later")
+    kill_held(fenced, follower, first if follower_is == "stuck at once" else third)
+
+
+def test_a_follower_does_not_vouch_for_someone_elses_write(aws, db, tool, proxy):
+    def change_both():
+        db.put("orders", edited(1, "second"))
+        first.release()
+        wait_until(lambda: db.get("orders_v2", key(1)) == edited(1, "second"))
+        db.put("orders_v2", edited(1, "theirs"))
+
+    db.create("orders", 40)
+    tool.run(*LIVE, "--verify", "none", "--no-fence")
+    follower, first = start_a_follower_that_is_behind(aws)
+    scanned = faults.Hold(applied=True)
+    proxy.on("Scan", scanned, table="orders_v2", when=lambda call: b"Select" not in call.body)
+    run = tool.start(*OF_REBUILD)
+    scanned.wait(run)
+    change_both()
+    scanned.release()
+    assert differences(run.wait(3).json) == (0, 0, 1)
+    follower.wait(4)
 
 
 def test_with_no_follower_a_change_to_both_tables_is_a_difference(aws, db, tool, proxy):
