@@ -161,6 +161,11 @@ static bool check_default_state(struct gsi_run *run)
     return gsi_check_default_state(run, &gsi_inspection_of(run)->in_default_state);
 }
 
+static bool forget_aborted_rebuild(struct gsi_run *run)
+{
+    return gsi_forget_aborted_rebuild(run, &gsi_inspection_of(run)->in_default_state);
+}
+
 /* The forecast can do without it. A drop cannot, and an index's readers may be in any Region. */
 static bool read_traffic(struct gsi_run *run)
 {
@@ -220,9 +225,14 @@ static bool finish_plan(struct gsi_run *run)
     return gsi_run_succeed(run);
 }
 
-static bool applies_in_place(const struct gsi_run *run)
+static bool is_idle(const struct gsi_run *run)
 {
-    return run->request->command == GSI_COMMAND_APPLY && !gsi_inspect_rebuilds(run);
+    return run->plan->strategy == GSI_STRATEGY_NONE && !gsi_plan_report_counts(run);
+}
+
+static bool is_in_place(const struct gsi_run *run)
+{
+    return !gsi_inspect_rebuilds(run);
 }
 
 static bool finish_earlier_drops(struct gsi_run *run)
@@ -242,8 +252,7 @@ static bool show_or_finish(struct gsi_run *run)
 {
     if (run->request->command == GSI_COMMAND_REHEARSE)
         return gsi_run_switch(run, &gsi_rehearse_machine);
-    bool idle = run->plan->strategy == GSI_STRATEGY_NONE && !gsi_plan_report_counts(run);
-    if (run->request->command == GSI_COMMAND_PLAN || idle)
+    if (run->request->command == GSI_COMMAND_PLAN)
         return finish_plan(run);
     if (gsi_inspect_has_work(run))
         gsi_run_emit_report(run, GSI_EVENT_PLAN, NULL);
@@ -301,9 +310,11 @@ static const struct gsi_phase flow[] = {
     {"plan", look_for_hazards, looks_for_hazards},
     {"plan", report_plan},
     {"plan", gsi_inspect_report_question, gsi_inspect_foresees_question},
-    {"plan", finish_earlier_drops, applies_in_place},
     {"plan", show_or_finish},
     {"plan", gsi_inspect_ask_consent, gsi_inspect_has_work},
+    {"plan", finish_earlier_drops, is_in_place},
+    {"plan", finish_plan, is_idle},
+    {"plan", forget_aborted_rebuild, gsi_inspect_rebuilds},
     {NULL, take_route_turn, moves_items},
     {"plan", start_route},
     {0},

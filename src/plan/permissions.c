@@ -380,7 +380,7 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     if (state_table)
         allow_table(context, statements, state_table, grants.state);
     const char *usual_table = gsi_store_needs(GSI_DEFAULT_STATE).table;
-    if (!gsi_text_equal(state_table, usual_table) && !context->reverts) /* for a rebuild that it shows */
+    if (!gsi_text_equal(state_table, usual_table)) /* for a rebuild that it shows */
         allow(statements, json_pack("[s]", "dynamodb:GetItem"), arn_of(context, usual_table, ""));
     if (grants.source[GSI_OP_UPDATE_TABLE])
         allow_replicas(context, statements);

@@ -8,6 +8,7 @@
 #include "rebuild/state_report.h"
 #include "schema/rules.h"
 #include "table/policy.h"
+#include "table/refusal.h"
 
 static bool is_same_change(const struct gsi_run *run, const struct gsi_rebuild_state *state)
 {
@@ -127,6 +128,30 @@ bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *loo
     refuse_other_change(run, state);
     gsi_report_set(run, "next", NULL); /* it would have this run's --state */
     return gsi_error_advise(&run->task.error, "That rebuild is in the default state, without --state");
+}
+
+static void clear_if_aborted(json_t *document, void *with)
+{
+    (void)with;
+    struct gsi_rebuild_state state = {0};
+    gsi_rebuild_state_load(&state, document);
+    if (state.stage == GSI_STAGE_ABORTED)
+        json_object_clear(document);
+    gsi_rebuild_state_free(&state);
+}
+
+bool gsi_forget_aborted_rebuild(struct gsi_run *run, struct gsi_rebuild_lookup *lookup)
+{
+    if (lookup->own.stage != GSI_STAGE_ABORTED || gsi_record_edit(lookup->own_record, clear_if_aborted, NULL))
+        return true;
+    if (!gsi_refusal_is_denial(&run->task.error))
+        return false;
+    run->task.error = (struct gsi_error){0};
+    return gsi_fail(
+        &run->task.error, GSI_E_REFUSED,
+        "%s holds an aborted rebuild of %s, which abort would take for this one, and may not be "
+        "written to. Allow dynamodb:UpdateItem and dynamodb:DeleteItem there, or delete its item %s",
+        gsi_store_name(lookup->store), run->source.label, gsi_record_id(lookup->own_record));
 }
 
 bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state *own,

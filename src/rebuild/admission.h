@@ -22,6 +22,10 @@ bool gsi_check_plan_allowed(struct gsi_run *run, const struct gsi_rebuild_state 
  * rebuild with the table. `lookup` starts zeroed. */
 bool gsi_check_default_state(struct gsi_run *run, struct gsi_rebuild_lookup *lookup);
 
+/* A step, before such a run begins a rebuild: removes any aborted one that the same lookup found. An abort
+ * without --state would otherwise report this one as undone. */
+bool gsi_forget_aborted_rebuild(struct gsi_run *run, struct gsi_rebuild_lookup *lookup);
+
 /* An existing target must have the plan's schema, and be empty. The second check is a step. */
 bool gsi_check_target_schema(struct gsi_run *run);
 /* The same, against another table than the plan's result. */

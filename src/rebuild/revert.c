@@ -2,6 +2,7 @@
  * ordinary cutover of the table in service finishes it. */
 #include "engine/report.h"
 #include "engine/tables.h"
+#include "rebuild/admission.h"
 #include "rebuild/first_fence.h"
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
@@ -17,6 +18,7 @@
 struct revert {
     struct gsi_rebuild rebuild;
     struct gsi_rebuild_lookup retired; /* of the old table, which is the run's target */
+    struct gsi_rebuild_lookup in_default_state;
 };
 
 /* The finished rebuild that is being reverted. */
@@ -81,6 +83,21 @@ static bool find_tables(struct gsi_run *run)
                     "%s has been deleted, or replaced by another table. To get its schema back, rebuild %s "
                     "with apply",
                     former->source.label, former->target.label);
+}
+
+static bool may_miss_a_rebuild(const struct gsi_run *run)
+{
+    return gsi_has_other_state(run) && !gsi_rebuild_of(run)->lookup.as_source;
+}
+
+static bool check_default_state(struct gsi_run *run)
+{
+    return gsi_check_default_state(run, &((struct revert *)run->data)->in_default_state);
+}
+
+static bool forget_aborted_rebuild(struct gsi_run *run)
+{
+    return gsi_forget_aborted_rebuild(run, &((struct revert *)run->data)->in_default_state);
 }
 
 /* An open revert is checked once its state has been loaded. */
@@ -180,9 +197,11 @@ static const struct gsi_phase flow[] = {
     {"prepare", look_up},
     {"prepare", require_former_target},
     {"prepare", find_tables},
+    {"prepare", check_default_state, may_miss_a_rebuild},
     {"prepare", check_stream},
     {"prepare", warn_of_lost_indexes},
     {"prepare", ask_consent},
+    {"prepare", forget_aborted_rebuild},
     {"prepare", acquire},
     {"prepare", gsi_run_save},
     {"prepare", gsi_rebuild_claim_target},
@@ -194,6 +213,7 @@ static const struct gsi_phase flow[] = {
 static void release(struct gsi_run *run)
 {
     gsi_rebuild_lookup_free(&((struct revert *)run->data)->retired);
+    gsi_rebuild_lookup_free(&((struct revert *)run->data)->in_default_state);
     gsi_rebuild_release(run);
 }
 

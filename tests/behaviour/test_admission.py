@@ -123,8 +123,12 @@ def test_a_repeated_abort_says_that_it_changed_nothing(aws, tool):
 
 @pytest.mark.parametrize(
     ("first", "second", "stream"),
-    [((), OWN_STATE[:2], None), (OWN_STATE[:2], (), "NEW_IMAGE")],
-    ids=["by its stream", "by the default state"],
+    [
+        (OWN_STATE[:2], ("--state", "dynamodb:other"), None),
+        (OWN_STATE[:2], (), "NEW_IMAGE"),
+        ((), OWN_STATE[:2], "NEW_IMAGE"),
+    ],
+    ids=["by its stream", "by the default state", "which forgets it"],
 )
 def test_an_old_abort_is_no_evidence_against_a_later_rebuild(aws, tool, first, second, stream):
     rebuild_until_in_sync(aws, 5, (*LIVE, *first), stream=stream)
@@ -132,3 +136,23 @@ def test_an_old_abort_is_no_evidence_against_a_later_rebuild(aws, tool, first, s
         tool.run(*ABORT, *first)
     tool.run(*LIVE, "--target", "orders_new", *second)
     assert "Give the --state" in tool.run(*ABORT, *first, code=1).err
+
+
+def test_a_rebuild_that_cannot_remove_an_old_abort_does_not_begin(aws, db, tool, proxy):
+    rebuild_until_in_sync(aws, 5, stream="NEW_IMAGE")
+    tool.run(*ABORT)
+    proxy.on("UpdateItem", faults.denied, table="add-gsi-state")
+    assert "delete its item rebuild#orders" in tool.run(*LIVE, *OWN_STATE[:2], code=4).err
+    assert "orders_v2" not in db.tables()
+    db.delete("add-gsi-state", {"add_gsi_id": {"S": "rebuild#orders"}})
+    tool.run(*LIVE, *OWN_STATE[:2])
+
+
+def test_a_revert_with_other_state_heeds_the_default_state(aws, tool):
+    rebuild_until_in_sync(aws, 5, (*LIVE, *OWN_STATE[:2]), stream="NEW_IMAGE")
+    tool.run(*CUTOVER, *OWN_STATE[:2])
+    tool.run("apply", "orders_v2", "--lsi", "by-status=status:S", "--yes")
+    assert "in the default state" in tool.run(*REVERT, *OWN_STATE[:2], code=4).err
+    tool.run("abort", "orders_v2", "--yes")
+    tool.run(*REVERT, *OWN_STATE[:2])
+    tool.run("abort", "orders_v2", "--yes", code=1)
