@@ -133,7 +133,7 @@ static void learn_tolerance(struct gsi_pacer *pacer, uint64_t now_ms)
     bool persists = share >= LEAST_TOLERATED && share <= MOST_TOLERATED;
     /* Once is no evidence: the rate may still have been on its way down to what others leave. */
     if (persists && pacer->persisted) {
-        pacer->tolerated_share = fmin(share * 2, MOST_TOLERATED);
+        pacer->tolerated_share = GSI_CLAMP(share * 2, tolerance(pacer, now_ms), MOST_TOLERATED);
         pacer->tolerant_until_ms = now_ms + TOLERANT_MS;
     }
     pacer->persisted = persists;
@@ -194,8 +194,8 @@ void gsi_pacer_settle(struct gsi_pacer *pacer, double accepted, double refused, 
     double share = pacer->refused > 0 ? pacer->refused / (pacer->accepted + pacer->refused) : 0;
     pacer->mean_share += (share - pacer->mean_share) * SHARE_WEIGHT;
     double tolerated = tolerance(pacer, now_ms);
-    /* A scan has only a few pages in an interval, so one interval's share says little. */
-    bool by_chance = pacer->budget.in_production && tolerated > 0 && pacer->mean_share <= tolerated;
+    /* A scan or a slow copy has only a few requests in an interval, so one interval's share says little. */
+    bool by_chance = pacer->budget.shared && tolerated > 0 && pacer->mean_share <= tolerated;
     if (share > tolerated && !by_chance)
         slow_down(pacer, share, now_ms);
     else

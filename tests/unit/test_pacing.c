@@ -59,6 +59,7 @@ struct model {
     double capacity;
     double application;
     double random_share;
+    double whole_share; /* of requests, refused whole */
     uint32_t seed;
 
     double ours_per_s;
@@ -70,6 +71,12 @@ static bool spend(double *tokens)
     bool open = *tokens > 0;
     *tokens -= open;
     return open;
+}
+
+static double chance(uint32_t *seed)
+{
+    *seed = *seed * 1664525 + 1013904223;
+    return (*seed + 0.5) / 0x1p32;
 }
 
 static void simulate(struct model *model, struct gsi_budget budget, unsigned seconds)
@@ -85,10 +92,9 @@ static void simulate(struct model *model, struct gsi_budget budget, unsigned sec
         for (unsigned batches = 0; batches < 2 && gsi_pacer_ready_at(&pacer, now_ms) == now_ms; batches++) {
             unsigned units = (unsigned)GSI_CLAMP(gsi_pacer_portion(&pacer), 1, 25);
             unsigned accepted = 0;
-            for (unsigned i = 0; i < units; i++) {
-                model->seed = model->seed * 1664525 + 1013904223;
-                accepted += model->seed / 0x1p32 >= model->random_share && spend(&tokens);
-            }
+            bool is_heard = chance(&model->seed) >= model->whole_share;
+            for (unsigned i = 0; i < units && is_heard; i++)
+                accepted += chance(&model->seed) >= model->random_share && spend(&tokens);
             gsi_pacer_charge(&pacer, units);
             gsi_pacer_settle(&pacer, accepted, units - accepted, now_ms);
         }
@@ -144,6 +150,17 @@ static void refusals_that_slowing_down_does_not_cure_do_not_stop_it(void **state
     }
 }
 
+/* At the lowest rate, one such request is a fifth of all that an interval sees. */
+static void requests_that_are_refused_by_chance_do_not_keep_it_slow(void **state)
+{
+    (void)state;
+    for (uint32_t seed = 1; seed <= 100; seed++) {
+        struct model model = {.capacity = 1e6, .random_share = 0.1, .whole_share = 0.05, .seed = seed};
+        simulate(&model, shared(3600, 4000), 30);
+        assert_true(model.ours_per_s > 3600 * 0.25);
+    }
+}
+
 static void a_table_of_its_own_is_kept_full(void **state)
 {
     (void)state;
@@ -168,12 +185,6 @@ struct scan_model {
     double last_rate;
     double application_refused_share;
 };
-
-static double chance(uint32_t *seed)
-{
-    *seed = *seed * 1664525 + 1013904223;
-    return (*seed + 0.5) / 0x1p32;
-}
 
 static void simulate_scan(struct scan_model *model, unsigned seconds)
 {
@@ -323,6 +334,7 @@ int main(void)
         cmocka_unit_test(throttles_without_a_reason_hold_a_source_well_below_its_budget),
         cmocka_unit_test(a_source_that_refuses_most_without_a_reason_gets_the_least),
         cmocka_unit_test(the_budget_comes_back_once_a_source_has_eased),
+        cmocka_unit_test(requests_that_are_refused_by_chance_do_not_keep_it_slow),
         cmocka_unit_test(a_table_of_its_own_is_kept_full),
         cmocka_unit_test(lanes_keep_a_hot_partition_full),
         cmocka_unit_test(concurrency_follows_the_distance),
