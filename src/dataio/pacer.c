@@ -32,6 +32,8 @@ static const double SHARE_WEIGHT = 0.2;
 
 /* A shared table gets room to spare after a throttle. One that is ours alone is kept just over full. */
 static const double ROOM_TO_SPARE = 0.7;
+/* A table in production that is used up refuses many of the application's requests for each of ours. */
+static const double ROOM_FOR_APPLICATION = 0.5;
 static const double GRADUAL_GROWTH = 0.03;
 static const double CAUTIOUS_GROWTH = 0.01;
 static const double JUST_OVER_FULL = 1.1;
@@ -101,6 +103,11 @@ static bool is_exhausted(const struct gsi_pacer *pacer, uint64_t now_ms)
            (now_ms - pacer->exhausted_ms < EASED_MS || pacer->replies_since < EASED_REPLIES);
 }
 
+static bool is_hurting_production(const struct gsi_pacer *pacer, uint64_t now_ms)
+{
+    return pacer->budget.in_production && is_exhausted(pacer, now_ms);
+}
+
 static double finite_budget(const struct gsi_pacer *pacer)
 {
     double budget = fmin(pacer->budget.units_per_s, pacer->budget.capacity);
@@ -149,7 +156,8 @@ static void slow_down(struct gsi_pacer *pacer, double share, uint64_t now_ms)
     if (tolerance(pacer, now_ms) > 0)
         rate *= fmax((1 - share) * JUST_OVER_FULL, DEEPEST_CUT);
     else
-        rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) * ROOM_TO_SPARE;
+        rate = GSI_CLAMP(pacer->accepted_per_s, rate * DEEPEST_CUT, rate) *
+               (is_hurting_production(pacer, now_ms) ? ROOM_FOR_APPLICATION : ROOM_TO_SPARE);
     pacer->backed_off = fmax(rate, fmax(finite_budget(pacer) * SLOWEST_SHARE, 0.5));
     pacer->tokens = fmin(pacer->tokens, 0);
     pacer->cut_ms = now_ms;
@@ -160,7 +168,7 @@ static void speed_up(struct gsi_pacer *pacer, double intervals, uint64_t now_ms)
     /* A long time without throttles means that others have eased off, so the rate recovers quickly. */
     bool calm = now_ms - pacer->refused_ms > CALM_MS;
     double growth = calm || tolerance(pacer, now_ms) > 0 ? QUICK_GROWTH : GRADUAL_GROWTH;
-    if (pacer->budget.in_production && is_exhausted(pacer, now_ms))
+    if (is_hurting_production(pacer, now_ms))
         pacer->backed_off *= 1 + CAUTIOUS_GROWTH;
     else
         pacer->backed_off *= 1 + growth * fmin(intervals, 4);

@@ -226,7 +226,7 @@ static void a_saturated_source_is_left_to_its_application_and_the_scan_still_mov
         double capacity = capacities[seed % 2];
         struct scan_model model = {capacity, capacity, .busy_s = 600, .seed = seed};
         simulate_scan(&model, seed < 16 ? 60 : 600);
-        assert_in_range(model.application_refused_share * 1000, 0, 45);
+        assert_in_range(model.application_refused_share * 1000, 0, 35);
         assert_true(model.ours_per_s > capacity * 0.008);
     }
 }
