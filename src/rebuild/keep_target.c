@@ -13,7 +13,7 @@ static bool admit(struct gsi_run *run, const struct gsi_rebuild_state *state)
         return true;
     if (state->stage == GSI_STAGE_ABORTING)
         gsi_rebuild_note(run, GSI_ON_ABORT_WITHDRAWN, NULL);
-    return gsi_reopen_require(run, state, state->outdated || state->load.import_unchecked) &&
+    return gsi_reopen_require(run, state, !gsi_rebuild_state_allows(state, GSI_ON_TARGET_KEPT)) &&
            (state->stage != GSI_STAGE_DONE || gsi_run_succeed(run));
 }
 

@@ -251,16 +251,21 @@ static bool describe_target_again(struct gsi_run *run)
     return describe_again(run, &run->target);
 }
 
-static bool report_doubtful_streams(struct gsi_run *run)
+static bool report_doubtful_source_stream(struct gsi_run *run)
 {
     gsi_stream_report_if_doubtful(run, &gsi_state_of(run)->stream, run->source.table);
+    return true;
+}
+
+static bool report_doubtful_watch(struct gsi_run *run)
+{
     gsi_stream_report_if_doubtful(run, &gsi_state_of(run)->watch, run->target.table);
     return true;
 }
 
 const struct gsi_phase gsi_source_stream_off_flow[] = {
     {NULL, describe_source_again, source_stream_may_be_hidden},
-    {NULL, report_doubtful_streams},
+    {NULL, report_doubtful_source_stream},
     {NULL, gsi_source_stream_off, source_stream_is_ours},
     {0},
 };
@@ -315,6 +320,7 @@ const struct gsi_phase gsi_watch_stream_on_flow[] = {
 
 const struct gsi_phase gsi_watch_stream_off_flow[] = {
     {NULL, describe_target_again, watch_may_be_hidden},
+    {NULL, report_doubtful_watch},
     {NULL, gsi_watch_stream_off, watch_is_ours},
     {NULL, forget_watch},
     {0},
