@@ -47,6 +47,7 @@ static void load(struct gsi_copy *copy, const json_t *saved)
                   : gsi_json_is(saved, "stage", "verifying") ? GSI_COPY_VERIFYING
                                                              : GSI_COPY_FRESH;
     copy->replaces = copy->stage != GSI_COPY_FRESH && !gsi_json_flag(saved, "conditional");
+    copy->refills = gsi_json_flag(saved, "refills");
     copy->was_empty = gsi_json_flag(saved, "was_empty");
     copy->from_retired = gsi_json_flag(saved, "from_retired");
     gsi_copy_progress_load(&copy->progress, saved);
@@ -75,6 +76,8 @@ static void checkpoint(struct gsi_run *run)
                                          "conditional", !copy->replaces, "was_empty", copy->was_empty));
     if (copy->stage != GSI_COPY_FRESH && copy->from_retired)
         json_object_set_new(saved, "from_retired", json_true());
+    if (copy->refills)
+        json_object_set_new(saved, "refills", json_true());
     gsi_late_writes_save(gsi_late_writes_now(run, copy->stage != GSI_COPY_FRESH), saved);
     if (copy->stage != GSI_COPY_FRESH || copy->saved_comparison)
         json_object_set_new(saved, "saved_at", json_integer((json_int_t)gsi_client_time(run->source.client)));
@@ -103,7 +106,16 @@ static bool open_record(struct gsi_run *run)
         return gsi_fail(&run->task.error, GSI_E_REFUSED,
                         "this copy was begun %s --overwrite. Give every shard the same options",
                         copy->replaces ? "with" : "without");
-    return !gsi_run_is_worker(run) || copy->stage != GSI_COPY_VERIFYING || gsi_run_succeed(run);
+    if (!gsi_run_is_worker(run))
+        return true;
+    if (copy->stage == GSI_COPY_VERIFYING)
+        return gsi_run_succeed(run);
+    return !copy->refills || run->request->refill ||
+           gsi_fail(
+               &run->task.error, GSI_E_REFUSED,
+               "a shard with --refill has begun this copy again, to put what may have been deleted from %s. "
+               "If that is what you want, give every shard --refill",
+               run->target.label);
 }
 
 bool gsi_copy_compare(struct gsi_run *run, struct gsi_verifier_spec spec)
@@ -130,6 +142,7 @@ static bool begin(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
     bool complete = copy->comparison && !gsi_verifier_result(copy->comparison)->missing.count;
+    copy->refills = copy->completed && !copy->was_empty && run->request->refill && !run->request->overwrite;
     if (copy->was_empty || run->request->refill)
         gsi_json_replace(&copy->completed, NULL);
     copy->replaces = run->request->overwrite;
@@ -267,7 +280,7 @@ static bool start_over(struct gsi_run *run)
 static void complete_job(struct gsi_run *run)
 {
     struct gsi_copy *copy = gsi_copy_of(run);
-    bool is_doubtful = copy->completed && copy->has_lost_items;
+    bool is_doubtful = gsi_copy_only_adds(copy) && copy->has_lost_items;
     gsi_json_replace(&copy->completed,
                      json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
                                is_doubtful ? NULL : gsi_verifier_shared_keys(copy->comparison)));

@@ -13,6 +13,7 @@ struct gsi_copy {
     /* What is saved. */
     enum { GSI_COPY_FRESH, GSI_COPY_COPYING, GSI_COPY_VERIFYING } stage;
     bool replaces; /* begun with --overwrite */
+    bool refills;  /* begun with --refill, after a completed copy */
     bool was_empty;
     bool from_retired; /* the source was retired already, which an empty target allowed */
     struct gsi_copy_progress progress;

@@ -2,7 +2,6 @@
 
 #include "engine/late_writes.h"
 #include "engine/tables.h"
-#include "engine/worker_share.h"
 
 /* How long a run may have gone on writing after its last checkpoint. */
 enum { UNSAVED_S = 30 };
@@ -59,8 +58,9 @@ static bool read_record(struct gsi_run *run, struct gsi_store *store, enum gsi_c
 }
 
 /* A killed run's record says that it is running until its own command is repeated. */
-static void expect_writes(struct gsi_run *run, const struct gsi_record *record)
+static void expect_writes(void *user, const struct gsi_record *record)
 {
+    struct gsi_run *run = user;
     const json_t *saved = gsi_record_document(record);
     struct gsi_late_writes late = gsi_late_writes_load(saved);
     int64_t late_s = (int64_t)gsi_client_service(run->target.client)->late_write_ms / 1000;
@@ -75,10 +75,15 @@ bool gsi_pair_read_history(struct gsi_run *run, struct gsi_pair_history *history
     if (!history->store)
         history->store = gsi_store_new(run->source.client, run->request->state);
     if (!history->store)
-        return gsi_run_does_without_files(run);
+        return false;
     bool is_read = read_record(run, history->store, GSI_COMMAND_COPY, &history->of_copy);
     if (!read_record(run, history->store, GSI_COMMAND_VERIFY, &history->of_verify) || !is_read)
-        return gsi_run_does_without_files(run);
+        return false;
+    /* A copy's own shards are gathered before it compares. */
+    if (run->request->command != GSI_COMMAND_COPY &&
+        !gsi_shares_walk(&history->shares, history->store, gsi_record_id(history->of_copy),
+                         gsi_record_document(history->of_copy), expect_writes, run))
+        return false;
     expect_writes(run, history->of_copy);
     expect_writes(run, history->of_verify);
     return true;
@@ -93,6 +98,7 @@ const json_t *gsi_pair_own_history(const struct gsi_run *run, const struct gsi_p
 
 void gsi_pair_history_free(struct gsi_pair_history *history)
 {
+    gsi_share_walk_free(&history->shares);
     gsi_record_free(history->of_copy);
     gsi_record_free(history->of_verify);
     gsi_store_free(history->store);

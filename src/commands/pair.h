@@ -2,7 +2,7 @@
 #ifndef GSI_COMMANDS_PAIR_H
 #define GSI_COMMANDS_PAIR_H
 
-#include "engine/run.h"
+#include "engine/worker_share.h"
 
 /* A step: describes both, and fails if they are one table. */
 bool gsi_pair_describe(struct gsi_run *run);
@@ -17,6 +17,7 @@ bool gsi_pair_open_record(struct gsi_run *run);
 struct gsi_pair_history {
     struct gsi_store *store;
     struct gsi_record *of_copy, *of_verify;
+    struct gsi_share_walk shares; /* of the copy */
 };
 
 /* A step that returns true once: reads both records without their leases, and has the run expect the writes

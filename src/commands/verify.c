@@ -94,7 +94,7 @@ static bool saves_progress(const struct gsi_run *run)
 
 static bool read_history(struct gsi_run *run)
 {
-    return gsi_pair_read_history(run, &verify_of(run)->history);
+    return gsi_pair_read_history(run, &verify_of(run)->history) || gsi_run_does_without_files(run);
 }
 
 static bool open_record(struct gsi_run *run)

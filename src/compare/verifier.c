@@ -6,7 +6,7 @@ enum {
     /* A shorter comparison starts over, which keeps its proof fresh. */
     SAVE_EVERY_MS = 10000,
     SAVED_LIFE_S = 24 * 3600,
-    LAGS_TO_VOUCH = 2, /* one for the follower to get that far, and one for its checkpoint to show it */
+    VOUCH_MS = 10000, /* for a follower to get to an item, and for its checkpoint to show that */
 };
 
 /* What is done with the differences. A checkpoint that has passed any serves only the same purpose. */
@@ -33,7 +33,7 @@ struct gsi_verifier {
      * the new one, so they are counted there. */
     struct gsi_idmap left_behind;
     uint64_t batch_ms;
-    struct gsi_key_set followed; /* changed in both tables, by `followed_s`; the follower has to vouch */
+    struct gsi_key_set followed; /* changed since the scan, by `followed_s`; the follower has to vouch */
     double followed_s;
     uint64_t followed_ms;
     bool is_unvouched; /* it has not, so they are read a last time */
@@ -115,12 +115,14 @@ static bool has_caught_up(const struct gsi_entry *entry, const struct gsi_key_di
            is_version(found->held, entry->expected, entry->digest.low);
 }
 
-static bool has_changed_in_both(const struct gsi_entry *entry, const struct gsi_key_difference *found,
-                                bool was_held)
+/* An item that the target has lost shows nothing, since it may have expired there. */
+static bool has_changed(const struct gsi_entry *entry, const struct gsi_key_difference *found, bool was_held)
 {
-    return entry->standing != GSI_UNSURE &&
-           !is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low) &&
-           !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low);
+    bool is_sure = entry->standing != GSI_UNSURE;
+    return ((is_sure || entry->expected) &&
+            !is_version(found->wanted ? &found->wanted->digest : NULL, entry->expected, entry->digest.low)) ||
+           ((is_sure || !entry->expected) && found->held &&
+            !is_version(found->held, was_held, entry->expected ? entry->twin_digest : entry->digest.low));
 }
 
 static bool leave_to_follower(struct gsi_verifier *verifier, const struct gsi_entry *entry,
@@ -132,7 +134,7 @@ static bool leave_to_follower(struct gsi_verifier *verifier, const struct gsi_en
         return false;
     if (has_caught_up(entry, found))
         return true;
-    if (!spec->followed_until_s || verifier->is_unvouched || !has_changed_in_both(entry, found, was_held))
+    if (!spec->followed_until_s || verifier->is_unvouched || !has_changed(entry, found, was_held))
         return false;
     gsi_key_set_add(&verifier->followed, found->keys);
     verifier->followed_s = gsi_client_time(spec->route->source->client);
@@ -367,13 +369,14 @@ static bool settle(struct gsi_verifier *verifier)
     return !verifier->settling;
 }
 
-/* What changed the target may have been someone else's write, unless the follower's guard has seen none. */
+/* An item that has changed is in good hands only if the follower has come past that, and has met no other
+ * writer. */
 static bool await_follower(struct gsi_verifier *verifier)
 {
     const struct gsi_verifier_spec *spec = &verifier->spec;
     if (!verifier->followed.packed.size || spec->followed_until_s(spec->user) >= verifier->followed_s)
         return true;
-    if (gsi_task_reached(verifier->task, verifier->followed_ms + LAGS_TO_VOUCH * spec->follower_lag_ms)) {
+    if (gsi_task_reached(verifier->task, verifier->followed_ms + VOUCH_MS)) {
         gsi_key_set_move(&verifier->moved, &verifier->followed);
         verifier->is_unvouched = true;
         gsi_task_wake(verifier->task);

@@ -41,7 +41,7 @@ struct gsi_verifier_spec {
 
     /* If not 0, a follower elsewhere may be up to this far behind, and suspects wait so long. */
     uint64_t follower_lag_ms;
-    /* A suspect that keeps changing in both tables is left to the follower, if that can vouch for the target.
+    /* A suspect that keeps changing is left to the follower, if that can vouch for the target.
      * This is polled for the time until which it does. NULL if none is running. */
     double (*followed_until_s)(void *user);
 

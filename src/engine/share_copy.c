@@ -57,6 +57,8 @@ static void checkpoint(struct gsi_run *run)
     gsi_copier_checkpoint(share->copier);
     gsi_copy_progress_save(&share->progress, gsi_run_document(run));
     gsi_late_writes_save(gsi_late_writes_now(run, true), gsi_run_document(run));
+    json_object_set_new(gsi_run_document(run), "saved_at",
+                        json_integer((json_int_t)gsi_client_time(run->source.client)));
     gsi_shares_count(run, (uint64_t)gsi_json_integer(share->progress.position, "items"));
     gsi_report_copy(run, &share->progress);
 }

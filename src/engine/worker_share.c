@@ -4,7 +4,7 @@
 #include "engine/pointer.h"
 #include "engine/report.h"
 
-enum { READ_AT_ONCE = 16, SHARES_MAX = 4096 };
+enum { SHARES_MAX = 4096 };
 
 enum stage { OPENING, OPEN, POINTING, RELEASING, ACQUIRING, CONFIRMING, ENTERED };
 
@@ -16,11 +16,11 @@ struct gsi_shares {
     struct gsi_record *pointer; /* for status */
     struct gsi_record *job;     /* read without its lease */
 
-    struct gsi_record *reading[READ_AT_ONCE];
+    struct gsi_share_walk walk;
     json_t *listed; /* for a report's "shards", as far as they have been read */
     unsigned unfinished;
     unsigned idle; /* shares that have been found idle */
-    bool taken[READ_AT_ONCE];
+    bool taken[GSI_SHARES_AT_ONCE];
 };
 
 static struct gsi_shares *shares_of(struct gsi_run *run)
@@ -32,12 +32,19 @@ static struct gsi_shares *shares_of(struct gsi_run *run)
     return run->shares;
 }
 
+void gsi_share_walk_free(struct gsi_share_walk *walk)
+{
+    for (size_t i = 0; i < GSI_SHARES_AT_ONCE; i++) {
+        gsi_record_free(walk->reading[i]);
+        walk->reading[i] = NULL;
+    }
+}
+
 void gsi_shares_free(struct gsi_shares *shares)
 {
     if (!shares)
         return;
-    for (size_t i = 0; i < READ_AT_ONCE; i++)
-        gsi_record_free(shares->reading[i]);
+    gsi_share_walk_free(&shares->walk);
     gsi_record_free(shares->job);
     gsi_record_free(shares->pointer);
     json_decref(shares->listed);
@@ -236,12 +243,40 @@ bool gsi_shares_finish(struct gsi_run *run)
     return true;
 }
 
-static void list_share(struct gsi_run *run, const struct gsi_record *record, const json_t *job,
-                       gsi_share_fn *on_share, void *user)
+bool gsi_shares_walk(struct gsi_share_walk *walk, struct gsi_store *store, const char *job_id,
+                     const json_t *job, void (*visit)(void *user, const struct gsi_record *share), void *user)
 {
-    struct gsi_shares *shares = run->shares;
+    while (walk->done < count_in(job)) {
+        unsigned count = GSI_MIN(count_in(job) - walk->done, GSI_SHARES_AT_ONCE);
+        bool all_read = true;
+        for (unsigned i = 0; i < count; i++) {
+            if (!walk->reading[i])
+                walk->reading[i] = share_record(store, job_id, walk->done + i);
+            all_read = gsi_record_read(walk->reading[i], false) && all_read;
+        }
+        if (!all_read)
+            return false;
+        for (unsigned i = 0; i < count; i++)
+            visit(user, walk->reading[i]);
+        gsi_share_walk_free(walk);
+        walk->done += count;
+    }
+    return true;
+}
+
+struct listing {
+    struct gsi_run *run;
+    const json_t *job;
+    gsi_share_fn *on_share;
+    void *user;
+};
+
+static void list_share(void *user, const struct gsi_record *record)
+{
+    const struct listing *listing = user;
+    struct gsi_shares *shares = listing->run->shares;
     const json_t *document = gsi_record_document(record);
-    if (!gsi_json_is(document, "epoch", gsi_json_text(job, "shards.epoch")))
+    if (!gsi_json_is(document, "epoch", gsi_json_text(listing->job, "shards.epoch")))
         document = NULL;
     bool finished = gsi_json_flag(document, "finished");
     shares->unfinished += !finished;
@@ -252,30 +287,17 @@ static void list_share(struct gsi_run *run, const struct gsi_record *record, con
                                                                : "not_started",
                                                     "items", (json_int_t)gsi_json_integer(document, "items"),
                                                     "running", gsi_record_seems_held(record)));
-    if (finished && on_share)
-        on_share(run, document, user);
+    if (finished && listing->on_share)
+        listing->on_share(listing->run, document, listing->user);
 }
 
 static bool list_shares(struct gsi_run *run, struct gsi_store *store, const json_t *job,
                         gsi_share_fn *on_share, void *user)
 {
     struct gsi_shares *shares = run->shares;
-    for (unsigned first = 0; (first = (unsigned)json_array_size(shares->listed)) < count_in(job);) {
-        unsigned count = GSI_MIN(count_in(job) - first, READ_AT_ONCE);
-        bool all_read = true;
-        for (unsigned i = 0; i < count; i++) {
-            if (!shares->reading[i])
-                shares->reading[i] = share_record(store, shares->job_id, first + i);
-            all_read = gsi_record_read(shares->reading[i], false) && all_read;
-        }
-        if (!all_read)
-            return false;
-        for (unsigned i = 0; i < count; i++) {
-            list_share(run, shares->reading[i], job, on_share, user);
-            gsi_record_free(shares->reading[i]);
-            shares->reading[i] = NULL;
-        }
-    }
+    if (!gsi_shares_walk(&shares->walk, store, shares->job_id, job, list_share,
+                         &(struct listing){run, job, on_share, user}))
+        return false;
     if (count_in(job))
         gsi_report_set(run, "shards", json_incref(shares->listed));
     return true;
@@ -296,25 +318,23 @@ bool gsi_shares_gather(struct gsi_run *run, gsi_share_fn *on_share, void *user)
 bool gsi_shares_await_idle(struct gsi_run *run, const char *job_id)
 {
     struct gsi_shares *shares = shares_of(run);
+    struct gsi_record **reading = shares->walk.reading;
     json_object_set_new(json_object_get(gsi_run_document(run), "shards"), "held_back", json_true());
     if (!gsi_run_save(run))
         return false;
     for (unsigned total = count_in(gsi_run_document(run)); shares->idle < total;) {
-        unsigned count = GSI_MIN(total - shares->idle, READ_AT_ONCE);
+        unsigned count = GSI_MIN(total - shares->idle, GSI_SHARES_AT_ONCE);
         bool all_free = true;
         for (unsigned i = 0; i < count && !gsi_task_failed(&run->task); i++) {
-            if (!shares->reading[i])
-                shares->reading[i] = share_record(run->store, job_id, shares->idle + i);
-            shares->taken[i] = shares->taken[i] || gsi_record_acquire(shares->reading[i], GSI_CONTEST_REFUSE);
-            all_free = shares->taken[i] && gsi_record_release(shares->reading[i]) && all_free;
+            if (!reading[i])
+                reading[i] = share_record(run->store, job_id, shares->idle + i);
+            shares->taken[i] = shares->taken[i] || gsi_record_acquire(reading[i], GSI_CONTEST_REFUSE);
+            all_free = shares->taken[i] && gsi_record_release(reading[i]) && all_free;
         }
         if (!all_free || gsi_task_failed(&run->task))
             return false;
-        for (unsigned i = 0; i < count; i++) {
-            gsi_record_free(shares->reading[i]);
-            shares->reading[i] = NULL;
-            shares->taken[i] = false;
-        }
+        gsi_share_walk_free(&shares->walk);
+        memset(shares->taken, 0, sizeof shares->taken);
         shares->idle += count;
     }
     shares->idle = 0;

@@ -13,6 +13,8 @@
 /* The record shards#TABLE leads to the latest split job on that table. */
 #define GSI_SHARES_POINTER "shards"
 
+enum { GSI_SHARES_AT_ONCE = 16 };
+
 /* Makes run->record the job's. A run that is not a worker, or is the first, then holds its lease. `location`
  * is the default for --state. Fails if the job was begun with another N. */
 bool gsi_shares_open(struct gsi_run *run, const char *location, const char *id);
@@ -27,6 +29,18 @@ bool gsi_shares_prepared(const struct gsi_run *run);
 
 /* The same, for a job's document that was only read. */
 bool gsi_shares_are_in(const json_t *job);
+
+/* A reading of every share's record, without the leases. It starts zeroed. */
+struct gsi_share_walk {
+    struct gsi_record *reading[GSI_SHARES_AT_ONCE];
+    unsigned done;
+};
+
+/* Gives `visit` the record of each share of the job, which has been read, in order. */
+bool gsi_shares_walk(struct gsi_share_walk *walk, struct gsi_store *store, const char *job_id,
+                     const json_t *job, void (*visit)(void *user, const struct gsi_record *share),
+                     void *user);
+void gsi_share_walk_free(struct gsi_share_walk *walk);
 
 /* Empties the job's document but for what this file keeps there, so that its owner can write the rest. */
 void gsi_shares_clear_job(json_t *document);

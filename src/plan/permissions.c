@@ -353,6 +353,20 @@ static void allow_target(const struct gsi_plan_context *context, json_t *stateme
         allow_key(context, statements, gsi_is_arn(key) && strstr(key, ":key/") ? key : "*", true);
 }
 
+/* A run with other state heeds the rebuilds there, and removes an aborted one before it begins its own. */
+static void allow_default_state(const struct gsi_plan_context *context, json_t *statements)
+{
+    const char *table = gsi_store_needs(GSI_DEFAULT_STATE).table;
+    allow(statements, json_pack("[s]", "dynamodb:GetItem"), arn_of(context, table, ""));
+    if (gsi_plan_rebuilds(context))
+        json_object_set_new(allow(statements,
+                                  json_pack("[s, s]", "dynamodb:UpdateItem", "dynamodb:DeleteItem"),
+                                  arn_of(context, table, "")),
+                            "Condition",
+                            json_pack("{s:{s:[o]}}", "ForAllValues:StringEquals", "dynamodb:LeadingKeys",
+                                      gsi_json_format(GSI_REBUILD_RECORD "#%s", context->source->name)));
+}
+
 static json_t *policy_of(json_t *statements)
 {
     return json_pack("{s:s, s:o}", "Version", "2012-10-17", "Statement", statements);
@@ -379,9 +393,8 @@ json_t *gsi_plan_policy(const struct gsi_plan_context *context, const struct gsi
     allow_target(context, theirs, &grants, state_table);
     if (state_table)
         allow_table(context, statements, state_table, grants.state);
-    const char *usual_table = gsi_store_needs(GSI_DEFAULT_STATE).table;
-    if (!gsi_text_equal(state_table, usual_table)) /* for a rebuild that it shows */
-        allow(statements, json_pack("[s]", "dynamodb:GetItem"), arn_of(context, usual_table, ""));
+    if (!gsi_text_equal(state_table, gsi_store_needs(GSI_DEFAULT_STATE).table))
+        allow_default_state(context, statements);
     if (grants.source[GSI_OP_UPDATE_TABLE])
         allow_replicas(context, statements);
     if (grants.source[GSI_OP_DESCRIBE_GLOBAL_TABLE])

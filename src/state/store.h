@@ -8,6 +8,8 @@
 
 /* Where a rebuild keeps its state unless --state says otherwise. */
 #define GSI_DEFAULT_STATE "dynamodb:add-gsi-state"
+/* The id of its record is this, "#" and the name of its source. */
+#define GSI_REBUILD_RECORD "rebuild"
 
 struct gsi_store;
 

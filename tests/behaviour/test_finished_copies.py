@@ -136,3 +136,29 @@ def test_an_unverified_copy_that_left_an_item_out_is_remembered_too(db, tool):
     db.delete("strict", key(3))
     tool.run("copy", "orders", "strict", "--verify", "none", code=4)
     assert not db.get("strict", key(3))
+
+
+def test_a_late_shard_with_refill_does_not_speak_for_the_others(db, tool):
+    for options in (("--shard", "0/2"), ("--shard", "1/2"), (), ("--shard", "0/2", "--refill")):
+        tool.run(*COPY, *SHARED, *options)
+    for number in range(10):
+        db.delete("copy", key(number))
+    assert "every shard --refill" in tool.run(*COPY, *SHARED, "--shard", "1/2", code=4).err
+    assert not db.items("copy")
+
+
+def test_an_item_that_an_overwrite_could_not_put_is_added_once_corrected(db, tool):
+    db.create("strict", gsis=[index("by-customer", "customer:S")])
+    tool.run("copy", "orders", "strict")
+    db.put("orders", order(20, customer={"N": "1"}))
+    tool.run("copy", "orders", "strict", "--overwrite", code=3)
+    db.put("orders", order(20))
+    tool.run("copy", "orders", "strict")
+    db.assert_same("orders", "strict")
+
+
+def test_a_dry_run_does_not_pass_over_a_damaged_record(tool):
+    tool.run(*COPY)
+    (record,) = tool.home.glob(".local/state/add-gsi/*.json")
+    record.write_text("{")
+    assert tool.run(*COPY, "--dry-run", code=1).json["error"]["code"] == "state"

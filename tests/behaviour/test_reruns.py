@@ -358,6 +358,19 @@ def test_a_comparison_waits_for_the_last_write_of_a_killed_run(aws, db, tool, pr
     assert differences(tool.run(*command, "--time-limit", "20s", code=code).json) == (0, 1, 0)
 
 
+def test_verify_waits_for_the_last_write_of_a_killed_shard(aws, db, tool, proxy):
+    shared = ("--state", "dynamodb:jobs")
+    db.create("orders", 20)
+    db.create("orders_v2")
+    tool.run(*FILL, *shared, "--shard", "0/2")
+    proxy.clock.advance(600)
+    kill_held(
+        aws, *start_and_hold(aws, (*FILL, *shared, "--shard", "1/2"), ITEM_WRITES, nth=1, table="orders_v2")
+    )
+    tool.env["ADD_GSI_SERVICE"] = "aws"
+    assert "may still land" in tool.run(*VERIFY, *shared, "--time-limit", "3s", code=75).err
+
+
 def test_verify_without_a_time_limit_waits_for_it_too(aws, db, tool, proxy):
     db.create("orders", 5)
     db.create("orders_v2", 4)

@@ -145,7 +145,7 @@ def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, pro
     worker.wait()
     different = int(follower_is != "keeping up")
     assert differences(tool.run(*OF_REBUILD, code=3 * different).json) == (0, 0, different)
-    assert proxy.count("BatchGetItem", "orders_v2") == 1 + (follower_is == "stuck later")
+    assert proxy.count("BatchGetItem", "orders_v2") == 1 + different
     kill_held(fenced, follower, first if follower_is == "stuck at once" else third)
 
 
