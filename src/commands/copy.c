@@ -189,12 +189,12 @@ static bool copy_items(struct gsi_run *run)
     if (gsi_shares_prepared(run))
         return gsi_share_copy_gather(run);
     if (!copy->copier)
-        copy->copier =
-            gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
-                                                     .progress = &copy->progress,
-                                                     .rejected = &run->unwritten.rejected,
-                                                     .wants = copy->missing ? gsi_copy_is_missing : NULL,
-                                                     .user = copy});
+        copy->copier = gsi_copier_new(&(struct gsi_copier_spec){
+            .route = &run->route,
+            .progress = &copy->progress,
+            .rejected = &run->unwritten.rejected,
+            .wants = copy->missing || run->request->verify != GSI_VERIFY_NONE ? gsi_copy_wants : NULL,
+            .user = copy});
     return gsi_copier_step(copy->copier);
 }
 
@@ -224,8 +224,7 @@ static bool restore_capacity(struct gsi_run *run)
 static void note_loss(void *user, const struct gsi_key_difference *found)
 {
     struct gsi_copy *copy = user;
-    copy->has_lost_items |= found->difference == GSI_MISSING &&
-                            gsi_idmap_find(&copy->additions, found->keys->target.id) == GSI_NO_ID;
+    copy->lacks_valid_item |= found->difference == GSI_MISSING && found->wanted && !found->objection;
 }
 
 static bool verify(struct gsi_run *run)
@@ -248,7 +247,8 @@ static bool judge(struct gsi_run *run)
     return gsi_require_equal(
         run, &found, false,
         "One of them was written to during the copy. Copy again with --keep-target to keep "
-        "the target's items, or with --overwrite to replace them");
+        "the target's items, or with --overwrite to replace them. A missing item that may have been deleted "
+        "there is put only with --refill");
 }
 
 /* Whatever the verdict, the job is over: a rerun finds a target that is not empty, and compares first. */
@@ -270,20 +270,16 @@ static bool start_over(struct gsi_run *run)
     free(copy->missing);
     copy->copier = NULL;
     copy->missing = NULL;
+    copy->scanned_keys = 0;
     gsi_idmap_free(&copy->additions);
     gsi_unwritten_free(&run->unwritten);
     end_job(run);
     return true;
 }
 
-/* An item that the target has lost since an earlier copy must not pass for one that it never had. */
 static void complete_job(struct gsi_run *run)
 {
-    struct gsi_copy *copy = gsi_copy_of(run);
-    bool is_doubtful = gsi_copy_only_adds(copy) && copy->has_lost_items;
-    gsi_json_replace(&copy->completed,
-                     json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
-                               is_doubtful ? NULL : gsi_verifier_shared_keys(copy->comparison)));
+    gsi_json_replace(&gsi_copy_of(run)->completed, gsi_copy_new_completion(run));
     end_job(run);
 }
 

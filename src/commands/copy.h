@@ -31,7 +31,8 @@ struct gsi_copy {
     struct gsi_verifier *comparison; /* before the copy, and then after it */
     uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
     struct gsi_idmap additions;      /* the same ids exactly, for gsi_copy_only_adds */
-    bool has_lost_items;             /* the last comparison found one missing that was not among those */
+    uint64_t scanned_keys;           /* by this run's copy, as a comparison sums them */
+    bool lacks_valid_item;           /* by the last comparison */
 
     char *intent_key;          /* of the record that says that --create has asked for the target */
     struct gsi_record *intent; /* as it was when the run began */
@@ -62,7 +63,10 @@ bool gsi_copy_check_signatures(struct gsi_run *run);
 bool gsi_copy_probe_target(struct gsi_run *run);
 bool gsi_copy_heed_objection(struct gsi_run *run);
 bool gsi_copy_compare_first(struct gsi_run *run);
-bool gsi_copy_is_missing(void *user, struct gsi_digest id);
+bool gsi_copy_wants(void *user, struct gsi_digest id);
+
+/* A new value for `completed`, for the checks of the next copy. */
+json_t *gsi_copy_new_completion(const struct gsi_run *run);
 
 /* --create, in copy_create.c. The first finds out whether the target has to be made, or has been. If so, it
  * reads the source's settings, and sets run->plan to the table that is like the source. */

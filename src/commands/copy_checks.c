@@ -53,21 +53,43 @@ static void note_missing(void *user, struct gsi_digest id)
     copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
 }
 
-bool gsi_copy_is_missing(void *user, struct gsi_digest id)
+bool gsi_copy_wants(void *user, struct gsi_digest id)
 {
-    const struct gsi_copy *copy = user;
+    struct gsi_copy *copy = user;
+    copy->scanned_keys += id.low;
+    if (!copy->missing)
+        return true;
     if (gsi_copy_only_adds(copy))
         return gsi_idmap_find(&copy->additions, id) != GSI_NO_ID;
     return copy->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
+/* Nothing was deleted from the target during the copy if it lacks only rejected items, or only items that the
+ * copy's scan did not meet. */
+static bool has_lost_nothing(const struct gsi_run *run, uint64_t shared_keys)
+{
+    const struct gsi_copy *copy = gsi_copy_of(run);
+    uint64_t missing = gsi_verifier_result(copy->comparison)->missing.count;
+    return (!copy->lacks_valid_item && missing <= run->unwritten.rejected.count) ||
+           shared_keys == copy->scanned_keys;
+}
+
+json_t *gsi_copy_new_completion(const struct gsi_run *run)
+{
+    uint64_t keys = 0;
+    bool is_whole =
+        gsi_verifier_shared_keys(gsi_copy_of(run)->comparison, &keys) && has_lost_nothing(run, keys);
+    return json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
+                     is_whole ? gsi_json_format("%016llx", (unsigned long long)keys) : NULL);
+}
+
 /* If the tables share the very keys that the last copy left them with, the target has lost none of those. */
 static bool lacks_only_new_items(const struct gsi_copy *copy)
 {
-    json_t *keys = gsi_verifier_shared_keys(copy->comparison);
-    bool are_same = json_equal(keys, json_object_get(copy->completed, "keys"));
-    json_decref(keys);
-    return are_same && copy->additions.count < MOST_ADDITIONS;
+    const char *left = json_string_value(json_object_get(copy->completed, "keys"));
+    uint64_t keys = 0;
+    return left && gsi_verifier_shared_keys(copy->comparison, &keys) && keys == strtoull(left, NULL, 16) &&
+           copy->additions.count < MOST_ADDITIONS;
 }
 
 static bool refuse_repetition(struct gsi_run *run)

@@ -456,12 +456,12 @@ bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier)
     return verifier->resumed_from != NULL;
 }
 
-json_t *gsi_verifier_shared_keys(const struct gsi_verifier *verifier)
+bool gsi_verifier_shared_keys(const struct gsi_verifier *verifier, uint64_t *sum)
 {
     if (!verifier || verifier->resumed_from || verifier->result.mode == GSI_COMPARE_COUNT)
-        return NULL;
-    return gsi_json_format(
-        "%016llx", (unsigned long long)(verifier->result.totals.source_keys - verifier->missing_keys));
+        return false;
+    *sum = verifier->result.totals.source_keys - verifier->missing_keys;
+    return true;
 }
 
 /* Only a whole comparison would find these items again. */

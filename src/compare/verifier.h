@@ -77,9 +77,9 @@ const struct gsi_verification *gsi_verifier_result(const struct gsi_verifier *ve
 /* Whether it went on from what an earlier run had saved. */
 bool gsi_verifier_was_resumed(const struct gsi_verifier *verifier);
 
-/* Once complete, a new string that stands for the set of keys that both tables have. NULL for NULL, for a
- * count, and if it was resumed. */
-json_t *gsi_verifier_shared_keys(const struct gsi_verifier *verifier);
+/* Once complete, the sum of the low halves of the ids of the keys that both tables have. False for NULL, for
+ * a count, and if it was resumed. */
+bool gsi_verifier_shared_keys(const struct gsi_verifier *verifier, uint64_t *sum);
 
 /* Whether a checkpoint is of a comparison that only reports, or of one that repairs. */
 bool gsi_verifier_only_reported(const json_t *saved);

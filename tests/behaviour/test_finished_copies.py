@@ -1,7 +1,7 @@
 """A copy that has been completed, and is run again: what the target has lost since may have been deleted."""
 
 import pytest
-from support import ITEM_WRITES, index, key, order
+from support import ITEM_WRITES, faults, index, key, order
 from support.scenes import COPY, edited, kill_held, start_and_hold, terminate_held
 
 SHARED = ("--state", "dynamodb:jobs")
@@ -162,3 +162,23 @@ def test_a_dry_run_does_not_pass_over_a_damaged_record(tool):
     (record,) = tool.home.glob(".local/state/add-gsi/*.json")
     record.write_text("{")
     assert tool.run(*COPY, "--dry-run", code=1).json["error"]["code"] == "state"
+
+
+@pytest.mark.parametrize("options", [(), ("--keep-target",)], ids=str)
+@pytest.mark.parametrize("deletes", [True, False], ids=["deleted there", "new in the source"])
+def test_what_goes_missing_during_a_copy_is_put_later_only_if_it_is_new(db, tool, proxy, deletes, options):
+    def change(call):
+        if deletes:
+            db.delete("copy", key(3))
+        db.put("orders", order(20))
+
+    proxy.on(
+        "DescribeTimeToLive",
+        faults.before(change),
+        table="copy",
+        when=lambda call: len(db.items("copy")) == 10,
+        nth=1,
+    )
+    assert "--refill" in tool.run(*COPY, code=3).err
+    tool.run(*COPY, *options, code=4 if deletes else 0)
+    assert len(db.items("copy")) == (9 if deletes else 11)
