@@ -223,6 +223,7 @@ void gsi_rebuild_free_jobs(struct gsi_rebuild *rebuild)
     gsi_process_free(rebuild->switch_command);
     gsi_record_free(rebuild->outside_proof);
     gsi_optional_calls_free(&rebuild->last_stream);
+    gsi_optional_calls_free(&rebuild->legacy.calls);
     gsi_traffic_free(&rebuild->traffic);
     gsi_scaling_free(rebuild->scaling);
     gsi_capacity_free(rebuild->capacity);

@@ -13,6 +13,7 @@
 #include "table/metrics.h"
 #include "table/optional_calls.h"
 #include "table/quota.h"
+#include "table/replicas.h"
 #include "table/scaling.h"
 #include "table/traffic.h"
 
@@ -89,7 +90,8 @@ struct gsi_rebuild {
     struct gsi_process *switch_command;
     struct gsi_record *outside_proof;
     struct gsi_optional_calls last_stream; /* describe the one that the source had before */
-    struct gsi_traffic traffic;            /* of the source, for the indexes that are given up */
+    struct gsi_legacy_check legacy;
+    struct gsi_traffic traffic; /* of the source, for the indexes that are given up */
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */

@@ -121,8 +121,9 @@ static bool needs_verification(const struct gsi_run *run)
         return true;
     if (run->request->verify == GSI_VERIFY_NONE)
         return false;
-    return !state->compared ||
-           (run->request->verify == GSI_VERIFY_CONTENT && !gsi_rebuild_target_is_ours(state));
+    bool content_is_known =
+        gsi_rebuild_target_is_ours(state) && gsi_json_is(state->verification, "mode", "content");
+    return !state->compared || (run->request->verify == GSI_VERIFY_CONTENT && !content_is_known);
 }
 
 /* With the writers stopped, a whole comparison that had nothing to repair can serve as the proof. */

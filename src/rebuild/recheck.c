@@ -1,7 +1,5 @@
 #include "rebuild/recheck.h"
 
-#include "table/replicas.h"
-
 enum { LOOK_AGAIN_MS = 500 };
 
 bool gsi_recheck_target_replicas(struct gsi_run *run)
@@ -15,7 +13,12 @@ bool gsi_recheck_target_replicas(struct gsi_run *run)
 
 bool gsi_recheck_replicas(struct gsi_run *run)
 {
-    if (!gsi_table_has_replicas(run->source.table))
+    /* A legacy global table has its owner's stream, and 0.1.0 began rebuilds of such tables. */
+    struct gsi_legacy_check *legacy = &gsi_rebuild_of(run)->legacy;
+    if (!gsi_state_of(run)->stream.own &&
+        !gsi_legacy_check_step(legacy, run->source.client, run->source.table))
+        return false;
+    if (!gsi_table_has_replicas(run->source.table) && legacy->answer != GSI_LEGACY_YES)
         return gsi_recheck_target_replicas(run);
     return gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s has replicas, whose writes would be lost after a cutover in this Region. Remove the "

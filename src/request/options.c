@@ -136,7 +136,7 @@ static const struct gsi_option_row options[] = {
 
     {CONSENT("yes", NULL, "Consent without being asked; needed where there is no terminal", .letter = 'y'),
      EVERY, GSI_REACH_SAME, INTO(SWITCH, yes)},
-    {CONSENT("overwrite", NULL, "Replace or delete items, or derived values, that add-gsi did not write"),
+    {CONSENT("overwrite", NULL, "Replace or delete items that add-gsi did not write; with apply, derived values too"),
      WITH_ITEMS, GSI_REACH_SAME, INTO(SWITCH, overwrite)},
     {CONSENT("keep-target", NULL,
              "Keep the target's items where they differ. cutover then writes no item, and copy puts the rest"),

@@ -10,6 +10,7 @@ from support.scenes import (
     STATUS,
     SYNC,
     edited,
+    items_scanned,
     rebuild_until_in_sync,
     start_and_hold,
     terminate_held,
@@ -57,6 +58,14 @@ def test_cutover_with_verify_none_compares_nothing_and_says_so(aws):
     aws.proxy.calls.clear()
     assert "without proof" in aws.tool.run("cutover", "orders", "--yes", "--verify", "none").out
     assert not aws.proxy.count("Scan")
+
+
+@pytest.mark.parametrize("mode", ["count", "content"])
+def test_cutover_with_verify_content_takes_no_count_for_a_comparison(fenced, tool, proxy, mode):
+    rebuild_until_in_sync(fenced, command=(*LIVE, "--verify", mode))
+    proxy.calls.clear()
+    tool.run(*CUTOVER, "--verify", "content")
+    assert bool(items_scanned(proxy)) == (mode == "count")
 
 
 def test_a_service_that_cannot_show_a_closed_stream_is_proved_by_comparison(new_world):

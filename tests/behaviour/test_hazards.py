@@ -56,6 +56,13 @@ def test_a_legacy_global_table_is_refused(db, tool, proxy):
     assert findings(added)["legacy_replicas"]["severity"] == "warning"
 
 
+def test_cutover_refuses_one_too(aws, db, tool, proxy):
+    db.create("orders", 5, stream="NEW_AND_OLD_IMAGES")
+    tool.run(*LIVE)
+    proxy.on("DescribeGlobalTable", global_table("us-east-1", "eu-west-1"))
+    assert "has replicas" in tool.run("cutover", "orders", "--yes", code=4).err
+
+
 @pytest.mark.parametrize("answer", [global_table("us-east-1"), faults.error("GlobalTableNotFoundException")])
 def test_a_table_in_one_region_is_not(db, tool, proxy, answer):
     db.create("orders", 5, stream="NEW_AND_OLD_IMAGES")
