@@ -133,7 +133,8 @@ static void visit_part(struct gsi_change_reader *reader, const struct gsi_change
     struct gsi_item_keys keys = gsi_mapping_keys(mapping, image ? image : &item);
     if (image)
         explain(reader, &keys, mark_of(&keys.target, image->digest), 0);
-    if (!reader->has_old_images)
+    /* Any version may have come before the change, but none before an insert. */
+    if (!reader->has_old_images && (change->modified || !image))
         explain(reader, &keys, mark_of(&keys.target, PRESENT), 0);
     size_t from_s = absent_from_s(reader, change, part, &keys, image, *old);
     explain(reader, &keys, mark_of(&keys.target, ABSENT), from_s);

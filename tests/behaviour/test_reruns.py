@@ -164,6 +164,15 @@ def test_a_resumed_rebuild_keeps_a_strangers_items_also_under_the_sources_keys(a
     assert all(item in aws.db.items("orders_v2") for item in (THEIRS, edited(1, "theirs")))
 
 
+def test_an_insert_explains_only_its_own_image(aws, db, tool):
+    db.create("orders", 5, stream="NEW_IMAGE")
+    tool.run(*LIVE, "--shard", "0/1")
+    db.put("orders", order(900))
+    db.put("orders_v2", edited(900, "theirs"))
+    tool.run(*LIVE, code=4)
+    assert db.get("orders_v2", key(900)) == edited(900, "theirs")
+
+
 @pytest.mark.parametrize("command", [ABORT, LIVE], ids=["abort", "apply"])
 def test_a_target_that_is_merely_behind_is_nobody_elses(aws, command):
     copy_without_verifying(aws, LIVE)
