@@ -188,13 +188,17 @@ static bool copy_items(struct gsi_run *run)
     }
     if (gsi_shares_prepared(run))
         return gsi_share_copy_gather(run);
-    if (!copy->copier)
-        copy->copier = gsi_copier_new(&(struct gsi_copier_spec){
-            .route = &run->route,
-            .progress = &copy->progress,
-            .rejected = &run->unwritten.rejected,
-            .wants = copy->missing || run->request->verify != GSI_VERIFY_NONE ? gsi_copy_wants : NULL,
-            .user = copy});
+    if (!copy->copier) {
+        copy->sums_keys = !copy->progress.position && run->request->verify != GSI_VERIFY_NONE;
+        copy->key_sum = 0;
+        copy->copier =
+            gsi_copier_new(&(struct gsi_copier_spec){.route = &run->route,
+                                                     .progress = &copy->progress,
+                                                     .key_sum = copy->sums_keys ? &copy->key_sum : NULL,
+                                                     .rejected = &run->unwritten.rejected,
+                                                     .wants = copy->missing ? gsi_copy_is_missing : NULL,
+                                                     .user = copy});
+    }
     return gsi_copier_step(copy->copier);
 }
 
@@ -221,19 +225,12 @@ static bool restore_capacity(struct gsi_run *run)
     return gsi_load_capacity_restore(run, &gsi_copy_of(run)->capacity_before);
 }
 
-static void note_loss(void *user, const struct gsi_key_difference *found)
-{
-    struct gsi_copy *copy = user;
-    copy->lacks_valid_item |= found->difference == GSI_MISSING && found->wanted && !found->objection;
-}
-
 static bool verify(struct gsi_run *run)
 {
     gsi_run_enter_state(run, "verifying");
     return gsi_copy_compare(
         run, (struct gsi_verifier_spec){
-                 .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target),
-                 .on_difference = note_loss});
+                 .mode = gsi_requested_mode(run, gsi_copy_of(run)->was_empty && !run->request->keep_target)});
 }
 
 static bool judge(struct gsi_run *run)
@@ -270,7 +267,6 @@ static bool start_over(struct gsi_run *run)
     free(copy->missing);
     copy->copier = NULL;
     copy->missing = NULL;
-    copy->scanned_keys = 0;
     gsi_idmap_free(&copy->additions);
     gsi_unwritten_free(&run->unwritten);
     end_job(run);

@@ -31,8 +31,8 @@ struct gsi_copy {
     struct gsi_verifier *comparison; /* before the copy, and then after it */
     uint8_t *missing;                /* a bit for the id of each item to put, or NULL for all */
     struct gsi_idmap additions;      /* the same ids exactly, for gsi_copy_only_adds */
-    uint64_t scanned_keys;           /* by this run's copy, as a comparison sums them */
-    bool lacks_valid_item;           /* by the last comparison */
+    bool sums_keys;                  /* this run has made the whole scan, for `key_sum` */
+    uint64_t key_sum;
 
     char *intent_key;          /* of the record that says that --create has asked for the target */
     struct gsi_record *intent; /* as it was when the run began */
@@ -63,7 +63,7 @@ bool gsi_copy_check_signatures(struct gsi_run *run);
 bool gsi_copy_probe_target(struct gsi_run *run);
 bool gsi_copy_heed_objection(struct gsi_run *run);
 bool gsi_copy_compare_first(struct gsi_run *run);
-bool gsi_copy_wants(void *user, struct gsi_digest id);
+bool gsi_copy_is_missing(void *user, struct gsi_digest id);
 
 /* A new value for `completed`, for the checks of the next copy. */
 json_t *gsi_copy_new_completion(const struct gsi_run *run);

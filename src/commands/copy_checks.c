@@ -53,32 +53,23 @@ static void note_missing(void *user, struct gsi_digest id)
     copy->missing[id.high % MISSING_BITS / 8] |= 1 << id.high % 8;
 }
 
-bool gsi_copy_wants(void *user, struct gsi_digest id)
+bool gsi_copy_is_missing(void *user, struct gsi_digest id)
 {
-    struct gsi_copy *copy = user;
-    copy->scanned_keys += id.low;
-    if (!copy->missing)
-        return true;
+    const struct gsi_copy *copy = user;
     if (gsi_copy_only_adds(copy))
         return gsi_idmap_find(&copy->additions, id) != GSI_NO_ID;
     return copy->missing[id.high % MISSING_BITS / 8] >> id.high % 8 & 1;
 }
 
-/* Nothing was deleted from the target during the copy if it lacks only rejected items, or only items that the
- * copy's scan did not meet. */
-static bool has_lost_nothing(const struct gsi_run *run, uint64_t shared_keys)
-{
-    const struct gsi_copy *copy = gsi_copy_of(run);
-    uint64_t missing = gsi_verifier_result(copy->comparison)->missing.count;
-    return (!copy->lacks_valid_item && missing <= run->unwritten.rejected.count) ||
-           shared_keys == copy->scanned_keys;
-}
-
+/* A missing item may have been deleted from the target during the copy, unless the tables share every key
+ * that the copy met and could put. */
 json_t *gsi_copy_new_completion(const struct gsi_run *run)
 {
+    const struct gsi_copy *copy = gsi_copy_of(run);
     uint64_t keys = 0;
     bool is_whole =
-        gsi_verifier_shared_keys(gsi_copy_of(run)->comparison, &keys) && has_lost_nothing(run, keys);
+        gsi_verifier_shared_keys(copy->comparison, &keys) &&
+        (!gsi_verifier_result(copy->comparison)->missing.count || (copy->sums_keys && keys == copy->key_sum));
     return json_pack("{s:I,s:o*}", "at", (json_int_t)gsi_client_time(run->source.client), "keys",
                      is_whole ? gsi_json_format("%016llx", (unsigned long long)keys) : NULL);
 }

@@ -84,7 +84,8 @@ bool gsi_pair_read_history(struct gsi_run *run, struct gsi_pair_history *history
         !gsi_shares_walk(&history->shares, history->store, gsi_record_id(history->of_copy),
                          gsi_record_document(history->of_copy), expect_writes, run))
         return false;
-    expect_writes(run, history->of_copy);
+    if (!gsi_shares_are_in(gsi_record_document(history->of_copy)))
+        expect_writes(run, history->of_copy);
     expect_writes(run, history->of_verify);
     return true;
 }

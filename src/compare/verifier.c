@@ -167,7 +167,7 @@ static void on_difference(void *user, const struct gsi_key_difference *found)
 static void on_moved(void *user, const struct gsi_item_keys *keys)
 {
     struct gsi_verifier *verifier = user;
-    if (!verifier->is_unvouched && gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == GSI_NO_ID)
+    if (gsi_idmap_find(&verifier->by_keys, gsi_item_keys_id(keys)) == GSI_NO_ID)
         gsi_key_set_add(&verifier->moved, keys);
 }
 
@@ -374,10 +374,12 @@ static bool settle(struct gsi_verifier *verifier)
 static bool await_follower(struct gsi_verifier *verifier)
 {
     const struct gsi_verifier_spec *spec = &verifier->spec;
-    if (!verifier->followed.packed.size || spec->followed_until_s(spec->user) >= verifier->followed_s)
+    if (gsi_key_set_all_taken(&verifier->followed) ||
+        spec->followed_until_s(spec->user) >= verifier->followed_s)
         return true;
     if (gsi_task_reached(verifier->task, verifier->followed_ms + VOUCH_MS)) {
-        gsi_key_set_move(&verifier->moved, &verifier->followed);
+        for (struct gsi_item_keys keys; gsi_key_set_take(&verifier->followed, &keys);)
+            gsi_key_set_add(&verifier->moved, &keys);
         verifier->is_unvouched = true;
         gsi_task_wake(verifier->task);
     }

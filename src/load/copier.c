@@ -27,6 +27,8 @@ void gsi_copy_progress_free(struct gsi_copy_progress *progress)
 
 static void reject(struct gsi_copier *copier, const struct gsi_item *item, const char *reason)
 {
+    if (copier->spec.key_sum)
+        *copier->spec.key_sum -= gsi_key_id(&copier->mapping.target_key, item).low;
     gsi_problem_list_add(copier->spec.rejected, copier->spec.route->source->task->spool,
                          gsi_mapping_keys(&copier->mapping, item).source.json, reason);
 }
@@ -36,6 +38,8 @@ static bool map(void *user, const struct gsi_item *item, struct gsi_write *write
     struct gsi_copier *copier = user;
     const struct gsi_copier_spec *spec = &copier->spec;
     const struct gsi_item *wanted = gsi_mapping_apply(&copier->mapping, item);
+    if (spec->key_sum)
+        *spec->key_sum += gsi_key_id(&copier->mapping.target_key, wanted).low;
     if (spec->wants && !spec->wants(spec->user, gsi_key_id(&copier->mapping.target_key, wanted)))
         return false;
     const char *objection = gsi_mapping_objection(&copier->mapping, wanted);

@@ -21,6 +21,7 @@ struct gsi_copier_spec {
     const struct gsi_route *route;
     struct gsi_worker_share share;
     struct gsi_copy_progress *progress; /* where it begins; each checkpoint and the end move it on */
+    uint64_t *key_sum; /* or NULL: gains id.low of each key that is scanned, unless it is rejected */
     struct gsi_problem_list *rejected;
     bool shares_memory; /* see gsi_pump_spec */
 

@@ -182,3 +182,24 @@ def test_what_goes_missing_during_a_copy_is_put_later_only_if_it_is_new(db, tool
     assert "--refill" in tool.run(*COPY, code=3).err
     tool.run(*COPY, *options, code=4 if deletes else 0)
     assert len(db.items("copy")) == (9 if deletes else 11)
+
+
+def test_shards_whose_items_have_all_been_deleted_revive_none(db, tool):
+    for shard in ("0/2", "1/2"):
+        tool.run(*COPY, *SHARED, "--shard", shard)
+    db.put("copy", order(900))
+    for number in range(10):
+        db.delete("copy", key(number))
+    tool.run(*COPY, *SHARED, code=3)
+    tool.run(*COPY, *SHARED, code=4)
+    assert db.items("copy") == [order(900)]
+
+
+def test_an_item_that_the_service_rejected_is_added_later(db, tool, proxy):
+    too_large = faults.error("ValidationException", "Item size has exceeded the maximum allowed size")
+    db.put("orders", edited(3))
+    proxy.on(ITEM_WRITES, too_large, table="copy", when=lambda call: b"edited" in call.body)
+    tool.run(*COPY, code=3)
+    db.put("orders", order(3))
+    tool.run(*COPY)
+    db.assert_same("orders", "copy")

@@ -372,6 +372,9 @@ def test_verify_waits_for_the_last_write_of_a_killed_shard(aws, db, tool, proxy)
     db.create("orders", 20)
     db.create("orders_v2")
     tool.run(*FILL, *shared, "--shard", "0/2")
+    tool.env["ADD_GSI_SERVICE"] = "aws"
+    assert "may still land" not in tool.run(*VERIFY, *shared, code=3).err
+    del tool.env["ADD_GSI_SERVICE"]
     proxy.clock.advance(600)
     kill_held(
         aws, *start_and_hold(aws, (*FILL, *shared, "--shard", "1/2"), ITEM_WRITES, nth=1, table="orders_v2")

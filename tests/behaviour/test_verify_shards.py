@@ -169,6 +169,18 @@ def test_a_follower_does_not_vouch_for_someone_elses_write(aws, db, tool, proxy)
     follower.wait(4)
 
 
+def test_an_item_that_moves_while_a_stuck_follower_is_awaited_is_missing(fenced, db, tool, proxy):
+    db.create("orders", 10)
+    tool.run(*REKEY)
+    follower, hold = start_and_hold(fenced, (*SYNC, "--follow"), "GetRecords", nth=1)
+    db.put("orders", order(50))
+    for nth, item in enumerate((edited(50), order(50, created={"N": "777777"})), 1):
+        change = faults.before(lambda call, item=item: db.put("orders", item))
+        proxy.on("BatchGetItem", change, table="orders", nth=nth)
+    assert differences(tool.run(*OF_REBUILD, code=3).json) == (1, 0, 0)
+    kill_held(fenced, follower, hold)
+
+
 def test_with_no_follower_a_change_to_both_tables_is_a_difference(aws, db, tool, proxy):
     def change_both():
         db.put("orders", edited(1, "second"))
