@@ -301,10 +301,13 @@ static bool finish(struct gsi_run *run)
         gsi_report_finding(run, "warning", "target_expires", NULL,
                            "%s expires items by %s and %s does not, so copied items may vanish", target,
                            run->route.target_ttl, source);
-    if (copy->comparison)
-        gsi_report_state(run, "verified", "%s has %s of %s.", target,
-                         gsi_verifier_result(copy->comparison)->different.count ? "an item under every key"
-                                                                                : "every item",
+    const struct gsi_verification *found = copy->comparison ? gsi_verifier_result(copy->comparison) : NULL;
+    if (found)
+        gsi_report_state(run, "verified", "%s has %s %s.", target,
+                         found->mode == GSI_COMPARE_COUNT ? "at least as many items as"
+                         : found->mode == GSI_COMPARE_KEYS || found->different.count
+                             ? "an item under every key of"
+                             : "every item of",
                          source);
     else
         gsi_report_state(run, "unverified", "The items of %s were copied to %s, and not verified.", source,

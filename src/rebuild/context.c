@@ -125,6 +125,8 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
 {
     if (!gsi_tables_read_ttl(run))
         return false;
+    if (gsi_settings_ttl_is_known(run->source.settings))
+        gsi_rebuild_state_heed_ttl(gsi_state_of(run), run->route.source_ttl, run->route.target_ttl);
     return !gsi_tables_only_target_expires(run) ||
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
@@ -186,6 +188,8 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     json_t *watched = rebuild->watch ? gsi_target_watch_checkpoint(rebuild->watch) : NULL;
     if (watched)
         gsi_json_replace(&state->watch.position, watched);
+    if (rebuild->watch && gsi_target_watch_saw_expiry(rebuild->watch))
+        gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
     if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count)
         gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES,
                          gsi_problem_list_save(gsi_target_watch_foreign(rebuild->watch)));

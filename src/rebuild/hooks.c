@@ -137,6 +137,9 @@ void gsi_rebuild_tend(struct gsi_run *run)
     } else if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
         gsi_rebuild_stop_jobs(run);
         restart(run, "someone else has written to the target");
+    } else if (rebuild->watch && rebuild->replication && gsi_target_watch_saw_expiry(rebuild->watch)) {
+        gsi_rebuild_stop_jobs(run);
+        restart(run, "a time to live that the source lacks has deleted items of the target");
     } else if (watch_gap) {
         restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.label, watch_gap);
     } else if (source_gap && !rebuild->tolerates_source_gap) {

@@ -1,5 +1,7 @@
 #include "rebuild/state.h"
 
+#include <math.h>
+
 enum {
     NONE = 1 << GSI_STAGE_NONE,
     CREATING = 1 << GSI_STAGE_CREATING,
@@ -95,6 +97,7 @@ static void forget_progress(struct gsi_rebuild_state *state)
     gsi_ahead_free(&state->ahead);
     gsi_stream_state_free(&state->watch);
     set_text(&state->closed_view, NULL);
+    set_text(&state->target_ttl, NULL);
 }
 
 static void doubt_source(struct gsi_rebuild_state *state)
@@ -250,6 +253,23 @@ void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const
         state->created_target = false;
 }
 
+void gsi_rebuild_state_heed_ttl(struct gsi_rebuild_state *state, const char *of_source, const char *of_target)
+{
+    if (state->stage <= GSI_STAGE_CREATING)
+        return;
+    bool may_have_lost = (state->target_ttl && !gsi_text_equal(state->target_ttl, of_source)) ||
+                         (of_target && !gsi_text_equal(of_target, of_source));
+    if (may_have_lost)
+        gsi_rebuild_state_apply(state, GSI_ON_SOURCE_GAP, NULL);
+    if (may_have_lost || of_target)
+        set_text(&state->target_ttl, of_target);
+}
+
+static int64_t created_ms(const struct gsi_table *table)
+{
+    return llround(gsi_json_number(table->description, "CreationDateTime") * 1000);
+}
+
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table)
 {
     struct gsi_buf identity = {0};
@@ -257,6 +277,7 @@ void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table)
     set_text(&tied->name, table->name);
     set_text(&tied->label, table->label);
     set_text(&tied->identity, gsi_buf_text(&identity));
+    tied->created_ms = gsi_json_is(table->description, "TableStatus", "ACTIVE") ? created_ms(table) : 0;
     gsi_buf_free(&identity);
 }
 
@@ -269,7 +290,7 @@ static void free_tied_table(struct gsi_tied_table *tied)
 
 bool gsi_table_is_tied(const struct gsi_tied_table *tied, const struct gsi_table *table)
 {
-    if (!table || !tied->identity)
+    if (!table || !tied->identity || (tied->created_ms && tied->created_ms != created_ms(table)))
         return false;
     struct gsi_buf identity = {0};
     gsi_table_identity(table, &identity);

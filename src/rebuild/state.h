@@ -65,8 +65,9 @@ enum gsi_target_evidence {
 /* One table, as distinct from any other of its name. */
 struct gsi_tied_table {
     char *name;
-    char *label;    /* for messages */
-    char *identity; /* NULL until the table has been seen */
+    char *label;        /* for messages */
+    char *identity;     /* NULL until the table has been seen */
+    int64_t created_ms; /* or 0; two emulators may give out the same identity */
 };
 
 /* The source's stream, or the target's, which is the watch. */
@@ -156,6 +157,7 @@ struct gsi_rebuild_state {
     bool outdated;          /* a revert has yet to carry the writes since the cutover, which is its copy */
     enum gsi_target_evidence target_evidence;
     json_t *foreign_writes; /* a saved problem list */
+    char *target_ttl;       /* the attribute by which a run has seen the target expire items, or NULL */
     bool compared;          /* a comparison found the tables equal, or made them so */
     json_t *verification;   /* that comparison's figures */
     bool differed;          /* an offline rebuild, or the check of an import, has reported a difference */
@@ -254,6 +256,11 @@ enum { GSI_INTENT_LIFE_S = 120 };
 
 /* For a target that is not tied yet: one that was made after add-gsi had stopped trying is someone else's. */
 void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const struct gsi_table *target);
+
+/* Takes each table's attribute for time to live, or NULL. What the target may have expired and the source
+ * keeps is in no stream, so that is a gap, also once the target's has been turned off. */
+void gsi_rebuild_state_heed_ttl(struct gsi_rebuild_state *state, const char *of_source,
+                                const char *of_target);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
 

@@ -80,7 +80,8 @@ static struct gsi_tied_table load_table(const json_t *saved)
     return (struct gsi_tied_table){
         .name = gsi_strdup(gsi_json_text(saved, "name")),
         .label = gsi_strdup(gsi_json_text(saved, json_object_get(saved, "label") ? "label" : "name")),
-        .identity = text_at(saved, "identity")};
+        .identity = text_at(saved, "identity"),
+        .created_ms = gsi_json_integer(saved, "created_ms")};
 }
 
 static struct gsi_stream_state load_stream(const json_t *saved)
@@ -195,6 +196,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .doubts = value_at(document, "doubts"),
         .stream = load_stream(json_object_get(document, "stream")),
         .watch = load_stream(json_object_get(document, "watch")),
+        .target_ttl = text_at(document, "target.expires_by"),
         .closed_view = text_at(document, "closed_view"),
         .ended_stream = text_at(document, "ended_stream"),
         .fences = load_fences(json_object_get(document, "fences")),
@@ -254,10 +256,19 @@ static json_t *save_loading(const struct gsi_load_state *load)
                      "left_in_bucket", load->left_in_bucket, "count", load->count);
 }
 
-static void save_label(const struct gsi_tied_table *table, json_t *saved)
+static json_t *save_table(const struct gsi_tied_table *table)
 {
-    if (table->label && !gsi_text_equal(table->label, table->name))
-        json_object_set_new(saved, "label", json_string(table->label));
+    return json_pack("{s:s*,s:s*,s:s*,s:I}", "name", table->name, "label",
+                     gsi_text_equal(table->label, table->name) ? NULL : table->label, "identity",
+                     table->identity, "created_ms", (json_int_t)table->created_ms);
+}
+
+static json_t *save_target(const struct gsi_rebuild_state *state)
+{
+    json_t *saved = save_table(&state->target);
+    json_object_update_new(saved, json_pack("{s:b,s:I,s:s*}", "created", state->created_target, "creating_at",
+                                            (json_int_t)state->creating_s, "expires_by", state->target_ttl));
+    return saved;
 }
 
 void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *document)
@@ -268,10 +279,7 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
         json_pack("{s:s,s:s*,s:s*,s:b,s:b,s:b,s:O*}", "stage", gsi_stage_name(state->stage), "fingerprint",
                   state->fingerprint, "command", state->command, "live", state->live, "promised_offline",
                   state->promised_offline, "new_key", state->new_key, "derive", state->derivation),
-        json_pack("{s:{s:s*,s:s*},s:{s:s*,s:s*,s:b,s:I}}", "source", "name", state->source.name, "identity",
-                  state->source.identity, "target", "name", state->target.name, "identity",
-                  state->target.identity, "created", state->created_target, "creating_at",
-                  (json_int_t)state->creating_s),
+        json_pack("{s:o,s:o}", "source", save_table(&state->source), "target", save_target(state)),
         json_pack("{s:b,s:b,s:O*,s:b,s:O*,s:b,s:b}", "gap", gsi_rebuild_needs_repair(state), "ours",
                   gsi_rebuild_target_is_ours(state), "foreign", state->foreign_writes, "unproved",
                   !state->compared, "verification", state->verification, "differed", state->differed, "kept",
@@ -301,7 +309,5 @@ void gsi_rebuild_state_save(const struct gsi_rebuild_state *state, json_t *docum
     if (state->fences.window.target_skew_s)
         json_object_set_new(json_object_get(document, "fences"), "target_skew",
                             json_integer(state->fences.window.target_skew_s));
-    save_label(&state->source, json_object_get(document, "source"));
-    save_label(&state->target, json_object_get(document, "target"));
     gsi_copy_progress_save(&state->copy, document);
 }

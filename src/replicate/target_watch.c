@@ -25,6 +25,7 @@ struct gsi_target_watch {
     bool has_images;
     bool checking;
     bool closing;
+    bool saw_expiry;
     int64_t since_s; /* records from before then are history; 0 if there is none, or no telling */
     bool (*save_journal)(void *user);
     void *user;
@@ -91,8 +92,12 @@ static uint64_t write_id_of(const struct gsi_target_watch *watch, const struct g
 static void on_change(void *user, const struct gsi_change *change)
 {
     struct gsi_target_watch *watch = user;
-    if (change->expired || change->written_s + 1 <= (double)watch->since_s)
+    if (change->written_s + 1 <= (double)watch->since_s)
         return;
+    if (change->expired) {
+        watch->saw_expiry |= !watch->mapping.route->source_ttl;
+        return;
+    }
     struct gsi_item item;
     struct gsi_span text = change->new_image.size && !change->removed ? change->new_image : change->keys;
     if (!gsi_skim_text(watch->mapping.skimmer, text, &item)) {
@@ -185,6 +190,11 @@ bool gsi_target_watch_save_journal(struct gsi_target_watch *watch)
 const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch)
 {
     return &watch->foreign;
+}
+
+bool gsi_target_watch_saw_expiry(const struct gsi_target_watch *watch)
+{
+    return watch->saw_expiry;
 }
 
 const char *gsi_target_watch_gap(const struct gsi_target_watch *watch)

@@ -178,6 +178,19 @@ def test_abort_leaves_the_rebuild_of_a_namesake_in_another_region(db, tool, prox
     assert not proxy.mutations() and tool.run(*STATUS, *in_file).json["state"] == "in_sync"
 
 
+def test_so_it_does_at_an_emulator_that_gives_out_the_same_id(aws, db, tool, proxy, new_world):
+    in_file = ("--state", "state.json")
+    other = new_world()
+    db.create("orders", 5)
+    other.db.create("orders", 5)
+    alike = faults.describe_as(TableId="1", TableArn=db.describe("orders")["TableArn"])
+    for world in (aws, other):
+        world.proxy.on("DescribeTable", alike, table="orders")
+    tool.run(*LIVE, *in_file)
+    tool.run(*ABORT, *in_file, "--endpoint-url", other.proxy.url, code=4)
+    assert tool.run(*STATUS, *in_file).json["state"] == "in_sync"
+
+
 def test_other_changes_are_refused_during_a_rebuild_and_on_the_retired_table(aws):
     rebuild_until_in_sync(aws)
     for table in ("orders", "orders_v2"):

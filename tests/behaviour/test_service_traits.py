@@ -2,7 +2,7 @@
 
 import pytest
 from support import faults, order, wait_until
-from support.scenes import COPY, kill_held, start_and_hold, terminate_held
+from support.scenes import COPY, kill_held, start_and_hold
 
 ADD = ("apply", "orders", "--gsi", "by-customer=customer:S", "--yes", "--json")
 
@@ -36,10 +36,8 @@ def test_a_copy_that_starts_over_still_waits_for_the_writes_of_a_killed_one(aws)
     command = (*COPY, "--create", "--yes", "--state", "dynamodb:jobs")
     aws.db.create("orders", 100)
     kill_held(aws, *start_and_hold(aws, command, table="copy"))
-    terminate_held(*start_and_hold(aws, (*command, "--overwrite"), "Scan", nth=1, table="copy"))
-    run = aws.tool.start(*command, "--overwrite")
-    wait_until(lambda: "may still land" in run.err or not run.running)
-    assert run.running
+    for _ in range(2):
+        assert "may still land" in aws.tool.run(*command, "--overwrite", "--time-limit", "4s", code=75).err
 
 
 def test_an_index_with_invalid_keys_gets_no_trial_scan(db, tool, proxy):

@@ -243,3 +243,47 @@ def test_ttl_waits_for_cutover_and_its_deletions_do_not_hold_that_up(aws):
     aws.proxy.on("GetRecords", faults.before(expire_one), table="orders")
     aws.tool.run(*CUTOVER)
     assert target_ttl() == "ENABLED" and len(doomed) < 100
+
+
+def delete_past_the_fence(db, table, item_key):
+    """As time to live does."""
+    token = db.policy(table)[0]["Condition"]["StringNotLike"]["aws:UserAgent"].strip("*")
+    client = db.service("dynamodb")
+    client.meta.events.register(
+        "before-send", lambda request, **_: request.headers.update({"User-Agent": token})
+    )
+    client.delete_item(TableName=table, Key=item_key)
+
+
+def disable_ttl(db, table):
+    db.client.update_time_to_live(
+        TableName=table, TimeToLiveSpecification={"Enabled": False, "AttributeName": "expires"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("world", "tables", "code"),
+    [
+        ("fenced", ["orders_v2"], 4),
+        ("aws", ["orders_v2"], 4),
+        ("fenced", ["orders", "orders_v2"], 0),
+        ("aws", ["orders_v2"], None),
+    ],
+    ids=["refused", "refused, no fence", "turned off in both", "only the watch shows it"],
+)
+def test_what_only_the_target_has_expired_is_put_back(request, db, tool, proxy, world, tables, code):
+    request.getfixturevalue(world)
+    db.create("orders", [order(1), expiring(2, -3600)])
+    tool.run(*LIVE)
+    for table in tables:
+        db.enable_ttl(table)
+    if code is not None:
+        tool.run("sync", "orders", code=code)
+    if world == "fenced":
+        delete_past_the_fence(db, "orders_v2", key(2))
+    else:
+        proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
+    for table in tables:
+        disable_ttl(db, table)
+    tool.run(*CUTOVER)
+    db.assert_same("orders", "orders_v2")
