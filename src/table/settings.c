@@ -169,7 +169,7 @@ static json_t *adapted(const struct gsi_settings *settings, size_t id)
     return gsi_setting_unless_empty(value);
 }
 
-static void begin_copies(struct gsi_settings *settings, bool adopted)
+static void begin_copies(struct gsi_settings *settings, const struct gsi_table *target, bool adopted)
 {
     for (size_t i = 0; i < GSI_SETTING_COUNT; i++) {
         if (gsi_setting_table[i].time <= settings->done)
@@ -180,8 +180,7 @@ static void begin_copies(struct gsi_settings *settings, bool adopted)
             gsi_scaling_hold(wanted);
         gsi_setting_copy_free(&settings->rows[i].copy);
         if (wanted)
-            gsi_setting_copy_start(&settings->rows[i].copy, &gsi_setting_table[i],
-                                   gsi_capacity_target(settings->capacity), wanted, !adopted);
+            gsi_setting_copy_start(&settings->rows[i].copy, &gsi_setting_table[i], target, wanted, !adopted);
     }
     settings->copies_begun = true;
 }
@@ -224,8 +223,9 @@ static bool carry_until(struct gsi_settings *settings, enum gsi_setting_time unt
     }
     if (!gsi_capacity_step(settings->capacity))
         return false;
+    /* The description of an earlier pass may show a stream that has been turned off since. */
     if (!settings->copies_begun)
-        begin_copies(settings, adopted);
+        begin_copies(settings, settings->done ? target : gsi_capacity_target(settings->capacity), adopted);
     return step_copies(settings);
 }
 

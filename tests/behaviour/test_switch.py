@@ -87,6 +87,18 @@ def test_the_carried_stream_holds_no_copied_write(fenced, db, tool, proxy):
     assert not any(shard.records for shard in stream.shards.values())
 
 
+def test_it_is_on_before_the_switch_also_where_the_target_has_just_had_another(fenced, db, tool, proxy):
+    def set_stream(**specification):
+        db.client.update_table(TableName="orders_v2", StreamSpecification=specification)
+
+    rebuild_until_in_sync(fenced, stream="NEW_IMAGE")
+    set_stream(StreamEnabled=True, StreamViewType="KEYS_ONLY")
+    turn_off = faults.before(lambda call: set_stream(StreamEnabled=False))
+    proxy.on("PutResourcePolicy", turn_off, nth=1, when=changes_policy)
+    tool.run(*CUTOVER, "--switch", 'printf %s "$ADD_GSI_STREAM_ARN" >seen')
+    assert (tool.home / "seen").read_text() == db.describe("orders_v2")["LatestStreamArn"]
+
+
 @pytest.mark.parametrize("view", [None, "KEYS_ONLY"])
 def test_the_command_gets_its_variables_and_its_output_stays_out_of_the_report(fenced, db, tool, view):
     rebuild_until_in_sync(fenced, stream=view)
