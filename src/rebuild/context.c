@@ -127,7 +127,9 @@ bool gsi_rebuild_check_ttl(struct gsi_run *run)
         return false;
     if (gsi_settings_ttl_is_known(run->source.settings))
         gsi_rebuild_state_heed_ttl(gsi_state_of(run), run->route.source_ttl, run->route.target_ttl);
-    return !gsi_tables_only_target_expires(run) ||
+    if (!gsi_tables_only_target_expires(run))
+        return true;
+    return gsi_run_save(run) &&
            gsi_fail(&run->task.error, GSI_E_REFUSED,
                     "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
                     "to live off there until after the cutover",

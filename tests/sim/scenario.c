@@ -59,6 +59,8 @@ static void choose_table(void)
         scenario.owner_view = views[roll(0, migration->new_key && !scenario.offline ? 1 : 3)];
     scenario.source_ttl = chance(25);
     scenario.target_ttl = scenario.adopts && chance(25);
+    scenario.target_ttl_is_late = scenario.target_ttl && !scenario.source_ttl &&
+                                  migration->route == REBUILD && !scenario.offline && chance(70);
     scenario.capacity = chance(30) ? (int)roll_scale(50, 2000) : 0;
     scenario.has_settings = chance(25);
 }
@@ -179,7 +181,7 @@ void scenario_turn_around(void)
     scenario.source = source->name;
     scenario.reverts = true;
     scenario.reverts_left--;
-    scenario.offline = scenario.adopts = scenario.unverified = false;
+    scenario.offline = scenario.adopts = scenario.unverified = scenario.target_ttl_is_late = false;
     scenario.shares = scenario.load_wcu = 0;
     scenario.load = DIRECT;
     scenario.defers_indexes = false;

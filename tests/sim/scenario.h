@@ -53,7 +53,8 @@ struct scenario {
     bool has_sort_key, has_gsi;
     const char *owner_view; /* of the source's own stream, or NULL */
     bool source_ttl, target_ttl;
-    int capacity; /* 0 on demand */
+    bool target_ttl_is_late; /* it comes once the rebuild is in sync, and goes when add-gsi objects */
+    int capacity;            /* 0 on demand */
     bool has_settings;
 };
 

@@ -69,6 +69,8 @@ struct command follow_advice(const struct knowledge *known, bool drastic)
     again.max_pause = interrupts(&again) ? GSI_MAX(again.max_pause, known->least_pause) : 0;
     bool refused = last->exit_status == EXIT_REFUSED || last->exit_status == EXIT_DATA;
     bool on_the_way = again.verb == main_verb() || again.verb == CUTOVER || again.verb == ABORT;
+    if (scenario.target_ttl_is_late && says(last, "Turn time to live off"))
+        owner_set_target_ttl(false);
     if (refused)
         application_correct_items(false);
     if (refused && drastic) {

@@ -99,6 +99,9 @@ static void on_outcome(const struct process *process, const struct outcome *outc
         mood = was_interrupted && chance(retry_percent) ? BEFORE_RETRY : AT_RANDOM;
     }
     steer_application(outcome, was_done);
+    if (scenario.target_ttl_is_late && outcome->command.verb == APPLY && !outcome->exit_status &&
+        same(outcome->state, "in_sync") && !outcome->command.share && !runs_alive())
+        owner_set_target_ttl(true);
     if (process == awaited) {
         awaited = NULL;
         /* Items cannot be corrected while a fence that was withdrawn is still enforced. */

@@ -67,12 +67,12 @@ static void create(const char *name, const struct migration *change)
                  *local ? format(",'LocalSecondaryIndexes':[%s]", local) : "");
 }
 
-static void turn_ttl_on(const char *table)
+static void set_ttl(const char *table, bool on)
 {
     service_call(BY_OWNER, "UpdateTimeToLive",
-                 "{'TableName':'%s','TimeToLiveSpecification':{'Enabled':true,'AttributeName':'" TTL_ATTRIBUTE
+                 "{'TableName':'%s','TimeToLiveSpecification':{'Enabled':%s,'AttributeName':'" TTL_ATTRIBUTE
                  "'}}",
-                 table);
+                 table, on ? "true" : "false");
 }
 
 static const char *turn_stream_on(const char *table, const char *view)
@@ -137,9 +137,9 @@ void owner_set_up(void)
     redescribe(source);
     pass_time(roll_scale(10 * MINUTE, 2 * DAY));
     if (scenario.source_ttl)
-        turn_ttl_on(scenario.source);
-    if (scenario.target_ttl)
-        turn_ttl_on(scenario.target);
+        set_ttl(scenario.source, true);
+    if (scenario.target_ttl && !scenario.target_ttl_is_late)
+        set_ttl(scenario.target, true);
 }
 
 bool owner_is_busy(void)
@@ -181,7 +181,13 @@ void owner_match_ttl(void)
     if (!target || !target->ttl_attribute || table_find_even_deleted(scenario.source)->ttl_attribute)
         return;
     TRACE(STORY, "owner", "turns TTL on for %s", scenario.source);
-    turn_ttl_on(scenario.source);
+    set_ttl(scenario.source, true);
+}
+
+void owner_set_target_ttl(bool on)
+{
+    TRACE(STORY, "owner", "turns TTL %s for %s", on ? "on" : "off", scenario.target);
+    set_ttl(scenario.target, on);
 }
 
 void owner_raise_capacity(void)

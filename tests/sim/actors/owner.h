@@ -15,6 +15,8 @@ void owner_raise_capacity(void);
 /* Gives the source the TTL of the target, which would otherwise keep losing items that the source keeps. */
 void owner_match_ttl(void);
 
+void owner_set_target_ttl(bool on);
+
 void owner_unprotect_target(void);
 
 /* Deletes the target, and makes it anew if it is the owner's own. */

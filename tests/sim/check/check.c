@@ -259,11 +259,13 @@ static void check_blame(const struct process *process)
         violation("items_blamed", process, "it reports rejected items, yet the target takes every one");
 }
 
+/* A TTL that only the target was given is its owner's doing. */
 static bool only_the_tool_wrote(const struct table *table)
 {
     for (size_t i = 0; i < table->row_count; i++)
         for (const struct version *version = table->rows[i]->latest; version; version = version->previous)
-            if (version->by.author != BY_TOOL && version->by.author != BY_EXPIRY)
+            if (version->by.author != BY_TOOL &&
+                (version->by.author != BY_EXPIRY || scenario.target_ttl_is_late))
                 return false;
     return true;
 }

@@ -128,6 +128,8 @@ static bool undoes_a_delete(const struct table *target, const struct row *row)
         !copied->item || copied->by.author != BY_TOOL || was_given_up(process, old) ||
         (process->command.verb != SYNC && process->command.verb != CUTOVER) || scenario.offline)
         return false;
+    if (old->by.author == BY_EXPIRY && scenario.target_ttl_is_late) /* the source keeps it */
+        return false;
     const struct table *source = table_find_even_deleted(scenario.source);
     const struct row *origin =
         table_has_key(source, &source->key, copied->item) ? table_row(source, copied->item) : NULL;
