@@ -21,6 +21,7 @@ struct gsi_route {
     /* The attribute by which each table expires its items, or NULL. It excuses only that table's items. */
     const char *source_ttl;
     const char *target_ttl;
+    bool target_lacks_ttl;  /* as against one that has not been read */
     uint64_t time_limit_ms; /* of the run, or 0: long work is cut into pieces that fit within it */
 };
 

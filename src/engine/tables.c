@@ -60,7 +60,16 @@ bool gsi_tables_read_ttl(struct gsi_run *run)
         return false;
     run->route.source_ttl = gsi_settings_ttl_attribute(run->source.settings);
     run->route.target_ttl = gsi_settings_ttl_attribute(run->target.settings);
+    run->route.target_lacks_ttl = !run->route.target_ttl && gsi_settings_ttl_is_known(run->target.settings);
     return true;
+}
+
+void gsi_tables_forget_ttl(struct gsi_run *run, struct gsi_table_handle *handle)
+{
+    *(handle == &run->source ? &run->route.source_ttl : &run->route.target_ttl) = NULL;
+    run->route.target_lacks_ttl = false;
+    gsi_settings_free(handle->settings);
+    handle->settings = NULL;
 }
 
 bool gsi_tables_only_target_expires(const struct gsi_run *run)

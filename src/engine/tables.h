@@ -17,6 +17,8 @@ void gsi_tables_route(struct gsi_run *run, enum gsi_role target_role);
 
 /* A step: finds the attribute by which items expire, for the route. */
 bool gsi_tables_read_ttl(struct gsi_run *run);
+/* Drops that table's settings, so that they are read again. */
+void gsi_tables_forget_ttl(struct gsi_run *run, struct gsi_table_handle *handle);
 
 /* After that: whether the target expires items by an attribute that the source is known not to. */
 bool gsi_tables_only_target_expires(const struct gsi_run *run);

@@ -59,6 +59,7 @@ static bool prepare_settings(struct gsi_run *run)
 {
     bool adopted = !gsi_rebuild_manages_target(gsi_state_of(run));
     struct gsi_settings *settings = gsi_rebuild_of(run)->settings;
+    run->route.target_lacks_ttl = false; /* it is about to get the source's */
     if (!gsi_settings_prepare(settings, run->target.table, adopted))
         return false;
     const char *shortfall = gsi_settings_shortfall(settings);
@@ -74,11 +75,8 @@ static bool prepare_settings(struct gsi_run *run)
 
 static bool read_new_ttl(struct gsi_run *run)
 {
-    if (gsi_run_phase_begins(run)) {
-        run->route.target_ttl = NULL;
-        gsi_settings_free(run->target.settings);
-        run->target.settings = NULL;
-    }
+    if (gsi_run_phase_begins(run))
+        gsi_tables_forget_ttl(run, &run->target);
     return gsi_rebuild_check_ttl(run);
 }
 

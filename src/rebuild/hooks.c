@@ -3,6 +3,7 @@
 #include "engine/hook.h"
 #include "engine/item_report.h"
 #include "engine/report.h"
+#include "engine/tables.h"
 #include "engine/worker_share.h"
 #include "rebuild/deferred_indexes.h"
 #include "rebuild/fences.h"
@@ -139,7 +140,8 @@ void gsi_rebuild_tend(struct gsi_run *run)
         restart(run, "someone else has written to the target");
     } else if (rebuild->watch && rebuild->replication && gsi_target_watch_saw_expiry(rebuild->watch)) {
         gsi_rebuild_stop_jobs(run);
-        restart(run, "a time to live that the source lacks has deleted items of the target");
+        gsi_tables_forget_ttl(run, &run->target);
+        restart(run, "someone has given the target a time to live, which has deleted items");
     } else if (watch_gap) {
         restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.label, watch_gap);
     } else if (source_gap && !rebuild->tolerates_source_gap) {

@@ -5,8 +5,8 @@
 #include "engine/run.h"
 #include "rebuild/state.h"
 
-/* While a rebuild is open, target#TARGET points to the source's name. In a
- * move that pointer is beside the target, and holds the target's identity and the source's ARN. */
+/* While a rebuild is open, target#TARGET points to the source's name. In a move that pointer is beside the
+ * target, and holds the target's identity and the source's ARN. */
 #define GSI_TARGET_POINTER "target"
 
 struct gsi_rebuild_lookup {

@@ -219,12 +219,12 @@ static void warn_of_kept_target(struct gsi_run *run, const struct gsi_rebuild_st
     enum gsi_command command = run->request->command;
     if (!state->kept_target || (command != GSI_COMMAND_APPLY && command != GSI_COMMAND_CUTOVER))
         return;
-    gsi_report_finding(run, "warning", "not_applied_unknown", NULL,
-                       "the cutover was made with --keep-target, so %s may lack items that it could not "
-                       "take, and changes that no stream "
-                       "has shown; add-gsi verify %s %s%s lists the differences",
-                       state->target.label, gsi_run_table_name(run), state->target.name,
-                       gsi_json_text(state->move, "options"));
+    gsi_report_finding(
+        run, "warning", "not_applied_unknown", NULL,
+        "the cutover was made with --keep-target, so %s may lack items that it could not take, and changes "
+        "that no stream has shown; add-gsi verify %s %s%s lists the differences",
+        state->target.label, gsi_run_table_name(run), state->target.name,
+        gsi_json_text(state->move, "options"));
 }
 
 static void report_stage(struct gsi_run *run, const struct gsi_rebuild_state *state)

@@ -95,7 +95,7 @@ static void on_change(void *user, const struct gsi_change *change)
     if (change->written_s + 1 <= (double)watch->since_s)
         return;
     if (change->expired) {
-        watch->saw_expiry |= !watch->mapping.route->source_ttl;
+        watch->saw_expiry |= watch->mapping.route->target_lacks_ttl;
         return;
     }
     struct gsi_item item;

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from support import BATCH_WRITES, ITEM_WRITES, faults, key, order
+from support import BATCH_WRITES, ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import CUTOVER, LIVE, OFFLINE, differences, edited
 
 VERIFY = ("verify", "orders", "twin", "--json")
@@ -285,5 +285,29 @@ def test_what_only_the_target_has_expired_is_put_back(request, db, tool, proxy, 
         proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
     for table in tables:
         disable_ttl(db, table)
+    tool.run(*CUTOVER)
+    db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize("tables", [["orders_v2"], ["orders", "orders_v2"]], ids=["alone", "in both"])
+def test_a_follower_notices_a_new_time_to_live(fenced, db, tool, proxy, tables):
+    db.create("orders", [order(1), expiring(2, -3600)])
+    tool.run(*LIVE)
+    follower = tool.start("sync", "orders", "--follow")
+    wait_until(lambda: "keep in sync" in follower.err)
+    for table in tables:
+        db.enable_ttl(table)
+    if len(tables) == 1:
+        assert "expires items by" in follower.wait(4).err
+    else:
+        wait_until(lambda: follower.err.count("keep in sync ...") == 2)
+        assert follower.running
+
+
+def test_the_watch_sees_an_expiry_by_another_attribute(aws, db, tool, proxy):
+    db.create("orders", [order(1), expiring(2, -3600)])
+    db.enable_ttl("orders", "other")
+    tool.run(*LIVE)
+    proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
     tool.run(*CUTOVER)
     db.assert_same("orders", "orders_v2")
