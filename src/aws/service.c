@@ -11,6 +11,7 @@ const struct gsi_service_traits gsi_aws_traits = {
     .ignored_change_ms = 5 * MINUTE_MS,
     .late_write_ms = MINUTE_MS,
     .late_record_ms = MINUTE_MS,
+    .late_expiry_ms = 35 * MINUTE_MS, /* documented as about 30 */
     .old_record_ms = 10 * MINUTE_MS,
     .stream_swap_ms = 5 * MINUTE_MS,
     .setting_ms = 2 * MINUTE_MS,

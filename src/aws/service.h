@@ -24,6 +24,7 @@ struct gsi_service_traits {
     uint64_t ignored_change_ms; /* the same, where not even UpdateTable's reply showed the change */
     uint64_t late_write_ms;     /* for a write that got no answer to land, if it ever does */
     uint64_t late_record_ms;    /* for a change to show in the table's stream */
+    uint64_t late_expiry_ms;    /* for deletions to end once a time to live has been turned off */
     uint64_t old_record_ms;     /* for a fresh iterator to get through its empty pages to an old record */
     uint64_t stream_swap_ms;    /* for a table's owner to turn a stream on again, after turning one off */
     uint64_t setting_ms;        /* for a setting that was accepted to be in force */

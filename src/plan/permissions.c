@@ -71,7 +71,8 @@ static void grant_rebuild(const struct gsi_plan_context *context, const struct g
     const struct gsi_load_route *load = &context->request->wanted.load;
     grants->source[GSI_OP_EXPORT_TABLE] = target[GSI_OP_IMPORT_TABLE] = load->kind == GSI_LOAD_S3;
     grants->reads_quota = load->kind == GSI_LOAD_PROVISIONED;
-    grants->counts_target_indexes = target[GSI_OP_GET_METRIC_DATA] = load->defers_indexes;
+    grants->counts_target_indexes = load->defers_indexes;
+    target[GSI_OP_GET_METRIC_DATA] = load->defers_indexes || (live && context->fences.fenced);
     target[GSI_OP_DELETE_TABLE] = !context->adopted;
     target[GSI_OP_CREATE_TABLE] = !context->adopted && !target[GSI_OP_IMPORT_TABLE];
     target[GSI_OP_UPDATE_TABLE] = live || context->request->load_wcu;

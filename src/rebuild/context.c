@@ -5,7 +5,6 @@
 #include "engine/item_report.h"
 #include "engine/pointer.h"
 #include "engine/report.h"
-#include "engine/tables.h"
 
 enum {
     /* The position in the stream is saved by whole rounds, so several must fit within a time limit. */
@@ -119,21 +118,6 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
         .user = run});
     gsi_replication_follow(rebuild->replication, gsi_rebuild_source_stream(run));
     gsi_replication_hold(rebuild->replication, true);
-}
-
-bool gsi_rebuild_check_ttl(struct gsi_run *run)
-{
-    if (!gsi_tables_read_ttl(run))
-        return false;
-    if (gsi_settings_ttl_is_known(run->source.settings))
-        gsi_rebuild_state_heed_ttl(gsi_state_of(run), run->route.source_ttl, run->route.target_ttl);
-    if (!gsi_tables_only_target_expires(run))
-        return true;
-    return gsi_run_save(run) &&
-           gsi_fail(&run->task.error, GSI_E_REFUSED,
-                    "%s expires items by %s and %s does not, so items would vanish from the copy. Turn time "
-                    "to live off there until after the cutover",
-                    run->target.table->label, run->route.target_ttl, run->source.table->label);
 }
 
 bool gsi_rebuild_step_comparison(struct gsi_run *run)

@@ -91,7 +91,7 @@ struct gsi_rebuild {
     struct gsi_record *outside_proof;
     struct gsi_optional_calls last_stream; /* describe the one that the source had before */
     struct gsi_legacy_check legacy;
-    struct gsi_traffic traffic; /* of the source, for the indexes that are given up */
+    struct gsi_traffic traffic; /* for one phase at a time */
     struct gsi_loading loading;
 
     bool skips_history;        /* the target's stream was on before the watch that is about to begin */
@@ -203,9 +203,6 @@ void gsi_rebuild_start_replication(struct gsi_run *run, enum gsi_replication_mod
 /* The recorded stream of the source. It has no ARN if it is no longer the table's, unless it was turned off
  * behind a fence that still stands. */
 struct gsi_source_stream gsi_rebuild_source_stream(const struct gsi_run *run);
-
-/* A step: gsi_tables_read_ttl, and then refuses a target that would expire items which the source keeps. */
-bool gsi_rebuild_check_ttl(struct gsi_run *run);
 
 /* A step of the latest comparison. At its end, signed items count as rejected although the target has them,
  * as it does after an import. */

@@ -6,6 +6,7 @@
 #include "engine/tables.h"
 #include "plan/pause.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/expiry.h"
 #include "rebuild/handover.h"
 #include "rebuild/hooks.h"
 #include "rebuild/machines.h"
@@ -142,6 +143,7 @@ static const struct gsi_phase verify_flow[] = {
 };
 
 static const struct gsi_phase prepare_flow[] = {
+    {"check target", gsi_expiry_look_back, gsi_rebuild_is_fenced},
     {.flow = gsi_target_check_flow},
     {.flow = stopped_writers_flow, .applies = expects_stopped_writers},
     {NULL, gsi_late_changes_await, gsi_rebuild_is_unfenced},

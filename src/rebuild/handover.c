@@ -7,6 +7,7 @@
 #include "engine/report.h"
 #include "engine/steering.h"
 #include "engine/tables.h"
+#include "rebuild/expiry.h"
 #include "rebuild/fences.h"
 #include "rebuild/provision.h"
 #include "rebuild/recheck.h"
@@ -77,7 +78,7 @@ static bool read_new_ttl(struct gsi_run *run)
 {
     if (gsi_run_phase_begins(run))
         gsi_tables_forget_ttl(run, &run->target);
-    return gsi_rebuild_check_ttl(run);
+    return gsi_expiry_check(run);
 }
 
 static bool has_hook(const struct gsi_run *run)

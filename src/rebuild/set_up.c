@@ -6,6 +6,7 @@
 #include "rebuild/admission.h"
 #include "rebuild/catch_up.h"
 #include "rebuild/deferred_indexes.h"
+#include "rebuild/expiry.h"
 #include "rebuild/fences.h"
 #include "rebuild/first_fence.h"
 #include "rebuild/move.h"
@@ -250,7 +251,7 @@ const struct gsi_phase gsi_set_up_flow[] = {
     {NULL, gsi_rebuild_claim_target, is_move},
     {NULL, check_target_has_policies, target_may_lack_policies},
     {NULL, gsi_recheck_target_replicas},
-    {NULL, gsi_rebuild_check_ttl, is_adopted},
+    {NULL, gsi_expiry_check, is_adopted},
     {.flow = gsi_first_fence_flow, .applies = gsi_rebuild_is_fenced},
     {.flow = gsi_provision_raise_flow},
     {.flow = gsi_enter_stream_flow, .applies = gsi_rebuild_is_live},

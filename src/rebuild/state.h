@@ -156,14 +156,15 @@ struct gsi_rebuild_state {
     struct gsi_ahead ahead; /* of that position */
     bool outdated;          /* a revert has yet to carry the writes since the cutover, which is its copy */
     enum gsi_target_evidence target_evidence;
-    json_t *foreign_writes; /* a saved problem list */
-    char *target_ttl;       /* the attribute by which a run has seen the target expire items, or NULL */
-    bool compared;          /* a comparison found the tables equal, or made them so */
-    json_t *verification;   /* that comparison's figures */
-    bool differed;          /* an offline rebuild, or the check of an import, has reported a difference */
-    bool aborted_set_up;    /* the abort began before the copy did */
-    bool switch_pending;    /* a cutover was given --switch, and that command has not succeeded */
-    bool kept_target;       /* cut over by --keep-target */
+    json_t *foreign_writes;   /* a saved problem list */
+    char *target_ttl;         /* the attribute by which a run has seen the target expire items, or NULL */
+    int64_t target_expired_s; /* when it last may have expired items that the source keeps, or 0 */
+    bool compared;            /* a comparison found the tables equal, or made them so */
+    json_t *verification;     /* that comparison's figures */
+    bool differed;            /* an offline rebuild, or the check of an import, has reported a difference */
+    bool aborted_set_up;      /* the abort began before the copy did */
+    bool switch_pending;      /* a cutover was given --switch, and that command has not succeeded */
+    bool kept_target;         /* cut over by --keep-target */
 
     /* Writes that got no answer. */
     struct gsi_late_writes late_writes;
@@ -257,10 +258,13 @@ enum { GSI_INTENT_LIFE_S = 120 };
 /* For a target that is not tied yet: one that was made after add-gsi had stopped trying is someone else's. */
 void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const struct gsi_table *target);
 
-/* Takes each table's attribute for time to live, or NULL. What the target may have expired and the source
- * keeps is in no stream, so that is a gap, also once the target's has been turned off. */
-void gsi_rebuild_state_heed_ttl(struct gsi_rebuild_state *state, const char *of_source,
-                                const char *of_target);
+/* What the target may have expired and the source keeps is in no stream, so that is a gap. */
+void gsi_rebuild_state_note_expiry(struct gsi_rebuild_state *state, int64_t at_s);
+
+/* Takes each table's attribute for time to live, or NULL. Notes an expiry if the target's differs, and once
+ * more when that has been turned off. */
+void gsi_rebuild_state_heed_ttl(struct gsi_rebuild_state *state, const char *of_source, const char *of_target,
+                                int64_t now_s);
 
 void gsi_table_tie(struct gsi_tied_table *tied, const struct gsi_table *table);
 

@@ -197,6 +197,7 @@ void gsi_rebuild_state_load(struct gsi_rebuild_state *state, const json_t *docum
         .stream = load_stream(json_object_get(document, "stream")),
         .watch = load_stream(json_object_get(document, "watch")),
         .target_ttl = text_at(document, "target.expires_by"),
+        .target_expired_s = gsi_json_integer(document, "target.expired_at"),
         .closed_view = text_at(document, "closed_view"),
         .ended_stream = text_at(document, "ended_stream"),
         .fences = load_fences(json_object_get(document, "fences")),
@@ -266,8 +267,10 @@ static json_t *save_table(const struct gsi_tied_table *table)
 static json_t *save_target(const struct gsi_rebuild_state *state)
 {
     json_t *saved = save_table(&state->target);
-    json_object_update_new(saved, json_pack("{s:b,s:I,s:s*}", "created", state->created_target, "creating_at",
-                                            (json_int_t)state->creating_s, "expires_by", state->target_ttl));
+    json_object_update_new(saved,
+                           json_pack("{s:b,s:I,s:s*,s:I}", "created", state->created_target, "creating_at",
+                                     (json_int_t)state->creating_s, "expires_by", state->target_ttl,
+                                     "expired_at", (json_int_t)state->target_expired_s));
     return saved;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/item_report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/expiry.h"
 #include "rebuild/fences.h"
 #include "rebuild/recheck.h"
 #include "rebuild/state_report.h"
@@ -169,7 +170,7 @@ static bool let_replication_go(struct gsi_run *run)
 const struct gsi_phase gsi_target_check_flow[] = {
     {"check target", gsi_target_require_no_foreign_writes},
     {"check target", gsi_recheck_target_replicas},
-    {"check target", gsi_rebuild_check_ttl},
+    {"check target", gsi_expiry_check},
     {.flow = gsi_enter_stream_flow, .applies = lacks_replication},
     {.flow = watch_flow, .applies = is_watched},
     {.flow = fence_flow, .applies = needs_fence},

@@ -7,6 +7,7 @@
 #include "engine/report.h"
 #include "engine/tables.h"
 #include "rebuild/catch_up.h"
+#include "rebuild/expiry.h"
 #include "rebuild/fences.h"
 #include "rebuild/reopen.h"
 #include "rebuild/state_report.h"
@@ -379,7 +380,7 @@ static bool end_filling(struct gsi_run *run)
 
 const struct gsi_phase gsi_import_fill_flow[] = {
     {"prepare", gsi_reopen_tables},
-    {"prepare", gsi_rebuild_check_ttl},
+    {"prepare", gsi_expiry_check},
     {"verify", begin_filling},
     {.flow = gsi_repair_flow},
     {"verify", end_filling},

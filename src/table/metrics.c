@@ -23,7 +23,8 @@ json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *ta
 {
     static const char *const names[] = {[GSI_METRIC_READS] = "ConsumedReadCapacityUnits",
                                         [GSI_METRIC_WRITES] = "ConsumedWriteCapacityUnits",
-                                        [GSI_METRIC_BACKFILL] = "OnlineIndexPercentageProgress"};
+                                        [GSI_METRIC_BACKFILL] = "OnlineIndexPercentageProgress",
+                                        [GSI_METRIC_EXPIRED] = "TimeToLiveDeletedItemCount"};
     json_t *dimensions = json_pack("[{s:s, s:s}]", "Name", "TableName", "Value", table);
     if (index)
         json_array_append_new(dimensions,
@@ -59,7 +60,7 @@ void gsi_metrics_free(struct gsi_metrics *metrics)
     free(metrics);
 }
 
-json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int window_s)
+json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int64_t window_s)
 {
     json_int_t end_s = ((json_int_t)gsi_client_time(client) / PERIOD_S + 1) * PERIOD_S;
     return json_pack("{s:O, s:I, s:I, s:s}", "MetricDataQueries", queries, "StartTime", end_s - window_s,

@@ -26,13 +26,13 @@ struct gsi_usage {
 
 struct gsi_usage gsi_metrics_usage(const struct gsi_metrics *metrics);
 
-enum gsi_metric { GSI_METRIC_READS, GSI_METRIC_WRITES, GSI_METRIC_BACKFILL };
+enum gsi_metric { GSI_METRIC_READS, GSI_METRIC_WRITES, GSI_METRIC_BACKFILL, GSI_METRIC_EXPIRED };
 
 /* A new entry for GetMetricData's queries, about a GSI or for NULL the table. */
 json_t *gsi_metrics_query(const char *id, enum gsi_metric metric, const char *table, const char *index,
                           int period_s);
 
 /* A new GetMetricData request for the last `window_s` seconds, newest first. */
-json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int window_s);
+json_t *gsi_metrics_request(const struct gsi_client *client, json_t *queries, int64_t window_s);
 
 #endif

@@ -5,7 +5,12 @@
 
 #include "table/metrics.h"
 
-enum { PERIOD_S = 300, GLANCE_MS = 3000 };
+enum {
+    PERIOD_S = 300,
+    LONG_PERIOD_S = 3600, /* CloudWatch keeps no finer sums for more than 63 days */
+    ROUNDING_S = 60,      /* a request's window ends at the next full minute */
+    GLANCE_MS = 3000,
+};
 
 struct query_id {
     char text[32];
@@ -36,17 +41,24 @@ static void ask(struct gsi_traffic *traffic, struct gsi_client *client)
                                                 table->name, part.index, PERIOD_S));
     }
     gsi_optional_calls_add(&traffic->calls, GSI_OP_GET_METRIC_DATA,
-                           gsi_metrics_request(client, queries, GSI_TRAFFIC_HOURS * 3600));
+                           gsi_metrics_request(client, queries, GSI_TRAFFIC_HOURS * 3600L));
     json_decref(queries);
+}
+
+/* True the first time. */
+static bool begin(struct gsi_traffic *traffic, struct gsi_client *client, const struct gsi_table *table)
+{
+    if (traffic->table)
+        return false;
+    traffic->table = gsi_table_copy(table);
+    traffic->asked_ms = gsi_task_now_ms(gsi_client_task(client));
+    return true;
 }
 
 bool gsi_traffic_step(struct gsi_traffic *traffic, struct gsi_client *client, const struct gsi_table *table)
 {
-    if (!traffic->table) {
-        traffic->table = gsi_table_copy(table);
-        traffic->asked_ms = gsi_task_now_ms(gsi_client_task(client));
+    if (begin(traffic, client, table))
         ask(traffic, client);
-    }
     traffic->done = gsi_optional_calls_step(&traffic->calls, client);
     return traffic->done;
 }
@@ -86,21 +98,45 @@ static void add_result(struct gsi_traffic_summary *summary, struct sum *sum, con
     }
 }
 
-struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, const char *index,
-                                          enum gsi_traffic_kind kind)
+static struct gsi_traffic_summary summary_of(const struct gsi_traffic *traffic, const char *id)
 {
     struct gsi_traffic_summary summary = {0};
-    struct gsi_table_part part = {0};
     struct sum sum = {0, INFINITY, -INFINITY};
-    bool found = false;
-    while (!found && traffic->done && gsi_table_next_part(traffic->table, &part))
-        found = !index || (part.index && strcmp(part.index, index) == 0);
     size_t page = 0, i = 0;
     const json_t *reply = NULL, *result = NULL;
     json_array_foreach (traffic->calls.replies, page, reply)
         json_array_foreach (json_object_get(reply, "MetricDataResults"), i, result)
-            if (found && gsi_json_is(result, "Id", query_id(&part, kind).text))
+            if (gsi_json_is(result, "Id", id))
                 add_result(&summary, &sum, result);
     summary.known &= !traffic->calls.problem; /* a later page may be missing */
     return summary;
+}
+
+struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, const char *index,
+                                          enum gsi_traffic_kind kind)
+{
+    for (struct gsi_table_part part = {0}; traffic->done && gsi_table_next_part(traffic->table, &part);)
+        if (!index || (part.index && strcmp(part.index, index) == 0))
+            return summary_of(traffic, query_id(&part, kind).text);
+    return (struct gsi_traffic_summary){0};
+}
+
+bool gsi_traffic_last_expiry(struct gsi_traffic *traffic, struct gsi_client *client,
+                             const struct gsi_table *table, int64_t since_s, int64_t *at_s)
+{
+    int64_t now_s = (int64_t)gsi_client_time(client);
+    if (begin(traffic, client, table)) {
+        json_t *queries = json_pack(
+            "[o]", gsi_metrics_query("expired", GSI_METRIC_EXPIRED, table->name, NULL, LONG_PERIOD_S));
+        gsi_optional_calls_add(
+            &traffic->calls, GSI_OP_GET_METRIC_DATA,
+            gsi_metrics_request(client, queries, GSI_MAX(now_s - since_s, 0) + ROUNDING_S));
+        json_decref(queries);
+    }
+    if (!gsi_traffic_glance(traffic, client, table))
+        return false;
+    int64_t began_s = summary_of(traffic, "expired").last_s;
+    *at_s = began_s ? GSI_MIN(began_s + LONG_PERIOD_S, now_s) : 0;
+    gsi_traffic_free(traffic);
+    return true;
 }

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from support import BATCH_WRITES, ITEM_WRITES, faults, key, order, wait_until
+from support import BATCH_WRITES, ITEM_WRITES, faults, key, metrics, order, wait_until
 from support.scenes import CUTOVER, LIVE, OFFLINE, differences, edited
 
 VERIFY = ("verify", "orders", "twin", "--json")
@@ -311,3 +311,22 @@ def test_the_watch_sees_an_expiry_by_another_attribute(aws, db, tool, proxy):
     proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
     tool.run(*CUTOVER)
     db.assert_same("orders", "orders_v2")
+
+
+def test_cloudwatch_shows_a_time_to_live_that_no_run_saw(fenced, db, tool):
+    db.create("orders", [order(1), expiring(2, -3600)])
+    tool.run(*LIVE)
+    delete_past_the_fence(db, "orders_v2", key(2))
+    metrics.record(db, "TimeToLiveDeletedItemCount", 1, "orders_v2")
+    assert "a time to live has deleted items of orders_v2" in tool.run(*CUTOVER).err
+    db.assert_same("orders", "orders_v2")
+
+
+@pytest.mark.parametrize(("items", "hours_ago"), [(0, 0), (1, 2)], ids=["none", "in an earlier table"])
+def test_other_expiries_cost_no_comparison(fenced, db, tool, proxy, items, hours_ago):
+    db.create("orders", items=2)
+    tool.run(*LIVE)
+    metrics.record(db, "TimeToLiveDeletedItemCount", items, "orders_v2", hours_ago=hours_ago)
+    scans = proxy.count("Scan", "orders_v2")
+    tool.run(*CUTOVER)
+    assert proxy.count("Scan", "orders_v2") == scans

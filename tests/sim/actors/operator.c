@@ -78,12 +78,13 @@ static void steer_application(const struct outcome *outcome, bool was_done)
     }
 }
 
-/* DynamoDB rations decreases of capacity, and switches of billing mode. */
+/* DynamoDB rations decreases of capacity and switches of billing mode, and is slow to stop expiring items. */
 static micros wait_for_ration(const struct outcome *outcome)
 {
-    micros length = strstr(outcome->message, "within an hour")  ? HOUR
-                    : strstr(outcome->message, "PayPerRequest") ? DAY
-                                                                : 0;
+    micros length = strstr(outcome->message, "within an hour")     ? HOUR
+                    : strstr(outcome->message, "goes on deleting") ? 35 * MINUTE
+                    : strstr(outcome->message, "PayPerRequest")    ? DAY
+                                                                   : 0;
     if (length)
         application_idle_for(length);
     return length;

@@ -181,17 +181,23 @@ struct expiry {
     const struct version *version;
 };
 
+static const char *expires_by(const struct table *table)
+{
+    return !table->ttl_attribute && now() < table->old_ttl_ends ? table->old_ttl_attribute
+                                                                : table->ttl_attribute;
+}
+
 static void expire(void *subject, int64_t tag)
 {
     (void)tag;
     const struct expiry *expiry = subject;
-    if (expiry->table->status && expiry->table->ttl_attribute && expiry->row->latest == expiry->version)
+    if (expiry->table->status && expires_by(expiry->table) && expiry->row->latest == expiry->version)
         table_store(expiry->table, expiry->row->key, NULL, (struct origin){BY_EXPIRY, .sent = now()});
 }
 
 static void plan_expiry(struct table *table, const struct row *row)
 {
-    micros due = item_expiry(row_item(row), table->ttl_attribute);
+    micros due = item_expiry(row_item(row), expires_by(table));
     if (due == NEVER)
         return;
     struct expiry *expiry = keep(sizeof *expiry);
@@ -201,6 +207,8 @@ static void plan_expiry(struct table *table, const struct row *row)
 
 void table_set_ttl(struct table *table, const char *attribute)
 {
+    table->old_ttl_attribute = table->ttl_attribute;
+    table->old_ttl_ends = now() + 30 * MINUTE;
     table->ttl_attribute = attribute;
     for (size_t i = 0; i < table->row_count; i++)
         plan_expiry(table, table->rows[i]);

@@ -68,8 +68,10 @@ struct table {
     struct ration decreases, switches_to_on_demand;
     bool leaves_on_demand; /* while it is UPDATING */
     bool protected;
-    const char *ttl_attribute; /* or NULL */
-    int64_t stated_count;      /* ItemCount, which is hours old */
+    const char *ttl_attribute;     /* or NULL */
+    const char *old_ttl_attribute; /* one that was turned off, and goes on deleting until `old_ttl_ends` */
+    micros old_ttl_ends;
+    int64_t stated_count; /* ItemCount, which is hours old */
 
     struct row **rows; /* by position */
     size_t row_count;
