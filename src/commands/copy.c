@@ -297,7 +297,7 @@ static bool finish(struct gsi_run *run)
     const char *source = run->source.label;
     const char *target = run->target.label;
     complete_job(run);
-    if (gsi_tables_only_target_expires(run))
+    if (gsi_tables_source_never_expires_by(run, run->route.target_ttl))
         gsi_report_finding(run, "warning", "target_expires", NULL,
                            "%s expires items by %s and %s does not, so copied items may vanish", target,
                            run->route.target_ttl, source);

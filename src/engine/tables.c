@@ -64,19 +64,17 @@ bool gsi_tables_read_ttl(struct gsi_run *run)
     return true;
 }
 
-void gsi_tables_forget_ttl(struct gsi_run *run, struct gsi_table_handle *handle)
+void gsi_tables_forget_ttl(struct gsi_run *run)
 {
-    *(handle == &run->source ? &run->route.source_ttl : &run->route.target_ttl) = NULL;
     run->route.target_lacks_ttl = false;
-    gsi_settings_free(handle->settings);
-    handle->settings = NULL;
+    gsi_settings_forget_ttl(run->source.settings);
+    gsi_settings_forget_ttl(run->target.settings);
 }
 
-bool gsi_tables_only_target_expires(const struct gsi_run *run)
+bool gsi_tables_source_never_expires_by(const struct gsi_run *run, const char *attribute)
 {
-    const struct gsi_route *route = &run->route;
-    return route->target_ttl && gsi_settings_ttl_is_known(run->source.settings) &&
-           !gsi_text_equal(route->source_ttl, route->target_ttl);
+    return attribute && gsi_settings_ttl_is_known(run->source.settings) &&
+           !gsi_text_equal(run->route.source_ttl, attribute);
 }
 
 bool gsi_tables_confirm(struct gsi_run *run)

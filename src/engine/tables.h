@@ -17,11 +17,11 @@ void gsi_tables_route(struct gsi_run *run, enum gsi_role target_role);
 
 /* A step: finds the attribute by which items expire, for the route. */
 bool gsi_tables_read_ttl(struct gsi_run *run);
-/* Drops that table's settings, so that they are read again. */
-void gsi_tables_forget_ttl(struct gsi_run *run, struct gsi_table_handle *handle);
+/* Has that step read both again. The route keeps its attributes until then. */
+void gsi_tables_forget_ttl(struct gsi_run *run);
 
-/* After that: whether the target expires items by an attribute that the source is known not to. */
-bool gsi_tables_only_target_expires(const struct gsi_run *run);
+/* After that: whether the source is known not to expire items by the target's attribute. False for NULL. */
+bool gsi_tables_source_never_expires_by(const struct gsi_run *run, const char *attribute);
 
 /* A step that returns true once. Fails if either table has been replaced by another of its name. */
 bool gsi_tables_confirm(struct gsi_run *run);

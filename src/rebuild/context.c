@@ -174,8 +174,8 @@ void gsi_rebuild_record_progress(struct gsi_run *run)
     json_t *watched = rebuild->watch ? gsi_target_watch_checkpoint(rebuild->watch) : NULL;
     if (watched)
         gsi_json_replace(&state->watch.position, watched);
-    if (rebuild->watch && gsi_target_watch_saw_expiry(rebuild->watch))
-        gsi_rebuild_note(run, GSI_ON_SOURCE_GAP, NULL);
+    if (rebuild->watch && gsi_target_watch_expired_s(rebuild->watch))
+        gsi_rebuild_state_note_expiry(state, gsi_target_watch_expired_s(rebuild->watch));
     if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count)
         gsi_rebuild_note(run, GSI_ON_FOREIGN_WRITES,
                          gsi_problem_list_save(gsi_target_watch_foreign(rebuild->watch)));

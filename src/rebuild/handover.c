@@ -74,13 +74,6 @@ static bool prepare_settings(struct gsi_run *run)
     return true;
 }
 
-static bool read_new_ttl(struct gsi_run *run)
-{
-    if (gsi_run_phase_begins(run))
-        gsi_tables_forget_ttl(run, &run->target);
-    return gsi_expiry_check(run);
-}
-
 static bool has_hook(const struct gsi_run *run)
 {
     return run->request->hook != NULL;
@@ -109,7 +102,7 @@ const struct gsi_phase gsi_handover_prepare_flow[] = {
     {"carry settings", read_settings_afresh},
     {"carry settings", gsi_recheck_retirement},
     {"carry settings", prepare_settings},
-    {"carry settings", read_new_ttl},
+    {"carry settings", gsi_expiry_check_afresh},
     {0},
 };
 

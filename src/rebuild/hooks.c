@@ -138,9 +138,9 @@ void gsi_rebuild_tend(struct gsi_run *run)
     } else if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
         gsi_rebuild_stop_jobs(run);
         restart(run, "someone else has written to the target");
-    } else if (rebuild->watch && rebuild->replication && gsi_target_watch_saw_expiry(rebuild->watch)) {
+    } else if (rebuild->watch && rebuild->replication && gsi_target_watch_expired_s(rebuild->watch)) {
         gsi_rebuild_stop_jobs(run);
-        gsi_tables_forget_ttl(run, &run->target);
+        gsi_tables_forget_ttl(run);
         restart(run, "someone has given the target a time to live, which has deleted items");
     } else if (watch_gap) {
         restart_after_gap(run, &state->watch, GSI_ON_TARGET_GAP, state->target.label, watch_gap);

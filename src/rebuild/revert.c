@@ -142,6 +142,7 @@ static void begin(struct gsi_run *run)
     state->fences.target = revision;
     gsi_rebuild_note(run, GSI_ON_REVERT_BEGUN, NULL);
     state->fingerprint = gsi_strdup("revert");
+    state->begun_s = (int64_t)gsi_rebuild_now_s(run);
     state->command = gsi_request_command_line(run->request, GSI_COMMAND_REVERT, run->request->target, NULL);
     gsi_text_make_valid(state->command);
     state->live = state->reverts = true;

@@ -101,6 +101,7 @@ static bool record_plan(struct gsi_run *run)
     if (gsi_run_phase_begins(run) && gsi_first_fence_choose(run) &&
         gsi_rebuild_note(run, GSI_ON_BEGUN, NULL)) {
         state->fingerprint = gsi_strdup(plan->fingerprint);
+        state->begun_s = (int64_t)gsi_rebuild_now_s(run);
         state->command = gsi_request_command_line(run->request, GSI_COMMAND_APPLY, run->request->table, NULL);
         gsi_text_make_valid(state->command);
         run->overwrite_spent = true; /* the target is empty */

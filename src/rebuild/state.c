@@ -255,20 +255,19 @@ void gsi_rebuild_state_disown_late_target(struct gsi_rebuild_state *state, const
 
 void gsi_rebuild_state_note_expiry(struct gsi_rebuild_state *state, int64_t at_s)
 {
-    gsi_rebuild_state_apply(state, GSI_ON_SOURCE_GAP, NULL);
+    if (state->stage > GSI_STAGE_CREATING) /* until then the target is empty */
+        gsi_rebuild_state_apply(state, GSI_ON_SOURCE_GAP, NULL);
     state->target_expired_s = GSI_MAX(state->target_expired_s, at_s);
 }
 
 void gsi_rebuild_state_heed_ttl(struct gsi_rebuild_state *state, const char *of_source, const char *of_target,
                                 int64_t now_s)
 {
-    if (state->stage <= GSI_STAGE_CREATING)
-        return;
     bool may_have_lost = (state->target_ttl && !gsi_text_equal(state->target_ttl, of_source)) ||
                          (of_target && !gsi_text_equal(of_target, of_source));
     if (may_have_lost)
         gsi_rebuild_state_note_expiry(state, now_s);
-    if (may_have_lost || of_target)
+    if (of_target != state->target_ttl && (may_have_lost || of_target))
         set_text(&state->target_ttl, of_target);
 }
 

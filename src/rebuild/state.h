@@ -131,6 +131,7 @@ struct gsi_rebuild_state {
     /* What was asked for. */
     char *fingerprint;
     char *command;
+    int64_t begun_s; /* 0 in state from 0.1.0 */
     bool live;
     bool promised_offline; /* by --offline, not by a service without streams */
     bool new_key;

@@ -80,8 +80,7 @@ static bool follow(struct gsi_run *run)
     }
     if (run->route.target_lacks_ttl && target_has_gained_ttl(run)) {
         gsi_rebuild_stop_jobs(run);
-        gsi_tables_forget_ttl(run, &run->source);
-        gsi_tables_forget_ttl(run, &run->target);
+        gsi_tables_forget_ttl(run);
         gsi_run_restart(run, "someone has given the target a time to live");
         return false;
     }

@@ -25,7 +25,7 @@ struct gsi_target_watch {
     bool has_images;
     bool checking;
     bool closing;
-    bool saw_expiry;
+    int64_t expired_s;
     int64_t since_s; /* records from before then are history; 0 if there is none, or no telling */
     bool (*save_journal)(void *user);
     void *user;
@@ -95,7 +95,9 @@ static void on_change(void *user, const struct gsi_change *change)
     if (change->written_s + 1 <= (double)watch->since_s)
         return;
     if (change->expired) {
-        watch->saw_expiry |= watch->mapping.route->target_lacks_ttl;
+        int64_t at_s = (int64_t)GSI_CLAMP(change->written_s, 1, gsi_client_time(watch->client));
+        if (watch->mapping.route->target_lacks_ttl)
+            watch->expired_s = GSI_MAX(watch->expired_s, at_s);
         return;
     }
     struct gsi_item item;
@@ -192,9 +194,9 @@ const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_
     return &watch->foreign;
 }
 
-bool gsi_target_watch_saw_expiry(const struct gsi_target_watch *watch)
+int64_t gsi_target_watch_expired_s(const struct gsi_target_watch *watch)
 {
-    return watch->saw_expiry;
+    return watch->expired_s;
 }
 
 const char *gsi_target_watch_gap(const struct gsi_target_watch *watch)

@@ -37,8 +37,8 @@ bool gsi_target_watch_read_to_end(struct gsi_target_watch *watch, bool *proved);
 /* The keys that others have written. */
 const struct gsi_problem_list *gsi_target_watch_foreign(const struct gsi_target_watch *watch);
 
-/* Whether an item has expired in the target, although the route knows it to have no time to live. */
-bool gsi_target_watch_saw_expiry(const struct gsi_target_watch *watch);
+/* When an item last expired in the target, although the route knows it to have no time to live; or 0. */
+int64_t gsi_target_watch_expired_s(const struct gsi_target_watch *watch);
 
 /* Why it cannot tell any more, or NULL. */
 const char *gsi_target_watch_gap(const struct gsi_target_watch *watch);

@@ -18,6 +18,7 @@ struct gsi_settings {
     struct gsi_table *table;
     struct row rows[GSI_SETTING_COUNT];
     json_t *tags;
+    json_t *former_ttls; /* an array, or NULL: callers may still point into them */
 
     enum gsi_setting_time done;  /* settings up to this time are left as an earlier step left them */
     enum gsi_setting_time until; /* the last time whose settings are being carried; NEVER before that */
@@ -48,6 +49,7 @@ void gsi_settings_free(struct gsi_settings *settings)
         gsi_setting_copy_free(&row->copy);
     }
     json_decref(settings->tags);
+    json_decref(settings->former_ttls);
     gsi_table_free(settings->table);
     gsi_capacity_free(settings->capacity);
     free(settings);
@@ -103,6 +105,18 @@ const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings)
 bool gsi_settings_ttl_is_known(const struct gsi_settings *settings)
 {
     return !settings->rows[GSI_SETTING_TTL].source.calls.problem;
+}
+
+void gsi_settings_forget_ttl(struct gsi_settings *settings)
+{
+    if (!settings)
+        return;
+    struct gsi_setting_reading *reading = &settings->rows[GSI_SETTING_TTL].source;
+    if (!settings->former_ttls)
+        settings->former_ttls = json_array();
+    json_array_append(settings->former_ttls, reading->value);
+    gsi_reading_free(reading);
+    gsi_reading_start(reading, &gsi_setting_table[GSI_SETTING_TTL], settings->table);
 }
 
 int gsi_settings_recovery_days(const struct gsi_settings *settings)

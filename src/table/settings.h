@@ -39,6 +39,9 @@ bool gsi_settings_read(struct gsi_settings *settings);
 const char *gsi_settings_ttl_attribute(const struct gsi_settings *settings);
 
 bool gsi_settings_ttl_is_known(const struct gsi_settings *settings);
+/* Has gsi_settings_read ask for it again. An attribute that was given out stays valid. `settings` may be
+ * NULL. */
+void gsi_settings_forget_ttl(struct gsi_settings *settings);
 
 /* The period of point-in-time recovery; 0 if that is off or unreadable. */
 int gsi_settings_recovery_days(const struct gsi_settings *settings);

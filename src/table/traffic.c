@@ -137,6 +137,5 @@ bool gsi_traffic_last_expiry(struct gsi_traffic *traffic, struct gsi_client *cli
         return false;
     int64_t began_s = summary_of(traffic, "expired").last_s;
     *at_s = began_s ? GSI_MIN(began_s + LONG_PERIOD_S, now_s) : 0;
-    gsi_traffic_free(traffic);
     return true;
 }

@@ -35,7 +35,7 @@ struct gsi_traffic_summary {
 struct gsi_traffic_summary gsi_traffic_of(const struct gsi_traffic *traffic, const char *index,
                                           enum gsi_traffic_kind kind);
 
-/* A glance that asks something else, and leaves `traffic` zeroed. Gives the end of the last hour since
+/* A glance that asks something else, so `traffic` must start zeroed. Gives the end of the last hour since
  * `since_s` in which a time to live has deleted items, or 0 if CloudWatch shows none. */
 bool gsi_traffic_last_expiry(struct gsi_traffic *traffic, struct gsi_client *client,
                              const struct gsi_table *table, int64_t since_s, int64_t *at_s);

@@ -4,13 +4,12 @@ import signal
 
 import pytest
 from support import faults, index, key, order, wait_until
-from support.scenes import kill_held, start_and_hold
+from support.scenes import AS_AWS, kill_held, start_and_hold
 from support.writer import Writer
 
 DERIVE = ("apply", "orders", "--derive", "owner=C#{customer}", "--yes", "--json")
 BATCH = "BatchExecuteStatement"
 UPDATES = ("UpdateItem", BATCH)
-AS_AWS = {"ADD_GSI_SERVICE": "aws"}
 
 
 def owned(item):

@@ -1,10 +1,8 @@
 """`verify` and `verify --repair`, and how both treat items past their TTL."""
 
-import time
-
 import pytest
-from support import BATCH_WRITES, ITEM_WRITES, faults, key, metrics, order, wait_until
-from support.scenes import CUTOVER, LIVE, OFFLINE, differences, edited
+from support import BATCH_WRITES, ITEM_WRITES, faults, key, order
+from support.scenes import CUTOVER, LIVE, OFFLINE, differences, edited, expiring
 
 VERIFY = ("verify", "orders", "twin", "--json")
 
@@ -20,10 +18,6 @@ def strayed(db, twins):
     """One item missing, one extra and two different, so the counts still agree."""
     db.delete("twin", key(11))
     db.put("twin", order(900), edited(22), order(33, status=None))
-
-
-def expiring(number, seconds):
-    return order(number, expires={"N": str(int(time.time()) + seconds)})
 
 
 def test_equal_tables_cost_one_consistent_scan_each(twins, tool, proxy):
@@ -243,90 +237,3 @@ def test_ttl_waits_for_cutover_and_its_deletions_do_not_hold_that_up(aws):
     aws.proxy.on("GetRecords", faults.before(expire_one), table="orders")
     aws.tool.run(*CUTOVER)
     assert target_ttl() == "ENABLED" and len(doomed) < 100
-
-
-def delete_past_the_fence(db, table, item_key):
-    """As time to live does."""
-    token = db.policy(table)[0]["Condition"]["StringNotLike"]["aws:UserAgent"].strip("*")
-    client = db.service("dynamodb")
-    client.meta.events.register(
-        "before-send", lambda request, **_: request.headers.update({"User-Agent": token})
-    )
-    client.delete_item(TableName=table, Key=item_key)
-
-
-def disable_ttl(db, table):
-    db.client.update_time_to_live(
-        TableName=table, TimeToLiveSpecification={"Enabled": False, "AttributeName": "expires"}
-    )
-
-
-@pytest.mark.parametrize(
-    ("world", "tables", "code"),
-    [
-        ("fenced", ["orders_v2"], 4),
-        ("aws", ["orders_v2"], 4),
-        ("fenced", ["orders", "orders_v2"], 0),
-        ("aws", ["orders_v2"], None),
-    ],
-    ids=["refused", "refused, no fence", "turned off in both", "only the watch shows it"],
-)
-def test_what_only_the_target_has_expired_is_put_back(request, db, tool, proxy, world, tables, code):
-    request.getfixturevalue(world)
-    db.create("orders", [order(1), expiring(2, -3600)])
-    tool.run(*LIVE)
-    for table in tables:
-        db.enable_ttl(table)
-    if code is not None:
-        tool.run("sync", "orders", code=code)
-    if world == "fenced":
-        delete_past_the_fence(db, "orders_v2", key(2))
-    else:
-        proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
-    for table in tables:
-        disable_ttl(db, table)
-    tool.run(*CUTOVER)
-    db.assert_same("orders", "orders_v2")
-
-
-@pytest.mark.parametrize("tables", [["orders_v2"], ["orders", "orders_v2"]], ids=["alone", "in both"])
-def test_a_follower_notices_a_new_time_to_live(fenced, db, tool, proxy, tables):
-    db.create("orders", [order(1), expiring(2, -3600)])
-    tool.run(*LIVE)
-    follower = tool.start("sync", "orders", "--follow")
-    wait_until(lambda: "keep in sync" in follower.err)
-    for table in tables:
-        db.enable_ttl(table)
-    if len(tables) == 1:
-        assert "expires items by" in follower.wait(4).err
-    else:
-        wait_until(lambda: follower.err.count("keep in sync ...") == 2)
-        assert follower.running
-
-
-def test_the_watch_sees_an_expiry_by_another_attribute(aws, db, tool, proxy):
-    db.create("orders", [order(1), expiring(2, -3600)])
-    db.enable_ttl("orders", "other")
-    tool.run(*LIVE)
-    proxy.streams.as_ttl("orders_v2", lambda: db.delete("orders_v2", key(2)))
-    tool.run(*CUTOVER)
-    db.assert_same("orders", "orders_v2")
-
-
-def test_cloudwatch_shows_a_time_to_live_that_no_run_saw(fenced, db, tool):
-    db.create("orders", [order(1), expiring(2, -3600)])
-    tool.run(*LIVE)
-    delete_past_the_fence(db, "orders_v2", key(2))
-    metrics.record(db, "TimeToLiveDeletedItemCount", 1, "orders_v2")
-    assert "a time to live has deleted items of orders_v2" in tool.run(*CUTOVER).err
-    db.assert_same("orders", "orders_v2")
-
-
-@pytest.mark.parametrize(("items", "hours_ago"), [(0, 0), (1, 2)], ids=["none", "in an earlier table"])
-def test_other_expiries_cost_no_comparison(fenced, db, tool, proxy, items, hours_ago):
-    db.create("orders", items=2)
-    tool.run(*LIVE)
-    metrics.record(db, "TimeToLiveDeletedItemCount", items, "orders_v2", hours_ago=hours_ago)
-    scans = proxy.count("Scan", "orders_v2")
-    tool.run(*CUTOVER)
-    assert proxy.count("Scan", "orders_v2") == scans

@@ -3,12 +3,14 @@
 import concurrent.futures
 import math
 import signal
+import time
 import traceback
 
 from .proxy import faults
 from .proxy.call import BATCH_WRITES, ITEM_WRITES
 from .witness import order
 
+AS_AWS = {"ADD_GSI_SERVICE": "aws"}
 LIVE = ("apply", "orders", "--lsi", "by-time=created:N", "--yes", "--json")
 OFFLINE = (*LIVE, "--offline")
 REKEY = ("apply", "orders", "--key", "status:S,created:N", "--yes", "--json")
@@ -155,3 +157,7 @@ def side_by_side(new_world, cases, check, width=6):
         raise AssertionError(
             "\n".join([f"{len(failures)} of {len(cases)} failed:", *names, "", *failures[:3]])
         )
+
+
+def expiring(number, seconds):
+    return order(number, expires={"N": str(int(time.time()) + seconds)})
