@@ -147,8 +147,11 @@ def test_a_stream_that_the_owner_turns_on_during_the_commit_is_carried(fenced, d
     run, hold = start_and_hold(
         fenced, SWITCH, "DeleteResourcePolicy", nth=1, table="orders_v2", when=changes_policy
     )
+    # A run that learns of the change before its commit withdraws instead.
+    unseen = faults.Hold()
+    proxy.on(("DescribeStream", "GetRecords"), unseen)
+    proxy.on("DescribeTable", faults.before(lambda call: unseen.release()), table="orders")
     replace_stream(db, "orders", "KEYS_ONLY")
-    proxy.clear()
     hold.release()
     assert statuses(run.wait().json)["stream"] == "carried"
     assert db.stream("orders") == db.stream("orders_v2") == "KEYS_ONLY"

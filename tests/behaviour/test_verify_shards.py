@@ -132,20 +132,25 @@ def test_an_item_that_keeps_changing_is_left_to_a_follower(fenced, db, tool, pro
             wait_until(lambda: db.get("orders_v2", key(1)) == edited(1, "second"))
         db.put("orders", edited(1, "third"))
 
+    def rereads():
+        """The follower reads the key too, if its write was held for so long that it timed out."""
+        return [call for call in proxy.select("BatchGetItem", "orders_v2") if call.access_key == "verify"]
+
     db.create("orders", 40)
     tool.run(*LIVE, "--verify", "none")
     follower, first = start_a_follower_that_is_behind(fenced)
     third = faults.Hold()
     proxy.on(ITEM_WRITES, third, table="orders_v2", when=lambda call: b"third" in call.body)
     change_at_the_second_reading(proxy, change_again)
+    tool.env["AWS_ACCESS_KEY_ID"] = "verify"
     worker = tool.start(*OF_REBUILD, "--shard", "0/1")
     if follower_is == "keeping up":
-        wait_until(lambda: any(call.reply for call in proxy.select("BatchGetItem", "orders_v2")))
+        wait_until(lambda: any(call.reply for call in rereads()))
         third.release()
     worker.wait()
     different = int(follower_is != "keeping up")
     assert differences(tool.run(*OF_REBUILD, code=3 * different).json) == (0, 0, different)
-    assert proxy.count("BatchGetItem", "orders_v2") == 1 + different
+    assert len(rereads()) == 1 + different
     kill_held(fenced, follower, first if follower_is == "stuck at once" else third)
 
 
