@@ -134,7 +134,8 @@ void gsi_rebuild_tend(struct gsi_run *run)
     const char *watch_gap = rebuild->watch ? gsi_target_watch_gap(rebuild->watch) : NULL;
     if (rebuild->fences.polls && rebuild->fences.disturbed) {
         gsi_rebuild_stop_jobs(run);
-        restart(run, "someone else has changed a resource policy that holds a fence");
+        restart(run,
+                "a resource policy that holds a fence was changed by someone else, or by a late request");
     } else if (rebuild->watch && gsi_target_watch_foreign(rebuild->watch)->count) {
         gsi_rebuild_stop_jobs(run);
         restart(run, "someone else has written to the target");

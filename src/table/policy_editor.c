@@ -34,6 +34,7 @@ struct gsi_policy_editor {
     json_t *sent;
     struct gsi_fence sent_fence;
     bool unresolved; /* that write got no answer */
+    bool given_up;   /* and its time to be sent has passed, so the caller takes it for not made */
     bool may_apply;  /* it or an earlier one expected the revision that is still the latest */
     uint64_t lands_by_ms;
     uint64_t next_call_ms;
@@ -159,7 +160,8 @@ static bool take_reading(struct gsi_policy_editor *editor)
     }
     gsi_json_replace(&editor->policy, gsi_json_parse(gsi_span_of(gsi_json_text(call->json, "Policy"))));
     editor->stale = false;
-    bool was_ours = editor->unresolved && gsi_policy_editor_has(editor, editor->sent_fence);
+    bool was_ours =
+        editor->unresolved && !editor->given_up && gsi_policy_editor_has(editor, editor->sent_fence);
     editor->unresolved &= !changed;
     if (changed || !revision->id)
         set_revision(editor, id);
@@ -205,6 +207,7 @@ static void start_call(struct gsi_policy_editor *editor)
         return;
     }
     editor->sent_fence = editor->wanted;
+    editor->given_up = false;
     json_t *kept = gsi_policy_minus(editor->policy, editor->revoked);
     gsi_json_replace(&editor->sent, gsi_fence_put(kept, &editor->wanted, editor->table_arn, editor->carried));
     json_decref(kept);
@@ -246,6 +249,7 @@ bool gsi_policy_editor_step(struct gsi_policy_editor *editor)
     }
     if (!editor->stale && gsi_client_time(editor->spec.client) > editor->send_by_s) {
         editor->wants = false;
+        editor->given_up = true;
         return true;
     }
     if (gsi_task_reached(editor->task, editor->next_call_ms))

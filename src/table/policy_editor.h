@@ -40,7 +40,8 @@ void gsi_policy_editor_want(struct gsi_policy_editor *editor, struct gsi_fence f
 /* After gsi_policy_editor_want: also has the statements of `revoked`, which may be NULL, taken out. */
 void gsi_policy_editor_revoke(struct gsi_policy_editor *editor, json_t *revoked);
 
-/* After gsi_policy_editor_want: drops the change unless it is sent by `at_s` on the service's clock. */
+/* After gsi_policy_editor_want: drops the change unless it is sent by `at_s` on the service's clock. If a
+ * dropped change turns out to have landed, it counts as someone else's. */
 void gsi_policy_editor_send_by(struct gsi_policy_editor *editor, double at_s);
 
 /* Sends nothing more for what was wanted so far. */

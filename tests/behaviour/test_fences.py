@@ -1,5 +1,7 @@
 """Fences: one table takes the application's writes, and other people's statements are left alone."""
 
+import time
+
 import pytest
 from support import faults, index, key, order, wait_until
 from support.scenes import (
@@ -139,6 +141,30 @@ def test_a_statement_added_while_the_fence_is_being_set_is_not_lost(fenced, db, 
     if tool.run(*SWITCH, code=(0, 4)).code:
         tool.run(*SWITCH)
     assert "Readers" in sids(db, "orders") and sids(db, "orders_v2") == ["Readers"]
+
+
+def test_an_opening_that_was_given_up_but_has_landed_stops_the_cutover(fenced, db, tool, proxy):
+    def refuse_too_late(call, forward):
+        time.sleep(2)
+        stale = {name: before[name] for name in ("Policy", "RevisionId")}
+        proxy.on("GetResourcePolicy", faults.answer(stale), table="orders_v2", times=1)
+        # The policy is read again while the next attempt checks its permissions.
+        proxy.on("DeleteResourcePolicy", faults.before(lambda call: time.sleep(4)), table="orders", times=1)
+        return faults.error("PolicyNotFoundException")(call, forward)
+
+    rebuild_until_in_sync(fenced)
+    before = db.client.get_resource_policy(ResourceArn=db.describe("orders_v2")["TableArn"])
+    faults_in_turn = iter((faults.drop_after, refuse_too_late))
+    proxy.on(
+        "PutResourcePolicy",
+        lambda call, forward: next(faults_in_turn)(call, forward),
+        table="orders_v2",
+        times=2,
+        when=changes_policy,
+    )
+    assert "a late request" in tool.run(*SWITCH, code=4).err
+    assert open_tables(db) == ["orders"]
+    assert "comparing the tables" in tool.run(*SWITCH).err
 
 
 def test_a_denial_that_would_stop_catch_up_is_carried_last(fenced, db, tool, proxy):
