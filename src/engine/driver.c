@@ -44,6 +44,7 @@ struct driver {
     uint64_t notifying_ms;
     uint64_t progress_ms;
     uint64_t checkpoint_ms;
+    uint64_t affordable_ms; /* the earliest time for it */
     struct gsi_meter meter;
 };
 
@@ -140,14 +141,20 @@ static void show_progress(struct gsi_run *run)
     gsi_run_emit(run, event);
 }
 
+void gsi_run_checkpoint_soon(struct gsi_run *run)
+{
+    driver_of(run)->checkpoint_ms = driver_of(run)->affordable_ms;
+}
+
 /* While a phase waits. Each time is asked for twice, since asking sets the alarm for it. */
 static void do_periodic_work(struct gsi_run *run)
 {
     struct driver *driver = driver_of(run);
     uint64_t now_ms = gsi_task_now_ms(&run->task);
-    for (; gsi_task_reached(&run->task, driver->checkpoint_ms); gsi_run_checkpoint(run))
-        driver->checkpoint_ms =
-            now_ms + GSI_MAX(CHECKPOINT_EVERY_MS, gsi_record_bytes(run->record) / CHECKPOINT_BYTES_PER_MS);
+    for (; gsi_task_reached(&run->task, driver->checkpoint_ms); gsi_run_checkpoint(run)) {
+        driver->affordable_ms = now_ms + gsi_record_bytes(run->record) / CHECKPOINT_BYTES_PER_MS;
+        driver->checkpoint_ms = GSI_MAX(now_ms + CHECKPOINT_EVERY_MS, driver->affordable_ms);
+    }
     for (; gsi_task_reached(&run->task, driver->progress_ms); show_progress(run))
         driver->progress_ms = now_ms + PROGRESS_EVERY_MS;
 }

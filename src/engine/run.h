@@ -142,6 +142,9 @@ bool gsi_run_phase_has_lasted(struct gsi_run *run, uint64_t duration_ms);
 /* Has the machine update the record's document, and starts saving it. Returns what gsi_record_save does. */
 uint64_t gsi_run_checkpoint(struct gsi_run *run);
 
+/* Brings the next regular checkpoint forward, as far as the size of the state allows. */
+void gsi_run_checkpoint_soon(struct gsi_run *run);
+
 /* A step that stays true: takes one checkpoint for the current phase, and waits until that is durable. */
 bool gsi_run_save(struct gsi_run *run);
 

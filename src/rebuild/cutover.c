@@ -25,6 +25,7 @@ struct cutover {
     bool began_proof;
     bool repeats_proof; /* the last run that began it ran out of time */
     bool proves_again;  /* an earlier run was stopped between its proof and the end */
+    uint64_t saved_rounds;
 };
 
 static struct cutover *cutover_of(const struct gsi_run *run)
@@ -211,10 +212,22 @@ static const struct gsi_phase live_flow[] = {
     {0},
 };
 
+/* A cutover that is killed may leave the target open. The next run can tell that someone has deleted an item
+ * there only if a checkpoint says that its insert was carried. */
+static void save_each_round(struct gsi_run *run, const struct gsi_replication *replication)
+{
+    uint64_t rounds = gsi_replication_busy_rounds(replication);
+    if (rounds != cutover_of(run)->saved_rounds)
+        gsi_run_checkpoint_soon(run);
+    cutover_of(run)->saved_rounds = rounds;
+}
+
 static void tend(struct gsi_run *run)
 {
     gsi_rebuild_tend(run);
     const struct gsi_replication *replication = gsi_rebuild_of(run)->replication;
+    if (replication && gsi_rebuild_is_fenced(run))
+        save_each_round(run, replication);
     /* Before the commit the application can still be spared. */
     if (gsi_fences_of(run)->window_stage == GSI_WINDOW_STANDING && !gsi_task_failed(&run->task))
         gsi_require_all_written(run);

@@ -259,6 +259,7 @@ static void take_round(struct gsi_replication *replication)
         replication->round_position = gsi_stream_position(stream);
         replication->position_ms = now_ms;
     }
+    replication->round_has_work = gsi_backlog_has_work(&replication->waiting);
     replication->taken = replication->waiting;
     replication->waiting = (struct gsi_backlog){0};
     gsi_task_wake(replication->task);
@@ -269,6 +270,7 @@ static void end_round(struct gsi_replication *replication)
     replication->round_stage = NO_ROUND;
     replication->round_ms = gsi_task_now_ms(replication->task);
     replication->applied = replication->round;
+    replication->busy_rounds += replication->round_has_work;
     /* Changes that were only listed must be read again by the next run. */
     if (replication->round_position && replication->spec.mode != GSI_REPLICATE_NOTHING) {
         gsi_json_replace(&replication->position, json_incref(replication->round_position));
@@ -311,6 +313,11 @@ void gsi_replication_hold(struct gsi_replication *replication, bool held)
 bool gsi_replication_between_rounds(const struct gsi_replication *replication)
 {
     return replication->round_stage == NO_ROUND;
+}
+
+uint64_t gsi_replication_busy_rounds(const struct gsi_replication *replication)
+{
+    return replication->busy_rounds;
 }
 
 void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_target_watch *watch)

@@ -30,6 +30,9 @@ bool gsi_replication_has_stream(const struct gsi_replication *replication);
 void gsi_replication_hold(struct gsi_replication *replication, bool held);
 bool gsi_replication_between_rounds(const struct gsi_replication *replication);
 
+/* How many rounds have ended that had changes to carry. */
+uint64_t gsi_replication_busy_rounds(const struct gsi_replication *replication);
+
 /* Borrows the watch that every later write must pass, or none for NULL. Only between rounds. */
 void gsi_replication_set_watch(struct gsi_replication *replication, struct gsi_target_watch *watch);
 

@@ -39,6 +39,8 @@ struct gsi_replication {
     bool held;
     enum { NO_ROUND, ROUND_TAKEN, ROUND_BEGUN } round_stage;
     bool round_was_full;
+    bool round_has_work;
+    uint64_t busy_rounds;
     struct gsi_backlog taken; /* by the round */
     uint64_t round_ms;        /* when the round took its keys, or when the last one ended */
     struct gsi_milestone round;
