@@ -331,7 +331,7 @@ void delete_foreign_item(void)
 {
     const struct table *target = table_find(scenario.target);
     int slot = (int)roll(0, app.slot_count - 1);
-    const struct row *row = row_of(target, slot);
+    const struct row *row = target ? row_of(target, slot) : NULL;
     if (!row || !erase(BY_STRANGER, target, row))
         return;
     TRACE(STORY, author_name(BY_STRANGER), "deletes %s from %s", item_text(row->key), target->name);
