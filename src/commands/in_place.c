@@ -270,16 +270,17 @@ static bool await_replicas(struct gsi_run *run)
 {
     struct gsi_in_place *data = run->data;
     struct gsi_replicas *replicas = &data->replicas;
+    const char *name = data->indexes.at[data->added].name;
     gsi_replicas_list(replicas, run->source.client, run->source.table);
     for (size_t i = 0; gsi_run_phase_begins(run) && i < replicas->count; i++)
-        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", addition(run)->name,
+        gsi_task_note(&run->task, GSI_INFO, "waiting for index %s in %s", name,
                       gsi_client_region(replicas->at[i].client));
     for (; data->replicas_done < replicas->count; data->replicas_done++)
         if (!await_replica(run, &replicas->at[data->replicas_done]))
             return false;
     gsi_replicas_free(replicas);
     data->replicas_done = 0;
-    gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", addition(run)->name);
+    gsi_task_note(&run->task, GSI_INFO, "index %s is ACTIVE", name);
     data->added++;
     return gsi_run_repeat_flow(run);
 }
