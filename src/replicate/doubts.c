@@ -21,15 +21,15 @@ static json_t *save_marks(const struct gsi_buf *marks)
 }
 
 /* Returns whether the mark is new. */
-static bool add_own(struct gsi_doubts *doubts, struct gsi_digest mark)
+static bool add_own(struct gsi_idmap *all, struct gsi_digest mark)
 {
-    if (doubts->own.count >= OWN_MARKS || gsi_idmap_find(&doubts->own, mark) == 0)
+    if (all->count >= OWN_MARKS || gsi_idmap_find(all, mark) == 0)
         return false;
-    gsi_idmap_set(&doubts->own, mark, 0);
+    gsi_idmap_set(all, mark, 0);
     return true;
 }
 
-static void load_marks(struct gsi_doubts *doubts, struct gsi_buf *marks, const json_t *saved)
+static void load_marks(struct gsi_idmap *all, struct gsi_buf *marks, const json_t *saved)
 {
     size_t count = 0;
     uint64_t *words = gsi_u64_base64_load(saved, &count);
@@ -37,24 +37,23 @@ static void load_marks(struct gsi_doubts *doubts, struct gsi_buf *marks, const j
         struct gsi_digest mark;
         memcpy(&mark, &words[i], sizeof mark);
         gsi_buf_add(marks, &mark, sizeof mark);
-        add_own(doubts, mark);
+        add_own(all, mark);
     }
     free(words);
 }
 
 void gsi_doubts_keep(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
-    if (add_own(doubts, mark))
+    if (add_own(&doubts->all_kept, mark))
         add_mark(&doubts->kept, mark, REJECTIONS_KEPT);
 }
 
-/* A doubtful write may have the same mark, so nothing is forgotten while there is one. */
 void gsi_doubts_forget_kept(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
     struct gsi_buf *kept = &doubts->kept;
-    if (gsi_idmap_find(&doubts->own, mark) != 0 || doubts->marks.size)
+    if (gsi_idmap_find(&doubts->all_kept, mark) != 0)
         return;
-    gsi_idmap_set(&doubts->own, mark, GSI_NEVER);
+    gsi_idmap_set(&doubts->all_kept, mark, GSI_NEVER);
     for (size_t at = 0; at < kept->size; at += sizeof mark) {
         if (memcmp(kept->data + at, &mark, sizeof mark) != 0)
             continue;
@@ -66,7 +65,7 @@ void gsi_doubts_forget_kept(struct gsi_doubts *doubts, struct gsi_digest mark)
 
 void gsi_doubts_allow(struct gsi_doubts *doubts, struct gsi_digest mark)
 {
-    add_own(doubts, mark);
+    add_own(&doubts->all_marks, mark);
     add_mark(&doubts->marks, mark, MARKS_KEPT);
 }
 
@@ -113,8 +112,17 @@ static void save_set(struct gsi_key_set set, json_t *saved)
 void gsi_doubts_forget_due(struct gsi_doubts *doubts)
 {
     gsi_key_set_free(&doubts->due);
-    if (!gsi_doubts_remain(doubts))
-        gsi_buf_free(&doubts->marks);
+    if (gsi_doubts_remain(doubts))
+        return;
+    gsi_buf_free(&doubts->marks);
+    gsi_idmap_free(&doubts->all_marks);
+}
+
+bool gsi_doubts_explain(const struct gsi_doubts *doubts, const struct gsi_key_difference *found)
+{
+    return gsi_marks_explain(&doubts->all_kept, found) || gsi_marks_explain(&doubts->all_marks, found) ||
+           (!found->held &&
+            gsi_idmap_find(&doubts->all_marks, gsi_doubts_mark_of_own_absence(found->keys)) == 0);
 }
 
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts)
@@ -144,8 +152,8 @@ void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_
         }
     }
     gsi_buf_free(&text);
-    load_marks(doubts, &doubts->marks, json_object_get(saved, "marks"));
-    load_marks(doubts, &doubts->kept, json_object_get(saved, "kept"));
+    load_marks(&doubts->all_marks, &doubts->marks, json_object_get(saved, "marks"));
+    load_marks(&doubts->all_kept, &doubts->kept, json_object_get(saved, "kept"));
 }
 
 void gsi_doubts_free(struct gsi_doubts *doubts)
@@ -155,7 +163,8 @@ void gsi_doubts_free(struct gsi_doubts *doubts)
     gsi_buf_free(&doubts->kept);
     gsi_idmap_free(&doubts->older_targets);
     gsi_idmap_free(&doubts->newer_targets);
-    gsi_idmap_free(&doubts->own);
+    gsi_idmap_free(&doubts->all_kept);
+    gsi_idmap_free(&doubts->all_marks);
     gsi_buf_free(&doubts->marks);
     gsi_key_set_free(&doubts->due);
 }

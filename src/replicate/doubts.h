@@ -12,11 +12,17 @@ struct gsi_doubts {
     struct gsi_key_set due; /* handed out, and kept for checkpoints until they have been reconciled */
     struct gsi_buf kept;    /* marks of versions that stay, because the target cannot take newer ones */
     struct gsi_buf marks;   /* of the versions that those writes carried: see unexplained.h */
-    struct gsi_idmap own;   /* both kinds of mark, including those that are too old to be saved */
+    struct gsi_idmap all_kept, all_marks; /* the same, including those that are too old to be saved */
 };
 
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms);
+
+/* The mark for a delete that can remove only the item with both of these keys. */
+static inline struct gsi_digest gsi_doubts_mark_of_own_absence(const struct gsi_item_keys *keys)
+{
+    return gsi_item_keys_id(keys);
+}
 
 /* Another version that the write which was added last may lead to. */
 void gsi_doubts_allow(struct gsi_doubts *doubts, struct gsi_digest mark);
@@ -39,7 +45,7 @@ static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 /* The next keys that are due, lent until the next call. If there are none, the task wakes when there are. */
 bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gsi_item_keys *keys);
 
-/* Once the keys that were handed out have been reconciled. */
+/* Once the keys that were handed out have been reconciled. With the last of them, the marks lapse. */
 void gsi_doubts_forget_due(struct gsi_doubts *doubts);
 
 /* A new value: NULL for none, an object, or `true` if they are too many to save. */
@@ -49,10 +55,7 @@ json_t *gsi_doubts_save(const struct gsi_doubts *doubts);
 void gsi_doubts_load(struct gsi_doubts *doubts, const json_t *saved, struct gsi_mapping *mapping);
 
 /* Whether the target holds a version that a doubtful write carried, or one that was kept. */
-static inline bool gsi_doubts_explain(const struct gsi_doubts *doubts, const struct gsi_key_difference *found)
-{
-    return gsi_marks_explain(&doubts->own, found);
-}
+bool gsi_doubts_explain(const struct gsi_doubts *doubts, const struct gsi_key_difference *found);
 
 void gsi_doubts_free(struct gsi_doubts *doubts);
 

@@ -175,7 +175,7 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     const struct fix *fix = (const struct fix *)job;
     struct gsi_item_keys keys = gsi_item_keys_unpack(fix->text);
     if (outcome->doubtful) {
-        reconciler->spec.on_doubt(reconciler->spec.user, &keys, fix->mark);
+        reconciler->spec.on_doubt(reconciler->spec.user, &keys, fix->mark, job->write.kind);
         if (reconciler->watch)
             gsi_target_watch_doubt(reconciler->watch, fix->journal_id);
     }

@@ -10,6 +10,7 @@
 #define GSI_REPLICATE_RECONCILER_H
 
 #include "compare/key_recheck.h"
+#include "dataio/write.h"
 #include "replicate/images.h"
 #include "replicate/target_watch.h"
 
@@ -29,7 +30,8 @@ struct gsi_reconciler_spec {
     /* A write has been acknowledged: one that corrects such a difference, or an image for NULL. */
     void (*on_fixed)(void *user, const struct gsi_item_keys *keys, const enum gsi_difference *difference);
     /* A write got no answer. */
-    void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark);
+    void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark,
+                     enum gsi_write_kind kind);
     /* The target keeps the version with this mark, since it cannot take the source's. */
     void (*on_kept)(void *user, struct gsi_digest mark);
     void *user;

@@ -101,14 +101,17 @@ static void on_kept(void *user, struct gsi_digest mark)
     gsi_doubts_keep(&replication->doubts, mark);
 }
 
-static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark)
+static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark,
+                     enum gsi_write_kind kind)
 {
     struct gsi_replication *replication = user;
-    gsi_doubts_add(&replication->doubts, keys, mark,
+    bool is_conditional = kind == GSI_WRITE_PUT_IF || kind == GSI_WRITE_DELETE_IF;
+    gsi_doubts_add(&replication->doubts, keys,
+                   kind == GSI_WRITE_DELETE_IF ? gsi_doubts_mark_of_own_absence(keys) : mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);
     /* It may land on another source item, and leave the place empty once it has been corrected. */
-    if (!replication->reader.mapping.same_key)
+    if (!replication->reader.mapping.same_key && !is_conditional)
         gsi_doubts_allow(&replication->doubts, gsi_mark_of_version(keys, NULL));
     gsi_task_wake(replication->task);
 }
@@ -121,7 +124,7 @@ void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span 
         return;
     const struct gsi_item *written = gsi_mapping_apply(mapping, &item);
     struct gsi_item_keys keys = gsi_mapping_keys(mapping, written);
-    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written));
+    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written), GSI_WRITE_PUT);
 }
 
 struct gsi_reconciler *gsi_replication_new_reconciler(struct gsi_replication *replication)

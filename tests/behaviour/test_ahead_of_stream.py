@@ -1,8 +1,19 @@
 """A copy or a repair may put an item before the stream delivers its insert, which then excuses no delete."""
 
 import pytest
-from support import faults, key, order
-from support.scenes import LIVE, REKEY, REPAIR, SYNC, edited, finding, named_keys, rebuild_until_in_sync
+from support import faults, key, order, wait_until
+from support.scenes import (
+    LIVE,
+    REKEY,
+    REPAIR,
+    SWITCH,
+    SYNC,
+    changes_policy,
+    edited,
+    finding,
+    named_keys,
+    rebuild_until_in_sync,
+)
 
 pytestmark = pytest.mark.usefixtures("fenced")
 
@@ -126,3 +137,29 @@ def test_a_later_insert_of_that_key_is_carried(fenced, db, tool, proxy, put_ahea
     open_the_target(fenced)
     tool.run(*SHORT_SYNC)
     db.assert_same("orders", "orders_v2")
+
+
+def test_nor_for_an_unanswered_delete_of_ours_that_can_no_longer_land(fenced, db, tool, proxy):
+    def update_unseen(call):
+        proxy.on("GetRecords", records)
+        records.wait()
+        db.put("orders", edited(1))
+
+    rebuild_until_in_sync(fenced, 5)
+    records, gate = faults.Hold(), tool.home / "go"
+    hook = f"until [ -e {gate} ]; do sleep 0.1; done"
+    run = tool.start(*SWITCH, "--hook", hook)
+    wait_until(lambda: "run --hook" in run.err)
+    proxy.calls.clear()
+    proxy.on("BatchWriteItem", faults.drop_after, table="orders_v2", times=1)
+    db.delete("orders", key(1))
+    wait_until(lambda: not db.get("orders_v2", key(1)))
+    db.put("orders", order(1))
+    wait_until(lambda: db.get("orders_v2", key(1)) and proxy.count("BatchGetItem", "orders_v2"))
+    proxy.on("PutResourcePolicy", faults.before(update_unseen), table="orders", nth=1, when=changes_policy)
+    gate.touch()
+    wait_until(lambda: "copy last writes" in run.err)
+    db.delete("orders_v2", key(1))
+    records.release()
+    assert named_keys(run.wait(4).json, "foreign_writes") == [key(1)]
+    assert not db.get("orders_v2", key(1))
