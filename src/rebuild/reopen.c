@@ -45,8 +45,8 @@ void gsi_reopen_load(struct gsi_run *run)
     const struct gsi_rebuild_state *peeked = &gsi_rebuild_of(run)->lookup.own;
     struct gsi_rebuild_state *state = gsi_state_of(run);
     gsi_rebuild_state_load(state, gsi_run_document(run));
-    if (!run->control.restarts)
-        gsi_late_writes_expect(run, state->late_writes);
+    /* A run that starts again is its own predecessor, but knows that it was not killed. */
+    gsi_late_writes_expect(run, run->control.restarts ? gsi_late_writes_now(run, false) : state->late_writes);
     bool same_target =
         state->target.identity && gsi_text_equal(state->target.identity, peeked->target.identity);
     state->target_is_gone = same_target && peeked->target_is_gone;

@@ -7,6 +7,7 @@ import pytest
 from support import ITEM_WRITES, faults, index, key, order, wait_until
 from support.scenes import (
     ABORT,
+    AS_AWS,
     CUTOVER,
     LIVE,
     REKEY,
@@ -88,6 +89,27 @@ def test_an_unanswered_write_that_lands_late_is_put_right(aws):
     aws.tool.run(*CUTOVER)
     follower.wait()
     aws.db.assert_same("orders", "orders_v2")
+
+
+def test_so_is_one_that_lands_after_the_run_has_started_again(fenced, db, tool, proxy):
+    def land_later(call, forward):
+        late.append(lambda: forward(call))
+        return faults.drop_before(call, forward)
+
+    late = []
+    rebuild_until_in_sync(fenced, 5)
+    follower = tool.start(*SYNC, "--follow", env=AS_AWS)
+    wait_until(lambda: "keep in sync" in follower.err)
+    proxy.on(ITEM_WRITES, land_later, table="orders_v2", times=1)
+    for note in ("first", "second"):
+        db.put("orders", edited(1, note))
+        wait_until(lambda note=note: db.get("orders_v2", key(1)) == edited(1, note))
+    proxy.clock.advance(60)
+    wait_until(lambda: "has not been seen" in follower.err)
+    time.sleep(5)  # long enough to read the key again too soon
+    late[0]()
+    assert db.get("orders_v2", key(1)) == edited(1, "first")
+    wait_until(lambda: db.get("orders_v2", key(1)) == edited(1, "second"))
 
 
 def test_sync_reads_through_generations_of_shards_without_scanning(aws):
