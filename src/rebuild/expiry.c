@@ -62,8 +62,9 @@ bool gsi_expiry_look_back(struct gsi_run *run)
     if (!run->route.target_lacks_ttl)
         return true;
     int64_t expired_s = 0;
-    if (!gsi_traffic_last_expiry(traffic, run->target.client, target,
-                                 GSI_MAX(end_s(run), rebuild->state.begun_s), &expired_s))
+    int64_t begun_s = GSI_MAX(rebuild->state.begun_s, rebuild->state.target.created_ms / 1000);
+    if (!gsi_traffic_last_expiry(traffic, run->target.client, target, GSI_MAX(end_s(run), begun_s),
+                                 &expired_s))
         return false;
     if (expired_s) {
         gsi_task_note(&run->task, GSI_WARNING, "CloudWatch shows that a time to live has deleted items of %s",
