@@ -109,8 +109,43 @@ static void save_set(struct gsi_key_set set, json_t *saved)
         json_array_append_new(saved, gsi_item_keys_join(&keys));
 }
 
+static void add_places(struct gsi_key_set set, struct gsi_idmap *places)
+{
+    for (struct gsi_item_keys keys; gsi_key_set_take(&set, &keys);)
+        gsi_idmap_add(places, keys.target.id, 0);
+}
+
+static void withdraw_mark(struct gsi_doubts *doubts, struct gsi_digest mark)
+{
+    if (gsi_idmap_find(&doubts->all_marks, mark) == 0)
+        gsi_idmap_set(&doubts->all_marks, mark, GSI_NEVER);
+}
+
+/* The other marks may stay, since they stand for versions that were the source's. */
+static void forget_absences(struct gsi_doubts *doubts)
+{
+    struct gsi_idmap open = {0};
+    add_places(doubts->older, &open);
+    add_places(doubts->newer, &open);
+    for (struct gsi_item_keys keys; gsi_key_set_take(&doubts->due, &keys);) {
+        if (gsi_idmap_find(&open, keys.target.id) != GSI_NO_ID)
+            continue;
+        withdraw_mark(doubts, gsi_mark_of_version(&keys, NULL));
+        withdraw_mark(doubts, gsi_mark_of_own_absence(&keys));
+    }
+    gsi_idmap_free(&open);
+    struct gsi_digest *marks = (struct gsi_digest *)(void *)doubts->marks.data;
+    size_t left = 0;
+    for (size_t i = 0; i < doubts->marks.size / sizeof *marks; i++)
+        if (gsi_idmap_find(&doubts->all_marks, marks[i]) != GSI_NEVER)
+            marks[left++] = marks[i];
+    doubts->marks.size = left * sizeof *marks;
+}
+
 void gsi_doubts_forget_due(struct gsi_doubts *doubts)
 {
+    if (doubts->due.packed.size)
+        forget_absences(doubts);
     gsi_key_set_free(&doubts->due);
     if (gsi_doubts_remain(doubts))
         return;
@@ -121,8 +156,7 @@ void gsi_doubts_forget_due(struct gsi_doubts *doubts)
 bool gsi_doubts_explain(const struct gsi_doubts *doubts, const struct gsi_key_difference *found)
 {
     return gsi_marks_explain(&doubts->all_kept, found) || gsi_marks_explain(&doubts->all_marks, found) ||
-           (!found->held &&
-            gsi_idmap_find(&doubts->all_marks, gsi_doubts_mark_of_own_absence(found->keys)) == 0);
+           (!found->held && gsi_idmap_find(&doubts->all_marks, gsi_mark_of_own_absence(found->keys)) == 0);
 }
 
 json_t *gsi_doubts_save(const struct gsi_doubts *doubts)

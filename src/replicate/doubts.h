@@ -18,12 +18,6 @@ struct gsi_doubts {
 void gsi_doubts_add(struct gsi_doubts *doubts, const struct gsi_item_keys *keys, struct gsi_digest mark,
                     uint64_t due_ms);
 
-/* The mark for a delete that can remove only the item with both of these keys. */
-static inline struct gsi_digest gsi_doubts_mark_of_own_absence(const struct gsi_item_keys *keys)
-{
-    return gsi_item_keys_id(keys);
-}
-
 /* Another version that the write which was added last may lead to. */
 void gsi_doubts_allow(struct gsi_doubts *doubts, struct gsi_digest mark);
 
@@ -45,7 +39,8 @@ static inline bool gsi_doubts_remain(const struct gsi_doubts *doubts)
 /* The next keys that are due, lent until the next call. If there are none, the task wakes when there are. */
 bool gsi_doubts_take(struct gsi_doubts *doubts, struct gsi_task *task, struct gsi_item_keys *keys);
 
-/* Once the keys that were handed out have been reconciled. With the last of them, the marks lapse. */
+/* Once the keys that were handed out have been reconciled. No doubt then explains that their items are
+ * missing, unless another is open at the same place. */
 void gsi_doubts_forget_due(struct gsi_doubts *doubts);
 
 /* A new value: NULL for none, an object, or `true` if they are too many to save. */

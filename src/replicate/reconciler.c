@@ -175,7 +175,10 @@ static void settle(void *user, struct gsi_write_job *job, const struct gsi_write
     const struct fix *fix = (const struct fix *)job;
     struct gsi_item_keys keys = gsi_item_keys_unpack(fix->text);
     if (outcome->doubtful) {
-        reconciler->spec.on_doubt(reconciler->spec.user, &keys, fix->mark, job->write.kind);
+        enum gsi_write_kind kind = job->write.kind;
+        reconciler->spec.on_doubt(reconciler->spec.user, &keys,
+                                  kind == GSI_WRITE_DELETE_IF ? gsi_mark_of_own_absence(&keys) : fix->mark,
+                                  kind == GSI_WRITE_PUT && gsi_reconciler_shares_places(reconciler));
         if (reconciler->watch)
             gsi_target_watch_doubt(reconciler->watch, fix->journal_id);
     }
@@ -244,6 +247,11 @@ void gsi_reconciler_free(struct gsi_reconciler *reconciler)
     gsi_key_set_free(&reconciler->deferred);
     gsi_buf_free(&reconciler->packed);
     free(reconciler);
+}
+
+bool gsi_reconciler_shares_places(const struct gsi_reconciler *reconciler)
+{
+    return reconciler->origin.skimmer != NULL;
 }
 
 void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_target_watch *watch)

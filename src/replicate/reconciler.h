@@ -10,7 +10,6 @@
 #define GSI_REPLICATE_RECONCILER_H
 
 #include "compare/key_recheck.h"
-#include "dataio/write.h"
 #include "replicate/images.h"
 #include "replicate/target_watch.h"
 
@@ -29,9 +28,8 @@ struct gsi_reconciler_spec {
     bool (*may_write)(void *user, const struct gsi_key_difference *found);
     /* A write has been acknowledged: one that corrects such a difference, or an image for NULL. */
     void (*on_fixed)(void *user, const struct gsi_item_keys *keys, const enum gsi_difference *difference);
-    /* A write got no answer. */
-    void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark,
-                     enum gsi_write_kind kind);
+    /* A write got no answer. With `may_displace`, it can land on another source item's copy. */
+    void (*on_doubt)(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark, bool may_displace);
     /* The target keeps the version with this mark, since it cannot take the source's. */
     void (*on_kept)(void *user, struct gsi_digest mark);
     void *user;
@@ -41,6 +39,9 @@ struct gsi_reconciler;
 
 struct gsi_reconciler *gsi_reconciler_new(const struct gsi_reconciler_spec *spec);
 void gsi_reconciler_free(struct gsi_reconciler *reconciler);
+
+/* Whether two source items can want one place in the target. */
+bool gsi_reconciler_shares_places(const struct gsi_reconciler *reconciler);
 
 /* Borrows the watch that every later write must pass, or none for NULL. Only between rounds. */
 void gsi_reconciler_set_watch(struct gsi_reconciler *reconciler, struct gsi_target_watch *watch);

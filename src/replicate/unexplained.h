@@ -23,6 +23,12 @@ static inline struct gsi_digest gsi_mark_of_any(const struct gsi_item_keys *keys
     return keys->target.id;
 }
 
+/* The mark for a doubtful delete that can remove only the item with both of these keys. */
+static inline struct gsi_digest gsi_mark_of_own_absence(const struct gsi_item_keys *keys)
+{
+    return gsi_item_keys_id(keys);
+}
+
 #define GSI_NEVER (GSI_NO_ID - 1)
 
 /* A version that the target may hold. */

@@ -101,17 +101,13 @@ static void on_kept(void *user, struct gsi_digest mark)
     gsi_doubts_keep(&replication->doubts, mark);
 }
 
-static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark,
-                     enum gsi_write_kind kind)
+static void on_doubt(void *user, const struct gsi_item_keys *keys, struct gsi_digest mark, bool may_displace)
 {
     struct gsi_replication *replication = user;
-    bool is_conditional = kind == GSI_WRITE_PUT_IF || kind == GSI_WRITE_DELETE_IF;
-    gsi_doubts_add(&replication->doubts, keys,
-                   kind == GSI_WRITE_DELETE_IF ? gsi_doubts_mark_of_own_absence(keys) : mark,
+    gsi_doubts_add(&replication->doubts, keys, mark,
                    gsi_task_now_ms(replication->task) +
                        gsi_client_service(replication->spec.route->target->client)->late_write_ms);
-    /* It may land on another source item, and leave the place empty once it has been corrected. */
-    if (!replication->reader.mapping.same_key && !is_conditional)
+    if (may_displace) /* correcting that leaves the place empty */
         gsi_doubts_allow(&replication->doubts, gsi_mark_of_version(keys, NULL));
     gsi_task_wake(replication->task);
 }
@@ -124,7 +120,8 @@ void gsi_replication_doubt(struct gsi_replication *replication, struct gsi_span 
         return;
     const struct gsi_item *written = gsi_mapping_apply(mapping, &item);
     struct gsi_item_keys keys = gsi_mapping_keys(mapping, written);
-    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written), GSI_WRITE_PUT);
+    on_doubt(replication, &keys, gsi_mark_of_version(&keys, written),
+             gsi_reconciler_shares_places(replication->reconciler));
 }
 
 struct gsi_reconciler *gsi_replication_new_reconciler(struct gsi_replication *replication)

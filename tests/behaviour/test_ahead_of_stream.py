@@ -1,7 +1,7 @@
 """A copy or a repair may put an item before the stream delivers its insert, which then excuses no delete."""
 
 import pytest
-from support import faults, key, order, wait_until
+from support import ITEM_WRITES, faults, key, order, wait_until
 from support.scenes import (
     LIVE,
     REKEY,
@@ -139,7 +139,8 @@ def test_a_later_insert_of_that_key_is_carried(fenced, db, tool, proxy, put_ahea
     db.assert_same("orders", "orders_v2")
 
 
-def test_nor_for_an_unanswered_delete_of_ours_that_can_no_longer_land(fenced, db, tool, proxy):
+@pytest.mark.parametrize("others", [0, 8], ids=["alone", "while other writes are in doubt"])
+def test_nor_for_an_unanswered_delete_of_ours_that_can_no_longer_land(fenced, db, tool, proxy, others):
     def update_unseen(call):
         proxy.on("GetRecords", records)
         records.wait()
@@ -155,7 +156,12 @@ def test_nor_for_an_unanswered_delete_of_ours_that_can_no_longer_land(fenced, db
     db.delete("orders", key(1))
     wait_until(lambda: not db.get("orders_v2", key(1)))
     db.put("orders", order(1))
-    wait_until(lambda: db.get("orders_v2", key(1)) and proxy.count("BatchGetItem", "orders_v2"))
+    wait_until(lambda: db.get("orders_v2", key(1)))
+    for number in range(100, 100 + others):
+        proxy.on("BatchWriteItem", faults.drop_after, table="orders_v2", times=1)
+        db.put("orders", order(number))
+        wait_until(lambda number=number: db.get("orders_v2", key(number)))
+    wait_until(lambda: proxy.count("BatchGetItem", "orders_v2"))
     proxy.on("PutResourcePolicy", faults.before(update_unseen), table="orders", nth=1, when=changes_policy)
     gate.touch()
     wait_until(lambda: "copy last writes" in run.err)
@@ -163,3 +169,25 @@ def test_nor_for_an_unanswered_delete_of_ours_that_can_no_longer_land(fenced, db
     records.release()
     assert named_keys(run.wait(4).json, "foreign_writes") == [key(1)]
     assert not db.get("orders_v2", key(1))
+
+
+@pytest.mark.parametrize("names", [("status", "created"), ("sk", "pk")], ids=["conditional", "keys swapped"])
+def test_nor_for_an_unanswered_put_that_can_displace_no_item(fenced, db, tool, proxy, names):
+    parts = ",".join(f"{name}:{next(iter(order(1)[name]))}" for name in names)
+    place = {name: order(1)[name] for name in names}
+    rebuild_until_in_sync(fenced, 5, ("apply", "orders", "--key", parts, "--yes", "--json"))
+    follower = tool.start(*SYNC, "--follow")
+    wait_until(lambda: "keep in sync" in follower.err)
+    proxy.on(ITEM_WRITES, faults.drop_after, table="orders_v2", times=1)
+    recheck = faults.Hold()
+    proxy.on("BatchGetItem", recheck)
+    db.put("orders", edited(1))
+    recheck.wait(follower)
+    follower.process.terminate()
+    follower.wait(None)
+    proxy.clear()
+    recheck.discard()
+    open_the_target(fenced)
+    db.delete("orders_v2", place)
+    tool.run(*SHORT_SYNC, code=4)
+    assert not db.get("orders_v2", place)
